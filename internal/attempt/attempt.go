@@ -1,0 +1,76 @@
+// Package attempt is the vocabulary for one request sent: why it was sent and
+// how it ended.
+package attempt
+
+import "time"
+
+// Trigger says why a request was sent.
+type Trigger string
+
+// Only automatic attempts are numbered and follow the retry policy.
+const (
+	Automatic Trigger = "automatic"
+	Replay    Trigger = "replay"
+	Recovery  Trigger = "recovery"
+)
+
+// FailureKind says why a request got no HTTP status.
+type FailureKind string
+
+// The nine ways to get no response.
+const (
+	DNS              FailureKind = "dns"
+	Connect          FailureKind = "connect"
+	ConnectTimeout   FailureKind = "connect_timeout"
+	TLS              FailureKind = "tls"
+	ReadTimeout      FailureKind = "read_timeout"
+	ConnectionClosed FailureKind = "connection_closed"
+	InvalidResponse  FailureKind = "invalid_response"
+	Blocked          FailureKind = "blocked"
+	Interrupted      FailureKind = "interrupted"
+)
+
+// Outcome is how a request ended: with a Status, or with a FailureKind and an
+// Error, never both. Whatever was not observed is nil.
+type Outcome struct {
+	Status      *int32
+	FailureKind *FailureKind
+	// Error is the transport's own text, with secrets masked: valid UTF-8,
+	// without NUL, and of 1 to 1,024 bytes.
+	Error *string
+	// Duration runs until the status line, or until the failure. It is nil for
+	// an interrupted attempt alone.
+	Duration *time.Duration
+	// Location is where a redirect pointed, with secrets masked.
+	Location *string
+	// RetryAfter is the wait that a 429 or a 503 asked for.
+	RetryAfter    *time.Duration
+	RemoteAddress *string
+	Phases        Phases
+}
+
+// Phases holds how long each step of a request took. A reused connection has
+// only FirstByte, which runs from the request being written.
+type Phases struct {
+	DNS, Connect, TLS, FirstByte *time.Duration
+}
+
+// Interruption is the outcome of a request that we, not the receiver, cut short.
+func Interruption(why string) Outcome {
+	return Outcome{FailureKind: new(Interrupted), Error: &why}
+}
+
+// Succeeded reports whether the receiver answered 2xx.
+func (o Outcome) Succeeded() bool {
+	return o.Status != nil && *o.Status >= 200 && *o.Status <= 299
+}
+
+// HasStatus reports whether the receiver answered with the given status.
+func (o Outcome) HasStatus(code int) bool {
+	return o.Status != nil && int(*o.Status) == code
+}
+
+// FailedWith reports whether there was no response, for the given reason.
+func (o Outcome) FailedWith(kind FailureKind) bool {
+	return o.FailureKind != nil && *o.FailureKind == kind
+}

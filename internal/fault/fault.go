@@ -1,0 +1,73 @@
+// Package fault holds the few kinds of error that a caller can act on. The web
+// layer maps each kind to an HTTP status; any other error is ours.
+package fault
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Kind says what sort of refusal an Error is.
+type Kind int
+
+// The kinds of refusal.
+const (
+	KindInvalid Kind = iota + 1
+	KindTooLarge
+	KindNotFound
+	KindConflict
+	KindUnauthenticated
+	KindForbidden
+)
+
+// Error is a refusal whose message is fit to show to the person who caused it.
+type Error struct {
+	Kind Kind
+	// Field names the input at fault, as the API spells it. It may be empty.
+	Field   string
+	Message string
+}
+
+func (e *Error) Error() string {
+	if e.Field == "" {
+		return e.Message
+	}
+	return e.Field + ": " + e.Message
+}
+
+// Invalid refuses the value of a field.
+func Invalid(field, format string, args ...any) error {
+	return &Error{KindInvalid, field, fmt.Sprintf(format, args...)}
+}
+
+// TooLarge refuses a field that is past its size limit.
+func TooLarge(field, format string, args ...any) error {
+	return &Error{KindTooLarge, field, fmt.Sprintf(format, args...)}
+}
+
+// NotFound says that the caller has no such thing. It reads the same whether
+// the thing is missing or belongs to another account.
+func NotFound(thing, id string) error {
+	return &Error{KindNotFound, "", fmt.Sprintf("%s %.140q was not found", thing, id)}
+}
+
+// Conflict refuses a request that the present state of things does not allow.
+func Conflict(format string, args ...any) error {
+	return &Error{KindConflict, "", fmt.Sprintf(format, args...)}
+}
+
+// Unauthenticated refuses a caller who has not shown who they are.
+func Unauthenticated(message string) error {
+	return &Error{KindUnauthenticated, "", message}
+}
+
+// Forbidden refuses a known caller whose role does not allow the action.
+func Forbidden(format string, args ...any) error {
+	return &Error{KindForbidden, "", fmt.Sprintf(format, args...)}
+}
+
+// Is reports whether err is a refusal of the given kind.
+func Is(err error, kind Kind) bool {
+	refusal, ok := errors.AsType[*Error](err)
+	return ok && refusal.Kind == kind
+}

@@ -1,0 +1,31 @@
+package retry
+
+import "time"
+
+// Planned is an attempt still to come, should all before it fail.
+type Planned struct {
+	Number int
+	// Expected assumes no jitter and failures that take no time.
+	Expected time.Time
+	// Earliest and Latest allow for jitter, and for attempts that use their
+	// whole timeout.
+	Earliest, Latest time.Time
+	// LatestIfAsked also allows for Retry-After stretching every gap.
+	LatestIfAsked time.Time
+}
+
+// Forecast lists the attempts from the next, whose due time is known, to the last.
+func (p Policy) Forecast(next int, due time.Time) []Planned {
+	plan := []Planned{{next, due, due, due, due}}
+	for n := next; n < p.MaxAttempts; n++ {
+		before := plan[len(plan)-1]
+		plan = append(plan, Planned{
+			Number:        n + 1,
+			Expected:      before.Expected.Add(p.Gap(n, 0, 0)),
+			Earliest:      before.Earliest.Add(p.Gap(n, -1, 0)),
+			Latest:        before.Latest.Add(p.Timeout + p.Gap(n, 1, 0)),
+			LatestIfAsked: before.LatestIfAsked.Add(p.Timeout + p.Gap(n, 1, p.MaxGap)),
+		})
+	}
+	return plan
+}

@@ -1,0 +1,108 @@
+// Package store is Postgres: the pool, the migrations, and the queries that
+// sqlc generates from the queries folder.
+package store
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgtype"
+	"github.com/jackc/pgx/v5/pgxpool"
+)
+
+// DB runs queries on a pool of connections.
+type DB struct {
+	*Queries
+	Pool *pgxpool.Pool
+}
+
+// Open connects to Postgres and checks that it answers.
+func Open(ctx context.Context, url string, maxConns int) (*DB, error) {
+	config, err := pgxpool.ParseConfig(url)
+	if err != nil {
+		return nil, err
+	}
+	config.MaxConns = int32(maxConns)
+	if config.ConnConfig.ConnectTimeout == 0 {
+		config.ConnConfig.ConnectTimeout = 5 * time.Second
+	}
+	config.AfterConnect = func(_ context.Context, conn *pgx.Conn) error {
+		conn.TypeMap().RegisterType(&pgtype.Type{
+			Name: "timestamptz", OID: pgtype.TimestamptzOID, Codec: &pgtype.TimestamptzCodec{ScanLocation: time.UTC},
+		})
+		return nil
+	}
+	pool, err := pgxpool.NewWithConfig(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	if err := pool.Ping(ctx); err != nil {
+		pool.Close()
+		return nil, err
+	}
+	return &DB{Queries: New(pool), Pool: pool}, nil
+}
+
+// Close waits for the queries in progress and closes the pool.
+func (db *DB) Close() { db.Pool.Close() }
+
+// A process that freezes inside a transaction must not keep its locks.
+const beginWrite = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '5s'"
+
+// The pipeline's tables swing between empty and huge faster than their
+// statistics follow, and planning its statements afresh costs a third of the
+// throughput. So each is planned once, with scans of whole tables ruled out.
+const beginPipeline = beginWrite + `; SET LOCAL plan_cache_mode = force_generic_plan;
+	SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off`
+
+// A list's best plan depends on which of its optional filters are set.
+const beginRead = `BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
+	SET LOCAL plan_cache_mode = force_custom_plan; SET LOCAL jit = off`
+
+// Write runs fn in a transaction, and commits it if fn returns nil.
+func (db *DB) Write(ctx context.Context, fn func(*Queries) error) error {
+	return db.transact(ctx, beginWrite, fn)
+}
+
+// Pipeline is Write for the statements that run for every event.
+func (db *DB) Pipeline(ctx context.Context, fn func(*Queries) error) error {
+	return db.transact(ctx, beginPipeline, fn)
+}
+
+// Read runs fn on one snapshot, so that a state and its attempts agree.
+func (db *DB) Read(ctx context.Context, fn func(*Queries) error) error {
+	return db.transact(ctx, beginRead, fn)
+}
+
+func (db *DB) transact(ctx context.Context, begin string, fn func(*Queries) error) error {
+	return pgx.BeginTxFunc(ctx, db.Pool, pgx.TxOptions{BeginQuery: begin}, func(tx pgx.Tx) error {
+		return fn(db.WithTx(tx))
+	})
+}
+
+// Unavailable reports whether err means that Postgres could not be reached or
+// could not serve, as opposed to refusing a statement.
+func Unavailable(err error) bool {
+	if _, ok := errors.AsType[*pgconn.ConnectError](err); ok {
+		return true
+	}
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
+		// Connection exception, insufficient resources, operator intervention,
+		// and the two answers of a session that timed out or became a standby.
+		return strings.Contains("08 53 57", refusal.Code[:2]) || refusal.Code == "25P03" || refusal.Code == "25006"
+	}
+	_, network := errors.AsType[net.Error](err)
+	return network || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) || pgconn.SafeToRetry(err)
+}
+
+// Violates reports whether err is a breach of the named constraint.
+func Violates(err error, constraint string) bool {
+	refusal, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && refusal.ConstraintName == constraint
+}

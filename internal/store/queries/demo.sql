@@ -1,0 +1,18 @@
+-- Back-dated sample history. Nothing but the demo calls these.
+
+-- name: BackdateEndpoint :exec
+UPDATE endpoints SET created_at = @created_at, updated_at = @created_at WHERE account_id = @account_id AND id = @id;
+
+-- name: ReserveSequences :one
+UPDATE event_counters SET last_sequence = last_sequence + @count::bigint
+WHERE account_id = @account_id RETURNING last_sequence;
+
+-- name: InsertSampleEvents :copyfrom
+INSERT INTO events (id, account_id, sequence, type, payload, created_at) VALUES ($1, $2, $3, $4, $5, $6);
+
+-- name: InsertSampleDeliveries :copyfrom
+INSERT INTO deliveries (id, account_id, event_id, endpoint_id, event_type, policy_version_id, created_at)
+VALUES ($1, $2, $3, $4, $5, $6, $7);
+
+-- name: HasSampleHistory :one
+SELECT EXISTS (SELECT FROM event_counters WHERE account_id = @account_id AND last_sequence > 0);

@@ -1,0 +1,27 @@
+-- name: PutPolicy :one
+-- Returns no row for a built-in policy.
+WITH version AS (
+    INSERT INTO retry_policy_versions (name, delays_ms, max_attempts, jitter, max_gap_ms, honor_retry_after, timeout_ms)
+    SELECT @name::text, @delays_ms::bigint[], @max_attempts::int, @jitter::float8, @max_gap_ms::bigint,
+           @honor_retry_after::boolean, @timeout_ms::bigint
+    WHERE NOT EXISTS (SELECT FROM retry_policies WHERE name = @name::text AND built_in)
+    RETURNING id, name
+)
+INSERT INTO retry_policies (name, version_id) SELECT name, id FROM version
+ON CONFLICT (name) DO UPDATE SET version_id = excluded.version_id
+RETURNING created_at, (created_at = now())::boolean AS created;
+
+-- name: GetPolicy :one
+SELECT sqlc.embed(v), p.built_in, p.created_at
+FROM retry_policies p JOIN retry_policy_versions v ON v.id = p.version_id
+WHERE p.name = @name;
+
+-- name: ListPolicies :many
+SELECT sqlc.embed(v), p.built_in, p.created_at
+FROM retry_policies p JOIN retry_policy_versions v ON v.id = p.version_id
+WHERE (p.created_at, p.name) < (@before_time::timestamptz, @before_id::text)
+ORDER BY p.created_at DESC, p.name DESC
+LIMIT @row_limit;
+
+-- name: DeletePolicy :exec
+DELETE FROM retry_policies WHERE name = @name;

@@ -1,0 +1,112 @@
+-- The lateral subqueries with LIMIT 1 below fix the join order. owed_sends
+-- swings between empty and millions of rows, so its statistics cannot.
+
+-- name: LockEndpoints :many
+-- Locks in one order, so that two workers cannot deadlock.
+SELECT id, status, url FROM endpoints WHERE id = ANY(@ids::text[]) ORDER BY id FOR NO KEY UPDATE;
+
+-- name: LeaseDueSends :many
+WITH leased AS (
+    UPDATE owed_sends o
+    SET lease_token = @lease_token::bigint,
+        leased_at = statement_timestamp(),
+        leased_until = statement_timestamp() + interval '1 millisecond' * (sqlc.arg(grace_ms)::bigint + (
+            SELECT v.timeout_ms FROM retry_policy_versions v
+            WHERE v.id = (SELECT d.policy_version_id FROM deliveries d WHERE d.id = o.delivery_id))),
+        leased_url = (SELECT e.url FROM endpoints e WHERE e.id = o.endpoint_id)
+    WHERE o.id = ANY(ARRAY(
+        SELECT due.id
+        FROM endpoints e
+        CROSS JOIN LATERAL (
+            SELECT w.id FROM owed_sends w
+            WHERE w.endpoint_id = e.id AND w.leased_until IS NULL AND w.due_at <= statement_timestamp()
+            ORDER BY w.due_at
+            LIMIT greatest(0, least(@share::int, e.max_in_flight - (
+                SELECT count(*) FROM owed_sends l
+                WHERE l.endpoint_id = e.id AND l.leased_until > statement_timestamp())))
+        ) due
+        WHERE e.id = ANY(@endpoint_ids::text[]) AND e.status = 'active'))
+    RETURNING o.*
+)
+SELECT l.*, d.policy_version_id, e.url_sealed, e.secret_sealed,
+       ev.type AS event_type, ev.payload, ev.created_at AS event_created_at,
+       EXISTS (SELECT FROM successes s WHERE s.delivery_id = l.delivery_id OFFSET 0) AS delivered
+FROM leased l
+CROSS JOIN LATERAL (SELECT policy_version_id FROM deliveries WHERE id = l.delivery_id LIMIT 1) d
+CROSS JOIN LATERAL (SELECT url_sealed, secret_sealed FROM endpoints WHERE id = l.endpoint_id LIMIT 1) e
+CROSS JOIN LATERAL (SELECT type, payload, created_at FROM events WHERE id = l.event_id LIMIT 1) ev;
+
+-- name: GetPolicyVersion :one
+SELECT * FROM retry_policy_versions WHERE id = @id;
+
+-- name: EndLeases :many
+-- Whoever removes a leased row, the worker or a reaper, writes its attempt.
+DELETE FROM owed_sends o
+WHERE o.id = ANY(@ids::bigint[]) AND o.lease_token = ANY(@lease_tokens::bigint[])
+RETURNING o.id, EXISTS (SELECT FROM successes s WHERE s.delivery_id = o.delivery_id OFFSET 0) AS delivered;
+
+-- name: InsertAttempts :copyfrom
+INSERT INTO attempts (id, account_id, event_id, endpoint_id, delivery_id, trigger, number, total, requested_by, url,
+                      sent_at, duration_ms, status, failure_kind, error, location, retry_after_ms, next_attempt_at,
+                      remote_address, dns_ms, connect_ms, tls_ms, first_byte_ms, sample)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24);
+
+-- name: InsertOwedSends :copyfrom
+INSERT INTO owed_sends (account_id, event_id, endpoint_id, delivery_id, trigger, number, interruptions,
+                        requested_by, due_at)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9);
+
+-- name: CancelRetries :exec
+DELETE FROM owed_sends
+WHERE delivery_id = ANY(@delivery_ids::text[]) AND trigger = 'automatic' AND lease_token IS NULL;
+
+-- name: CancelEndpointSends :exec
+DELETE FROM owed_sends WHERE endpoint_id = ANY(@endpoint_ids::text[]) AND leased_until IS NULL;
+
+-- name: DisableEndpoints :exec
+UPDATE endpoints SET status = 'disabled', updated_at = now() WHERE id = ANY(@ids::text[]);
+
+-- name: ListWaitingEndpoints :many
+-- For each endpoint with unleased sends: whether one is due, and the seconds
+-- until the next falls due, at most the horizon. The recursion hops from one
+-- endpoint to the next in the index, so a backlog costs no more than one send.
+WITH RECURSIVE heads AS (
+    (SELECT o.endpoint_id, o.due_at FROM owed_sends o
+     WHERE o.leased_until IS NULL ORDER BY o.endpoint_id, o.due_at LIMIT 1)
+    UNION ALL
+    SELECT n.endpoint_id, n.due_at FROM heads h CROSS JOIN LATERAL (
+        SELECT o.endpoint_id, o.due_at FROM owed_sends o
+        WHERE o.leased_until IS NULL AND o.endpoint_id > h.endpoint_id
+        ORDER BY o.endpoint_id, o.due_at LIMIT 1) n
+)
+SELECT h.endpoint_id::text AS endpoint_id,
+       (h.due_at <= statement_timestamp())::boolean AS due,
+       least(@horizon_seconds::float8, extract(epoch FROM (
+           SELECT min(o.due_at) FROM owed_sends o
+           WHERE o.endpoint_id = h.endpoint_id AND o.leased_until IS NULL AND o.due_at > statement_timestamp()
+       ) - statement_timestamp()))::float8 AS next_in_seconds
+FROM heads h
+WHERE h.due_at < statement_timestamp() + make_interval(secs => @horizon_seconds::float8)
+  AND (SELECT e.status FROM endpoints e WHERE e.id = h.endpoint_id) <> 'paused';
+
+-- name: ListExpiredLeases :many
+-- A worker may have held its result through an outage, so a lease counts as
+-- dead only once Postgres has been back for as long as the lease lasted.
+SELECT sqlc.embed(o), (SELECT d.policy_version_id FROM deliveries d WHERE d.id = o.delivery_id)::bigint AS policy_version_id,
+       statement_timestamp()::timestamptz AS now
+FROM owed_sends o
+WHERE o.leased_until < statement_timestamp()
+  AND o.leased_until - o.leased_at <= least(statement_timestamp() - pg_postmaster_start_time(),
+                                            make_interval(secs => @reachable_seconds::float8))
+LIMIT @row_limit;
+
+-- name: GetReplayTarget :one
+SELECT d.event_id, d.endpoint_id, e.status
+FROM deliveries d JOIN endpoints e ON e.id = d.endpoint_id
+WHERE d.account_id = @account_id AND d.id = @id
+FOR NO KEY UPDATE OF e;
+
+-- name: OweReplay :exec
+INSERT INTO owed_sends (account_id, event_id, endpoint_id, delivery_id, trigger, requested_by, due_at)
+VALUES (@account_id, @event_id, @endpoint_id, @delivery_id, 'replay', @requested_by::text, statement_timestamp())
+ON CONFLICT (delivery_id, trigger) DO NOTHING;
