@@ -1,0 +1,60 @@
+// Package envelope says which headers go out with an event. It is pure, so the
+// portal shows a request with the same function that the sender builds it with.
+package envelope
+
+import (
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/waybill-project/waybill/internal/signature"
+)
+
+// eventTimeLayout is RFC 3339 with the precision that Postgres keeps.
+const eventTimeLayout = "2006-01-02T15:04:05.000000Z07:00"
+
+// Message is an event as a receiver gets it.
+type Message struct {
+	EventID, EventType string
+	EventTime          time.Time
+	// Payload is the request's body, byte for byte.
+	Payload []byte
+}
+
+// Header is one request header. Its name is in lower case.
+type Header struct {
+	Name, Value string
+}
+
+// Headers lists the headers of a request sent at the given time. With an empty
+// secret the signature is left out.
+func (m Message) Headers(secret string, at time.Time) ([]Header, error) {
+	headers := append(make([]Header, 0, 7),
+		Header{"content-type", "application/json"},
+		Header{"user-agent", "Waybill"},
+		Header{"webhook-id", m.EventID},
+		Header{"webhook-timestamp", strconv.FormatInt(at.Unix(), 10)},
+	)
+	if secret != "" {
+		signed, err := signature.Sign(secret, m.EventID, at, m.Payload)
+		if err != nil {
+			return nil, err
+		}
+		headers = append(headers, Header{"webhook-signature", signed})
+	}
+	return append(headers,
+		Header{"webhook-event-type", oneLine(m.EventType)},
+		Header{"webhook-event-time", m.EventTime.UTC().Format(eventTimeLayout)},
+	), nil
+}
+
+// oneLine keeps a stray control character from making an event unsendable.
+func oneLine(value string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, value)
+}
