@@ -1,0 +1,3 @@
+release: bin/waybill migrate
+web: bin/waybill web
+worker: bin/waybill worker

@@ -1,0 +1,33 @@
+package testenv
+
+import (
+	"os/exec"
+	"testing"
+
+	"github.com/waybill-project/waybill/internal/embedded"
+)
+
+// RedisURL starts a redis-server for this test alone, which may flush it or
+// shut it down.
+func RedisURL(t testing.TB) string {
+	t.Helper()
+	// Without this check the test would quietly get the in-process stand-in.
+	if _, err := exec.LookPath("redis-server"); err != nil {
+		t.Fatal("redis-server is not installed; " + installCure)
+	}
+	dir, err := embedded.OpenDir(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { dir.Close() })
+	redis, err := dir.StartRedis(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := redis.Stop(); err != nil {
+			t.Log(err)
+		}
+	})
+	return redis.URL
+}

@@ -1,0 +1,42 @@
+// Package testenv gives tests a real Postgres and a real Redis that are thrown
+// away afterwards. Only tests import it. It never skips: a test that lacks a
+// program fails, and says how to install it.
+package testenv
+
+import (
+	"fmt"
+	"os"
+	"testing"
+	"time"
+)
+
+const (
+	installCure = "run `make test`, which installs it"
+	patience    = 30 * time.Second
+)
+
+// Main runs a package's tests, and then stops the Postgres that they shared.
+// A package whose tests need a database calls it from TestMain.
+func Main(m *testing.M) {
+	shared.managed = true
+	code := m.Run()
+	if err := shared.stop(); err != nil {
+		fmt.Fprintln(os.Stderr, "testenv:", err)
+		code = max(code, 1)
+	}
+	os.Exit(code)
+}
+
+// Eventually waits until cond holds, and fails the test if that takes over 30
+// seconds. what completes the sentence "gave up waiting for".
+func Eventually(t testing.TB, what string, cond func() bool) {
+	t.Helper()
+	deadline := time.Now().Add(patience)
+	// Backing off keeps a long wait from crowding out what it waits for.
+	for gap := time.Millisecond; !cond(); gap = min(2*gap, 25*time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up after %s waiting for %s", patience, what)
+		}
+		time.Sleep(gap)
+	}
+}
