@@ -47,6 +47,9 @@ type Outcome struct {
 	RetryAfter    *time.Duration
 	RemoteAddress *string
 	Phases        Phases
+	// ResponsePrefix holds the first raw bytes of a reply that was not 2xx, where
+	// the endpoint asks for them. It is nil when nothing was kept.
+	ResponsePrefix []byte
 }
 
 // Phases holds how long each step of a request took. A reused connection has
