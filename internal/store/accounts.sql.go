@@ -157,6 +157,15 @@ func (q *Queries) LockAccount(ctx context.Context, id string) (string, error) {
 	return id_2, err
 }
 
+const lockUser = `-- name: LockUser :exec
+SELECT id FROM users WHERE id = $1 FOR UPDATE
+`
+
+func (q *Queries) LockUser(ctx context.Context, id string) error {
+	_, err := q.db.Exec(ctx, lockUser, id)
+	return err
+}
+
 const putAccount = `-- name: PutAccount :one
 WITH put AS (
     INSERT INTO accounts (id, name, alert_emails)

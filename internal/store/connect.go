@@ -4,14 +4,9 @@ package store
 
 import (
 	"context"
-	"errors"
-	"io"
-	"net"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/pgxpool"
 )
@@ -84,25 +79,4 @@ func (db *DB) transact(ctx context.Context, begin string, fn func(*Queries) erro
 	return pgx.BeginTxFunc(ctx, db.Pool, pgx.TxOptions{BeginQuery: begin}, func(tx pgx.Tx) error {
 		return fn(db.WithTx(tx))
 	})
-}
-
-// Unavailable reports whether err means that Postgres could not be reached or
-// could not serve, as opposed to refusing a statement.
-func Unavailable(err error) bool {
-	if _, ok := errors.AsType[*pgconn.ConnectError](err); ok {
-		return true
-	}
-	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
-		// Connection exception, insufficient resources, operator intervention,
-		// and the two answers of a session that timed out or became a standby.
-		return strings.Contains("08 53 57", refusal.Code[:2]) || refusal.Code == "25P03" || refusal.Code == "25006"
-	}
-	_, network := errors.AsType[net.Error](err)
-	return network || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) || pgconn.SafeToRetry(err)
-}
-
-// Violates reports whether err is a breach of the named constraint.
-func Violates(err error, constraint string) bool {
-	refusal, ok := errors.AsType[*pgconn.PgError](err)
-	return ok && refusal.ConstraintName == constraint
 }

@@ -79,7 +79,7 @@ func (q *Queries) CreateEndpoint(ctx context.Context, arg CreateEndpointParams) 
 	return i, err
 }
 
-const deleteEndpoint = `-- name: DeleteEndpoint :execrows
+const deleteEndpoint = `-- name: DeleteEndpoint :exec
 UPDATE endpoints
 SET status = 'deleted', url_sealed = '', secret_sealed = '', retry_policy = NULL,
     idempotency_key = NULL, request_hash = NULL, updated_at = now()
@@ -91,12 +91,9 @@ type DeleteEndpointParams struct {
 	ID        string
 }
 
-func (q *Queries) DeleteEndpoint(ctx context.Context, arg DeleteEndpointParams) (int64, error) {
-	result, err := q.db.Exec(ctx, deleteEndpoint, arg.AccountID, arg.ID)
-	if err != nil {
-		return 0, err
-	}
-	return result.RowsAffected(), nil
+func (q *Queries) DeleteEndpoint(ctx context.Context, arg DeleteEndpointParams) error {
+	_, err := q.db.Exec(ctx, deleteEndpoint, arg.AccountID, arg.ID)
+	return err
 }
 
 const getEndpoint = `-- name: GetEndpoint :one

@@ -45,3 +45,6 @@ DELETE FROM memberships WHERE account_id = @account_id AND user_id = @user_id;
 
 -- name: DeleteUserWithoutAccounts :exec
 DELETE FROM users WHERE id = @id AND NOT EXISTS (SELECT FROM memberships WHERE user_id = @id);
+
+-- name: LockUser :exec
+SELECT id FROM users WHERE id = @id FOR UPDATE;

@@ -32,7 +32,7 @@ SET url = @url, url_sealed = @url_sealed, secret_sealed = @secret_sealed, descri
 WHERE account_id = @account_id AND id = @id
 RETURNING *;
 
--- name: DeleteEndpoint :execrows
+-- name: DeleteEndpoint :exec
 UPDATE endpoints
 SET status = 'deleted', url_sealed = '', secret_sealed = '', retry_policy = NULL,
     idempotency_key = NULL, request_hash = NULL, updated_at = now()

@@ -1,0 +1,92 @@
+// Package account keeps the operator's customers and the people who log in for them.
+package account
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/waybill-project/waybill/internal/auth"
+	"github.com/waybill-project/waybill/internal/fault"
+	"github.com/waybill-project/waybill/internal/input"
+	"github.com/waybill-project/waybill/internal/keyset"
+	"github.com/waybill-project/waybill/internal/store"
+)
+
+const (
+	maxNameBytes   = 255
+	maxAlertEmails = 20
+	// reservedID is kept for the events that Waybill sends to the operator.
+	reservedID = "_operator"
+)
+
+var validID = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,128}$`)
+
+// Account is one customer of the operator.
+type Account struct {
+	ID          string
+	Name        string
+	AlertEmails []string
+	CreatedAt   time.Time
+}
+
+// Put creates an account or renames it, and reports whether it is new. Nil
+// alertEmails leave the stored ones alone.
+func Put(ctx context.Context, db *store.DB, op auth.Operator, id, name string, alertEmails []string) (Account, bool, error) {
+	if err := op.Check(); err != nil {
+		return Account{}, false, err
+	}
+	switch {
+	case !validID.MatchString(id):
+		return Account{}, false, fault.Invalid("account", `an id has 1 to 128 letters, digits, "_", "-" and "."`)
+	case id == reservedID, strings.Trim(id, ".") == "": // "." and ".." cannot be put in a URL
+		return Account{}, false, fault.Invalid("account", "the id %q is reserved", id)
+	}
+	name, err := input.Line("name", name, maxNameBytes)
+	if err != nil {
+		return Account{}, false, err
+	}
+	emails, err := cleanEmails(alertEmails)
+	if err != nil {
+		return Account{}, false, err
+	}
+	row, err := db.PutAccount(ctx, store.PutAccountParams{ID: id, Name: name, AlertEmails: emails})
+	return Account{row.ID, row.Name, row.AlertEmails, row.CreatedAt}, row.Created, err
+}
+
+func cleanEmails(typed []string) ([]string, error) {
+	if len(typed) > maxAlertEmails {
+		return nil, fault.Invalid("alert_emails", "has %d addresses; the limit is %d", len(typed), maxAlertEmails)
+	}
+	emails := typed[:0:0] // nil stays nil
+	for _, entry := range typed {
+		email, err := input.Email("alert_emails", entry)
+		if err != nil {
+			return nil, err
+		}
+		if !slices.Contains(emails, email) {
+			emails = append(emails, email)
+		}
+	}
+	return emails, nil
+}
+
+// Get returns the scope's account.
+func Get(ctx context.Context, db *store.DB, scope auth.Scope) (Account, error) {
+	row, err := db.GetAccount(ctx, scope.Account())
+	return Account(row), store.Missing(err, "account", scope.Account())
+}
+
+// List pages through all accounts.
+func List(ctx context.Context, db *store.DB, op auth.Operator, page keyset.Request) (keyset.Page[Account], error) {
+	if err := op.Check(); err != nil {
+		return keyset.Page[Account]{}, err
+	}
+	return keyset.Fetch(page, func(w keyset.Window) ([]store.Account, error) {
+		return db.ListAccounts(ctx, store.ListAccountsParams{BeforeTime: w.Before.Time(), BeforeID: w.Before.ID, RowLimit: w.Rows()})
+	}, func(row store.Account) (Account, keyset.Key) {
+		return Account(row), keyset.At(row.CreatedAt, row.ID)
+	})
+}

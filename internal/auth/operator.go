@@ -1,0 +1,68 @@
+package auth
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/subtle"
+
+	"github.com/waybill-project/waybill/internal/fault"
+	"github.com/waybill-project/waybill/internal/store"
+)
+
+// Keys checks API keys.
+type Keys struct {
+	db *store.DB
+	// operatorHash is nil when no operator key is set, and then matches nothing.
+	operatorHash []byte
+}
+
+// NewKeys accepts operatorKey, unless it is empty.
+func NewKeys(db *store.DB, operatorKey string) *Keys {
+	keys := &Keys{db: db}
+	if operatorKey != "" {
+		keys.operatorHash = hash(operatorKey)
+	}
+	return keys
+}
+
+// Operator is proof that the caller holds an operator key. The zero value is none.
+type Operator struct {
+	keys *Keys
+}
+
+// Operator checks a key.
+func (k *Keys) Operator(key string) (Operator, error) {
+	switch {
+	case k.operatorHash == nil:
+		return Operator{}, fault.Unauthenticated("this server has no API key; set WAYBILL_API_KEY and restart it")
+	case subtle.ConstantTimeCompare(hash(key), k.operatorHash) != 1:
+		return Operator{}, fault.Unauthenticated("the API key is not valid")
+	}
+	return Operator{k}, nil
+}
+
+// Check refuses the zero Operator. Whatever acts across accounts calls it first.
+func (o Operator) Check() error {
+	if o.keys == nil {
+		return fault.Forbidden("this needs an operator key")
+	}
+	return nil
+}
+
+// Scope gives the operator access to one account, which must exist.
+func (o Operator) Scope(ctx context.Context, accountID string) (Scope, error) {
+	if err := o.Check(); err != nil {
+		return Scope{}, err
+	}
+	account, err := o.keys.db.GetAccount(ctx, accountID)
+	if err != nil {
+		return Scope{}, store.Missing(err, "account", accountID)
+	}
+	return Scope{account.ID, account.Name, "the API", operator}, nil
+}
+
+// hash is enough for keys and tokens: unlike passwords, they cannot be guessed.
+func hash(token string) []byte {
+	sum := sha256.Sum256([]byte(token))
+	return sum[:]
+}

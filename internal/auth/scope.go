@@ -1,0 +1,69 @@
+// Package auth says who a caller is and what they may do. Customer data is
+// reached only through a Scope, and only this package can make one.
+package auth
+
+import (
+	"slices"
+
+	"github.com/waybill-project/waybill/internal/fault"
+)
+
+// Role is what a caller is to an account.
+type Role string
+
+// A person has one of the first three. The last is the operator's API key.
+const (
+	Owner    Role = "owner"
+	Member   Role = "member"
+	Viewer   Role = "viewer"
+	operator Role = "operator"
+)
+
+// Action is something beyond reading. Its value finishes "A viewer cannot …".
+type Action string
+
+// The actions that a role may be granted.
+const (
+	Replay        Action = "replay deliveries"
+	EditEndpoints Action = "change endpoints"
+	RevealSecrets Action = "reveal signing secrets"
+	ManageMembers Action = "manage members"
+)
+
+// grants is the one place where permissions are decided. What it lacks is denied.
+var grants = map[Role][]Action{
+	Member:   {Replay, EditEndpoints, RevealSecrets},
+	Owner:    {Replay, EditEndpoints, RevealSecrets, ManageMembers},
+	operator: {Replay, EditEndpoints, RevealSecrets, ManageMembers},
+}
+
+// Scope is one caller's access to one account. The zero value names no account
+// and has no role, so it finds nothing and may do nothing.
+type Scope struct {
+	account, accountName string
+	actor                string
+	role                 Role
+}
+
+// Account is the id that every query must carry.
+func (s Scope) Account() string { return s.account }
+
+// AccountName is the account's name, for display.
+func (s Scope) AccountName() string { return s.accountName }
+
+// Actor names the caller, for the record of who asked.
+func (s Scope) Actor() string { return s.actor }
+
+// Role is the caller's role in the account.
+func (s Scope) Role() Role { return s.role }
+
+// May reports whether the caller's role allows the action.
+func (s Scope) May(action Action) bool { return slices.Contains(grants[s.role], action) }
+
+// Require refuses an action that the caller's role does not allow.
+func (s Scope) Require(action Action) error {
+	if !s.May(action) {
+		return fault.Forbidden("a %s cannot %s; ask an owner of this account", s.role, action)
+	}
+	return nil
+}

@@ -1,0 +1,95 @@
+// Package batch commits the work of many goroutines in one transaction. Nobody
+// waits for a group to fill: a group is whatever arrived during the commit
+// before it, so an idle system adds no delay and a busy one shares its fsyncs.
+package batch
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/waybill-project/waybill/internal/store"
+)
+
+const (
+	maxMembers    = 512
+	maxBytes      = 4 << 20
+	commitTimeout = 10 * time.Second
+)
+
+// Committer runs one group at a time.
+type Committer[T any] struct {
+	commit func(context.Context, []T) error
+
+	mu      sync.Mutex
+	waiting []member[T]
+	running bool
+}
+
+type member[T any] struct {
+	item T
+	size int
+	done chan error
+}
+
+// New returns a Committer that hands each group to commit, which must apply
+// all of it or none. An item of a group that failed may be handed over again.
+func New[T any](commit func(context.Context, []T) error) *Committer[T] {
+	return &Committer[T]{commit: commit}
+}
+
+// Do returns once item, of about size bytes, is committed or has failed. It
+// takes no context: a caller who leaves must not cancel the others' commit.
+func (c *Committer[T]) Do(item T, size int) error {
+	m := member[T]{item, size, make(chan error, 1)}
+	c.mu.Lock()
+	c.waiting = append(c.waiting, m)
+	if !c.running {
+		c.running = true
+		go c.drain()
+	}
+	c.mu.Unlock()
+	return <-m.done
+}
+
+func (c *Committer[T]) drain() {
+	for group := c.take(); len(group) > 0; group = c.take() {
+		c.settle(group)
+	}
+}
+
+func (c *Committer[T]) take() []member[T] {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	n := 0
+	for size := 0; n < min(len(c.waiting), maxMembers) && size < maxBytes; n++ {
+		size += c.waiting[n].size
+	}
+	group := c.waiting[:n]
+	if c.waiting = c.waiting[n:]; len(c.waiting) == 0 {
+		c.waiting = nil
+	}
+	c.running = n > 0
+	return group
+}
+
+// settle tries each member of a refused group alone, so that one bad member
+// fails by itself. An outage is nobody's fault, and may have hidden a commit
+// that went through, so it is not tried again here.
+func (c *Committer[T]) settle(group []member[T]) {
+	items := make([]T, len(group))
+	for i, m := range group {
+		items[i] = m.item
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), commitTimeout)
+	err := c.commit(ctx, items)
+	cancel()
+	alone := err != nil && len(group) > 1 && !store.Unavailable(err)
+	for i, m := range group {
+		if alone {
+			c.settle(group[i : i+1])
+		} else {
+			m.done <- err
+		}
+	}
+}

@@ -1,0 +1,142 @@
+package endpoint
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/waybill-project/waybill/internal/auth"
+	"github.com/waybill-project/waybill/internal/fault"
+	"github.com/waybill-project/waybill/internal/id"
+	"github.com/waybill-project/waybill/internal/input"
+	"github.com/waybill-project/waybill/internal/policy"
+	"github.com/waybill-project/waybill/internal/signature"
+	"github.com/waybill-project/waybill/internal/store"
+)
+
+// Create adds an endpoint and returns it with its signing secret. The same
+// idempotency key with the same fields returns the endpoint made the first time.
+func (r Registry) Create(ctx context.Context, scope auth.Scope, f Fields, idempotencyKey string) (Endpoint, string, error) {
+	if err := scope.Require(auth.EditEndpoints); err != nil {
+		return Endpoint{}, "", err
+	}
+	row, err := r.newRow(scope, f, idempotencyKey)
+	if err != nil {
+		return Endpoint{}, "", err
+	}
+	err = r.DB.Write(ctx, func(q *store.Queries) (err error) {
+		row, err = r.insert(ctx, q, row)
+		return err
+	})
+	if err != nil {
+		return Endpoint{}, "", explain(err, f)
+	}
+	secret, err := r.Box.Open(row.ID, row.SecretSealed)
+	return fromRow(row), secret, err
+}
+
+func (r Registry) newRow(scope auth.Scope, f Fields, idempotencyKey string) (store.Endpoint, error) {
+	row := store.Endpoint{
+		ID: id.Endpoint.New(), AccountID: scope.Account(),
+		EventTypes: []string{}, MaxInFlight: defaultMaxInFlight, Status: string(Active),
+	}
+	row.SecretSealed = r.Box.Seal(row.ID, signature.NewSecret())
+	if f.URL == nil {
+		return row, fault.Invalid("url", "is required")
+	}
+	if err := r.apply(&row, f); err != nil {
+		return row, err
+	}
+	key, err := input.IdempotencyKey(idempotencyKey)
+	if err != nil || key == "" {
+		return row, err
+	}
+	request, err := json.Marshal(f)
+	row.IdempotencyKey, row.RequestHash = &key, r.Box.Derive("endpoint request", request)
+	return row, err
+}
+
+// insert holds the account's lock, so that neither the limit nor the
+// idempotency key can be raced.
+func (r Registry) insert(ctx context.Context, q *store.Queries, row store.Endpoint) (store.Endpoint, error) {
+	if _, err := q.LockAccount(ctx, row.AccountID); err != nil {
+		return row, store.Missing(err, "account", row.AccountID)
+	}
+	if row.IdempotencyKey != nil {
+		first, err := q.GetEndpointByIdempotencyKey(ctx, store.GetEndpointByIdempotencyKeyParams{
+			AccountID: row.AccountID, IdempotencyKey: *row.IdempotencyKey,
+		})
+		if err == nil && !bytes.Equal(first.RequestHash, row.RequestHash) {
+			err = fault.Conflict("this Idempotency-Key made endpoint %s, from a different request", first.ID)
+		}
+		if !errors.Is(err, pgx.ErrNoRows) {
+			return first, err
+		}
+	}
+	count, err := q.CountEndpoints(ctx, row.AccountID)
+	if err != nil {
+		return row, err
+	}
+	if count >= int64(r.MaxPerAccount) {
+		return row, fault.Conflict("this account is at its limit of %d endpoints; delete one first", r.MaxPerAccount)
+	}
+	return q.CreateEndpoint(ctx, store.CreateEndpointParams{
+		ID: row.ID, AccountID: row.AccountID, URL: row.URL, URLSealed: row.URLSealed, SecretSealed: row.SecretSealed,
+		Description: row.Description, EventTypes: row.EventTypes, RetryPolicy: row.RetryPolicy,
+		MaxInFlight: row.MaxInFlight, Status: row.Status, IdempotencyKey: row.IdempotencyKey, RequestHash: row.RequestHash,
+	})
+}
+
+// Update changes an endpoint. It takes the lock that a claim takes, so every
+// send leased afterwards obeys the change.
+func (r Registry) Update(ctx context.Context, scope auth.Scope, endpointID string, f Fields) (Endpoint, error) {
+	var updated store.Endpoint
+	err := r.change(ctx, scope, endpointID, func(q *store.Queries, row store.Endpoint) (err error) {
+		if err := r.apply(&row, f); err != nil {
+			return err
+		}
+		updated, err = q.UpdateEndpoint(ctx, store.UpdateEndpointParams{
+			AccountID: row.AccountID, ID: row.ID, URL: row.URL, URLSealed: row.URLSealed, SecretSealed: row.SecretSealed,
+			Description: row.Description, EventTypes: row.EventTypes, RetryPolicy: row.RetryPolicy,
+			MaxInFlight: row.MaxInFlight, Status: row.Status,
+		})
+		if err != nil || !Status(row.Status).Off() {
+			return err
+		}
+		return q.CancelEndpointSends(ctx, []string{row.ID})
+	})
+	return fromRow(updated), explain(err, f)
+}
+
+// Delete removes an endpoint, its secrets and the sends owed to it. Its history stays.
+func (r Registry) Delete(ctx context.Context, scope auth.Scope, endpointID string) error {
+	return r.change(ctx, scope, endpointID, func(q *store.Queries, row store.Endpoint) error {
+		if err := q.DeleteEndpoint(ctx, store.DeleteEndpointParams{AccountID: row.AccountID, ID: row.ID}); err != nil {
+			return err
+		}
+		return q.CancelEndpointSends(ctx, []string{row.ID})
+	})
+}
+
+func (r Registry) change(ctx context.Context, scope auth.Scope, endpointID string, fn func(*store.Queries, store.Endpoint) error) error {
+	return r.DB.Write(ctx, func(q *store.Queries) error {
+		row, err := q.LockEndpoint(ctx, store.LockEndpointParams{AccountID: scope.Account(), ID: endpointID})
+		if err != nil {
+			return store.Missing(err, "endpoint", endpointID)
+		}
+		if err := scope.Require(auth.EditEndpoints); err != nil {
+			return err
+		}
+		return fn(q, row)
+	})
+}
+
+func explain(err error, f Fields) error {
+	if store.Violates(err, "endpoints_retry_policy_fkey") {
+		return policy.Unknown(*f.RetryPolicy)
+	}
+	return err
+}

@@ -1,0 +1,105 @@
+// Package endpoint keeps the URLs that an account's events are sent to.
+package endpoint
+
+import (
+	"context"
+	"time"
+
+	"github.com/waybill-project/waybill/internal/auth"
+	"github.com/waybill-project/waybill/internal/keyset"
+	"github.com/waybill-project/waybill/internal/netpolicy"
+	"github.com/waybill-project/waybill/internal/seal"
+	"github.com/waybill-project/waybill/internal/store"
+)
+
+// Status is the customer's switch.
+type Status string
+
+// A paused endpoint holds its sends; a disabled one skips them. A deleted one
+// is seen only through its history.
+const (
+	Active   Status = "active"
+	Paused   Status = "paused"
+	Disabled Status = "disabled"
+	Deleted  Status = "deleted"
+)
+
+// Off reports whether nothing may be owed to an endpoint in this status.
+func (s Status) Off() bool { return s == Disabled || s == Deleted }
+
+// Endpoint is an endpoint without its secrets.
+type Endpoint struct {
+	ID string
+	// URL has its credentials masked.
+	URL         string
+	Description string
+	// EventTypes is empty for an endpoint that gets every type.
+	EventTypes []string
+	// RetryPolicy is nil for an endpoint that names none.
+	RetryPolicy          *string
+	MaxInFlight          int
+	Status               Status
+	CreatedAt, UpdatedAt time.Time
+}
+
+func fromRow(row store.Endpoint) Endpoint {
+	return Endpoint{
+		ID: row.ID, URL: row.URL, Description: row.Description, EventTypes: row.EventTypes,
+		RetryPolicy: row.RetryPolicy, MaxInFlight: int(row.MaxInFlight), Status: Status(row.Status),
+		CreatedAt: row.CreatedAt, UpdatedAt: row.UpdatedAt,
+	}
+}
+
+// Registry reads and changes endpoints.
+type Registry struct {
+	DB            *store.DB
+	Box           *seal.Box
+	Network       netpolicy.Policy
+	MaxPerAccount int
+}
+
+func (r Registry) row(ctx context.Context, scope auth.Scope, id string) (store.Endpoint, error) {
+	row, err := r.DB.GetEndpoint(ctx, store.GetEndpointParams{AccountID: scope.Account(), ID: id})
+	return row, store.Missing(err, "endpoint", id)
+}
+
+// Get returns one endpoint.
+func (r Registry) Get(ctx context.Context, scope auth.Scope, id string) (Endpoint, error) {
+	row, err := r.row(ctx, scope, id)
+	return fromRow(row), err
+}
+
+// Secret returns an endpoint's signing secret.
+func (r Registry) Secret(ctx context.Context, scope auth.Scope, id string) (string, error) {
+	row, err := r.row(ctx, scope, id)
+	if err != nil {
+		return "", err
+	}
+	if err := scope.Require(auth.RevealSecrets); err != nil {
+		return "", err
+	}
+	return r.Box.Open(row.ID, row.SecretSealed)
+}
+
+// List pages through an account's endpoints.
+func (r Registry) List(ctx context.Context, scope auth.Scope, page keyset.Request) (keyset.Page[Endpoint], error) {
+	return keyset.Fetch(page, func(w keyset.Window) ([]store.Endpoint, error) {
+		return r.DB.ListEndpoints(ctx, store.ListEndpointsParams{
+			AccountID: scope.Account(), BeforeTime: w.Before.Time(), BeforeID: w.Before.ID, RowLimit: w.Rows(),
+		})
+	}, func(row store.Endpoint) (Endpoint, keyset.Key) {
+		return fromRow(row), keyset.At(row.CreatedAt, row.ID)
+	})
+}
+
+// All returns every endpoint of an account, which MaxPerAccount keeps few.
+func (r Registry) All(ctx context.Context, scope auth.Scope) ([]Endpoint, error) {
+	var all []Endpoint
+	for request := (keyset.Request{Limit: keyset.MaxLimit}); ; {
+		page, err := r.List(ctx, scope, request)
+		all = append(all, page.Items...)
+		if request.Cursor = page.Next; page.Next == "" {
+			return all, err
+		}
+	}
+}

@@ -1,0 +1,93 @@
+package endpoint
+
+import (
+	"strings"
+
+	"github.com/waybill-project/waybill/internal/eventtype"
+	"github.com/waybill-project/waybill/internal/fault"
+	"github.com/waybill-project/waybill/internal/input"
+	"github.com/waybill-project/waybill/internal/netpolicy"
+	"github.com/waybill-project/waybill/internal/policy"
+	"github.com/waybill-project/waybill/internal/signature"
+	"github.com/waybill-project/waybill/internal/store"
+)
+
+const (
+	maxDescriptionBytes = 1024
+	defaultMaxInFlight  = 32
+	highestMaxInFlight  = 256
+)
+
+// Fields are an endpoint's settings as typed. A nil field is left as it is, or
+// takes its default in a new endpoint.
+type Fields struct {
+	URL         *string
+	Description *string
+	EventTypes  *[]string
+	// Secret, if empty, is left as it is too.
+	Secret *string
+	// RetryPolicy, if empty, removes the endpoint's own policy.
+	RetryPolicy *string
+	MaxInFlight *int
+	Status      *string
+}
+
+// apply checks the fields and writes them into a row.
+func (r Registry) apply(row *store.Endpoint, f Fields) (err error) {
+	if f.URL != nil {
+		if err := r.setURL(row, *f.URL); err != nil {
+			return err
+		}
+	}
+	if f.Description != nil {
+		if row.Description, err = input.Text("description", *f.Description, maxDescriptionBytes); err != nil {
+			return err
+		}
+	}
+	if f.EventTypes != nil {
+		if row.EventTypes, err = eventtype.Subscriptions("event_types", *f.EventTypes); err != nil {
+			return err
+		}
+	}
+	if f.Secret != nil && strings.TrimSpace(*f.Secret) != "" {
+		secret, err := signature.ParseSecret(*f.Secret)
+		if err != nil {
+			return err
+		}
+		row.SecretSealed = r.Box.Seal(row.ID, secret)
+	}
+	if f.RetryPolicy != nil {
+		if row.RetryPolicy, err = policy.Reference(*f.RetryPolicy); err != nil {
+			return err
+		}
+	}
+	if f.MaxInFlight != nil {
+		if *f.MaxInFlight < 1 || *f.MaxInFlight > highestMaxInFlight {
+			return fault.Invalid("max_in_flight", "must be between 1 and %d", highestMaxInFlight)
+		}
+		row.MaxInFlight = int32(*f.MaxInFlight)
+	}
+	if f.Status != nil {
+		status, err := input.Choice("status", *f.Status, Active, Paused, Disabled)
+		row.Status = string(status)
+		return err
+	}
+	return nil
+}
+
+// setURL keeps the stored URL when it comes back as we showed it, so that
+// saving a form never replaces a password with its mask.
+func (r Registry) setURL(row *store.Endpoint, typed string) error {
+	if row.URL != "" && strings.TrimSpace(typed) == row.URL {
+		return nil
+	}
+	url, err := r.Network.CheckURL(typed)
+	if err != nil {
+		return err
+	}
+	if strings.Contains(url, "****") {
+		return fault.Invalid("url", "still has **** in place of a secret; to change such a URL, type the secret again")
+	}
+	row.URL, row.URLSealed = netpolicy.Mask(url), r.Box.Seal(row.ID, url)
+	return nil
+}

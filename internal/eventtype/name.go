@@ -1,0 +1,60 @@
+// Package eventtype knows the names of event types, and which of them an
+// endpoint's subscriptions match. Letter case never matters.
+package eventtype
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/waybill-project/waybill/internal/fault"
+	"github.com/waybill-project/waybill/internal/input"
+)
+
+// The limits on a name, and on one endpoint's subscriptions.
+const (
+	MaxNameBytes     = 255
+	MaxSubscriptions = 500
+)
+
+// Name cleans the name of an event type.
+func Name(field, typed string) (string, error) {
+	name, err := input.Line(field, typed, MaxNameBytes)
+	if err == nil && strings.Contains(name, "*") {
+		return "", fault.Invalid(field, `%q has a "*", which only a subscription may have, as in "invoice.*"`, name)
+	}
+	return name, err
+}
+
+// Subscriptions cleans an endpoint's list of names and wildcards, and drops repeats.
+func Subscriptions(field string, typed []string) ([]string, error) {
+	if len(typed) > MaxSubscriptions {
+		return nil, fault.Invalid(field, "has %d entries; the limit is %d", len(typed), MaxSubscriptions)
+	}
+	patterns := []string{}
+	for _, entry := range typed {
+		pattern, err := input.OptionalLine(field, entry, MaxNameBytes)
+		switch {
+		case err != nil:
+			return nil, err
+		case pattern == "":
+			// Dropping it could leave an empty list, which means every type.
+			return nil, fault.Invalid(field, "has an empty entry")
+		case pattern != "*" && strings.Contains(strings.TrimSuffix(pattern, ".*"), "*"):
+			return nil, fault.Invalid(field, `%q has a "*" out of place; it can only follow the last dot, as in "invoice.*"`, pattern)
+		case !slices.ContainsFunc(patterns, func(p string) bool { return strings.EqualFold(p, pattern) }):
+			patterns = append(patterns, pattern)
+		}
+	}
+	return patterns, nil
+}
+
+// Matches reports whether an endpoint with these subscriptions gets the type.
+// No subscriptions at all means every type.
+func Matches(subscriptions []string, name string) bool {
+	return len(subscriptions) == 0 || slices.ContainsFunc(subscriptions, func(pattern string) bool {
+		if prefix, wild := strings.CutSuffix(pattern, "*"); wild {
+			return strings.HasPrefix(strings.ToLower(name), strings.ToLower(prefix))
+		}
+		return strings.EqualFold(pattern, name)
+	})
+}

@@ -1,0 +1,114 @@
+// Package input cleans text as people type it, so that the API and the forms
+// accept the same spellings and refuse the same faults in the same words.
+package input
+
+import (
+	"cmp"
+	"net/mail"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/waybill-project/waybill/internal/fault"
+)
+
+// Storable reports whether Postgres can hold s as text.
+func Storable(s string) bool {
+	return utf8.ValidString(s) && !strings.ContainsRune(s, 0)
+}
+
+// Text trims optional free text, and gives it one kind of line end.
+func Text(field, typed string, maxBytes int) (string, error) {
+	s := strings.ReplaceAll(strings.TrimSpace(typed), "\r\n", "\n")
+	if len(s) > maxBytes {
+		return "", fault.Invalid(field, "is %d bytes long; the limit is %d", len(s), maxBytes)
+	}
+	if !Storable(s) {
+		return "", fault.Invalid(field, "must be UTF-8 text without NUL characters")
+	}
+	return s, nil
+}
+
+// OptionalLine is Text that must fit on one line.
+func OptionalLine(field, typed string, maxBytes int) (string, error) {
+	s, err := Text(field, typed, maxBytes)
+	if err == nil && strings.ContainsFunc(s, unicode.IsControl) {
+		return "", fault.Invalid(field, "must be one line, without control characters")
+	}
+	return s, err
+}
+
+// Line is OptionalLine that may not be empty.
+func Line(field, typed string, maxBytes int) (string, error) {
+	s, err := OptionalLine(field, typed, maxBytes)
+	if err == nil && s == "" {
+		return "", fault.Invalid(field, "is required")
+	}
+	return s, err
+}
+
+// Fold gives the spelling under which a case-insensitive name is stored.
+func Fold(typed string) string {
+	return strings.ToLower(strings.TrimSpace(typed))
+}
+
+// Email returns a bare address in lower case.
+func Email(field, typed string) (string, error) {
+	s, err := Line(field, typed, 254)
+	if err != nil {
+		return "", err
+	}
+	address, err := mail.ParseAddress(s)
+	if err != nil {
+		return "", fault.Invalid(field, "%q is not an e-mail address", s)
+	}
+	return Fold(address.Address), nil
+}
+
+// Choice returns the option that was meant, in any letter case.
+func Choice[T ~string](field, typed string, options ...T) (T, error) {
+	if choice := T(Fold(typed)); slices.Contains(options, choice) {
+		return choice, nil
+	}
+	names := make([]string, len(options))
+	for i, option := range options {
+		names[i] = string(option)
+	}
+	return "", fault.Invalid(field, "%.40q is not one of %s", typed, strings.Join(names, ", "))
+}
+
+// The date and the time may be parted by a space, and an offset's "+" turns
+// into a space when it is not escaped in a query string.
+var looseTime = regexp.MustCompile(`^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d)(:\d\d(?:[.,]\d+)?)? ?(?:(Z|UTC)|([-+ ])(\d\d):?(\d\d))?$`)
+
+// Time reads an optional RFC 3339 time. A date alone is its midnight in UTC.
+func Time(field, typed string) (*time.Time, error) {
+	s := strings.ToUpper(strings.TrimSpace(typed))
+	if s == "" {
+		return nil, nil
+	}
+	layout := time.DateOnly
+	if part := looseTime.FindStringSubmatch(s); part != nil {
+		seconds, zone := cmp.Or(part[3], ":00"), "Z"
+		switch {
+		case part[5] != "":
+			zone = strings.Replace(part[5], " ", "+", 1) + part[6] + ":" + part[7]
+		case part[4] == "":
+			return nil, fault.Invalid(field, "%q has no time zone; add Z for UTC, or an offset such as +02:00", typed)
+		}
+		layout, s = time.RFC3339, part[1]+"T"+part[2]+seconds+zone
+	}
+	t, err := time.Parse(layout, s)
+	if err != nil {
+		return nil, fault.Invalid(field, "%.60q is not a time; write it as 2027-01-04T10:00:00Z, or as 2027-01-04", typed)
+	}
+	return new(t.UTC()), nil
+}
+
+// IdempotencyKey cleans the optional header of that name.
+func IdempotencyKey(typed string) (string, error) {
+	return OptionalLine("Idempotency-Key", typed, 255)
+}

@@ -1,0 +1,150 @@
+package publish
+
+import (
+	"bytes"
+	"context"
+
+	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/eventtype"
+	"github.com/waybill-project/waybill/internal/fault"
+	"github.com/waybill-project/waybill/internal/id"
+	"github.com/waybill-project/waybill/internal/store"
+)
+
+// group is the state of one transaction.
+type group struct {
+	// sequences holds the last sequence number of each account that exists.
+	sequences   map[string]int64
+	subscribers map[string][]store.ListSubscribersRow
+	// firsts holds the first use of each key, stored before or in this group.
+	firsts map[accountKey]first
+
+	rows  store.InsertPublishedParams
+	fresh []*Receipt
+	wake  []string
+}
+
+type accountKey struct{ account, key string }
+
+type first struct {
+	hash    []byte
+	receipt *Receipt
+}
+
+func (p *Publisher) commit(ctx context.Context, requests []*request) error {
+	g := group{sequences: map[string]int64{}, subscribers: map[string][]store.ListSubscribersRow{}, firsts: map[accountKey]first{}}
+	err := p.config.DB.Pipeline(ctx, func(q *store.Queries) error {
+		if err := g.load(ctx, q, requests, p.config.DefaultPolicy); err != nil {
+			return err
+		}
+		for _, r := range requests {
+			r.receipt, r.refusal = g.admit(r)
+		}
+		if len(g.fresh) == 0 {
+			return nil
+		}
+		now, err := q.InsertPublished(ctx, g.rows)
+		for _, receipt := range g.fresh {
+			receipt.CreatedAt = now
+		}
+		return err
+	})
+	if err == nil {
+		p.config.Wake(g.wake...)
+	}
+	return err
+}
+
+// load locks the accounts' counters first. That also puts publishes with one
+// idempotency key in line, across processes.
+func (g *group) load(ctx context.Context, q *store.Queries, requests []*request, defaultPolicy string) error {
+	var accounts []string
+	var keyed store.FindPublishedParams
+	for _, r := range requests {
+		accounts = append(accounts, r.account)
+		if r.IdempotencyKey != "" {
+			keyed.AccountIDs, keyed.Keys = append(keyed.AccountIDs, r.account), append(keyed.Keys, r.IdempotencyKey)
+		}
+	}
+	counters, err := q.LockEventCounters(ctx, accounts)
+	if err != nil {
+		return err
+	}
+	for _, counter := range counters {
+		g.sequences[counter.AccountID] = counter.LastSequence
+	}
+	subscribers, err := q.ListSubscribers(ctx, store.ListSubscribersParams{AccountIDs: accounts, DefaultPolicy: defaultPolicy})
+	for _, s := range subscribers {
+		g.subscribers[s.AccountID] = append(g.subscribers[s.AccountID], s)
+	}
+	if err != nil || len(keyed.Keys) == 0 {
+		return err
+	}
+	published, err := q.FindPublished(ctx, keyed)
+	for _, e := range published {
+		receipt := &Receipt{ID: e.ID, Type: e.Type, CreatedAt: e.CreatedAt}
+		for i, deliveryID := range e.DeliveryIDs {
+			receipt.Deliveries = append(receipt.Deliveries, Delivery{deliveryID, e.EndpointIDs[i]})
+		}
+		g.firsts[accountKey{e.AccountID, e.IdempotencyKey}] = first{e.RequestHash, receipt}
+	}
+	return err
+}
+
+// admit answers one request. A refusal is that request's alone.
+func (g *group) admit(r *request) (*Receipt, error) {
+	if _, exists := g.sequences[r.account]; !exists {
+		return nil, fault.NotFound("account", r.account)
+	}
+	key := accountKey{r.account, r.IdempotencyKey}
+	if earlier, used := g.firsts[key]; used {
+		if !bytes.Equal(earlier.hash, r.hash) {
+			return nil, fault.Conflict("this Idempotency-Key published event %s, from a different request", earlier.receipt.ID)
+		}
+		return earlier.receipt, nil
+	}
+	receipt := g.addEvent(r)
+	if r.IdempotencyKey != "" {
+		g.firsts[key] = first{r.hash, receipt}
+	}
+	for _, s := range g.subscribers[r.account] {
+		if eventtype.Matches(s.EventTypes, r.Type) {
+			g.addDelivery(receipt, s)
+		}
+	}
+	return receipt, nil
+}
+
+func (g *group) addEvent(r *request) *Receipt {
+	receipt := &Receipt{ID: id.Event.New(), Type: r.Type}
+	g.fresh = append(g.fresh, receipt)
+	g.sequences[r.account]++
+	rows := &g.rows
+	rows.EventIDs = append(rows.EventIDs, receipt.ID)
+	rows.AccountIDs = append(rows.AccountIDs, r.account)
+	rows.Sequences = append(rows.Sequences, g.sequences[r.account])
+	rows.Types = append(rows.Types, r.Type)
+	rows.Payloads = append(rows.Payloads, r.Payload)
+	rows.Keys = append(rows.Keys, r.IdempotencyKey)
+	rows.RequestHashes = append(rows.RequestHashes, r.hash)
+	return receipt
+}
+
+// addDelivery gives a disabled endpoint a delivery with nothing owed, so that
+// what it missed can be seen and sent later.
+func (g *group) addDelivery(receipt *Receipt, to store.ListSubscribersRow) {
+	delivery := Delivery{id.Delivery.New(), to.ID}
+	receipt.Deliveries = append(receipt.Deliveries, delivery)
+	status := endpoint.Status(to.Status)
+	rows := &g.rows
+	rows.DeliveryIDs = append(rows.DeliveryIDs, delivery.ID)
+	rows.DeliveryAccounts = append(rows.DeliveryAccounts, to.AccountID)
+	rows.DeliveryEvents = append(rows.DeliveryEvents, receipt.ID)
+	rows.DeliveryEndpoints = append(rows.DeliveryEndpoints, to.ID)
+	rows.DeliveryTypes = append(rows.DeliveryTypes, receipt.Type)
+	rows.DeliveryPolicies = append(rows.DeliveryPolicies, to.PolicyVersionID)
+	rows.DeliveryOwed = append(rows.DeliveryOwed, !status.Off())
+	if status == endpoint.Active {
+		g.wake = append(g.wake, to.ID)
+	}
+}

@@ -1,0 +1,99 @@
+// Package publish accepts events. Each is stored with a delivery and an owed
+// send for every subscribed endpoint, and is acknowledged only after that commit.
+package publish
+
+import (
+	"crypto/sha256"
+	"time"
+
+	"github.com/waybill-project/waybill/internal/auth"
+	"github.com/waybill-project/waybill/internal/batch"
+	"github.com/waybill-project/waybill/internal/eventtype"
+	"github.com/waybill-project/waybill/internal/input"
+	"github.com/waybill-project/waybill/internal/store"
+)
+
+// Event is an event as the operator sent it.
+type Event struct {
+	Type string
+	// Payload is one JSON value. Receivers get exactly these bytes.
+	Payload        []byte
+	IdempotencyKey string
+}
+
+// Receipt says what was stored.
+type Receipt struct {
+	ID         string
+	Type       string
+	CreatedAt  time.Time
+	Deliveries []Delivery
+}
+
+// Delivery is one event on its way to one endpoint.
+type Delivery struct {
+	ID, EndpointID string
+}
+
+// Config is what a Publisher needs.
+type Config struct {
+	DB *store.DB
+	// Wake tells the workers of endpoints with sends due. It must not block.
+	Wake            func(endpointIDs ...string)
+	DefaultPolicy   string
+	MaxPayloadBytes int
+}
+
+// Publisher stores events, many to a transaction.
+type Publisher struct {
+	config Config
+	groups *batch.Committer[*request]
+}
+
+// New returns a Publisher. A process needs one.
+func New(config Config) *Publisher {
+	p := &Publisher{config: config}
+	p.groups = batch.New(p.commit)
+	return p
+}
+
+// request is one member of a group, and then its answer.
+type request struct {
+	Event
+	account string
+	// hash tells a repeat from a reuse of the key. It is nil without a key.
+	hash []byte
+
+	receipt *Receipt
+	refusal error
+}
+
+// Publish stores an event for an account. The same idempotency key with the
+// same event returns the first receipt.
+func (p *Publisher) Publish(op auth.Operator, accountID string, event Event) (receipt Receipt, err error) {
+	if err := op.Check(); err != nil {
+		return receipt, err
+	}
+	if event.Type, err = eventtype.Name("type", event.Type); err != nil {
+		return receipt, err
+	}
+	if event.IdempotencyKey, err = input.IdempotencyKey(event.IdempotencyKey); err != nil {
+		return receipt, err
+	}
+	if err := checkPayload(event.Payload, p.config.MaxPayloadBytes); err != nil {
+		return receipt, err
+	}
+	r := &request{Event: event, account: accountID}
+	if event.IdempotencyKey != "" {
+		digest := sha256.New()
+		digest.Write([]byte(event.Type + "\x00"))
+		digest.Write(event.Payload)
+		r.hash = digest.Sum(nil)
+	}
+	if err := p.groups.Do(r, len(event.Payload)); err != nil {
+		return receipt, err
+	}
+	if r.refusal != nil {
+		return receipt, r.refusal
+	}
+	return *r.receipt, nil
+}

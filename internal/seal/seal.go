@@ -1,0 +1,56 @@
+// Package seal encrypts secrets at rest, under keys derived from WAYBILL_SECRET_KEY.
+package seal
+
+import (
+	"bytes"
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/hmac"
+	"crypto/sha256"
+	"errors"
+)
+
+// format leads every sealed value, so that a later scheme can tell them apart.
+const format = 1
+
+// Box seals and opens values.
+type Box struct {
+	secret []byte
+	aead   cipher.AEAD
+}
+
+// New derives a Box from the installation's secret key.
+func New(secretKey string) (*Box, error) {
+	box := &Box{secret: []byte(secretKey)}
+	block, err := aes.NewCipher(box.Derive("seal", nil))
+	if err != nil {
+		return nil, err
+	}
+	box.aead, err = cipher.NewGCMWithRandomNonce(block)
+	return box, err
+}
+
+// Derive returns 32 bytes that depend on the secret key, a purpose and data:
+// a key for another use, or a fingerprint that cannot be guessed offline.
+func (b *Box) Derive(purpose string, data []byte) []byte {
+	mac := hmac.New(sha256.New, b.secret)
+	mac.Write([]byte(purpose + "\x00"))
+	mac.Write(data)
+	return mac.Sum(nil)
+}
+
+// Seal encrypts a value for the row with the given id. Copied to another row,
+// it does not open.
+func (b *Box) Seal(owner, value string) []byte {
+	return b.aead.Seal([]byte{format}, nil, []byte(value), []byte(owner))
+}
+
+// Open decrypts what Seal returned.
+func (b *Box) Open(owner string, sealed []byte) (string, error) {
+	body, known := bytes.CutPrefix(sealed, []byte{format})
+	value, err := b.aead.Open(nil, nil, body, []byte(owner))
+	if !known || err != nil {
+		return "", errors.New("a stored secret could not be decrypted with WAYBILL_SECRET_KEY")
+	}
+	return string(value), nil
+}
