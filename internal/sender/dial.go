@@ -53,7 +53,7 @@ func (d *dialer) dial(ctx context.Context, address string, secure bool) (net.Con
 	defer cancel()
 
 	p.startDial()
-	conn, err := d.connect(ctx, p, host, address)
+	conn, err := d.connect(ctx, p, address)
 	if err != nil {
 		return nil, err
 	}
@@ -83,11 +83,10 @@ func (d *dialer) dial(ctx context.Context, address string, secure bool) (net.Con
 
 // connect resolves the host and tries its addresses. The guard runs on each
 // socket just before it connects, so a name cannot change its answer in between.
-func (d *dialer) connect(ctx context.Context, p *probe, host, address string) (net.Conn, error) {
-	_, notLiteral := netip.ParseAddr(host)
+func (d *dialer) connect(ctx context.Context, p *probe, address string) (net.Conn, error) {
 	g := &guard{policy: d.policy, probe: p, passed: map[string]bool{}}
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
-		ConnectStart: func(_, _ string) { p.startConnect(notLiteral != nil) },
+		ConnectStart: p.startConnect,
 		ConnectDone:  g.connectDone,
 	})
 	conn, err := (&net.Dialer{Resolver: d.resolver, Control: g.control}).DialContext(ctx, "tcp", address)

@@ -17,6 +17,9 @@ import (
 
 const maxErrorBytes = 1024
 
+// adviceToProgrammers ends some HTTP/2 errors. A customer can do nothing with it.
+const adviceToProgrammers = "; define Request.GetBody to avoid this error"
+
 // failure is a request that got no status. It is judged by the error's type and
 // the stage reached, since wording changes between releases and a receiver can
 // put words of its own into it.
@@ -49,10 +52,9 @@ func (f failure) kind() attempt.FailureKind {
 }
 
 func (f failure) kindOnceConnected() attempt.FailureKind {
-	conn, isHTTP1 := f.seen.conn.(*http1Conn)
 	opErr, broken := errors.AsType[*net.OpError](f.err)
 	switch {
-	case isHTTP1 && conn.notHTTP.Load(), isHTTP2Violation(f.err):
+	case f.notHTTP(), isHTTP2Violation(f.err):
 		return attempt.InvalidResponse
 	case f.timedOut:
 		return attempt.ReadTimeout
@@ -65,6 +67,11 @@ func (f failure) kindOnceConnected() attempt.FailureKind {
 	default:
 		return attempt.InvalidResponse
 	}
+}
+
+func (f failure) notHTTP() bool {
+	conn, ok := f.seen.conn.(*http1Conn)
+	return ok && conn.notHTTP.Load()
 }
 
 // isHTTP2Violation recognises the error for a peer that broke the protocol, or
@@ -82,32 +89,38 @@ func (f failure) explain(target netpolicy.Target, timeout time.Duration, dnsServ
 		named.Server = cmp.Or(dnsServer, dnsErr.Server)
 		return &named
 	}
-	if !f.timedOut {
-		if errors.Is(f.err, io.EOF) || errors.Is(f.err, io.ErrUnexpectedEOF) {
-			return fmt.Errorf("the receiver closed the connection: %w", f.err)
-		}
+	switch {
+	case f.notHTTP():
+		return fmt.Errorf("the reply is not HTTP: %w", f.err)
+	case f.timedOut:
+		return fmt.Errorf("timed out after %v waiting for %s: %w", timeout, f.waitingFor(target, dnsServer), f.err)
+	case errors.Is(f.err, io.EOF), errors.Is(f.err, io.ErrUnexpectedEOF):
+		return fmt.Errorf("the receiver closed the connection: %w", f.err)
+	default:
 		return f.err
 	}
-	var waitingFor string
+}
+
+func (f failure) waitingFor(target netpolicy.Target, dnsServer string) string {
 	switch f.seen.stage {
 	case resolving:
 		name, _, _ := strings.Cut(target.Host, ":")
-		waitingFor = "the lookup of " + name + " on " + cmp.Or(dnsServer, "the system's resolver")
+		return "the lookup of " + name + " on " + cmp.Or(dnsServer, "the system's resolver")
 	case connecting:
-		waitingFor = "a connection to " + cmp.Or(f.seen.remote, target.Host)
+		return "a connection to " + cmp.Or(f.seen.remote, target.Host)
 	case handshaking:
-		waitingFor = "the TLS handshake"
+		return "the TLS handshake"
 	case connected:
-		waitingFor = "a reply"
-	case replying:
-		waitingFor = "the rest of the reply's headers"
+		return "a reply"
+	default:
+		return "the rest of the reply's headers"
 	}
-	return fmt.Errorf("timed out after %v waiting for %s: %w", timeout, waitingFor, f.err)
 }
 
 // errorText masks before it cuts, so that no secret is left half shown.
 func errorText(err error, url string) string {
-	return cmp.Or(storable(netpolicy.MaskIn(err.Error(), url), maxErrorBytes), "no reason was given")
+	text := strings.TrimSuffix(err.Error(), adviceToProgrammers)
+	return cmp.Or(storable(netpolicy.MaskIn(text, url), maxErrorBytes), "no reason was given")
 }
 
 // storable makes text fit for a Postgres text column, in at most limit bytes.

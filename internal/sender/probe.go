@@ -36,7 +36,9 @@ type probe struct {
 	deadline time.Time
 	// finished is closed when Send has returned or given up.
 	finished <-chan struct{}
-	trace    httptrace.ClientTrace
+	// first is the stage to start from: a literal address needs no lookup.
+	first stage
+	trace httptrace.ClientTrace
 
 	mu   sync.Mutex
 	seen progress
@@ -45,6 +47,14 @@ type probe struct {
 	// dialed is the connection made for this request. The pool may hand the
 	// request another that came free sooner.
 	dialed net.Conn
+}
+
+func newProbe(deadline time.Time, finished <-chan struct{}, literal bool) *probe {
+	p := &probe{deadline: deadline, finished: finished}
+	if literal {
+		p.first, p.seen.stage = connecting, connecting
+	}
+	return p
 }
 
 type probeKey struct{}
@@ -94,14 +104,10 @@ func (p *probe) startDial() {
 }
 
 // startConnect is called for each address that is tried.
-func (p *probe) startConnect(lookedUp bool) {
+func (p *probe) startConnect(_, _ string) {
 	p.duringDial(func() {
-		if p.seen.stage != resolving {
-			return
-		}
-		p.seen.stage = connecting
-		if lookedUp {
-			p.seen.phases.DNS = p.lap()
+		if p.seen.stage == resolving {
+			p.seen.stage, p.seen.phases.DNS = connecting, p.lap()
 		}
 	})
 }
@@ -135,7 +141,7 @@ func (p *probe) needConn(string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.seen.stage == connected {
-		p.seen = progress{}
+		p.seen = progress{stage: p.first}
 	}
 }
 

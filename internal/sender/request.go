@@ -3,6 +3,7 @@ package sender
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -30,6 +31,9 @@ var canonicalNames = map[string]string{
 var unfitForRawPath = regexp.MustCompile("%[[:xdigit:]]{2}|[%\"<>\\\\^`{|}]")
 
 func newPost(ctx context.Context, target netpolicy.Target, r Request) (*http.Request, error) {
+	if r.Secret == "" {
+		return nil, errors.New("there is no signing secret, and nothing is sent unsigned")
+	}
 	headers, err := r.Message.Headers(r.Secret, r.SentAt)
 	if err != nil {
 		return nil, err

@@ -108,7 +108,7 @@ func (s *Sender) Send(ctx context.Context, r Request) attempt.Outcome {
 	deadline := start.Add(r.Timeout)
 	ctx, cancel := context.WithDeadlineCause(ctx, deadline, errTimeout)
 	defer cancel()
-	p := &probe{deadline: deadline, finished: ctx.Done()}
+	p := newProbe(deadline, ctx.Done(), target.Addr.IsValid())
 	post, err := newPost(p.attach(ctx), target, r)
 	if err != nil {
 		return attempt.Interruption(errorText(err, r.URL))
