@@ -162,35 +162,32 @@ type InsertOwedSendsParams struct {
 }
 
 const leaseDueSends = `-- name: LeaseDueSends :many
-WITH leased AS (
-    UPDATE owed_sends o
-    SET lease_token = $1::bigint,
-        leased_at = statement_timestamp(),
-        leased_until = statement_timestamp() + interval '1 millisecond' * ($2::bigint + (
-            SELECT v.timeout_ms FROM retry_policy_versions v
-            WHERE v.id = (SELECT d.policy_version_id FROM deliveries d WHERE d.id = o.delivery_id))),
-        leased_url = (SELECT e.url FROM endpoints e WHERE e.id = o.endpoint_id)
-    WHERE o.id = ANY(ARRAY(
-        SELECT due.id
-        FROM endpoints e
-        CROSS JOIN LATERAL (
-            SELECT w.id FROM owed_sends w
-            WHERE w.endpoint_id = e.id AND w.leased_until IS NULL AND w.due_at <= statement_timestamp()
-            ORDER BY w.due_at
-            LIMIT greatest(0, least($3::int, e.max_in_flight - (
-                SELECT count(*) FROM owed_sends l
-                WHERE l.endpoint_id = e.id AND l.leased_until > statement_timestamp())))
-        ) due
-        WHERE e.id = ANY($4::text[]) AND e.status = 'active'))
-    RETURNING o.id, o.account_id, o.event_id, o.endpoint_id, o.delivery_id, o.trigger, o.number, o.interruptions, o.requested_by, o.due_at, o.lease_token, o.leased_at, o.leased_until, o.leased_url
-)
-SELECT l.id, l.account_id, l.event_id, l.endpoint_id, l.delivery_id, l.trigger, l.number, l.interruptions, l.requested_by, l.due_at, l.lease_token, l.leased_at, l.leased_until, l.leased_url, d.policy_version_id, e.url_sealed, e.secret_sealed,
-       ev.type AS event_type, ev.payload, ev.created_at AS event_created_at,
-       EXISTS (SELECT FROM successes s WHERE s.delivery_id = l.delivery_id OFFSET 0) AS delivered
-FROM leased l
-CROSS JOIN LATERAL (SELECT policy_version_id FROM deliveries WHERE id = l.delivery_id LIMIT 1) d
-CROSS JOIN LATERAL (SELECT url_sealed, secret_sealed FROM endpoints WHERE id = l.endpoint_id LIMIT 1) e
-CROSS JOIN LATERAL (SELECT type, payload, created_at FROM events WHERE id = l.event_id LIMIT 1) ev
+UPDATE owed_sends
+SET lease_token = $1::bigint,
+    leased_at = statement_timestamp(),
+    leased_until = statement_timestamp() + interval '1 millisecond' * ($2::bigint + picked.timeout_ms),
+    leased_url = picked.url
+FROM (
+    SELECT due.id, e.url, e.url_sealed, e.secret_sealed, d.policy_version_id, v.timeout_ms,
+           ev.type, ev.payload, ev.created_at
+    FROM endpoints e
+    CROSS JOIN LATERAL (
+        SELECT w.id, w.delivery_id, w.event_id FROM owed_sends w
+        WHERE w.endpoint_id = e.id AND w.leased_until IS NULL AND w.due_at <= statement_timestamp()
+        ORDER BY w.due_at
+        LIMIT greatest(0, least($3::int, e.max_in_flight - (
+            SELECT count(*) FROM owed_sends l
+            WHERE l.endpoint_id = e.id AND l.leased_until > statement_timestamp())))
+    ) due
+    CROSS JOIN LATERAL (SELECT policy_version_id FROM deliveries WHERE id = due.delivery_id LIMIT 1) d
+    CROSS JOIN LATERAL (SELECT timeout_ms FROM retry_policy_versions WHERE id = d.policy_version_id LIMIT 1) v
+    CROSS JOIN LATERAL (SELECT type, payload, created_at FROM events WHERE id = due.event_id LIMIT 1) ev
+    WHERE e.id = ANY($4::text[])
+) picked
+WHERE owed_sends.id = ANY(ARRAY[picked.id])
+RETURNING owed_sends.id, owed_sends.account_id, owed_sends.event_id, owed_sends.endpoint_id, owed_sends.delivery_id, owed_sends.trigger, owed_sends.number, owed_sends.interruptions, owed_sends.requested_by, owed_sends.due_at, owed_sends.lease_token, owed_sends.leased_at, owed_sends.leased_until, owed_sends.leased_url, picked.policy_version_id, picked.url_sealed, picked.secret_sealed,
+          picked.type AS event_type, picked.payload, picked.created_at AS event_created_at,
+          EXISTS (SELECT FROM successes s WHERE s.delivery_id = owed_sends.delivery_id OFFSET 0) AS delivered
 `
 
 type LeaseDueSendsParams struct {
@@ -201,20 +198,7 @@ type LeaseDueSendsParams struct {
 }
 
 type LeaseDueSendsRow struct {
-	ID              int64
-	AccountID       string
-	EventID         string
-	EndpointID      string
-	DeliveryID      string
-	Trigger         attempt.Trigger
-	Number          *int32
-	Interruptions   int32
-	RequestedBy     *string
-	DueAt           time.Time
-	LeaseToken      *int64
-	LeasedAt        *time.Time
-	LeasedUntil     *time.Time
-	LeasedURL       *string
+	OwedSend        OwedSend
 	PolicyVersionID int64
 	URLSealed       []byte
 	SecretSealed    []byte
@@ -224,6 +208,7 @@ type LeaseDueSendsRow struct {
 	Delivered       bool
 }
 
+// Written as an array so that the only way to the row is a probe of its key.
 func (q *Queries) LeaseDueSends(ctx context.Context, arg LeaseDueSendsParams) ([]LeaseDueSendsRow, error) {
 	rows, err := q.db.Query(ctx, leaseDueSends,
 		arg.LeaseToken,
@@ -239,20 +224,20 @@ func (q *Queries) LeaseDueSends(ctx context.Context, arg LeaseDueSendsParams) ([
 	for rows.Next() {
 		var i LeaseDueSendsRow
 		if err := rows.Scan(
-			&i.ID,
-			&i.AccountID,
-			&i.EventID,
-			&i.EndpointID,
-			&i.DeliveryID,
-			&i.Trigger,
-			&i.Number,
-			&i.Interruptions,
-			&i.RequestedBy,
-			&i.DueAt,
-			&i.LeaseToken,
-			&i.LeasedAt,
-			&i.LeasedUntil,
-			&i.LeasedURL,
+			&i.OwedSend.ID,
+			&i.OwedSend.AccountID,
+			&i.OwedSend.EventID,
+			&i.OwedSend.EndpointID,
+			&i.OwedSend.DeliveryID,
+			&i.OwedSend.Trigger,
+			&i.OwedSend.Number,
+			&i.OwedSend.Interruptions,
+			&i.OwedSend.RequestedBy,
+			&i.OwedSend.DueAt,
+			&i.OwedSend.LeaseToken,
+			&i.OwedSend.LeasedAt,
+			&i.OwedSend.LeasedUntil,
+			&i.OwedSend.LeasedURL,
 			&i.PolicyVersionID,
 			&i.URLSealed,
 			&i.SecretSealed,
@@ -272,9 +257,9 @@ func (q *Queries) LeaseDueSends(ctx context.Context, arg LeaseDueSendsParams) ([
 }
 
 const listExpiredLeases = `-- name: ListExpiredLeases :many
-SELECT o.id, o.account_id, o.event_id, o.endpoint_id, o.delivery_id, o.trigger, o.number, o.interruptions, o.requested_by, o.due_at, o.lease_token, o.leased_at, o.leased_until, o.leased_url, (SELECT d.policy_version_id FROM deliveries d WHERE d.id = o.delivery_id)::bigint AS policy_version_id,
-       statement_timestamp()::timestamptz AS now
+SELECT o.id, o.account_id, o.event_id, o.endpoint_id, o.delivery_id, o.trigger, o.number, o.interruptions, o.requested_by, o.due_at, o.lease_token, o.leased_at, o.leased_until, o.leased_url, v.id, v.name, v.delays_ms, v.max_attempts, v.jitter, v.max_gap_ms, v.honor_retry_after, v.timeout_ms, statement_timestamp()::timestamptz AS now
 FROM owed_sends o
+JOIN retry_policy_versions v ON v.id = (SELECT d.policy_version_id FROM deliveries d WHERE d.id = o.delivery_id)
 WHERE o.leased_until < statement_timestamp()
   AND o.leased_until - o.leased_at <= least(statement_timestamp() - pg_postmaster_start_time(),
                                             make_interval(secs => $1::float8))
@@ -287,9 +272,9 @@ type ListExpiredLeasesParams struct {
 }
 
 type ListExpiredLeasesRow struct {
-	OwedSend        OwedSend
-	PolicyVersionID int64
-	Now             time.Time
+	OwedSend           OwedSend
+	RetryPolicyVersion RetryPolicyVersion
+	Now                time.Time
 }
 
 // A worker may have held its result through an outage, so a lease counts as
@@ -318,7 +303,14 @@ func (q *Queries) ListExpiredLeases(ctx context.Context, arg ListExpiredLeasesPa
 			&i.OwedSend.LeasedAt,
 			&i.OwedSend.LeasedUntil,
 			&i.OwedSend.LeasedURL,
-			&i.PolicyVersionID,
+			&i.RetryPolicyVersion.ID,
+			&i.RetryPolicyVersion.Name,
+			&i.RetryPolicyVersion.DelaysMs,
+			&i.RetryPolicyVersion.MaxAttempts,
+			&i.RetryPolicyVersion.Jitter,
+			&i.RetryPolicyVersion.MaxGapMs,
+			&i.RetryPolicyVersion.HonorRetryAfter,
+			&i.RetryPolicyVersion.TimeoutMs,
 			&i.Now,
 		); err != nil {
 			return nil, err

@@ -6,35 +6,33 @@
 SELECT id, status, url FROM endpoints WHERE id = ANY(@ids::text[]) ORDER BY id FOR NO KEY UPDATE;
 
 -- name: LeaseDueSends :many
-WITH leased AS (
-    UPDATE owed_sends o
-    SET lease_token = @lease_token::bigint,
-        leased_at = statement_timestamp(),
-        leased_until = statement_timestamp() + interval '1 millisecond' * (sqlc.arg(grace_ms)::bigint + (
-            SELECT v.timeout_ms FROM retry_policy_versions v
-            WHERE v.id = (SELECT d.policy_version_id FROM deliveries d WHERE d.id = o.delivery_id))),
-        leased_url = (SELECT e.url FROM endpoints e WHERE e.id = o.endpoint_id)
-    WHERE o.id = ANY(ARRAY(
-        SELECT due.id
-        FROM endpoints e
-        CROSS JOIN LATERAL (
-            SELECT w.id FROM owed_sends w
-            WHERE w.endpoint_id = e.id AND w.leased_until IS NULL AND w.due_at <= statement_timestamp()
-            ORDER BY w.due_at
-            LIMIT greatest(0, least(@share::int, e.max_in_flight - (
-                SELECT count(*) FROM owed_sends l
-                WHERE l.endpoint_id = e.id AND l.leased_until > statement_timestamp())))
-        ) due
-        WHERE e.id = ANY(@endpoint_ids::text[]) AND e.status = 'active'))
-    RETURNING o.*
-)
-SELECT l.*, d.policy_version_id, e.url_sealed, e.secret_sealed,
-       ev.type AS event_type, ev.payload, ev.created_at AS event_created_at,
-       EXISTS (SELECT FROM successes s WHERE s.delivery_id = l.delivery_id OFFSET 0) AS delivered
-FROM leased l
-CROSS JOIN LATERAL (SELECT policy_version_id FROM deliveries WHERE id = l.delivery_id LIMIT 1) d
-CROSS JOIN LATERAL (SELECT url_sealed, secret_sealed FROM endpoints WHERE id = l.endpoint_id LIMIT 1) e
-CROSS JOIN LATERAL (SELECT type, payload, created_at FROM events WHERE id = l.event_id LIMIT 1) ev;
+UPDATE owed_sends
+SET lease_token = @lease_token::bigint,
+    leased_at = statement_timestamp(),
+    leased_until = statement_timestamp() + interval '1 millisecond' * (sqlc.arg(grace_ms)::bigint + picked.timeout_ms),
+    leased_url = picked.url
+FROM (
+    SELECT due.id, e.url, e.url_sealed, e.secret_sealed, d.policy_version_id, v.timeout_ms,
+           ev.type, ev.payload, ev.created_at
+    FROM endpoints e
+    CROSS JOIN LATERAL (
+        SELECT w.id, w.delivery_id, w.event_id FROM owed_sends w
+        WHERE w.endpoint_id = e.id AND w.leased_until IS NULL AND w.due_at <= statement_timestamp()
+        ORDER BY w.due_at
+        LIMIT greatest(0, least(@share::int, e.max_in_flight - (
+            SELECT count(*) FROM owed_sends l
+            WHERE l.endpoint_id = e.id AND l.leased_until > statement_timestamp())))
+    ) due
+    CROSS JOIN LATERAL (SELECT policy_version_id FROM deliveries WHERE id = due.delivery_id LIMIT 1) d
+    CROSS JOIN LATERAL (SELECT timeout_ms FROM retry_policy_versions WHERE id = d.policy_version_id LIMIT 1) v
+    CROSS JOIN LATERAL (SELECT type, payload, created_at FROM events WHERE id = due.event_id LIMIT 1) ev
+    WHERE e.id = ANY(@endpoint_ids::text[])
+) picked
+-- Written as an array so that the only way to the row is a probe of its key.
+WHERE owed_sends.id = ANY(ARRAY[picked.id])
+RETURNING sqlc.embed(owed_sends), picked.policy_version_id, picked.url_sealed, picked.secret_sealed,
+          picked.type AS event_type, picked.payload, picked.created_at AS event_created_at,
+          EXISTS (SELECT FROM successes s WHERE s.delivery_id = owed_sends.delivery_id OFFSET 0) AS delivered;
 
 -- name: GetPolicyVersion :one
 SELECT * FROM retry_policy_versions WHERE id = @id;
@@ -92,9 +90,9 @@ WHERE h.due_at < statement_timestamp() + make_interval(secs => @horizon_seconds:
 -- name: ListExpiredLeases :many
 -- A worker may have held its result through an outage, so a lease counts as
 -- dead only once Postgres has been back for as long as the lease lasted.
-SELECT sqlc.embed(o), (SELECT d.policy_version_id FROM deliveries d WHERE d.id = o.delivery_id)::bigint AS policy_version_id,
-       statement_timestamp()::timestamptz AS now
+SELECT sqlc.embed(o), sqlc.embed(v), statement_timestamp()::timestamptz AS now
 FROM owed_sends o
+JOIN retry_policy_versions v ON v.id = (SELECT d.policy_version_id FROM deliveries d WHERE d.id = o.delivery_id)
 WHERE o.leased_until < statement_timestamp()
   AND o.leased_until - o.leased_at <= least(statement_timestamp() - pg_postmaster_start_time(),
                                             make_interval(secs => @reachable_seconds::float8))

@@ -1,0 +1,136 @@
+// Package health says how an endpoint is doing, from its attempts alone.
+// Interrupted attempts are our fault, and do not count.
+package health
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/waybill-project/waybill/internal/attempt"
+	"github.com/waybill-project/waybill/internal/endpoint"
+)
+
+// State is an endpoint's health in a word.
+type State string
+
+// The states, in the order in which they are tested.
+const (
+	Disabled       State = "disabled"
+	Paused         State = "paused"
+	NoTraffic      State = "no_traffic"
+	NeverSucceeded State = "never_succeeded"
+	Failing        State = "failing"
+	Degraded       State = "degraded"
+	Slow           State = "slow"
+	Healthy        State = "healthy"
+)
+
+const (
+	day = 24 * time.Hour
+	// Window is how far back the charts look, and how long an endpoint fails
+	// before its banner counts days.
+	Window = 3 * day
+	// A failure younger than blip may be a deploy.
+	blip = 5 * time.Minute
+)
+
+// Facts is what the history says about one endpoint.
+type Facts struct {
+	Status endpoint.Status
+	// WholeHistory is false if some of the endpoint's attempts may have been pruned.
+	WholeHistory  bool
+	LastSuccessAt *time.Time
+	// FailingSince is the first failure after the last success.
+	FailingSince  *time.Time
+	LastFailureAt *time.Time
+	// LastFailure holds that attempt's status or failure kind.
+	LastFailure attempt.Outcome
+	// The last hour's attempts. A slow success took over half the timeout.
+	HourSuccesses, HourSlow, HourFailures int64
+}
+
+// Health is a verdict, with the facts behind it.
+type Health struct {
+	State State
+	// Message is the verdict as a sentence.
+	Message string
+	Facts
+}
+
+// Down reports whether the endpoint is on and nothing is getting through.
+func (h Health) Down() bool { return h.State == Failing || h.State == NeverSucceeded }
+
+// Derive judges an endpoint at a given time.
+func Derive(f Facts, now time.Time) Health {
+	state, message := judge(f, now)
+	return Health{state, message, f}
+}
+
+func judge(f Facts, now time.Time) (State, string) {
+	silent := f.LastSuccessAt == nil && f.FailingSince == nil
+	switch {
+	case f.Status == endpoint.Disabled && f.FailingSince != nil && f.LastFailure.HasStatus(410):
+		return Disabled, "This endpoint is disabled: it answered 410 Gone."
+	case f.Status == endpoint.Disabled:
+		return Disabled, "This endpoint is disabled."
+	case f.Status == endpoint.Paused:
+		return Paused, "This endpoint is paused."
+	case silent && f.WholeHistory:
+		return NoTraffic, "This endpoint has never received anything."
+	case silent:
+		return NoTraffic, "This endpoint has received nothing in the history that we keep."
+	case f.FailingSince == nil && now.Sub(*f.LastSuccessAt) > Window:
+		return NoTraffic, "This endpoint has received nothing since " + date(*f.LastSuccessAt) + "."
+	case f.LastSuccessAt == nil:
+		return NeverSucceeded, neverSucceeded(f, now)
+	case f.FailingSince != nil && now.Sub(*f.FailingSince) >= blip:
+		return Failing, failing(f, now) + "."
+	case f.FailingSince != nil:
+		return Degraded, "The latest attempt to this endpoint failed."
+	case f.HourFailures > 0 && f.HourFailures*10 >= f.HourFailures+f.HourSuccesses:
+		return Degraded, fmt.Sprintf("%d of the last hour's %d attempts to this endpoint failed.", f.HourFailures, f.HourFailures+f.HourSuccesses)
+	case f.HourSlow > 0 && f.HourSlow*20 >= f.HourSuccesses:
+		return Slow, fmt.Sprintf("This endpoint is slow: %d of the last hour's %d replies took over half the timeout.", f.HourSlow, f.HourSuccesses)
+	}
+	return Healthy, "This endpoint is healthy."
+}
+
+// failing counts time only while attempts are recent. Without them we do not
+// know that the endpoint is still down, so it gives the dates.
+func failing(f Facts, now time.Time) string {
+	if now.Sub(*f.LastFailureAt) < day {
+		return "This endpoint has failed every delivery for " + span(now.Sub(*f.FailingSince))
+	}
+	when := "from " + date(*f.FailingSince) + " to " + date(*f.LastFailureAt)
+	if date(*f.FailingSince) == date(*f.LastFailureAt) {
+		when = "on " + date(*f.FailingSince)
+	}
+	return "This endpoint failed every delivery " + when + ", and nothing has been sent since"
+}
+
+func neverSucceeded(f Facts, now time.Time) string {
+	never := "has never accepted a delivery."
+	if !f.WholeHistory {
+		never = "has accepted no delivery in the history that we keep."
+	}
+	if now.Sub(*f.FailingSince) < Window && now.Sub(*f.LastFailureAt) < day {
+		return "This endpoint " + never
+	}
+	return failing(f, now) + ". It " + never
+}
+
+// span rounds down, so that it never claims more than is so.
+func span(d time.Duration) string {
+	words := []string{3: "three", "four", "five", "six", "seven", "eight", "nine"}
+	switch days := int(d / day); {
+	case days >= len(words):
+		return fmt.Sprintf("%d days", days)
+	case d >= Window:
+		return words[days] + " days"
+	case d >= 2*time.Hour:
+		return fmt.Sprintf("%d hours", d/time.Hour)
+	}
+	return fmt.Sprintf("%d minutes", d/time.Minute)
+}
+
+func date(t time.Time) string { return t.UTC().Format("2 Jan 2006") }

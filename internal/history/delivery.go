@@ -1,0 +1,125 @@
+// Package history reads what was published and what happened to it. Nothing
+// here is stored as a state: it is derived from attempts and owed sends.
+package history
+
+import (
+	"time"
+
+	"github.com/waybill-project/waybill/internal/attempt"
+	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/policy"
+	"github.com/waybill-project/waybill/internal/retry"
+)
+
+// State is where a delivery stands. The view delivery_states defines it.
+type State string
+
+// The states, in the order in which they are tested.
+const (
+	Delivered State = "delivered"
+	Held      State = "held"
+	Pending   State = "pending"
+	Retrying  State = "retrying"
+	Failed    State = "failed"
+	Expired   State = "expired"
+	Skipped   State = "skipped"
+)
+
+// States lists every State.
+var States = []State{Delivered, Held, Pending, Retrying, Failed, Expired, Skipped}
+
+// Delivery is one event to one destination, with all that happened to it.
+type Delivery struct {
+	ID, EventID, EventType string
+	CreatedAt              time.Time
+	Destination            Destination
+	State                  State
+	// Policy is the retry policy as it stood when the event was published.
+	Policy policy.Version
+	// Attempts come oldest first.
+	Attempts []Attempt
+	// Next is the automatic send that is owed, if any.
+	Next *Next
+	// Replay is the replay that is owed, if any.
+	Replay *Replay
+}
+
+// Destination is a delivery's endpoint as it is now.
+type Destination struct {
+	ID, URL, Description string
+	Status               endpoint.Status
+}
+
+// Next is the row that the scheduler obeys.
+type Next struct {
+	Number int
+	DueAt  time.Time
+	// Sending is true while the request is in flight.
+	Sending bool
+}
+
+// Replay is a replay that has been asked for and has no result yet.
+type Replay struct {
+	RequestedBy string
+	RequestedAt time.Time
+	Sending     bool
+}
+
+// Attempt is one request sent.
+type Attempt struct {
+	ID      string
+	Trigger attempt.Trigger
+	// Number and Of are nil unless the attempt is automatic.
+	Number, Of  *int32
+	RequestedBy *string
+	URL         string
+	SentAt      time.Time
+	attempt.Outcome
+	// NextAttemptAt is the due time that was set when this attempt failed.
+	NextAttemptAt *time.Time
+	// Sample marks an attempt that the demo made up.
+	Sample bool
+}
+
+// EndedAt is when the attempt got its status or failed. The gap runs from here.
+func (a Attempt) EndedAt() time.Time {
+	if a.Duration == nil {
+		return a.SentAt
+	}
+	return a.SentAt.Add(*a.Duration)
+}
+
+// NextAttemptAt is when the next automatic attempt leaves. It is nil when none
+// is owed, and while the endpoint is paused.
+func (d Delivery) NextAttemptAt() *time.Time {
+	if d.Next == nil || d.State == Held {
+		return nil
+	}
+	return &d.Next.DueAt
+}
+
+// Forecast lists the automatic attempts still to come, should each one fail.
+func (d Delivery) Forecast() []retry.Planned {
+	if d.NextAttemptAt() == nil {
+		return nil
+	}
+	return d.Policy.Forecast(d.Next.Number, d.Next.DueAt)
+}
+
+// Latest is the attempt sent last, or nil.
+func (d Delivery) Latest() *Attempt {
+	if len(d.Attempts) == 0 {
+		return nil
+	}
+	return &d.Attempts[len(d.Attempts)-1]
+}
+
+// FirstSuccess is the attempt that delivered the event, or nil.
+func (d Delivery) FirstSuccess() *Attempt {
+	for i := range d.Attempts {
+		if d.Attempts[i].Succeeded() {
+			return &d.Attempts[i]
+		}
+	}
+	return nil
+}

@@ -1,0 +1,53 @@
+package queue
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/waybill-project/waybill/internal/attempt"
+	"github.com/waybill-project/waybill/internal/policy"
+	"github.com/waybill-project/waybill/internal/store"
+)
+
+const reaperTick = time.Second
+
+// runReaper records each lease that has run out as an interrupted attempt, so
+// that a receiver never sees a request that the history lacks.
+func (w *Worker) runReaper(ctx context.Context) {
+	state := outage{log: w.config.Log, loop: "reading expired leases from Postgres"}
+	lastOutage := time.Now().Add(-time.Hour) // longer ago than any lease lasts
+	for pause(ctx, reaperTick) {
+		err := w.reap(ctx, time.Since(lastOutage))
+		if err != nil {
+			lastOutage = time.Now()
+		}
+		state.observe(ctx, err)
+	}
+}
+
+func (w *Worker) reap(ctx context.Context, reachableFor time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	var expired []store.ListExpiredLeasesRow
+	err := w.config.DB.Pipeline(ctx, func(q *store.Queries) (err error) {
+		expired, err = q.ListExpiredLeases(ctx, store.ListExpiredLeasesParams{ReachableSeconds: reachableFor.Seconds(), RowLimit: maxInFlight})
+		return err
+	})
+	if err != nil || len(expired) == 0 {
+		return err
+	}
+	w.config.Log.Warn("leases ran out without a result; recording them as interrupted", "count", len(expired))
+	var records sync.WaitGroup
+	for _, row := range expired {
+		records.Go(func() {
+			w.record(result{
+				owed: row.OwedSend, policy: policy.FromRow(row.RetryPolicyVersion).Policy,
+				sentAt: *row.OwedSend.LeasedAt, endedAt: row.Now,
+				outcome: attempt.Interruption("the sender stopped before it could record a result"),
+			})
+		})
+	}
+	records.Wait()
+	return nil
+}

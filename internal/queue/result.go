@@ -1,0 +1,146 @@
+package queue
+
+import (
+	"context"
+	"math/rand/v2"
+	"net/http"
+	"time"
+
+	"github.com/waybill-project/waybill/internal/attempt"
+	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/id"
+	"github.com/waybill-project/waybill/internal/retry"
+	"github.com/waybill-project/waybill/internal/store"
+)
+
+// maxInterruptions is how often a send is owed again under the same number.
+// Without a bound, a send that kills its worker would do so for ever.
+const maxInterruptions = 3
+
+// result is how a leased send ended.
+type result struct {
+	owed            store.OwedSend
+	policy          retry.Policy
+	sentAt, endedAt time.Time
+	outcome         attempt.Outcome
+}
+
+// writeResults records each result whose lease is still there, with the send
+// that is owed next. It switches off, in targets too, an endpoint that answered
+// 410, and reports whether a retry falls due before the scheduler's next look.
+func writeResults(ctx context.Context, q *store.Queries, results []*result, targets map[string]target) (dueSoon bool, err error) {
+	results, delivered, err := win(ctx, q, results)
+	if err != nil || len(results) == 0 {
+		return false, err
+	}
+	var replayed, gone []string
+	for _, r := range results {
+		t := targets[r.owed.EndpointID]
+		switch automatic := r.owed.Trigger == attempt.Automatic; {
+		case r.outcome.Succeeded():
+			delivered[r.owed.DeliveryID] = true
+			if !automatic {
+				replayed = append(replayed, r.owed.DeliveryID)
+			}
+		// A failed replay changes nothing, and nor does the word of a URL that
+		// the endpoint no longer has.
+		case r.outcome.HasStatus(http.StatusGone) && automatic && !t.status.Off() && t.url == *r.owed.LeasedURL:
+			t.status = endpoint.Disabled
+			targets[r.owed.EndpointID], gone = t, append(gone, r.owed.EndpointID)
+		}
+	}
+	attempts := make([]store.InsertAttemptsParams, len(results))
+	var owed []store.InsertOwedSendsParams
+	for i, r := range results {
+		attempts[i] = r.attempt()
+		if targets[r.owed.EndpointID].status.Off() || r.owed.Trigger == attempt.Automatic && delivered[r.owed.DeliveryID] {
+			continue
+		}
+		if next, more := r.next(2*rand.Float64() - 1); more {
+			owed, attempts[i].NextAttemptAt = append(owed, next), &next.DueAt
+			dueSoon = dueSoon || next.DueAt.Sub(r.endedAt) < 2*schedulerTick
+		}
+	}
+	if _, err = q.InsertAttempts(ctx, attempts); err == nil && len(owed) > 0 {
+		_, err = q.InsertOwedSends(ctx, owed)
+	}
+	if err == nil && len(replayed) > 0 {
+		err = q.CancelRetries(ctx, replayed)
+	}
+	if err == nil && len(gone) > 0 {
+		err = q.DisableEndpoints(ctx, gone)
+	}
+	return dueSoon, err
+}
+
+// win removes the results' leased rows, and returns the results that did: a
+// worker and a reaper may both hold one for a send, and only one may write. It
+// also says which of their deliveries already have a 2xx.
+func win(ctx context.Context, q *store.Queries, results []*result) (won []*result, delivered map[string]bool, err error) {
+	sends := make([]store.OwedSend, len(results))
+	byID := make(map[int64]*result, len(results))
+	for i, r := range results {
+		sends[i] = r.owed
+		// What the worker saw is worth more than the reaper's "unknown".
+		if byID[r.owed.ID] == nil || !r.outcome.FailedWith(attempt.Interrupted) {
+			byID[r.owed.ID] = r
+		}
+	}
+	ended, err := endLeases(ctx, q, sends)
+	delivered = map[string]bool{}
+	for _, row := range ended {
+		r := byID[row.ID]
+		won, delivered[r.owed.DeliveryID] = append(won, r), row.Delivered
+	}
+	return won, delivered, err
+}
+
+func endLeases(ctx context.Context, q *store.Queries, sends []store.OwedSend) ([]store.EndLeasesRow, error) {
+	if len(sends) == 0 {
+		return nil, nil
+	}
+	var leases store.EndLeasesParams
+	for _, send := range sends {
+		leases.IDs, leases.LeaseTokens = append(leases.IDs, send.ID), append(leases.LeaseTokens, *send.LeaseToken)
+	}
+	return q.EndLeases(ctx, leases)
+}
+
+// next is the send that is owed after this result, if any. Its due time is
+// computed here, once, for a jitter draw between -1 and 1.
+func (r *result) next(draw float64) (store.InsertOwedSendsParams, bool) {
+	o := r.owed
+	next := store.InsertOwedSendsParams{
+		AccountID: o.AccountID, EventID: o.EventID, EndpointID: o.EndpointID, DeliveryID: o.DeliveryID,
+		Trigger: o.Trigger, Number: o.Number, RequestedBy: o.RequestedBy, DueAt: r.endedAt,
+	}
+	if r.outcome.FailedWith(attempt.Interrupted) && o.Interruptions < maxInterruptions {
+		next.Interruptions = o.Interruptions + 1
+		return next, true
+	}
+	if r.outcome.Succeeded() || o.Trigger != attempt.Automatic || int(*o.Number) >= r.policy.MaxAttempts {
+		return next, false
+	}
+	var asked time.Duration
+	if r.outcome.RetryAfter != nil {
+		asked = *r.outcome.RetryAfter
+	}
+	next.Number, next.DueAt = new(*o.Number+1), r.endedAt.Add(r.policy.Gap(int(*o.Number), draw, asked))
+	return next, true
+}
+
+func (r *result) attempt() store.InsertAttemptsParams {
+	o, out := r.owed, r.outcome
+	row := store.InsertAttemptsParams{
+		ID: id.Attempt.New(), AccountID: o.AccountID, EventID: o.EventID, EndpointID: o.EndpointID, DeliveryID: o.DeliveryID,
+		Trigger: o.Trigger, Number: o.Number, RequestedBy: o.RequestedBy, URL: *o.LeasedURL, SentAt: r.sentAt,
+		Status: out.Status, FailureKind: out.FailureKind, Error: out.Error, Location: out.Location, RemoteAddress: out.RemoteAddress,
+		DurationMs: store.Millis[int32](out.Duration), RetryAfterMs: store.Millis[int64](out.RetryAfter),
+		DNSMs: store.Millis[int32](out.Phases.DNS), ConnectMs: store.Millis[int32](out.Phases.Connect),
+		TLSMs: store.Millis[int32](out.Phases.TLS), FirstByteMs: store.Millis[int32](out.Phases.FirstByte),
+	}
+	if o.Number != nil {
+		row.Total = new(int32(r.policy.MaxAttempts))
+	}
+	return row
+}

@@ -1,0 +1,93 @@
+package queue
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/hibiken/asynq"
+	"github.com/redis/go-redis/v9"
+)
+
+const (
+	queueName = "waybill"
+	// A wake task's payload is endpoint ids, parted by spaces.
+	wakeTask         = "wake"
+	endpointsPerWake = 256
+	// wakeSpacing lets a busy publisher's wake-ups merge into few tasks.
+	wakeSpacing = 5 * time.Millisecond
+	// wakeTimeout is longer than a turn and its slowest request together.
+	wakeTimeout = 5 * time.Minute
+)
+
+// Waker tells the workers which endpoints have sends due. A wake-up carries no
+// work, so a repeated one is harmless, and the scheduler heals a lost one.
+type Waker struct {
+	client *asynq.Client
+	log    *slog.Logger
+	ready  chan struct{}
+
+	mu      sync.Mutex
+	pending map[string]struct{}
+}
+
+// NewWaker returns a Waker, which is idle until it is Run.
+func NewWaker(client *redis.Client, log *slog.Logger) *Waker {
+	return &Waker{
+		client: asynq.NewClientFromRedisClient(client), log: log,
+		ready: make(chan struct{}, 1), pending: map[string]struct{}{},
+	}
+}
+
+// Wake notes the endpoints and returns at once, so no caller waits for Redis.
+func (w *Waker) Wake(endpointIDs ...string) {
+	if len(endpointIDs) == 0 {
+		return
+	}
+	w.mu.Lock()
+	for _, id := range endpointIDs {
+		w.pending[id] = struct{}{}
+	}
+	w.mu.Unlock()
+	signal(w.ready)
+}
+
+// Run enqueues wake-ups until ctx ends.
+func (w *Waker) Run(ctx context.Context) {
+	state := outage{log: w.log, loop: "waking workers through Redis"}
+	for pause(ctx, wakeSpacing) {
+		select {
+		case <-ctx.Done():
+		case <-w.ready:
+			if ids := w.take(); len(ids) > 0 {
+				state.observe(ctx, w.enqueue(ctx, ids))
+			}
+		}
+	}
+}
+
+func (w *Waker) take() []string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	ids := slices.Collect(maps.Keys(w.pending))
+	clear(w.pending)
+	return ids
+}
+
+// enqueue sets no task id and no uniqueness: Asynq refuses such a task while
+// its twin is active, which is just when a wake-up must not be lost.
+func (w *Waker) enqueue(ctx context.Context, ids []string) error {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	for some := range slices.Chunk(ids, endpointsPerWake) {
+		task := asynq.NewTask(wakeTask, []byte(strings.Join(some, " ")))
+		if _, err := w.client.EnqueueContext(ctx, task, asynq.Queue(queueName), asynq.MaxRetry(0), asynq.Timeout(wakeTimeout)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
