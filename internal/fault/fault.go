@@ -13,6 +13,7 @@ type Kind int
 // The kinds of refusal.
 const (
 	KindInvalid Kind = iota + 1
+	KindMalformed
 	KindTooLarge
 	KindNotFound
 	KindConflict
@@ -38,6 +39,11 @@ func (e *Error) Error() string {
 // Invalid refuses the value of a field.
 func Invalid(field, format string, args ...any) error {
 	return &Error{KindInvalid, field, fmt.Sprintf(format, args...)}
+}
+
+// Malformed refuses input that cannot be read at all.
+func Malformed(field, format string, args ...any) error {
+	return &Error{KindMalformed, field, fmt.Sprintf(format, args...)}
 }
 
 // TooLarge refuses a field that is past its size limit.

@@ -7,8 +7,8 @@ import (
 	"github.com/waybill-project/waybill/internal/fault"
 )
 
-// MaxDepth is how deeply a payload may nest. Receivers' parsers have limits too.
-const MaxDepth = 200
+// maxDepth is how deeply a payload may nest. Receivers' parsers have limits too.
+const maxDepth = 200
 
 func checkPayload(payload []byte, maxBytes int) error {
 	switch {
@@ -16,18 +16,17 @@ func checkPayload(payload []byte, maxBytes int) error {
 		return fault.Invalid("payload", "is required; any JSON value will do, even null")
 	case len(payload) > maxBytes:
 		return fault.TooLarge("payload", "is %d bytes; the limit is %d", len(payload), maxBytes)
-	case TooDeep(payload, MaxDepth):
-		return fault.Invalid("payload", "is nested more than %d deep, which is the limit", MaxDepth)
 	case !utf8.Valid(payload) || !json.Valid(payload):
 		return fault.Invalid("payload", "must be one JSON value, in UTF-8")
 	}
-	return nil
+	return CheckDepth(payload, 0)
 }
 
-// TooDeep reports whether JSON text opens more than limit arrays and objects at once.
-func TooDeep(text []byte, limit int) bool {
-	depth, quoted := 0, false
-	for i := 0; i < len(text) && depth <= limit; i++ {
+// CheckDepth refuses JSON text whose payload, which lies inside the given
+// number of wrapping objects, is nested too deeply.
+func CheckDepth(text []byte, wrappers int) error {
+	depth, quoted := -wrappers, false
+	for i := 0; i < len(text); i++ {
 		switch c := text[i]; {
 		case c == '"':
 			quoted = !quoted
@@ -35,10 +34,12 @@ func TooDeep(text []byte, limit int) bool {
 			i++
 		case quoted:
 		case c == '[' || c == '{':
-			depth++
+			if depth++; depth > maxDepth {
+				return fault.Invalid("payload", "is nested more than %d deep, which is the limit", maxDepth)
+			}
 		case c == ']' || c == '}':
 			depth--
 		}
 	}
-	return depth > limit
+	return nil
 }

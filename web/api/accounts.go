@@ -1,0 +1,50 @@
+package api
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/waybill-project/waybill/internal/account"
+	"github.com/waybill-project/waybill/internal/auth"
+)
+
+// Account is one customer of the operator.
+type Account struct {
+	ID          string    `json:"id"`
+	Name        string    `json:"name"`
+	AlertEmails []string  `json:"alert_emails" nullable:"false"`
+	CreatedAt   timestamp `json:"created_at"`
+}
+
+func fromAccount(a account.Account) Account {
+	return Account{a.ID, a.Name, a.AlertEmails, timestamp(a.CreatedAt)}
+}
+
+// AccountRequest creates or renames an account.
+type AccountRequest struct {
+	Name        string   `json:"name"`
+	AlertEmails []string `json:"alert_emails,omitempty" doc:"Left as they are when absent"`
+}
+
+func (a *api) accounts() {
+	operate(a, putRoute[Account](a, "PUT /accounts/{account}", "putAccount", "Create or rename an account"),
+		func(ctx context.Context, op auth.Operator, in *struct {
+			InAccount
+			Body AccountRequest
+		}) (*putReply[Account], error) {
+			stored, created, err := account.Put(ctx, a.DB, op, in.Account, in.Body.Name, in.Body.AlertEmails)
+			return put(fromAccount(stored), created), err
+		})
+
+	scoped(a, route("GET /accounts/{account}", "getAccount", "Get an account", http.StatusOK),
+		func(ctx context.Context, scope auth.Scope, _ *InAccount) (*reply[Account], error) {
+			found, err := account.Get(ctx, a.DB, scope)
+			return &reply[Account]{fromAccount(found)}, err
+		})
+
+	operate(a, route("GET /accounts", "listAccounts", "List accounts", http.StatusOK),
+		func(ctx context.Context, op auth.Operator, in *Paging) (*reply[List[Account]], error) {
+			page, err := account.List(ctx, a.DB, op, in.request())
+			return list(page, fromAccount), err
+		})
+}

@@ -1,0 +1,85 @@
+// Package api is the JSON API under /api/v1. Its OpenAPI document is generated
+// from the operations that are registered here.
+package api
+
+import (
+	"log/slog"
+	"net/http"
+	"regexp"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+	"github.com/labstack/echo/v4"
+
+	"github.com/waybill-project/waybill/internal/auth"
+	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/publish"
+	"github.com/waybill-project/waybill/internal/queue"
+	"github.com/waybill-project/waybill/internal/store"
+)
+
+// Prefix is the path under which the API lives.
+const Prefix = "/api/v1"
+
+// Config is what the API needs.
+type Config struct {
+	DB        *store.DB
+	Keys      *auth.Keys
+	Endpoints endpoint.Registry
+	Publisher *publish.Publisher
+	Waker     *queue.Waker
+	Log       *slog.Logger
+
+	DefaultPolicy   string
+	MaxPayloadBytes int
+}
+
+type api struct {
+	Config
+	huma huma.API
+}
+
+// Mount adds the API's routes to e.
+func Mount(e *echo.Echo, config Config) {
+	settings := huma.DefaultConfig("Waybill", "1")
+	settings.Info.Description = "Publish events, manage the endpoints that they go to, and read every attempt."
+	settings.Servers = []*huma.Server{{URL: Prefix}}
+	settings.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"key": {Type: "http", Scheme: "bearer"}}
+	settings.Security = []map[string][]string{{"key": {}}}
+	// The default docs page loads from another host, and the schema links
+	// would add a field to every reply.
+	settings.DocsPath, settings.SchemasPath, settings.CreateHooks = "", "", nil
+	settings.RejectUnknownQueryParameters = true
+	settings.Formats = map[string]huma.Format{"application/json": jsonFormat, "json": jsonFormat}
+	settings.Transformers = []huma.Transformer{tidyProblem}
+
+	a := &api{Config: config, huma: humago.NewWithPrefix(router{e, http.NewServeMux()}, Prefix, settings)}
+	a.huma.UseMiddleware(a.authenticate)
+	a.accounts()
+	a.users()
+	a.endpoints()
+	a.events()
+	a.deliveries()
+	a.policies()
+}
+
+// router gives Echo each route, so that one table lists every route of the
+// server, and an unknown path or method is answered in one place.
+type router struct {
+	echo *echo.Echo
+	*http.ServeMux
+}
+
+var pathParameter = regexp.MustCompile(`\{(\w+)\}`)
+
+func (r router) HandleFunc(pattern string, handler func(http.ResponseWriter, *http.Request)) {
+	r.ServeMux.HandleFunc(pattern, handler)
+	method, path, _ := strings.Cut(pattern, " ")
+	r.echo.Add(method, pathParameter.ReplaceAllString(path, ":$1"), func(c echo.Context) error {
+		// The API reads nothing but JSON, and curl labels any body as a form.
+		c.Request().Header.Del("Content-Type")
+		r.ServeHTTP(c.Response(), c.Request())
+		return nil
+	})
+}

@@ -1,0 +1,101 @@
+package api
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/waybill-project/waybill/internal/attempt"
+	"github.com/waybill-project/waybill/internal/auth"
+	"github.com/waybill-project/waybill/internal/history"
+	"github.com/waybill-project/waybill/internal/queue"
+	"github.com/waybill-project/waybill/internal/store"
+)
+
+// Delivery is one event to one destination.
+type Delivery struct {
+	ID            string        `json:"id"`
+	EventID       string        `json:"event_id"`
+	EventType     string        `json:"event_type"`
+	EndpointID    string        `json:"endpoint_id"`
+	State         history.State `json:"state" enum:"delivered,held,pending,retrying,failed,expired,skipped"`
+	RetryPolicy   string        `json:"retry_policy"`
+	MaxAttempts   int           `json:"max_attempts"`
+	NextAttemptAt *timestamp    `json:"next_attempt_at" nullable:"true" doc:"When the next automatic attempt leaves"`
+	ReplayPending bool          `json:"replay_pending" doc:"Whether a replay has been asked for and has no result yet"`
+	CreatedAt     timestamp     `json:"created_at"`
+	Attempts      []Attempt     `json:"attempts" nullable:"false" doc:"Oldest first"`
+}
+
+// Attempt is one request sent. It has a status, or a failure_kind and an error.
+type Attempt struct {
+	ID            string               `json:"id"`
+	Trigger       attempt.Trigger      `json:"trigger" enum:"automatic,replay,recovery"`
+	Number        *int32               `json:"number" doc:"Null unless the attempt is automatic"`
+	Of            *int32               `json:"of"`
+	RequestedBy   *string              `json:"requested_by"`
+	URL           string               `json:"url" doc:"The URL that was used, with credentials masked"`
+	SentAt        timestamp            `json:"sent_at"`
+	DurationMs    *int64               `json:"duration_ms" doc:"Null for an interrupted attempt"`
+	Status        *int32               `json:"status" doc:"Null when there was no response; never 0"`
+	FailureKind   *attempt.FailureKind `json:"failure_kind" doc:"dns, connect, connect_timeout, tls, read_timeout, connection_closed, invalid_response, blocked or interrupted"`
+	Error         *string              `json:"error" doc:"The transport's own words"`
+	Location      *string              `json:"location" doc:"Where a redirect pointed"`
+	RetryAfterMs  *int64               `json:"retry_after_ms" doc:"The wait that a 429 or a 503 asked for"`
+	NextAttemptAt *timestamp           `json:"next_attempt_at" nullable:"true"`
+	RemoteAddress *string              `json:"remote_address"`
+	DNSMs         *int64               `json:"dns_ms"`
+	ConnectMs     *int64               `json:"connect_ms"`
+	TLSMs         *int64               `json:"tls_ms"`
+	FirstByteMs   *int64               `json:"first_byte_ms"`
+	Sample        bool                 `json:"sample" doc:"True for history that the demo made up"`
+}
+
+func fromDelivery(d history.Delivery) Delivery {
+	return Delivery{
+		ID: d.ID, EventID: d.EventID, EventType: d.EventType, EndpointID: d.Destination.ID, State: d.State,
+		RetryPolicy: d.Policy.Name, MaxAttempts: d.Policy.MaxAttempts, NextAttemptAt: (*timestamp)(d.NextAttemptAt()),
+		ReplayPending: d.Replay != nil, CreatedAt: timestamp(d.CreatedAt), Attempts: each(d.Attempts, fromAttempt),
+	}
+}
+
+func fromAttempt(a history.Attempt) Attempt {
+	ms := store.Millis[int64]
+	return Attempt{
+		ID: a.ID, Trigger: a.Trigger, Number: a.Number, Of: a.Of, RequestedBy: a.RequestedBy, URL: a.URL,
+		SentAt: timestamp(a.SentAt), DurationMs: ms(a.Duration), Status: a.Status, FailureKind: a.FailureKind, Error: a.Error,
+		Location: a.Location, RetryAfterMs: ms(a.RetryAfter), NextAttemptAt: (*timestamp)(a.NextAttemptAt),
+		RemoteAddress: a.RemoteAddress, DNSMs: ms(a.Phases.DNS), ConnectMs: ms(a.Phases.Connect),
+		TLSMs: ms(a.Phases.TLS), FirstByteMs: ms(a.Phases.FirstByte), Sample: a.Sample,
+	}
+}
+
+func (a *api) deliveries() {
+	scoped(a, route("GET /accounts/{account}/deliveries", "listDeliveries", "List deliveries", http.StatusOK),
+		func(ctx context.Context, scope auth.Scope, in *struct {
+			AccountPage
+			Period
+			EndpointID string `query:"endpoint_id"`
+			EventID    string `query:"event_id"`
+			EventType  string `query:"event_type"`
+			State      string `query:"state" doc:"delivered, held, pending, retrying, failed, expired or skipped"`
+		}) (*reply[List[Delivery]], error) {
+			page, err := history.ListDeliveries(ctx, a.DB, scope, history.DeliveryFilter{
+				EndpointID: in.EndpointID, EventID: in.EventID, EventType: in.EventType, State: in.State, Period: history.Period(in.Period),
+			}, in.request())
+			return list(page, fromDelivery), err
+		})
+
+	get := func(ctx context.Context, scope auth.Scope, in *Item) (*reply[Delivery], error) {
+		delivery, err := history.GetDelivery(ctx, a.DB, scope, in.ID)
+		return &reply[Delivery]{fromDelivery(delivery)}, err
+	}
+	scoped(a, route("GET /accounts/{account}/deliveries/{id}", "getDelivery", "Get a delivery and its attempts", http.StatusOK), get)
+
+	scoped(a, route("POST /accounts/{account}/deliveries/{id}/replay", "replayDelivery", "Send a delivery once more, now", http.StatusAccepted),
+		func(ctx context.Context, scope auth.Scope, in *Item) (*reply[Delivery], error) {
+			if err := queue.Replay(ctx, a.DB, a.Waker, scope, in.ID); err != nil {
+				return nil, err
+			}
+			return get(ctx, scope, in)
+		})
+}

@@ -1,0 +1,110 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"strconv"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/waybill-project/waybill/internal/auth"
+	"github.com/waybill-project/waybill/internal/fault"
+	"github.com/waybill-project/waybill/internal/history"
+	"github.com/waybill-project/waybill/internal/publish"
+)
+
+// envelopeBytes is the room that a publish request has around its payload.
+const envelopeBytes = 64 << 10
+
+// EventRequest publishes an event.
+type EventRequest struct {
+	Type    string          `json:"type" example:"invoice.paid"`
+	Payload json.RawMessage `json:"payload" doc:"Any JSON value. Receivers get exactly these bytes"`
+}
+
+// Receipt says what a publish stored.
+type Receipt struct {
+	ID         string            `json:"id"`
+	Type       string            `json:"type"`
+	CreatedAt  timestamp         `json:"created_at"`
+	Deliveries []ReceiptDelivery `json:"deliveries" nullable:"false"`
+}
+
+// ReceiptDelivery is one destination of a published event.
+type ReceiptDelivery struct {
+	ID         string `json:"id"`
+	EndpointID string `json:"endpoint_id"`
+}
+
+// Event is a published event.
+type Event struct {
+	ID             string          `json:"id"`
+	Type           string          `json:"type"`
+	Payload        json.RawMessage `json:"payload"`
+	IdempotencyKey *string         `json:"idempotency_key"`
+	CreatedAt      timestamp       `json:"created_at"`
+}
+
+func fromEvent(e history.Event) Event {
+	return Event{e.ID, e.Type, e.Payload, e.IdempotencyKey, timestamp(e.CreatedAt)}
+}
+
+// Period is the query that bounds a list by when its events were published.
+type Period struct {
+	Since string `query:"since" doc:"RFC 3339, or a date for its midnight in UTC. Included"`
+	Until string `query:"until" doc:"RFC 3339, or a date for its midnight in UTC. Not included"`
+}
+
+func (a *api) events() {
+	// The body is taken raw: huma's validation would parse the payload into
+	// floats, which is slow and refuses numbers that JSON allows.
+	op := route("POST /accounts/{account}/events", "publishEvent", "Publish an event", http.StatusAccepted)
+	op.MaxBodyBytes, op.SkipValidateBody = int64(a.MaxPayloadBytes+envelopeBytes), true
+	op.Middlewares = huma.Middlewares{a.refuseOversized}
+	operate(a, op, a.publish)
+	a.huma.OpenAPI().Paths[op.Path].Post.RequestBody.Content = content[EventRequest](a, "application/json")
+
+	scoped(a, route("GET /accounts/{account}/events", "listEvents", "List events", http.StatusOK),
+		func(ctx context.Context, scope auth.Scope, in *struct {
+			AccountPage
+			Period
+			Type string `query:"type"`
+		}) (*reply[List[Event]], error) {
+			page, err := history.ListEvents(ctx, a.DB, scope, history.EventFilter{Type: in.Type, Period: history.Period(in.Period)}, in.request())
+			return list(page, fromEvent), err
+		})
+
+	scoped(a, route("GET /accounts/{account}/events/{id}", "getEvent", "Get an event", http.StatusOK),
+		func(ctx context.Context, scope auth.Scope, in *Item) (*reply[Event], error) {
+			event, err := history.GetEvent(ctx, a.DB, scope, in.ID)
+			return &reply[Event]{fromEvent(event)}, err
+		})
+}
+
+// refuseOversized answers before a body that declares itself too long is read.
+func (a *api) refuseOversized(ctx huma.Context, next func(huma.Context)) {
+	if size, _ := strconv.ParseInt(ctx.Header("Content-Length"), 10, 64); size > ctx.Operation().MaxBodyBytes {
+		a.refuse(ctx, fault.TooLarge("payload", "is about %d bytes; the limit is %d", size, a.MaxPayloadBytes))
+		return
+	}
+	next(ctx)
+}
+
+func (a *api) publish(_ context.Context, op auth.Operator, in *struct {
+	InAccount
+	Idempotent
+	RawBody []byte
+}) (*reply[Receipt], error) {
+	// Checked first, since the JSON reader's own limit is not the one to name.
+	if err := publish.CheckDepth(in.RawBody, 1); err != nil {
+		return nil, err
+	}
+	var body EventRequest
+	if err := decode(in.RawBody, &body); err != nil {
+		return nil, fault.Malformed("body", "%v", err)
+	}
+	receipt, err := a.Publisher.Publish(op, in.Account, publish.Event{Type: body.Type, Payload: body.Payload, IdempotencyKey: in.Key})
+	deliveries := each(receipt.Deliveries, func(d publish.Delivery) ReceiptDelivery { return ReceiptDelivery(d) })
+	return &reply[Receipt]{Receipt{receipt.ID, receipt.Type, timestamp(receipt.CreatedAt), deliveries}}, err
+}

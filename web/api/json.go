@@ -1,0 +1,109 @@
+package api
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/waybill-project/waybill/internal/keyset"
+)
+
+var jsonFormat = huma.Format{Marshal: huma.DefaultJSONFormat.Marshal, Unmarshal: decode}
+
+// decode reads one JSON value, with errors that say where the fault is.
+func decode(body []byte, into any) error {
+	body = bytes.TrimPrefix(body, []byte("\ufeff"))
+	if !utf8.Valid(body) {
+		return errors.New("is not UTF-8; save the request as UTF-8")
+	}
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	decoder.DisallowUnknownFields()
+	err := decoder.Decode(into)
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return notJSON(body[:max(syntax.Offset-1, 0)], syntax.Error())
+	}
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return fmt.Errorf("%s cannot be a JSON %s", cmp.Or(wrong.Field, "the request"), wrong.Value)
+	}
+	switch rest := bytes.TrimSpace(body[decoder.InputOffset():]); {
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+		return notJSON(body, "it ends too soon")
+	case err != nil:
+		return errors.New(strings.TrimPrefix(err.Error(), "json: "))
+	case len(rest) > 0:
+		return notJSON(body[:decoder.InputOffset()], "more text follows the value")
+	}
+	return nil
+}
+
+func notJSON(before []byte, cause string) error {
+	line := before[bytes.LastIndexByte(before, '\n')+1:]
+	return fmt.Errorf("is not valid JSON at line %d, column %d: %s", bytes.Count(before, []byte("\n"))+1, utf8.RuneCount(line)+1, cause)
+}
+
+// timestamp always has a fraction, which time.Time drops when it is zero.
+type timestamp time.Time
+
+func (t timestamp) MarshalText() ([]byte, error) {
+	return time.Time(t).UTC().AppendFormat(nil, "2006-01-02T15:04:05.000000Z"), nil
+}
+
+func (timestamp) Schema(huma.Registry) *huma.Schema {
+	return &huma.Schema{Type: huma.TypeString, Format: "date-time"}
+}
+
+// clearable is a field that null empties, and that is left alone when absent.
+type clearable[T any] struct {
+	value *T
+}
+
+func (c *clearable[T]) UnmarshalJSON(text []byte) error {
+	c.value = new(T)
+	return json.Unmarshal(text, c.value)
+}
+
+func (clearable[T]) Schema(r huma.Registry) *huma.Schema {
+	schema := r.Schema(reflect.TypeFor[T](), true, "")
+	schema.Nullable = true
+	return schema
+}
+
+// Paging is the query of a list.
+type Paging struct {
+	Limit  int    `query:"limit" minimum:"1" maximum:"250" default:"50"`
+	Cursor string `query:"cursor" doc:"The next_cursor of the page before"`
+}
+
+func (p Paging) request() keyset.Request { return keyset.Request(p) }
+
+// List is one page, newest first.
+type List[T any] struct {
+	Data       []T     `json:"data" nullable:"false"`
+	NextCursor *string `json:"next_cursor" doc:"Null on the last page"`
+}
+
+func list[From, To any](page keyset.Page[From], convert func(From) To) *reply[List[To]] {
+	body := List[To]{Data: each(page.Items, convert)}
+	if page.Next != "" {
+		body.NextCursor = &page.Next
+	}
+	return &reply[List[To]]{body}
+}
+
+// each never returns nil, so that an empty list is [] and not null.
+func each[From, To any](items []From, convert func(From) To) []To {
+	converted := make([]To, len(items))
+	for i, item := range items {
+		converted[i] = convert(item)
+	}
+	return converted
+}

@@ -1,0 +1,111 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"reflect"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/waybill-project/waybill/internal/auth"
+	"github.com/waybill-project/waybill/internal/fault"
+	"github.com/waybill-project/waybill/web/problem"
+)
+
+type operatorKey struct{}
+
+// authenticate runs before every operation, and before its body is read.
+func (a *api) authenticate(ctx huma.Context, next func(huma.Context)) {
+	scheme, key, _ := strings.Cut(ctx.Header("Authorization"), " ")
+	operator, err := a.Keys.Operator(strings.TrimSpace(key))
+	if !strings.EqualFold(scheme, "Bearer") {
+		err = fault.Unauthenticated(`send an API key in the header "Authorization: Bearer KEY"`)
+	}
+	if err != nil {
+		ctx.SetHeader("WWW-Authenticate", "Bearer")
+		a.refuse(ctx, err)
+		return
+	}
+	next(huma.WithValue(ctx, operatorKey{}, operator))
+}
+
+func (a *api) refuse(ctx huma.Context, err error) {
+	p := problem.From(ctx.Context(), a.Log, err)
+	_ = huma.WriteErr(a.huma, ctx, p.Status, p.Detail()) // fails only if the caller has left
+}
+
+// route describes an operation: "GET /accounts", its id, its summary, and its
+// status on success.
+func route(pattern, id, summary string, status int) huma.Operation {
+	method, path, _ := strings.Cut(pattern, " ")
+	return huma.Operation{Method: method, Path: path, OperationID: id, Summary: summary, DefaultStatus: status}
+}
+
+// operate registers an operation that acts across accounts.
+func operate[I, O any](a *api, op huma.Operation, handle func(context.Context, auth.Operator, *I) (*O, error)) {
+	huma.Register(a.huma, op, func(ctx context.Context, in *I) (*O, error) {
+		operator, _ := ctx.Value(operatorKey{}).(auth.Operator)
+		out, err := handle(ctx, operator, in)
+		if err != nil {
+			return nil, Model(problem.From(ctx, a.Log, err))
+		}
+		return out, nil
+	})
+}
+
+// scoped registers an operation on the account in its path.
+func scoped[I interface{ account() string }, O any](a *api, op huma.Operation, handle func(context.Context, auth.Scope, *I) (*O, error)) {
+	operate(a, op, func(ctx context.Context, operator auth.Operator, in *I) (*O, error) {
+		scope, err := operator.Scope(ctx, (*in).account())
+		if err != nil {
+			return nil, err
+		}
+		return handle(ctx, scope, in)
+	})
+}
+
+// InAccount is the path of an account. huma reads embedded inputs only if
+// they are exported.
+type InAccount struct {
+	Account string `path:"account" doc:"The account's id, chosen by the operator"`
+}
+
+func (in InAccount) account() string { return in.Account }
+
+// Item is the path of one thing in an account.
+type Item struct {
+	InAccount
+	ID string `path:"id"`
+}
+
+type reply[T any] struct {
+	Body T
+}
+
+// putReply answers 201 for a new thing and 200 for one that was there.
+type putReply[T any] struct {
+	Status int
+	Body   T
+}
+
+func put[T any](body T, created bool) *putReply[T] {
+	if created {
+		return &putReply[T]{http.StatusCreated, body}
+	}
+	return &putReply[T]{http.StatusOK, body}
+}
+
+// putRoute documents both answers of a putReply.
+func putRoute[T any](a *api, pattern, id, summary string) huma.Operation {
+	op := route(pattern, id, summary, http.StatusOK)
+	op.Responses = map[string]*huma.Response{
+		"201":     {Description: "Created", Content: content[T](a, "application/json")},
+		"default": {Description: "Error", Content: content[huma.ErrorModel](a, "application/problem+json")},
+	}
+	return op
+}
+
+func content[T any](a *api, mediaType string) map[string]*huma.MediaType {
+	return map[string]*huma.MediaType{mediaType: {Schema: a.huma.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[T](), true, "")}}
+}

@@ -1,0 +1,58 @@
+package api
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/waybill-project/waybill/internal/account"
+	"github.com/waybill-project/waybill/internal/auth"
+)
+
+// User is a person who logs in for an account.
+type User struct {
+	ID        string    `json:"id"`
+	Email     string    `json:"email"`
+	Name      string    `json:"name"`
+	Role      auth.Role `json:"role" enum:"owner,member,viewer"`
+	CreatedAt timestamp `json:"created_at"`
+}
+
+func fromUser(u account.User) User {
+	return User{u.ID, u.Email, u.Name, u.Role, timestamp(u.CreatedAt)}
+}
+
+// UserRequest adds a person to an account.
+type UserRequest struct {
+	Email    string `json:"email"`
+	Name     string `json:"name"`
+	Role     string `json:"role" doc:"owner, member or viewer"`
+	Password string `json:"password,omitempty" doc:"8 to 256 characters. A person who has a password already keeps it"`
+}
+
+// AccountPage asks for a page of one account's things.
+type AccountPage struct {
+	InAccount
+	Paging
+}
+
+func (a *api) users() {
+	operate(a, route("POST /accounts/{account}/users", "addUser", "Add a user", http.StatusCreated),
+		func(ctx context.Context, op auth.Operator, in *struct {
+			InAccount
+			Body UserRequest
+		}) (*reply[User], error) {
+			user, err := account.AddUser(ctx, a.DB, op, in.Account, account.NewUser(in.Body))
+			return &reply[User]{fromUser(user)}, err
+		})
+
+	scoped(a, route("GET /accounts/{account}/users", "listUsers", "List users", http.StatusOK),
+		func(ctx context.Context, scope auth.Scope, in *AccountPage) (*reply[List[User]], error) {
+			page, err := account.ListUsers(ctx, a.DB, scope, in.request())
+			return list(page, fromUser), err
+		})
+
+	scoped(a, route("DELETE /accounts/{account}/users/{id}", "removeUser", "Remove a user", http.StatusNoContent),
+		func(ctx context.Context, scope auth.Scope, in *Item) (*struct{}, error) {
+			return nil, account.RemoveUser(ctx, a.DB, scope, in.ID)
+		})
+}
