@@ -98,9 +98,11 @@ func (w *Worker) claim(ctx context.Context, q *store.Queries, targets map[string
 	if len(open) == 0 {
 		return nil, nil
 	}
+	share, ceiling := ration(room, len(open))
 	asked := time.Now()
 	rows, err := q.LeaseDueSends(ctx, store.LeaseDueSendsParams{
-		EndpointIDs: open, Share: int32(room / len(open)), LeaseToken: rand.Int64(), GraceMs: leaseGrace.Milliseconds(),
+		EndpointIDs: open, Share: int32(share), Ceiling: int32(ceiling),
+		LeaseToken: rand.Int64(), GraceMs: leaseGrace.Milliseconds(),
 	})
 	if err != nil {
 		return nil, err
@@ -120,6 +122,17 @@ func (w *Worker) claim(ctx context.Context, q *store.Queries, targets map[string
 	}
 	_, err = endLeases(ctx, q, needless)
 	return leases, err
+}
+
+// ration says how many of the process's free slots each of the endpoints may
+// take now, and how many requests it may then have in flight. The second half
+// of the slots goes only to endpoints that hold few, so receivers that hang
+// cannot take them all.
+func ration(room, endpoints int) (share, ceiling int) {
+	if share = (room - maxInFlight/2) / endpoints; share > 0 {
+		return share, maxInFlight
+	}
+	return max(1, room/2/endpoints), max(1, room/32)
 }
 
 // policyCache holds policy versions, which never change. Only commit uses it,

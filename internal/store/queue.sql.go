@@ -175,14 +175,14 @@ FROM (
         SELECT w.id, w.delivery_id, w.event_id FROM owed_sends w
         WHERE w.endpoint_id = e.id AND w.leased_until IS NULL AND w.due_at <= statement_timestamp()
         ORDER BY w.due_at
-        LIMIT greatest(0, least($3::int, e.max_in_flight - (
+        LIMIT greatest(0, least($3::int, least($4::int, e.max_in_flight) - (
             SELECT count(*) FROM owed_sends l
             WHERE l.endpoint_id = e.id AND l.leased_until > statement_timestamp())))
     ) due
     CROSS JOIN LATERAL (SELECT policy_version_id FROM deliveries WHERE id = due.delivery_id LIMIT 1) d
     CROSS JOIN LATERAL (SELECT timeout_ms FROM retry_policy_versions WHERE id = d.policy_version_id LIMIT 1) v
     CROSS JOIN LATERAL (SELECT type, payload, created_at FROM events WHERE id = due.event_id LIMIT 1) ev
-    WHERE e.id = ANY($4::text[])
+    WHERE e.id = ANY($5::text[])
 ) picked
 WHERE owed_sends.id = ANY(ARRAY[picked.id])
 RETURNING owed_sends.id, owed_sends.account_id, owed_sends.event_id, owed_sends.endpoint_id, owed_sends.delivery_id, owed_sends.trigger, owed_sends.number, owed_sends.interruptions, owed_sends.requested_by, owed_sends.due_at, owed_sends.lease_token, owed_sends.leased_at, owed_sends.leased_until, owed_sends.leased_url, picked.policy_version_id, picked.url_sealed, picked.secret_sealed,
@@ -194,6 +194,7 @@ type LeaseDueSendsParams struct {
 	LeaseToken  int64
 	GraceMs     int64
 	Share       int32
+	Ceiling     int32
 	EndpointIDs []string
 }
 
@@ -214,6 +215,7 @@ func (q *Queries) LeaseDueSends(ctx context.Context, arg LeaseDueSendsParams) ([
 		arg.LeaseToken,
 		arg.GraceMs,
 		arg.Share,
+		arg.Ceiling,
 		arg.EndpointIDs,
 	)
 	if err != nil {

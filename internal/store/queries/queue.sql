@@ -19,7 +19,7 @@ FROM (
         SELECT w.id, w.delivery_id, w.event_id FROM owed_sends w
         WHERE w.endpoint_id = e.id AND w.leased_until IS NULL AND w.due_at <= statement_timestamp()
         ORDER BY w.due_at
-        LIMIT greatest(0, least(@share::int, e.max_in_flight - (
+        LIMIT greatest(0, least(@share::int, least(@ceiling::int, e.max_in_flight) - (
             SELECT count(*) FROM owed_sends l
             WHERE l.endpoint_id = e.id AND l.leased_until > statement_timestamp())))
     ) due

@@ -1,0 +1,77 @@
+package rig
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/waybill-project/waybill/internal/attempt"
+	"github.com/waybill-project/waybill/internal/auth"
+	"github.com/waybill-project/waybill/internal/history"
+	"github.com/waybill-project/waybill/internal/id"
+	"github.com/waybill-project/waybill/internal/testenv"
+)
+
+// Delivery reads a delivery with its attempts.
+func (r *Rig) Delivery(scope auth.Scope, deliveryID string) history.Delivery {
+	r.t.Helper()
+	d, err := history.GetDelivery(r.t.Context(), r.DB, scope, deliveryID)
+	r.Must(err)
+	return d
+}
+
+// WaitState waits until a delivery is in a state, and returns it as it was then.
+func (r *Rig) WaitState(scope auth.Scope, deliveryID string, state history.State) history.Delivery {
+	r.t.Helper()
+	return r.wait(scope, deliveryID, "be "+string(state), func(d history.Delivery) bool { return d.State == state })
+}
+
+// WaitAttempts waits until a delivery has n attempts or more, and returns it as it was then.
+func (r *Rig) WaitAttempts(scope auth.Scope, deliveryID string, n int) history.Delivery {
+	r.t.Helper()
+	return r.wait(scope, deliveryID, fmt.Sprintf("have %d attempts", n), func(d history.Delivery) bool { return len(d.Attempts) >= n })
+}
+
+func (r *Rig) wait(scope auth.Scope, deliveryID, what string, cond func(history.Delivery) bool) (d history.Delivery) {
+	r.t.Helper()
+	defer func() {
+		if !cond(d) {
+			r.t.Logf("it is %s, with %d attempts", d.State, len(d.Attempts))
+		}
+	}()
+	testenv.Eventually(r.t, "the delivery to "+what, func() bool {
+		d = r.Delivery(scope, deliveryID)
+		return cond(d)
+	})
+	return d
+}
+
+// WaitIdle waits until no send is owed to anybody.
+func (r *Rig) WaitIdle() {
+	r.t.Helper()
+	testenv.Eventually(r.t, "every owed send to be recorded", func() bool { return r.Count("owed_sends") == 0 })
+}
+
+// Past is an attempt that no worker made. It has a Status or a Failure.
+type Past struct {
+	Ago     time.Duration
+	Status  int
+	Failure attempt.FailureKind
+	// Took is 10 ms if it is zero.
+	Took time.Duration
+}
+
+// AddPast writes attempts into a delivery's history, as replays, so that they
+// agree with whatever is still owed.
+func (r *Rig) AddPast(deliveryID string, attempts ...Past) {
+	r.t.Helper()
+	for _, a := range attempts {
+		r.Exec(`INSERT INTO attempts (id, account_id, event_id, endpoint_id, delivery_id, trigger, requested_by, url,
+			                          sent_at, status, failure_kind, error, duration_ms)
+			SELECT $2, account_id, event_id, endpoint_id, id, 'replay', 'a test', endpoint_url,
+			       now() - $3::interval, nullif($4::int, 0), nullif($5::text, ''), nullif($5, ''),
+			       CASE WHEN $5 <> 'interrupted' THEN $6::int END
+			FROM delivery_states WHERE id = $1`,
+			deliveryID, id.Attempt.New(), a.Ago, a.Status, string(a.Failure), cmp.Or(a.Took.Milliseconds(), 10))
+	}
+}

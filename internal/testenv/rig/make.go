@@ -1,0 +1,86 @@
+package rig
+
+import (
+	"github.com/waybill-project/waybill/internal/account"
+	"github.com/waybill-project/waybill/internal/auth"
+	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/policy"
+	"github.com/waybill-project/waybill/internal/publish"
+)
+
+// Account makes an account whose name is its id, and returns the operator's scope on it.
+func (r *Rig) Account(id string) auth.Scope {
+	r.t.Helper()
+	_, _, err := account.Put(r.t.Context(), r.DB, r.Operator, id, id, nil)
+	r.Must(err)
+	scope, err := r.Operator.Scope(r.t.Context(), id)
+	r.Must(err)
+	return scope
+}
+
+// User adds a person with Password to an account, and returns the scope of their login.
+func (r *Rig) User(in auth.Scope, email string, role auth.Role) auth.Scope {
+	r.t.Helper()
+	ctx := r.t.Context()
+	_, err := account.AddUser(ctx, r.DB, r.Operator, in.Account(), account.NewUser{Email: email, Name: email, Role: string(role), Password: Password})
+	r.Must(err)
+	token, err := auth.LogIn(ctx, r.DB, email, Password)
+	r.Must(err)
+	person, err := auth.Resume(ctx, r.DB, token)
+	r.Must(err)
+	scope, err := person.Scope(in.Account())
+	r.Must(err)
+	return scope
+}
+
+// Policy makes or edits a policy without jitter, and returns its name as
+// endpoint.Fields takes it.
+func (r *Rig) Policy(name string, maxAttempts int, delaysSeconds ...float64) *string {
+	r.t.Helper()
+	_, _, err := policy.Put(r.t.Context(), r.DB, r.Operator, name, policy.Spec{DelaysSeconds: delaysSeconds, MaxAttempts: maxAttempts})
+	r.Must(err)
+	return &name
+}
+
+// Endpoint makes an endpoint at a URL, with the other fields if they are given.
+func (r *Rig) Endpoint(scope auth.Scope, url string, fields ...endpoint.Fields) endpoint.Endpoint {
+	r.t.Helper()
+	var f endpoint.Fields
+	if len(fields) > 0 {
+		f = fields[0]
+	}
+	f.URL = &url
+	made, _, err := r.Endpoints.Create(r.t.Context(), scope, f, "")
+	r.Must(err)
+	return made
+}
+
+// SetStatus sets an endpoint's switch, or deletes it.
+func (r *Rig) SetStatus(scope auth.Scope, endpointID string, status endpoint.Status) {
+	r.t.Helper()
+	if status == endpoint.Deleted {
+		r.Must(r.Endpoints.Delete(r.t.Context(), scope, endpointID))
+		return
+	}
+	_, err := r.Endpoints.Update(r.t.Context(), scope, endpointID, endpoint.Fields{Status: new(string(status))})
+	r.Must(err)
+}
+
+// Publish publishes an event.
+func (r *Rig) Publish(scope auth.Scope, eventType, payload string) publish.Receipt {
+	r.t.Helper()
+	receipt, err := r.Publisher.Publish(r.Operator, scope.Account(), publish.Event{Type: eventType, Payload: []byte(payload)})
+	r.Must(err)
+	return receipt
+}
+
+// PublishOne publishes an invoice.paid event that one endpoint gets, and
+// returns the id of that delivery.
+func (r *Rig) PublishOne(scope auth.Scope) string {
+	r.t.Helper()
+	receipt := r.Publish(scope, "invoice.paid", `{"invoice":1}`)
+	if len(receipt.Deliveries) != 1 {
+		r.t.Fatalf("the event has %d deliveries, want 1", len(receipt.Deliveries))
+	}
+	return receipt.Deliveries[0].ID
+}

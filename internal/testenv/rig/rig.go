@@ -1,0 +1,136 @@
+// Package rig wires the real parts together for a test: a database and a Redis
+// of the test's own, a publisher, and as many workers as it starts. Its helpers
+// fail the test on any error, so only the test's goroutine may call them.
+package rig
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"net/netip"
+	"sync"
+	"testing"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/waybill-project/waybill/internal/auth"
+	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/netpolicy"
+	"github.com/waybill-project/waybill/internal/publish"
+	"github.com/waybill-project/waybill/internal/queue"
+	"github.com/waybill-project/waybill/internal/seal"
+	"github.com/waybill-project/waybill/internal/store"
+	"github.com/waybill-project/waybill/internal/testenv"
+	"github.com/waybill-project/waybill/internal/testenv/receiver"
+)
+
+// The settings of every Rig.
+const (
+	APIKey          = "the-operator-key-of-a-test"
+	SecretKey       = "the-secret-key-of-a-test-installation"
+	Password        = "correct horse battery"
+	DefaultPolicy   = "exponential"
+	MaxPayloadBytes = 1 << 20
+)
+
+// go-redis has one logger for the whole process, and repeats every failed dial.
+func init() { redis.SetLogger(queue.LibraryLog{Log: slog.New(slog.DiscardHandler)}) }
+
+// Rig is one installation.
+type Rig struct {
+	DB        *store.DB
+	Redis     *redis.Client
+	Box       *seal.Box
+	Keys      *auth.Keys
+	Operator  auth.Operator
+	Endpoints endpoint.Registry
+	Publisher *publish.Publisher
+	Waker     *queue.Waker
+	// DNS is the only resolver that the workers ask.
+	DNS *receiver.DNS
+	// Log writes to the test's output.
+	Log *slog.Logger
+
+	t testing.TB
+}
+
+// New returns a Rig with no account and no worker. Endpoints may be on loopback.
+func New(t testing.TB) *Rig {
+	t.Helper()
+	r := &Rig{t: t, DB: testenv.DB(t), DNS: receiver.NewDNS(t), Log: slog.New(slog.NewTextHandler(t.Output(), nil))}
+	var err error
+	r.Redis, err = queue.OpenRedis(testenv.RedisURL(t), true)
+	r.Must(err)
+	t.Cleanup(func() { r.Redis.Close() })
+	r.Box, err = seal.New(SecretKey)
+	r.Must(err)
+	r.Keys = auth.NewKeys(r.DB, APIKey)
+	r.Operator, err = r.Keys.Operator(APIKey)
+	r.Must(err)
+	r.Endpoints = endpoint.Registry{
+		DB: r.DB, Box: r.Box, MaxPerAccount: 100,
+		Network: netpolicy.Policy{Allow: []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}},
+	}
+	r.Waker = queue.NewWaker(r.Redis, r.Log)
+	r.start(r.Waker.Run)
+	r.Publisher = r.NewPublisher()
+	return r
+}
+
+// NewPublisher returns a Publisher that shares only Postgres and Redis with the
+// others, as one in another process does.
+func (r *Rig) NewPublisher() *publish.Publisher {
+	return publish.New(publish.Config{DB: r.DB, Wake: r.Waker.Wake, DefaultPolicy: DefaultPolicy, MaxPayloadBytes: MaxPayloadBytes})
+}
+
+// StartWorker runs a worker until the test ends, or until stop is called. stop
+// returns once the worker has recorded all that it sent.
+func (r *Rig) StartWorker(changes ...func(*queue.Config)) (stop func()) {
+	config := queue.Config{
+		DB: r.DB, Redis: r.Redis, Waker: r.Waker, Box: r.Box, Log: r.Log,
+		Network: r.Endpoints.Network, DNSServer: r.DNS.Addr,
+	}
+	for _, change := range changes {
+		change(&config)
+	}
+	config.Drain = cmp.Or(config.Drain, 1) // a test's end does not wait for a receiver that hangs
+	return r.start(func(ctx context.Context) {
+		if err := queue.Run(ctx, config); err != nil {
+			r.t.Errorf("the worker failed: %v", err)
+		}
+	})
+}
+
+func (r *Rig) start(run func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(r.t.Context())
+	var running sync.WaitGroup
+	running.Go(func() { run(ctx) })
+	stop = func() {
+		cancel()
+		running.Wait()
+	}
+	r.t.Cleanup(stop)
+	return stop
+}
+
+// Must fails the test if err is not nil.
+func (r *Rig) Must(err error) {
+	r.t.Helper()
+	if err != nil {
+		r.t.Fatal(err)
+	}
+}
+
+// Exec runs SQL, to arrange what the product would take too long to bring about.
+func (r *Rig) Exec(sql string, args ...any) {
+	r.t.Helper()
+	_, err := r.DB.Pool.Exec(r.t.Context(), sql, args...)
+	r.Must(err)
+}
+
+// Count counts the rows of a table, which a WHERE clause may follow.
+func (r *Rig) Count(from string, args ...any) (n int) {
+	r.t.Helper()
+	r.Must(r.DB.Pool.QueryRow(r.t.Context(), "SELECT count(*) FROM "+from, args...).Scan(&n))
+	return n
+}
