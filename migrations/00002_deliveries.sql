@@ -52,9 +52,10 @@ CREATE TABLE endpoints (
     request_hash    bytea,
     created_at      timestamptz NOT NULL,
     updated_at      timestamptz NOT NULL,
-    UNIQUE (account_id, id),
-    UNIQUE (account_id, idempotency_key)
+    UNIQUE (account_id, id)
 );
+CREATE UNIQUE INDEX endpoints_by_idempotency_key ON endpoints (idempotency_key, account_id)
+    WHERE idempotency_key IS NOT NULL;
 
 -- A publish locks its account's row here until it commits, so sequence numbers
 -- become visible in order.

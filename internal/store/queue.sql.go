@@ -43,7 +43,8 @@ func (q *Queries) DisableEndpoints(ctx context.Context, ids []string) error {
 const endLeases = `-- name: EndLeases :many
 DELETE FROM owed_sends o
 WHERE o.id = ANY($1::bigint[]) AND o.lease_token = ANY($2::bigint[])
-RETURNING o.id, EXISTS (SELECT FROM successes s WHERE s.delivery_id = o.delivery_id OFFSET 0) AS delivered
+RETURNING o.id, (SELECT count(*) FILTER (WHERE a.status BETWEEN 200 AND 299) > 0
+                 FROM attempts a WHERE a.delivery_id = o.delivery_id)::boolean AS delivered
 `
 
 type EndLeasesParams struct {
@@ -187,7 +188,8 @@ FROM (
 WHERE owed_sends.id = ANY(ARRAY[picked.id])
 RETURNING owed_sends.id, owed_sends.account_id, owed_sends.event_id, owed_sends.endpoint_id, owed_sends.delivery_id, owed_sends.trigger, owed_sends.number, owed_sends.interruptions, owed_sends.requested_by, owed_sends.due_at, owed_sends.lease_token, owed_sends.leased_at, owed_sends.leased_until, owed_sends.leased_url, picked.policy_version_id, picked.url_sealed, picked.secret_sealed,
           picked.type AS event_type, picked.payload, picked.created_at AS event_created_at,
-          EXISTS (SELECT FROM successes s WHERE s.delivery_id = owed_sends.delivery_id OFFSET 0) AS delivered
+          (SELECT count(*) FILTER (WHERE a.status BETWEEN 200 AND 299) > 0
+           FROM attempts a WHERE a.delivery_id = owed_sends.delivery_id)::boolean AS delivered
 `
 
 type LeaseDueSendsParams struct {
@@ -388,6 +390,8 @@ type LockEndpointsRow struct {
 
 // The lateral subqueries with LIMIT 1 below fix the join order. owed_sends
 // swings between empty and millions of rows, so its statistics cannot.
+// "delivered" is not read from the successes view: while attempts is small, a
+// walk of that view's whole partial index looks cheaper than a probe.
 // Locks in one order, so that two workers cannot deadlock.
 func (q *Queries) LockEndpoints(ctx context.Context, ids []string) ([]LockEndpointsRow, error) {
 	rows, err := q.db.Query(ctx, lockEndpoints, ids)

@@ -1,5 +1,7 @@
 -- The lateral subqueries with LIMIT 1 below fix the join order. owed_sends
 -- swings between empty and millions of rows, so its statistics cannot.
+-- "delivered" is not read from the successes view: while attempts is small, a
+-- walk of that view's whole partial index looks cheaper than a probe.
 
 -- name: LockEndpoints :many
 -- Locks in one order, so that two workers cannot deadlock.
@@ -32,7 +34,8 @@ FROM (
 WHERE owed_sends.id = ANY(ARRAY[picked.id])
 RETURNING sqlc.embed(owed_sends), picked.policy_version_id, picked.url_sealed, picked.secret_sealed,
           picked.type AS event_type, picked.payload, picked.created_at AS event_created_at,
-          EXISTS (SELECT FROM successes s WHERE s.delivery_id = owed_sends.delivery_id OFFSET 0) AS delivered;
+          (SELECT count(*) FILTER (WHERE a.status BETWEEN 200 AND 299) > 0
+           FROM attempts a WHERE a.delivery_id = owed_sends.delivery_id)::boolean AS delivered;
 
 -- name: GetPolicyVersion :one
 SELECT * FROM retry_policy_versions WHERE id = @id;
@@ -41,7 +44,8 @@ SELECT * FROM retry_policy_versions WHERE id = @id;
 -- Whoever removes a leased row, the worker or a reaper, writes its attempt.
 DELETE FROM owed_sends o
 WHERE o.id = ANY(@ids::bigint[]) AND o.lease_token = ANY(@lease_tokens::bigint[])
-RETURNING o.id, EXISTS (SELECT FROM successes s WHERE s.delivery_id = o.delivery_id OFFSET 0) AS delivered;
+RETURNING o.id, (SELECT count(*) FILTER (WHERE a.status BETWEEN 200 AND 299) > 0
+                 FROM attempts a WHERE a.delivery_id = o.delivery_id)::boolean AS delivered;
 
 -- name: InsertAttempts :copyfrom
 INSERT INTO attempts (id, account_id, event_id, endpoint_id, delivery_id, trigger, number, total, requested_by, url,
