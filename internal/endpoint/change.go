@@ -41,7 +41,7 @@ func (r Registry) Create(ctx context.Context, scope auth.Scope, f Fields, idempo
 func (r Registry) newRow(scope auth.Scope, f Fields, idempotencyKey string) (store.Endpoint, error) {
 	row := store.Endpoint{
 		ID: id.Endpoint.New(), AccountID: scope.Account(),
-		EventTypes: []string{}, MaxInFlight: defaultMaxInFlight, Status: string(Active),
+		EventTypes: []string{}, MaxInFlight: DefaultMaxInFlight, Status: string(Active),
 	}
 	row.SecretSealed = r.Box.Seal(row.ID, signature.NewSecret())
 	if f.URL == nil {

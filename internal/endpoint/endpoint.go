@@ -94,12 +94,5 @@ func (r Registry) List(ctx context.Context, scope auth.Scope, page keyset.Reques
 
 // All returns every endpoint of an account, which MaxPerAccount keeps few.
 func (r Registry) All(ctx context.Context, scope auth.Scope) ([]Endpoint, error) {
-	var all []Endpoint
-	for request := (keyset.Request{Limit: keyset.MaxLimit}); ; {
-		page, err := r.List(ctx, scope, request)
-		all = append(all, page.Items...)
-		if request.Cursor = page.Next; page.Next == "" {
-			return all, err
-		}
-	}
+	return keyset.All(func(page keyset.Request) (keyset.Page[Endpoint], error) { return r.List(ctx, scope, page) })
 }

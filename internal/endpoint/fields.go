@@ -12,9 +12,11 @@ import (
 	"github.com/waybill-project/waybill/internal/store"
 )
 
+// DefaultMaxInFlight is how many requests a new endpoint gets at once.
+const DefaultMaxInFlight = 32
+
 const (
 	maxDescriptionBytes = 1024
-	defaultMaxInFlight  = 32
 	highestMaxInFlight  = 256
 )
 

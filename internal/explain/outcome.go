@@ -46,7 +46,7 @@ var failures = map[attempt.FailureKind]Explanation{
 	attempt.InvalidResponse: {"Invalid response", "The reply was not HTTP.",
 		"Check the port and the scheme in the URL.", mayHaveRun, true},
 	attempt.Blocked: {"Address blocked", "We refused to connect to this address.",
-		"The host resolves to a private address. Point it at a public one.", didNotRun, true},
+		"The error below says why. Most often the host resolves to a private address, and must point at a public one.", didNotRun, true},
 	attempt.Interrupted: {"Interrupted", "Our sender stopped mid-request.",
 		"This was our fault, and there is nothing for you to fix.", mayHaveRun, false},
 }

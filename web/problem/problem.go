@@ -30,10 +30,15 @@ var statuses = map[fault.Kind]int{
 	fault.KindForbidden:       http.StatusForbidden,
 }
 
+// Refusal describes an error that the caller can act on.
+func Refusal(refusal *fault.Error) Problem {
+	return Problem{statuses[refusal.Kind], refusal.Field, refusal.Message}
+}
+
 // From describes err. An error that is ours is logged, and its text is not shown.
 func From(ctx context.Context, log *slog.Logger, err error) Problem {
 	if refusal, ok := errors.AsType[*fault.Error](err); ok {
-		return Problem{statuses[refusal.Kind], refusal.Field, refusal.Message}
+		return Refusal(refusal)
 	}
 	if ctx.Err() == nil { // otherwise the caller left, which is no fault
 		log.ErrorContext(ctx, "request failed", "error", err)

@@ -1,0 +1,144 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/waybill-project/waybill/internal/embedded"
+	"github.com/waybill-project/waybill/internal/fault"
+	"github.com/waybill-project/waybill/internal/policy"
+	"github.com/waybill-project/waybill/internal/queue"
+	"github.com/waybill-project/waybill/internal/seal"
+	"github.com/waybill-project/waybill/internal/store"
+)
+
+// No error here quotes a URL, which may hold a password.
+var (
+	errNoDatabase = errors.New("DATABASE_URL is not set; set it to postgres://USER:PASSWORD@HOST:5432/NAME, or use `waybill serve`, which runs a local Postgres")
+	errNoRedis    = errors.New("REDIS_URL is not set; set it to redis://HOST:6379, or use `waybill serve`, which runs a local Redis")
+	errNoKey      = errors.New("WAYBILL_SECRET_KEY is not set; make one with `openssl rand -hex 32`, and give every process the same")
+)
+
+// connect opens Postgres and Redis. prepare migrates the schema, or checks it.
+func (p *process) connect(ctx context.Context, prepare func(context.Context) error) (err error) {
+	s := p.settings
+	switch {
+	case s.DatabaseURL == "":
+		return errNoDatabase
+	case s.RedisURL == "":
+		return errNoRedis
+	case s.SecretKey == "":
+		return errNoKey
+	}
+	if p.redis, err = queue.OpenRedis(s.RedisURL, s.RedisTLSVerify); err != nil {
+		return errors.New("REDIS_URL cannot be read; write it as redis://:PASSWORD@HOST:6379, or with rediss:// for TLS")
+	}
+	p.closers = append(p.closers, p.redis.Close)
+	p.waker = queue.NewWaker(p.redis, p.log)
+	for _, step := range []func(context.Context) error{p.openDatabase, prepare, p.openBox, p.checkDefaultPolicy} {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *process) openDatabase(ctx context.Context) (err error) {
+	if p.settings.DatabaseURL == "" {
+		return errNoDatabase
+	}
+	p.db, err = store.Open(ctx, p.settings.DatabaseURL, p.settings.DBMaxConns)
+	if _, unread := errors.AsType[*pgconn.ParseConfigError](err); unread {
+		return errors.New("DATABASE_URL cannot be read; write it as postgres://USER:PASSWORD@HOST:5432/NAME")
+	}
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return fmt.Errorf("the Postgres server refused us (%s); check the user, password and database in DATABASE_URL", refusal.Message)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot reach Postgres (%w); start it, or correct DATABASE_URL", err)
+	}
+	p.closers = append(p.closers, func() error { p.db.Close(); return nil })
+	return nil
+}
+
+func (p *process) migrate(ctx context.Context) error {
+	applied, err := p.db.Migrate(ctx)
+	if err != nil {
+		return fmt.Errorf("cannot migrate the database (%w); check that the user in DATABASE_URL may create tables", err)
+	}
+	p.log.Info("the schema is up to date", "migrations_applied", applied)
+	return nil
+}
+
+func (p *process) checkSchema(ctx context.Context) error { return p.db.CheckSchema(ctx) }
+
+// openBox stops a process with the wrong key now, and not at its first send.
+func (p *process) openBox(ctx context.Context) (err error) {
+	if p.box, err = seal.New(p.settings.SecretKey); err != nil {
+		return err
+	}
+	ours := p.box.Derive("key check", nil)
+	stored, err := p.db.KeepKeyCheck(ctx, ours)
+	if err == nil && !bytes.Equal(stored, ours) {
+		return errors.New("WAYBILL_SECRET_KEY is not the key that this database's secrets are encrypted with; set it to the one first used")
+	}
+	return err
+}
+
+func (p *process) checkDefaultPolicy(ctx context.Context) error {
+	_, err := policy.Get(ctx, p.db, p.settings.DefaultPolicy)
+	if fault.Is(err, fault.KindNotFound) {
+		return fmt.Errorf("WAYBILL_DEFAULT_RETRY_POLICY is %q, and no policy has that name; use exponential, fixed or standard, or create it through the API first", p.settings.DefaultPolicy)
+	}
+	return err
+}
+
+func (p *process) pingRedis(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	if err := p.redis.Ping(ctx).Err(); err != nil {
+		return fmt.Errorf("cannot use Redis at %s (%w); start it, or correct REDIS_URL", p.redis.Options().Addr, err)
+	}
+	return nil
+}
+
+// startLocalServices runs whichever of Postgres and Redis the settings lack.
+func (p *process) startLocalServices(ctx context.Context, path string) error {
+	s := &p.settings
+	if s.DatabaseURL != "" && s.RedisURL != "" {
+		return nil
+	}
+	dir, err := embedded.OpenDir(path)
+	if err != nil {
+		return err
+	}
+	p.closers = append(p.closers, dir.Close)
+	adopt := func(service *embedded.Service, err error) (url string, _ error) {
+		if err != nil {
+			return "", err
+		}
+		p.closers = append(p.closers, service.Stop)
+		p.log.Info("started a local service", "service", service.Description, "folder", path)
+		return service.URL, nil
+	}
+	if s.DatabaseURL == "" {
+		generated, err := dir.SecretKey()
+		if err != nil {
+			return err
+		}
+		s.SecretKey = cmp.Or(s.SecretKey, generated)
+		if s.DatabaseURL, err = adopt(dir.StartPostgres(ctx, func(news string) { p.log.Warn(news) })); err != nil {
+			return err
+		}
+	}
+	if s.RedisURL == "" {
+		s.RedisURL, err = adopt(dir.StartRedis(ctx))
+	}
+	return err
+}

@@ -1,0 +1,41 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/netip"
+	"os"
+
+	"github.com/waybill-project/waybill/internal/config"
+	"github.com/waybill-project/waybill/internal/demo"
+	"github.com/waybill-project/waybill/views"
+)
+
+type demoCommand struct {
+	Data string `default:".waybill/demo" type:"path" placeholder:"DIR" help:"Where the demo keeps its database."`
+}
+
+func (c demoCommand) Run(ctx context.Context, s config.Settings) error {
+	// The demo's logins are public, so it never joins a database that the
+	// environment happens to name.
+	s.DatabaseURL, s.RedisURL, s.SecretKey = "", "", ""
+	s.Host, s.APIKey, s.LogFormat = cmp.Or(s.Host, "127.0.0.1"), cmp.Or(s.APIKey, demo.APIKey), cmp.Or(s.LogFormat, "text")
+	s.AllowNetworks, s.RequireHTTPS = append(s.AllowNetworks, netip.MustParsePrefix("127.0.0.0/8"), netip.MustParsePrefix("::1/128")), false
+
+	p := newProcess(s)
+	defer p.close()
+	if err := p.startAll(ctx, c.Data); err != nil {
+		return err
+	}
+	sample, err := demo.Start(ctx, demo.Config{Settings: p.settings, DB: p.db, Box: p.box, Wake: p.waker.Wake, Log: p.log, Out: os.Stdout})
+	if err != nil {
+		return err
+	}
+	p.closers = append(p.closers, sample.Close)
+	for _, login := range demo.Logins {
+		p.sampleLogins = append(p.sampleLogins, views.SampleLogin{Email: login.Email, Password: demo.Password, Shows: login.Shows})
+	}
+	fmt.Print(demo.Welcome(p.settings.BaseURL, p.settings.APIKey))
+	return p.run(ctx, p.serveWeb, p.deliver, sample.Trickle)
+}

@@ -1,0 +1,66 @@
+// Command waybill is a self-hosted webhook sender with a portal for those who receive.
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"strings"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+	"github.com/redis/go-redis/v9"
+
+	"github.com/waybill-project/waybill/internal/config"
+	"github.com/waybill-project/waybill/internal/queue"
+)
+
+type commands struct {
+	Demo    demoCommand    `cmd:"" help:"Run with sample accounts, receivers and history, on this machine alone."`
+	Serve   serveCommand   `cmd:"" help:"Migrate, then run web and worker in one process."`
+	Web     webCommand     `cmd:"" help:"Serve the portal and the API."`
+	Worker  workerCommand  `cmd:"" help:"Deliver webhooks."`
+	Migrate migrateCommand `cmd:"" help:"Bring the database schema up to date."`
+	Version versionCommand `cmd:"" help:"Print the version."`
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+
+	command := kong.Parse(&commands{},
+		kong.Name("waybill"),
+		kong.Description("A self-hosted webhook sender with a portal. Settings come from the environment."),
+		kong.BindTo(ctx, (*context.Context)(nil)),
+		kong.BindToProvider(func() (config.Settings, error) { return config.Load(os.Environ()) }),
+	)
+	if err := command.Run(); err != nil {
+		fmt.Fprintln(os.Stderr, "waybill:", strings.Join(strings.Fields(err.Error()), " "))
+		os.Exit(1)
+	}
+}
+
+// newLog writes JSON to standard error, unless the settings ask for text.
+func newLog(s config.Settings) *slog.Logger {
+	options := &slog.HandlerOptions{Level: s.LogLevel}
+	log := slog.New(slog.NewJSONHandler(os.Stderr, options))
+	if s.LogFormat == "text" {
+		log = slog.New(slog.NewTextHandler(os.Stderr, options))
+	}
+	redis.SetLogger(queue.LibraryLog{Log: log})
+	return log
+}
+
+type versionCommand struct{}
+
+func (versionCommand) Run() error {
+	version := "(unknown)"
+	if build, ok := debug.ReadBuildInfo(); ok {
+		version = build.Main.Version
+	}
+	fmt.Println("waybill", version)
+	return nil
+}

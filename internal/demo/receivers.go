@@ -1,0 +1,75 @@
+package demo
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+)
+
+const (
+	// usualAddress is tried first, so that the sample URLs stay the same from
+	// one start to the next.
+	usualAddress = "127.0.0.1:8909"
+	pathPrefix   = "/sample"
+	// maxRemembered bounds the count of tries, which a long demo would grow for ever.
+	maxRemembered = 10_000
+)
+
+// receivers plays the sample customer's servers, on loopback.
+type receivers struct {
+	url    string
+	server *http.Server
+
+	mu    sync.Mutex
+	tries map[string]int
+}
+
+func startReceivers(out io.Writer) (*receivers, error) {
+	listener, err := net.Listen("tcp", usualAddress)
+	if err != nil {
+		if listener, err = net.Listen("tcp", "127.0.0.1:0"); err != nil {
+			return nil, err
+		}
+	}
+	mux := http.NewServeMux()
+	rs := &receivers{
+		url: "http://" + listener.Addr().String() + pathPrefix, tries: map[string]int{},
+		server: &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second},
+	}
+	for _, s := range stories {
+		mux.HandleFunc("POST "+pathPrefix+s.path, func(w http.ResponseWriter, r *http.Request) {
+			body, err := io.ReadAll(r.Body)
+			if err == nil && s.path == healthyPath && !bytes.HasPrefix(body, []byte(sampleMark)) {
+				report(out, r, body)
+			}
+			s.serve(w, r, rs.count(s.path+r.Header.Get("webhook-id")))
+		})
+	}
+	go rs.server.Serve(listener) //nolint:errcheck // it ends only when it is closed
+	return rs, nil
+}
+
+// report shows a person's own event as it arrived.
+func report(out io.Writer, r *http.Request, body []byte) {
+	fmt.Fprintf(out, "The sample receiver got:\n  webhook-id: %s\n  webhook-timestamp: %s\n  webhook-signature: %s\n  %.2000s\n",
+		r.Header.Get("webhook-id"), r.Header.Get("webhook-timestamp"), r.Header.Get("webhook-signature"), body)
+}
+
+func (rs *receivers) count(key string) int {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	if len(rs.tries) >= maxRemembered {
+		clear(rs.tries)
+	}
+	rs.tries[key]++
+	return rs.tries[key]
+}
+
+func isSampleURL(url, path string) bool {
+	return strings.HasPrefix(url, "http://127.0.0.1:") && strings.HasSuffix(url, pathPrefix+path)
+}

@@ -1,0 +1,13 @@
+package keyset
+
+// All gathers every page of a list that a limit keeps short.
+func All[T any](list func(Request) (Page[T], error)) ([]T, error) {
+	var all []T
+	for request := (Request{Limit: MaxLimit}); ; {
+		page, err := list(request)
+		all = append(all, page.Items...)
+		if request.Cursor = page.Next; page.Next == "" {
+			return all, err
+		}
+	}
+}

@@ -1,0 +1,32 @@
+package views
+
+import (
+	"strings"
+
+	"github.com/waybill-project/waybill/internal/netpolicy"
+)
+
+// A page and a clipboard both rewrite line ends, and a terminal takes a tab as
+// a key, so these go to printf as escapes. The signature needs the exact bytes.
+var printfEscapes = strings.NewReplacer(`\`, `\\`, "\n", `\n`, "\r", `\r`, "\t", `\t`, "\x7f", `\0177`)
+
+// curlCommand reproduces a delivery's request against localhost, for a POSIX shell.
+func curlCommand(d Delivery) string {
+	path := "/"
+	if target, err := netpolicy.Split(d.Destination.URL); err == nil {
+		path = target.Path
+	}
+	feed, body := "", "@"+d.EventID+".json"
+	if len(d.Payload) <= inlineBytes {
+		feed, body = "printf '%b' "+quote(printfEscapes.Replace(string(d.Payload)))+" |\n", "@-"
+	}
+	lines := []string{feed + "curl --globoff " + quote("http://localhost:3000"+path)}
+	for _, h := range d.Headers {
+		lines = append(lines, "--header "+quote(h.Name+": "+h.Value))
+	}
+	return strings.Join(append(lines, "--data-binary "+body), " \\\n  ")
+}
+
+func quote(text string) string {
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}

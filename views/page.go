@@ -1,0 +1,63 @@
+// Package views renders the portal. Its components take plain values and do no I/O.
+package views
+
+import (
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/waybill-project/waybill/internal/auth"
+)
+
+// Page is what every page knows about its request.
+type Page struct {
+	// Now is the time on the clock that decides what is due.
+	Now    time.Time
+	Person auth.Person
+	// Scope is the zero value on a page outside any account.
+	Scope auth.Scope
+	// Notice confirms the action that led here.
+	Notice string
+	Demo   bool
+}
+
+// Link is the path of a page in the present account.
+func (p Page) Link(segments ...string) string {
+	return Link(p.Scope.Account(), segments...)
+}
+
+// Link is the path of a page in an account.
+func Link(account string, segments ...string) string {
+	var path strings.Builder
+	path.WriteString("/a/" + url.PathEscape(account))
+	for _, segment := range segments {
+		path.WriteString("/" + url.PathEscape(segment))
+	}
+	return path.String()
+}
+
+// screen is what a page tells the layout about itself.
+type screen struct {
+	title string
+	// section is the tab that the page belongs under.
+	section string
+	// refresh is how often the regions marked data-live are fetched again.
+	refresh pace
+}
+
+// pace is a number of seconds. The zero value is never.
+type pace int
+
+const (
+	// eager is for a page that awaits a result at any moment.
+	eager pace = 1
+	calm  pace = 5
+)
+
+var sections = []struct{ path, name string }{{"", "Overview"}, {"endpoints", "Endpoints"}, {"deliveries", "Deliveries"}}
+
+// Form is the state of a form that was refused.
+type Form struct {
+	// Field is the input at fault, or empty if the fault is the whole form's.
+	Field, Error string
+}

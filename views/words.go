@@ -1,0 +1,86 @@
+package views
+
+import (
+	"context"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/a-h/templ"
+)
+
+// words sets components into a sentence, one at each "{}". It lets a time be
+// followed by punctuation with no space between. Users' text never belongs in
+// the sentence itself; pass it as plain.
+func words(sentence string, parts ...templ.Component) templ.Component {
+	var all []templ.Component
+	for i, text := range strings.Split(sentence, "{}") {
+		if all = append(all, plain(text)); i < len(parts) {
+			all = append(all, parts[i])
+		}
+	}
+	return templ.Join(all...)
+}
+
+func plain(text string) templ.Component {
+	return templ.ComponentFunc(func(_ context.Context, w io.Writer) error {
+		_, err := io.WriteString(w, templ.EscapeString(text))
+		return err
+	})
+}
+
+// Sentence gives an error message a capital and a full stop.
+func Sentence(message string) string {
+	return capital(strings.TrimSuffix(message, ".")) + "."
+}
+
+func capital(text string) string {
+	first, size := utf8.DecodeRuneInString(text)
+	if size == 0 {
+		return ""
+	}
+	return string(unicode.ToUpper(first)) + text[size:]
+}
+
+// number writes 12345 as "12,345".
+func number[N int | int32 | int64](n N) string {
+	digits := strconv.FormatInt(int64(n), 10)
+	for i := len(digits) - 3; i > 0; i -= 3 {
+		digits = digits[:i] + "," + digits[i:]
+	}
+	return digits
+}
+
+// count writes "1 event" or "2 events".
+func count[N int | int32 | int64](n N, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return number(n) + " " + many
+}
+
+func iso(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") }
+
+// precision is how exactly a time is shown. static/app.js knows the same two.
+type precision string
+
+const (
+	toSecond precision = "second"
+	toMinute precision = "minute"
+)
+
+// clock writes a time in UTC, for a reader whose browser runs no script. The
+// date is left out when it is today's.
+func (p Page) clock(t time.Time, to precision) string {
+	layout := "15:04:05 UTC"
+	if to == toMinute {
+		layout = "15:04 UTC"
+	}
+	if t.UTC().Format(time.DateOnly) != p.Now.UTC().Format(time.DateOnly) {
+		layout = "Mon 2 Jan " + layout
+	}
+	return t.UTC().Format(layout)
+}

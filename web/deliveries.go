@@ -1,0 +1,78 @@
+package web
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/waybill-project/waybill/internal/auth"
+	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/envelope"
+	"github.com/waybill-project/waybill/internal/health"
+	"github.com/waybill-project/waybill/internal/history"
+	"github.com/waybill-project/waybill/internal/keyset"
+	"github.com/waybill-project/waybill/internal/queue"
+	"github.com/waybill-project/waybill/views"
+)
+
+func (p *portal) listDeliveries(v visit) error {
+	query := v.QueryParams()
+	page, err := history.ListDeliveries(v.ctx, p.DB, v.Scope, history.DeliveryFilter{
+		State: query.Get("state"), EndpointID: query.Get("endpoint_id"), EventID: query.Get("event_id"), EventType: query.Get("event_type"),
+	}, keyset.Request{Cursor: query.Get("cursor")})
+	if err != nil {
+		return err
+	}
+	endpoints, err := p.endpoints.All(v.ctx, v.Scope)
+	if err != nil {
+		return err
+	}
+	return v.show(views.DeliveriesPage(v.Page, views.Deliveries{Page: page, Query: query, Endpoints: endpoints}))
+}
+
+func (p *portal) showDelivery(v visit) (err error) {
+	var d views.Delivery
+	if d.Delivery, err = history.GetDelivery(v.ctx, p.DB, v.Scope, v.Param("id")); err != nil {
+		return err
+	}
+	event, err := history.GetEvent(v.ctx, p.DB, v.Scope, d.EventID)
+	if err != nil {
+		return err
+	}
+	if d.Crowded, err = history.Crowded(v.ctx, p.DB, v.Scope, d.Destination.ID); err != nil {
+		return err
+	}
+	healths, err := health.Of(v.ctx, p.DB, v.Scope, endpoint.Endpoint{ID: d.Destination.ID})
+	if err != nil {
+		return err
+	}
+	var secret string
+	if v.Scope.May(auth.RevealSecrets) && d.Destination.Status != endpoint.Deleted {
+		if secret, err = p.endpoints.Secret(v.ctx, v.Scope, d.Destination.ID); err != nil {
+			return err
+		}
+	}
+	// Signed to the minute, so that a live page does not rewrite a command
+	// while it is being read.
+	message := envelope.Message{EventID: event.ID, EventType: event.Type, EventTime: event.CreatedAt, Payload: event.Payload}
+	if d.Headers, err = message.Headers(secret, v.Now.Truncate(time.Minute)); err != nil {
+		return err
+	}
+	d.Payload, d.Health = event.Payload, healths[0]
+	return v.show(views.DeliveryPage(v.Page, d))
+}
+
+func (p *portal) replay(v visit) error {
+	if err := queue.Replay(v.ctx, p.DB, p.Waker, v.Scope, v.Param("id")); err != nil {
+		return err
+	}
+	return v.Redirect(http.StatusSeeOther, v.Link("deliveries", v.Param("id")))
+}
+
+func (p *portal) downloadPayload(v visit) error {
+	event, err := history.GetEvent(v.ctx, p.DB, v.Scope, v.Param("id"))
+	if err != nil {
+		return err
+	}
+	v.Response().Header().Set("Content-Disposition", `attachment; filename="`+event.ID+`.json"`)
+	return v.Blob(http.StatusOK, "application/json", event.Payload)
+}

@@ -1,0 +1,91 @@
+package web
+
+import (
+	"crypto/rand"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/waybill-project/waybill/internal/auth"
+	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/keyset"
+	"github.com/waybill-project/waybill/internal/policy"
+	"github.com/waybill-project/waybill/views"
+)
+
+func (p *portal) newEndpoint(v visit) error {
+	if err := v.Scope.Require(auth.EditEndpoints); err != nil {
+		return err
+	}
+	return p.showEndpointForm(v, http.StatusOK, views.EndpointForm{MaxInFlight: strconv.Itoa(endpoint.DefaultMaxInFlight)})
+}
+
+func (p *portal) createEndpoint(v visit) error {
+	form, fields := readEndpointForm(v)
+	e, _, err := p.endpoints.Create(v.ctx, v.Scope, fields, v.FormValue("key"))
+	if err != nil {
+		return p.refuseEndpointForm(v, form, err)
+	}
+	return v.done(endpointAdded, v.Link("endpoints", e.ID))
+}
+
+func (p *portal) editEndpoint(v visit) error {
+	e, err := p.editable(v)
+	if err != nil {
+		return err
+	}
+	form := views.EndpointForm{
+		ID: e.ID, URL: e.URL, Description: e.Description,
+		EventTypes: strings.Join(e.EventTypes, "\n"), MaxInFlight: strconv.Itoa(e.MaxInFlight),
+	}
+	if e.RetryPolicy != nil {
+		form.RetryPolicy = *e.RetryPolicy
+	}
+	return p.showEndpointForm(v, http.StatusOK, form)
+}
+
+func (p *portal) updateEndpoint(v visit) error {
+	form, fields := readEndpointForm(v)
+	if _, err := p.endpoints.Update(v.ctx, v.Scope, form.ID, fields); err != nil {
+		return p.refuseEndpointForm(v, form, err)
+	}
+	return v.done(endpointSaved, v.Link("endpoints", form.ID))
+}
+
+func readEndpointForm(v visit) (views.EndpointForm, endpoint.Fields) {
+	form := views.EndpointForm{
+		ID: v.Param("id"), URL: v.FormValue("url"), Description: v.FormValue("description"),
+		EventTypes: v.FormValue("event_types"), RetryPolicy: v.FormValue("retry_policy"), MaxInFlight: v.FormValue("max_in_flight"),
+	}
+	var types []string
+	for name := range strings.FieldsFuncSeq(form.EventTypes, func(r rune) bool { return r == ',' || r == '\n' }) {
+		if strings.TrimSpace(name) != "" {
+			types = append(types, name)
+		}
+	}
+	fields := endpoint.Fields{URL: &form.URL, Description: &form.Description, EventTypes: &types, RetryPolicy: &form.RetryPolicy}
+	if typed := strings.TrimSpace(form.MaxInFlight); typed != "" {
+		n, _ := strconv.Atoi(typed) // what is not a number is refused as out of range
+		fields.MaxInFlight = &n
+	}
+	return form, fields
+}
+
+// refuseEndpointForm shows the form again as it was typed, with its fault marked.
+func (p *portal) refuseEndpointForm(v visit, form views.EndpointForm, err error) error {
+	refused, status, ok := formFault(err)
+	if !ok {
+		return err
+	}
+	form.Form = refused
+	return p.showEndpointForm(v, status, form)
+}
+
+func (p *portal) showEndpointForm(v visit, status int, form views.EndpointForm) (err error) {
+	form.Key = rand.Text()
+	form.Policies, err = keyset.All(func(r keyset.Request) (keyset.Page[policy.Policy], error) { return policy.List(v.ctx, p.DB, r) })
+	if err != nil {
+		return err
+	}
+	return render(v, status, views.EndpointFormPage(v.Page, form))
+}

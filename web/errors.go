@@ -1,0 +1,56 @@
+package web
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/waybill-project/waybill/internal/fault"
+	"github.com/waybill-project/waybill/views"
+	"github.com/waybill-project/waybill/web/api"
+	"github.com/waybill-project/waybill/web/problem"
+)
+
+// renderError answers every error that a handler or the router returns: as a
+// problem document under the API's prefix, and as a page elsewhere.
+func (p *portal) renderError(err error, c echo.Context) {
+	if c.Response().Committed {
+		return
+	}
+	r := c.Request()
+	var refusal problem.Problem
+	switch {
+	case errors.Is(err, echo.ErrNotFound):
+		refusal = problem.Problem{Status: http.StatusNotFound, Message: "nothing is served at this address"}
+	case errors.Is(err, echo.ErrMethodNotAllowed):
+		refusal = problem.Problem{Status: http.StatusMethodNotAllowed, Message: fmt.Sprintf("this address does not take %.20s", r.Method)}
+	default:
+		refusal = problem.From(r.Context(), p.Log, err)
+	}
+	if strings.HasPrefix(r.URL.Path, api.Prefix) {
+		c.Response().Header().Set("Content-Type", "application/problem+json")
+		err = c.JSON(refusal.Status, api.Model(refusal))
+	} else {
+		page, known := c.Get(pageKey).(views.Page)
+		if !known {
+			page = p.barePage()
+		}
+		err = render(c, refusal.Status, views.ErrorPage(page, refusal.Status, refusal.Detail()))
+	}
+	if err != nil {
+		p.Log.Debug("could not send an error", "error", err)
+	}
+}
+
+// formFault picks out the refusals that a form can show beside what was typed.
+func formFault(err error) (form views.Form, status int, ok bool) {
+	refusal, ok := errors.AsType[*fault.Error](err)
+	if !ok || refusal.Kind == fault.KindNotFound || refusal.Kind == fault.KindForbidden {
+		return form, 0, false
+	}
+	p := problem.Refusal(refusal)
+	return views.Form{Field: p.Field, Error: p.Message}, p.Status, true
+}

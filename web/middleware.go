@@ -1,0 +1,106 @@
+package web
+
+import (
+	"log/slog"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/waybill-project/waybill/internal/fault"
+	"github.com/waybill-project/waybill/internal/input"
+)
+
+const (
+	contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+		"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+	maxFormBytes = 256 << 10
+)
+
+// logRequests logs refusals and failures, and at debug level everything. The
+// query is left out, for it may hold a token or a customer's data.
+func logRequests(log *slog.Logger) echo.MiddlewareFunc {
+	return func(next echo.HandlerFunc) echo.HandlerFunc {
+		return func(c echo.Context) error {
+			start := time.Now()
+			if err := next(c); err != nil {
+				c.Error(err)
+			}
+			level, r := slog.LevelDebug, c.Request()
+			if c.Response().Status >= http.StatusBadRequest {
+				level = slog.LevelInfo
+			}
+			log.LogAttrs(r.Context(), level, "request", slog.String("method", r.Method), slog.String("path", r.URL.Path),
+				slog.Int("status", c.Response().Status), slog.Int64("duration_ms", time.Since(start).Milliseconds()))
+			return nil
+		}
+	}
+}
+
+func secureHeaders(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		h := c.Response().Header()
+		h.Set("Content-Security-Policy", contentPolicy)
+		h.Set("X-Content-Type-Options", "nosniff")
+		h.Set("Referrer-Policy", "same-origin")
+		h.Set("Cache-Control", "no-store")
+		return next(c)
+	}
+}
+
+// refuseUnstorable stops, in one place, every path and query that Postgres
+// could not take as text.
+func refuseUnstorable(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		address := c.Request().URL
+		if !input.Storable(address.Path) {
+			return fault.Malformed("path", "must be UTF-8 text without NUL characters")
+		}
+		// A pair that cannot be read would be dropped, and its filter with it.
+		query, err := url.ParseQuery(address.RawQuery)
+		if err != nil {
+			return fault.Malformed("query", "%v", err)
+		}
+		if err := storable(query); err != nil {
+			return err
+		}
+		return next(c)
+	}
+}
+
+func storable(values url.Values) error {
+	for name, all := range values {
+		for _, value := range all {
+			if !input.Storable(value) {
+				return fault.Malformed(name, "must be UTF-8 text without NUL characters")
+			}
+		}
+	}
+	return nil
+}
+
+// guardForms refuses a form that another site sent, and reads one of ours.
+func guardForms(baseURL string) (echo.MiddlewareFunc, error) {
+	origins := http.NewCrossOriginProtection()
+	// Behind a proxy, the Host header may not be the name that browsers use.
+	if err := origins.AddTrustedOrigin(baseURL); err != nil {
+		return nil, err
+	}
+	return func(next echo.HandlerFunc) echo.HandlerFunc {
+		return func(c echo.Context) error {
+			r := c.Request()
+			if origins.Check(r) != nil {
+				return fault.Forbidden("this form was sent from another site")
+			}
+			r.Body = http.MaxBytesReader(c.Response(), r.Body, maxFormBytes)
+			if err := r.ParseForm(); err != nil {
+				return fault.Malformed("form", "could not be read, or is past the limit of %d bytes", maxFormBytes)
+			}
+			if err := storable(r.PostForm); err != nil {
+				return err
+			}
+			return next(c)
+		}
+	}, nil
+}

@@ -1,0 +1,36 @@
+package web
+
+import (
+	"time"
+
+	"github.com/waybill-project/waybill/internal/health"
+	"github.com/waybill-project/waybill/internal/history"
+	"github.com/waybill-project/waybill/internal/keyset"
+	"github.com/waybill-project/waybill/views"
+)
+
+func (p *portal) overview(v visit) error {
+	reports, err := p.allReports(v)
+	if err != nil {
+		return err
+	}
+	few := keyset.Request{Limit: 5}
+	recently := history.Period{Since: v.Now.Add(-health.Window).Format(time.RFC3339)}
+	failed, err := history.ListDeliveries(v.ctx, p.DB, v.Scope, history.DeliveryFilter{State: string(history.Failed), Period: recently}, few)
+	if err != nil {
+		return err
+	}
+	retrying, err := history.ListDeliveries(v.ctx, p.DB, v.Scope, history.DeliveryFilter{State: string(history.Retrying)}, few)
+	if err != nil {
+		return err
+	}
+	return v.show(views.OverviewPage(v.Page, views.Overview{Endpoints: reports, Failed: failed.Items, Retrying: retrying.Items}))
+}
+
+func (p *portal) allReports(v visit) ([]health.Report, error) {
+	endpoints, err := p.endpoints.All(v.ctx, v.Scope)
+	if err != nil {
+		return nil, err
+	}
+	return health.Reports(v.ctx, p.DB, v.Scope, endpoints...)
+}

@@ -1,0 +1,73 @@
+// Package web is the HTTP server: the portal's pages, the API and the probes.
+// A handler reads its request, calls into internal, and renders.
+package web
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"github.com/labstack/echo/v4"
+	"github.com/labstack/echo/v4/middleware"
+
+	"github.com/waybill-project/waybill/internal/auth"
+	"github.com/waybill-project/waybill/internal/config"
+	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/publish"
+	"github.com/waybill-project/waybill/internal/queue"
+	"github.com/waybill-project/waybill/internal/seal"
+	"github.com/waybill-project/waybill/internal/store"
+	"github.com/waybill-project/waybill/static"
+	"github.com/waybill-project/waybill/views"
+	"github.com/waybill-project/waybill/web/api"
+)
+
+// Config is what the server needs.
+type Config struct {
+	Settings config.Settings
+	DB       *store.DB
+	Box      *seal.Box
+	Waker    *queue.Waker
+	Log      *slog.Logger
+	// SampleLogins are offered on the login page. Only the demo has any.
+	SampleLogins []views.SampleLogin
+}
+
+// New returns the handler of every route.
+func New(c Config) (*echo.Echo, error) {
+	endpoints := endpoint.Registry{DB: c.DB, Box: c.Box, Network: c.Settings.Network(), MaxPerAccount: c.Settings.MaxEndpoints}
+	p := &portal{Config: c, endpoints: endpoints, cookies: newCookies(c.Box, c.Settings.BaseURL)}
+
+	e := echo.New()
+	e.HTTPErrorHandler = p.renderError
+	e.Use(logRequests(c.Log), secureHeaders, refuseUnstorable, middleware.RecoverWithConfig(middleware.RecoverConfig{
+		LogErrorFunc: func(_ echo.Context, err error, stack []byte) error { return fmt.Errorf("panic: %w\n%s", err, stack) },
+	}))
+
+	e.GET("/healthz", func(c echo.Context) error { return c.String(http.StatusOK, "alive\n") })
+	e.GET("/readyz", p.ready)
+	e.GET(static.Prefix+":name", func(c echo.Context) error {
+		static.Serve(c.Response(), c.Request(), c.Param("name"))
+		return nil
+	})
+	api.Mount(e, api.Config{
+		DB: c.DB, Keys: auth.NewKeys(c.DB, c.Settings.APIKey), Endpoints: endpoints, Waker: c.Waker, Log: c.Log,
+		DefaultPolicy: c.Settings.DefaultPolicy, MaxPayloadBytes: c.Settings.MaxPayloadBytes,
+		Publisher: publish.New(publish.Config{
+			DB: c.DB, Wake: c.Waker.Wake, DefaultPolicy: c.Settings.DefaultPolicy, MaxPayloadBytes: c.Settings.MaxPayloadBytes,
+		}),
+	})
+	return e, p.mount(e)
+}
+
+// ready asks Postgres alone: publishing and the pages work without Redis.
+func (p *portal) ready(c echo.Context) error {
+	ctx, cancel := context.WithTimeout(c.Request().Context(), 2*time.Second)
+	defer cancel()
+	if err := p.DB.Pool.Ping(ctx); err != nil {
+		return c.String(http.StatusServiceUnavailable, "Postgres is not answering\n")
+	}
+	return c.String(http.StatusOK, "ready\n")
+}
