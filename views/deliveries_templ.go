@@ -447,7 +447,7 @@ func deliveryRow(p Page, d history.Delivery) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		if due := d.NextAttemptAt(); due != nil {
-			templ_7745c5c3_Err = words(fmt.Sprintf("Attempt %d of %d: {}", d.Next.Number, d.Policy.MaxAttempts), countdown(p, *due)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = words(fmt.Sprintf("Attempt %d of %d {}", d.Next.Number, d.Policy.MaxAttempts), countdown(p, *due)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

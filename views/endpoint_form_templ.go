@@ -135,7 +135,7 @@ func EndpointFormPage(p Page, f EndpointForm) templ.Component {
 			}
 			templ_7745c5c3_Err = areaField(f.Form, control{
 				name: "event_types", label: "Event types", value: f.EventTypes,
-				hint:       "One to a line, or parted by commas. invoice.* matches every type under invoice. Leave it empty for every type.",
+				hint:       "One to a line, or separated by commas. A wildcard such as invoice.* matches a whole family. Leave it empty for every type.",
 				attributes: templ.Attributes{"class": "mono", "autocapitalize": "none", "spellcheck": "false"},
 			}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {

@@ -154,7 +154,7 @@ func remainingSchedule(p Page, d Delivery) templ.Component {
 						return templ_7745c5c3_Err
 					}
 					if i == 0 {
-						templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 10, "exact")
+						templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 10, "exactly then")
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}

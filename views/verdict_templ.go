@@ -322,7 +322,7 @@ func nextAttempt(p Page, d Delivery) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = words(fmt.Sprintf("Attempt %d of %d: {} ({}).", d.Next.Number, d.Policy.MaxAttempts), countdown(p, d.Next.DueAt), moment(p, d.Next.DueAt, toSecond)).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = words(fmt.Sprintf("Attempt %d of %d {} ({}).", d.Next.Number, d.Policy.MaxAttempts), countdown(p, d.Next.DueAt), moment(p, d.Next.DueAt, toSecond)).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

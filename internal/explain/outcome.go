@@ -79,7 +79,7 @@ func statusAdvice(status int) (advice string, needsFix bool) {
 	case http.StatusTooManyRequests:
 		return "Your server asked us to slow down. Raise its rate limit for this path, or lower the endpoint's requests in flight.", false
 	case http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
-		return "A proxy or a load balancer answered for your application, which may be down or restarting.", false
+		return "This usually comes from a proxy or a load balancer. Check that the application behind it is up.", false
 	}
 	switch status / 100 {
 	case 2:
