@@ -1,0 +1,68 @@
+package seal_test
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/waybill-project/waybill/internal/seal"
+)
+
+func box(t *testing.T, key string) *seal.Box {
+	t.Helper()
+	b, err := seal.New(key)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return b
+}
+
+func TestSealedValueOpensAfterARestartAndNeverLooksTheSame(t *testing.T) {
+	t.Parallel()
+	for _, value := range []string{"", "a signing secret", "\x00\xff"} {
+		sealed := box(t, "key").Seal("ep_1", value)
+		if got, err := box(t, "key").Open("ep_1", sealed); got != value || err != nil {
+			t.Errorf("%q opens as %q: %v", value, got, err)
+		}
+		if bytes.Equal(sealed, box(t, "key").Seal("ep_1", value)) {
+			t.Errorf("%q is sealed to the same bytes twice", value)
+		}
+	}
+}
+
+func TestValueOpensOnlyUnchangedUnderItsKeyAndInItsRow(t *testing.T) {
+	t.Parallel()
+	sealed := box(t, "key").Seal("ep_1", "secret")
+	flipped := slices.Clone(sealed)
+	flipped[len(flipped)/2] ^= 1
+	for name, c := range map[string]struct {
+		key, owner string
+		sealed     []byte
+	}{
+		"another key":    {"other", "ep_1", sealed},
+		"another row":    {"key", "ep_2", sealed},
+		"a flipped bit":  {"key", "ep_1", flipped},
+		"another format": {"key", "ep_1", append([]byte{2}, sealed[1:]...)},
+		"cut short":      {"key", "ep_1", sealed[:5]},
+		"wiped":          {"key", "ep_1", nil},
+	} {
+		if got, err := box(t, c.key).Open(c.owner, c.sealed); got != "" || err == nil || !strings.Contains(err.Error(), "WAYBILL_SECRET_KEY") {
+			t.Errorf("%s: got %q and %v", name, got, err)
+		}
+	}
+}
+
+func TestDerivedBytesDependOnTheKeyThePurposeAndTheData(t *testing.T) {
+	t.Parallel()
+	derive := func(key, purpose, data string) []byte { return box(t, key).Derive(purpose, []byte(data)) }
+	first := derive("key", "ab", "c")
+	if len(first) != 32 || !bytes.Equal(first, derive("key", "ab", "c")) {
+		t.Errorf("%x is not 32 stable bytes", first)
+	}
+	for _, c := range [][3]string{{"other", "ab", "c"}, {"key", "x", "c"}, {"key", "ab", "x"}, {"key", "a", "bc"}} {
+		if bytes.Equal(first, derive(c[0], c[1], c[2])) {
+			t.Errorf("%q derives the same bytes", c)
+		}
+	}
+}
