@@ -17,14 +17,17 @@ const (
 
 // Main runs a package's tests, and then stops the Postgres that they shared.
 // A package whose tests need a database calls it from TestMain.
-func Main(m *testing.M) {
+func Main(m *testing.M) { os.Exit(Run(m)) }
+
+// Run is Main for a TestMain that has more to clean up. It returns the exit code.
+func Run(m *testing.M) int {
 	shared.managed = true
 	code := m.Run()
 	if err := shared.stop(); err != nil {
 		fmt.Fprintln(os.Stderr, "testenv:", err)
 		code = max(code, 1)
 	}
-	os.Exit(code)
+	return code
 }
 
 // Eventually waits until cond holds, and fails the test if that takes over 30

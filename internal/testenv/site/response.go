@@ -1,0 +1,107 @@
+package site
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/PuerkitoBio/goquery"
+)
+
+// Response is an answer, read whole.
+type Response struct {
+	Status int
+	Header http.Header
+	Body   string
+
+	request string
+	client  *Client
+}
+
+func (r Response) String() string {
+	body := r.Body
+	if strings.HasPrefix(r.Header.Get("Content-Type"), "text/html") {
+		body = r.Text("main")
+	}
+	return fmt.Sprintf("%.200s answered %d %s%.600s", r.request, r.Status, r.Location(), body)
+}
+
+// Want ends the test unless the response has the status.
+func (r Response) Want(status int) Response {
+	r.client.t.Helper()
+	if r.Status != status {
+		r.client.t.Fatalf("want %d, but %s", status, r)
+	}
+	return r
+}
+
+// Location is where a redirect leads.
+func (r Response) Location() string { return r.Header.Get("Location") }
+
+// Follow loads the page that a 303 leads to.
+func (r Response) Follow() Response {
+	r.client.t.Helper()
+	return r.client.Get(r.Want(http.StatusSeeOther).Location())
+}
+
+// JSON decodes a response.
+func JSON[T any](r Response) (value T) {
+	r.client.t.Helper()
+	if err := json.Unmarshal([]byte(r.Body), &value); err != nil {
+		r.client.t.Fatalf("%s: %v", r, err)
+	}
+	return value
+}
+
+// Find returns the elements of a page that match a CSS selector.
+func (r Response) Find(selector string) *goquery.Selection {
+	page, _ := goquery.NewDocumentFromReader(strings.NewReader(r.Body)) // any text parses as HTML
+	return page.Find(selector)
+}
+
+// Text is the text of all matches, with its white space collapsed.
+func (r Response) Text(selector string) string {
+	return strings.Join(strings.Fields(r.Find(selector).Text()), " ")
+}
+
+// Form is a form of a page, holding the values that a browser would send.
+type Form struct {
+	url.Values
+	action string
+	client *Client
+}
+
+// Form returns the one POST form that matches.
+func (r Response) Form(selector string) Form {
+	r.client.t.Helper()
+	found := r.Find(selector).Filter("form[method=post]")
+	if found.Length() != 1 {
+		r.client.t.Fatalf("%d forms match %s: %s", found.Length(), selector, r)
+	}
+	form := Form{Values: url.Values{}, action: found.AttrOr("action", ""), client: r.client}
+	for _, control := range found.Find("[name]").EachIter() {
+		value := control.AttrOr("value", "")
+		switch goquery.NodeName(control) {
+		case "textarea":
+			value = strings.ReplaceAll(control.Text(), "\n", "\r\n")
+		case "select":
+			value = control.Find("option[selected]").AttrOr("value", control.Find("option").AttrOr("value", ""))
+		}
+		form.Add(control.AttrOr("name", ""), value)
+	}
+	return form
+}
+
+// Submit fills in fields, given as name, value, name, value, and sends the form.
+func (f Form) Submit(fields ...string) Response {
+	f.client.t.Helper()
+	for i := 0; i < len(fields); i += 2 {
+		if !f.Has(fields[i]) {
+			f.client.t.Fatalf("the form for %s has no field %s", f.action, fields[i])
+		}
+		f.Set(fields[i], fields[i+1])
+	}
+	return f.client.Post(f.action, f.Values)
+}

@@ -1,0 +1,100 @@
+// Package site puts the web server on loopback in front of a rig, and gives a
+// test the clients that call it. As with a rig, only the test's goroutine may
+// call its helpers.
+package site
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/labstack/echo/v4"
+
+	"github.com/waybill-project/waybill/internal/account"
+	"github.com/waybill-project/waybill/internal/auth"
+	"github.com/waybill-project/waybill/internal/config"
+	"github.com/waybill-project/waybill/internal/testenv/rig"
+	"github.com/waybill-project/waybill/web" //nolint:depguard // this fixture serves web, and only tests import it
+)
+
+// Site is one installation with its web server. It has no worker until the test starts one.
+type Site struct {
+	*rig.Rig
+	URL string
+	// Routes lists everything that the server answers.
+	Routes []*echo.Route
+	// API holds the operator's key.
+	API *Client
+
+	t testing.TB
+}
+
+// New starts a Site with the default settings, but for those that changes set.
+func New(t testing.TB, changes ...func(*config.Settings)) *Site {
+	t.Helper()
+	server := httptest.NewUnstartedServer(nil)
+	s := &Site{Rig: rig.New(t), URL: "http://" + server.Listener.Addr().String(), t: t}
+	t.Cleanup(server.Close)
+
+	settings, err := config.Load([]string{"WAYBILL_BASE_URL=" + s.URL, "WAYBILL_API_KEY=" + rig.APIKey})
+	s.Must(err)
+	settings.AllowNetworks = s.Endpoints.Network.Allow
+	for _, change := range changes {
+		change(&settings)
+	}
+	s.Endpoints.Network = settings.Network()
+	handler, err := web.New(web.Config{Settings: settings, DB: s.DB, Box: s.Box, Waker: s.Waker, Log: s.Log})
+	s.Must(err)
+	server.Config.Handler = handler
+	server.Start()
+	s.Routes, s.API = handler.Routes(), s.Visitor().WithKey(rig.APIKey)
+	return s
+}
+
+// Visitor returns a client with no key and no login.
+func (s *Site) Visitor() *Client { return NewClient(s.t, s.URL) }
+
+// Member adds a person with rig.Password to an account, and returns a client
+// that has logged in as them.
+func (s *Site) Member(in auth.Scope, email string, role auth.Role) *Client {
+	s.t.Helper()
+	_, err := account.AddUser(s.t.Context(), s.DB, s.Operator, in.Account(),
+		account.NewUser{Email: email, Name: email, Role: string(role), Password: rig.Password})
+	s.Must(err)
+	c := s.Visitor()
+	c.Post("/login", url.Values{"email": {email}, "password": {rig.Password}}).Want(http.StatusSeeOther)
+	return c
+}
+
+// StoresNothing fails the test if a row of any table changes while act runs.
+// No worker may be sending meanwhile.
+func (s *Site) StoresNothing(what string, act func()) {
+	s.t.Helper()
+	before := s.contents()
+	act()
+	for table, after := range s.contents() {
+		if after != before[table] {
+			s.t.Errorf("%s changed the table %s", what, table)
+		}
+	}
+}
+
+// contents gives a digest of each table, those of later migrations included.
+func (s *Site) contents() map[string]string {
+	s.t.Helper()
+	rows, err := s.DB.Pool.Query(s.t.Context(), `
+		SELECT tablename::text, query_to_xml(
+			format('SELECT sum(hashtextextended(t::text, 0)) FROM %I t', tablename), true, false, '')::text
+		FROM pg_tables WHERE schemaname = 'public'`)
+	s.Must(err)
+	digests := map[string]string{}
+	var table, digest string
+	_, err = pgx.ForEachRow(rows, []any{&table, &digest}, func() error {
+		digests[table] = digest
+		return nil
+	})
+	s.Must(err)
+	return digests
+}
