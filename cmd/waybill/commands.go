@@ -70,8 +70,11 @@ func (p *process) startAll(ctx context.Context, dataDir string) error {
 	if err := p.startLocalServices(ctx, dataDir); err != nil {
 		return err
 	}
-	if err := p.connect(ctx, p.migrate); err != nil {
-		return err
-	}
-	return p.pingRedis(ctx)
+	// A start that is going to fail leaves the schema alone.
+	return p.connect(ctx, func(ctx context.Context) error {
+		if err := p.pingRedis(ctx); err != nil {
+			return err
+		}
+		return p.migrate(ctx)
+	})
 }

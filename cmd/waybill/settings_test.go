@@ -62,6 +62,7 @@ func TestAStartThatCannotWorkNamesTheCauseAndTheCureInOneLine(t *testing.T) {
 		{"a database that does not exist", "web", "DATABASE_URL=" + edit(database, func(u *url.URL) { u.Path = "/absent" }), `"absent" does not exist`, "DATABASE_URL"},
 		{"a database that is not migrated", "web", "DATABASE_URL=" + testenv.EmptyDatabaseURL(t), "schema is at version 0", "waybill migrate"},
 		{"worker with Redis down", "worker", "REDIS_URL=redis://:" + password + "@" + closed, "cannot use Redis at " + closed, "start it, or correct REDIS_URL"},
+		{"serve with Redis down", "serve", "REDIS_URL=redis://" + closed, "cannot use Redis at " + closed, "start it, or correct REDIS_URL"},
 		{"a wrong Redis password", "worker", "REDIS_URL=" + edit(redis, wrongPassword), "WRONGPASS", "correct REDIS_URL"},
 		{"a data folder that is a file", "serve --data=" + file, "DATABASE_URL=", "cannot create the data folder", "--data"},
 	} {
