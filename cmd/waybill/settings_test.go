@@ -50,6 +50,7 @@ func TestAStartThatCannotWorkNamesTheCauseAndTheCureInOneLine(t *testing.T) {
 		{"a port that is taken", "web", "PORT=" + taken, "address already in use", "set PORT"},
 		{"a demo whose port is taken", "demo", "PORT=" + taken, "address already in use", "set PORT"},
 		{"a base URL without a scheme", "web", "WAYBILL_BASE_URL=webhooks.example.com", "WAYBILL_BASE_URL is", "https://"},
+		{"a base URL with a query", "web", "WAYBILL_BASE_URL=https://webhooks.example.com?a=b", "WAYBILL_BASE_URL is", "such as https://"},
 		{"a network that is a name", "worker", "WAYBILL_ALLOW_NETWORKS=loopback", "WAYBILL_ALLOW_NETWORKS is", "CIDRs"},
 		{"a pool of no connections", "worker", "WAYBILL_DB_MAX_CONNS=0", "WAYBILL_DB_MAX_CONNS is", "from 2"},
 		{"an unknown retry policy", "web", "WAYBILL_DEFAULT_RETRY_POLICY=often", `"often"`, "use exponential"},

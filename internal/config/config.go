@@ -76,7 +76,7 @@ func (s Settings) outOfRange() string {
 	case s.DBMaxConns < 2 || s.DBMaxConns > 1000:
 		return "DBMaxConns"
 	case s.BaseURL != "" && (baseErr != nil || base.Host == "" || strings.Trim(base.Path, "/") != "" ||
-		base.Scheme != "http" && base.Scheme != "https"):
+		strings.ContainsAny(s.BaseURL, "?#") || base.Scheme != "http" && base.Scheme != "https"):
 		return "BaseURL"
 	case s.DNSServer != "" && dnsErr != nil:
 		return "DNSServer"
