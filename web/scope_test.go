@@ -1,0 +1,203 @@
+package web_test
+
+import (
+	"fmt"
+	"maps"
+	"net/http"
+	"path"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/waybill-project/waybill/internal/account"
+	"github.com/waybill-project/waybill/internal/auth"
+	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/testenv/rig"
+	"github.com/waybill-project/waybill/internal/testenv/site"
+	"github.com/waybill-project/waybill/static"
+)
+
+// The routes and the callers are listed in routes_test.go.
+func TestEveryRouteServesItsRightfulCallersAndNobodyElse(t *testing.T) {
+	t.Parallel()
+	w := newWalk(t)
+	all, unused := callers(w.Site, w.ours.scope), maps.Clone(rules)
+	for _, route := range w.Routes {
+		name := route.Method + " " + route.Path
+		delete(unused, name)
+		r, listed := rules[name]
+		switch {
+		case !listed:
+			t.Errorf("%s has no row in rules", name)
+		case r.needs == anyone && strings.Contains(name, ":account"):
+			t.Errorf("%s is an account's, and cannot be open to anyone", name)
+		case r.needs == viewer && route.Method != http.MethodGet:
+			t.Errorf("%s is an action, and cannot be open to a viewer", name)
+		case r.needs == anyone:
+			w.serve(caller{name: "a visitor", client: w.Visitor()}, request{route.Method, route.Path, r, w.ours, w.ours})
+		default:
+			w.guarded(all, route.Method, route.Path, r)
+		}
+	}
+	for name := range unused {
+		t.Errorf("rules lists %s, which is not a route", name)
+	}
+}
+
+func TestFilteringByAnotherAccountsIDFindsNothing(t *testing.T) {
+	t.Parallel()
+	w := newWalk(t)
+	for list, client := range map[string]*site.Client{
+		"/a/ours/deliveries":               w.Member(w.ours.scope, "owner@example.com", auth.Owner),
+		"/api/v1/accounts/ours/deliveries": w.API,
+	} {
+		for filter, kind := range map[string]string{"endpoint_id": "endpoints", "event_id": "events"} {
+			for _, of := range []*tenant{w.ours, w.theirs} {
+				got := client.Get(list + "?" + filter + "=" + of.items[kind]).Want(200)
+				if strings.Contains(got.Body, of.items["deliveries"]) != (of == w.ours) {
+					t.Errorf("with an id of %s, %s", of.scope.Account(), got)
+				}
+			}
+		}
+	}
+}
+
+type walk struct {
+	*site.Site
+	t            *testing.T
+	url          string
+	ours, theirs *tenant
+	words        int
+}
+
+// tenant is an account with one item of each kind, keyed by the path segment
+// that comes before such an id.
+type tenant struct {
+	scope auth.Scope
+	items map[string]string
+}
+
+func newWalk(t *testing.T) *walk {
+	w := &walk{Site: site.New(t), t: t, url: rig.NewReceiver(t).URL}
+	w.ours, w.theirs = &tenant{scope: w.Account("ours")}, &tenant{scope: w.Account("theirs")}
+	w.stock(w.ours)
+	w.stock(w.theirs)
+	return w
+}
+
+func (w *walk) newWord() string {
+	w.words++
+	return fmt.Sprint("word", w.words)
+}
+
+// stock gives a tenant new items, whose text is marked as the account's own.
+func (w *walk) stock(into *tenant) {
+	mark := "private-to-" + into.scope.Account() + "-" + w.newWord()
+	e := w.Endpoint(into.scope, w.url+"/"+mark, endpoint.Fields{EventTypes: &[]string{mark}})
+	event := w.Publish(into.scope, mark, `"`+mark+`"`)
+	w.AddPast(event.Deliveries[0].ID, rig.Past{Status: 500})
+	user, err := account.AddUser(w.t.Context(), w.DB, w.Operator, into.scope.Account(),
+		account.NewUser{Email: mark + "@example.com", Name: mark, Role: "viewer"})
+	w.Must(err)
+	into.items = map[string]string{
+		"endpoints": e.ID, "events": event.ID, "deliveries": event.Deliveries[0].ID, "users": user.ID,
+		"retry-policies": *w.Policy(w.newWord(), 1, 1), "static": path.Base(static.URL("app.js")),
+	}
+}
+
+// request is a route with one tenant as its :account, and one whose items it names.
+type request struct {
+	method, pattern string
+	rule
+	account, items *tenant
+}
+
+// guarded has every caller try a route on each account, with the items of each.
+func (w *walk) guarded(all []caller, method, pattern string, r rule) {
+	requests := []request{{method, pattern, r, w.ours, w.ours}}
+	if _, rest, scoped := strings.Cut(pattern, ":account"); scoped {
+		requests = append(requests, request{method, pattern, r, w.theirs, w.theirs})
+		if strings.Contains(rest, ":") {
+			requests = append(requests, request{method, pattern, r, w.ours, w.theirs}, request{method, pattern, r, w.theirs, w.ours})
+		}
+	}
+	var rightful []func()
+	w.StoresNothing("a refused "+method+" "+pattern, func() {
+		for _, c := range all {
+			for _, req := range requests {
+				if status := w.refusal(c, req); status != 0 {
+					w.refuse(c, req, status)
+				} else {
+					rightful = append(rightful, func() { w.serve(c, req) })
+				}
+			}
+		}
+	})
+	// Without this control, a request that was wrong for everybody would pass.
+	if len(rightful) == 0 {
+		w.t.Errorf("no caller may use %s %s", method, pattern)
+	}
+	for _, serve := range rightful {
+		serve()
+	}
+}
+
+// refusal is the status that a caller must get, or 0 if the request is rightful.
+func (w *walk) refusal(c caller, r request) int {
+	inAPI := strings.HasPrefix(r.pattern, "/api/")
+	switch {
+	case inAPI && c.door != apiDoor:
+		return http.StatusUnauthorized
+	case !inAPI && c.door != portalDoor:
+		return http.StatusSeeOther
+	case r.account != w.ours && c.rank != operator, r.items != r.account:
+		return http.StatusNotFound
+	case c.rank < r.needs:
+		return http.StatusForbidden
+	}
+	return 0
+}
+
+func (w *walk) refuse(c caller, r request, status int) {
+	got := w.send(c, r)
+	if got.Status != status || status == http.StatusSeeOther && !strings.HasPrefix(got.Location(), "/login?") {
+		w.t.Errorf("%s, with the items of %s, must get %d, but %s", c.name, r.items.scope.Account(), status, got)
+	}
+	if strings.Contains(got.Body, "private-to-") || strings.Contains(got.Body, "whsec_") {
+		w.t.Errorf("a refusal shows %s an account's data: %s", c.name, got)
+	}
+}
+
+func (w *walk) serve(c caller, r request) {
+	got := w.send(c, r)
+	if got.Status != r.status || r.needs != anyone && strings.HasPrefix(got.Location(), "/login") {
+		w.t.Errorf("%s must get %d, but %s", c.name, r.status, got)
+	}
+	for _, other := range []*tenant{w.ours, w.theirs} {
+		if (other != r.account || r.needs == anyone) && strings.Contains(got.Body, "private-to-"+other.scope.Account()) {
+			w.t.Errorf("%s is shown the data of %s: %s", c.name, other.scope.Account(), got)
+		}
+	}
+	if c.rank < member && strings.Contains(got.Body, "whsec_") && r.needs != anyone {
+		w.t.Errorf("%s is shown a secret: %s", c.name, got)
+	}
+	if r.method != http.MethodGet {
+		w.stock(r.items)
+	}
+}
+
+var parameter = regexp.MustCompile(`[\w-]+/:\w+`)
+
+func (w *walk) send(c caller, r request) site.Response {
+	target := parameter.ReplaceAllStringFunc(r.pattern, func(pair string) string {
+		kind, name, _ := strings.Cut(pair, "/:")
+		if name == "account" {
+			return kind + "/" + r.account.scope.Account()
+		}
+		if r.items.items[kind] == "" {
+			w.t.Fatalf("%s needs stock to make an item for %q", r.pattern, kind)
+		}
+		return kind + "/" + r.items.items[kind]
+	})
+	return c.client.Do(r.method, target, strings.NewReplacer("{url}", w.url, "{new}", w.newWord()).Replace(r.body))
+}
