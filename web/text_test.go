@@ -1,0 +1,73 @@
+package web_test
+
+import (
+	"encoding/json"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/history"
+	"github.com/waybill-project/waybill/internal/testenv/receiver"
+)
+
+// markup would add an element with the id "broke" to a page that took it as HTML.
+// It has no space, so that it fits in a URL.
+const markup = `"'></title></textarea></pre></select><script/id="broke">alert(1)</script>{}=cmd()';--`
+
+func TestUsersTextStaysTextOnEveryPage(t *testing.T) {
+	s := newScene(t)
+	s.StartWorker()
+	quoted, err := json.Marshal(markup)
+	s.Must(err)
+	s.API.Do("PUT", "/api/v1/accounts/acme", `{"name": `+string(quoted)+`}`).Want(200)
+	redirecting := receiver.NewRaw(t, receiver.Reply("HTTP/1.1 301 Moved\r\nLocation: /"+markup+"\r\nContent-Length: 0\r\n\r\n"))
+	garbled := receiver.NewRaw(t, receiver.Reply(markup+"\r\n\r\n"))
+	fields := endpoint.Fields{Description: new(markup + "\n" + markup), EventTypes: &[]string{markup}}
+	path := "/a/acme/endpoints/" + s.Endpoint(s.scope, redirecting.URL+"/"+markup, fields).ID
+	s.Endpoint(s.scope, garbled.URL, fields)
+	unmatched := s.Endpoint(s.scope, s.receiver.URL, endpoint.Fields{EventTypes: &[]string{"not" + markup}})
+
+	pages := []string{
+		"/a/acme", "/a/acme/endpoints", path, path + "/edit", path + "/delete", "/a/acme/endpoints/" + unmatched.ID,
+		"/a/acme/deliveries", "/a/acme/deliveries?event_type=" + url.QueryEscape(markup),
+	}
+	for _, d := range s.Publish(s.scope, markup, `"`+strings.ReplaceAll(markup, `"`, `\"`)+`"`).Deliveries {
+		pages = append(pages, "/a/acme/deliveries/"+s.WaitState(s.scope, d.ID, history.Retrying).ID)
+	}
+	for _, path := range pages {
+		page := s.owner.Get(path).Want(200)
+		wantText(t, page, "main", markup)
+		wantText(t, page, ".account-name", markup)
+		if page.Find("#broke, script:not([src])").Length() > 0 {
+			t.Errorf("%s took text as markup", path)
+		}
+		if policy := page.Header.Get("Content-Security-Policy"); !strings.Contains(policy, "script-src 'self';") {
+			t.Errorf("%s has the content security policy %q", path, policy)
+		}
+	}
+}
+
+func TestBadAddressGetsAPageThatNamesTheCause(t *testing.T) {
+	s := newScene(t)
+	for _, c := range []struct {
+		path   string
+		status int
+		cause  string
+	}{
+		{"/nowhere", 404, "othing is served"},
+		{"/logout", 405, "does not take GET"},
+		{"/a/acme/deliveries/dlv_absent", 404, `"dlv_absent" was not found`},
+		{"/a/acme/deliveries/" + url.PathEscape(markup), 404, "was not found"},
+		{"/a/acme/deliveries/%00", 400, "NUL"},
+		{"/a/acme/deliveries?event_type=%ff", 400, "UTF-8"},
+		{"/a/acme/deliveries?state=" + url.QueryEscape(`<b id=broke>`), 422, "is not one of"},
+		{"/a/acme/deliveries?cursor=stale", 422, "earlier page"},
+	} {
+		page := s.owner.Get(c.path).Want(c.status)
+		wantText(t, page, "main", c.cause)
+		if page.Find("#broke").Length() > 0 {
+			t.Errorf("%s took text as markup", c.path)
+		}
+	}
+}
