@@ -14,13 +14,13 @@ var printfEscapes = strings.NewReplacer(`\`, `\\`, "\n", `\n`, "\r", `\r`, "\t",
 func curlCommand(d Delivery) string {
 	path := "/"
 	if target, err := netpolicy.Split(d.Destination.URL); err == nil {
-		path = target.Path
+		path = target.Path + target.Query
 	}
 	feed, body := "", "@"+d.EventID+".json"
 	if len(d.Payload) <= inlineBytes {
 		feed, body = "printf '%b' "+quote(printfEscapes.Replace(string(d.Payload)))+" |\n", "@-"
 	}
-	lines := []string{feed + "curl --globoff " + quote("http://localhost:3000"+path)}
+	lines := []string{feed + "curl --globoff --path-as-is " + quote("http://localhost:3000"+path)}
 	for _, h := range d.Headers {
 		lines = append(lines, "--header "+quote(h.Name+": "+h.Value))
 	}

@@ -91,7 +91,7 @@ func TestPortalShowsAPayloadsOwnDigitsAndOrder(t *testing.T) {
 func TestCopiedCurlReproducesTheRequest(t *testing.T) {
 	s := newScene(t)
 	s.StartWorker()
-	e := s.Endpoint(s.scope, s.receiver.URL+"/it's/$HOME/{a,b}[1-2]")
+	e := s.Endpoint(s.scope, s.receiver.URL+"/it's/$HOME/../{a,b}[1-2]?shop=1&mode=a+b")
 	secret, err := s.Endpoints.Secret(t.Context(), s.scope, e.ID)
 	s.Must(err)
 	for i, c := range []struct{ eventType, payload string }{
