@@ -1,12 +1,14 @@
 package api
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
+	"io"
 	"net/http"
-	"strconv"
 
 	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/waybill-project/waybill/internal/auth"
 	"github.com/waybill-project/waybill/internal/fault"
@@ -82,10 +84,21 @@ func (a *api) events() {
 		})
 }
 
-// refuseOversized answers before a body that declares itself too long is read.
+// refuseOversized names the payload's limit, where huma would name the whole
+// body's. A body that declares itself too long is not read.
 func (a *api) refuseOversized(ctx huma.Context, next func(huma.Context)) {
-	if size, _ := strconv.ParseInt(ctx.Header("Content-Length"), 10, 64); size > ctx.Operation().MaxBodyBytes {
-		a.refuse(ctx, fault.TooLarge("payload", "is about %d bytes; the limit is %d", size, a.MaxPayloadBytes))
+	request, _ := humago.Unwrap(ctx)
+	size, limit := request.ContentLength, ctx.Operation().MaxBodyBytes
+	if size < 0 {
+		body, err := io.ReadAll(io.LimitReader(request.Body, limit))
+		if err != nil {
+			a.refuse(ctx, fault.Malformed("body", "could not be read to its end"))
+			return
+		}
+		size, request.Body = int64(len(body)), io.NopCloser(bytes.NewReader(body))
+	}
+	if size >= limit {
+		a.refuse(ctx, fault.TooLarge("payload", "is too large; the limit is %d bytes", a.MaxPayloadBytes))
 		return
 	}
 	next(ctx)

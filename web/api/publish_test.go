@@ -3,6 +3,7 @@ package api_test
 import (
 	"encoding/binary"
 	"fmt"
+	"io"
 	"net/url"
 	"slices"
 	"strings"
@@ -34,6 +35,14 @@ func TestReceiverGetsThePayloadsExactBytes(t *testing.T) {
 			t.Errorf("%s came with %v", receipt.ID, h)
 		}
 	}
+}
+
+func TestPublishOfUnknownLengthIsDelivered(t *testing.T) {
+	s := newScene(t)
+	s.StartWorker()
+	secret, payload := s.addEndpoint(object{"url": s.receiver.URL}).Secret, text(100_000)
+	s.API.Stream("POST", acme+"/events", io.MultiReader(strings.NewReader(event(payload)))).Want(202)
+	site.WantSigned(t, s.receiver.Wait(1)[0], secret, payload)
 }
 
 func TestEventIsReadBackWithItsOwnDigitsAndOrder(t *testing.T) {

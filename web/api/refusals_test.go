@@ -1,6 +1,7 @@
 package api_test
 
 import (
+	"io"
 	"strings"
 	"testing"
 
@@ -54,6 +55,9 @@ func TestBadPublishNamesItsCauseAndStoresNothing(t *testing.T) {
 		{"a payload far too large", publish, event(text(rig.MaxPayloadBytes + 100_000)), 413, "limit is 1048576"},
 		{"a payload one level too deep", publish, event(nested(201)), 422, "200 deep"},
 		{"a payload far too deep", publish, event(nested(20_000)), 422, "200 deep"},
+	})
+	s.refuses("an oversized payload of unknown length", 413, "limit is 1048576", func() site.Response {
+		return s.API.Stream("POST", acme+"/events", io.MultiReader(strings.NewReader(event(text(rig.MaxPayloadBytes+100_000)))))
 	})
 	s.refuses("a long idempotency key", 422, "Idempotency-Key", func() site.Response {
 		return s.API.Do("POST", acme+"/events", event("1"), "Idempotency-Key", strings.Repeat("k", 256))
