@@ -22,7 +22,8 @@ var jsonFormat = huma.Format{Marshal: huma.DefaultJSONFormat.Marshal, Unmarshal:
 // decode reads one JSON value, with errors that say where the fault is.
 func decode(body []byte, into any) error {
 	body = bytes.TrimPrefix(body, []byte("\ufeff"))
-	if !utf8.Valid(body) {
+	// JSON has no raw NUL, and UTF-16 has one beside every ASCII character.
+	if !utf8.Valid(body) || bytes.IndexByte(body, 0) >= 0 {
 		return errors.New("is not UTF-8; save the request as UTF-8")
 	}
 	decoder := json.NewDecoder(bytes.NewReader(body))

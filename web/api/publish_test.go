@@ -86,6 +86,7 @@ func TestRequestThatIsNotUTF8IsRefusedWithThatCause(t *testing.T) {
 			{"Latin-1", request, strings.Replace(body, "Zoe", "Zo\xeb", 1), 400, "save the request as UTF-8"},
 			{"UTF-16LE", request, in16(binary.LittleEndian, "\ufeff"+body), 400, "save the request as UTF-8"},
 			{"UTF-16BE", request, in16(binary.BigEndian, "\ufeff"+body), 400, "save the request as UTF-8"},
+			{"UTF-16 without a byte-order mark", request, in16(binary.LittleEndian, body), 400, "save the request as UTF-8"},
 		})
 	}
 }
