@@ -39,7 +39,7 @@ func decode(body []byte, into any) error {
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		return notJSON(body, "it ends too soon")
 	case err != nil:
-		return errors.New(strings.TrimPrefix(err.Error(), "json: "))
+		return fmt.Errorf("%.200s", strings.TrimPrefix(err.Error(), "json: "))
 	case len(rest) > 0:
 		return notJSON(body[:decoder.InputOffset()], "more text follows the value")
 	}

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 
@@ -37,7 +38,8 @@ func tidyProblem(ctx huma.Context, _ string, body any) (any, error) {
 		if _, field, nested := strings.Cut(cause.Location, "."); nested {
 			cause.Location = field
 		}
-		cause.Value = nil
+		// The name of an unknown field is the caller's, and may be of any length.
+		cause.Location, cause.Value = fmt.Sprintf("%.100s", cause.Location), nil
 		causes[i] = problem.Problem{Field: cause.Location, Message: cause.Message}.Detail()
 	}
 	if len(causes) > 0 {
