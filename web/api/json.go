@@ -33,7 +33,12 @@ func decode(body []byte, into any) error {
 		return notJSON(body[:max(syntax.Offset-1, 0)], syntax.Error())
 	}
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return fmt.Errorf("%s cannot be a JSON %s", cmp.Or(wrong.Field, "the request"), wrong.Value)
+		// The path to the field holds the Go names of embedded types.
+		field := cmp.Or(wrong.Field[strings.LastIndexByte(wrong.Field, '.')+1:], "the request")
+		if number, ok := strings.CutPrefix(wrong.Value, "number "); ok && wrong.Type.Kind() == reflect.Int {
+			return fmt.Errorf("%s cannot be %.40s; write a whole number, without a point or an exponent", field, number)
+		}
+		return fmt.Errorf("%s cannot be a JSON %s", field, wrong.Value)
 	}
 	switch rest := bytes.TrimSpace(body[decoder.InputOffset():]); {
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):

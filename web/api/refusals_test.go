@@ -88,6 +88,7 @@ func TestBadEndpointNamesItsCauseAndStoresNothing(t *testing.T) {
 			{"an unknown policy", request, with(`"retry_policy": "often"`), 422, `no retry policy is named "often"`},
 			{"no requests in flight", request, with(`"max_in_flight": 0`), 422, "between 1 and 256"},
 			{"a fraction in flight", request, with(`"max_in_flight": 1.5`), 422, "max_in_flight"},
+			{"a whole number with a point", request, with(`"max_in_flight": 4.0`), 422, "body: max_in_flight cannot be 4.0; write a whole number"},
 			{"NUL in the description", request, with(`"description": "\u0000"`), 422, "NUL"},
 		})
 	}
