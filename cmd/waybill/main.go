@@ -56,7 +56,7 @@ func newLog(s config.Settings) *slog.Logger {
 
 type versionCommand struct{}
 
-func (versionCommand) Run() error {
+func (versionCommand) Run() error { //nolint:unparam // kong needs this signature
 	version := "(unknown)"
 	if build, ok := debug.ReadBuildInfo(); ok {
 		version = build.Main.Version
