@@ -15,12 +15,12 @@ import (
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
-func answered(status int, hoursAgo time.Duration) rig.Past {
-	return rig.Past{Status: status, Ago: hoursAgo * time.Hour}
+func answered(status, hoursAgo int) rig.Past {
+	return rig.Past{Status: status, Ago: time.Duration(hoursAgo) * time.Hour}
 }
 
-func silent(kind attempt.FailureKind, hoursAgo time.Duration) rig.Past {
-	return rig.Past{Failure: kind, Ago: hoursAgo * time.Hour}
+func silent(kind attempt.FailureKind, hoursAgo int) rig.Past {
+	return rig.Past{Failure: kind, Ago: time.Duration(hoursAgo) * time.Hour}
 }
 
 func TestHealthIsReadFromTheAttempts(t *testing.T) {

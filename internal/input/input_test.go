@@ -34,7 +34,7 @@ func TestTextIsTrimmedAndMustBeStorable(t *testing.T) {
 func TestLineIsRequiredAndHasNoControlCharacters(t *testing.T) {
 	t.Parallel()
 	check(t, func(field, typed string) (string, error) { return input.Line(field, typed, 9) }, map[string]string{
-		" a b\n": "a b", "\u00a0": "!required", "a\nb": "!one line", "a\x1b": "!control",
+		"\ta b\n": "a b", "\u00a0": "!required", "a\nb": "!one line", "a\x1b": "!control",
 	})
 }
 
@@ -49,7 +49,7 @@ func TestEmailIsABareAddressInLowerCase(t *testing.T) {
 func TestChoiceIgnoresLetterCaseAndListsItsOptions(t *testing.T) {
 	t.Parallel()
 	check(t, func(field, typed string) (string, error) { return input.Choice(field, typed, "on", "off") }, map[string]string{
-		" OFF ": "off", "": "!on, off", "o": "!on, off",
+		"\tOFF\n": "off", "": "!on, off", "o": "!on, off",
 	})
 }
 
