@@ -42,3 +42,20 @@ CREATE TABLE sessions (
     expires_at timestamptz NOT NULL
 );
 CREATE INDEX sessions_by_user ON sessions (user_id);
+
+-- A key without an account is the operator's. Revoking a key deletes its row.
+CREATE TABLE api_keys (
+    id         text COLLATE "C" PRIMARY KEY,
+    account_id text COLLATE "C" REFERENCES accounts ON DELETE CASCADE,
+    name       text NOT NULL,
+    key_hash   bytea NOT NULL UNIQUE,
+    ending     text NOT NULL, -- the last characters, to tell keys apart
+    created_at timestamptz NOT NULL DEFAULT now()
+);
+CREATE INDEX api_keys_by_account ON api_keys (account_id, created_at, id);
+
+-- Made on first use. It signs what is sent to the account's callback URLs.
+CREATE TABLE callback_secrets (
+    account_id    text COLLATE "C" PRIMARY KEY REFERENCES accounts ON DELETE CASCADE,
+    secret_sealed bytea NOT NULL
+);

@@ -36,7 +36,21 @@ VALUES
     ('standard', '{5000,300000,1800000,7200000,18000000,36000000,50400000,72000000,86400000}', 10, 0.1, 86400000, true, 10000);
 INSERT INTO retry_policies (name, version_id, built_in) SELECT name, id, true FROM retry_policy_versions;
 
+-- The operator's catalogue. An event may be of a type that is not in it.
+CREATE TABLE event_types (
+    name         text NOT NULL,
+    description  text NOT NULL,
+    example      bytea,
+    retry_policy text REFERENCES retry_policies,
+    created_at   timestamptz NOT NULL DEFAULT now()
+);
+CREATE UNIQUE INDEX event_types_by_name ON event_types (lower(name));
+
 -- A deleted endpoint keeps its row, without its secrets, for its history's sake.
+--
+-- A row with a callback_host is not one of the customer's endpoints. It stands
+-- for a host of one-off callback URLs, which so get an endpoint's lock, cap and
+-- health. Its deliveries carry their own URLs.
 CREATE TABLE endpoints (
     id              text COLLATE "C" PRIMARY KEY,
     account_id      text COLLATE "C" NOT NULL REFERENCES accounts,
@@ -47,6 +61,8 @@ CREATE TABLE endpoints (
     event_types     text[] NOT NULL,
     retry_policy    text REFERENCES retry_policies,
     max_in_flight   integer NOT NULL CHECK (max_in_flight BETWEEN 1 AND 256),
+    capture_bytes   integer NOT NULL DEFAULT 0 CHECK (capture_bytes BETWEEN 0 AND 1024),
+    callback_host   text,
     status          text NOT NULL CHECK (status IN ('active', 'paused', 'disabled', 'deleted')),
     idempotency_key text,
     request_hash    bytea,
@@ -54,6 +70,8 @@ CREATE TABLE endpoints (
     updated_at      timestamptz NOT NULL,
     UNIQUE (account_id, id)
 );
+CREATE INDEX endpoints_in_use ON endpoints (account_id, id) WHERE callback_host IS NULL AND status <> 'deleted';
+CREATE UNIQUE INDEX endpoints_by_callback_host ON endpoints (account_id, callback_host) WHERE callback_host IS NOT NULL;
 CREATE UNIQUE INDEX endpoints_by_idempotency_key ON endpoints (idempotency_key, account_id)
     WHERE idempotency_key IS NOT NULL;
 
@@ -88,7 +106,10 @@ CREATE TABLE deliveries (
     endpoint_id       text COLLATE "C" NOT NULL,
     event_type        text NOT NULL,
     policy_version_id bigint NOT NULL REFERENCES retry_policy_versions,
+    callback_url      text, -- secrets masked
+    callback_sealed   bytea,
     created_at        timestamptz NOT NULL,
+    CHECK ((callback_url IS NULL) = (callback_sealed IS NULL)),
     -- Finds an event's deliveries, and lets one foreign key hold all four ids
     -- of an attempt or an owed send to the same account.
     UNIQUE (event_id, endpoint_id, account_id, id),
@@ -159,6 +180,8 @@ CREATE TABLE attempts (
     connect_ms      integer,
     tls_ms          integer,
     first_byte_ms   integer,
+    response_prefix bytea CONSTRAINT prefix_is_of_an_error CHECK (
+        response_prefix IS NULL OR (octet_length(response_prefix) <= 1024 AND status / 100 <> 2) IS TRUE),
     sample          boolean NOT NULL DEFAULT false, -- made up by the demo; no request was sent
     CONSTRAINT status_or_failure CHECK (
         (status IS NOT NULL AND failure_kind IS NULL AND error IS NULL) OR
@@ -189,7 +212,8 @@ SELECT * FROM attempts WHERE status NOT BETWEEN 200 AND 299 OR failure_kind <> '
 -- would drop is not joined, so it never shows a countdown.
 CREATE VIEW delivery_states AS
 SELECT d.id, d.account_id, d.event_id, d.endpoint_id, d.event_type, d.policy_version_id, d.created_at,
-       e.url AS endpoint_url, e.description AS endpoint_description, e.status AS endpoint_status,
+       coalesce(d.callback_url, e.url) AS endpoint_url, e.description AS endpoint_description,
+       e.status AS endpoint_status, e.callback_host,
        o.number AS next_number, o.due_at AS next_due_at, o.leased_at AS next_leased_at,
        CASE
            WHEN h.delivered THEN 'delivered'

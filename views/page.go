@@ -36,6 +36,14 @@ func Link(account string, segments ...string) string {
 	return path.String()
 }
 
+// destination is the page of an endpoint, or of a host of callback URLs.
+func (p Page) destination(id string, callback bool) string {
+	if callback {
+		return p.Link("callbacks", id)
+	}
+	return p.Link("endpoints", id)
+}
+
 // screen is what a page tells the layout about itself.
 type screen struct {
 	title string
@@ -54,7 +62,9 @@ const (
 	calm  pace = 5
 )
 
-var sections = []struct{ path, name string }{{"", "Overview"}, {"endpoints", "Endpoints"}, {"deliveries", "Deliveries"}}
+var sections = []struct{ path, name string }{
+	{"", "Overview"}, {"endpoints", "Endpoints"}, {"deliveries", "Deliveries"}, {"schedule", "Schedule"},
+}
 
 // Form is the state of a form that was refused.
 type Form struct {

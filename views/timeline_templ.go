@@ -48,14 +48,14 @@ func (d Delivery) steps() (steps []step, waiting string) {
 }
 
 func (d Delivery) gapAfter(failed *history.Attempt, verb string, sent time.Time) string {
-	if failed == nil || failed.NextAttemptAt == nil {
+	if failed == nil || d.WaitAfter(*failed) == nil {
 		return ""
 	}
-	if failed.FailedWith(attempt.Interrupted) {
-		return "Owed again, because the interruption was ours"
+	gap := d.WaitAfter(*failed)
+	if gap.Length == 0 {
+		return "Owed again at once: " + gap.Reason
 	}
-	gap := failed.NextAttemptAt.Sub(failed.EndedAt())
-	text := fmt.Sprintf("%s %s: %s", verb, explain.Span(gap), explain.Gap(d.Policy.Policy, int(*failed.Number), gap, failed.RetryAfter))
+	text := fmt.Sprintf("%s %s: %s", verb, explain.Span(gap.Length), gap.Reason)
 	if late := sent.Sub(*failed.NextAttemptAt); late > overdueAfter {
 		text += fmt.Sprintf(". It then left %s after its due time", explain.Span(late))
 	}
@@ -634,21 +634,40 @@ func attemptStep(p Page, d Delivery, s step) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
-		if trace := connection(s.Outcome); trace != "" {
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 50, "<p class=\"step-trace\">")
+		if s.ResponsePrefix != nil {
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 50, "<figure class=\"reply\" data-reply><figcaption>The reply began</figcaption><pre tabindex=\"0\">")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var26 string
-			templ_7745c5c3_Var26, templ_7745c5c3_Err = templ.JoinStringErrs(trace)
+			templ_7745c5c3_Var26, templ_7745c5c3_Err = templ.JoinStringErrs(explain.Prefix(s.ResponsePrefix))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/timeline.templ`, Line: 175, Col: 32}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/timeline.templ`, Line: 177, Col: 56}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var26))
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 51, "</p>")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 51, "</pre></figure>")
+			if templ_7745c5c3_Err != nil {
+				return templ_7745c5c3_Err
+			}
+		}
+		if trace := connection(s.Outcome); trace != "" {
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 52, "<p class=\"step-trace\">")
+			if templ_7745c5c3_Err != nil {
+				return templ_7745c5c3_Err
+			}
+			var templ_7745c5c3_Var27 string
+			templ_7745c5c3_Var27, templ_7745c5c3_Err = templ.JoinStringErrs(trace)
+			if templ_7745c5c3_Err != nil {
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/timeline.templ`, Line: 181, Col: 32}
+			}
+			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var27))
+			if templ_7745c5c3_Err != nil {
+				return templ_7745c5c3_Err
+			}
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 53, "</p>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -657,7 +676,7 @@ func attemptStep(p Page, d Delivery, s step) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 52, "</li>")
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 54, "</li>")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -9,7 +9,6 @@ import (
 	"github.com/waybill-project/waybill/internal/envelope"
 	"github.com/waybill-project/waybill/internal/health"
 	"github.com/waybill-project/waybill/internal/history"
-	"github.com/waybill-project/waybill/internal/keyset"
 	"github.com/waybill-project/waybill/internal/queue"
 	"github.com/waybill-project/waybill/views"
 )
@@ -18,7 +17,7 @@ func (p *portal) listDeliveries(v visit) error {
 	query := v.QueryParams()
 	page, err := history.ListDeliveries(v.ctx, p.DB, v.Scope, history.DeliveryFilter{
 		State: query.Get("state"), EndpointID: query.Get("endpoint_id"), EventID: query.Get("event_id"), EventType: query.Get("event_type"),
-	}, keyset.Request{Cursor: query.Get("cursor")})
+	}, v.paging())
 	if err != nil {
 		return err
 	}
@@ -45,11 +44,9 @@ func (p *portal) showDelivery(v visit) (err error) {
 	if err != nil {
 		return err
 	}
-	var secret string
-	if v.Scope.May(auth.RevealSecrets) && d.Destination.Status != endpoint.Deleted {
-		if secret, err = p.endpoints.Secret(v.ctx, v.Scope, d.Destination.ID); err != nil {
-			return err
-		}
+	secret, err := p.signingSecret(v, d.Destination)
+	if err != nil {
+		return err
 	}
 	// Signed to the minute, so that a live page does not rewrite a command
 	// while it is being read.
@@ -59,6 +56,17 @@ func (p *portal) showDelivery(v visit) (err error) {
 	}
 	d.Payload, d.Health = event.Payload, healths[0]
 	return v.show(views.DeliveryPage(v.Page, d))
+}
+
+// signingSecret is empty if the visitor may not see it, or if it is gone.
+func (p *portal) signingSecret(v visit, to history.Destination) (string, error) {
+	switch {
+	case !v.Scope.May(auth.RevealSecrets) || to.Status == endpoint.Deleted:
+		return "", nil
+	case to.Callback:
+		return p.endpoints.CallbackSecret(v.ctx, v.Scope)
+	}
+	return p.endpoints.Secret(v.ctx, v.Scope, to.ID)
 }
 
 func (p *portal) replay(v visit) error {

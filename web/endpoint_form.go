@@ -3,6 +3,7 @@ package web
 import (
 	"crypto/rand"
 	"net/http"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -17,7 +18,7 @@ func (p *portal) newEndpoint(v visit) error {
 	if err := v.Scope.Require(auth.EditEndpoints); err != nil {
 		return err
 	}
-	return p.showEndpointForm(v, http.StatusOK, views.EndpointForm{MaxInFlight: strconv.Itoa(endpoint.DefaultMaxInFlight)})
+	return p.showEndpointForm(v, http.StatusOK, views.EndpointForm{MaxInFlight: strconv.Itoa(endpoint.DefaultMaxInFlight), CaptureBytes: "0"})
 }
 
 func (p *portal) createEndpoint(v visit) error {
@@ -36,7 +37,7 @@ func (p *portal) editEndpoint(v visit) error {
 	}
 	form := views.EndpointForm{
 		ID: e.ID, URL: e.URL, Description: e.Description,
-		EventTypes: strings.Join(e.EventTypes, "\n"), MaxInFlight: strconv.Itoa(e.MaxInFlight),
+		EventTypes: strings.Join(e.EventTypes, "\n"), MaxInFlight: strconv.Itoa(e.MaxInFlight), CaptureBytes: strconv.Itoa(e.CaptureBytes),
 	}
 	if e.RetryPolicy != nil {
 		form.RetryPolicy = *e.RetryPolicy
@@ -56,6 +57,7 @@ func readEndpointForm(v visit) (views.EndpointForm, endpoint.Fields) {
 	form := views.EndpointForm{
 		ID: v.Param("id"), URL: v.FormValue("url"), Description: v.FormValue("description"),
 		EventTypes: v.FormValue("event_types"), RetryPolicy: v.FormValue("retry_policy"), MaxInFlight: v.FormValue("max_in_flight"),
+		CaptureBytes: v.FormValue("capture_response_bytes"),
 	}
 	var types []string
 	for name := range strings.FieldsFuncSeq(form.EventTypes, func(r rune) bool { return r == ',' || r == '\n' }) {
@@ -63,12 +65,28 @@ func readEndpointForm(v visit) (views.EndpointForm, endpoint.Fields) {
 			types = append(types, name)
 		}
 	}
-	fields := endpoint.Fields{URL: &form.URL, Description: &form.Description, EventTypes: &types, RetryPolicy: &form.RetryPolicy}
-	if typed := strings.TrimSpace(form.MaxInFlight); typed != "" {
-		n, _ := strconv.Atoi(typed) // what is not a number is refused as out of range
-		fields.MaxInFlight = &n
+	return form, endpoint.Fields{
+		URL: &form.URL, Description: &form.Description, EventTypes: &types, RetryPolicy: &form.RetryPolicy,
+		MaxInFlight: wholeNumber(form.MaxInFlight), CaptureBytes: wholeNumber(form.CaptureBytes),
 	}
-	return form, fields
+}
+
+var groupedDigits = regexp.MustCompile(`^\d{1,3}([, ]\d{3})+$`)
+
+// wholeNumber is nil for an empty field. What is not a number becomes -1, to be
+// refused as out of range.
+func wholeNumber(typed string) *int {
+	if typed = strings.TrimSpace(typed); typed == "" {
+		return nil
+	}
+	if groupedDigits.MatchString(typed) {
+		typed = strings.NewReplacer(",", "", " ", "").Replace(typed)
+	}
+	n, err := strconv.Atoi(typed)
+	if err != nil {
+		n = -1
+	}
+	return &n
 }
 
 // refuseEndpointForm shows the form again as it was typed, with its fault marked.

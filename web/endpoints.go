@@ -36,7 +36,7 @@ func (p *portal) endpointPage(v visit, secret string) error {
 	if err != nil {
 		return err
 	}
-	reports, err := health.Reports(v.ctx, p.DB, v.Scope, e)
+	report, recent, err := p.recentPast(v, e)
 	if err != nil {
 		return err
 	}
@@ -48,11 +48,16 @@ func (p *portal) endpointPage(v visit, secret string) error {
 	if err != nil {
 		return err
 	}
-	recent, err := history.ListDeliveries(v.ctx, p.DB, v.Scope, history.DeliveryFilter{EndpointID: e.ID}, keyset.Request{Limit: 10})
+	return v.show(views.EndpointPage(v.Page, views.Endpoint{Report: report, Policy: retries.Version, Recent: recent, Secret: secret}))
+}
+
+func (p *portal) recentPast(v visit, e endpoint.Endpoint) (health.Report, []history.Delivery, error) {
+	reports, err := health.Reports(v.ctx, p.DB, v.Scope, e)
 	if err != nil {
-		return err
+		return health.Report{}, nil, err
 	}
-	return v.show(views.EndpointPage(v.Page, views.Endpoint{Report: reports[0], Policy: retries.Version, Recent: recent.Items, Secret: secret}))
+	recent, err := history.ListDeliveries(v.ctx, p.DB, v.Scope, history.DeliveryFilter{EndpointID: e.ID}, keyset.Request{Limit: 10})
+	return reports[0], recent.Items, err
 }
 
 func (p *portal) switchEndpoint(v visit) error {

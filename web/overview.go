@@ -24,7 +24,19 @@ func (p *portal) overview(v visit) error {
 	if err != nil {
 		return err
 	}
-	return v.show(views.OverviewPage(v.Page, views.Overview{Endpoints: reports, Failed: failed.Items, Retrying: retrying.Items}))
+	latest, err := history.ListDeliveries(v.ctx, p.DB, v.Scope, history.DeliveryFilter{}, keyset.Request{Limit: 1})
+	if err != nil {
+		return err
+	}
+	hosts, err := p.endpoints.FailingCallbackHosts(v.ctx, v.Scope, v.Now.Add(-health.Window))
+	if err != nil {
+		return err
+	}
+	o := views.Overview{Endpoints: reports, Failed: failed.Items, Retrying: retrying.Items, Sent: len(latest.Items) > 0}
+	if o.Hosts, err = health.Reports(v.ctx, p.DB, v.Scope, hosts...); err != nil {
+		return err
+	}
+	return v.show(views.OverviewPage(v.Page, o))
 }
 
 func (p *portal) allReports(v visit) ([]health.Report, error) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/waybill-project/waybill/internal/endpoint"
 	"github.com/waybill-project/waybill/internal/fault"
+	"github.com/waybill-project/waybill/internal/keyset"
 	"github.com/waybill-project/waybill/views"
 )
 
@@ -54,6 +55,10 @@ func (p *portal) mount(e *echo.Echo) error {
 	post("/endpoints/:id/status", p.switchEndpoint)
 	get("/endpoints/:id/delete", p.confirmDelete)
 	post("/endpoints/:id/delete", p.deleteEndpoint)
+	get("/callbacks", p.listCallbacks)
+	post("/callbacks", p.revealCallbackSecret)
+	get("/callbacks/:id", p.showCallbackHost)
+	get("/schedule", p.showSchedule)
 	get("/deliveries", p.listDeliveries)
 	get("/deliveries/:id", p.showDelivery)
 	post("/deliveries/:id/replay", p.replay)
@@ -116,6 +121,8 @@ var notices = map[notice]string{
 func (v visit) done(n notice, path string) error {
 	return v.Redirect(http.StatusSeeOther, path+"?done="+string(n))
 }
+
+func (v visit) paging() keyset.Request { return keyset.Request{Cursor: v.QueryParam("cursor")} }
 
 func (v visit) show(page templ.Component) error { return render(v, http.StatusOK, page) }
 

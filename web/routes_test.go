@@ -53,6 +53,10 @@ var rules = map[string]rule{
 	"POST /a/:account/endpoints/:id/status":  {member, 303, "status=paused"},
 	"GET /a/:account/endpoints/:id/delete":   {member, 200, ""},
 	"POST /a/:account/endpoints/:id/delete":  {member, 303, ""},
+	"GET /a/:account/callbacks":              {viewer, 200, ""},
+	"POST /a/:account/callbacks":             {member, 200, ""},
+	"GET /a/:account/callbacks/:id":          {viewer, 200, ""},
+	"GET /a/:account/schedule":               {viewer, 200, ""},
 	"GET /a/:account/deliveries":             {viewer, 200, ""},
 	"GET /a/:account/deliveries/:id":         {viewer, 200, ""},
 	"POST /a/:account/deliveries/:id/replay": {member, 303, ""},
@@ -76,6 +80,15 @@ var rules = map[string]rule{
 	"GET /api/v1/accounts/:account/deliveries":             {viewer, 200, ""},
 	"GET /api/v1/accounts/:account/deliveries/:id":         {viewer, 200, ""},
 	"POST /api/v1/accounts/:account/deliveries/:id/replay": {member, 202, ""},
+	"GET /api/v1/accounts/:account/feed":                   {viewer, 200, ""},
+	"GET /api/v1/accounts/:account/callback-secret":        {member, 200, ""},
+	"POST /api/v1/accounts/:account/keys":                  {operator, 201, `{"name": "{new}"}`},
+	"GET /api/v1/accounts/:account/keys":                   {operator, 200, ""},
+	"DELETE /api/v1/accounts/:account/keys/:id":            {operator, 204, ""},
+	"GET /api/v1/event-types":                              {operator, 200, ""},
+	"PUT /api/v1/event-types/:name":                        {operator, 200, `{"description": "{new}"}`},
+	"GET /api/v1/event-types/:name":                        {operator, 200, ""},
+	"DELETE /api/v1/event-types/:name":                     {operator, 204, ""},
 	"GET /api/v1/retry-policies":                           {operator, 200, ""},
 	"PUT /api/v1/retry-policies/:name":                     {operator, 200, `{"delays_seconds": [1], "max_attempts": 2}`},
 	"GET /api/v1/retry-policies/:name":                     {operator, 200, ""},
@@ -101,7 +114,14 @@ type caller struct {
 
 // callers lists every kind of caller. Each tries every route.
 func callers(s *site.Site, ours auth.Scope) []caller {
+	key := func() (made struct{ ID, Key string }) {
+		return site.JSON[struct{ ID, Key string }](s.API.Do("POST", "/api/v1/accounts/ours/keys", `{"name": "a test"}`).Want(201))
+	}
+	revoked := key()
+	s.API.Do("DELETE", "/api/v1/accounts/ours/keys/"+revoked.ID, "").Want(204)
 	return []caller{
+		{name: "a revoked key", client: s.Visitor().WithKey(revoked.Key)},
+		{"an account's key", apiDoor, member, s.Visitor().WithKey(key().Key)},
 		{name: "a visitor", client: s.Visitor()},
 		{name: "a wrong key", client: s.Visitor().WithKey(rig.APIKey + "x")},
 		{"a viewer", portalDoor, viewer, s.Member(ours, "viewer@example.com", auth.Viewer)},

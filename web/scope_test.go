@@ -10,7 +10,9 @@ import (
 	"testing"
 
 	"github.com/waybill-project/waybill/internal/account"
+	"github.com/waybill-project/waybill/internal/apikey"
 	"github.com/waybill-project/waybill/internal/auth"
+	"github.com/waybill-project/waybill/internal/catalog"
 	"github.com/waybill-project/waybill/internal/endpoint"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
 	"github.com/waybill-project/waybill/internal/testenv/site"
@@ -99,7 +101,13 @@ func (w *walk) stock(into *tenant) {
 	user, err := account.AddUser(w.t.Context(), w.DB, w.Operator, into.scope.Account(),
 		account.NewUser{Email: mark + "@example.com", Name: mark, Role: "viewer"})
 	w.Must(err)
+	key, _, err := apikey.Create(w.t.Context(), w.DB, into.scope, mark)
+	w.Must(err)
+	kind, _, err := catalog.Put(w.t.Context(), w.DB, w.Operator, w.newWord(), catalog.Spec{})
+	w.Must(err)
+	callback := w.Delivery(into.scope, w.PublishTo(into.scope, w.url+"/"+mark))
 	into.items = map[string]string{
+		"keys": key.ID, "event-types": kind.Name, "callbacks": callback.Destination.ID,
 		"endpoints": e.ID, "events": event.ID, "deliveries": event.Deliveries[0].ID, "users": user.ID,
 		"retry-policies": *w.Policy(w.newWord(), 1, 1), "static": path.Base(static.URL("app.js")),
 	}
@@ -150,10 +158,12 @@ func (w *walk) refusal(c caller, r request) int {
 		return http.StatusUnauthorized
 	case !inAPI && c.door != portalDoor:
 		return http.StatusSeeOther
-	case r.account != w.ours && c.rank != operator, r.items != r.account:
+	case r.account != w.ours && c.rank != operator:
 		return http.StatusNotFound
-	case c.rank < r.needs:
-		return http.StatusForbidden
+	case c.rank < r.needs && (r.items == r.account || r.needs >= owner):
+		return http.StatusForbidden // a route for owners is closed before any item is looked up
+	case r.items != r.account:
+		return http.StatusNotFound
 	}
 	return 0
 }

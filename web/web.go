@@ -56,7 +56,7 @@ func New(c Config) (*echo.Echo, error) {
 		DB: c.DB, Keys: auth.NewKeys(c.DB, c.Settings.APIKey), Endpoints: endpoints, Waker: c.Waker, Log: c.Log,
 		DefaultPolicy: c.Settings.DefaultPolicy, MaxPayloadBytes: c.Settings.MaxPayloadBytes,
 		Publisher: publish.New(publish.Config{
-			DB: c.DB, Wake: c.Waker.Wake, DefaultPolicy: c.Settings.DefaultPolicy, MaxPayloadBytes: c.Settings.MaxPayloadBytes,
+			DB: c.DB, Endpoints: endpoints, Wake: c.Waker.Wake, DefaultPolicy: c.Settings.DefaultPolicy, MaxPayloadBytes: c.Settings.MaxPayloadBytes,
 		}),
 	})
 	return e, p.mount(e)

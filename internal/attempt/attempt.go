@@ -30,6 +30,9 @@ const (
 	Interrupted      FailureKind = "interrupted"
 )
 
+// MaxPrefixBytes is the most that is ever kept of a reply's body.
+const MaxPrefixBytes = 1024
+
 // Outcome is how a request ended: with a Status, or with a FailureKind and an
 // Error, never both. Whatever was not observed is nil.
 type Outcome struct {

@@ -30,7 +30,7 @@ type Operator struct {
 	keys *Keys
 }
 
-// Operator checks a key.
+// Operator checks a key against the one in the settings.
 func (k *Keys) Operator(key string) (Operator, error) {
 	switch {
 	case k.operatorHash == nil:
@@ -44,7 +44,7 @@ func (k *Keys) Operator(key string) (Operator, error) {
 // Check refuses the zero Operator. Whatever acts across accounts calls it first.
 func (o Operator) Check() error {
 	if o.keys == nil {
-		return fault.Forbidden("this needs an operator key")
+		return fault.Forbidden("this needs an operator key; an account's key reaches its events, deliveries and endpoints alone")
 	}
 	return nil
 }

@@ -11,12 +11,13 @@ import (
 // Role is what a caller is to an account.
 type Role string
 
-// A person has one of the first three. The last is the operator's API key.
+// A person has one of the first three. The others are API keys.
 const (
-	Owner    Role = "owner"
-	Member   Role = "member"
-	Viewer   Role = "viewer"
-	operator Role = "operator"
+	Owner      Role = "owner"
+	Member     Role = "member"
+	Viewer     Role = "viewer"
+	operator   Role = "operator"
+	accountKey Role = "customer's API key"
 )
 
 // Action is something beyond reading. Its value finishes "A viewer cannot …".
@@ -28,13 +29,15 @@ const (
 	EditEndpoints Action = "change endpoints"
 	RevealSecrets Action = "reveal signing secrets"
 	ManageMembers Action = "manage members"
+	ManageKeys    Action = "manage API keys"
 )
 
 // grants is the one place where permissions are decided. What it lacks is denied.
 var grants = map[Role][]Action{
-	Member:   {Replay, EditEndpoints, RevealSecrets},
-	Owner:    {Replay, EditEndpoints, RevealSecrets, ManageMembers},
-	operator: {Replay, EditEndpoints, RevealSecrets, ManageMembers},
+	Member:     {Replay, EditEndpoints, RevealSecrets},
+	accountKey: {Replay, EditEndpoints, RevealSecrets},
+	Owner:      {Replay, EditEndpoints, RevealSecrets, ManageMembers, ManageKeys},
+	operator:   {Replay, EditEndpoints, RevealSecrets, ManageMembers, ManageKeys},
 }
 
 // Scope is one caller's access to one account. The zero value names no account

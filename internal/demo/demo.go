@@ -79,10 +79,11 @@ func Start(ctx context.Context, c Config) (*Demo, error) {
 	if err != nil {
 		return nil, err
 	}
+	endpoints := endpoint.Registry{DB: c.DB, Box: c.Box, Network: s.Network(), MaxPerAccount: max(s.MaxEndpoints, len(stories))}
 	d := &Demo{
 		Config: c, operator: operator,
-		endpoints: endpoint.Registry{DB: c.DB, Box: c.Box, Network: s.Network(), MaxPerAccount: max(s.MaxEndpoints, len(stories))},
-		publisher: publish.New(publish.Config{DB: c.DB, Wake: c.Wake, DefaultPolicy: s.DefaultPolicy, MaxPayloadBytes: s.MaxPayloadBytes}),
+		endpoints: endpoints,
+		publisher: publish.New(publish.Config{DB: c.DB, Endpoints: endpoints, Wake: c.Wake, DefaultPolicy: s.DefaultPolicy, MaxPayloadBytes: s.MaxPayloadBytes}),
 	}
 	if err := d.addAccounts(ctx); err != nil {
 		return nil, err
@@ -127,6 +128,7 @@ func (d *Demo) addAccounts(ctx context.Context) error {
 // Trickle publishes each story's first event at once, so that every state is
 // on show at first sight, and then one at its own pace, until ctx ends.
 func (d *Demo) Trickle(ctx context.Context) error {
+	d.publish(publish.Event{Type: "report.ready", Payload: []byte(sampleMark + `,"report":7}`), CallbackURL: d.receivers.url + "/reports/7"})
 	ticks := time.NewTicker(time.Second)
 	defer ticks.Stop()
 	for elapsed := time.Duration(0); ; elapsed += time.Second {
@@ -135,15 +137,19 @@ func (d *Demo) Trickle(ctx context.Context) error {
 				continue
 			}
 			eventType, payload := s.event(int(time.Now().Unix() % 90000))
-			if _, err := d.publisher.Publish(d.operator, shopID, publish.Event{Type: eventType, Payload: payload}); err != nil {
-				d.Log.Warn("could not publish a sample event", "error", err)
-			}
+			d.publish(publish.Event{Type: eventType, Payload: payload})
 		}
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-ticks.C:
 		}
+	}
+}
+
+func (d *Demo) publish(event publish.Event) {
+	if _, err := d.publisher.Publish(d.operator, shopID, event); err != nil {
+		d.Log.Warn("could not publish a sample event", "error", err)
 	}
 }
 

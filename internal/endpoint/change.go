@@ -86,7 +86,7 @@ func (r Registry) insert(ctx context.Context, q *store.Queries, row store.Endpoi
 	return q.CreateEndpoint(ctx, store.CreateEndpointParams{
 		ID: row.ID, AccountID: row.AccountID, URL: row.URL, URLSealed: row.URLSealed, SecretSealed: row.SecretSealed,
 		Description: row.Description, EventTypes: row.EventTypes, RetryPolicy: row.RetryPolicy,
-		MaxInFlight: row.MaxInFlight, Status: row.Status, IdempotencyKey: row.IdempotencyKey, RequestHash: row.RequestHash,
+		MaxInFlight: row.MaxInFlight, CaptureBytes: row.CaptureBytes, Status: row.Status, IdempotencyKey: row.IdempotencyKey, RequestHash: row.RequestHash,
 	})
 }
 
@@ -101,7 +101,7 @@ func (r Registry) Update(ctx context.Context, scope auth.Scope, endpointID strin
 		updated, err = q.UpdateEndpoint(ctx, store.UpdateEndpointParams{
 			AccountID: row.AccountID, ID: row.ID, URL: row.URL, URLSealed: row.URLSealed, SecretSealed: row.SecretSealed,
 			Description: row.Description, EventTypes: row.EventTypes, RetryPolicy: row.RetryPolicy,
-			MaxInFlight: row.MaxInFlight, Status: row.Status,
+			MaxInFlight: row.MaxInFlight, CaptureBytes: row.CaptureBytes, Status: row.Status,
 		})
 		if err != nil || !Status(row.Status).Off() {
 			return err

@@ -36,8 +36,12 @@ type Endpoint struct {
 	// EventTypes is empty for an endpoint that gets every type.
 	EventTypes []string
 	// RetryPolicy is nil for an endpoint that names none.
-	RetryPolicy          *string
-	MaxInFlight          int
+	RetryPolicy *string
+	MaxInFlight int
+	// CaptureBytes is how much is kept of a reply that is not 2xx.
+	CaptureBytes int
+	// Callback is true for a host of callback URLs, whose name is then in URL.
+	Callback             bool
 	Status               Status
 	CreatedAt, UpdatedAt time.Time
 }
@@ -46,7 +50,7 @@ func fromRow(row store.Endpoint) Endpoint {
 	return Endpoint{
 		ID: row.ID, URL: row.URL, Description: row.Description, EventTypes: row.EventTypes,
 		RetryPolicy: row.RetryPolicy, MaxInFlight: int(row.MaxInFlight), Status: Status(row.Status),
-		CreatedAt: row.CreatedAt, UpdatedAt: row.UpdatedAt,
+		CaptureBytes: int(row.CaptureBytes), Callback: row.CallbackHost != nil, CreatedAt: row.CreatedAt, UpdatedAt: row.UpdatedAt,
 	}
 }
 
@@ -87,9 +91,11 @@ func (r Registry) List(ctx context.Context, scope auth.Scope, page keyset.Reques
 		return r.DB.ListEndpoints(ctx, store.ListEndpointsParams{
 			AccountID: scope.Account(), BeforeTime: w.Before.Time(), BeforeID: w.Before.ID, RowLimit: w.Rows(),
 		})
-	}, func(row store.Endpoint) (Endpoint, keyset.Key) {
-		return fromRow(row), keyset.At(row.CreatedAt, row.ID)
-	})
+	}, listed)
+}
+
+func listed(row store.Endpoint) (Endpoint, keyset.Key) {
+	return fromRow(row), keyset.At(row.CreatedAt, row.ID)
 }
 
 // All returns every endpoint of an account, which MaxPerAccount keeps few.

@@ -3,6 +3,7 @@ package endpoint
 import (
 	"strings"
 
+	"github.com/waybill-project/waybill/internal/attempt"
 	"github.com/waybill-project/waybill/internal/eventtype"
 	"github.com/waybill-project/waybill/internal/fault"
 	"github.com/waybill-project/waybill/internal/input"
@@ -29,9 +30,10 @@ type Fields struct {
 	// Secret, if empty, is left as it is too.
 	Secret *string
 	// RetryPolicy, if empty, removes the endpoint's own policy.
-	RetryPolicy *string
-	MaxInFlight *int
-	Status      *string
+	RetryPolicy  *string
+	MaxInFlight  *int
+	CaptureBytes *int
+	Status       *string
 }
 
 // apply checks the fields and writes them into a row.
@@ -68,6 +70,12 @@ func (r Registry) apply(row *store.Endpoint, f Fields) (err error) {
 			return fault.Invalid("max_in_flight", "must be between 1 and %d", highestMaxInFlight)
 		}
 		row.MaxInFlight = int32(*f.MaxInFlight)
+	}
+	if f.CaptureBytes != nil {
+		if *f.CaptureBytes < 0 || *f.CaptureBytes > attempt.MaxPrefixBytes {
+			return fault.Invalid("capture_response_bytes", "must be between 0, which keeps nothing, and %d", attempt.MaxPrefixBytes)
+		}
+		row.CaptureBytes = int32(*f.CaptureBytes)
 	}
 	if f.Status != nil {
 		status, err := input.Choice("status", *f.Status, Active, Paused, Disabled)

@@ -73,7 +73,7 @@ func statusAdvice(status int) (advice string, needsFix bool) {
 	case http.StatusMethodNotAllowed:
 		return "This path does not accept POST. Allow POST on the route.", true
 	case http.StatusGone:
-		return "410 tells us to stop, so an automatic attempt that gets it disables the endpoint. Enable it again if that was a mistake.", true
+		return "410 tells us to stop: an automatic attempt that gets it disables its endpoint, or ends its callback. If that was a mistake, answer with another status.", true
 	case http.StatusRequestEntityTooLarge:
 		return "The payload is larger than your server accepts. Raise its limit on request bodies.", true
 	case http.StatusTooManyRequests:

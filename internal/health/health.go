@@ -4,6 +4,7 @@ package health
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/waybill-project/waybill/internal/attempt"
@@ -37,6 +38,8 @@ const (
 // Facts is what the history says about one endpoint.
 type Facts struct {
 	Status endpoint.Status
+	// Callback is true for a host of callback URLs.
+	Callback bool
 	// WholeHistory is false if some of the endpoint's attempts may have been pruned.
 	WholeHistory  bool
 	LastSuccessAt *time.Time
@@ -63,6 +66,9 @@ func (h Health) Down() bool { return h.State == Failing || h.State == NeverSucce
 // Derive judges an endpoint at a given time.
 func Derive(f Facts, now time.Time) Health {
 	state, message := judge(f, now)
+	if f.Callback {
+		message = strings.Replace(message, "endpoint", "callback host", 1)
+	}
 	return Health{state, message, f}
 }
 

@@ -22,7 +22,7 @@ func Of(ctx context.Context, db *store.DB, scope auth.Scope, endpoints ...endpoi
 		rows, err := q.GetHealthFacts(ctx, store.GetHealthFactsParams{AccountID: scope.Account(), EndpointIDs: ids, Now: now})
 		for _, row := range rows {
 			healths[place[row.ID]] = Derive(Facts{
-				Status:        endpoint.Status(row.Status),
+				Status: endpoint.Status(row.Status), Callback: row.CallbackHost != nil,
 				WholeHistory:  row.HistoryPrunedBefore == nil || row.CreatedAt.After(*row.HistoryPrunedBefore),
 				LastSuccessAt: row.LastSuccessAt, FailingSince: row.FailingSince, LastFailureAt: row.LastFailureAt,
 				LastFailure:   attempt.Outcome{Status: row.LastStatus, FailureKind: row.FailureKind},

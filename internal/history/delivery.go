@@ -3,10 +3,12 @@
 package history
 
 import (
+	"slices"
 	"time"
 
 	"github.com/waybill-project/waybill/internal/attempt"
 	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/explain"
 	"github.com/waybill-project/waybill/internal/policy"
 	"github.com/waybill-project/waybill/internal/retry"
 )
@@ -44,10 +46,12 @@ type Delivery struct {
 	Replay *Replay
 }
 
-// Destination is a delivery's endpoint as it is now.
+// Destination is a delivery's endpoint as it is now, or its callback URL.
 type Destination struct {
 	ID, URL, Description string
 	Status               endpoint.Status
+	// Callback is true for a callback URL. ID then names its host.
+	Callback bool
 }
 
 // Next is the row that the scheduler obeys.
@@ -104,6 +108,37 @@ func (d Delivery) Forecast() []retry.Planned {
 		return nil
 	}
 	return d.Policy.Forecast(d.Next.Number, d.Next.DueAt)
+}
+
+// Wait is the gap that follows a failed automatic attempt.
+type Wait struct {
+	Length time.Duration
+	// Reason says why it has that length.
+	Reason string
+}
+
+// WaitAfter describes the gap that was set when an attempt failed. It is nil
+// if no automatic attempt followed from it.
+func (d Delivery) WaitAfter(a Attempt) *Wait {
+	if a.Number == nil || a.NextAttemptAt == nil {
+		return nil
+	}
+	length := a.NextAttemptAt.Sub(a.EndedAt())
+	if a.FailedWith(attempt.Interrupted) {
+		return &Wait{length, "the interruption was ours"}
+	}
+	return &Wait{length, explain.Gap(d.Policy.Policy, int(*a.Number), length, a.RetryAfter)}
+}
+
+// Waiting describes the gap before the automatic attempt that is owed. It is
+// nil if none is, and before the first.
+func (d Delivery) Waiting() *Wait {
+	for _, a := range slices.Backward(d.Attempts) {
+		if a.Number != nil && d.Next != nil {
+			return d.WaitAfter(a)
+		}
+	}
+	return nil
 }
 
 // Latest is the attempt sent last, or nil.

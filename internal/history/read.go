@@ -95,7 +95,7 @@ func Crowded(ctx context.Context, db *store.DB, scope auth.Scope, endpointID str
 func deliveryFromRow(row store.DeliveryState, version store.RetryPolicyVersion) Delivery {
 	d := Delivery{
 		ID: row.ID, EventID: row.EventID, EventType: row.EventType, CreatedAt: row.CreatedAt,
-		Destination: Destination{row.EndpointID, row.EndpointURL, row.EndpointDescription, endpoint.Status(row.EndpointStatus)},
+		Destination: Destination{row.EndpointID, row.EndpointURL, row.EndpointDescription, endpoint.Status(row.EndpointStatus), row.CallbackHost != nil},
 		State:       State(row.State), Policy: policy.FromRow(version),
 	}
 	if row.NextNumber != nil {
@@ -130,7 +130,7 @@ func attemptFromRow(row store.Attempt) Attempt {
 		ID: row.ID, Trigger: row.Trigger, Number: row.Number, Of: row.Total, RequestedBy: row.RequestedBy,
 		URL: row.URL, SentAt: row.SentAt, NextAttemptAt: row.NextAttemptAt, Sample: row.Sample,
 		Outcome: attempt.Outcome{
-			Status: row.Status, FailureKind: row.FailureKind, Error: row.Error, Location: row.Location,
+			Status: row.Status, FailureKind: row.FailureKind, Error: row.Error, Location: row.Location, ResponsePrefix: row.ResponsePrefix,
 			Duration: store.Duration(row.DurationMs), RetryAfter: store.Duration(row.RetryAfterMs), RemoteAddress: row.RemoteAddress,
 			Phases: attempt.Phases{
 				DNS: store.Duration(row.DNSMs), Connect: store.Duration(row.ConnectMs),

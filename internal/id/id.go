@@ -14,6 +14,7 @@ const (
 	Delivery Kind = "dlv_"
 	Attempt  Kind = "att_"
 	User     Kind = "usr_"
+	Key      Kind = "key_"
 )
 
 // New returns a fresh id of this kind.

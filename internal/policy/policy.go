@@ -98,5 +98,8 @@ func Delete(ctx context.Context, db *store.DB, op auth.Operator, name, defaultNa
 	if store.Violates(err, "endpoints_retry_policy_fkey") {
 		return fault.Conflict("an endpoint still uses %q; give it another policy first", found.Name)
 	}
+	if store.Violates(err, "event_types_retry_policy_fkey") {
+		return fault.Conflict("an event type still uses %q; give it another policy first", found.Name)
+	}
 	return err
 }

@@ -8,16 +8,21 @@ import (
 	"github.com/waybill-project/waybill/internal/eventtype"
 	"github.com/waybill-project/waybill/internal/fault"
 	"github.com/waybill-project/waybill/internal/id"
+	"github.com/waybill-project/waybill/internal/netpolicy"
 	"github.com/waybill-project/waybill/internal/store"
 )
 
 // group is the state of one transaction.
 type group struct {
+	*Config
 	// sequences holds the last sequence number of each account that exists.
 	sequences   map[string]int64
 	subscribers map[string][]store.ListSubscribersRow
 	// firsts holds the first use of each key, stored before or in this group.
 	firsts map[accountKey]first
+	// hosts holds the id of each callback host, and newHosts those to be stored.
+	hosts    map[accountKey]string
+	newHosts []accountKey
 
 	rows  store.InsertPublishedParams
 	fresh []*Receipt
@@ -32,9 +37,15 @@ type first struct {
 }
 
 func (p *Publisher) commit(ctx context.Context, requests []*request) error {
-	g := group{sequences: map[string]int64{}, subscribers: map[string][]store.ListSubscribersRow{}, firsts: map[accountKey]first{}}
+	g := group{
+		Config: &p.config, sequences: map[string]int64{}, subscribers: map[string][]store.ListSubscribersRow{},
+		firsts: map[accountKey]first{}, hosts: map[accountKey]string{},
+	}
 	err := p.config.DB.Pipeline(ctx, func(q *store.Queries) error {
-		if err := g.load(ctx, q, requests, p.config.DefaultPolicy); err != nil {
+		if err := g.load(ctx, q, requests); err != nil {
+			return err
+		}
+		if err := g.loadHosts(ctx, q, requests); err != nil {
 			return err
 		}
 		for _, r := range requests {
@@ -43,6 +54,10 @@ func (p *Publisher) commit(ctx context.Context, requests []*request) error {
 		if len(g.fresh) == 0 {
 			return nil
 		}
+		if err := g.storeHosts(ctx, q); err != nil {
+			return err
+		}
+		g.rows.DefaultPolicy = g.DefaultPolicy
 		now, err := q.InsertPublished(ctx, g.rows)
 		for _, receipt := range g.fresh {
 			receipt.CreatedAt = now
@@ -57,7 +72,7 @@ func (p *Publisher) commit(ctx context.Context, requests []*request) error {
 
 // load locks the accounts' counters first. That also puts publishes with one
 // idempotency key in line, across processes.
-func (g *group) load(ctx context.Context, q *store.Queries, requests []*request, defaultPolicy string) error {
+func (g *group) load(ctx context.Context, q *store.Queries, requests []*request) error {
 	var accounts []string
 	var keyed store.FindPublishedParams
 	for _, r := range requests {
@@ -73,7 +88,7 @@ func (g *group) load(ctx context.Context, q *store.Queries, requests []*request,
 	for _, counter := range counters {
 		g.sequences[counter.AccountID] = counter.LastSequence
 	}
-	subscribers, err := q.ListSubscribers(ctx, store.ListSubscribersParams{AccountIDs: accounts, DefaultPolicy: defaultPolicy})
+	subscribers, err := q.ListSubscribers(ctx, accounts)
 	for _, s := range subscribers {
 		g.subscribers[s.AccountID] = append(g.subscribers[s.AccountID], s)
 	}
@@ -84,6 +99,9 @@ func (g *group) load(ctx context.Context, q *store.Queries, requests []*request,
 	for _, e := range published {
 		receipt := &Receipt{ID: e.ID, Type: e.Type, CreatedAt: e.CreatedAt}
 		for i, deliveryID := range e.DeliveryIDs {
+			if deliveryID == e.CallbackID {
+				e.EndpointIDs[i] = ""
+			}
 			receipt.Deliveries = append(receipt.Deliveries, Delivery{deliveryID, e.EndpointIDs[i]})
 		}
 		g.firsts[accountKey{e.AccountID, e.IdempotencyKey}] = first{e.RequestHash, receipt}
@@ -109,8 +127,11 @@ func (g *group) admit(r *request) (*Receipt, error) {
 	}
 	for _, s := range g.subscribers[r.account] {
 		if eventtype.Matches(s.EventTypes, r.Type) {
-			g.addDelivery(receipt, s)
+			g.addDelivery(receipt, s, "")
 		}
+	}
+	if r.callback.URL != "" {
+		g.addDelivery(receipt, g.host(r), r.callback.URL)
 	}
 	return receipt, nil
 }
@@ -132,8 +153,12 @@ func (g *group) addEvent(r *request) *Receipt {
 
 // addDelivery gives a disabled endpoint a delivery with nothing owed, so that
 // what it missed can be seen and sent later.
-func (g *group) addDelivery(receipt *Receipt, to store.ListSubscribersRow) {
+func (g *group) addDelivery(receipt *Receipt, to store.ListSubscribersRow, callbackURL string) {
 	delivery := Delivery{id.Delivery.New(), to.ID}
+	var sealed []byte
+	if callbackURL != "" {
+		delivery.EndpointID, sealed = "", g.Endpoints.Box.Seal(to.ID, callbackURL)
+	}
 	receipt.Deliveries = append(receipt.Deliveries, delivery)
 	status := endpoint.Status(to.Status)
 	rows := &g.rows
@@ -142,7 +167,9 @@ func (g *group) addDelivery(receipt *Receipt, to store.ListSubscribersRow) {
 	rows.DeliveryEvents = append(rows.DeliveryEvents, receipt.ID)
 	rows.DeliveryEndpoints = append(rows.DeliveryEndpoints, to.ID)
 	rows.DeliveryTypes = append(rows.DeliveryTypes, receipt.Type)
-	rows.DeliveryPolicies = append(rows.DeliveryPolicies, to.PolicyVersionID)
+	rows.DeliveryPolicies = append(rows.DeliveryPolicies, to.RetryPolicy)
+	rows.CallbackURLs = append(rows.CallbackURLs, netpolicy.Mask(callbackURL))
+	rows.CallbacksSealed = append(rows.CallbacksSealed, sealed)
 	rows.DeliveryOwed = append(rows.DeliveryOwed, !status.Off())
 	if status == endpoint.Active {
 		g.wake = append(g.wake, to.ID)

@@ -4,10 +4,12 @@ package publish
 
 import (
 	"crypto/sha256"
+	"strings"
 	"time"
 
 	"github.com/waybill-project/waybill/internal/auth"
 	"github.com/waybill-project/waybill/internal/batch"
+	"github.com/waybill-project/waybill/internal/endpoint"
 	"github.com/waybill-project/waybill/internal/eventtype"
 	"github.com/waybill-project/waybill/internal/input"
 	"github.com/waybill-project/waybill/internal/store"
@@ -19,6 +21,8 @@ type Event struct {
 	// Payload is one JSON value. Receivers get exactly these bytes.
 	Payload        []byte
 	IdempotencyKey string
+	// CallbackURL, if not empty, gets the event too.
+	CallbackURL string
 }
 
 // Receipt says what was stored.
@@ -29,14 +33,18 @@ type Receipt struct {
 	Deliveries []Delivery
 }
 
-// Delivery is one event on its way to one endpoint.
+// Delivery is one event on its way to one destination.
 type Delivery struct {
-	ID, EndpointID string
+	ID string
+	// EndpointID is empty for the delivery to a callback URL.
+	EndpointID string
 }
 
 // Config is what a Publisher needs.
 type Config struct {
 	DB *store.DB
+	// Endpoints is needed for callback URLs alone.
+	Endpoints endpoint.Registry
 	// Wake tells the workers of endpoints with sends due. It must not block.
 	Wake            func(endpointIDs ...string)
 	DefaultPolicy   string
@@ -59,7 +67,8 @@ func New(config Config) *Publisher {
 // request is one member of a group, and then its answer.
 type request struct {
 	Event
-	account string
+	account  string
+	callback endpoint.Callback
 	// hash tells a repeat from a reuse of the key. It is nil without a key.
 	hash []byte
 
@@ -79,13 +88,18 @@ func (p *Publisher) Publish(op auth.Operator, accountID string, event Event) (re
 	if event.IdempotencyKey, err = input.IdempotencyKey(event.IdempotencyKey); err != nil {
 		return receipt, err
 	}
-	if err := checkPayload(event.Payload, p.config.MaxPayloadBytes); err != nil {
+	if err := input.JSON("payload", event.Payload, p.config.MaxPayloadBytes); err != nil {
 		return receipt, err
 	}
 	r := &request{Event: event, account: accountID}
+	if strings.TrimSpace(event.CallbackURL) != "" {
+		if r.callback, err = p.config.Endpoints.CheckCallback(event.CallbackURL); err != nil {
+			return receipt, err
+		}
+	}
 	if event.IdempotencyKey != "" {
 		digest := sha256.New()
-		digest.Write([]byte(event.Type + "\x00"))
+		digest.Write([]byte(event.Type + "\x00" + r.callback.URL + "\x00"))
 		digest.Write(event.Payload)
 		r.hash = digest.Sum(nil)
 	}

@@ -25,6 +25,8 @@ type entry struct {
 type target struct {
 	status endpoint.Status
 	url    string
+	// callback is true for a host of callback URLs.
+	callback bool
 }
 
 // commit is the one transaction of the pipeline. It locks the endpoints, and
@@ -56,7 +58,7 @@ func (w *Worker) commit(ctx context.Context, entries []*entry) error {
 		}
 		targets := make(map[string]target, len(locked))
 		for _, row := range locked {
-			targets[row.ID] = target{endpoint.Status(row.Status), row.URL}
+			targets[row.ID] = target{endpoint.Status(row.Status), row.URL, row.CallbackHost != nil}
 		}
 		if dueSoon, err = writeResults(ctx, q, results, targets); err != nil {
 			return err

@@ -44,7 +44,7 @@ func writeResults(ctx context.Context, q *store.Queries, results []*result, targ
 			}
 		// A failed replay changes nothing, and nor does the word of a URL that
 		// the endpoint no longer has.
-		case r.outcome.HasStatus(http.StatusGone) && automatic && !t.status.Off() && t.url == *r.owed.LeasedURL:
+		case r.outcome.HasStatus(http.StatusGone) && automatic && !t.callback && !t.status.Off() && t.url == *r.owed.LeasedURL:
 			t.status = endpoint.Disabled
 			targets[r.owed.EndpointID], gone = t, append(gone, r.owed.EndpointID)
 		}
@@ -53,7 +53,10 @@ func writeResults(ctx context.Context, q *store.Queries, results []*result, targ
 	var owed []store.InsertOwedSendsParams
 	for i, r := range results {
 		attempts[i] = r.attempt()
-		if targets[r.owed.EndpointID].status.Off() || r.owed.Trigger == attempt.Automatic && delivered[r.owed.DeliveryID] {
+		t := targets[r.owed.EndpointID]
+		// A callback's 410 speaks for its own URL, and not for the host.
+		if t.status.Off() || t.callback && r.outcome.HasStatus(http.StatusGone) ||
+			r.owed.Trigger == attempt.Automatic && delivered[r.owed.DeliveryID] {
 			continue
 		}
 		if next, more := r.next(2*rand.Float64() - 1); more {
@@ -137,7 +140,7 @@ func (r *result) attempt() store.InsertAttemptsParams {
 		Status: out.Status, FailureKind: out.FailureKind, Error: out.Error, Location: out.Location, RemoteAddress: out.RemoteAddress,
 		DurationMs: store.Millis[int32](out.Duration), RetryAfterMs: store.Millis[int64](out.RetryAfter),
 		DNSMs: store.Millis[int32](out.Phases.DNS), ConnectMs: store.Millis[int32](out.Phases.Connect),
-		TLSMs: store.Millis[int32](out.Phases.TLS), FirstByteMs: store.Millis[int32](out.Phases.FirstByte),
+		TLSMs: store.Millis[int32](out.Phases.TLS), FirstByteMs: store.Millis[int32](out.Phases.FirstByte), ResponsePrefix: out.ResponsePrefix,
 	}
 	if o.Number != nil {
 		row.Total = new(int32(r.policy.MaxAttempts))

@@ -90,7 +90,7 @@ func (w *Worker) send(l lease) result {
 		r.outcome = attempt.Interruption(err.Error())
 	} else {
 		r.outcome = w.sender.Send(ctx, sender.Request{
-			URL: url, Secret: secret, SentAt: r.sentAt, Timeout: l.policy.Timeout,
+			URL: url, Secret: secret, SentAt: r.sentAt, Timeout: l.policy.Timeout, CaptureBytes: int(l.CaptureBytes),
 			Message: envelope.Message{EventID: owed.EventID, EventType: l.EventType, EventTime: l.EventCreatedAt, Payload: l.Payload},
 		})
 	}

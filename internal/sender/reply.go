@@ -12,9 +12,6 @@ import (
 	"github.com/waybill-project/waybill/internal/retry"
 )
 
-// MaxCaptureBytes is the most that is ever kept of a reply's body.
-const MaxCaptureBytes = 1024
-
 const (
 	maxBodyBytes = 64 << 10
 	// The status has decided the outcome by the time a body is read. Draining
@@ -44,11 +41,17 @@ func readReply(o *attempt.Outcome, reply *http.Response, r Request, abort contex
 	if status == http.StatusSwitchingProtocols || reply.ContentLength == 0 {
 		return
 	}
-	keep := 0
-	if !o.Succeeded() {
-		keep = min(r.CaptureBytes, MaxCaptureBytes)
+	keep := min(r.CaptureBytes, attempt.MaxPrefixBytes)
+	if o.Succeeded() || keep <= 0 {
+		readBody(reply, 0, abort)
+		return
 	}
-	o.ResponsePrefix = readBody(reply, keep, abort)
+	// An error page often repeats the URL. Reading past the cut lets a secret
+	// that straddles it be recognised.
+	if body := readBody(reply, keep+3*len(r.URL), abort); body != nil {
+		masked := netpolicy.MaskIn(string(body), r.URL)
+		o.ResponsePrefix = []byte(masked[:min(len(masked), keep)])
+	}
 }
 
 // readBody returns up to keep bytes, and reads on a little so that the

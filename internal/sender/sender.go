@@ -49,7 +49,7 @@ type Request struct {
 	SentAt time.Time
 	// Timeout covers everything from resolving the name to reading the reply.
 	Timeout time.Duration
-	// CaptureBytes is how much of a non-2xx body to keep, up to MaxCaptureBytes.
+	// CaptureBytes is how much of a non-2xx body to keep, up to attempt.MaxPrefixBytes.
 	CaptureBytes int
 }
 

@@ -52,6 +52,7 @@ func (r iteratorForInsertAttempts) Values() ([]interface{}, error) {
 		r.rows[0].ConnectMs,
 		r.rows[0].TLSMs,
 		r.rows[0].FirstByteMs,
+		r.rows[0].ResponsePrefix,
 		r.rows[0].Sample,
 	}, nil
 }
@@ -61,7 +62,7 @@ func (r iteratorForInsertAttempts) Err() error {
 }
 
 func (q *Queries) InsertAttempts(ctx context.Context, arg []InsertAttemptsParams) (int64, error) {
-	return q.db.CopyFrom(ctx, []string{"attempts"}, []string{"id", "account_id", "event_id", "endpoint_id", "delivery_id", "trigger", "number", "total", "requested_by", "url", "sent_at", "duration_ms", "status", "failure_kind", "error", "location", "retry_after_ms", "next_attempt_at", "remote_address", "dns_ms", "connect_ms", "tls_ms", "first_byte_ms", "sample"}, &iteratorForInsertAttempts{rows: arg})
+	return q.db.CopyFrom(ctx, []string{"attempts"}, []string{"id", "account_id", "event_id", "endpoint_id", "delivery_id", "trigger", "number", "total", "requested_by", "url", "sent_at", "duration_ms", "status", "failure_kind", "error", "location", "retry_after_ms", "next_attempt_at", "remote_address", "dns_ms", "connect_ms", "tls_ms", "first_byte_ms", "response_prefix", "sample"}, &iteratorForInsertAttempts{rows: arg})
 }
 
 // iteratorForInsertOwedSends implements pgx.CopyFromSource.

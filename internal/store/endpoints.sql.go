@@ -11,7 +11,7 @@ import (
 )
 
 const countEndpoints = `-- name: CountEndpoints :one
-SELECT count(*) FROM endpoints WHERE account_id = $1 AND status <> 'deleted'
+SELECT count(*) FROM endpoints WHERE account_id = $1 AND status <> 'deleted' AND callback_host IS NULL
 `
 
 func (q *Queries) CountEndpoints(ctx context.Context, accountID string) (int64, error) {
@@ -23,10 +23,10 @@ func (q *Queries) CountEndpoints(ctx context.Context, accountID string) (int64, 
 
 const createEndpoint = `-- name: CreateEndpoint :one
 INSERT INTO endpoints (id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy,
-                       max_in_flight, status, idempotency_key, request_hash, created_at, updated_at)
+                       max_in_flight, capture_bytes, status, idempotency_key, request_hash, created_at, updated_at)
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8,
-        $9, $10, $11, $12, now(), now())
-RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, status, idempotency_key, request_hash, created_at, updated_at
+        $9, $10, $11, $12, $13, now(), now())
+RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, callback_host, status, idempotency_key, request_hash, created_at, updated_at
 `
 
 type CreateEndpointParams struct {
@@ -39,6 +39,7 @@ type CreateEndpointParams struct {
 	EventTypes     []string
 	RetryPolicy    *string
 	MaxInFlight    int32
+	CaptureBytes   int32
 	Status         string
 	IdempotencyKey *string
 	RequestHash    []byte
@@ -55,6 +56,7 @@ func (q *Queries) CreateEndpoint(ctx context.Context, arg CreateEndpointParams) 
 		arg.EventTypes,
 		arg.RetryPolicy,
 		arg.MaxInFlight,
+		arg.CaptureBytes,
 		arg.Status,
 		arg.IdempotencyKey,
 		arg.RequestHash,
@@ -70,6 +72,8 @@ func (q *Queries) CreateEndpoint(ctx context.Context, arg CreateEndpointParams) 
 		&i.EventTypes,
 		&i.RetryPolicy,
 		&i.MaxInFlight,
+		&i.CaptureBytes,
+		&i.CallbackHost,
 		&i.Status,
 		&i.IdempotencyKey,
 		&i.RequestHash,
@@ -83,7 +87,7 @@ const deleteEndpoint = `-- name: DeleteEndpoint :exec
 UPDATE endpoints
 SET status = 'deleted', url_sealed = '', secret_sealed = '', retry_policy = NULL,
     idempotency_key = NULL, request_hash = NULL, updated_at = now()
-WHERE account_id = $1 AND id = $2 AND status <> 'deleted'
+WHERE account_id = $1 AND id = $2 AND status <> 'deleted' AND callback_host IS NULL
 `
 
 type DeleteEndpointParams struct {
@@ -97,7 +101,7 @@ func (q *Queries) DeleteEndpoint(ctx context.Context, arg DeleteEndpointParams) 
 }
 
 const getEndpoint = `-- name: GetEndpoint :one
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, status, idempotency_key, request_hash, created_at, updated_at FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted'
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, callback_host, status, idempotency_key, request_hash, created_at, updated_at FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted' AND callback_host IS NULL
 `
 
 type GetEndpointParams struct {
@@ -118,6 +122,8 @@ func (q *Queries) GetEndpoint(ctx context.Context, arg GetEndpointParams) (Endpo
 		&i.EventTypes,
 		&i.RetryPolicy,
 		&i.MaxInFlight,
+		&i.CaptureBytes,
+		&i.CallbackHost,
 		&i.Status,
 		&i.IdempotencyKey,
 		&i.RequestHash,
@@ -128,7 +134,7 @@ func (q *Queries) GetEndpoint(ctx context.Context, arg GetEndpointParams) (Endpo
 }
 
 const getEndpointByIdempotencyKey = `-- name: GetEndpointByIdempotencyKey :one
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, status, idempotency_key, request_hash, created_at, updated_at FROM endpoints WHERE account_id = $1 AND idempotency_key = $2::text
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, callback_host, status, idempotency_key, request_hash, created_at, updated_at FROM endpoints WHERE account_id = $1 AND idempotency_key = $2::text
 `
 
 type GetEndpointByIdempotencyKeyParams struct {
@@ -149,6 +155,8 @@ func (q *Queries) GetEndpointByIdempotencyKey(ctx context.Context, arg GetEndpoi
 		&i.EventTypes,
 		&i.RetryPolicy,
 		&i.MaxInFlight,
+		&i.CaptureBytes,
+		&i.CallbackHost,
 		&i.Status,
 		&i.IdempotencyKey,
 		&i.RequestHash,
@@ -159,8 +167,8 @@ func (q *Queries) GetEndpointByIdempotencyKey(ctx context.Context, arg GetEndpoi
 }
 
 const listEndpoints = `-- name: ListEndpoints :many
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, status, idempotency_key, request_hash, created_at, updated_at FROM endpoints
-WHERE account_id = $1 AND status <> 'deleted'
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, callback_host, status, idempotency_key, request_hash, created_at, updated_at FROM endpoints
+WHERE account_id = $1 AND status <> 'deleted' AND callback_host IS NULL
   AND (created_at, id) < ($2::timestamptz, $3::text)
 ORDER BY created_at DESC, id DESC
 LIMIT $4
@@ -197,6 +205,8 @@ func (q *Queries) ListEndpoints(ctx context.Context, arg ListEndpointsParams) ([
 			&i.EventTypes,
 			&i.RetryPolicy,
 			&i.MaxInFlight,
+			&i.CaptureBytes,
+			&i.CallbackHost,
 			&i.Status,
 			&i.IdempotencyKey,
 			&i.RequestHash,
@@ -214,7 +224,8 @@ func (q *Queries) ListEndpoints(ctx context.Context, arg ListEndpointsParams) ([
 }
 
 const lockEndpoint = `-- name: LockEndpoint :one
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, status, idempotency_key, request_hash, created_at, updated_at FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted' FOR NO KEY UPDATE
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, callback_host, status, idempotency_key, request_hash, created_at, updated_at FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted' AND callback_host IS NULL
+FOR NO KEY UPDATE
 `
 
 type LockEndpointParams struct {
@@ -235,6 +246,8 @@ func (q *Queries) LockEndpoint(ctx context.Context, arg LockEndpointParams) (End
 		&i.EventTypes,
 		&i.RetryPolicy,
 		&i.MaxInFlight,
+		&i.CaptureBytes,
+		&i.CallbackHost,
 		&i.Status,
 		&i.IdempotencyKey,
 		&i.RequestHash,
@@ -248,9 +261,9 @@ const updateEndpoint = `-- name: UpdateEndpoint :one
 UPDATE endpoints
 SET url = $1, url_sealed = $2, secret_sealed = $3, description = $4,
     event_types = $5, retry_policy = $6, max_in_flight = $7, status = $8,
-    updated_at = now()
-WHERE account_id = $9 AND id = $10
-RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, status, idempotency_key, request_hash, created_at, updated_at
+    capture_bytes = $9, updated_at = now()
+WHERE account_id = $10 AND id = $11
+RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, callback_host, status, idempotency_key, request_hash, created_at, updated_at
 `
 
 type UpdateEndpointParams struct {
@@ -262,6 +275,7 @@ type UpdateEndpointParams struct {
 	RetryPolicy  *string
 	MaxInFlight  int32
 	Status       string
+	CaptureBytes int32
 	AccountID    string
 	ID           string
 }
@@ -276,6 +290,7 @@ func (q *Queries) UpdateEndpoint(ctx context.Context, arg UpdateEndpointParams) 
 		arg.RetryPolicy,
 		arg.MaxInFlight,
 		arg.Status,
+		arg.CaptureBytes,
 		arg.AccountID,
 		arg.ID,
 	)
@@ -290,6 +305,8 @@ func (q *Queries) UpdateEndpoint(ctx context.Context, arg UpdateEndpointParams) 
 		&i.EventTypes,
 		&i.RetryPolicy,
 		&i.MaxInFlight,
+		&i.CaptureBytes,
+		&i.CallbackHost,
 		&i.Status,
 		&i.IdempotencyKey,
 		&i.RequestHash,

@@ -128,7 +128,7 @@ func (q *Queries) CountUndelivered(ctx context.Context, arg CountUndeliveredPara
 }
 
 const getHealthFacts = `-- name: GetHealthFacts :many
-SELECT e.id, e.status, e.created_at,
+SELECT e.id, e.status, e.callback_host, e.created_at,
        ok.sent_at AS last_success_at,
        first_bad.sent_at AS failing_since,
        last_bad.sent_at AS last_failure_at, last_bad.status AS last_status, last_bad.failure_kind,
@@ -165,6 +165,7 @@ type GetHealthFactsParams struct {
 type GetHealthFactsRow struct {
 	ID                  string
 	Status              string
+	CallbackHost        *string
 	CreatedAt           time.Time
 	LastSuccessAt       *time.Time
 	FailingSince        *time.Time
@@ -189,6 +190,7 @@ func (q *Queries) GetHealthFacts(ctx context.Context, arg GetHealthFactsParams) 
 		if err := rows.Scan(
 			&i.ID,
 			&i.Status,
+			&i.CallbackHost,
 			&i.CreatedAt,
 			&i.LastSuccessAt,
 			&i.FailingSince,

@@ -11,7 +11,7 @@ import (
 )
 
 const getDelivery = `-- name: GetDelivery :one
-SELECT d.id, d.account_id, d.event_id, d.endpoint_id, d.event_type, d.policy_version_id, d.created_at, d.endpoint_url, d.endpoint_description, d.endpoint_status, d.next_number, d.next_due_at, d.next_leased_at, d.state, v.id, v.name, v.delays_ms, v.max_attempts, v.jitter, v.max_gap_ms, v.honor_retry_after, v.timeout_ms
+SELECT d.id, d.account_id, d.event_id, d.endpoint_id, d.event_type, d.policy_version_id, d.created_at, d.endpoint_url, d.endpoint_description, d.endpoint_status, d.callback_host, d.next_number, d.next_due_at, d.next_leased_at, d.state, v.id, v.name, v.delays_ms, v.max_attempts, v.jitter, v.max_gap_ms, v.honor_retry_after, v.timeout_ms
 FROM delivery_states d JOIN retry_policy_versions v ON v.id = d.policy_version_id
 WHERE d.account_id = $1 AND d.id = $2
 `
@@ -40,6 +40,7 @@ func (q *Queries) GetDelivery(ctx context.Context, arg GetDeliveryParams) (GetDe
 		&i.DeliveryState.EndpointURL,
 		&i.DeliveryState.EndpointDescription,
 		&i.DeliveryState.EndpointStatus,
+		&i.DeliveryState.CallbackHost,
 		&i.DeliveryState.NextNumber,
 		&i.DeliveryState.NextDueAt,
 		&i.DeliveryState.NextLeasedAt,
@@ -105,7 +106,7 @@ func (q *Queries) GetEvent(ctx context.Context, arg GetEventParams) (Event, erro
 }
 
 const listAttempts = `-- name: ListAttempts :many
-SELECT id, account_id, event_id, endpoint_id, delivery_id, trigger, number, total, requested_by, url, sent_at, duration_ms, status, failure_kind, error, location, retry_after_ms, next_attempt_at, remote_address, dns_ms, connect_ms, tls_ms, first_byte_ms, sample FROM attempts
+SELECT id, account_id, event_id, endpoint_id, delivery_id, trigger, number, total, requested_by, url, sent_at, duration_ms, status, failure_kind, error, location, retry_after_ms, next_attempt_at, remote_address, dns_ms, connect_ms, tls_ms, first_byte_ms, response_prefix, sample FROM attempts
 WHERE account_id = $1 AND delivery_id = ANY($2::text[])
 ORDER BY sent_at, id
 `
@@ -148,6 +149,7 @@ func (q *Queries) ListAttempts(ctx context.Context, arg ListAttemptsParams) ([]A
 			&i.ConnectMs,
 			&i.TLSMs,
 			&i.FirstByteMs,
+			&i.ResponsePrefix,
 			&i.Sample,
 		); err != nil {
 			return nil, err
@@ -161,7 +163,7 @@ func (q *Queries) ListAttempts(ctx context.Context, arg ListAttemptsParams) ([]A
 }
 
 const listDeliveries = `-- name: ListDeliveries :many
-SELECT d.id, d.account_id, d.event_id, d.endpoint_id, d.event_type, d.policy_version_id, d.created_at, d.endpoint_url, d.endpoint_description, d.endpoint_status, d.next_number, d.next_due_at, d.next_leased_at, d.state, v.id, v.name, v.delays_ms, v.max_attempts, v.jitter, v.max_gap_ms, v.honor_retry_after, v.timeout_ms
+SELECT d.id, d.account_id, d.event_id, d.endpoint_id, d.event_type, d.policy_version_id, d.created_at, d.endpoint_url, d.endpoint_description, d.endpoint_status, d.callback_host, d.next_number, d.next_due_at, d.next_leased_at, d.state, v.id, v.name, v.delays_ms, v.max_attempts, v.jitter, v.max_gap_ms, v.honor_retry_after, v.timeout_ms
 FROM delivery_states d JOIN retry_policy_versions v ON v.id = d.policy_version_id
 WHERE d.account_id = $1
   AND (d.created_at, d.id) < ($2::timestamptz, $3::text)
@@ -227,6 +229,7 @@ func (q *Queries) ListDeliveries(ctx context.Context, arg ListDeliveriesParams) 
 			&i.DeliveryState.EndpointURL,
 			&i.DeliveryState.EndpointDescription,
 			&i.DeliveryState.EndpointStatus,
+			&i.DeliveryState.CallbackHost,
 			&i.DeliveryState.NextNumber,
 			&i.DeliveryState.NextDueAt,
 			&i.DeliveryState.NextLeasedAt,
@@ -304,6 +307,72 @@ func (q *Queries) ListEvents(ctx context.Context, arg ListEventsParams) ([]ListE
 	var items []ListEventsRow
 	for rows.Next() {
 		var i ListEventsRow
+		if err := rows.Scan(
+			&i.Event.ID,
+			&i.Event.AccountID,
+			&i.Event.Sequence,
+			&i.Event.Type,
+			&i.Event.Payload,
+			&i.Event.IdempotencyKey,
+			&i.Event.RequestHash,
+			&i.Event.CreatedAt,
+			&i.More,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const listFeed = `-- name: ListFeed :many
+WITH page AS (
+    SELECT e.id, e.sequence, octet_length(e.payload) AS size FROM events e
+    WHERE e.account_id = $1 AND e.sequence > $4::bigint
+    ORDER BY e.sequence
+    LIMIT $3::int + 1
+), sized AS (
+    SELECT id, sum(size) OVER oldest - size AS spent, lead(id) OVER oldest IS NOT NULL AS more
+    FROM page WINDOW oldest AS (ORDER BY sequence)
+)
+SELECT e.id, e.account_id, e.sequence, e.type, e.payload, e.idempotency_key, e.request_hash, e.created_at, sized.more::boolean AS more
+FROM sized JOIN events e ON e.id = sized.id AND e.account_id = $1
+WHERE sized.spent < $2::bigint
+ORDER BY e.sequence
+LIMIT $3::int
+`
+
+type ListFeedParams struct {
+	AccountID     string
+	PayloadBudget int64
+	RowLimit      int32
+	AfterSequence int64
+}
+
+type ListFeedRow struct {
+	Event Event
+	More  bool
+}
+
+// ListEvents, oldest first. A sequence number becomes visible only after all
+// lower ones, so nothing can appear behind a reader.
+func (q *Queries) ListFeed(ctx context.Context, arg ListFeedParams) ([]ListFeedRow, error) {
+	rows, err := q.db.Query(ctx, listFeed,
+		arg.AccountID,
+		arg.PayloadBudget,
+		arg.RowLimit,
+		arg.AfterSequence,
+	)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ListFeedRow
+	for rows.Next() {
+		var i ListFeedRow
 		if err := rows.Scan(
 			&i.Event.ID,
 			&i.Event.AccountID,

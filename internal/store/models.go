@@ -17,31 +17,41 @@ type Account struct {
 	CreatedAt   time.Time
 }
 
+type ApiKey struct {
+	ID        string
+	AccountID *string
+	Name      string
+	KeyHash   []byte
+	Ending    string
+	CreatedAt time.Time
+}
+
 type Attempt struct {
-	ID            string
-	AccountID     string
-	EventID       string
-	EndpointID    string
-	DeliveryID    string
-	Trigger       attempt.Trigger
-	Number        *int32
-	Total         *int32
-	RequestedBy   *string
-	URL           string
-	SentAt        time.Time
-	DurationMs    *int32
-	Status        *int32
-	FailureKind   *attempt.FailureKind
-	Error         *string
-	Location      *string
-	RetryAfterMs  *int64
-	NextAttemptAt *time.Time
-	RemoteAddress *string
-	DNSMs         *int32
-	ConnectMs     *int32
-	TLSMs         *int32
-	FirstByteMs   *int32
-	Sample        bool
+	ID             string
+	AccountID      string
+	EventID        string
+	EndpointID     string
+	DeliveryID     string
+	Trigger        attempt.Trigger
+	Number         *int32
+	Total          *int32
+	RequestedBy    *string
+	URL            string
+	SentAt         time.Time
+	DurationMs     *int32
+	Status         *int32
+	FailureKind    *attempt.FailureKind
+	Error          *string
+	Location       *string
+	RetryAfterMs   *int64
+	NextAttemptAt  *time.Time
+	RemoteAddress  *string
+	DNSMs          *int32
+	ConnectMs      *int32
+	TLSMs          *int32
+	FirstByteMs    *int32
+	ResponsePrefix []byte
+	Sample         bool
 }
 
 type DeliveryState struct {
@@ -55,6 +65,7 @@ type DeliveryState struct {
 	EndpointURL         string
 	EndpointDescription string
 	EndpointStatus      string
+	CallbackHost        *string
 	NextNumber          *int32
 	NextDueAt           *time.Time
 	NextLeasedAt        *time.Time
@@ -71,6 +82,8 @@ type Endpoint struct {
 	EventTypes     []string
 	RetryPolicy    *string
 	MaxInFlight    int32
+	CaptureBytes   int32
+	CallbackHost   *string
 	Status         string
 	IdempotencyKey *string
 	RequestHash    []byte
@@ -92,6 +105,14 @@ type Event struct {
 type EventCounter struct {
 	AccountID    string
 	LastSequence int64
+}
+
+type EventType struct {
+	Name        string
+	Description string
+	Example     []byte
+	RetryPolicy *string
+	CreatedAt   time.Time
 }
 
 type OwedSend struct {

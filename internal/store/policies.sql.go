@@ -100,6 +100,61 @@ func (q *Queries) ListPolicies(ctx context.Context, arg ListPoliciesParams) ([]L
 	return items, nil
 }
 
+const listPoliciesInForce = `-- name: ListPoliciesInForce :many
+SELECT v.id, v.name, v.delays_ms, v.max_attempts, v.jitter, v.max_gap_ms, v.honor_retry_after, v.timeout_ms, used.endpoint_ids::text[] AS endpoint_ids, used.event_types::text[] AS event_types
+FROM retry_policies p JOIN retry_policy_versions v ON v.id = p.version_id
+CROSS JOIN LATERAL (
+    SELECT ARRAY(SELECT e.id FROM endpoints e
+                 WHERE e.account_id = $1 AND e.retry_policy = p.name
+                   AND e.status <> 'deleted' AND e.callback_host IS NULL ORDER BY e.id) AS endpoint_ids,
+           ARRAY(SELECT t.name FROM event_types t WHERE t.retry_policy = p.name ORDER BY t.name) AS event_types
+) used
+WHERE p.name = $2::text OR cardinality(used.endpoint_ids) + cardinality(used.event_types) > 0
+ORDER BY p.name <> $2::text, p.name
+`
+
+type ListPoliciesInForceParams struct {
+	AccountID   string
+	DefaultName string
+}
+
+type ListPoliciesInForceRow struct {
+	RetryPolicyVersion RetryPolicyVersion
+	EndpointIDs        []string
+	EventTypes         []string
+}
+
+func (q *Queries) ListPoliciesInForce(ctx context.Context, arg ListPoliciesInForceParams) ([]ListPoliciesInForceRow, error) {
+	rows, err := q.db.Query(ctx, listPoliciesInForce, arg.AccountID, arg.DefaultName)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ListPoliciesInForceRow
+	for rows.Next() {
+		var i ListPoliciesInForceRow
+		if err := rows.Scan(
+			&i.RetryPolicyVersion.ID,
+			&i.RetryPolicyVersion.Name,
+			&i.RetryPolicyVersion.DelaysMs,
+			&i.RetryPolicyVersion.MaxAttempts,
+			&i.RetryPolicyVersion.Jitter,
+			&i.RetryPolicyVersion.MaxGapMs,
+			&i.RetryPolicyVersion.HonorRetryAfter,
+			&i.RetryPolicyVersion.TimeoutMs,
+			&i.EndpointIDs,
+			&i.EventTypes,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const putPolicy = `-- name: PutPolicy :one
 WITH version AS (
     INSERT INTO retry_policy_versions (name, delays_ms, max_attempts, jitter, max_gap_ms, honor_retry_after, timeout_ms)

@@ -13,7 +13,8 @@ import (
 const findPublished = `-- name: FindPublished :many
 SELECT e.id, e.account_id, e.type, e.idempotency_key::text AS idempotency_key, e.request_hash, e.created_at,
        ARRAY(SELECT d.id FROM deliveries d WHERE d.event_id = e.id ORDER BY d.id)::text[] AS delivery_ids,
-       ARRAY(SELECT d.endpoint_id FROM deliveries d WHERE d.event_id = e.id ORDER BY d.id)::text[] AS endpoint_ids
+       ARRAY(SELECT d.endpoint_id FROM deliveries d WHERE d.event_id = e.id ORDER BY d.id)::text[] AS endpoint_ids,
+       coalesce((SELECT d.id FROM deliveries d WHERE d.event_id = e.id AND d.callback_url IS NOT NULL), '')::text AS callback_id
 FROM (SELECT unnest($1::text[]) AS account_id, unnest($2::text[]) AS key) asked
 CROSS JOIN LATERAL (
     SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, created_at FROM events WHERE idempotency_key = asked.key AND account_id = asked.account_id LIMIT 1
@@ -34,6 +35,7 @@ type FindPublishedRow struct {
 	CreatedAt      time.Time
 	DeliveryIDs    []string
 	EndpointIDs    []string
+	CallbackID     string
 }
 
 func (q *Queries) FindPublished(ctx context.Context, arg FindPublishedParams) ([]FindPublishedRow, error) {
@@ -54,6 +56,7 @@ func (q *Queries) FindPublished(ctx context.Context, arg FindPublishedParams) ([
 			&i.CreatedAt,
 			&i.DeliveryIDs,
 			&i.EndpointIDs,
+			&i.CallbackID,
 		); err != nil {
 			return nil, err
 		}
@@ -79,11 +82,20 @@ WITH new_events AS (
 ), fanned AS (
     SELECT unnest($8::text[]) AS id, unnest($9::text[]) AS account_id,
            unnest($10::text[]) AS event_id, unnest($11::text[]) AS endpoint_id,
-           unnest($12::text[]) AS event_type, unnest($13::bigint[]) AS policy_version_id,
-           unnest($14::boolean[]) AS owed
+           unnest($12::text[]) AS event_type, nullif(unnest($13::text[]), '') AS retry_policy,
+           nullif(unnest($14::text[]), '') AS callback_url, unnest($15::bytea[]) AS callback_sealed,
+           unnest($16::boolean[]) AS owed
 ), new_deliveries AS (
-    INSERT INTO deliveries (id, account_id, event_id, endpoint_id, event_type, policy_version_id, created_at)
-    SELECT id, account_id, event_id, endpoint_id, event_type, policy_version_id, statement_timestamp() FROM fanned
+    INSERT INTO deliveries (id, account_id, event_id, endpoint_id, event_type, callback_url, callback_sealed,
+                            created_at, policy_version_id)
+    SELECT f.id, f.account_id, f.event_id, f.endpoint_id, f.event_type, f.callback_url, f.callback_sealed,
+           statement_timestamp(),
+           -- The endpoint's policy wins over the event type's, and that over the default.
+           (SELECT p.version_id FROM retry_policies p WHERE p.name = coalesce(
+               f.retry_policy,
+               (SELECT t.retry_policy FROM event_types t WHERE lower(t.name) = lower(f.event_type)),
+               $17::text))
+    FROM fanned f
 ), new_owed AS (
     INSERT INTO owed_sends (account_id, event_id, endpoint_id, delivery_id, trigger, number, due_at)
     SELECT account_id, event_id, endpoint_id, id, 'automatic', 1, statement_timestamp() FROM fanned WHERE owed
@@ -104,8 +116,11 @@ type InsertPublishedParams struct {
 	DeliveryEvents    []string
 	DeliveryEndpoints []string
 	DeliveryTypes     []string
-	DeliveryPolicies  []int64
+	DeliveryPolicies  []string
+	CallbackURLs      []string
+	CallbacksSealed   [][]byte
 	DeliveryOwed      []bool
+	DefaultPolicy     string
 }
 
 // Writes a whole group: counters, events, deliveries and their first owed sends.
@@ -124,7 +139,10 @@ func (q *Queries) InsertPublished(ctx context.Context, arg InsertPublishedParams
 		arg.DeliveryEndpoints,
 		arg.DeliveryTypes,
 		arg.DeliveryPolicies,
+		arg.CallbackURLs,
+		arg.CallbacksSealed,
 		arg.DeliveryOwed,
+		arg.DefaultPolicy,
 	)
 	var column_1 time.Time
 	err := row.Scan(&column_1)
@@ -132,29 +150,22 @@ func (q *Queries) InsertPublished(ctx context.Context, arg InsertPublishedParams
 }
 
 const listSubscribers = `-- name: ListSubscribers :many
-SELECT e.id, e.account_id, e.event_types, e.status,
-       (SELECT p.version_id FROM retry_policies p
-        WHERE p.name = coalesce(e.retry_policy, $1::text))::bigint AS policy_version_id
-FROM endpoints e
-WHERE e.account_id = ANY($2::text[]) AND e.status <> 'deleted'
-ORDER BY e.account_id, e.id
+SELECT id, account_id, event_types, status, coalesce(retry_policy, '')::text AS retry_policy
+FROM endpoints
+WHERE account_id = ANY($1::text[]) AND status <> 'deleted' AND callback_host IS NULL
+ORDER BY account_id, id
 `
 
-type ListSubscribersParams struct {
-	DefaultPolicy string
-	AccountIDs    []string
-}
-
 type ListSubscribersRow struct {
-	ID              string
-	AccountID       string
-	EventTypes      []string
-	Status          string
-	PolicyVersionID int64
+	ID          string
+	AccountID   string
+	EventTypes  []string
+	Status      string
+	RetryPolicy string
 }
 
-func (q *Queries) ListSubscribers(ctx context.Context, arg ListSubscribersParams) ([]ListSubscribersRow, error) {
-	rows, err := q.db.Query(ctx, listSubscribers, arg.DefaultPolicy, arg.AccountIDs)
+func (q *Queries) ListSubscribers(ctx context.Context, accountIds []string) ([]ListSubscribersRow, error) {
+	rows, err := q.db.Query(ctx, listSubscribers, accountIds)
 	if err != nil {
 		return nil, err
 	}
@@ -167,7 +178,7 @@ func (q *Queries) ListSubscribers(ctx context.Context, arg ListSubscribersParams
 			&i.AccountID,
 			&i.EventTypes,
 			&i.Status,
-			&i.PolicyVersionID,
+			&i.RetryPolicy,
 		); err != nil {
 			return nil, err
 		}

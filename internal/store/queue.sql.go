@@ -124,30 +124,31 @@ func (q *Queries) GetReplayTarget(ctx context.Context, arg GetReplayTargetParams
 }
 
 type InsertAttemptsParams struct {
-	ID            string
-	AccountID     string
-	EventID       string
-	EndpointID    string
-	DeliveryID    string
-	Trigger       attempt.Trigger
-	Number        *int32
-	Total         *int32
-	RequestedBy   *string
-	URL           string
-	SentAt        time.Time
-	DurationMs    *int32
-	Status        *int32
-	FailureKind   *attempt.FailureKind
-	Error         *string
-	Location      *string
-	RetryAfterMs  *int64
-	NextAttemptAt *time.Time
-	RemoteAddress *string
-	DNSMs         *int32
-	ConnectMs     *int32
-	TLSMs         *int32
-	FirstByteMs   *int32
-	Sample        bool
+	ID             string
+	AccountID      string
+	EventID        string
+	EndpointID     string
+	DeliveryID     string
+	Trigger        attempt.Trigger
+	Number         *int32
+	Total          *int32
+	RequestedBy    *string
+	URL            string
+	SentAt         time.Time
+	DurationMs     *int32
+	Status         *int32
+	FailureKind    *attempt.FailureKind
+	Error          *string
+	Location       *string
+	RetryAfterMs   *int64
+	NextAttemptAt  *time.Time
+	RemoteAddress  *string
+	DNSMs          *int32
+	ConnectMs      *int32
+	TLSMs          *int32
+	FirstByteMs    *int32
+	ResponsePrefix []byte
+	Sample         bool
 }
 
 type InsertOwedSendsParams struct {
@@ -169,8 +170,8 @@ SET lease_token = $1::bigint,
     leased_until = statement_timestamp() + interval '1 millisecond' * ($2::bigint + picked.timeout_ms),
     leased_url = picked.url
 FROM (
-    SELECT due.id, e.url, e.url_sealed, e.secret_sealed, d.policy_version_id, v.timeout_ms,
-           ev.type, ev.payload, ev.created_at
+    SELECT due.id, coalesce(d.callback_url, e.url) AS url, coalesce(d.callback_sealed, e.url_sealed) AS url_sealed,
+           e.secret_sealed, e.capture_bytes, d.policy_version_id, v.timeout_ms, ev.type, ev.payload, ev.created_at
     FROM endpoints e
     CROSS JOIN LATERAL (
         SELECT w.id, w.delivery_id, w.event_id FROM owed_sends w
@@ -180,13 +181,14 @@ FROM (
             SELECT count(*) FROM owed_sends l
             WHERE l.endpoint_id = e.id AND l.leased_until > statement_timestamp())))
     ) due
-    CROSS JOIN LATERAL (SELECT policy_version_id FROM deliveries WHERE id = due.delivery_id LIMIT 1) d
+    CROSS JOIN LATERAL (
+        SELECT policy_version_id, callback_url, callback_sealed FROM deliveries WHERE id = due.delivery_id LIMIT 1) d
     CROSS JOIN LATERAL (SELECT timeout_ms FROM retry_policy_versions WHERE id = d.policy_version_id LIMIT 1) v
     CROSS JOIN LATERAL (SELECT type, payload, created_at FROM events WHERE id = due.event_id LIMIT 1) ev
     WHERE e.id = ANY($5::text[])
 ) picked
 WHERE owed_sends.id = ANY(ARRAY[picked.id])
-RETURNING owed_sends.id, owed_sends.account_id, owed_sends.event_id, owed_sends.endpoint_id, owed_sends.delivery_id, owed_sends.trigger, owed_sends.number, owed_sends.interruptions, owed_sends.requested_by, owed_sends.due_at, owed_sends.lease_token, owed_sends.leased_at, owed_sends.leased_until, owed_sends.leased_url, picked.policy_version_id, picked.url_sealed, picked.secret_sealed,
+RETURNING owed_sends.id, owed_sends.account_id, owed_sends.event_id, owed_sends.endpoint_id, owed_sends.delivery_id, owed_sends.trigger, owed_sends.number, owed_sends.interruptions, owed_sends.requested_by, owed_sends.due_at, owed_sends.lease_token, owed_sends.leased_at, owed_sends.leased_until, owed_sends.leased_url, picked.policy_version_id, picked.url_sealed, picked.secret_sealed, picked.capture_bytes,
           picked.type AS event_type, picked.payload, picked.created_at AS event_created_at,
           (SELECT count(*) FILTER (WHERE a.status BETWEEN 200 AND 299) > 0
            FROM attempts a WHERE a.delivery_id = owed_sends.delivery_id)::boolean AS delivered
@@ -205,6 +207,7 @@ type LeaseDueSendsRow struct {
 	PolicyVersionID int64
 	URLSealed       []byte
 	SecretSealed    []byte
+	CaptureBytes    int32
 	EventType       string
 	Payload         []byte
 	EventCreatedAt  time.Time
@@ -245,6 +248,7 @@ func (q *Queries) LeaseDueSends(ctx context.Context, arg LeaseDueSendsParams) ([
 			&i.PolicyVersionID,
 			&i.URLSealed,
 			&i.SecretSealed,
+			&i.CaptureBytes,
 			&i.EventType,
 			&i.Payload,
 			&i.EventCreatedAt,
@@ -379,13 +383,14 @@ func (q *Queries) ListWaitingEndpoints(ctx context.Context, horizonSeconds float
 
 const lockEndpoints = `-- name: LockEndpoints :many
 
-SELECT id, status, url FROM endpoints WHERE id = ANY($1::text[]) ORDER BY id FOR NO KEY UPDATE
+SELECT id, status, url, callback_host FROM endpoints WHERE id = ANY($1::text[]) ORDER BY id FOR NO KEY UPDATE
 `
 
 type LockEndpointsRow struct {
-	ID     string
-	Status string
-	URL    string
+	ID           string
+	Status       string
+	URL          string
+	CallbackHost *string
 }
 
 // The lateral subqueries with LIMIT 1 below fix the join order. owed_sends
@@ -402,7 +407,12 @@ func (q *Queries) LockEndpoints(ctx context.Context, ids []string) ([]LockEndpoi
 	var items []LockEndpointsRow
 	for rows.Next() {
 		var i LockEndpointsRow
-		if err := rows.Scan(&i.ID, &i.Status, &i.URL); err != nil {
+		if err := rows.Scan(
+			&i.ID,
+			&i.Status,
+			&i.URL,
+			&i.CallbackHost,
+		); err != nil {
 			return nil, err
 		}
 		items = append(items, i)

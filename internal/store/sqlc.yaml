@@ -17,6 +17,7 @@ sql:
           endpoint_ids: EndpointIDs
           delivery_ids: DeliveryIDs
           event_ids: EventIDs
+          callback_urls: CallbackURLs
         overrides:
           - db_type: timestamptz
             go_type: time.Time

@@ -36,7 +36,7 @@ func (a *api) accounts() {
 			return put(fromAccount(stored), created), err
 		})
 
-	scoped(a, route("GET /accounts/{account}", "getAccount", "Get an account", http.StatusOK),
+	scoped(a, a.forOperator(route("GET /accounts/{account}", "getAccount", "Get an account", http.StatusOK)),
 		func(ctx context.Context, scope auth.Scope, _ *InAccount) (*reply[Account], error) {
 			found, err := account.Get(ctx, a.DB, scope)
 			return &reply[Account]{fromAccount(found)}, err

@@ -62,6 +62,8 @@ func Mount(e *echo.Echo, config Config) {
 	a.events()
 	a.deliveries()
 	a.policies()
+	a.eventTypes()
+	a.keys()
 }
 
 // router gives Echo each route, so that one table lists every route of the

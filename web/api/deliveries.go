@@ -6,56 +6,93 @@ import (
 
 	"github.com/waybill-project/waybill/internal/attempt"
 	"github.com/waybill-project/waybill/internal/auth"
+	"github.com/waybill-project/waybill/internal/explain"
 	"github.com/waybill-project/waybill/internal/history"
 	"github.com/waybill-project/waybill/internal/queue"
+	"github.com/waybill-project/waybill/internal/retry"
 	"github.com/waybill-project/waybill/internal/store"
 )
 
 // Delivery is one event to one destination.
 type Delivery struct {
-	ID            string        `json:"id"`
-	EventID       string        `json:"event_id"`
-	EventType     string        `json:"event_type"`
-	EndpointID    string        `json:"endpoint_id"`
-	State         history.State `json:"state" enum:"delivered,held,pending,retrying,failed,expired,skipped"`
-	RetryPolicy   string        `json:"retry_policy"`
-	MaxAttempts   int           `json:"max_attempts"`
-	NextAttemptAt *timestamp    `json:"next_attempt_at" nullable:"true" doc:"When the next automatic attempt leaves"`
-	ReplayPending bool          `json:"replay_pending" doc:"Whether a replay has been asked for and has no result yet"`
-	CreatedAt     timestamp     `json:"created_at"`
-	Attempts      []Attempt     `json:"attempts" nullable:"false" doc:"Oldest first"`
+	ID            string           `json:"id"`
+	EventID       string           `json:"event_id"`
+	EventType     string           `json:"event_type"`
+	EndpointID    *string          `json:"endpoint_id" doc:"Null for a delivery to a callback URL"`
+	CallbackURL   *string          `json:"callback_url" doc:"With credentials masked"`
+	State         history.State    `json:"state" enum:"delivered,held,pending,retrying,failed,expired,skipped"`
+	RetryPolicy   string           `json:"retry_policy"`
+	MaxAttempts   int              `json:"max_attempts"`
+	NextAttemptAt *timestamp       `json:"next_attempt_at" nullable:"true" doc:"When the next automatic attempt leaves"`
+	Gap           *Gap             `json:"gap,omitempty" doc:"The wait before the next automatic attempt. Absent if none is owed after a failure"`
+	LastAttemptAt *timestamp       `json:"last_attempt_at" nullable:"true" doc:"When the last chance is expected, should all before it fail"`
+	Forecast      []PlannedAttempt `json:"forecast" nullable:"false" doc:"Every automatic attempt still to come. Empty while the endpoint is paused"`
+	ReplayPending bool             `json:"replay_pending" doc:"Whether a replay has been asked for and has no result yet"`
+	CreatedAt     timestamp        `json:"created_at"`
+	Attempts      []Attempt        `json:"attempts" nullable:"false" doc:"Oldest first"`
+}
+
+// Gap is the wait after a failed attempt.
+type Gap struct {
+	Seconds float64 `json:"seconds"`
+	Reason  string  `json:"reason" doc:"Why it has this length, in words"`
+}
+
+// PlannedAttempt is sent only if all before it fail. The first one's time is exact.
+type PlannedAttempt struct {
+	Number          int       `json:"number"`
+	ExpectedAt      timestamp `json:"expected_at" doc:"Without jitter, and with failures that take no time"`
+	EarliestAt      timestamp `json:"earliest_at"`
+	LatestAt        timestamp `json:"latest_at" doc:"With the most jitter, and attempts that use their whole timeout"`
+	LatestIfAskedAt timestamp `json:"latest_with_retry_after_at" doc:"If Retry-After also stretches every gap to the longest"`
+}
+
+func fromPlanned(p retry.Planned) PlannedAttempt {
+	return PlannedAttempt{p.Number, timestamp(p.Expected), timestamp(p.Earliest), timestamp(p.Latest), timestamp(p.LatestIfAsked)}
 }
 
 // Attempt is one request sent. It has a status, or a failure_kind and an error.
 type Attempt struct {
-	ID            string               `json:"id"`
-	Trigger       attempt.Trigger      `json:"trigger" enum:"automatic,replay,recovery"`
-	Number        *int32               `json:"number" doc:"Null unless the attempt is automatic"`
-	Of            *int32               `json:"of"`
-	RequestedBy   *string              `json:"requested_by"`
-	URL           string               `json:"url" doc:"The URL that was used, with credentials masked"`
-	SentAt        timestamp            `json:"sent_at"`
-	DurationMs    *int64               `json:"duration_ms" doc:"Null for an interrupted attempt"`
-	Status        *int32               `json:"status" doc:"Null when there was no response; never 0"`
-	FailureKind   *attempt.FailureKind `json:"failure_kind" doc:"dns, connect, connect_timeout, tls, read_timeout, connection_closed, invalid_response, blocked or interrupted"`
-	Error         *string              `json:"error" doc:"The transport's own words"`
-	Location      *string              `json:"location" doc:"Where a redirect pointed"`
-	RetryAfterMs  *int64               `json:"retry_after_ms" doc:"The wait that a 429 or a 503 asked for"`
-	NextAttemptAt *timestamp           `json:"next_attempt_at" nullable:"true"`
-	RemoteAddress *string              `json:"remote_address"`
-	DNSMs         *int64               `json:"dns_ms"`
-	ConnectMs     *int64               `json:"connect_ms"`
-	TLSMs         *int64               `json:"tls_ms"`
-	FirstByteMs   *int64               `json:"first_byte_ms"`
-	Sample        bool                 `json:"sample" doc:"True for history that the demo made up"`
+	ID             string               `json:"id"`
+	Trigger        attempt.Trigger      `json:"trigger" enum:"automatic,replay,recovery"`
+	Number         *int32               `json:"number" doc:"Null unless the attempt is automatic"`
+	Of             *int32               `json:"of"`
+	RequestedBy    *string              `json:"requested_by"`
+	URL            string               `json:"url" doc:"The URL that was used, with credentials masked"`
+	SentAt         timestamp            `json:"sent_at"`
+	DurationMs     *int64               `json:"duration_ms" doc:"Null for an interrupted attempt"`
+	Status         *int32               `json:"status" doc:"Null when there was no response; never 0"`
+	FailureKind    *attempt.FailureKind `json:"failure_kind" doc:"dns, connect, connect_timeout, tls, read_timeout, connection_closed, invalid_response, blocked or interrupted"`
+	Error          *string              `json:"error" doc:"The transport's own words"`
+	Location       *string              `json:"location" doc:"Where a redirect pointed"`
+	RetryAfterMs   *int64               `json:"retry_after_ms" doc:"The wait that a 429 or a 503 asked for"`
+	NextAttemptAt  *timestamp           `json:"next_attempt_at" nullable:"true"`
+	RemoteAddress  *string              `json:"remote_address"`
+	DNSMs          *int64               `json:"dns_ms"`
+	ConnectMs      *int64               `json:"connect_ms"`
+	TLSMs          *int64               `json:"tls_ms"`
+	FirstByteMs    *int64               `json:"first_byte_ms"`
+	ResponsePrefix *string              `json:"response_prefix" doc:"The start of a reply that was not 2xx, where the endpoint keeps it. Unprintable bytes are written as \\xNN"`
+	Sample         bool                 `json:"sample" doc:"True for history that the demo made up"`
 }
 
 func fromDelivery(d history.Delivery) Delivery {
-	return Delivery{
-		ID: d.ID, EventID: d.EventID, EventType: d.EventType, EndpointID: d.Destination.ID, State: d.State,
+	out := Delivery{
+		ID: d.ID, EventID: d.EventID, EventType: d.EventType, EndpointID: &d.Destination.ID, State: d.State,
 		RetryPolicy: d.Policy.Name, MaxAttempts: d.Policy.MaxAttempts, NextAttemptAt: (*timestamp)(d.NextAttemptAt()),
 		ReplayPending: d.Replay != nil, CreatedAt: timestamp(d.CreatedAt), Attempts: each(d.Attempts, fromAttempt),
+		Forecast: each(d.Forecast(), fromPlanned),
 	}
+	if d.Destination.Callback {
+		out.EndpointID, out.CallbackURL = nil, &d.Destination.URL
+	}
+	if n := len(out.Forecast); n > 0 {
+		out.LastAttemptAt = &out.Forecast[n-1].ExpectedAt
+	}
+	if wait := d.Waiting(); wait != nil {
+		out.Gap = &Gap{wait.Length.Seconds(), wait.Reason}
+	}
+	return out
 }
 
 func fromAttempt(a history.Attempt) Attempt {
@@ -66,6 +103,7 @@ func fromAttempt(a history.Attempt) Attempt {
 		Location: a.Location, RetryAfterMs: ms(a.RetryAfter), NextAttemptAt: (*timestamp)(a.NextAttemptAt),
 		RemoteAddress: a.RemoteAddress, DNSMs: ms(a.Phases.DNS), ConnectMs: ms(a.Phases.Connect),
 		TLSMs: ms(a.Phases.TLS), FirstByteMs: ms(a.Phases.FirstByte), Sample: a.Sample,
+		ResponsePrefix: orNull(explain.Prefix(a.ResponsePrefix)),
 	}
 }
 

@@ -12,16 +12,17 @@ import (
 
 // Endpoint is a URL that an account's events are sent to.
 type Endpoint struct {
-	ID          string          `json:"id"`
-	URL         string          `json:"url" doc:"Credentials are masked"`
-	Description string          `json:"description"`
-	EventTypes  []string        `json:"event_types" nullable:"false" doc:"Empty means every type"`
-	RetryPolicy *string         `json:"retry_policy"`
-	MaxInFlight int             `json:"max_in_flight"`
-	Status      endpoint.Status `json:"status" enum:"active,paused,disabled"`
-	Health      Health          `json:"health"`
-	CreatedAt   timestamp       `json:"created_at"`
-	UpdatedAt   timestamp       `json:"updated_at"`
+	ID           string          `json:"id"`
+	URL          string          `json:"url" doc:"Credentials are masked"`
+	Description  string          `json:"description"`
+	EventTypes   []string        `json:"event_types" nullable:"false" doc:"Empty means every type"`
+	RetryPolicy  *string         `json:"retry_policy"`
+	MaxInFlight  int             `json:"max_in_flight"`
+	CaptureBytes int             `json:"capture_response_bytes"`
+	Status       endpoint.Status `json:"status" enum:"active,paused,disabled"`
+	Health       Health          `json:"health"`
+	CreatedAt    timestamp       `json:"created_at"`
+	UpdatedAt    timestamp       `json:"updated_at"`
 }
 
 // Health is derived from an endpoint's attempts.
@@ -45,17 +46,18 @@ type NewEndpoint struct {
 
 // EndpointOptions are the settings that an endpoint need not be given.
 type EndpointOptions struct {
-	Description clearable[string]   `json:"description,omitzero"`
-	EventTypes  clearable[[]string] `json:"event_types,omitzero" doc:"Names, and wildcards such as invoice.*. None means every type"`
-	Secret      *string             `json:"secret,omitempty" doc:"whsec_ and base64, or raw text. Generated when absent"`
-	RetryPolicy clearable[string]   `json:"retry_policy,omitzero"`
-	MaxInFlight *int                `json:"max_in_flight,omitempty" doc:"1 to 256; 32 by default"`
+	Description  clearable[string]   `json:"description,omitzero"`
+	EventTypes   clearable[[]string] `json:"event_types,omitzero" doc:"Names, and wildcards such as invoice.*. None means every type"`
+	Secret       *string             `json:"secret,omitempty" doc:"whsec_ and base64, or raw text. Generated when absent"`
+	RetryPolicy  clearable[string]   `json:"retry_policy,omitzero"`
+	MaxInFlight  *int                `json:"max_in_flight,omitempty" doc:"1 to 256; 32 by default"`
+	CaptureBytes *int                `json:"capture_response_bytes,omitempty" doc:"How much to keep of a reply that is not 2xx: 0, the default, to 1024"`
 }
 
 func (o EndpointOptions) fields(url, status *string) endpoint.Fields {
 	return endpoint.Fields{
 		URL: url, Status: status, Description: o.Description.value, EventTypes: o.EventTypes.value,
-		Secret: o.Secret, RetryPolicy: o.RetryPolicy.value, MaxInFlight: o.MaxInFlight,
+		Secret: o.Secret, RetryPolicy: o.RetryPolicy.value, MaxInFlight: o.MaxInFlight, CaptureBytes: o.CaptureBytes,
 	}
 }
 
@@ -84,7 +86,8 @@ func (a *api) withHealth(ctx context.Context, scope auth.Scope, endpoints ...end
 		h := healths[i]
 		out[i] = Endpoint{
 			ID: e.ID, URL: e.URL, Description: e.Description, EventTypes: e.EventTypes, RetryPolicy: e.RetryPolicy,
-			MaxInFlight: e.MaxInFlight, Status: e.Status, CreatedAt: timestamp(e.CreatedAt), UpdatedAt: timestamp(e.UpdatedAt),
+			MaxInFlight: e.MaxInFlight, CaptureBytes: e.CaptureBytes, Status: e.Status,
+			CreatedAt: timestamp(e.CreatedAt), UpdatedAt: timestamp(e.UpdatedAt),
 			Health: Health{h.State, h.Message, (*timestamp)(h.FailingSince), (*timestamp)(h.LastSuccessAt)},
 		}
 	}
@@ -144,6 +147,12 @@ func (a *api) endpoints() {
 	scoped(a, route("DELETE"+one, "deleteEndpoint", "Delete an endpoint; its history stays", http.StatusNoContent),
 		func(ctx context.Context, scope auth.Scope, in *Item) (*struct{}, error) {
 			return nil, a.Endpoints.Delete(ctx, scope, in.ID)
+		})
+
+	scoped(a, route("GET /accounts/{account}/callback-secret", "getCallbackSecret", "Get the secret that signs callbacks", http.StatusOK),
+		func(ctx context.Context, scope auth.Scope, _ *InAccount) (*reply[Secret], error) {
+			secret, err := a.Endpoints.CallbackSecret(ctx, scope)
+			return &reply[Secret]{Secret{secret}}, err
 		})
 
 	scoped(a, route("GET"+one+"/secret", "getEndpointSecret", "Get an endpoint's signing secret", http.StatusOK),

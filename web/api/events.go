@@ -13,6 +13,7 @@ import (
 	"github.com/waybill-project/waybill/internal/auth"
 	"github.com/waybill-project/waybill/internal/fault"
 	"github.com/waybill-project/waybill/internal/history"
+	"github.com/waybill-project/waybill/internal/input"
 	"github.com/waybill-project/waybill/internal/publish"
 )
 
@@ -21,8 +22,9 @@ const envelopeBytes = 64 << 10
 
 // EventRequest publishes an event.
 type EventRequest struct {
-	Type    string          `json:"type" example:"invoice.paid"`
-	Payload json.RawMessage `json:"payload" doc:"Any JSON value. Receivers get exactly these bytes"`
+	Type        string          `json:"type" example:"invoice.paid"`
+	Payload     json.RawMessage `json:"payload" doc:"Any JSON value. Receivers get exactly these bytes"`
+	CallbackURL string          `json:"callback_url,omitempty" doc:"A one-off URL that gets the event too, signed with the account's callback secret"`
 }
 
 // Receipt says what a publish stored.
@@ -35,8 +37,14 @@ type Receipt struct {
 
 // ReceiptDelivery is one destination of a published event.
 type ReceiptDelivery struct {
-	ID         string `json:"id"`
-	EndpointID string `json:"endpoint_id"`
+	ID         string  `json:"id"`
+	EndpointID *string `json:"endpoint_id" doc:"Null for the delivery to a callback URL"`
+}
+
+func fromReceipt(r publish.Receipt) Receipt {
+	return Receipt{r.ID, r.Type, timestamp(r.CreatedAt), each(r.Deliveries, func(d publish.Delivery) ReceiptDelivery {
+		return ReceiptDelivery{d.ID, orNull(d.EndpointID)}
+	})}
 }
 
 // Event is a published event.
@@ -50,6 +58,13 @@ type Event struct {
 
 func fromEvent(e history.Event) Event {
 	return Event{e.ID, e.Type, e.Payload, e.IdempotencyKey, timestamp(e.CreatedAt)}
+}
+
+// Feed is a stretch of events, oldest first.
+type Feed struct {
+	Data       []Event `json:"data" nullable:"false"`
+	NextCursor string  `json:"next_cursor" doc:"Never null. Keep it, and send it with the next poll"`
+	HasMore    bool    `json:"has_more" doc:"Whether later events are there already"`
 }
 
 // Period is the query that bounds a list by when its events were published.
@@ -75,6 +90,12 @@ func (a *api) events() {
 		}) (*reply[List[Event]], error) {
 			page, err := history.ListEvents(ctx, a.DB, scope, history.EventFilter{Type: in.Type, Period: history.Period(in.Period)}, in.request())
 			return list(page, fromEvent), err
+		})
+
+	scoped(a, route("GET /accounts/{account}/feed", "readFeed", "Poll for events, oldest first", http.StatusOK),
+		func(ctx context.Context, scope auth.Scope, in *AccountPage) (*reply[Feed], error) {
+			feed, err := history.ReadFeed(ctx, a.DB, scope, in.request())
+			return &reply[Feed]{Feed{each(feed.Events, fromEvent), feed.Next, feed.More}}, err
 		})
 
 	scoped(a, route("GET /accounts/{account}/events/{id}", "getEvent", "Get an event", http.StatusOK),
@@ -110,14 +131,19 @@ func (a *api) publish(_ context.Context, op auth.Operator, in *struct {
 	RawBody []byte
 }) (*reply[Receipt], error) {
 	// Checked first, since the JSON reader's own limit is not the one to name.
-	if err := publish.CheckDepth(in.RawBody, 1); err != nil {
+	if err := input.Depth("payload", in.RawBody, 1); err != nil {
 		return nil, err
 	}
-	var body EventRequest
+	var body struct {
+		Type        once[string]
+		Payload     once[json.RawMessage]
+		CallbackURL once[string] `json:"callback_url"`
+	}
 	if err := decode(in.RawBody, &body); err != nil {
 		return nil, fault.Malformed("body", "%v", err)
 	}
-	receipt, err := a.Publisher.Publish(op, in.Account, publish.Event{Type: body.Type, Payload: body.Payload, IdempotencyKey: in.Key})
-	deliveries := each(receipt.Deliveries, func(d publish.Delivery) ReceiptDelivery { return ReceiptDelivery(d) })
-	return &reply[Receipt]{Receipt{receipt.ID, receipt.Type, timestamp(receipt.CreatedAt), deliveries}}, err
+	receipt, err := a.Publisher.Publish(op, in.Account, publish.Event{
+		Type: body.Type.value, Payload: body.Payload.value, IdempotencyKey: in.Key, CallbackURL: body.CallbackURL.value,
+	})
+	return &reply[Receipt]{fromReceipt(receipt)}, err
 }

@@ -83,6 +83,23 @@ func (clearable[T]) Schema(r huma.Registry) *huma.Schema {
 	return schema
 }
 
+// once is a field that may not be given twice, for one of the two would be lost.
+type once[T any] struct {
+	value T
+	given bool
+}
+
+func (o *once[T]) UnmarshalJSON(text []byte) error {
+	if o.given {
+		return errors.New("has a field twice; a request publishes one event")
+	}
+	o.given = true
+	if raw, ok := any(&o.value).(*json.RawMessage); ok {
+		return raw.UnmarshalJSON(text) // it has been checked already
+	}
+	return json.Unmarshal(text, &o.value)
+}
+
 // Paging is the query of a list.
 type Paging struct {
 	Limit  int    `query:"limit" minimum:"1" maximum:"250" default:"50"`
@@ -98,11 +115,14 @@ type List[T any] struct {
 }
 
 func list[From, To any](page keyset.Page[From], convert func(From) To) *reply[List[To]] {
-	body := List[To]{Data: each(page.Items, convert)}
-	if page.Next != "" {
-		body.NextCursor = &page.Next
+	return &reply[List[To]]{List[To]{each(page.Items, convert), orNull(page.Next)}}
+}
+
+func orNull(text string) *string {
+	if text == "" {
+		return nil
 	}
-	return &reply[List[To]]{body}
+	return &text
 }
 
 // each never returns nil, so that an empty list is [] and not null.

@@ -13,21 +13,38 @@ import (
 	"github.com/waybill-project/waybill/web/problem"
 )
 
-type operatorKey struct{}
+type callerKey struct{}
+
+func callerOf(ctx context.Context) auth.Caller {
+	caller, _ := ctx.Value(callerKey{}).(auth.Caller) // the zero Caller reaches nothing
+	return caller
+}
 
 // authenticate runs before every operation, and before its body is read.
 func (a *api) authenticate(ctx huma.Context, next func(huma.Context)) {
 	scheme, key, _ := strings.Cut(ctx.Header("Authorization"), " ")
-	operator, err := a.Keys.Operator(strings.TrimSpace(key))
+	caller, err := a.Keys.Authenticate(ctx.Context(), strings.TrimSpace(key))
 	if !strings.EqualFold(scheme, "Bearer") {
 		err = fault.Unauthenticated(`send an API key in the header "Authorization: Bearer KEY"`)
 	}
 	if err != nil {
 		ctx.SetHeader("WWW-Authenticate", "Bearer")
+	} else if account := ctx.Param("account"); account != "" {
+		err = caller.Reaches(account)
+	}
+	if err != nil {
 		a.refuse(ctx, err)
 		return
 	}
-	next(huma.WithValue(ctx, operatorKey{}, operator))
+	next(huma.WithValue(ctx, callerKey{}, caller))
+}
+
+func (a *api) operatorOnly(ctx huma.Context, next func(huma.Context)) {
+	if err := callerOf(ctx.Context()).Operator().Check(); err != nil {
+		a.refuse(ctx, err)
+		return
+	}
+	next(ctx)
 }
 
 func (a *api) refuse(ctx huma.Context, err error) {
@@ -42,11 +59,9 @@ func route(pattern, id, summary string, status int) huma.Operation {
 	return huma.Operation{Method: method, Path: path, OperationID: id, Summary: summary, DefaultStatus: status}
 }
 
-// operate registers an operation that acts across accounts.
-func operate[I, O any](a *api, op huma.Operation, handle func(context.Context, auth.Operator, *I) (*O, error)) {
+func register[I, O any](a *api, op huma.Operation, handle func(context.Context, *I) (*O, error)) {
 	huma.Register(a.huma, op, func(ctx context.Context, in *I) (*O, error) {
-		operator, _ := ctx.Value(operatorKey{}).(auth.Operator)
-		out, err := handle(ctx, operator, in)
+		out, err := handle(ctx, in)
 		if err != nil {
 			return nil, Model(problem.From(ctx, a.Log, err))
 		}
@@ -54,10 +69,24 @@ func operate[I, O any](a *api, op huma.Operation, handle func(context.Context, a
 	})
 }
 
+// forOperator closes an operation to accounts' keys.
+func (a *api) forOperator(op huma.Operation) huma.Operation {
+	op.Middlewares = append(huma.Middlewares{a.operatorOnly}, op.Middlewares...)
+	op.Description = "Needs an operator key."
+	return op
+}
+
+// operate registers an operation that acts across accounts.
+func operate[I, O any](a *api, op huma.Operation, handle func(context.Context, auth.Operator, *I) (*O, error)) {
+	register(a, a.forOperator(op), func(ctx context.Context, in *I) (*O, error) {
+		return handle(ctx, callerOf(ctx).Operator(), in)
+	})
+}
+
 // scoped registers an operation on the account in its path.
 func scoped[I interface{ account() string }, O any](a *api, op huma.Operation, handle func(context.Context, auth.Scope, *I) (*O, error)) {
-	operate(a, op, func(ctx context.Context, operator auth.Operator, in *I) (*O, error) {
-		scope, err := operator.Scope(ctx, (*in).account())
+	register(a, op, func(ctx context.Context, in *I) (*O, error) {
+		scope, err := callerOf(ctx).Scope(ctx, (*in).account())
 		if err != nil {
 			return nil, err
 		}

@@ -173,3 +173,10 @@ func TestIdempotencyKeyRepeatsTheFirstAnswerAndRefusesAnotherRequest(t *testing.
 		}
 	}
 }
+
+func TestPublishWithAFieldTwiceIsRefused(t *testing.T) {
+	s := newScene(t)
+	for _, body := range []string{`{"type": "a", "payload": 1, "Payload": 2}`, `{"type": "a", "payload": null, "type": "b"}`} {
+		s.refuses(body, 400, "a field twice", func() site.Response { return s.API.Do("POST", acme+"/events", body) })
+	}
+}

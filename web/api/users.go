@@ -45,13 +45,13 @@ func (a *api) users() {
 			return &reply[User]{fromUser(user)}, err
 		})
 
-	scoped(a, route("GET /accounts/{account}/users", "listUsers", "List users", http.StatusOK),
+	scoped(a, a.forOperator(route("GET /accounts/{account}/users", "listUsers", "List users", http.StatusOK)),
 		func(ctx context.Context, scope auth.Scope, in *AccountPage) (*reply[List[User]], error) {
 			page, err := account.ListUsers(ctx, a.DB, scope, in.request())
 			return list(page, fromUser), err
 		})
 
-	scoped(a, route("DELETE /accounts/{account}/users/{id}", "removeUser", "Remove a user", http.StatusNoContent),
+	scoped(a, a.forOperator(route("DELETE /accounts/{account}/users/{id}", "removeUser", "Remove a user", http.StatusNoContent)),
 		func(ctx context.Context, scope auth.Scope, in *Item) (*struct{}, error) {
 			return nil, account.RemoveUser(ctx, a.DB, scope, in.ID)
 		})

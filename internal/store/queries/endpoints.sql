@@ -1,25 +1,26 @@
 -- name: CreateEndpoint :one
 INSERT INTO endpoints (id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy,
-                       max_in_flight, status, idempotency_key, request_hash, created_at, updated_at)
+                       max_in_flight, capture_bytes, status, idempotency_key, request_hash, created_at, updated_at)
 VALUES (@id, @account_id, @url, @url_sealed, @secret_sealed, @description, @event_types, @retry_policy,
-        @max_in_flight, @status, @idempotency_key, @request_hash, now(), now())
+        @max_in_flight, @capture_bytes, @status, @idempotency_key, @request_hash, now(), now())
 RETURNING *;
 
 -- name: GetEndpointByIdempotencyKey :one
 SELECT * FROM endpoints WHERE account_id = @account_id AND idempotency_key = @idempotency_key::text;
 
 -- name: CountEndpoints :one
-SELECT count(*) FROM endpoints WHERE account_id = @account_id AND status <> 'deleted';
+SELECT count(*) FROM endpoints WHERE account_id = @account_id AND status <> 'deleted' AND callback_host IS NULL;
 
 -- name: GetEndpoint :one
-SELECT * FROM endpoints WHERE account_id = @account_id AND id = @id AND status <> 'deleted';
+SELECT * FROM endpoints WHERE account_id = @account_id AND id = @id AND status <> 'deleted' AND callback_host IS NULL;
 
 -- name: LockEndpoint :one
-SELECT * FROM endpoints WHERE account_id = @account_id AND id = @id AND status <> 'deleted' FOR NO KEY UPDATE;
+SELECT * FROM endpoints WHERE account_id = @account_id AND id = @id AND status <> 'deleted' AND callback_host IS NULL
+FOR NO KEY UPDATE;
 
 -- name: ListEndpoints :many
 SELECT * FROM endpoints
-WHERE account_id = @account_id AND status <> 'deleted'
+WHERE account_id = @account_id AND status <> 'deleted' AND callback_host IS NULL
   AND (created_at, id) < (@before_time::timestamptz, @before_id::text)
 ORDER BY created_at DESC, id DESC
 LIMIT @row_limit;
@@ -28,7 +29,7 @@ LIMIT @row_limit;
 UPDATE endpoints
 SET url = @url, url_sealed = @url_sealed, secret_sealed = @secret_sealed, description = @description,
     event_types = @event_types, retry_policy = @retry_policy, max_in_flight = @max_in_flight, status = @status,
-    updated_at = now()
+    capture_bytes = @capture_bytes, updated_at = now()
 WHERE account_id = @account_id AND id = @id
 RETURNING *;
 
@@ -36,4 +37,4 @@ RETURNING *;
 UPDATE endpoints
 SET status = 'deleted', url_sealed = '', secret_sealed = '', retry_policy = NULL,
     idempotency_key = NULL, request_hash = NULL, updated_at = now()
-WHERE account_id = @account_id AND id = @id AND status <> 'deleted';
+WHERE account_id = @account_id AND id = @id AND status <> 'deleted' AND callback_host IS NULL;

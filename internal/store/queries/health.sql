@@ -1,5 +1,5 @@
 -- name: GetHealthFacts :many
-SELECT e.id, e.status, e.created_at,
+SELECT e.id, e.status, e.callback_host, e.created_at,
        ok.sent_at AS last_success_at,
        first_bad.sent_at AS failing_since,
        last_bad.sent_at AS last_failure_at, last_bad.status AS last_status, last_bad.failure_kind,

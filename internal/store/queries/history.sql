@@ -57,3 +57,21 @@ FROM sized JOIN events e ON e.id = sized.id AND e.account_id = @account_id
 WHERE sized.spent < @payload_budget::bigint
 ORDER BY e.sequence DESC
 LIMIT sqlc.arg(row_limit)::int;
+
+-- name: ListFeed :many
+-- ListEvents, oldest first. A sequence number becomes visible only after all
+-- lower ones, so nothing can appear behind a reader.
+WITH page AS (
+    SELECT e.id, e.sequence, octet_length(e.payload) AS size FROM events e
+    WHERE e.account_id = @account_id AND e.sequence > @after_sequence::bigint
+    ORDER BY e.sequence
+    LIMIT sqlc.arg(row_limit)::int + 1
+), sized AS (
+    SELECT id, sum(size) OVER oldest - size AS spent, lead(id) OVER oldest IS NOT NULL AS more
+    FROM page WINDOW oldest AS (ORDER BY sequence)
+)
+SELECT sqlc.embed(e), sized.more::boolean AS more
+FROM sized JOIN events e ON e.id = sized.id AND e.account_id = @account_id
+WHERE sized.spent < @payload_budget::bigint
+ORDER BY e.sequence
+LIMIT sqlc.arg(row_limit)::int;

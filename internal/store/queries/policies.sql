@@ -25,3 +25,15 @@ LIMIT @row_limit;
 
 -- name: DeletePolicy :exec
 DELETE FROM retry_policies WHERE name = @name;
+
+-- name: ListPoliciesInForce :many
+SELECT sqlc.embed(v), used.endpoint_ids::text[] AS endpoint_ids, used.event_types::text[] AS event_types
+FROM retry_policies p JOIN retry_policy_versions v ON v.id = p.version_id
+CROSS JOIN LATERAL (
+    SELECT ARRAY(SELECT e.id FROM endpoints e
+                 WHERE e.account_id = @account_id AND e.retry_policy = p.name
+                   AND e.status <> 'deleted' AND e.callback_host IS NULL ORDER BY e.id) AS endpoint_ids,
+           ARRAY(SELECT t.name FROM event_types t WHERE t.retry_policy = p.name ORDER BY t.name) AS event_types
+) used
+WHERE p.name = @default_name::text OR cardinality(used.endpoint_ids) + cardinality(used.event_types) > 0
+ORDER BY p.name <> @default_name::text, p.name;

@@ -8,19 +8,18 @@ FOR NO KEY UPDATE;
 -- name: FindPublished :many
 SELECT e.id, e.account_id, e.type, e.idempotency_key::text AS idempotency_key, e.request_hash, e.created_at,
        ARRAY(SELECT d.id FROM deliveries d WHERE d.event_id = e.id ORDER BY d.id)::text[] AS delivery_ids,
-       ARRAY(SELECT d.endpoint_id FROM deliveries d WHERE d.event_id = e.id ORDER BY d.id)::text[] AS endpoint_ids
+       ARRAY(SELECT d.endpoint_id FROM deliveries d WHERE d.event_id = e.id ORDER BY d.id)::text[] AS endpoint_ids,
+       coalesce((SELECT d.id FROM deliveries d WHERE d.event_id = e.id AND d.callback_url IS NOT NULL), '')::text AS callback_id
 FROM (SELECT unnest(@account_ids::text[]) AS account_id, unnest(@keys::text[]) AS key) asked
 CROSS JOIN LATERAL (
     SELECT * FROM events WHERE idempotency_key = asked.key AND account_id = asked.account_id LIMIT 1
 ) e;
 
 -- name: ListSubscribers :many
-SELECT e.id, e.account_id, e.event_types, e.status,
-       (SELECT p.version_id FROM retry_policies p
-        WHERE p.name = coalesce(e.retry_policy, @default_policy::text))::bigint AS policy_version_id
-FROM endpoints e
-WHERE e.account_id = ANY(@account_ids::text[]) AND e.status <> 'deleted'
-ORDER BY e.account_id, e.id;
+SELECT id, account_id, event_types, status, coalesce(retry_policy, '')::text AS retry_policy
+FROM endpoints
+WHERE account_id = ANY(@account_ids::text[]) AND status <> 'deleted' AND callback_host IS NULL
+ORDER BY account_id, id;
 
 -- name: InsertPublished :one
 -- Writes a whole group: counters, events, deliveries and their first owed sends.
@@ -37,11 +36,20 @@ WITH new_events AS (
 ), fanned AS (
     SELECT unnest(@delivery_ids::text[]) AS id, unnest(@delivery_accounts::text[]) AS account_id,
            unnest(@delivery_events::text[]) AS event_id, unnest(@delivery_endpoints::text[]) AS endpoint_id,
-           unnest(@delivery_types::text[]) AS event_type, unnest(@delivery_policies::bigint[]) AS policy_version_id,
+           unnest(@delivery_types::text[]) AS event_type, nullif(unnest(@delivery_policies::text[]), '') AS retry_policy,
+           nullif(unnest(@callback_urls::text[]), '') AS callback_url, unnest(@callbacks_sealed::bytea[]) AS callback_sealed,
            unnest(@delivery_owed::boolean[]) AS owed
 ), new_deliveries AS (
-    INSERT INTO deliveries (id, account_id, event_id, endpoint_id, event_type, policy_version_id, created_at)
-    SELECT id, account_id, event_id, endpoint_id, event_type, policy_version_id, statement_timestamp() FROM fanned
+    INSERT INTO deliveries (id, account_id, event_id, endpoint_id, event_type, callback_url, callback_sealed,
+                            created_at, policy_version_id)
+    SELECT f.id, f.account_id, f.event_id, f.endpoint_id, f.event_type, f.callback_url, f.callback_sealed,
+           statement_timestamp(),
+           -- The endpoint's policy wins over the event type's, and that over the default.
+           (SELECT p.version_id FROM retry_policies p WHERE p.name = coalesce(
+               f.retry_policy,
+               (SELECT t.retry_policy FROM event_types t WHERE lower(t.name) = lower(f.event_type)),
+               @default_policy::text))
+    FROM fanned f
 ), new_owed AS (
     INSERT INTO owed_sends (account_id, event_id, endpoint_id, delivery_id, trigger, number, due_at)
     SELECT account_id, event_id, endpoint_id, id, 'automatic', 1, statement_timestamp() FROM fanned WHERE owed

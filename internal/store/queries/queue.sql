@@ -5,7 +5,7 @@
 
 -- name: LockEndpoints :many
 -- Locks in one order, so that two workers cannot deadlock.
-SELECT id, status, url FROM endpoints WHERE id = ANY(@ids::text[]) ORDER BY id FOR NO KEY UPDATE;
+SELECT id, status, url, callback_host FROM endpoints WHERE id = ANY(@ids::text[]) ORDER BY id FOR NO KEY UPDATE;
 
 -- name: LeaseDueSends :many
 UPDATE owed_sends
@@ -14,8 +14,8 @@ SET lease_token = @lease_token::bigint,
     leased_until = statement_timestamp() + interval '1 millisecond' * (sqlc.arg(grace_ms)::bigint + picked.timeout_ms),
     leased_url = picked.url
 FROM (
-    SELECT due.id, e.url, e.url_sealed, e.secret_sealed, d.policy_version_id, v.timeout_ms,
-           ev.type, ev.payload, ev.created_at
+    SELECT due.id, coalesce(d.callback_url, e.url) AS url, coalesce(d.callback_sealed, e.url_sealed) AS url_sealed,
+           e.secret_sealed, e.capture_bytes, d.policy_version_id, v.timeout_ms, ev.type, ev.payload, ev.created_at
     FROM endpoints e
     CROSS JOIN LATERAL (
         SELECT w.id, w.delivery_id, w.event_id FROM owed_sends w
@@ -25,14 +25,15 @@ FROM (
             SELECT count(*) FROM owed_sends l
             WHERE l.endpoint_id = e.id AND l.leased_until > statement_timestamp())))
     ) due
-    CROSS JOIN LATERAL (SELECT policy_version_id FROM deliveries WHERE id = due.delivery_id LIMIT 1) d
+    CROSS JOIN LATERAL (
+        SELECT policy_version_id, callback_url, callback_sealed FROM deliveries WHERE id = due.delivery_id LIMIT 1) d
     CROSS JOIN LATERAL (SELECT timeout_ms FROM retry_policy_versions WHERE id = d.policy_version_id LIMIT 1) v
     CROSS JOIN LATERAL (SELECT type, payload, created_at FROM events WHERE id = due.event_id LIMIT 1) ev
     WHERE e.id = ANY(@endpoint_ids::text[])
 ) picked
 -- Written as an array so that the only way to the row is a probe of its key.
 WHERE owed_sends.id = ANY(ARRAY[picked.id])
-RETURNING sqlc.embed(owed_sends), picked.policy_version_id, picked.url_sealed, picked.secret_sealed,
+RETURNING sqlc.embed(owed_sends), picked.policy_version_id, picked.url_sealed, picked.secret_sealed, picked.capture_bytes,
           picked.type AS event_type, picked.payload, picked.created_at AS event_created_at,
           (SELECT count(*) FILTER (WHERE a.status BETWEEN 200 AND 299) > 0
            FROM attempts a WHERE a.delivery_id = owed_sends.delivery_id)::boolean AS delivered;
@@ -50,8 +51,8 @@ RETURNING o.id, (SELECT count(*) FILTER (WHERE a.status BETWEEN 200 AND 299) > 0
 -- name: InsertAttempts :copyfrom
 INSERT INTO attempts (id, account_id, event_id, endpoint_id, delivery_id, trigger, number, total, requested_by, url,
                       sent_at, duration_ms, status, failure_kind, error, location, retry_after_ms, next_attempt_at,
-                      remote_address, dns_ms, connect_ms, tls_ms, first_byte_ms, sample)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24);
+                      remote_address, dns_ms, connect_ms, tls_ms, first_byte_ms, response_prefix, sample)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, $25);
 
 -- name: InsertOwedSends :copyfrom
 INSERT INTO owed_sends (account_id, event_id, endpoint_id, delivery_id, trigger, number, interruptions,

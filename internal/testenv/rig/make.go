@@ -84,3 +84,13 @@ func (r *Rig) PublishOne(scope auth.Scope) string {
 	}
 	return receipt.Deliveries[0].ID
 }
+
+// PublishTo publishes a report.ready event with a callback URL, and returns the
+// id of the delivery to that URL.
+func (r *Rig) PublishTo(scope auth.Scope, callbackURL string) string {
+	r.t.Helper()
+	receipt, err := r.Publisher.Publish(r.Operator, scope.Account(),
+		publish.Event{Type: "report.ready", Payload: []byte(`{"report":1}`), CallbackURL: callbackURL})
+	r.Must(err)
+	return receipt.Deliveries[len(receipt.Deliveries)-1].ID
+}

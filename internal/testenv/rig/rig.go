@@ -80,7 +80,9 @@ func New(t testing.TB) *Rig {
 // NewPublisher returns a Publisher that shares only Postgres and Redis with the
 // others, as one in another process does.
 func (r *Rig) NewPublisher() *publish.Publisher {
-	return publish.New(publish.Config{DB: r.DB, Wake: r.Waker.Wake, DefaultPolicy: DefaultPolicy, MaxPayloadBytes: MaxPayloadBytes})
+	return publish.New(publish.Config{
+		DB: r.DB, Endpoints: r.Endpoints, Wake: r.Waker.Wake, DefaultPolicy: DefaultPolicy, MaxPayloadBytes: MaxPayloadBytes,
+	})
 }
 
 // StartWorker runs a worker until the test ends, or until stop is called. stop

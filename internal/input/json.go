@@ -1,4 +1,4 @@
-package publish
+package input
 
 import (
 	"encoding/json"
@@ -10,21 +10,22 @@ import (
 // maxDepth is how deeply a payload may nest. Receivers' parsers have limits too.
 const maxDepth = 200
 
-func checkPayload(payload []byte, maxBytes int) error {
+// JSON checks a value that receivers get byte for byte.
+func JSON(field string, payload []byte, maxBytes int) error {
 	switch {
 	case len(payload) == 0:
-		return fault.Invalid("payload", "is required; any JSON value will do, even null")
+		return fault.Invalid(field, "is required; any JSON value will do, even null")
 	case len(payload) > maxBytes:
-		return fault.TooLarge("payload", "is %d bytes; the limit is %d", len(payload), maxBytes)
+		return fault.TooLarge(field, "is %d bytes; the limit is %d", len(payload), maxBytes)
 	case !utf8.Valid(payload) || !json.Valid(payload):
-		return fault.Invalid("payload", "must be one JSON value, in UTF-8")
+		return fault.Invalid(field, "must be one JSON value, in UTF-8")
 	}
-	return CheckDepth(payload, 0)
+	return Depth(field, payload, 0)
 }
 
-// CheckDepth refuses JSON text whose payload, which lies inside the given
+// Depth refuses JSON text whose payload, which lies inside the given
 // number of wrapping objects, is nested too deeply.
-func CheckDepth(text []byte, wrappers int) error {
+func Depth(field string, text []byte, wrappers int) error {
 	depth, quoted := -wrappers, false
 	for i := 0; i < len(text); i++ {
 		switch c := text[i]; {
@@ -35,7 +36,7 @@ func CheckDepth(text []byte, wrappers int) error {
 		case quoted:
 		case c == '[' || c == '{':
 			if depth++; depth > maxDepth {
-				return fault.Invalid("payload", "is nested more than %d deep, which is the limit", maxDepth)
+				return fault.Invalid(field, "is nested more than %d deep, which is the limit", maxDepth)
 			}
 		case c == ']' || c == '}':
 			depth--

@@ -1,0 +1,48 @@
+package history
+
+import (
+	"context"
+	"strings"
+
+	"github.com/waybill-project/waybill/internal/auth"
+	"github.com/waybill-project/waybill/internal/fault"
+	"github.com/waybill-project/waybill/internal/keyset"
+	"github.com/waybill-project/waybill/internal/store"
+)
+
+// Feed is a stretch of an account's events, oldest first.
+type Feed struct {
+	Events []Event
+	// Next is where to ask from next time. It is never empty.
+	Next string
+	// More is true if there are later events already.
+	More bool
+}
+
+// ReadFeed returns the events after a cursor, or the oldest ones without it.
+// A reader who follows Next gets every event exactly once.
+func ReadFeed(ctx context.Context, db *store.DB, scope auth.Scope, request keyset.Request) (feed Feed, err error) {
+	window, err := request.Window()
+	if err != nil {
+		return feed, err
+	}
+	// Another list's place would be read as a sequence number, and skip events.
+	place := keyset.Key{ID: "feed " + scope.Account()}
+	if strings.TrimSpace(request.Cursor) != "" {
+		if window.Before.ID != place.ID {
+			return feed, fault.Invalid("cursor", "is not a next_cursor from this account's feed")
+		}
+		place = window.Before
+	}
+	err = db.Read(ctx, func(q *store.Queries) error {
+		rows, err := q.ListFeed(ctx, store.ListFeedParams{
+			AccountID: scope.Account(), AfterSequence: place.Number, RowLimit: window.Limit, PayloadBudget: pageBytes,
+		})
+		for _, row := range rows {
+			feed.Events, feed.More, place.Number = append(feed.Events, eventFromRow(row.Event)), row.More, row.Event.Sequence
+		}
+		return err
+	})
+	feed.Next = place.Cursor()
+	return feed, err
+}

@@ -1,0 +1,39 @@
+-- name: KeepCallbackSecret :one
+-- Stores the offered secret if the account has none, and returns the one that stands.
+INSERT INTO callback_secrets (account_id, secret_sealed) VALUES (@account_id, @offered)
+ON CONFLICT (account_id) DO UPDATE SET secret_sealed = callback_secrets.secret_sealed
+RETURNING secret_sealed;
+
+-- name: GetCallbackSecret :one
+SELECT secret_sealed FROM callback_secrets WHERE account_id = @account_id;
+
+-- name: FindCallbackHosts :many
+SELECT e.id, e.account_id, e.callback_host::text AS host
+FROM (SELECT unnest(@account_ids::text[]) AS account_id, unnest(@hosts::text[]) AS host) asked
+CROSS JOIN LATERAL (
+    SELECT * FROM endpoints WHERE account_id = asked.account_id AND callback_host = asked.host LIMIT 1
+) e;
+
+-- name: CreateCallbackHost :exec
+INSERT INTO endpoints (id, account_id, callback_host, url, url_sealed, secret_sealed, description, event_types,
+                       max_in_flight, status, created_at, updated_at)
+VALUES (@id, @account_id, @host::text, @host::text, '', @secret_sealed, '', '{}', @max_in_flight, 'active', now(), now());
+
+-- name: GetCallbackHost :one
+SELECT * FROM endpoints WHERE account_id = @account_id AND id = @id AND callback_host IS NOT NULL;
+
+-- name: ListCallbackHosts :many
+SELECT * FROM endpoints
+WHERE account_id = @account_id AND callback_host IS NOT NULL
+  AND (created_at, id) < (@before_time::timestamptz, @before_id::text)
+ORDER BY created_at DESC, id DESC
+LIMIT @row_limit;
+
+-- name: ListFailingCallbackHosts :many
+-- Hosts whose latest attempt failed, and did so since the given time.
+SELECT sqlc.embed(e) FROM endpoints e
+CROSS JOIN LATERAL (SELECT max(f.sent_at) AS at FROM failures f WHERE f.endpoint_id = e.id) failed
+WHERE e.account_id = @account_id AND e.callback_host IS NOT NULL AND failed.at >= @since::timestamptz
+  AND NOT EXISTS (SELECT FROM successes s WHERE s.endpoint_id = e.id AND s.sent_at > failed.at)
+ORDER BY failed.at DESC
+LIMIT @row_limit;

@@ -1,0 +1,60 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+
+	"github.com/waybill-project/waybill/internal/auth"
+	"github.com/waybill-project/waybill/internal/catalog"
+)
+
+// EventType is an entry in the catalogue that customers see.
+type EventType struct {
+	Name        string          `json:"name"`
+	Description string          `json:"description"`
+	Example     json.RawMessage `json:"example"`
+	RetryPolicy *string         `json:"retry_policy"`
+	CreatedAt   timestamp       `json:"created_at"`
+}
+
+func fromEventType(e catalog.Entry) EventType {
+	return EventType{e.Name, e.Description, e.Example, e.RetryPolicy, timestamp(e.CreatedAt)}
+}
+
+// EventTypeRequest creates or replaces an event type.
+type EventTypeRequest struct {
+	Description string          `json:"description,omitempty"`
+	Example     json.RawMessage `json:"example,omitempty" doc:"A payload of up to 64 KiB"`
+	RetryPolicy string          `json:"retry_policy,omitempty" doc:"Holds for endpoints that name no policy"`
+}
+
+func (a *api) eventTypes() {
+	operate(a, putRoute[EventType](a, "PUT /event-types/{name}", "putEventType", "Create or replace an event type"),
+		func(ctx context.Context, op auth.Operator, in *struct {
+			Named
+			Body EventTypeRequest
+		}) (*putReply[EventType], error) {
+			entry, created, err := catalog.Put(ctx, a.DB, op, in.Name, catalog.Spec{
+				Description: in.Body.Description, Example: in.Body.Example, RetryPolicy: in.Body.RetryPolicy,
+			})
+			return put(fromEventType(entry), created), err
+		})
+
+	operate(a, route("GET /event-types/{name}", "getEventType", "Get an event type", http.StatusOK),
+		func(ctx context.Context, _ auth.Operator, in *Named) (*reply[EventType], error) {
+			entry, err := catalog.Get(ctx, a.DB, in.Name)
+			return &reply[EventType]{fromEventType(entry)}, err
+		})
+
+	operate(a, route("GET /event-types", "listEventTypes", "List event types", http.StatusOK),
+		func(ctx context.Context, _ auth.Operator, in *Paging) (*reply[List[EventType]], error) {
+			page, err := catalog.List(ctx, a.DB, in.request())
+			return list(page, fromEventType), err
+		})
+
+	operate(a, route("DELETE /event-types/{name}", "deleteEventType", "Remove an event type from the catalogue", http.StatusNoContent),
+		func(ctx context.Context, op auth.Operator, in *Named) (*struct{}, error) {
+			return nil, catalog.Delete(ctx, a.DB, op, in.Name)
+		})
+}

@@ -1,0 +1,52 @@
+package api
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/waybill-project/waybill/internal/apikey"
+	"github.com/waybill-project/waybill/internal/auth"
+)
+
+// Key is an account's API key, without its secret text.
+type Key struct {
+	ID        string    `json:"id"`
+	Name      string    `json:"name"`
+	Ending    string    `json:"ending" doc:"The key's last four characters"`
+	CreatedAt timestamp `json:"created_at"`
+}
+
+func fromKey(k apikey.Key) Key { return Key{k.ID, k.Name, k.Ending, timestamp(k.CreatedAt)} }
+
+// NewKey is a key as it is shown once.
+type NewKey struct {
+	Key
+	Text string `json:"key" doc:"Reaches this account's events, deliveries and endpoints alone, and cannot publish"`
+}
+
+// KeyRequest creates a key.
+type KeyRequest struct {
+	Name string `json:"name"`
+}
+
+func (a *api) keys() {
+	scoped(a, a.forOperator(route("POST /accounts/{account}/keys", "createKey", "Create an API key for an account", http.StatusCreated)),
+		func(ctx context.Context, scope auth.Scope, in *struct {
+			InAccount
+			Body KeyRequest
+		}) (*reply[NewKey], error) {
+			key, text, err := apikey.Create(ctx, a.DB, scope, in.Body.Name)
+			return &reply[NewKey]{NewKey{fromKey(key), text}}, err
+		})
+
+	scoped(a, a.forOperator(route("GET /accounts/{account}/keys", "listKeys", "List an account's API keys", http.StatusOK)),
+		func(ctx context.Context, scope auth.Scope, in *AccountPage) (*reply[List[Key]], error) {
+			page, err := apikey.List(ctx, a.DB, scope, in.request())
+			return list(page, fromKey), err
+		})
+
+	scoped(a, a.forOperator(route("DELETE /accounts/{account}/keys/{id}", "revokeKey", "Revoke an API key", http.StatusNoContent)),
+		func(ctx context.Context, scope auth.Scope, in *Item) (*struct{}, error) {
+			return nil, apikey.Revoke(ctx, a.DB, scope, in.ID)
+		})
+}
