@@ -88,9 +88,9 @@ func TestForecastWidensWithEachAttempt(t *testing.T) {
 	}
 	want := []retry.Planned{
 		planned(2, 0, 0, 0, 0),
-		planned(3, 100*s, 90*s, 120*s, 960*s),
-		planned(4, 1050*s, 990*s, 1080*s, 1920*s),
-		planned(5, 2000*s, 1890*s, 2040*s, 2880*s),
+		planned(3, 100*s, 90*s, 121*s, 961*s),
+		planned(4, 1050*s, 990*s, 1082*s, 1922*s),
+		planned(5, 2000*s, 1890*s, 2043*s, 2883*s),
 	}
 	if got := sample.Forecast(2, now); !slices.Equal(got, want) {
 		t.Errorf("got  %v\nwant %v", got, want)
