@@ -1,6 +1,6 @@
 TOOLS := internal/tools
 
-.PHONY: build generate lint test
+.PHONY: build generate lint test test-tools screenshots
 
 build:
 	go build -o bin/waybill ./cmd/waybill
@@ -12,9 +12,22 @@ generate: bin/sqlc bin/templ
 lint: bin/golangci-lint
 	bin/golangci-lint run ./...
 
-test:
-	@.ci/install-services
+test: test-tools
 	go test -race ./...
+
+test-tools:
+	@.ci/install-services
+	@$(MAKE) -s bin/node_modules/.package-lock.json
+
+bin/node_modules/.package-lock.json: Makefile
+	npm install --prefix bin --no-audit --no-fund --no-save axe-core@4.14.1
+	@touch $@
+
+# Writes every screen to bin/screenshots, and copies those that the docs show.
+screenshots: test-tools
+	rm -rf bin/screenshots && mkdir bin/screenshots
+	go test ./cmd/waybill -count=1 -run TestEveryScreen -screenshots $(CURDIR)/bin/screenshots
+	for name in delivery overview endpoint-repaired; do cp bin/screenshots/$$name.png docs/; done
 
 # The tools have a module of their own, to keep them out of Waybill's dependencies.
 bin/sqlc: PACKAGE := github.com/sqlc-dev/sqlc/cmd/sqlc

@@ -64,6 +64,9 @@ CREATE TABLE endpoints (
     capture_bytes   integer NOT NULL DEFAULT 0 CHECK (capture_bytes BETWEEN 0 AND 1024),
     callback_host   text,
     status          text NOT NULL CHECK (status IN ('active', 'paused', 'disabled', 'deleted')),
+    disabled_for    text CHECK (disabled_for IN ('gone', 'failing')), -- set if we, and not a person, disabled it
+    enabled_at      timestamptz NOT NULL DEFAULT now(), -- failing days are counted from here at the earliest
+    dismissed_at    timestamptz, -- events before this are no longer offered for recovery
     idempotency_key text,
     request_hash    bytea,
     created_at      timestamptz NOT NULL,
@@ -90,10 +93,13 @@ CREATE TABLE events (
     payload         bytea NOT NULL, -- jsonb would reorder keys and refuse \u0000
     idempotency_key text COLLATE "C",
     request_hash    bytea,
+    test            boolean NOT NULL DEFAULT false,
     created_at      timestamptz NOT NULL,
     PRIMARY KEY (id, account_id),
     UNIQUE (account_id, sequence)
 );
+CREATE INDEX events_by_time ON events (account_id, created_at, sequence);
+CREATE INDEX events_by_type ON events (account_id, lower(type), created_at, sequence);
 CREATE UNIQUE INDEX events_by_idempotency_key ON events (idempotency_key, account_id)
     WHERE idempotency_key IS NOT NULL;
 CREATE TRIGGER immutable BEFORE UPDATE ON events
@@ -108,7 +114,9 @@ CREATE TABLE deliveries (
     policy_version_id bigint NOT NULL REFERENCES retry_policy_versions,
     callback_url      text, -- secrets masked
     callback_sealed   bytea,
-    created_at        timestamptz NOT NULL,
+    test              boolean NOT NULL DEFAULT false,
+    requested_by      text, -- null if publishing made it
+    created_at        timestamptz NOT NULL, -- always its event's
     CHECK ((callback_url IS NULL) = (callback_sealed IS NULL)),
     -- Finds an event's deliveries, and lets one foreign key hold all four ids
     -- of an attempt or an owed send to the same account.
@@ -118,6 +126,8 @@ CREATE TABLE deliveries (
 );
 CREATE INDEX deliveries_by_account ON deliveries (account_id, created_at, id);
 CREATE INDEX deliveries_by_endpoint ON deliveries (endpoint_id, created_at, id);
+CREATE INDEX deliveries_by_type ON deliveries (account_id, lower(event_type), created_at, id);
+CREATE INDEX deliveries_of_tests ON deliveries (endpoint_id, created_at) WHERE test;
 CREATE TRIGGER immutable BEFORE UPDATE ON deliveries
     FOR EACH STATEMENT EXECUTE FUNCTION refuse_update();
 
@@ -133,6 +143,7 @@ CREATE TABLE owed_sends (
     number        integer CHECK (number >= 1),
     interruptions integer NOT NULL DEFAULT 0,
     requested_by  text,
+    recovery_id   text COLLATE "C",
     due_at        timestamptz NOT NULL,
     lease_token   bigint,
     leased_at     timestamptz,
@@ -153,6 +164,7 @@ CREATE TABLE owed_sends (
     vacuum_truncate = false
 );
 CREATE INDEX owed_sends_waiting ON owed_sends (endpoint_id, due_at) WHERE leased_until IS NULL;
+CREATE INDEX owed_sends_by_recovery ON owed_sends (recovery_id) WHERE recovery_id IS NOT NULL;
 CREATE INDEX owed_sends_leased ON owed_sends (endpoint_id, leased_until) WHERE leased_until IS NOT NULL;
 
 CREATE TABLE attempts (
@@ -165,6 +177,8 @@ CREATE TABLE attempts (
     number          integer,
     total           integer,
     requested_by    text,
+    recovery_id     text COLLATE "C",
+    test            boolean NOT NULL DEFAULT false,
     url             text NOT NULL, -- secrets masked
     sent_at         timestamptz NOT NULL,
     duration_ms     integer CHECK (duration_ms >= 0),
@@ -195,23 +209,27 @@ CREATE TABLE attempts (
         REFERENCES deliveries (event_id, endpoint_id, account_id, id) ON DELETE CASCADE
 );
 CREATE INDEX attempts_by_delivery ON attempts (delivery_id);
-CREATE INDEX attempts_succeeded ON attempts (endpoint_id, sent_at) WHERE status BETWEEN 200 AND 299;
+CREATE INDEX attempts_succeeded ON attempts (endpoint_id, sent_at) WHERE status BETWEEN 200 AND 299 AND NOT test;
+CREATE INDEX attempts_by_recovery ON attempts (recovery_id, sent_at) INCLUDE (status, next_attempt_at)
+    WHERE recovery_id IS NOT NULL;
 CREATE INDEX attempts_failed ON attempts (endpoint_id, sent_at)
-    WHERE status NOT BETWEEN 200 AND 299 OR failure_kind <> 'interrupted';
+    WHERE (status NOT BETWEEN 200 AND 299 OR failure_kind <> 'interrupted') AND NOT test;
 CREATE TRIGGER immutable BEFORE UPDATE ON attempts
     FOR EACH STATEMENT EXECUTE FUNCTION refuse_update();
 
+-- The attempts that health is judged by. An interrupted one is our fault, and a
+-- test is not real traffic.
 CREATE VIEW successes AS
-SELECT * FROM attempts WHERE status BETWEEN 200 AND 299;
+SELECT * FROM attempts WHERE status BETWEEN 200 AND 299 AND NOT test;
 
--- An interrupted attempt is our fault, and says nothing about the endpoint.
 CREATE VIEW failures AS
-SELECT * FROM attempts WHERE status NOT BETWEEN 200 AND 299 OR failure_kind <> 'interrupted';
+SELECT * FROM attempts WHERE (status NOT BETWEEN 200 AND 299 OR failure_kind <> 'interrupted') AND NOT test;
 
 -- The one definition of a delivery's state. An automatic send that a claim
 -- would drop is not joined, so it never shows a countdown.
 CREATE VIEW delivery_states AS
 SELECT d.id, d.account_id, d.event_id, d.endpoint_id, d.event_type, d.policy_version_id, d.created_at,
+       d.test, d.requested_by,
        coalesce(d.callback_url, e.url) AS endpoint_url, e.description AS endpoint_description,
        e.status AS endpoint_status, e.callback_host,
        o.number AS next_number, o.due_at AS next_due_at, o.leased_at AS next_leased_at,

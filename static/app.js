@@ -44,6 +44,7 @@ function enhance(root) {
   }
   for (const zone of root.querySelectorAll("[data-zone]")) zone.textContent = day.resolvedOptions().timeZone;
   for (const button of root.querySelectorAll("[data-copy]")) button.hidden = !navigator.clipboard;
+  for (const control of root.querySelectorAll("[data-needs-script]")) control.hidden = false;
   tick(root);
 }
 
@@ -82,6 +83,8 @@ function schedule(seconds = Number(document.body.dataset.refresh)) {
 
 async function refresh() {
   if (document.hidden || fetching) return;
+  // Rows must not move while some are being ticked.
+  if (document.querySelector("[data-live] input:checked")) return schedule();
   fetching = true;
   try {
     const response = await fetch(location.href);
@@ -114,6 +117,14 @@ document.addEventListener("click", async (event) => {
   button.textContent = "Copied";
   setTimeout(() => (button.textContent = label), 1500);
 });
+
+document.addEventListener("change", ({ target }) => {
+  if (!target.matches("[data-select-all]")) return;
+  for (const box of target.form.elements) box.checked = target.checked;
+});
+
+// The server needs the zone to know when the reader's "today" begins.
+document.cookie = `waybill_zone=${day.resolvedOptions().timeZone}; path=/; max-age=31536000; samesite=lax`;
 
 setClock(document.body, performance.getEntriesByType("navigation")[0]?.responseStart ?? 0);
 enhance(document);

@@ -13,7 +13,7 @@ import (
 const Prefix = "/static/"
 
 // Stylesheets lists the sheets of every page, in the order in which they apply.
-var Stylesheets = []string{"tokens.css", "layout.css", "controls.css", "status.css", "lists.css", "timeline.css"}
+var Stylesheets = []string{"tokens.css", "layout.css", "controls.css", "status.css", "lists.css", "timeline.css", "chart.css"}
 
 //go:embed *.css *.js *.svg
 var files embed.FS

@@ -23,6 +23,7 @@ const (
 	iconInfo     shape = "M8 1.8a6.2 6.2 0 1 0 0 12.4A6.2 6.2 0 0 0 8 1.8zM8 7.5v3.5M8 5.1v.01"
 	iconReplay   shape = "M2.5 2.5V6H6M2.9 6A5.5 5.5 0 1 1 2.6 9.2"
 	iconBack     shape = "M10 3.5L5.5 8l4.5 4.5"
+	iconEdit     shape = "M10.5 2.8l2.7 2.7-7.4 7.4-3.3.6.6-3.3z"
 	iconPlus     shape = "M8 3v10M3 8h10"
 )
 
@@ -50,7 +51,7 @@ func icon(s shape) templ.Component {
 		var templ_7745c5c3_Var2 string
 		templ_7745c5c3_Var2, templ_7745c5c3_Err = templruntime.NewAttributeExpression(string(s)).Resolve(ctx)
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/icon.templ`, Line: 21, Col: 77}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/icon.templ`, Line: 22, Col: 77}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var2)
 		if templ_7745c5c3_Err != nil {

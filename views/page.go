@@ -7,12 +7,17 @@ import (
 	"time"
 
 	"github.com/waybill-project/waybill/internal/auth"
+	"github.com/waybill-project/waybill/internal/brand"
+	"github.com/waybill-project/waybill/internal/id"
 )
 
 // Page is what every page knows about its request.
 type Page struct {
 	// Now is the time on the clock that decides what is due.
-	Now    time.Time
+	Now time.Time
+	// Zone is the reader's, as far as the server knows it.
+	Zone   *time.Location
+	Brand  brand.Brand
 	Person auth.Person
 	// Scope is the zero value on a page outside any account.
 	Scope auth.Scope
@@ -36,12 +41,20 @@ func Link(account string, segments ...string) string {
 	return path.String()
 }
 
-// destination is the page of an endpoint, or of a host of callback URLs.
-func (p Page) destination(id string, callback bool) string {
+var pagesOfIDs = map[id.Kind]string{id.Event: "events", id.Delivery: "deliveries", id.Endpoint: "endpoints", id.Recovery: "recoveries"}
+
+// LinkTo is the page of the thing with this id, or empty if it has none.
+// callback tells a host of callback URLs from an endpoint.
+func (p Page) LinkTo(thingID string, callback bool) string {
 	if callback {
-		return p.Link("callbacks", id)
+		return p.Link("callbacks", thingID)
 	}
-	return p.Link("endpoints", id)
+	for kind, section := range pagesOfIDs {
+		if kind.Names(thingID) {
+			return p.Link(section, thingID)
+		}
+	}
+	return ""
 }
 
 // screen is what a page tells the layout about itself.
@@ -63,7 +76,8 @@ const (
 )
 
 var sections = []struct{ path, name string }{
-	{"", "Overview"}, {"endpoints", "Endpoints"}, {"deliveries", "Deliveries"}, {"schedule", "Schedule"},
+	{"", "Overview"}, {"endpoints", "Endpoints"}, {"deliveries", "Deliveries"}, {"events", "Events"},
+	{"schedule", "Schedule"}, {"activity", "Activity"},
 }
 
 // Form is the state of a form that was refused.

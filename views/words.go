@@ -2,6 +2,7 @@ package views
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"strconv"
 	"strings"
@@ -23,6 +24,11 @@ func words(sentence string, parts ...templ.Component) templ.Component {
 		}
 	}
 	return templ.Join(all...)
+}
+
+// series sets components in a row, with commas between.
+func series(parts []templ.Component) templ.Component {
+	return words(strings.TrimSuffix(strings.Repeat("{}, ", len(parts)), ", "), parts...)
 }
 
 func plain(text string) templ.Component {
@@ -83,4 +89,12 @@ func (p Page) clock(t time.Time, to precision) string {
 		layout = "Mon 2 Jan " + layout
 	}
 	return t.UTC().Format(layout)
+}
+
+// shorten cuts text to a number of characters, and marks the cut.
+func shorten(text string, most int) string {
+	if short := fmt.Sprintf("%.*s", most, text); len(short) < len(text) {
+		return short + "…"
+	}
+	return text
 }

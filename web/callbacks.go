@@ -32,9 +32,9 @@ func (p *portal) showCallbackHost(v visit) error {
 	if err != nil {
 		return err
 	}
-	report, recent, err := p.recentPast(v, host)
+	past, err := p.recentPast(v, host)
 	if err != nil {
 		return err
 	}
-	return v.show(views.CallbackHostPage(v.Page, report, recent))
+	return v.show(views.CallbackHostPage(v.Page, past))
 }

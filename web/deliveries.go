@@ -1,86 +1,74 @@
 package web
 
 import (
+	"fmt"
 	"net/http"
 	"time"
 
-	"github.com/waybill-project/waybill/internal/auth"
-	"github.com/waybill-project/waybill/internal/endpoint"
-	"github.com/waybill-project/waybill/internal/envelope"
-	"github.com/waybill-project/waybill/internal/health"
+	"github.com/waybill-project/waybill/internal/fault"
 	"github.com/waybill-project/waybill/internal/history"
 	"github.com/waybill-project/waybill/internal/queue"
 	"github.com/waybill-project/waybill/views"
 )
 
+func deliveryFilter(v visit) (history.DeliveryFilter, error) {
+	period, err := v.period()
+	return history.DeliveryFilter{
+		State: v.QueryParam("state"), EndpointID: v.QueryParam("endpoint_id"), EventID: v.QueryParam("event_id"),
+		EventType: v.QueryParam("event_type"), Cause: v.QueryParam("cause"), Period: period,
+	}, err
+}
+
 func (p *portal) listDeliveries(v visit) error {
+	d := views.Deliveries{Query: v.QueryParams()}
+	filter, err := deliveryFilter(v)
+	if err == nil {
+		d.Page, err = history.ListDeliveries(v.ctx, p.DB, v.Scope, filter, v.paging())
+	}
+	form, status, ok := listFault(err)
+	if d.Form = form; !ok {
+		return err
+	}
+	if d.Endpoints, err = p.endpoints.All(v.ctx, v.Scope); err != nil {
+		return err
+	}
+	if d.Causes, err = history.Causes(v.ctx, p.DB, v.Scope); err != nil {
+		return err
+	}
+	return render(v, status, views.DeliveriesPage(v.Page, d))
+}
+
+func (p *portal) exportDeliveries(v visit) error {
+	filter, err := deliveryFilter(v)
+	if err != nil {
+		return err
+	}
+	h := v.Response().Header()
+	h.Set("Content-Type", "text/csv; charset=utf-8")
+	h.Set("Content-Disposition", `attachment; filename="deliveries-`+v.Now.In(v.Zone).Format(time.DateOnly)+`.csv"`)
+	if err = history.Export(v.ctx, p.DB, v.Scope, filter, v.Response()); err == nil {
+		return nil
+	}
+	if v.Response().Committed {
+		p.Log.Info("an export was cut short", "error", err)
+		panic(http.ErrAbortHandler) // a clean end would pass half a file for the whole
+	}
+	h.Del("Content-Type")
+	h.Del("Content-Disposition")
+	return err
+}
+
+// replaySelection leads back to the list, whose filters come in the form's query.
+func (p *portal) replaySelection(v visit) error {
+	chosen := v.Request().PostForm["delivery"]
+	taken, err := queue.ReplayAll(v.ctx, p.DB, p.Waker, v.Scope, chosen)
+	if err != nil {
+		return err
+	}
+	if len(chosen) == 0 {
+		return fault.Invalid("", "no delivery was selected; go back and tick the ones to replay")
+	}
 	query := v.QueryParams()
-	page, err := history.ListDeliveries(v.ctx, p.DB, v.Scope, history.DeliveryFilter{
-		State: query.Get("state"), EndpointID: query.Get("endpoint_id"), EventID: query.Get("event_id"), EventType: query.Get("event_type"),
-	}, v.paging())
-	if err != nil {
-		return err
-	}
-	endpoints, err := p.endpoints.All(v.ctx, v.Scope)
-	if err != nil {
-		return err
-	}
-	return v.show(views.DeliveriesPage(v.Page, views.Deliveries{Page: page, Query: query, Endpoints: endpoints}))
-}
-
-func (p *portal) showDelivery(v visit) (err error) {
-	var d views.Delivery
-	if d.Delivery, err = history.GetDelivery(v.ctx, p.DB, v.Scope, v.Param("id")); err != nil {
-		return err
-	}
-	event, err := history.GetEvent(v.ctx, p.DB, v.Scope, d.EventID)
-	if err != nil {
-		return err
-	}
-	if d.Crowded, err = history.Crowded(v.ctx, p.DB, v.Scope, d.Destination.ID); err != nil {
-		return err
-	}
-	healths, err := health.Of(v.ctx, p.DB, v.Scope, endpoint.Endpoint{ID: d.Destination.ID})
-	if err != nil {
-		return err
-	}
-	secret, err := p.signingSecret(v, d.Destination)
-	if err != nil {
-		return err
-	}
-	// Signed to the minute, so that a live page does not rewrite a command
-	// while it is being read.
-	message := envelope.Message{EventID: event.ID, EventType: event.Type, EventTime: event.CreatedAt, Payload: event.Payload}
-	if d.Headers, err = message.Headers(secret, v.Now.Truncate(time.Minute)); err != nil {
-		return err
-	}
-	d.Payload, d.Health = event.Payload, healths[0]
-	return v.show(views.DeliveryPage(v.Page, d))
-}
-
-// signingSecret is empty if the visitor may not see it, or if it is gone.
-func (p *portal) signingSecret(v visit, to history.Destination) (string, error) {
-	switch {
-	case !v.Scope.May(auth.RevealSecrets) || to.Status == endpoint.Deleted:
-		return "", nil
-	case to.Callback:
-		return p.endpoints.CallbackSecret(v.ctx, v.Scope)
-	}
-	return p.endpoints.Secret(v.ctx, v.Scope, to.ID)
-}
-
-func (p *portal) replay(v visit) error {
-	if err := queue.Replay(v.ctx, p.DB, p.Waker, v.Scope, v.Param("id")); err != nil {
-		return err
-	}
-	return v.Redirect(http.StatusSeeOther, v.Link("deliveries", v.Param("id")))
-}
-
-func (p *portal) downloadPayload(v visit) error {
-	event, err := history.GetEvent(v.ctx, p.DB, v.Scope, v.Param("id"))
-	if err != nil {
-		return err
-	}
-	v.Response().Header().Set("Content-Disposition", `attachment; filename="`+event.ID+`.json"`)
-	return v.Blob(http.StatusOK, "application/json", event.Payload)
+	query.Set("done", fmt.Sprintf("%s-%d-%d", replayed, taken, len(chosen)))
+	return v.Redirect(http.StatusSeeOther, v.Link("deliveries")+"?"+query.Encode())
 }

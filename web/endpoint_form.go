@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"net/http"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -59,16 +60,16 @@ func readEndpointForm(v visit) (views.EndpointForm, endpoint.Fields) {
 		EventTypes: v.FormValue("event_types"), RetryPolicy: v.FormValue("retry_policy"), MaxInFlight: v.FormValue("max_in_flight"),
 		CaptureBytes: v.FormValue("capture_response_bytes"),
 	}
-	var types []string
-	for name := range strings.FieldsFuncSeq(form.EventTypes, func(r rune) bool { return r == ',' || r == '\n' }) {
-		if strings.TrimSpace(name) != "" {
-			types = append(types, name)
-		}
-	}
 	return form, endpoint.Fields{
-		URL: &form.URL, Description: &form.Description, EventTypes: &types, RetryPolicy: &form.RetryPolicy,
+		URL: &form.URL, Description: &form.Description, EventTypes: new(splitList(form.EventTypes)), RetryPolicy: &form.RetryPolicy,
 		MaxInFlight: wholeNumber(form.MaxInFlight), CaptureBytes: wholeNumber(form.CaptureBytes),
 	}
+}
+
+// splitList reads entries that are one to a line, or parted by commas.
+func splitList(typed string) []string {
+	entries := strings.FieldsFunc(typed, func(r rune) bool { return r == ',' || r == '\n' })
+	return slices.DeleteFunc(entries, func(entry string) bool { return strings.TrimSpace(entry) == "" })
 }
 
 var groupedDigits = regexp.MustCompile(`^\d{1,3}([, ]\d{3})+$`)

@@ -1,9 +1,12 @@
 package web
 
 import (
+	"cmp"
 	"net/http"
 
+	"github.com/waybill-project/waybill/internal/audit"
 	"github.com/waybill-project/waybill/internal/auth"
+	"github.com/waybill-project/waybill/internal/catalog"
 	"github.com/waybill-project/waybill/internal/endpoint"
 	"github.com/waybill-project/waybill/internal/health"
 	"github.com/waybill-project/waybill/internal/history"
@@ -36,28 +39,46 @@ func (p *portal) endpointPage(v visit, secret string) error {
 	if err != nil {
 		return err
 	}
-	report, recent, err := p.recentPast(v, e)
-	if err != nil {
+	page := views.Endpoint{Secret: secret}
+	if page.Past, err = p.recentPast(v, e); err != nil {
 		return err
 	}
-	policyName := p.Settings.DefaultPolicy
-	if e.RetryPolicy != nil {
-		policyName = *e.RetryPolicy
-	}
-	retries, err := policy.Get(v.ctx, p.DB, policyName)
-	if err != nil {
+	if page.Test, err = history.LatestTest(v.ctx, p.DB, v.Scope, e.ID); err != nil {
 		return err
 	}
-	return v.show(views.EndpointPage(v.Page, views.Endpoint{Report: report, Policy: retries.Version, Recent: recent, Secret: secret}))
+	if page.Catalog, err = catalog.Index(v.ctx, p.DB); err != nil {
+		return err
+	}
+	retries, err := policy.Get(v.ctx, p.DB, *cmp.Or(e.RetryPolicy, &p.Settings.DefaultPolicy))
+	if page.Policy = retries.Version; err != nil {
+		return err
+	}
+	return v.show(views.EndpointPage(v.Page, page))
 }
 
-func (p *portal) recentPast(v visit, e endpoint.Endpoint) (health.Report, []history.Delivery, error) {
+func (p *portal) recentPast(v visit, e endpoint.Endpoint) (past views.Past, err error) {
+	few := keyset.Request{Limit: 10}
 	reports, err := health.Reports(v.ctx, p.DB, v.Scope, e)
 	if err != nil {
-		return health.Report{}, nil, err
+		return past, err
 	}
-	recent, err := history.ListDeliveries(v.ctx, p.DB, v.Scope, history.DeliveryFilter{EndpointID: e.ID}, keyset.Request{Limit: 10})
-	return reports[0], recent.Items, err
+	if past.Downtimes, err = health.Downtimes(v.ctx, p.DB, v.Scope, e.ID, v.Now); err != nil {
+		return past, err
+	}
+	changes, err := audit.List(v.ctx, p.DB, v.Scope, e.ID, few)
+	if err != nil {
+		return past, err
+	}
+	recent, err := history.ListDeliveries(v.ctx, p.DB, v.Scope, history.DeliveryFilter{EndpointID: e.ID}, few)
+	past.Report, past.Changes, past.Recent = reports[0], changes.Items, recent.Items
+	return past, err
+}
+
+func (p *portal) sendTest(v visit) error {
+	if _, err := p.publisher.Test(v.ctx, v.Scope, v.Param("id"), v.FormValue("type")); err != nil {
+		return err
+	}
+	return v.Redirect(http.StatusSeeOther, v.Link("endpoints", v.Param("id")))
 }
 
 func (p *portal) switchEndpoint(v visit) error {

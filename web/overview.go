@@ -1,8 +1,6 @@
 package web
 
 import (
-	"time"
-
 	"github.com/waybill-project/waybill/internal/health"
 	"github.com/waybill-project/waybill/internal/history"
 	"github.com/waybill-project/waybill/internal/keyset"
@@ -15,8 +13,8 @@ func (p *portal) overview(v visit) error {
 		return err
 	}
 	few := keyset.Request{Limit: 5}
-	recently := history.Period{Since: v.Now.Add(-health.Window).Format(time.RFC3339)}
-	failed, err := history.ListDeliveries(v.ctx, p.DB, v.Scope, history.DeliveryFilter{State: string(history.Failed), Period: recently}, few)
+	recently := history.Between(new(v.Now.Add(-health.Window)), nil)
+	failed, err := history.ListDeliveries(v.ctx, p.DB, v.Scope, history.DeliveryFilter{State: string(history.Failed), Period: recently, WithoutTests: true}, few)
 	if err != nil {
 		return err
 	}

@@ -4,20 +4,25 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"time"
 
 	"github.com/a-h/templ"
 	"github.com/gorilla/sessions"
 	"github.com/labstack/echo/v4"
 
+	"github.com/waybill-project/waybill/internal/brand"
 	"github.com/waybill-project/waybill/internal/endpoint"
 	"github.com/waybill-project/waybill/internal/fault"
 	"github.com/waybill-project/waybill/internal/keyset"
+	"github.com/waybill-project/waybill/internal/publish"
 	"github.com/waybill-project/waybill/views"
 )
 
 // portal serves the pages.
 type portal struct {
 	Config
+	brand     brand.Brand
+	publisher *publish.Publisher
 	endpoints endpoint.Registry
 	cookies   *sessions.CookieStore
 }
@@ -55,14 +60,28 @@ func (p *portal) mount(e *echo.Echo) error {
 	post("/endpoints/:id/status", p.switchEndpoint)
 	get("/endpoints/:id/delete", p.confirmDelete)
 	post("/endpoints/:id/delete", p.deleteEndpoint)
+	post("/endpoints/:id/test", p.sendTest)
+	get("/endpoints/:id/recover", p.planRecovery)
+	post("/endpoints/:id/recover", p.startRecovery)
+	post("/endpoints/:id/dismiss", p.dismissBacklog)
+	get("/recoveries/:id", p.showRecovery)
+	post("/recoveries/:id/cancel", p.cancelRecovery)
 	get("/callbacks", p.listCallbacks)
 	post("/callbacks", p.revealCallbackSecret)
 	get("/callbacks/:id", p.showCallbackHost)
 	get("/schedule", p.showSchedule)
 	get("/deliveries", p.listDeliveries)
+	get("/deliveries/export", p.exportDeliveries)
+	post("/deliveries/replay", p.replaySelection)
 	get("/deliveries/:id", p.showDelivery)
 	post("/deliveries/:id/replay", p.replay)
+	get("/events", p.listEvents)
+	get("/events/:id", p.showEvent)
 	get("/events/:id/payload", p.downloadPayload)
+	post("/events/:id/send", p.sendEvent)
+	get("/event-types", p.listEventTypes)
+	get("/search", p.search)
+	get("/activity", p.listActivity)
 	return nil
 }
 
@@ -85,13 +104,16 @@ func (p *portal) scoped(handle func(visit) error) echo.HandlerFunc {
 		if v.Now, err = p.DB.Now(v.ctx); err != nil {
 			return err
 		}
-		v.Notice = notices[notice(c.QueryParam("done"))]
+		if v.Zone, err = readersZone(c); err != nil {
+			return err
+		}
+		v.Notice = noticeIn(c)
 		return handle(v)
 	}
 }
 
 func (p *portal) barePage() views.Page {
-	return views.Page{Demo: len(p.SampleLogins) > 0}
+	return views.Page{Brand: p.brand, Zone: time.UTC, Demo: len(p.SampleLogins) > 0}
 }
 
 func toLogin(c echo.Context) error {
@@ -100,26 +122,6 @@ func toLogin(c echo.Context) error {
 		next = views.Link(c.Param("account"))
 	}
 	return c.Redirect(http.StatusSeeOther, "/login?next="+url.QueryEscape(next))
-}
-
-// notice names a confirmation. It travels in the URL, so two tabs never take
-// each other's.
-type notice string
-
-const (
-	endpointAdded   notice = "added"
-	endpointSaved   notice = "saved"
-	endpointDeleted notice = "deleted"
-)
-
-var notices = map[notice]string{
-	endpointAdded:   "The endpoint was added. Reveal its signing secret below to verify what it receives.",
-	endpointSaved:   "The endpoint was saved.",
-	endpointDeleted: "The endpoint was deleted.",
-}
-
-func (v visit) done(n notice, path string) error {
-	return v.Redirect(http.StatusSeeOther, path+"?done="+string(n))
 }
 
 func (v visit) paging() keyset.Request { return keyset.Request{Cursor: v.QueryParam("cursor")} }

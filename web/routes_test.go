@@ -23,7 +23,8 @@ type rule struct {
 	needs rank
 	// status is the answer to a caller who may.
 	status int
-	// body may hold {url}, a receiver's, and {new}, a word that is not yet in use.
+	// body may hold {url}, a receiver's, {new}, a word that is not yet in use,
+	// and {endpoints} or {deliveries}, an item's id.
 	body string
 }
 
@@ -33,6 +34,8 @@ var rules = map[string]rule{
 	"GET /healthz":                 {anyone, 200, ""},
 	"GET /readyz":                  {anyone, 200, ""},
 	"GET /static/:name":            {anyone, 200, ""},
+	"GET /brand/style.css":         {anyone, 200, ""},
+	"GET /brand/logo":              {anyone, 404, ""},
 	"GET /":                        {anyone, 303, ""},
 	"GET /login":                   {anyone, 200, ""},
 	"POST /login":                  {anyone, 401, "email=nobody@example.com&password={new}"},
@@ -53,6 +56,20 @@ var rules = map[string]rule{
 	"POST /a/:account/endpoints/:id/status":  {member, 303, "status=paused"},
 	"GET /a/:account/endpoints/:id/delete":   {member, 200, ""},
 	"POST /a/:account/endpoints/:id/delete":  {member, 303, ""},
+	"POST /a/:account/endpoints/:id/test":    {member, 303, ""},
+	"GET /a/:account/endpoints/:id/recover":  {member, 200, ""},
+	"POST /a/:account/endpoints/:id/recover": {member, 303, "since=2020-01-01"},
+	"POST /a/:account/endpoints/:id/dismiss": {member, 303, ""},
+	"GET /a/:account/recoveries/:id":         {viewer, 200, ""},
+	"POST /a/:account/recoveries/:id/cancel": {member, 303, ""},
+	"GET /a/:account/deliveries/export":      {viewer, 200, ""},
+	"POST /a/:account/deliveries/replay":     {member, 303, "delivery={deliveries}"},
+	"GET /a/:account/events":                 {viewer, 200, ""},
+	"GET /a/:account/events/:id":             {viewer, 200, ""},
+	"POST /a/:account/events/:id/send":       {member, 303, "endpoint_id={endpoints}"},
+	"GET /a/:account/event-types":            {viewer, 200, ""},
+	"GET /a/:account/search":                 {viewer, 303, ""},
+	"GET /a/:account/activity":               {viewer, 200, ""},
 	"GET /a/:account/callbacks":              {viewer, 200, ""},
 	"POST /a/:account/callbacks":             {member, 200, ""},
 	"GET /a/:account/callbacks/:id":          {viewer, 200, ""},
@@ -80,6 +97,11 @@ var rules = map[string]rule{
 	"GET /api/v1/accounts/:account/deliveries":             {viewer, 200, ""},
 	"GET /api/v1/accounts/:account/deliveries/:id":         {viewer, 200, ""},
 	"POST /api/v1/accounts/:account/deliveries/:id/replay": {member, 202, ""},
+	"POST /api/v1/accounts/:account/endpoints/:id/test":    {member, 202, ""},
+	"POST /api/v1/accounts/:account/endpoints/:id/recover": {member, 202, `{"since": "2020-01-01"}`},
+	"GET /api/v1/accounts/:account/recoveries":             {viewer, 200, ""},
+	"GET /api/v1/accounts/:account/recoveries/:id":         {viewer, 200, ""},
+	"POST /api/v1/accounts/:account/recoveries/:id/cancel": {member, 200, ""},
 	"GET /api/v1/accounts/:account/feed":                   {viewer, 200, ""},
 	"GET /api/v1/accounts/:account/callback-secret":        {member, 200, ""},
 	"POST /api/v1/accounts/:account/keys":                  {operator, 201, `{"name": "{new}"}`},

@@ -14,6 +14,8 @@ import (
 	"github.com/waybill-project/waybill/internal/auth"
 	"github.com/waybill-project/waybill/internal/catalog"
 	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/history"
+	"github.com/waybill-project/waybill/internal/recovery"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
 	"github.com/waybill-project/waybill/internal/testenv/site"
 	"github.com/waybill-project/waybill/static"
@@ -106,8 +108,11 @@ func (w *walk) stock(into *tenant) {
 	kind, _, err := catalog.Put(w.t.Context(), w.DB, w.Operator, w.newWord(), catalog.Spec{})
 	w.Must(err)
 	callback := w.Delivery(into.scope, w.PublishTo(into.scope, w.url+"/"+mark))
+	run, err := recovery.Start(w.t.Context(), w.DB, w.Waker.Wake, into.scope, e.ID, recovery.Request{Period: history.Period{Since: "2020-01-01"}})
+	w.Must(err)
 	into.items = map[string]string{
-		"keys": key.ID, "event-types": kind.Name, "callbacks": callback.Destination.ID,
+		"recoveries": run.ID,
+		"keys":       key.ID, "event-types": kind.Name, "callbacks": callback.Destination.ID,
 		"endpoints": e.ID, "events": event.ID, "deliveries": event.Deliveries[0].ID, "users": user.ID,
 		"retry-policies": *w.Policy(w.newWord(), 1, 1), "static": path.Base(static.URL("app.js")),
 	}
@@ -209,5 +214,6 @@ func (w *walk) send(c caller, r request) site.Response {
 		}
 		return kind + "/" + r.items.items[kind]
 	})
-	return c.client.Do(r.method, target, strings.NewReplacer("{url}", w.url, "{new}", w.newWord()).Replace(r.body))
+	return c.client.Do(r.method, target, strings.NewReplacer("{url}", w.url, "{new}", w.newWord(),
+		"{endpoints}", r.items.items["endpoints"], "{deliveries}", r.items.items["deliveries"]).Replace(r.body))
 }

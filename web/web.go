@@ -13,6 +13,7 @@ import (
 	"github.com/labstack/echo/v4/middleware"
 
 	"github.com/waybill-project/waybill/internal/auth"
+	"github.com/waybill-project/waybill/internal/brand"
 	"github.com/waybill-project/waybill/internal/config"
 	"github.com/waybill-project/waybill/internal/endpoint"
 	"github.com/waybill-project/waybill/internal/publish"
@@ -38,7 +39,16 @@ type Config struct {
 // New returns the handler of every route.
 func New(c Config) (*echo.Echo, error) {
 	endpoints := endpoint.Registry{DB: c.DB, Box: c.Box, Network: c.Settings.Network(), MaxPerAccount: c.Settings.MaxEndpoints}
-	p := &portal{Config: c, endpoints: endpoints, cookies: newCookies(c.Box, c.Settings.BaseURL)}
+	look, err := brand.Load(c.Settings)
+	if err != nil {
+		return nil, err
+	}
+	p := &portal{
+		Config: c, brand: look, endpoints: endpoints, cookies: newCookies(c.Box, c.Settings.BaseURL),
+		publisher: publish.New(publish.Config{
+			DB: c.DB, Endpoints: endpoints, Wake: c.Waker.Wake, DefaultPolicy: c.Settings.DefaultPolicy, MaxPayloadBytes: c.Settings.MaxPayloadBytes,
+		}),
+	}
 
 	e := echo.New()
 	e.HTTPErrorHandler = p.renderError
@@ -52,12 +62,12 @@ func New(c Config) (*echo.Echo, error) {
 		static.Serve(c.Response(), c.Request(), c.Param("name"))
 		return nil
 	})
+	e.GET("/brand/style.css", p.brandStyle)
+	e.GET("/brand/logo", p.brandLogo)
 	api.Mount(e, api.Config{
 		DB: c.DB, Keys: auth.NewKeys(c.DB, c.Settings.APIKey), Endpoints: endpoints, Waker: c.Waker, Log: c.Log,
 		DefaultPolicy: c.Settings.DefaultPolicy, MaxPayloadBytes: c.Settings.MaxPayloadBytes,
-		Publisher: publish.New(publish.Config{
-			DB: c.DB, Endpoints: endpoints, Wake: c.Waker.Wake, DefaultPolicy: c.Settings.DefaultPolicy, MaxPayloadBytes: c.Settings.MaxPayloadBytes,
-		}),
+		Publisher: p.publisher,
 	})
 	return e, p.mount(e)
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/waybill-project/waybill/internal/queue"
 	"github.com/waybill-project/waybill/internal/seal"
 	"github.com/waybill-project/waybill/internal/store"
+	"github.com/waybill-project/waybill/internal/upkeep"
 	"github.com/waybill-project/waybill/views"
 	"github.com/waybill-project/waybill/web"
 )
@@ -99,7 +100,12 @@ func (p *process) serveWeb(ctx context.Context) error {
 
 func (p *process) deliver(ctx context.Context) error {
 	p.log.Info("delivering webhooks")
-	return queue.Run(ctx, queue.Config{
-		DB: p.db, Redis: p.redis, Waker: p.waker, Box: p.box, Log: p.log, Network: p.settings.Network(), DNSServer: p.settings.DNSServer,
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return upkeep.Upkeep{DB: p.db, Wake: p.waker.Wake, Log: p.log}.Run(ctx) })
+	group.Go(func() error {
+		return queue.Run(ctx, queue.Config{
+			DB: p.db, Redis: p.redis, Waker: p.waker, Box: p.box, Log: p.log, Network: p.settings.Network(), DNSServer: p.settings.DNSServer,
+		})
 	})
+	return group.Wait()
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/waybill-project/waybill/internal/audit"
 	"github.com/waybill-project/waybill/internal/auth"
 	"github.com/waybill-project/waybill/internal/id"
 	"github.com/waybill-project/waybill/internal/input"
@@ -33,8 +34,15 @@ func Create(ctx context.Context, db *store.DB, scope auth.Scope, name string) (K
 		return Key{}, "", err
 	}
 	secret, hash := auth.NewKey()
-	row, err := db.CreateKey(ctx, store.CreateKeyParams{
-		ID: id.Key.New(), AccountID: new(scope.Account()), Name: name, KeyHash: hash, Ending: secret[len(secret)-4:],
+	var row store.ApiKey
+	err = db.Write(ctx, func(q *store.Queries) (err error) {
+		row, err = q.CreateKey(ctx, store.CreateKeyParams{
+			ID: id.Key.New(), AccountID: new(scope.Account()), Name: name, KeyHash: hash, Ending: secret[len(secret)-4:],
+		})
+		if err != nil {
+			return err
+		}
+		return audit.Record(ctx, q, scope, audit.Note{Action: audit.CreatedKey, SubjectID: row.ID, SubjectName: name})
 	})
 	return fromRow(row), secret, err
 }
@@ -53,6 +61,11 @@ func Revoke(ctx context.Context, db *store.DB, scope auth.Scope, keyID string) e
 	if err := scope.Require(auth.ManageKeys); err != nil {
 		return err
 	}
-	_, err := db.DeleteKey(ctx, store.DeleteKeyParams{AccountID: new(scope.Account()), ID: keyID})
-	return store.Missing(err, "key", keyID)
+	return db.Write(ctx, func(q *store.Queries) error {
+		name, err := q.DeleteKey(ctx, store.DeleteKeyParams{AccountID: new(scope.Account()), ID: keyID})
+		if err != nil {
+			return store.Missing(err, "key", keyID)
+		}
+		return audit.Record(ctx, q, scope, audit.Note{Action: audit.RevokedKey, SubjectID: keyID, SubjectName: name})
+	})
 }

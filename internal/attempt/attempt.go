@@ -2,7 +2,10 @@
 // how it ended.
 package attempt
 
-import "time"
+import (
+	"strconv"
+	"time"
+)
 
 // Trigger says why a request was sent.
 type Trigger string
@@ -29,6 +32,9 @@ const (
 	Blocked          FailureKind = "blocked"
 	Interrupted      FailureKind = "interrupted"
 )
+
+// FailureKinds lists every FailureKind.
+var FailureKinds = []FailureKind{DNS, Connect, ConnectTimeout, TLS, ReadTimeout, ConnectionClosed, InvalidResponse, Blocked, Interrupted}
 
 // MaxPrefixBytes is the most that is ever kept of a reply's body.
 const MaxPrefixBytes = 1024
@@ -79,4 +85,12 @@ func (o Outcome) HasStatus(code int) bool {
 // FailedWith reports whether there was no response, for the given reason.
 func (o Outcome) FailedWith(kind FailureKind) bool {
 	return o.FailureKind != nil && *o.FailureKind == kind
+}
+
+// Cause is the status in digits, or else the failure kind.
+func (o Outcome) Cause() string {
+	if o.Status == nil {
+		return string(*o.FailureKind)
+	}
+	return strconv.Itoa(int(*o.Status))
 }

@@ -34,7 +34,7 @@ func (k *Keys) Authenticate(ctx context.Context, key string) (Caller, error) {
 	case row.AccountID == nil:
 		return Caller{operator: Operator{k}}, nil
 	}
-	return Caller{own: Scope{*row.AccountID, *row.AccountName, "the API key " + row.Name, accountKey}}, nil
+	return Caller{own: Scope{*row.AccountID, *row.AccountName, Actor{Name: "the API key " + row.Name, Kind: ByKey}, accountKey}}, nil
 }
 
 // Operator returns the caller as the operator, which Operator.Check refuses for

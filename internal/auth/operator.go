@@ -58,7 +58,7 @@ func (o Operator) Scope(ctx context.Context, accountID string) (Scope, error) {
 	if err != nil {
 		return Scope{}, store.Missing(err, "account", accountID)
 	}
-	return Scope{account.ID, account.Name, "the API", operator}, nil
+	return Scope{account.ID, account.Name, Actor{Name: "the API", Kind: ByKey}, operator}, nil
 }
 
 // hash is enough for keys and tokens: unlike passwords, they cannot be guessed.

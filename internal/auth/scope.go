@@ -25,7 +25,7 @@ type Action string
 
 // The actions that a role may be granted.
 const (
-	Replay        Action = "replay deliveries"
+	Replay        Action = "replay, test or recover"
 	EditEndpoints Action = "change endpoints"
 	RevealSecrets Action = "reveal signing secrets"
 	ManageMembers Action = "manage members"
@@ -40,11 +40,30 @@ var grants = map[Role][]Action{
 	operator:   {Replay, EditEndpoints, RevealSecrets, ManageMembers, ManageKeys},
 }
 
+// ActorKind says what sort of caller acted.
+type ActorKind string
+
+// BySystem is Waybill acting by itself.
+const (
+	ByPerson ActorKind = "person"
+	ByKey    ActorKind = "key"
+	ByStaff  ActorKind = "staff"
+	BySystem ActorKind = "system"
+)
+
+// Actor is who really acts. It grants nothing.
+type Actor struct {
+	Name string
+	Kind ActorKind
+	// Reason is why a staff member is in the account.
+	Reason string
+}
+
 // Scope is one caller's access to one account. The zero value names no account
 // and has no role, so it finds nothing and may do nothing.
 type Scope struct {
 	account, accountName string
-	actor                string
+	actor                Actor
 	role                 Role
 }
 
@@ -55,7 +74,10 @@ func (s Scope) Account() string { return s.account }
 func (s Scope) AccountName() string { return s.accountName }
 
 // Actor names the caller, for the record of who asked.
-func (s Scope) Actor() string { return s.actor }
+func (s Scope) Actor() string { return s.actor.Name }
+
+// Who describes the caller for the audit log.
+func (s Scope) Who() Actor { return s.actor }
 
 // Role is the caller's role in the account.
 func (s Scope) Role() Role { return s.role }

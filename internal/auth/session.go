@@ -60,7 +60,7 @@ func Resume(ctx context.Context, db *store.DB, token string) (Person, error) {
 	}
 	person := Person{Email: rows[0].Email, Name: rows[0].Name}
 	for _, row := range rows {
-		person.Accounts = append(person.Accounts, Scope{row.AccountID, row.AccountName, row.Email, Role(row.Role)})
+		person.Accounts = append(person.Accounts, Scope{row.AccountID, row.AccountName, Actor{Name: row.Email, Kind: ByPerson}, Role(row.Role)})
 	}
 	return person, nil
 }

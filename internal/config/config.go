@@ -37,6 +37,10 @@ type Settings struct {
 	DefaultPolicy   string     `env:"WAYBILL_DEFAULT_RETRY_POLICY" envDefault:"exponential"`
 	MaxPayloadBytes int        `env:"WAYBILL_MAX_PAYLOAD_BYTES" envDefault:"1048576" want:"a number of bytes from 1 to 67108864"`
 	MaxEndpoints    int        `env:"WAYBILL_MAX_ENDPOINTS" envDefault:"100" want:"a whole number from 1 to 10000"`
+	BrandName       string     `env:"WAYBILL_BRAND_NAME" envDefault:"Waybill"`
+	BrandLogo       string     `env:"WAYBILL_BRAND_LOGO"`
+	BrandColor      string     `env:"WAYBILL_BRAND_COLOR"`
+	BrandAppURL     string     `env:"WAYBILL_BRAND_APP_URL"`
 	LogFormat       string     `env:"WAYBILL_LOG_FORMAT" want:"json or text"`
 	LogLevel        slog.Level `env:"WAYBILL_LOG_LEVEL" envDefault:"info" want:"debug, info, warn or error"`
 }
@@ -100,6 +104,12 @@ func (s Settings) checkSecrets() error {
 		return fmt.Errorf("WAYBILL_API_KEY has %d characters and needs 24 or more"+cure, len(s.APIKey))
 	}
 	return nil
+}
+
+// IsWebURL reports whether a setting is an address that a page may link to.
+func IsWebURL(value string) bool {
+	link, err := url.Parse(value)
+	return err == nil && link.Host != "" && (link.Scheme == "http" || link.Scheme == "https")
 }
 
 func parseBool(value string) (any, error) {

@@ -46,7 +46,7 @@ type Login struct {
 
 // Logins lists the sample users.
 var Logins = []Login{
-	{"owner@example.com", "Sample Shop, with five endpoints in five states", shopID, "Sample owner", auth.Owner},
+	{"owner@example.com", "Sample Shop, with six endpoints in six states", shopID, "Sample owner", auth.Owner},
 	{"viewer@example.com", "The same account, read-only", shopID, "Sample viewer", auth.Viewer},
 	{"newcomer@example.com", "An account with nothing set up yet", emptyID, "Sample newcomer", auth.Owner},
 }

@@ -7,10 +7,13 @@ import (
 	"time"
 
 	"github.com/waybill-project/waybill/internal/attempt"
+	"github.com/waybill-project/waybill/internal/audit"
+	"github.com/waybill-project/waybill/internal/auth"
 	"github.com/waybill-project/waybill/internal/endpoint"
 	"github.com/waybill-project/waybill/internal/id"
 	"github.com/waybill-project/waybill/internal/policy"
 	"github.com/waybill-project/waybill/internal/retry"
+	"github.com/waybill-project/waybill/internal/signature"
 	"github.com/waybill-project/waybill/internal/store"
 )
 
@@ -49,14 +52,40 @@ func (d *Demo) backdate(ctx context.Context, told []telling) error {
 		}
 		p := past{now: now, policy: policy.FromRow(row.RetryPolicyVersion).Policy, versionID: row.RetryPolicyVersion.ID}
 		for _, t := range told {
-			if err := q.BackdateEndpoint(ctx, store.BackdateEndpointParams{AccountID: shopID, ID: t.endpoint.ID, CreatedAt: now.Add(-pastLength - hour)}); err != nil {
+			if err := d.addEndpoint(ctx, q, t, now); err != nil {
 				return err
 			}
 			for n := 0; t.pastPace > 0 && time.Duration(n+1)*t.pastPace < pastLength; n++ {
 				p.addEvent(t, n, now.Add(-pastLength+time.Duration(n)*t.pastPace+rand.N(t.pastPace)))
 			}
+			if t.path == flakyPath {
+				p.addEvent(t, 0, now.Add(-45*time.Second)) // between its second attempt and its third
+			}
 		}
 		return p.write(ctx, q)
+	})
+}
+
+// addEndpoint writes the row itself, so that its activity can be back-dated too.
+func (d *Demo) addEndpoint(ctx context.Context, q *store.Queries, t telling, now time.Time) error {
+	e, added := t.endpoint, now.Add(-pastLength-hour)
+	entry := func(at time.Time, action audit.Action) store.InsertSampleActivityParams {
+		return store.InsertSampleActivityParams{
+			ID: id.Entry.New(), AccountID: new(shopID), Actor: Logins[0].Email, ActorKind: string(auth.ByPerson),
+			Action: string(action), SubjectID: e.ID, SubjectName: t.description, Detail: "Sample", CreatedAt: at,
+		}
+	}
+	entries := []store.InsertSampleActivityParams{entry(added, audit.AddedEndpoint)}
+	if t.path == repairedPath {
+		entries = append(entries, entry(now.Add(-outageEnded), audit.ChangedEndpoint))
+		entries[1].Detail = "URL: https://old.example.com/sample → " + e.URL
+	}
+	if _, err := q.InsertSampleActivity(ctx, entries); err != nil {
+		return err
+	}
+	return q.InsertSampleEndpoint(ctx, store.InsertSampleEndpointParams{
+		ID: e.ID, AccountID: shopID, URL: e.URL, URLSealed: d.Box.Seal(e.ID, e.URL), SecretSealed: d.Box.Seal(e.ID, signature.NewSecret()),
+		Description: t.description, EventTypes: []string{t.subscription}, MaxInFlight: endpoint.DefaultMaxInFlight, CreatedAt: added,
 	})
 }
 
@@ -110,6 +139,8 @@ func (p *past) write(ctx context.Context, q *store.Queries) error {
 	if _, err := q.InsertAttempts(ctx, p.attempts); err != nil {
 		return err
 	}
-	_, err = q.InsertOwedSends(ctx, p.owed)
-	return err
+	if _, err := q.InsertOwedSends(ctx, p.owed); err != nil {
+		return err
+	}
+	return q.RebuildCaches(ctx)
 }

@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"github.com/waybill-project/waybill/internal/attempt"
+	"github.com/waybill-project/waybill/internal/catalog"
 	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/id"
 )
 
 // story is a sample endpoint, its receiver and its past.
@@ -27,8 +29,12 @@ type story struct {
 }
 
 const (
-	healthyPath = "/healthy"
-	hour        = time.Hour
+	healthyPath  = "/healthy"
+	flakyPath    = "/flaky"
+	repairedPath = "/repaired"
+	hour         = time.Hour
+	// One story has an outage that outlasts the retries.
+	outageBegan, outageEnded = 29 * hour, 21 * hour
 )
 
 var stories = []story{
@@ -58,7 +64,18 @@ var stories = []story{
 		serve: func(_ http.ResponseWriter, r *http.Request, _ int) { <-r.Context().Done() },
 	},
 	{
-		path: "/flaky", description: "Billing", subscription: "invoice.*", eventTypes: []string{"invoice.paid", "invoice.created"},
+		path: repairedPath, description: "Subscriptions", subscription: "subscription.*", eventTypes: []string{"subscription.renewed", "subscription.cancelled"},
+		pastPace: 4 * time.Minute, livePace: 4 * time.Minute,
+		past: func(n, _ int, ago time.Duration) attempt.Outcome {
+			if ago < outageBegan && ago > outageEnded {
+				return unanswered(attempt.TLS, "tls: failed to verify certificate: x509: certificate has expired or is not yet valid", 18)
+			}
+			return answered(http.StatusOK, 110+n*13%90)
+		},
+		serve: accept,
+	},
+	{
+		path: flakyPath, description: "Billing", subscription: "invoice.*", eventTypes: []string{"invoice.paid", "invoice.created"},
 		pastPace: 25 * time.Minute, livePace: 50 * time.Second,
 		past: func(n, try int, _ time.Duration) attempt.Outcome {
 			switch {
@@ -128,7 +145,7 @@ func (d *Demo) addStories(ctx context.Context) error {
 		case seeded:
 			continue // somebody deleted or changed it, and that stands
 		default:
-			e, _, err = d.endpoints.Create(ctx, d.shop, endpoint.Fields{URL: &url, Description: &s.description, EventTypes: &[]string{s.subscription}}, "")
+			e = endpoint.Endpoint{ID: id.Endpoint.New(), URL: url}
 		}
 		if err != nil {
 			return err
@@ -138,5 +155,22 @@ func (d *Demo) addStories(ctx context.Context) error {
 	if seeded {
 		return nil
 	}
+	if err := d.addCatalog(ctx); err != nil {
+		return err
+	}
 	return d.backdate(ctx, told)
+}
+
+func (d *Demo) addCatalog(ctx context.Context) error {
+	for _, s := range stories {
+		for n, name := range s.eventTypes {
+			thing, verb, _ := strings.Cut(name, ".")
+			_, example := s.event(n)
+			spec := catalog.Spec{Description: fmt.Sprintf("A sample %s was %s.", thing, verb), Example: example}
+			if _, _, err := catalog.Put(ctx, d.DB, d.operator, name, spec); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/waybill-project/waybill/internal/audit"
 	"github.com/waybill-project/waybill/internal/auth"
 	"github.com/waybill-project/waybill/internal/fault"
 	"github.com/waybill-project/waybill/internal/id"
@@ -28,7 +29,7 @@ func (r Registry) Create(ctx context.Context, scope auth.Scope, f Fields, idempo
 		return Endpoint{}, "", err
 	}
 	err = r.DB.Write(ctx, func(q *store.Queries) (err error) {
-		row, err = r.insert(ctx, q, row)
+		row, err = r.insert(ctx, q, scope, row)
 		return err
 	})
 	if err != nil {
@@ -61,7 +62,7 @@ func (r Registry) newRow(scope auth.Scope, f Fields, idempotencyKey string) (sto
 
 // insert holds the account's lock, so that neither the limit nor the
 // idempotency key can be raced.
-func (r Registry) insert(ctx context.Context, q *store.Queries, row store.Endpoint) (store.Endpoint, error) {
+func (r Registry) insert(ctx context.Context, q *store.Queries, scope auth.Scope, row store.Endpoint) (store.Endpoint, error) {
 	if _, err := q.LockAccount(ctx, row.AccountID); err != nil {
 		return row, store.Missing(err, "account", row.AccountID)
 	}
@@ -83,6 +84,9 @@ func (r Registry) insert(ctx context.Context, q *store.Queries, row store.Endpoi
 	if count >= int64(r.MaxPerAccount) {
 		return row, fault.Conflict("this account is at its limit of %d endpoints; delete one first", r.MaxPerAccount)
 	}
+	if err := audit.Record(ctx, q, scope, note(audit.AddedEndpoint, row, row.URL)); err != nil {
+		return row, err
+	}
 	return q.CreateEndpoint(ctx, store.CreateEndpointParams{
 		ID: row.ID, AccountID: row.AccountID, URL: row.URL, URLSealed: row.URLSealed, SecretSealed: row.SecretSealed,
 		Description: row.Description, EventTypes: row.EventTypes, RetryPolicy: row.RetryPolicy,
@@ -95,7 +99,11 @@ func (r Registry) insert(ctx context.Context, q *store.Queries, row store.Endpoi
 func (r Registry) Update(ctx context.Context, scope auth.Scope, endpointID string, f Fields) (Endpoint, error) {
 	var updated store.Endpoint
 	err := r.change(ctx, scope, endpointID, func(q *store.Queries, row store.Endpoint) (err error) {
+		before := row
 		if err := r.apply(&row, f); err != nil {
+			return err
+		}
+		if err := logChanges(ctx, q, scope, before, row); err != nil {
 			return err
 		}
 		updated, err = q.UpdateEndpoint(ctx, store.UpdateEndpointParams{
@@ -106,7 +114,7 @@ func (r Registry) Update(ctx context.Context, scope auth.Scope, endpointID strin
 		if err != nil || !Status(row.Status).Off() {
 			return err
 		}
-		return q.CancelEndpointSends(ctx, []string{row.ID})
+		return cancelAllSends(ctx, q, row.ID)
 	})
 	return fromRow(updated), explain(err, f)
 }
@@ -117,17 +125,45 @@ func (r Registry) Delete(ctx context.Context, scope auth.Scope, endpointID strin
 		if err := q.DeleteEndpoint(ctx, store.DeleteEndpointParams{AccountID: row.AccountID, ID: row.ID}); err != nil {
 			return err
 		}
-		return q.CancelEndpointSends(ctx, []string{row.ID})
+		if err := audit.Record(ctx, q, scope, note(audit.DeletedEndpoint, row, "")); err != nil {
+			return err
+		}
+		return cancelAllSends(ctx, q, row.ID)
 	})
+}
+
+// Dismiss stops offering the events that are undelivered so far for recovery.
+// They keep their state, and can still be recovered by range.
+func (r Registry) Dismiss(ctx context.Context, scope auth.Scope, destinationID string) error {
+	return r.DB.Write(ctx, func(q *store.Queries) error {
+		row, err := Lock(ctx, q, scope, destinationID, auth.EditEndpoints)
+		if err != nil {
+			return err
+		}
+		if err := q.DismissUndelivered(ctx, store.DismissUndeliveredParams{AccountID: row.AccountID, ID: row.ID}); err != nil {
+			return err
+		}
+		return audit.Record(ctx, q, scope, note(audit.Dismissed, row, ""))
+	})
+}
+
+// Lock takes the lock that a claim takes, on an endpoint or a callback host, for
+// a caller who may do the action.
+func Lock(ctx context.Context, q *store.Queries, scope auth.Scope, destinationID string, action auth.Action) (store.Endpoint, error) {
+	row, err := q.LockDestination(ctx, store.LockDestinationParams{AccountID: scope.Account(), ID: destinationID})
+	if err != nil {
+		return row, store.Missing(err, "endpoint", destinationID)
+	}
+	return row, scope.Require(action)
 }
 
 func (r Registry) change(ctx context.Context, scope auth.Scope, endpointID string, fn func(*store.Queries, store.Endpoint) error) error {
 	return r.DB.Write(ctx, func(q *store.Queries) error {
-		row, err := q.LockEndpoint(ctx, store.LockEndpointParams{AccountID: scope.Account(), ID: endpointID})
-		if err != nil {
-			return store.Missing(err, "endpoint", endpointID)
+		row, err := Lock(ctx, q, scope, endpointID, auth.EditEndpoints)
+		if row.CallbackHost != nil {
+			return fault.NotFound("endpoint", endpointID)
 		}
-		if err := scope.Require(auth.EditEndpoints); err != nil {
+		if err != nil {
 			return err
 		}
 		return fn(q, row)

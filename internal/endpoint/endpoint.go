@@ -2,10 +2,13 @@
 package endpoint
 
 import (
+	"cmp"
 	"context"
+	"strings"
 	"time"
 
 	"github.com/waybill-project/waybill/internal/auth"
+	"github.com/waybill-project/waybill/internal/fault"
 	"github.com/waybill-project/waybill/internal/keyset"
 	"github.com/waybill-project/waybill/internal/netpolicy"
 	"github.com/waybill-project/waybill/internal/seal"
@@ -26,6 +29,27 @@ const (
 
 // Off reports whether nothing may be owed to an endpoint in this status.
 func (s Status) Off() bool { return s == Disabled || s == Deleted }
+
+// Sendable refuses a send that a person asked for, such as "replay", unless the
+// endpoint is active.
+func (s Status) Sendable(verb string) error {
+	switch s {
+	case Paused:
+		return fault.Conflict("the endpoint is paused; resume it, then %s", verb)
+	case Disabled:
+		return fault.Conflict("the endpoint is disabled; enable it, then %s", verb)
+	case Deleted:
+		return fault.Conflict("the endpoint was deleted, so there is nowhere to %s to", verb)
+	}
+	return nil
+}
+
+// Name is the first line of an endpoint's description, or else its URL without the scheme.
+func Name(description, url string) string {
+	line, _, _ := strings.Cut(description, "\n")
+	_, address, _ := strings.Cut(url, "://")
+	return cmp.Or(line, address, url)
+}
 
 // Endpoint is an endpoint without its secrets.
 type Endpoint struct {
@@ -71,6 +95,12 @@ func (r Registry) row(ctx context.Context, scope auth.Scope, id string) (store.E
 func (r Registry) Get(ctx context.Context, scope auth.Scope, id string) (Endpoint, error) {
 	row, err := r.row(ctx, scope, id)
 	return fromRow(row), err
+}
+
+// Destination returns one endpoint or callback host.
+func (r Registry) Destination(ctx context.Context, scope auth.Scope, id string) (Endpoint, error) {
+	row, err := r.DB.GetDestination(ctx, store.GetDestinationParams{AccountID: scope.Account(), ID: id})
+	return fromRow(row), store.Missing(err, "endpoint", id)
 }
 
 // Secret returns an endpoint's signing secret.

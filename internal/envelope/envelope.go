@@ -20,6 +20,8 @@ type Message struct {
 	EventTime          time.Time
 	// Payload is the request's body, byte for byte.
 	Payload []byte
+	// Test marks an event that a person asked for, whose payload may look real.
+	Test bool
 }
 
 // Header is one request header. Its name is in lower case.
@@ -42,6 +44,9 @@ func (m Message) Headers(secret string, at time.Time) ([]Header, error) {
 			return nil, err
 		}
 		headers = append(headers, Header{"webhook-signature", signed})
+	}
+	if m.Test {
+		headers = append(headers, Header{"webhook-test", "true"})
 	}
 	return append(headers,
 		Header{"webhook-event-type", oneLine(m.EventType)},

@@ -91,3 +91,6 @@ func statusAdvice(status int) (advice string, needsFix bool) {
 	}
 	return "Only a 2xx status counts as delivered. Look in your server's logs at this time.", false
 }
+
+// MayHaveArrived reports whether the request reached the receiver's server, or may have.
+func MayHaveArrived(o attempt.Outcome) bool { return Outcome(o).Handler != didNotRun }

@@ -4,10 +4,10 @@ package health
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
-	"github.com/waybill-project/waybill/internal/attempt"
 	"github.com/waybill-project/waybill/internal/endpoint"
 )
 
@@ -31,6 +31,8 @@ const (
 	// Window is how far back the charts look, and how long an endpoint fails
 	// before its banner counts days.
 	Window = 3 * day
+	// grace is how long an endpoint may fail before it is disabled.
+	grace = 7 * day
 	// A failure younger than blip may be a deploy.
 	blip = 5 * time.Minute
 )
@@ -46,8 +48,10 @@ type Facts struct {
 	// FailingSince is the first failure after the last success.
 	FailingSince  *time.Time
 	LastFailureAt *time.Time
-	// LastFailure holds that attempt's status or failure kind.
-	LastFailure attempt.Outcome
+	// DisabledFor is empty unless Waybill itself disabled the endpoint.
+	DisabledFor endpoint.Cause
+	// EnabledAt is when the switch was last moved.
+	EnabledAt time.Time
 	// The last hour's attempts. A slow success took over half the timeout.
 	HourSuccesses, HourSlow, HourFailures int64
 }
@@ -57,6 +61,9 @@ type Health struct {
 	State State
 	// Message is the verdict as a sentence.
 	Message string
+	// DisableAt is when the endpoint is disabled if it goes on failing. It is
+	// set from the third day.
+	DisableAt *time.Time
 	Facts
 }
 
@@ -69,14 +76,22 @@ func Derive(f Facts, now time.Time) Health {
 	if f.Callback {
 		message = strings.Replace(message, "endpoint", "callback host", 1)
 	}
-	return Health{state, message, f}
+	h := Health{State: state, Message: message, Facts: f}
+	if h.Down() && !f.Callback && now.Sub(*f.LastFailureAt) < day {
+		// Enabling or resuming starts the clock afresh.
+		began := slices.MaxFunc([]time.Time{*f.FailingSince, f.EnabledAt}, time.Time.Compare)
+		if now.Sub(began) >= Window {
+			h.DisableAt = new(began.Add(grace))
+		}
+	}
+	return h
 }
 
 func judge(f Facts, now time.Time) (State, string) {
 	silent := f.LastSuccessAt == nil && f.FailingSince == nil
 	switch {
-	case f.Status == endpoint.Disabled && f.FailingSince != nil && f.LastFailure.HasStatus(410):
-		return Disabled, "This endpoint is disabled: it answered 410 Gone."
+	case f.Status == endpoint.Disabled && f.DisabledFor != "":
+		return Disabled, "This endpoint is disabled: " + f.DisabledFor.Words() + "."
 	case f.Status == endpoint.Disabled:
 		return Disabled, "This endpoint is disabled."
 	case f.Status == endpoint.Paused:

@@ -5,7 +5,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/waybill-project/waybill/internal/attempt"
 	"github.com/waybill-project/waybill/internal/endpoint"
 	"github.com/waybill-project/waybill/internal/health"
 )
@@ -25,9 +24,9 @@ func TestVerdictFollowsTheFactsAndTheClock(t *testing.T) {
 	hour := func(successes, slow, failures int64) health.Facts {
 		return health.Facts{LastSuccessAt: ago(0), HourSuccesses: successes, HourSlow: slow, HourFailures: failures}
 	}
-	switched := func(status endpoint.Status, answer int32) health.Facts {
+	switched := func(status endpoint.Status, cause endpoint.Cause) health.Facts {
 		f := failing(4*day, 0)
-		f.Status, f.LastFailure = status, attempt.Outcome{Status: &answer}
+		f.Status, f.DisabledFor = status, cause
 		return f
 	}
 	for _, c := range []struct {
@@ -35,9 +34,9 @@ func TestVerdictFollowsTheFactsAndTheClock(t *testing.T) {
 		state   health.State
 		message string
 	}{
-		{switched(endpoint.Disabled, 500), health.Disabled, "This endpoint is disabled."},
-		{switched(endpoint.Disabled, 410), health.Disabled, "This endpoint is disabled: it answered 410 Gone."},
-		{switched(endpoint.Paused, 500), health.Paused, "This endpoint is paused."},
+		{switched(endpoint.Disabled, ""), health.Disabled, "This endpoint is disabled."},
+		{switched(endpoint.Disabled, endpoint.Gone), health.Disabled, "This endpoint is disabled: it answered 410 Gone."},
+		{switched(endpoint.Paused, ""), health.Paused, "This endpoint is paused."},
 
 		{health.Facts{WholeHistory: true}, health.NoTraffic, "This endpoint has never received anything."},
 		{health.Facts{}, health.NoTraffic, "This endpoint has received nothing in the history that we keep."},

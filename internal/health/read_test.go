@@ -83,7 +83,7 @@ func TestReportGivesTheEvidence(t *testing.T) {
 	reports, err := health.Reports(t.Context(), r.DB, scope, down, unused)
 	r.Must(err)
 
-	if o := reports[0].Outage; o == nil || !o.Cause.HasStatus(502) || o.CauseAttempts != 2 || o.Attempts != 3 || o.Undelivered != 2 {
+	if o := reports[0].Outage; o == nil || !o.Cause.HasStatus(502) || o.CauseAttempts != 2 || o.Attempts != 3 || reports[0].Backlog != nil {
 		t.Errorf("the outage is %+v", o)
 	}
 	var sum health.Hour

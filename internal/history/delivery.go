@@ -36,6 +36,10 @@ type Delivery struct {
 	CreatedAt              time.Time
 	Destination            Destination
 	State                  State
+	// Test is true for a test event.
+	Test bool
+	// RequestedBy is set if a person, and not publishing, made the delivery.
+	RequestedBy *string
 	// Policy is the retry policy as it stood when the event was published.
 	Policy policy.Version
 	// Attempts come oldest first.

@@ -1,11 +1,14 @@
 package history
 
 import (
+	"cmp"
 	"context"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/waybill-project/waybill/internal/auth"
+	"github.com/waybill-project/waybill/internal/fault"
 	"github.com/waybill-project/waybill/internal/keyset"
 	"github.com/waybill-project/waybill/internal/store"
 )
@@ -20,11 +23,12 @@ type Event struct {
 	// Payload holds the bytes exactly as they were published.
 	Payload        []byte
 	IdempotencyKey *string
+	Test           bool
 	CreatedAt      time.Time
 }
 
 func eventFromRow(row store.Event) Event {
-	return Event{row.ID, row.Type, row.Payload, row.IdempotencyKey, row.CreatedAt}
+	return Event{row.ID, row.Type, row.Payload, row.IdempotencyKey, row.Test, row.CreatedAt}
 }
 
 // GetEvent returns one event.
@@ -36,32 +40,73 @@ func GetEvent(ctx context.Context, db *store.DB, scope auth.Scope, id string) (E
 // EventFilter narrows a list of events, as typed. Empty fields match all.
 type EventFilter struct {
 	Type string
+	// Text is looked for in the payloads.
+	Text string
 	Period
 }
 
-// ListEvents pages through an account's events. A page of large payloads may
-// be shorter than was asked for.
-func ListEvents(ctx context.Context, db *store.DB, scope auth.Scope, filter EventFilter, request keyset.Request) (page keyset.Page[Event], err error) {
-	window, err := request.Window()
+// Events is one page of events.
+type Events struct {
+	keyset.Page[Event]
+	// Since and Until are the stretch that the page covers, as far as the
+	// filter and the cursor bound it.
+	Since, Until *time.Time
+	// LookedBackTo is set if a search for text stopped short of the oldest
+	// event. Next goes on from there.
+	LookedBackTo *time.Time
+}
+
+// ListEvents pages through an account's events. A page may be shorter than was
+// asked for: its payloads are large, or a search has taken its one step.
+func ListEvents(ctx context.Context, db *store.DB, scope auth.Scope, filter EventFilter, request keyset.Request) (page Events, err error) {
+	window, since, err := filter.window(request)
 	if err != nil {
 		return page, err
 	}
-	since, until, err := filter.parse()
+	wanted, err := NewSearch(filter.Text)
 	if err != nil {
 		return page, err
+	}
+	params := store.ListEventsParams{
+		AccountID: scope.Account(), Type: strings.TrimSpace(filter.Type), Since: since,
+		BeforeTime: window.Before.Time(), RowLimit: window.Limit, PayloadBudget: pageBytes,
+	}
+	if params.BeforeSequence, err = strconv.ParseInt(cmp.Or(window.Before.ID, "0"), 10, 64); err != nil {
+		return page, fault.Invalid("cursor", "is not a next_cursor from this list")
+	}
+	if !since.IsZero() {
+		page.Since = &since
+	}
+	if filter.Until+request.Cursor != "" {
+		page.Until = new(params.BeforeTime)
+	}
+	if wanted != "" {
+		params.RowLimit = searchBatch
 	}
 	err = db.Read(ctx, func(q *store.Queries) error {
-		rows, err := q.ListEvents(ctx, store.ListEventsParams{
-			AccountID: scope.Account(), Type: strings.TrimSpace(filter.Type), Since: since, Until: until,
-			BeforeSequence: window.Before.Number, RowLimit: window.Limit, PayloadBudget: pageBytes,
-		})
-		for i, row := range rows {
-			page.Items = append(page.Items, eventFromRow(row.Event))
-			if i == len(rows)-1 && row.More {
-				page.Next = keyset.Key{Number: row.Event.Sequence}.Cursor()
+		for read, kept := 0, 0; ; {
+			rows, err := q.ListEvents(ctx, params)
+			if err != nil || len(rows) == 0 {
+				return err
+			}
+			for i, row := range rows {
+				e := row.Event
+				if wanted.In(e.Payload) {
+					page.Items, kept = append(page.Items, eventFromRow(e)), kept+len(e.Payload)
+				}
+				read += len(e.Payload) + searchRowBytes
+				if !row.More {
+					return nil
+				}
+				if len(page.Items) == int(window.Limit) || kept >= pageBytes || read >= searchBytes {
+					if page.Next = keyset.At(e.CreatedAt, strconv.FormatInt(e.Sequence, 10)).Cursor(); wanted != "" {
+						page.LookedBackTo = &rows[i].Event.CreatedAt
+					}
+					return nil
+				}
+				params.BeforeTime, params.BeforeSequence = e.CreatedAt, e.Sequence
 			}
 		}
-		return err
 	})
 	return page, err
 }

@@ -2,74 +2,16 @@ package history
 
 import (
 	"context"
-	"strings"
-	"time"
+	"errors"
+
+	"github.com/jackc/pgx/v5"
 
 	"github.com/waybill-project/waybill/internal/attempt"
 	"github.com/waybill-project/waybill/internal/auth"
 	"github.com/waybill-project/waybill/internal/endpoint"
-	"github.com/waybill-project/waybill/internal/input"
-	"github.com/waybill-project/waybill/internal/keyset"
 	"github.com/waybill-project/waybill/internal/policy"
 	"github.com/waybill-project/waybill/internal/store"
 )
-
-// Period bounds a list by when its events were published, as typed. Since is
-// included and Until is not; either may be empty.
-type Period struct {
-	Since, Until string
-}
-
-func (p Period) parse() (since, until *time.Time, err error) {
-	if since, err = input.Time("since", p.Since); err == nil {
-		until, err = input.Time("until", p.Until)
-	}
-	return since, until, err
-}
-
-// DeliveryFilter narrows a list of deliveries, as typed. Empty fields match all.
-type DeliveryFilter struct {
-	EndpointID, EventID, EventType, State string
-	Period
-}
-
-func (f DeliveryFilter) params(scope auth.Scope) (p store.ListDeliveriesParams, err error) {
-	p = store.ListDeliveriesParams{
-		AccountID: scope.Account(), EndpointID: strings.TrimSpace(f.EndpointID),
-		EventID: strings.TrimSpace(f.EventID), EventType: strings.TrimSpace(f.EventType),
-	}
-	if strings.TrimSpace(f.State) != "" {
-		state, err := input.Choice("state", f.State, States...)
-		if err != nil {
-			return p, err
-		}
-		p.State = string(state)
-	}
-	p.Since, p.Until, err = f.parse()
-	return p, err
-}
-
-// ListDeliveries pages through an account's deliveries, each with its attempts.
-func ListDeliveries(ctx context.Context, db *store.DB, scope auth.Scope, filter DeliveryFilter, request keyset.Request) (page keyset.Page[Delivery], err error) {
-	params, err := filter.params(scope)
-	if err != nil {
-		return page, err
-	}
-	err = db.Read(ctx, func(q *store.Queries) error {
-		page, err = keyset.Fetch(request, func(w keyset.Window) ([]store.ListDeliveriesRow, error) {
-			params.BeforeTime, params.BeforeID, params.RowLimit = w.Before.Time(), w.Before.ID, w.Rows()
-			return q.ListDeliveries(ctx, params)
-		}, func(row store.ListDeliveriesRow) (Delivery, keyset.Key) {
-			d := deliveryFromRow(row.DeliveryState, row.RetryPolicyVersion)
-			return d, keyset.At(d.CreatedAt, d.ID)
-		})
-		if err != nil {
-			return err
-		}
-		return addAttempts(ctx, q, scope, page.Items)
-	})
-	return page, err
-}
 
 // GetDelivery returns one delivery with its attempts.
 func GetDelivery(ctx context.Context, db *store.DB, scope auth.Scope, id string) (Delivery, error) {
@@ -85,6 +27,18 @@ func GetDelivery(ctx context.Context, db *store.DB, scope auth.Scope, id string)
 	return one[0], err
 }
 
+// LatestTest returns an endpoint's latest test of the last hour, or nil.
+func LatestTest(ctx context.Context, db *store.DB, scope auth.Scope, endpointID string) (*Delivery, error) {
+	id, err := db.GetLatestTest(ctx, store.GetLatestTestParams{AccountID: scope.Account(), EndpointID: endpointID})
+	if errors.Is(err, pgx.ErrNoRows) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	d, err := GetDelivery(ctx, db, scope, id)
+	return &d, err
+}
+
 // Crowded reports whether an endpoint has as many requests in flight as it
 // allows, so that a send that is due must wait.
 func Crowded(ctx context.Context, db *store.DB, scope auth.Scope, endpointID string) (bool, error) {
@@ -96,7 +50,7 @@ func deliveryFromRow(row store.DeliveryState, version store.RetryPolicyVersion) 
 	d := Delivery{
 		ID: row.ID, EventID: row.EventID, EventType: row.EventType, CreatedAt: row.CreatedAt,
 		Destination: Destination{row.EndpointID, row.EndpointURL, row.EndpointDescription, endpoint.Status(row.EndpointStatus), row.CallbackHost != nil},
-		State:       State(row.State), Policy: policy.FromRow(version),
+		State:       State(row.State), Policy: policy.FromRow(version), Test: row.Test, RequestedBy: row.RequestedBy,
 	}
 	if row.NextNumber != nil {
 		d.Next = &Next{int(*row.NextNumber), *row.NextDueAt, row.NextLeasedAt != nil}

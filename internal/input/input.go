@@ -3,12 +3,9 @@
 package input
 
 import (
-	"cmp"
 	"net/mail"
-	"regexp"
 	"slices"
 	"strings"
-	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -78,34 +75,6 @@ func Choice[T ~string](field, typed string, options ...T) (T, error) {
 		names[i] = string(option)
 	}
 	return "", fault.Invalid(field, "%.40q is not one of %s", typed, strings.Join(names, ", "))
-}
-
-// The date and the time may be parted by a space, and an offset's "+" turns
-// into a space when it is not escaped in a query string.
-var looseTime = regexp.MustCompile(`^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d)(:\d\d(?:[.,]\d+)?)? ?(?:(Z|UTC)|([-+ ])(\d\d):?(\d\d))?$`)
-
-// Time reads an optional RFC 3339 time. A date alone is its midnight in UTC.
-func Time(field, typed string) (*time.Time, error) {
-	s := strings.ToUpper(strings.TrimSpace(typed))
-	if s == "" {
-		return nil, nil
-	}
-	layout := time.DateOnly
-	if part := looseTime.FindStringSubmatch(s); part != nil {
-		seconds, zone := cmp.Or(part[3], ":00"), "Z"
-		switch {
-		case part[5] != "":
-			zone = strings.Replace(part[5], " ", "+", 1) + part[6] + ":" + part[7]
-		case part[4] == "":
-			return nil, fault.Invalid(field, "%q has no time zone; add Z for UTC, or an offset such as +02:00", typed)
-		}
-		layout, s = time.RFC3339, part[1]+"T"+part[2]+seconds+zone
-	}
-	t, err := time.Parse(layout, s)
-	if err != nil {
-		return nil, fault.Invalid(field, "%.60q is not a time; write it as 2027-01-04T10:00:00Z, or as 2027-01-04", typed)
-	}
-	return new(t.UTC()), nil
 }
 
 // IdempotencyKey cleans the optional header of that name.

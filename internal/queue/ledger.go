@@ -84,17 +84,18 @@ func (w *Worker) commit(ctx context.Context, entries []*entry) error {
 // off is still owed.
 func (w *Worker) claim(ctx context.Context, q *store.Queries, targets map[string]target, claimants map[string]*entry) ([]lease, error) {
 	room := maxInFlight - int(w.inFlight.Load())
-	var open, off []string
+	var open []string
 	for id, t := range targets {
 		if t.status.Off() {
-			off = append(off, id)
+			more, err := endpoint.CancelSends(ctx, q, id)
+			if err != nil {
+				return nil, err
+			}
+			if more {
+				w.config.Waker.Wake(id)
+			}
 		} else if t.status == endpoint.Active && claimants[id] != nil && len(open) < room {
 			open = append(open, id)
-		}
-	}
-	if len(off) > 0 {
-		if err := q.CancelEndpointSends(ctx, off); err != nil {
-			return nil, err
 		}
 	}
 	if len(open) == 0 {

@@ -43,7 +43,7 @@ func (w *Worker) reap(ctx context.Context, reachableFor time.Duration) error {
 		records.Go(func() {
 			w.record(result{
 				owed: row.OwedSend, policy: policy.FromRow(row.RetryPolicyVersion).Policy,
-				sentAt: *row.OwedSend.LeasedAt, endedAt: row.Now,
+				sentAt: *row.OwedSend.LeasedAt, endedAt: row.Now, test: row.Test,
 				outcome: attempt.Interruption("the sender stopped before it could record a result"),
 			})
 		})

@@ -4,11 +4,13 @@ import (
 	"context"
 	"math/rand/v2"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/waybill-project/waybill/internal/attempt"
 	"github.com/waybill-project/waybill/internal/endpoint"
 	"github.com/waybill-project/waybill/internal/id"
+	"github.com/waybill-project/waybill/internal/recovery"
 	"github.com/waybill-project/waybill/internal/retry"
 	"github.com/waybill-project/waybill/internal/store"
 )
@@ -23,31 +25,23 @@ type result struct {
 	policy          retry.Policy
 	sentAt, endedAt time.Time
 	outcome         attempt.Outcome
+	// test is true for a test event.
+	test bool
 }
 
 // writeResults records each result whose lease is still there, with the send
-// that is owed next. It switches off, in targets too, an endpoint that answered
-// 410, and reports whether a retry falls due before the scheduler's next look.
+// that is owed next. It reports whether a send falls due before the scheduler's
+// next look.
 func writeResults(ctx context.Context, q *store.Queries, results []*result, targets map[string]target) (dueSoon bool, err error) {
 	results, delivered, err := win(ctx, q, results)
 	if err != nil || len(results) == 0 {
 		return false, err
 	}
-	var replayed, gone []string
+	if err := disableGone(ctx, q, results, targets); err != nil {
+		return false, err
+	}
 	for _, r := range results {
-		t := targets[r.owed.EndpointID]
-		switch automatic := r.owed.Trigger == attempt.Automatic; {
-		case r.outcome.Succeeded():
-			delivered[r.owed.DeliveryID] = true
-			if !automatic {
-				replayed = append(replayed, r.owed.DeliveryID)
-			}
-		// A failed replay changes nothing, and nor does the word of a URL that
-		// the endpoint no longer has.
-		case r.outcome.HasStatus(http.StatusGone) && automatic && !t.callback && !t.status.Off() && t.url == *r.owed.LeasedURL:
-			t.status = endpoint.Disabled
-			targets[r.owed.EndpointID], gone = t, append(gone, r.owed.EndpointID)
-		}
+		delivered[r.owed.DeliveryID] = delivered[r.owed.DeliveryID] || r.outcome.Succeeded()
 	}
 	attempts := make([]store.InsertAttemptsParams, len(results))
 	var owed []store.InsertOwedSendsParams
@@ -67,13 +61,57 @@ func writeResults(ctx context.Context, q *store.Queries, results []*result, targ
 	if _, err = q.InsertAttempts(ctx, attempts); err == nil && len(owed) > 0 {
 		_, err = q.InsertOwedSends(ctx, owed)
 	}
-	if err == nil && len(replayed) > 0 {
+	if err != nil {
+		return false, err
+	}
+	recovering, err := followUp(ctx, q, results)
+	return dueSoon || recovering, err
+}
+
+// disableGone switches off, in targets too, an endpoint that answered 410. A
+// replay or a test changes nothing, and nor does the word of a URL that the
+// endpoint no longer has.
+func disableGone(ctx context.Context, q *store.Queries, results []*result, targets map[string]target) error {
+	for _, r := range results {
+		t := targets[r.owed.EndpointID]
+		if r.outcome.HasStatus(http.StatusGone) && r.owed.Trigger == attempt.Automatic && !r.test &&
+			!t.callback && !t.status.Off() && t.url == *r.owed.LeasedURL {
+			t.status = endpoint.Disabled
+			targets[r.owed.EndpointID] = t
+			if err := endpoint.Disable(ctx, q, r.owed.EndpointID, endpoint.Gone); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// followUp does what recorded results set off. The usual one, a first attempt
+// that succeeded, sets off nothing.
+func followUp(ctx context.Context, q *store.Queries, results []*result) (recovering bool, err error) {
+	var replayed, troubled, recoveries []string
+	for _, r := range results {
+		automatic := r.owed.Trigger == attempt.Automatic
+		if !automatic && r.outcome.Succeeded() {
+			replayed = append(replayed, r.owed.DeliveryID)
+		}
+		if !automatic || !r.outcome.Succeeded() || *r.owed.Number > 1 {
+			troubled = append(troubled, r.owed.DeliveryID)
+		}
+		if run := r.owed.RecoveryID; run != nil && !slices.Contains(recoveries, *run) {
+			recoveries = append(recoveries, *run)
+		}
+	}
+	if len(replayed) > 0 {
 		err = q.CancelRetries(ctx, replayed)
 	}
-	if err == nil && len(gone) > 0 {
-		err = q.DisableEndpoints(ctx, gone)
+	if err == nil && len(troubled) > 0 {
+		err = q.RefreshUndelivered(ctx, troubled)
 	}
-	return dueSoon, err
+	for i := 0; err == nil && i < len(recoveries); i++ {
+		err = recovery.Advance(ctx, q, recoveries[i])
+	}
+	return len(recoveries) > 0, err
 }
 
 // win removes the results' leased rows, and returns the results that did: a
@@ -115,7 +153,7 @@ func (r *result) next(draw float64) (store.InsertOwedSendsParams, bool) {
 	o := r.owed
 	next := store.InsertOwedSendsParams{
 		AccountID: o.AccountID, EventID: o.EventID, EndpointID: o.EndpointID, DeliveryID: o.DeliveryID,
-		Trigger: o.Trigger, Number: o.Number, RequestedBy: o.RequestedBy, DueAt: r.endedAt,
+		Trigger: o.Trigger, Number: o.Number, RequestedBy: o.RequestedBy, RecoveryID: o.RecoveryID, DueAt: r.endedAt,
 	}
 	if r.outcome.FailedWith(attempt.Interrupted) && o.Interruptions < maxInterruptions {
 		next.Interruptions = o.Interruptions + 1
@@ -136,7 +174,8 @@ func (r *result) attempt() store.InsertAttemptsParams {
 	o, out := r.owed, r.outcome
 	row := store.InsertAttemptsParams{
 		ID: id.Attempt.New(), AccountID: o.AccountID, EventID: o.EventID, EndpointID: o.EndpointID, DeliveryID: o.DeliveryID,
-		Trigger: o.Trigger, Number: o.Number, RequestedBy: o.RequestedBy, URL: *o.LeasedURL, SentAt: r.sentAt,
+		Trigger: o.Trigger, Number: o.Number, RequestedBy: o.RequestedBy, RecoveryID: o.RecoveryID,
+		URL: *o.LeasedURL, SentAt: r.sentAt, Test: r.test,
 		Status: out.Status, FailureKind: out.FailureKind, Error: out.Error, Location: out.Location, RemoteAddress: out.RemoteAddress,
 		DurationMs: store.Millis[int32](out.Duration), RetryAfterMs: store.Millis[int64](out.RetryAfter),
 		DNSMs: store.Millis[int32](out.Phases.DNS), ConnectMs: store.Millis[int32](out.Phases.Connect),

@@ -83,7 +83,7 @@ func (w *Worker) send(l lease) result {
 	ctx, cancel := context.WithDeadlineCause(w.sending, l.asked.Add(owed.LeasedUntil.Sub(*owed.LeasedAt)-leaseMargin), errLeaseEnding)
 	defer cancel()
 	// One clock decides: times are the database's, carried forward.
-	r := result{owed: owed, policy: l.policy, sentAt: owed.LeasedAt.Add(time.Since(l.asked))}
+	r := result{owed: owed, policy: l.policy, test: l.Test, sentAt: owed.LeasedAt.Add(time.Since(l.asked))}
 	url, urlErr := w.config.Box.Open(owed.EndpointID, l.URLSealed)
 	secret, secretErr := w.config.Box.Open(owed.EndpointID, l.SecretSealed)
 	if err := cmp.Or(urlErr, secretErr); err != nil {
@@ -91,7 +91,9 @@ func (w *Worker) send(l lease) result {
 	} else {
 		r.outcome = w.sender.Send(ctx, sender.Request{
 			URL: url, Secret: secret, SentAt: r.sentAt, Timeout: l.policy.Timeout, CaptureBytes: int(l.CaptureBytes),
-			Message: envelope.Message{EventID: owed.EventID, EventType: l.EventType, EventTime: l.EventCreatedAt, Payload: l.Payload},
+			Message: envelope.Message{
+				EventID: owed.EventID, EventType: l.EventType, EventTime: l.EventCreatedAt, Payload: l.Payload, Test: l.Test,
+			},
 		})
 	}
 	r.endedAt = owed.LeasedAt.Add(time.Since(l.asked))

@@ -54,6 +54,8 @@ func (r iteratorForInsertAttempts) Values() ([]interface{}, error) {
 		r.rows[0].FirstByteMs,
 		r.rows[0].ResponsePrefix,
 		r.rows[0].Sample,
+		r.rows[0].Test,
+		r.rows[0].RecoveryID,
 	}, nil
 }
 
@@ -62,7 +64,7 @@ func (r iteratorForInsertAttempts) Err() error {
 }
 
 func (q *Queries) InsertAttempts(ctx context.Context, arg []InsertAttemptsParams) (int64, error) {
-	return q.db.CopyFrom(ctx, []string{"attempts"}, []string{"id", "account_id", "event_id", "endpoint_id", "delivery_id", "trigger", "number", "total", "requested_by", "url", "sent_at", "duration_ms", "status", "failure_kind", "error", "location", "retry_after_ms", "next_attempt_at", "remote_address", "dns_ms", "connect_ms", "tls_ms", "first_byte_ms", "response_prefix", "sample"}, &iteratorForInsertAttempts{rows: arg})
+	return q.db.CopyFrom(ctx, []string{"attempts"}, []string{"id", "account_id", "event_id", "endpoint_id", "delivery_id", "trigger", "number", "total", "requested_by", "url", "sent_at", "duration_ms", "status", "failure_kind", "error", "location", "retry_after_ms", "next_attempt_at", "remote_address", "dns_ms", "connect_ms", "tls_ms", "first_byte_ms", "response_prefix", "sample", "test", "recovery_id"}, &iteratorForInsertAttempts{rows: arg})
 }
 
 // iteratorForInsertOwedSends implements pgx.CopyFromSource.
@@ -93,6 +95,7 @@ func (r iteratorForInsertOwedSends) Values() ([]interface{}, error) {
 		r.rows[0].Number,
 		r.rows[0].Interruptions,
 		r.rows[0].RequestedBy,
+		r.rows[0].RecoveryID,
 		r.rows[0].DueAt,
 	}, nil
 }
@@ -102,7 +105,48 @@ func (r iteratorForInsertOwedSends) Err() error {
 }
 
 func (q *Queries) InsertOwedSends(ctx context.Context, arg []InsertOwedSendsParams) (int64, error) {
-	return q.db.CopyFrom(ctx, []string{"owed_sends"}, []string{"account_id", "event_id", "endpoint_id", "delivery_id", "trigger", "number", "interruptions", "requested_by", "due_at"}, &iteratorForInsertOwedSends{rows: arg})
+	return q.db.CopyFrom(ctx, []string{"owed_sends"}, []string{"account_id", "event_id", "endpoint_id", "delivery_id", "trigger", "number", "interruptions", "requested_by", "recovery_id", "due_at"}, &iteratorForInsertOwedSends{rows: arg})
+}
+
+// iteratorForInsertSampleActivity implements pgx.CopyFromSource.
+type iteratorForInsertSampleActivity struct {
+	rows                 []InsertSampleActivityParams
+	skippedFirstNextCall bool
+}
+
+func (r *iteratorForInsertSampleActivity) Next() bool {
+	if len(r.rows) == 0 {
+		return false
+	}
+	if !r.skippedFirstNextCall {
+		r.skippedFirstNextCall = true
+		return true
+	}
+	r.rows = r.rows[1:]
+	return len(r.rows) > 0
+}
+
+func (r iteratorForInsertSampleActivity) Values() ([]interface{}, error) {
+	return []interface{}{
+		r.rows[0].ID,
+		r.rows[0].AccountID,
+		r.rows[0].Actor,
+		r.rows[0].ActorKind,
+		r.rows[0].Reason,
+		r.rows[0].Action,
+		r.rows[0].SubjectID,
+		r.rows[0].SubjectName,
+		r.rows[0].Detail,
+		r.rows[0].CreatedAt,
+	}, nil
+}
+
+func (r iteratorForInsertSampleActivity) Err() error {
+	return nil
+}
+
+func (q *Queries) InsertSampleActivity(ctx context.Context, arg []InsertSampleActivityParams) (int64, error) {
+	return q.db.CopyFrom(ctx, []string{"audit_log"}, []string{"id", "account_id", "actor", "actor_kind", "reason", "action", "subject_id", "subject_name", "detail", "created_at"}, &iteratorForInsertSampleActivity{rows: arg})
 }
 
 // iteratorForInsertSampleDeliveries implements pgx.CopyFromSource.

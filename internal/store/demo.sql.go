@@ -10,23 +10,6 @@ import (
 	"time"
 )
 
-const backdateEndpoint = `-- name: BackdateEndpoint :exec
-
-UPDATE endpoints SET created_at = $1, updated_at = $1 WHERE account_id = $2 AND id = $3
-`
-
-type BackdateEndpointParams struct {
-	CreatedAt time.Time
-	AccountID string
-	ID        string
-}
-
-// Back-dated sample history. Nothing but the demo calls these.
-func (q *Queries) BackdateEndpoint(ctx context.Context, arg BackdateEndpointParams) error {
-	_, err := q.db.Exec(ctx, backdateEndpoint, arg.CreatedAt, arg.AccountID, arg.ID)
-	return err
-}
-
 const hasSampleHistory = `-- name: HasSampleHistory :one
 SELECT EXISTS (SELECT FROM event_counters WHERE account_id = $1 AND last_sequence > 0)
 `
@@ -38,6 +21,19 @@ func (q *Queries) HasSampleHistory(ctx context.Context, accountID string) (bool,
 	return exists, err
 }
 
+type InsertSampleActivityParams struct {
+	ID          string
+	AccountID   *string
+	Actor       string
+	ActorKind   string
+	Reason      string
+	Action      string
+	SubjectID   string
+	SubjectName string
+	Detail      string
+	CreatedAt   time.Time
+}
+
 type InsertSampleDeliveriesParams struct {
 	ID              string
 	AccountID       string
@@ -46,6 +42,42 @@ type InsertSampleDeliveriesParams struct {
 	EventType       string
 	PolicyVersionID int64
 	CreatedAt       time.Time
+}
+
+const insertSampleEndpoint = `-- name: InsertSampleEndpoint :exec
+
+INSERT INTO endpoints (id, account_id, url, url_sealed, secret_sealed, description, event_types, max_in_flight, status,
+                       created_at, updated_at, enabled_at)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 'active',
+        $9, $9, $9)
+`
+
+type InsertSampleEndpointParams struct {
+	ID           string
+	AccountID    string
+	URL          string
+	URLSealed    []byte
+	SecretSealed []byte
+	Description  string
+	EventTypes   []string
+	MaxInFlight  int32
+	CreatedAt    time.Time
+}
+
+// Back-dated sample history. Nothing but the demo calls these.
+func (q *Queries) InsertSampleEndpoint(ctx context.Context, arg InsertSampleEndpointParams) error {
+	_, err := q.db.Exec(ctx, insertSampleEndpoint,
+		arg.ID,
+		arg.AccountID,
+		arg.URL,
+		arg.URLSealed,
+		arg.SecretSealed,
+		arg.Description,
+		arg.EventTypes,
+		arg.MaxInFlight,
+		arg.CreatedAt,
+	)
+	return err
 }
 
 type InsertSampleEventsParams struct {

@@ -26,7 +26,7 @@ INSERT INTO endpoints (id, account_id, url, url_sealed, secret_sealed, descripti
                        max_in_flight, capture_bytes, status, idempotency_key, request_hash, created_at, updated_at)
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8,
         $9, $10, $11, $12, $13, now(), now())
-RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, callback_host, status, idempotency_key, request_hash, created_at, updated_at
+RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at
 `
 
 type CreateEndpointParams struct {
@@ -75,6 +75,9 @@ func (q *Queries) CreateEndpoint(ctx context.Context, arg CreateEndpointParams) 
 		&i.CaptureBytes,
 		&i.CallbackHost,
 		&i.Status,
+		&i.DisabledFor,
+		&i.EnabledAt,
+		&i.DismissedAt,
 		&i.IdempotencyKey,
 		&i.RequestHash,
 		&i.CreatedAt,
@@ -100,8 +103,95 @@ func (q *Queries) DeleteEndpoint(ctx context.Context, arg DeleteEndpointParams) 
 	return err
 }
 
+const disableEndpoint = `-- name: DisableEndpoint :one
+UPDATE endpoints SET status = 'disabled', disabled_for = $1::text, updated_at = now() WHERE id = $2 RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at
+`
+
+type DisableEndpointParams struct {
+	DisabledFor string
+	ID          string
+}
+
+func (q *Queries) DisableEndpoint(ctx context.Context, arg DisableEndpointParams) (Endpoint, error) {
+	row := q.db.QueryRow(ctx, disableEndpoint, arg.DisabledFor, arg.ID)
+	var i Endpoint
+	err := row.Scan(
+		&i.ID,
+		&i.AccountID,
+		&i.URL,
+		&i.URLSealed,
+		&i.SecretSealed,
+		&i.Description,
+		&i.EventTypes,
+		&i.RetryPolicy,
+		&i.MaxInFlight,
+		&i.CaptureBytes,
+		&i.CallbackHost,
+		&i.Status,
+		&i.DisabledFor,
+		&i.EnabledAt,
+		&i.DismissedAt,
+		&i.IdempotencyKey,
+		&i.RequestHash,
+		&i.CreatedAt,
+		&i.UpdatedAt,
+	)
+	return i, err
+}
+
+const dismissUndelivered = `-- name: DismissUndelivered :exec
+UPDATE endpoints SET dismissed_at = now() WHERE account_id = $1 AND id = $2
+`
+
+type DismissUndeliveredParams struct {
+	AccountID string
+	ID        string
+}
+
+func (q *Queries) DismissUndelivered(ctx context.Context, arg DismissUndeliveredParams) error {
+	_, err := q.db.Exec(ctx, dismissUndelivered, arg.AccountID, arg.ID)
+	return err
+}
+
+const getDestination = `-- name: GetDestination :one
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted'
+`
+
+type GetDestinationParams struct {
+	AccountID string
+	ID        string
+}
+
+// An endpoint or a callback host.
+func (q *Queries) GetDestination(ctx context.Context, arg GetDestinationParams) (Endpoint, error) {
+	row := q.db.QueryRow(ctx, getDestination, arg.AccountID, arg.ID)
+	var i Endpoint
+	err := row.Scan(
+		&i.ID,
+		&i.AccountID,
+		&i.URL,
+		&i.URLSealed,
+		&i.SecretSealed,
+		&i.Description,
+		&i.EventTypes,
+		&i.RetryPolicy,
+		&i.MaxInFlight,
+		&i.CaptureBytes,
+		&i.CallbackHost,
+		&i.Status,
+		&i.DisabledFor,
+		&i.EnabledAt,
+		&i.DismissedAt,
+		&i.IdempotencyKey,
+		&i.RequestHash,
+		&i.CreatedAt,
+		&i.UpdatedAt,
+	)
+	return i, err
+}
+
 const getEndpoint = `-- name: GetEndpoint :one
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, callback_host, status, idempotency_key, request_hash, created_at, updated_at FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted' AND callback_host IS NULL
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted' AND callback_host IS NULL
 `
 
 type GetEndpointParams struct {
@@ -125,6 +215,9 @@ func (q *Queries) GetEndpoint(ctx context.Context, arg GetEndpointParams) (Endpo
 		&i.CaptureBytes,
 		&i.CallbackHost,
 		&i.Status,
+		&i.DisabledFor,
+		&i.EnabledAt,
+		&i.DismissedAt,
 		&i.IdempotencyKey,
 		&i.RequestHash,
 		&i.CreatedAt,
@@ -134,7 +227,7 @@ func (q *Queries) GetEndpoint(ctx context.Context, arg GetEndpointParams) (Endpo
 }
 
 const getEndpointByIdempotencyKey = `-- name: GetEndpointByIdempotencyKey :one
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, callback_host, status, idempotency_key, request_hash, created_at, updated_at FROM endpoints WHERE account_id = $1 AND idempotency_key = $2::text
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at FROM endpoints WHERE account_id = $1 AND idempotency_key = $2::text
 `
 
 type GetEndpointByIdempotencyKeyParams struct {
@@ -158,6 +251,9 @@ func (q *Queries) GetEndpointByIdempotencyKey(ctx context.Context, arg GetEndpoi
 		&i.CaptureBytes,
 		&i.CallbackHost,
 		&i.Status,
+		&i.DisabledFor,
+		&i.EnabledAt,
+		&i.DismissedAt,
 		&i.IdempotencyKey,
 		&i.RequestHash,
 		&i.CreatedAt,
@@ -167,7 +263,7 @@ func (q *Queries) GetEndpointByIdempotencyKey(ctx context.Context, arg GetEndpoi
 }
 
 const listEndpoints = `-- name: ListEndpoints :many
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, callback_host, status, idempotency_key, request_hash, created_at, updated_at FROM endpoints
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at FROM endpoints
 WHERE account_id = $1 AND status <> 'deleted' AND callback_host IS NULL
   AND (created_at, id) < ($2::timestamptz, $3::text)
 ORDER BY created_at DESC, id DESC
@@ -208,6 +304,9 @@ func (q *Queries) ListEndpoints(ctx context.Context, arg ListEndpointsParams) ([
 			&i.CaptureBytes,
 			&i.CallbackHost,
 			&i.Status,
+			&i.DisabledFor,
+			&i.EnabledAt,
+			&i.DismissedAt,
 			&i.IdempotencyKey,
 			&i.RequestHash,
 			&i.CreatedAt,
@@ -223,18 +322,17 @@ func (q *Queries) ListEndpoints(ctx context.Context, arg ListEndpointsParams) ([
 	return items, nil
 }
 
-const lockEndpoint = `-- name: LockEndpoint :one
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, callback_host, status, idempotency_key, request_hash, created_at, updated_at FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted' AND callback_host IS NULL
-FOR NO KEY UPDATE
+const lockDestination = `-- name: LockDestination :one
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted' FOR NO KEY UPDATE
 `
 
-type LockEndpointParams struct {
+type LockDestinationParams struct {
 	AccountID string
 	ID        string
 }
 
-func (q *Queries) LockEndpoint(ctx context.Context, arg LockEndpointParams) (Endpoint, error) {
-	row := q.db.QueryRow(ctx, lockEndpoint, arg.AccountID, arg.ID)
+func (q *Queries) LockDestination(ctx context.Context, arg LockDestinationParams) (Endpoint, error) {
+	row := q.db.QueryRow(ctx, lockDestination, arg.AccountID, arg.ID)
 	var i Endpoint
 	err := row.Scan(
 		&i.ID,
@@ -249,6 +347,9 @@ func (q *Queries) LockEndpoint(ctx context.Context, arg LockEndpointParams) (End
 		&i.CaptureBytes,
 		&i.CallbackHost,
 		&i.Status,
+		&i.DisabledFor,
+		&i.EnabledAt,
+		&i.DismissedAt,
 		&i.IdempotencyKey,
 		&i.RequestHash,
 		&i.CreatedAt,
@@ -261,9 +362,11 @@ const updateEndpoint = `-- name: UpdateEndpoint :one
 UPDATE endpoints
 SET url = $1, url_sealed = $2, secret_sealed = $3, description = $4,
     event_types = $5, retry_policy = $6, max_in_flight = $7, status = $8,
-    capture_bytes = $9, updated_at = now()
+    capture_bytes = $9, updated_at = now(),
+    disabled_for = CASE WHEN status = $8 THEN disabled_for END,
+    enabled_at = CASE WHEN status = $8 THEN enabled_at ELSE now() END
 WHERE account_id = $10 AND id = $11
-RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, callback_host, status, idempotency_key, request_hash, created_at, updated_at
+RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at
 `
 
 type UpdateEndpointParams struct {
@@ -308,6 +411,9 @@ func (q *Queries) UpdateEndpoint(ctx context.Context, arg UpdateEndpointParams) 
 		&i.CaptureBytes,
 		&i.CallbackHost,
 		&i.Status,
+		&i.DisabledFor,
+		&i.EnabledAt,
+		&i.DismissedAt,
 		&i.IdempotencyKey,
 		&i.RequestHash,
 		&i.CreatedAt,

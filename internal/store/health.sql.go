@@ -13,17 +13,11 @@ import (
 )
 
 const countAttemptsByHour = `-- name: CountAttemptsByHour :many
-SELECT endpoint_id::text AS endpoint_id, floor(extract(epoch FROM sent_at - $1::timestamptz) / 3600)::int AS hour,
-       count(*) FILTER (WHERE status BETWEEN 200 AND 299) AS successes,
-       count(*) FILTER (WHERE status NOT BETWEEN 200 AND 299) AS error_statuses,
-       count(*) FILTER (WHERE status IS NULL) AS no_responses
-FROM (
-    SELECT s.endpoint_id, s.sent_at, s.status FROM successes s
-    WHERE s.account_id = $2 AND s.endpoint_id = ANY($3::text[]) AND s.sent_at >= $1
-    UNION ALL
-    SELECT f.endpoint_id, f.sent_at, f.status FROM failures f
-    WHERE f.account_id = $2 AND f.endpoint_id = ANY($3::text[]) AND f.sent_at >= $1
-) counted
+SELECT t.endpoint_id, floor(date_part('epoch', t.starts_at - $1::timestamptz) / 3600)::int AS hour,
+       sum(t.successes)::bigint AS successes, sum(t.error_statuses)::bigint AS error_statuses,
+       sum(t.no_responses)::bigint AS no_responses, sum(t.reply_ms)::bigint AS reply_ms
+FROM attempt_tallies t JOIN endpoints e ON e.id = t.endpoint_id
+WHERE e.account_id = $2 AND t.endpoint_id = ANY($3::text[]) AND t.starts_at >= $1
 GROUP BY 1, 2
 `
 
@@ -39,6 +33,7 @@ type CountAttemptsByHourRow struct {
 	Successes     int64
 	ErrorStatuses int64
 	NoResponses   int64
+	ReplyMs       int64
 }
 
 func (q *Queries) CountAttemptsByHour(ctx context.Context, arg CountAttemptsByHourParams) ([]CountAttemptsByHourRow, error) {
@@ -56,6 +51,7 @@ func (q *Queries) CountAttemptsByHour(ctx context.Context, arg CountAttemptsByHo
 			&i.Successes,
 			&i.ErrorStatuses,
 			&i.NoResponses,
+			&i.ReplyMs,
 		); err != nil {
 			return nil, err
 		}
@@ -68,17 +64,21 @@ func (q *Queries) CountAttemptsByHour(ctx context.Context, arg CountAttemptsByHo
 }
 
 const countFailureCauses = `-- name: CountFailureCauses :many
-SELECT f.status, f.failure_kind, count(*) AS attempts
-FROM failures f
-WHERE f.account_id = $1 AND f.endpoint_id = $2 AND f.sent_at >= $3
-GROUP BY f.status, f.failure_kind
-ORDER BY count(*) DESC, max(f.sent_at) DESC
+SELECT latest.status, latest.failure_kind, count(*) AS attempts
+FROM (
+    SELECT f.status, f.failure_kind, f.sent_at FROM failures f
+    WHERE f.account_id = $1 AND f.endpoint_id = $2 AND f.sent_at >= $3
+    ORDER BY f.sent_at DESC LIMIT $4
+) latest
+GROUP BY latest.status, latest.failure_kind
+ORDER BY count(*) DESC, max(latest.sent_at) DESC
 `
 
 type CountFailureCausesParams struct {
 	AccountID  string
 	EndpointID string
 	Since      time.Time
+	RowLimit   int32
 }
 
 type CountFailureCausesRow struct {
@@ -87,9 +87,14 @@ type CountFailureCausesRow struct {
 	Attempts    int64
 }
 
-// The commonest cause comes first.
+// Of the latest failures since a time, commonest first.
 func (q *Queries) CountFailureCauses(ctx context.Context, arg CountFailureCausesParams) ([]CountFailureCausesRow, error) {
-	rows, err := q.db.Query(ctx, countFailureCauses, arg.AccountID, arg.EndpointID, arg.Since)
+	rows, err := q.db.Query(ctx, countFailureCauses,
+		arg.AccountID,
+		arg.EndpointID,
+		arg.Since,
+		arg.RowLimit,
+	)
 	if err != nil {
 		return nil, err
 	}
@@ -108,33 +113,79 @@ func (q *Queries) CountFailureCauses(ctx context.Context, arg CountFailureCauses
 	return items, nil
 }
 
-const countUndelivered = `-- name: CountUndelivered :one
-SELECT count(DISTINCT f.delivery_id) FROM failures f
-WHERE f.account_id = $1 AND f.endpoint_id = $2 AND f.sent_at >= $3
-  AND NOT EXISTS (SELECT FROM successes s WHERE s.delivery_id = f.delivery_id)
+const countUndelivered = `-- name: CountUndelivered :many
+SELECT e.id, u.total::bigint AS total, u.retrying::bigint AS retrying, u.since::timestamptz AS since, u.until::timestamptz AS until,
+       tested.sent_at AS tested_at, r.id AS recovery_id
+FROM endpoints e
+CROSS JOIN LATERAL (
+    SELECT count(*) AS total, count(*) FILTER (WHERE oldest.kind = 'retrying') AS retrying,
+           min(oldest.created_at) AS since, max(oldest.created_at) AS until
+    FROM (
+        SELECT c.kind, c.created_at FROM undelivered c
+        WHERE c.endpoint_id = e.id AND NOT c.test AND c.created_at > coalesce(e.dismissed_at, '-infinity')
+        ORDER BY c.created_at LIMIT $1
+    ) oldest
+) u
+LEFT JOIN attempts tested ON tested.id = (
+    SELECT a.id FROM attempts a
+    WHERE a.status / 100 = 2 AND a.delivery_id = (
+        SELECT d.id FROM deliveries d WHERE d.endpoint_id = e.id AND d.test ORDER BY d.created_at DESC LIMIT 1)
+    ORDER BY a.sent_at DESC LIMIT 1)
+LEFT JOIN recoveries r ON r.endpoint_id = e.id AND r.ending IS NULL
+WHERE e.account_id = $2 AND e.id = ANY($3::text[]) AND u.total > 0
 `
 
 type CountUndeliveredParams struct {
-	AccountID  string
-	EndpointID string
-	Since      time.Time
+	RowLimit    int32
+	AccountID   string
+	EndpointIDs []string
 }
 
-func (q *Queries) CountUndelivered(ctx context.Context, arg CountUndeliveredParams) (int64, error) {
-	row := q.db.QueryRow(ctx, countUndelivered, arg.AccountID, arg.EndpointID, arg.Since)
-	var count int64
-	err := row.Scan(&count)
-	return count, err
+type CountUndeliveredRow struct {
+	ID         string
+	Total      int64
+	Retrying   int64
+	Since      time.Time
+	Until      time.Time
+	TestedAt   *time.Time
+	RecoveryID *string
+}
+
+// Each endpoint's oldest undelivered events that have not been dismissed.
+func (q *Queries) CountUndelivered(ctx context.Context, arg CountUndeliveredParams) ([]CountUndeliveredRow, error) {
+	rows, err := q.db.Query(ctx, countUndelivered, arg.RowLimit, arg.AccountID, arg.EndpointIDs)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []CountUndeliveredRow
+	for rows.Next() {
+		var i CountUndeliveredRow
+		if err := rows.Scan(
+			&i.ID,
+			&i.Total,
+			&i.Retrying,
+			&i.Since,
+			&i.Until,
+			&i.TestedAt,
+			&i.RecoveryID,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }
 
 const getHealthFacts = `-- name: GetHealthFacts :many
-SELECT e.id, e.status, e.callback_host, e.created_at,
+SELECT e.id, e.status, e.disabled_for, e.callback_host, e.created_at, e.enabled_at,
        ok.sent_at AS last_success_at,
        first_bad.sent_at AS failing_since,
-       last_bad.sent_at AS last_failure_at, last_bad.status AS last_status, last_bad.failure_kind,
-       hour_ok.total::bigint AS hour_successes, hour_ok.slow::bigint AS hour_slow,
-       (SELECT count(*) FROM failures f
-        WHERE f.endpoint_id = e.id AND f.sent_at > $1::timestamptz - interval '1 hour') AS hour_failures,
+       last_bad.sent_at AS last_failure_at,
+       hour.successes::bigint AS hour_successes, hour.slow::bigint AS hour_slow, hour.failures::bigint AS hour_failures,
        i.history_pruned_before
 FROM endpoints e
 CROSS JOIN installation i
@@ -146,13 +197,11 @@ LEFT JOIN attempts first_bad ON first_bad.id = (
 LEFT JOIN attempts last_bad ON last_bad.id = (
     SELECT f.id FROM failures f WHERE f.endpoint_id = e.id ORDER BY f.sent_at DESC LIMIT 1)
 CROSS JOIN LATERAL (
-    -- No timeout is under a second, so most successes need no policy looked up.
-    SELECT count(*) AS total,
-           count(*) FILTER (WHERE s.duration_ms > 500 AND s.duration_ms * 2 > (
-               SELECT v.timeout_ms FROM deliveries d JOIN retry_policy_versions v ON v.id = d.policy_version_id
-               WHERE d.id = s.delivery_id)) AS slow
-    FROM successes s WHERE s.endpoint_id = e.id AND s.sent_at > $1::timestamptz - interval '1 hour'
-) hour_ok
+    SELECT coalesce(sum(t.successes), 0) AS successes, coalesce(sum(t.slow), 0) AS slow,
+           coalesce(sum(t.error_statuses + t.no_responses), 0) AS failures
+    FROM attempt_tallies t
+    WHERE t.endpoint_id = e.id AND t.starts_at > $1::timestamptz - interval '61 minutes'
+) hour
 WHERE e.account_id = $2 AND e.id = ANY($3::text[])
 `
 
@@ -165,13 +214,13 @@ type GetHealthFactsParams struct {
 type GetHealthFactsRow struct {
 	ID                  string
 	Status              string
+	DisabledFor         *string
 	CallbackHost        *string
 	CreatedAt           time.Time
+	EnabledAt           time.Time
 	LastSuccessAt       *time.Time
 	FailingSince        *time.Time
 	LastFailureAt       *time.Time
-	LastStatus          *int32
-	FailureKind         *attempt.FailureKind
 	HourSuccesses       int64
 	HourSlow            int64
 	HourFailures        int64
@@ -190,13 +239,13 @@ func (q *Queries) GetHealthFacts(ctx context.Context, arg GetHealthFactsParams) 
 		if err := rows.Scan(
 			&i.ID,
 			&i.Status,
+			&i.DisabledFor,
 			&i.CallbackHost,
 			&i.CreatedAt,
+			&i.EnabledAt,
 			&i.LastSuccessAt,
 			&i.FailingSince,
 			&i.LastFailureAt,
-			&i.LastStatus,
-			&i.FailureKind,
 			&i.HourSuccesses,
 			&i.HourSlow,
 			&i.HourFailures,
@@ -212,9 +261,128 @@ func (q *Queries) GetHealthFacts(ctx context.Context, arg GetHealthFactsParams) 
 	return items, nil
 }
 
+const listFailingEndpoints = `-- name: ListFailingEndpoints :many
+SELECT e.id, e.account_id FROM endpoints e
+CROSS JOIN LATERAL (SELECT max(f.sent_at) AS at FROM failures f WHERE f.endpoint_id = e.id) failed
+WHERE e.status = 'active' AND e.callback_host IS NULL AND failed.at > now() - interval '1 day'
+  AND NOT EXISTS (SELECT FROM successes s WHERE s.endpoint_id = e.id AND s.sent_at > failed.at)
+`
+
+type ListFailingEndpointsRow struct {
+	ID        string
+	AccountID string
+}
+
+// Across all accounts: endpoints that are on, and whose latest attempt failed within a day.
+func (q *Queries) ListFailingEndpoints(ctx context.Context) ([]ListFailingEndpointsRow, error) {
+	rows, err := q.db.Query(ctx, listFailingEndpoints)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ListFailingEndpointsRow
+	for rows.Next() {
+		var i ListFailingEndpointsRow
+		if err := rows.Scan(&i.ID, &i.AccountID); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const listOutages = `-- name: ListOutages :many
+WITH RECURSIVE hops AS (
+    SELECT NULL::timestamptz AS worked, NULL::timestamptz AS mended, 'infinity'::timestamptz AS before
+    UNION ALL
+    SELECT around.worked, around.mended, least(around.worked, seed.at - make_interval(secs => $3::float8))
+    FROM hops
+    CROSS JOIN LATERAL (
+        SELECT f.sent_at AS at FROM failures f
+        WHERE f.endpoint_id = $2 AND f.sent_at < hops.before AND f.sent_at >= $5
+        ORDER BY f.sent_at DESC LIMIT 1
+    ) seed
+    CROSS JOIN LATERAL (
+        SELECT (SELECT coalesce(max(s.sent_at), '-infinity') FROM successes s
+                WHERE s.endpoint_id = $2 AND s.sent_at < seed.at) AS worked,
+               (SELECT coalesce(min(s.sent_at), 'infinity') FROM successes s
+                WHERE s.endpoint_id = $2 AND s.sent_at >= seed.at) AS mended
+        OFFSET 0
+    ) around
+)
+SELECT first.sent_at AS began_at, least(hops.mended, now())::timestamptz AS ended_at, (hops.mended = 'infinity')::boolean AS ongoing,
+       first.status, first.failure_kind,
+       (SELECT d.created_at FROM deliveries d WHERE d.id = first.delivery_id)::timestamptz AS published_at
+FROM hops
+CROSS JOIN LATERAL (
+    SELECT f.sent_at, f.status, f.failure_kind, f.delivery_id FROM failures f
+    WHERE f.account_id = $1 AND f.endpoint_id = $2 AND f.sent_at > hops.worked ORDER BY f.sent_at LIMIT 1
+) first
+WHERE hops.mended > hops.worked + make_interval(secs => $3::float8)
+  AND (SELECT max(f.sent_at) FROM failures f WHERE f.endpoint_id = $2 AND f.sent_at <= hops.mended)
+      >= first.sent_at + make_interval(secs => $3::float8)
+LIMIT $4
+`
+
+type ListOutagesParams struct {
+	AccountID       string
+	EndpointID      string
+	ShortestSeconds float64
+	RowLimit        int32
+	Since           time.Time
+}
+
+type ListOutagesRow struct {
+	BeganAt     time.Time
+	EndedAt     time.Time
+	Ongoing     bool
+	Status      *int32
+	FailureKind *attempt.FailureKind
+	PublishedAt time.Time
+}
+
+// Runs of failures with no success among them, which last for the shortest
+// length or more, newest first. The recursion hops back through the failures
+// in steps of that length, so it cannot miss a run, and blips cost little.
+func (q *Queries) ListOutages(ctx context.Context, arg ListOutagesParams) ([]ListOutagesRow, error) {
+	rows, err := q.db.Query(ctx, listOutages,
+		arg.AccountID,
+		arg.EndpointID,
+		arg.ShortestSeconds,
+		arg.RowLimit,
+		arg.Since,
+	)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ListOutagesRow
+	for rows.Next() {
+		var i ListOutagesRow
+		if err := rows.Scan(
+			&i.BeganAt,
+			&i.EndedAt,
+			&i.Ongoing,
+			&i.Status,
+			&i.FailureKind,
+			&i.PublishedAt,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const listRecentEventTypes = `-- name: ListRecentEventTypes :many
 SELECT DISTINCT recent.type FROM (
-    SELECT e.type, e.created_at FROM events e WHERE e.account_id = $1 ORDER BY e.sequence DESC LIMIT 500
+    SELECT e.type, e.created_at FROM events e WHERE e.account_id = $1 AND NOT e.test ORDER BY e.sequence DESC LIMIT 500
 ) recent
 WHERE recent.created_at >= $2::timestamptz
 ORDER BY recent.type

@@ -10,8 +10,38 @@ import (
 	"time"
 )
 
+const findByID = `-- name: FindByID :one
+SELECT e.id::text AS id, false AS callback FROM events e WHERE e.account_id = $1 AND e.id = $2
+UNION ALL SELECT d.id, false FROM deliveries d WHERE d.account_id = $1 AND d.id = $2
+UNION ALL SELECT a.delivery_id, false FROM attempts a WHERE a.account_id = $1 AND a.id = $2
+UNION ALL SELECT r.id, false FROM recoveries r WHERE r.account_id = $1 AND r.id = $2
+UNION ALL SELECT p.id, p.callback_host IS NOT NULL FROM endpoints p
+          WHERE p.account_id = $1 AND p.id = $2 AND p.status <> 'deleted'
+UNION ALL SELECT k.id, false FROM events k WHERE k.account_id = $1 AND k.idempotency_key = $3::text
+LIMIT 1
+`
+
+type FindByIDParams struct {
+	AccountID string
+	ID        string
+	Key       string
+}
+
+type FindByIDRow struct {
+	ID       string
+	Callback bool
+}
+
+// What an id or an idempotency key leads to. An attempt leads to its delivery.
+func (q *Queries) FindByID(ctx context.Context, arg FindByIDParams) (FindByIDRow, error) {
+	row := q.db.QueryRow(ctx, findByID, arg.AccountID, arg.ID, arg.Key)
+	var i FindByIDRow
+	err := row.Scan(&i.ID, &i.Callback)
+	return i, err
+}
+
 const getDelivery = `-- name: GetDelivery :one
-SELECT d.id, d.account_id, d.event_id, d.endpoint_id, d.event_type, d.policy_version_id, d.created_at, d.endpoint_url, d.endpoint_description, d.endpoint_status, d.callback_host, d.next_number, d.next_due_at, d.next_leased_at, d.state, v.id, v.name, v.delays_ms, v.max_attempts, v.jitter, v.max_gap_ms, v.honor_retry_after, v.timeout_ms
+SELECT d.id, d.account_id, d.event_id, d.endpoint_id, d.event_type, d.policy_version_id, d.created_at, d.test, d.requested_by, d.endpoint_url, d.endpoint_description, d.endpoint_status, d.callback_host, d.next_number, d.next_due_at, d.next_leased_at, d.state, v.id, v.name, v.delays_ms, v.max_attempts, v.jitter, v.max_gap_ms, v.honor_retry_after, v.timeout_ms
 FROM delivery_states d JOIN retry_policy_versions v ON v.id = d.policy_version_id
 WHERE d.account_id = $1 AND d.id = $2
 `
@@ -37,6 +67,8 @@ func (q *Queries) GetDelivery(ctx context.Context, arg GetDeliveryParams) (GetDe
 		&i.DeliveryState.EventType,
 		&i.DeliveryState.PolicyVersionID,
 		&i.DeliveryState.CreatedAt,
+		&i.DeliveryState.Test,
+		&i.DeliveryState.RequestedBy,
 		&i.DeliveryState.EndpointURL,
 		&i.DeliveryState.EndpointDescription,
 		&i.DeliveryState.EndpointStatus,
@@ -81,7 +113,7 @@ func (q *Queries) GetEndpointLoad(ctx context.Context, arg GetEndpointLoadParams
 }
 
 const getEvent = `-- name: GetEvent :one
-SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, created_at FROM events WHERE account_id = $1 AND id = $2
+SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, created_at FROM events WHERE account_id = $1 AND id = $2
 `
 
 type GetEventParams struct {
@@ -100,13 +132,32 @@ func (q *Queries) GetEvent(ctx context.Context, arg GetEventParams) (Event, erro
 		&i.Payload,
 		&i.IdempotencyKey,
 		&i.RequestHash,
+		&i.Test,
 		&i.CreatedAt,
 	)
 	return i, err
 }
 
+const getLatestTest = `-- name: GetLatestTest :one
+SELECT id FROM deliveries
+WHERE account_id = $1 AND endpoint_id = $2 AND test AND created_at > now() - interval '1 hour'
+ORDER BY created_at DESC LIMIT 1
+`
+
+type GetLatestTestParams struct {
+	AccountID  string
+	EndpointID string
+}
+
+func (q *Queries) GetLatestTest(ctx context.Context, arg GetLatestTestParams) (string, error) {
+	row := q.db.QueryRow(ctx, getLatestTest, arg.AccountID, arg.EndpointID)
+	var id string
+	err := row.Scan(&id)
+	return id, err
+}
+
 const listAttempts = `-- name: ListAttempts :many
-SELECT id, account_id, event_id, endpoint_id, delivery_id, trigger, number, total, requested_by, url, sent_at, duration_ms, status, failure_kind, error, location, retry_after_ms, next_attempt_at, remote_address, dns_ms, connect_ms, tls_ms, first_byte_ms, response_prefix, sample FROM attempts
+SELECT id, account_id, event_id, endpoint_id, delivery_id, trigger, number, total, requested_by, recovery_id, test, url, sent_at, duration_ms, status, failure_kind, error, location, retry_after_ms, next_attempt_at, remote_address, dns_ms, connect_ms, tls_ms, first_byte_ms, response_prefix, sample FROM attempts
 WHERE account_id = $1 AND delivery_id = ANY($2::text[])
 ORDER BY sent_at, id
 `
@@ -135,6 +186,8 @@ func (q *Queries) ListAttempts(ctx context.Context, arg ListAttemptsParams) ([]A
 			&i.Number,
 			&i.Total,
 			&i.RequestedBy,
+			&i.RecoveryID,
+			&i.Test,
 			&i.URL,
 			&i.SentAt,
 			&i.DurationMs,
@@ -162,90 +215,30 @@ func (q *Queries) ListAttempts(ctx context.Context, arg ListAttemptsParams) ([]A
 	return items, nil
 }
 
-const listDeliveries = `-- name: ListDeliveries :many
-SELECT d.id, d.account_id, d.event_id, d.endpoint_id, d.event_type, d.policy_version_id, d.created_at, d.endpoint_url, d.endpoint_description, d.endpoint_status, d.callback_host, d.next_number, d.next_due_at, d.next_leased_at, d.state, v.id, v.name, v.delays_ms, v.max_attempts, v.jitter, v.max_gap_ms, v.honor_retry_after, v.timeout_ms
-FROM delivery_states d JOIN retry_policy_versions v ON v.id = d.policy_version_id
-WHERE d.account_id = $1
-  AND (d.created_at, d.id) < ($2::timestamptz, $3::text)
-  AND ($4::text = '' OR d.endpoint_id = $4)
-  AND ($5::text = '' OR d.event_id = $5)
-  AND ($6::text = '' OR lower(d.event_type) = lower($6))
-  AND ($7::text = '' OR d.state = $7)
-  AND ($8::timestamptz IS NULL OR d.created_at >= $8)
-  AND ($9::timestamptz IS NULL OR d.created_at < $9)
-  -- Cheap necessary conditions, so that the state is derived for few rows.
-  AND ($7 NOT IN ('held', 'pending', 'retrying')
-       OR d.id IN (SELECT o.delivery_id FROM owed_sends o WHERE o.account_id = $1))
-ORDER BY d.created_at DESC, d.id DESC
-LIMIT $10
+const listCauses = `-- name: ListCauses :many
+WITH RECURSIVE met AS (
+    SELECT min(c.cause) AS cause FROM delivery_causes c WHERE c.account_id = $1
+    UNION ALL
+    SELECT (SELECT min(c.cause) FROM delivery_causes c WHERE c.account_id = $1 AND c.cause > met.cause)
+    FROM met WHERE met.cause IS NOT NULL
+)
+SELECT cause::text FROM met WHERE cause IS NOT NULL
 `
 
-type ListDeliveriesParams struct {
-	AccountID  string
-	BeforeTime time.Time
-	BeforeID   string
-	EndpointID string
-	EventID    string
-	EventType  string
-	State      string
-	Since      *time.Time
-	Until      *time.Time
-	RowLimit   int32
-}
-
-type ListDeliveriesRow struct {
-	DeliveryState      DeliveryState
-	RetryPolicyVersion RetryPolicyVersion
-}
-
-func (q *Queries) ListDeliveries(ctx context.Context, arg ListDeliveriesParams) ([]ListDeliveriesRow, error) {
-	rows, err := q.db.Query(ctx, listDeliveries,
-		arg.AccountID,
-		arg.BeforeTime,
-		arg.BeforeID,
-		arg.EndpointID,
-		arg.EventID,
-		arg.EventType,
-		arg.State,
-		arg.Since,
-		arg.Until,
-		arg.RowLimit,
-	)
+// Hops from one cause to the next in the index.
+func (q *Queries) ListCauses(ctx context.Context, accountID string) ([]string, error) {
+	rows, err := q.db.Query(ctx, listCauses, accountID)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	var items []ListDeliveriesRow
+	var items []string
 	for rows.Next() {
-		var i ListDeliveriesRow
-		if err := rows.Scan(
-			&i.DeliveryState.ID,
-			&i.DeliveryState.AccountID,
-			&i.DeliveryState.EventID,
-			&i.DeliveryState.EndpointID,
-			&i.DeliveryState.EventType,
-			&i.DeliveryState.PolicyVersionID,
-			&i.DeliveryState.CreatedAt,
-			&i.DeliveryState.EndpointURL,
-			&i.DeliveryState.EndpointDescription,
-			&i.DeliveryState.EndpointStatus,
-			&i.DeliveryState.CallbackHost,
-			&i.DeliveryState.NextNumber,
-			&i.DeliveryState.NextDueAt,
-			&i.DeliveryState.NextLeasedAt,
-			&i.DeliveryState.State,
-			&i.RetryPolicyVersion.ID,
-			&i.RetryPolicyVersion.Name,
-			&i.RetryPolicyVersion.DelaysMs,
-			&i.RetryPolicyVersion.MaxAttempts,
-			&i.RetryPolicyVersion.Jitter,
-			&i.RetryPolicyVersion.MaxGapMs,
-			&i.RetryPolicyVersion.HonorRetryAfter,
-			&i.RetryPolicyVersion.TimeoutMs,
-		); err != nil {
+		var cause string
+		if err := rows.Scan(&cause); err != nil {
 			return nil, err
 		}
-		items = append(items, i)
+		items = append(items, cause)
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err
@@ -255,21 +248,19 @@ func (q *Queries) ListDeliveries(ctx context.Context, arg ListDeliveriesParams) 
 
 const listEvents = `-- name: ListEvents :many
 WITH page AS (
-    SELECT e.id, e.sequence, octet_length(e.payload) AS size FROM events e
-    WHERE e.account_id = $1 AND e.sequence < $4::bigint
-      AND ($5::text = '' OR lower(e.type) = lower($5))
-      AND ($6::timestamptz IS NULL OR e.created_at >= $6)
-      AND ($7::timestamptz IS NULL OR e.created_at < $7)
-    ORDER BY e.sequence DESC
+    SELECT e.id, e.created_at, e.sequence, octet_length(e.payload) AS size FROM events e
+    WHERE e.account_id = $1 AND (e.created_at, e.sequence) < ($4::timestamptz, $5::bigint)
+      AND e.created_at >= $6 AND ($7::text = '' OR lower(e.type) = lower($7))
+    ORDER BY e.created_at DESC, e.sequence DESC
     LIMIT $3::int + 1
 ), sized AS (
     SELECT id, sum(size) OVER newest - size AS spent, lead(id) OVER newest IS NOT NULL AS more
-    FROM page WINDOW newest AS (ORDER BY sequence DESC)
+    FROM page WINDOW newest AS (ORDER BY created_at DESC, sequence DESC)
 )
-SELECT e.id, e.account_id, e.sequence, e.type, e.payload, e.idempotency_key, e.request_hash, e.created_at, sized.more::boolean AS more
+SELECT e.id, e.account_id, e.sequence, e.type, e.payload, e.idempotency_key, e.request_hash, e.test, e.created_at, sized.more::boolean AS more
 FROM sized JOIN events e ON e.id = sized.id AND e.account_id = $1
 WHERE sized.spent < $2::bigint
-ORDER BY e.sequence DESC
+ORDER BY e.created_at DESC, e.sequence DESC
 LIMIT $3::int
 `
 
@@ -277,10 +268,10 @@ type ListEventsParams struct {
 	AccountID      string
 	PayloadBudget  int64
 	RowLimit       int32
+	BeforeTime     time.Time
 	BeforeSequence int64
+	Since          time.Time
 	Type           string
-	Since          *time.Time
-	Until          *time.Time
 }
 
 type ListEventsRow struct {
@@ -295,10 +286,10 @@ func (q *Queries) ListEvents(ctx context.Context, arg ListEventsParams) ([]ListE
 		arg.AccountID,
 		arg.PayloadBudget,
 		arg.RowLimit,
+		arg.BeforeTime,
 		arg.BeforeSequence,
-		arg.Type,
 		arg.Since,
-		arg.Until,
+		arg.Type,
 	)
 	if err != nil {
 		return nil, err
@@ -315,6 +306,7 @@ func (q *Queries) ListEvents(ctx context.Context, arg ListEventsParams) ([]ListE
 			&i.Event.Payload,
 			&i.Event.IdempotencyKey,
 			&i.Event.RequestHash,
+			&i.Event.Test,
 			&i.Event.CreatedAt,
 			&i.More,
 		); err != nil {
@@ -331,14 +323,14 @@ func (q *Queries) ListEvents(ctx context.Context, arg ListEventsParams) ([]ListE
 const listFeed = `-- name: ListFeed :many
 WITH page AS (
     SELECT e.id, e.sequence, octet_length(e.payload) AS size FROM events e
-    WHERE e.account_id = $1 AND e.sequence > $4::bigint
+    WHERE e.account_id = $1 AND e.sequence > $4::bigint AND NOT e.test
     ORDER BY e.sequence
     LIMIT $3::int + 1
 ), sized AS (
     SELECT id, sum(size) OVER oldest - size AS spent, lead(id) OVER oldest IS NOT NULL AS more
     FROM page WINDOW oldest AS (ORDER BY sequence)
 )
-SELECT e.id, e.account_id, e.sequence, e.type, e.payload, e.idempotency_key, e.request_hash, e.created_at, sized.more::boolean AS more
+SELECT e.id, e.account_id, e.sequence, e.type, e.payload, e.idempotency_key, e.request_hash, e.test, e.created_at, sized.more::boolean AS more
 FROM sized JOIN events e ON e.id = sized.id AND e.account_id = $1
 WHERE sized.spent < $2::bigint
 ORDER BY e.sequence
@@ -381,6 +373,7 @@ func (q *Queries) ListFeed(ctx context.Context, arg ListFeedParams) ([]ListFeedR
 			&i.Event.Payload,
 			&i.Event.IdempotencyKey,
 			&i.Event.RequestHash,
+			&i.Event.Test,
 			&i.Event.CreatedAt,
 			&i.More,
 		); err != nil {
@@ -395,7 +388,7 @@ func (q *Queries) ListFeed(ctx context.Context, arg ListFeedParams) ([]ListFeedR
 }
 
 const listOwedReplays = `-- name: ListOwedReplays :many
-SELECT id, account_id, event_id, endpoint_id, delivery_id, trigger, number, interruptions, requested_by, due_at, lease_token, leased_at, leased_until, leased_url FROM owed_sends
+SELECT id, account_id, event_id, endpoint_id, delivery_id, trigger, number, interruptions, requested_by, recovery_id, due_at, lease_token, leased_at, leased_until, leased_url FROM owed_sends
 WHERE account_id = $1 AND delivery_id = ANY($2::text[]) AND trigger = 'replay'
 `
 
@@ -423,11 +416,95 @@ func (q *Queries) ListOwedReplays(ctx context.Context, arg ListOwedReplaysParams
 			&i.Number,
 			&i.Interruptions,
 			&i.RequestedBy,
+			&i.RecoveryID,
 			&i.DueAt,
 			&i.LeaseToken,
 			&i.LeasedAt,
 			&i.LeasedUntil,
 			&i.LeasedURL,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const matchDeliveries = `-- name: MatchDeliveries :many
+SELECT d.id, d.account_id, d.event_id, d.endpoint_id, d.event_type, d.policy_version_id, d.created_at, d.test, d.requested_by, d.endpoint_url, d.endpoint_description, d.endpoint_status, d.callback_host, d.next_number, d.next_due_at, d.next_leased_at, d.state, v.id, v.name, v.delays_ms, v.max_attempts, v.jitter, v.max_gap_ms, v.honor_retry_after, v.timeout_ms
+FROM delivery_states d JOIN retry_policy_versions v ON v.id = d.policy_version_id
+WHERE d.account_id = $1 AND d.id = ANY($2::text[])
+  AND ($3::text = '' OR d.endpoint_id = $3)
+  AND ($4::text = '' OR lower(d.event_type) = lower($4))
+  AND ($5::text = '' OR d.state = $5)
+  AND ($6::text = '' OR EXISTS (
+      SELECT FROM attempts a WHERE a.delivery_id = d.id AND coalesce(a.failure_kind, a.status::text) = $6 OFFSET 0))
+ORDER BY d.created_at DESC, d.id DESC
+LIMIT $7
+`
+
+type MatchDeliveriesParams struct {
+	AccountID  string
+	IDs        []string
+	EndpointID string
+	EventType  string
+	State      string
+	Cause      string
+	RowLimit   int32
+}
+
+type MatchDeliveriesRow struct {
+	DeliveryState      DeliveryState
+	RetryPolicyVersion RetryPolicyVersion
+}
+
+// Derives the state of each candidate, in their order, until enough have matched.
+func (q *Queries) MatchDeliveries(ctx context.Context, arg MatchDeliveriesParams) ([]MatchDeliveriesRow, error) {
+	rows, err := q.db.Query(ctx, matchDeliveries,
+		arg.AccountID,
+		arg.IDs,
+		arg.EndpointID,
+		arg.EventType,
+		arg.State,
+		arg.Cause,
+		arg.RowLimit,
+	)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []MatchDeliveriesRow
+	for rows.Next() {
+		var i MatchDeliveriesRow
+		if err := rows.Scan(
+			&i.DeliveryState.ID,
+			&i.DeliveryState.AccountID,
+			&i.DeliveryState.EventID,
+			&i.DeliveryState.EndpointID,
+			&i.DeliveryState.EventType,
+			&i.DeliveryState.PolicyVersionID,
+			&i.DeliveryState.CreatedAt,
+			&i.DeliveryState.Test,
+			&i.DeliveryState.RequestedBy,
+			&i.DeliveryState.EndpointURL,
+			&i.DeliveryState.EndpointDescription,
+			&i.DeliveryState.EndpointStatus,
+			&i.DeliveryState.CallbackHost,
+			&i.DeliveryState.NextNumber,
+			&i.DeliveryState.NextDueAt,
+			&i.DeliveryState.NextLeasedAt,
+			&i.DeliveryState.State,
+			&i.RetryPolicyVersion.ID,
+			&i.RetryPolicyVersion.Name,
+			&i.RetryPolicyVersion.DelaysMs,
+			&i.RetryPolicyVersion.MaxAttempts,
+			&i.RetryPolicyVersion.Jitter,
+			&i.RetryPolicyVersion.MaxGapMs,
+			&i.RetryPolicyVersion.HonorRetryAfter,
+			&i.RetryPolicyVersion.TimeoutMs,
 		); err != nil {
 			return nil, err
 		}

@@ -36,6 +36,8 @@ type Attempt struct {
 	Number         *int32
 	Total          *int32
 	RequestedBy    *string
+	RecoveryID     *string
+	Test           bool
 	URL            string
 	SentAt         time.Time
 	DurationMs     *int32
@@ -54,6 +56,19 @@ type Attempt struct {
 	Sample         bool
 }
 
+type AuditLog struct {
+	ID          string
+	AccountID   *string
+	Actor       string
+	ActorKind   string
+	Reason      string
+	Action      string
+	SubjectID   string
+	SubjectName string
+	Detail      string
+	CreatedAt   time.Time
+}
+
 type DeliveryState struct {
 	ID                  string
 	AccountID           string
@@ -62,6 +77,8 @@ type DeliveryState struct {
 	EventType           string
 	PolicyVersionID     int64
 	CreatedAt           time.Time
+	Test                bool
+	RequestedBy         *string
 	EndpointURL         string
 	EndpointDescription string
 	EndpointStatus      string
@@ -85,6 +102,9 @@ type Endpoint struct {
 	CaptureBytes   int32
 	CallbackHost   *string
 	Status         string
+	DisabledFor    *string
+	EnabledAt      time.Time
+	DismissedAt    *time.Time
 	IdempotencyKey *string
 	RequestHash    []byte
 	CreatedAt      time.Time
@@ -99,6 +119,7 @@ type Event struct {
 	Payload        []byte
 	IdempotencyKey *string
 	RequestHash    []byte
+	Test           bool
 	CreatedAt      time.Time
 }
 
@@ -125,11 +146,31 @@ type OwedSend struct {
 	Number        *int32
 	Interruptions int32
 	RequestedBy   *string
+	RecoveryID    *string
 	DueAt         time.Time
 	LeaseToken    *int64
 	LeasedAt      *time.Time
 	LeasedUntil   *time.Time
 	LeasedURL     *string
+}
+
+type Recovery struct {
+	ID               string
+	AccountID        string
+	EndpointID       string
+	Since            time.Time
+	Until            time.Time
+	EventTypes       []string
+	IncludeDelivered bool
+	PerSecond        int32
+	RequestedBy      string
+	Total            int64
+	Taken            int64
+	Passed           int64
+	NextAt           time.Time
+	Ending           *string
+	CreatedAt        time.Time
+	EndedAt          *time.Time
 }
 
 type RetryPolicyVersion struct {

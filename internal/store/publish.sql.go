@@ -10,14 +10,31 @@ import (
 	"time"
 )
 
+const findDelivery = `-- name: FindDelivery :one
+SELECT id FROM deliveries WHERE account_id = $1 AND event_id = $2 AND endpoint_id = $3
+`
+
+type FindDeliveryParams struct {
+	AccountID  string
+	EventID    string
+	EndpointID string
+}
+
+func (q *Queries) FindDelivery(ctx context.Context, arg FindDeliveryParams) (string, error) {
+	row := q.db.QueryRow(ctx, findDelivery, arg.AccountID, arg.EventID, arg.EndpointID)
+	var id string
+	err := row.Scan(&id)
+	return id, err
+}
+
 const findPublished = `-- name: FindPublished :many
 SELECT e.id, e.account_id, e.type, e.idempotency_key::text AS idempotency_key, e.request_hash, e.created_at,
-       ARRAY(SELECT d.id FROM deliveries d WHERE d.event_id = e.id ORDER BY d.id)::text[] AS delivery_ids,
-       ARRAY(SELECT d.endpoint_id FROM deliveries d WHERE d.event_id = e.id ORDER BY d.id)::text[] AS endpoint_ids,
+       ARRAY(SELECT d.id FROM deliveries d WHERE d.event_id = e.id AND d.requested_by IS NULL ORDER BY d.id)::text[] AS delivery_ids,
+       ARRAY(SELECT d.endpoint_id FROM deliveries d WHERE d.event_id = e.id AND d.requested_by IS NULL ORDER BY d.id)::text[] AS endpoint_ids,
        coalesce((SELECT d.id FROM deliveries d WHERE d.event_id = e.id AND d.callback_url IS NOT NULL), '')::text AS callback_id
 FROM (SELECT unnest($1::text[]) AS account_id, unnest($2::text[]) AS key) asked
 CROSS JOIN LATERAL (
-    SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, created_at FROM events WHERE idempotency_key = asked.key AND account_id = asked.account_id LIMIT 1
+    SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, created_at FROM events WHERE idempotency_key = asked.key AND account_id = asked.account_id LIMIT 1
 ) e
 `
 
@@ -99,6 +116,9 @@ WITH new_events AS (
 ), new_owed AS (
     INSERT INTO owed_sends (account_id, event_id, endpoint_id, delivery_id, trigger, number, due_at)
     SELECT account_id, event_id, endpoint_id, id, 'automatic', 1, statement_timestamp() FROM fanned WHERE owed
+), skipped AS (
+    INSERT INTO undelivered (delivery_id, account_id, endpoint_id, event_type, test, created_at, kind)
+    SELECT id, account_id, endpoint_id, event_type, false, statement_timestamp(), 'skipped' FROM fanned WHERE NOT owed
 )
 SELECT statement_timestamp()::timestamptz
 `
@@ -147,6 +167,100 @@ func (q *Queries) InsertPublished(ctx context.Context, arg InsertPublishedParams
 	var column_1 time.Time
 	err := row.Scan(&column_1)
 	return column_1, err
+}
+
+const insertRequestedDelivery = `-- name: InsertRequestedDelivery :exec
+WITH made AS (
+    INSERT INTO deliveries (id, account_id, event_id, endpoint_id, event_type, policy_version_id, test, requested_by, created_at)
+    VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
+    RETURNING id, account_id, event_id, endpoint_id, event_type, policy_version_id, callback_url, callback_sealed, test, requested_by, created_at
+)
+INSERT INTO owed_sends (account_id, event_id, endpoint_id, delivery_id, trigger, number, due_at)
+SELECT account_id, event_id, endpoint_id, id, 'automatic', 1, statement_timestamp() FROM made
+`
+
+type InsertRequestedDeliveryParams struct {
+	ID              string
+	AccountID       string
+	EventID         string
+	EndpointID      string
+	EventType       string
+	PolicyVersionID int64
+	Test            bool
+	RequestedBy     *string
+	CreatedAt       time.Time
+}
+
+func (q *Queries) InsertRequestedDelivery(ctx context.Context, arg InsertRequestedDeliveryParams) error {
+	_, err := q.db.Exec(ctx, insertRequestedDelivery,
+		arg.ID,
+		arg.AccountID,
+		arg.EventID,
+		arg.EndpointID,
+		arg.EventType,
+		arg.PolicyVersionID,
+		arg.Test,
+		arg.RequestedBy,
+		arg.CreatedAt,
+	)
+	return err
+}
+
+const insertTestEvent = `-- name: InsertTestEvent :one
+WITH counter AS (
+    UPDATE event_counters SET last_sequence = last_sequence + 1 WHERE account_id = $2 RETURNING last_sequence
+)
+INSERT INTO events (id, account_id, sequence, type, payload, test, created_at)
+SELECT $1, $2, last_sequence, $3, $4, true, clock_timestamp() FROM counter
+RETURNING id, account_id, sequence, type, payload, idempotency_key, request_hash, test, created_at
+`
+
+type InsertTestEventParams struct {
+	ID        string
+	AccountID string
+	Type      string
+	Payload   []byte
+}
+
+func (q *Queries) InsertTestEvent(ctx context.Context, arg InsertTestEventParams) (Event, error) {
+	row := q.db.QueryRow(ctx, insertTestEvent,
+		arg.ID,
+		arg.AccountID,
+		arg.Type,
+		arg.Payload,
+	)
+	var i Event
+	err := row.Scan(
+		&i.ID,
+		&i.AccountID,
+		&i.Sequence,
+		&i.Type,
+		&i.Payload,
+		&i.IdempotencyKey,
+		&i.RequestHash,
+		&i.Test,
+		&i.CreatedAt,
+	)
+	return i, err
+}
+
+const keepTestPolicy = `-- name: KeepTestPolicy :one
+WITH found AS (
+    SELECT id FROM retry_policy_versions WHERE name = 'test event' AND timeout_ms = $1::bigint LIMIT 1
+), made AS (
+    INSERT INTO retry_policy_versions (name, delays_ms, max_attempts, jitter, max_gap_ms, honor_retry_after, timeout_ms)
+    SELECT 'test event', '{0}', 1, 0, 0, false, $1::bigint WHERE NOT EXISTS (SELECT FROM found)
+    RETURNING id
+)
+SELECT id FROM found UNION ALL SELECT id FROM made
+`
+
+// The version with one attempt and the given timeout. No named policy has a space.
+func (q *Queries) KeepTestPolicy(ctx context.Context, timeoutMs int64) (int64, error) {
+	row := q.db.QueryRow(ctx, keepTestPolicy, timeoutMs)
+	var id int64
+	err := row.Scan(&id)
+	return id, err
 }
 
 const listSubscribers = `-- name: ListSubscribers :many
@@ -216,4 +330,35 @@ func (q *Queries) LockEventCounters(ctx context.Context, accountIds []string) ([
 		return nil, err
 	}
 	return items, nil
+}
+
+const resolvePolicy = `-- name: ResolvePolicy :one
+SELECT v.id, v.name, v.delays_ms, v.max_attempts, v.jitter, v.max_gap_ms, v.honor_retry_after, v.timeout_ms FROM retry_policies p JOIN retry_policy_versions v ON v.id = p.version_id
+WHERE p.name = coalesce(
+    $1::text,
+    (SELECT t.retry_policy FROM event_types t WHERE lower(t.name) = lower($2)),
+    $3::text)
+`
+
+type ResolvePolicyParams struct {
+	EndpointPolicy *string
+	EventType      string
+	DefaultPolicy  string
+}
+
+// As in InsertPublished.
+func (q *Queries) ResolvePolicy(ctx context.Context, arg ResolvePolicyParams) (RetryPolicyVersion, error) {
+	row := q.db.QueryRow(ctx, resolvePolicy, arg.EndpointPolicy, arg.EventType, arg.DefaultPolicy)
+	var i RetryPolicyVersion
+	err := row.Scan(
+		&i.ID,
+		&i.Name,
+		&i.DelaysMs,
+		&i.MaxAttempts,
+		&i.Jitter,
+		&i.MaxGapMs,
+		&i.HonorRetryAfter,
+		&i.TimeoutMs,
+	)
+	return i, err
 }

@@ -12,13 +12,35 @@ import (
 	"github.com/waybill-project/waybill/internal/attempt"
 )
 
-const cancelEndpointSends = `-- name: CancelEndpointSends :exec
-DELETE FROM owed_sends WHERE endpoint_id = ANY($1::text[]) AND leased_until IS NULL
+const cancelEndpointSends = `-- name: CancelEndpointSends :many
+DELETE FROM owed_sends WHERE id = ANY(ARRAY(
+    SELECT o.id FROM owed_sends o WHERE o.endpoint_id = $1 AND o.leased_until IS NULL LIMIT $2))
+RETURNING delivery_id
 `
 
-func (q *Queries) CancelEndpointSends(ctx context.Context, endpointIds []string) error {
-	_, err := q.db.Exec(ctx, cancelEndpointSends, endpointIds)
-	return err
+type CancelEndpointSendsParams struct {
+	EndpointID string
+	RowLimit   int32
+}
+
+func (q *Queries) CancelEndpointSends(ctx context.Context, arg CancelEndpointSendsParams) ([]string, error) {
+	rows, err := q.db.Query(ctx, cancelEndpointSends, arg.EndpointID, arg.RowLimit)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var delivery_id string
+		if err := rows.Scan(&delivery_id); err != nil {
+			return nil, err
+		}
+		items = append(items, delivery_id)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }
 
 const cancelRetries = `-- name: CancelRetries :exec
@@ -28,15 +50,6 @@ WHERE delivery_id = ANY($1::text[]) AND trigger = 'automatic' AND lease_token IS
 
 func (q *Queries) CancelRetries(ctx context.Context, deliveryIds []string) error {
 	_, err := q.db.Exec(ctx, cancelRetries, deliveryIds)
-	return err
-}
-
-const disableEndpoints = `-- name: DisableEndpoints :exec
-UPDATE endpoints SET status = 'disabled', updated_at = now() WHERE id = ANY($1::text[])
-`
-
-func (q *Queries) DisableEndpoints(ctx context.Context, ids []string) error {
-	_, err := q.db.Exec(ctx, disableEndpoints, ids)
 	return err
 }
 
@@ -98,31 +111,6 @@ func (q *Queries) GetPolicyVersion(ctx context.Context, id int64) (RetryPolicyVe
 	return i, err
 }
 
-const getReplayTarget = `-- name: GetReplayTarget :one
-SELECT d.event_id, d.endpoint_id, e.status
-FROM deliveries d JOIN endpoints e ON e.id = d.endpoint_id
-WHERE d.account_id = $1 AND d.id = $2
-FOR NO KEY UPDATE OF e
-`
-
-type GetReplayTargetParams struct {
-	AccountID string
-	ID        string
-}
-
-type GetReplayTargetRow struct {
-	EventID    string
-	EndpointID string
-	Status     string
-}
-
-func (q *Queries) GetReplayTarget(ctx context.Context, arg GetReplayTargetParams) (GetReplayTargetRow, error) {
-	row := q.db.QueryRow(ctx, getReplayTarget, arg.AccountID, arg.ID)
-	var i GetReplayTargetRow
-	err := row.Scan(&i.EventID, &i.EndpointID, &i.Status)
-	return i, err
-}
-
 type InsertAttemptsParams struct {
 	ID             string
 	AccountID      string
@@ -149,6 +137,8 @@ type InsertAttemptsParams struct {
 	FirstByteMs    *int32
 	ResponsePrefix []byte
 	Sample         bool
+	Test           bool
+	RecoveryID     *string
 }
 
 type InsertOwedSendsParams struct {
@@ -160,6 +150,7 @@ type InsertOwedSendsParams struct {
 	Number        *int32
 	Interruptions int32
 	RequestedBy   *string
+	RecoveryID    *string
 	DueAt         time.Time
 }
 
@@ -171,7 +162,7 @@ SET lease_token = $1::bigint,
     leased_url = picked.url
 FROM (
     SELECT due.id, coalesce(d.callback_url, e.url) AS url, coalesce(d.callback_sealed, e.url_sealed) AS url_sealed,
-           e.secret_sealed, e.capture_bytes, d.policy_version_id, v.timeout_ms, ev.type, ev.payload, ev.created_at
+           e.secret_sealed, e.capture_bytes, d.policy_version_id, d.test, v.timeout_ms, ev.type, ev.payload, ev.created_at
     FROM endpoints e
     CROSS JOIN LATERAL (
         SELECT w.id, w.delivery_id, w.event_id FROM owed_sends w
@@ -182,13 +173,13 @@ FROM (
             WHERE l.endpoint_id = e.id AND l.leased_until > statement_timestamp())))
     ) due
     CROSS JOIN LATERAL (
-        SELECT policy_version_id, callback_url, callback_sealed FROM deliveries WHERE id = due.delivery_id LIMIT 1) d
+        SELECT policy_version_id, callback_url, callback_sealed, test FROM deliveries WHERE id = due.delivery_id LIMIT 1) d
     CROSS JOIN LATERAL (SELECT timeout_ms FROM retry_policy_versions WHERE id = d.policy_version_id LIMIT 1) v
     CROSS JOIN LATERAL (SELECT type, payload, created_at FROM events WHERE id = due.event_id LIMIT 1) ev
     WHERE e.id = ANY($5::text[])
 ) picked
 WHERE owed_sends.id = ANY(ARRAY[picked.id])
-RETURNING owed_sends.id, owed_sends.account_id, owed_sends.event_id, owed_sends.endpoint_id, owed_sends.delivery_id, owed_sends.trigger, owed_sends.number, owed_sends.interruptions, owed_sends.requested_by, owed_sends.due_at, owed_sends.lease_token, owed_sends.leased_at, owed_sends.leased_until, owed_sends.leased_url, picked.policy_version_id, picked.url_sealed, picked.secret_sealed, picked.capture_bytes,
+RETURNING owed_sends.id, owed_sends.account_id, owed_sends.event_id, owed_sends.endpoint_id, owed_sends.delivery_id, owed_sends.trigger, owed_sends.number, owed_sends.interruptions, owed_sends.requested_by, owed_sends.recovery_id, owed_sends.due_at, owed_sends.lease_token, owed_sends.leased_at, owed_sends.leased_until, owed_sends.leased_url, picked.policy_version_id, picked.url_sealed, picked.secret_sealed, picked.capture_bytes, picked.test,
           picked.type AS event_type, picked.payload, picked.created_at AS event_created_at,
           (SELECT count(*) FILTER (WHERE a.status BETWEEN 200 AND 299) > 0
            FROM attempts a WHERE a.delivery_id = owed_sends.delivery_id)::boolean AS delivered
@@ -208,6 +199,7 @@ type LeaseDueSendsRow struct {
 	URLSealed       []byte
 	SecretSealed    []byte
 	CaptureBytes    int32
+	Test            bool
 	EventType       string
 	Payload         []byte
 	EventCreatedAt  time.Time
@@ -240,6 +232,7 @@ func (q *Queries) LeaseDueSends(ctx context.Context, arg LeaseDueSendsParams) ([
 			&i.OwedSend.Number,
 			&i.OwedSend.Interruptions,
 			&i.OwedSend.RequestedBy,
+			&i.OwedSend.RecoveryID,
 			&i.OwedSend.DueAt,
 			&i.OwedSend.LeaseToken,
 			&i.OwedSend.LeasedAt,
@@ -249,6 +242,7 @@ func (q *Queries) LeaseDueSends(ctx context.Context, arg LeaseDueSendsParams) ([
 			&i.URLSealed,
 			&i.SecretSealed,
 			&i.CaptureBytes,
+			&i.Test,
 			&i.EventType,
 			&i.Payload,
 			&i.EventCreatedAt,
@@ -265,9 +259,10 @@ func (q *Queries) LeaseDueSends(ctx context.Context, arg LeaseDueSendsParams) ([
 }
 
 const listExpiredLeases = `-- name: ListExpiredLeases :many
-SELECT o.id, o.account_id, o.event_id, o.endpoint_id, o.delivery_id, o.trigger, o.number, o.interruptions, o.requested_by, o.due_at, o.lease_token, o.leased_at, o.leased_until, o.leased_url, v.id, v.name, v.delays_ms, v.max_attempts, v.jitter, v.max_gap_ms, v.honor_retry_after, v.timeout_ms, statement_timestamp()::timestamptz AS now
+SELECT o.id, o.account_id, o.event_id, o.endpoint_id, o.delivery_id, o.trigger, o.number, o.interruptions, o.requested_by, o.recovery_id, o.due_at, o.lease_token, o.leased_at, o.leased_until, o.leased_url, v.id, v.name, v.delays_ms, v.max_attempts, v.jitter, v.max_gap_ms, v.honor_retry_after, v.timeout_ms, d.test, statement_timestamp()::timestamptz AS now
 FROM owed_sends o
-JOIN retry_policy_versions v ON v.id = (SELECT d.policy_version_id FROM deliveries d WHERE d.id = o.delivery_id)
+CROSS JOIN LATERAL (SELECT policy_version_id, test FROM deliveries WHERE id = o.delivery_id LIMIT 1) d
+JOIN retry_policy_versions v ON v.id = d.policy_version_id
 WHERE o.leased_until < statement_timestamp()
   AND o.leased_until - o.leased_at <= least(statement_timestamp() - pg_postmaster_start_time(),
                                             make_interval(secs => $1::float8))
@@ -282,6 +277,7 @@ type ListExpiredLeasesParams struct {
 type ListExpiredLeasesRow struct {
 	OwedSend           OwedSend
 	RetryPolicyVersion RetryPolicyVersion
+	Test               bool
 	Now                time.Time
 }
 
@@ -306,6 +302,7 @@ func (q *Queries) ListExpiredLeases(ctx context.Context, arg ListExpiredLeasesPa
 			&i.OwedSend.Number,
 			&i.OwedSend.Interruptions,
 			&i.OwedSend.RequestedBy,
+			&i.OwedSend.RecoveryID,
 			&i.OwedSend.DueAt,
 			&i.OwedSend.LeaseToken,
 			&i.OwedSend.LeasedAt,
@@ -319,6 +316,7 @@ func (q *Queries) ListExpiredLeases(ctx context.Context, arg ListExpiredLeasesPa
 			&i.RetryPolicyVersion.MaxGapMs,
 			&i.RetryPolicyVersion.HonorRetryAfter,
 			&i.RetryPolicyVersion.TimeoutMs,
+			&i.Test,
 			&i.Now,
 		); err != nil {
 			return nil, err
@@ -383,11 +381,12 @@ func (q *Queries) ListWaitingEndpoints(ctx context.Context, horizonSeconds float
 
 const lockEndpoints = `-- name: LockEndpoints :many
 
-SELECT id, status, url, callback_host FROM endpoints WHERE id = ANY($1::text[]) ORDER BY id FOR NO KEY UPDATE
+SELECT id, account_id, status, url, callback_host FROM endpoints WHERE id = ANY($1::text[]) ORDER BY id FOR NO KEY UPDATE
 `
 
 type LockEndpointsRow struct {
 	ID           string
+	AccountID    string
 	Status       string
 	URL          string
 	CallbackHost *string
@@ -409,6 +408,7 @@ func (q *Queries) LockEndpoints(ctx context.Context, ids []string) ([]LockEndpoi
 		var i LockEndpointsRow
 		if err := rows.Scan(
 			&i.ID,
+			&i.AccountID,
 			&i.Status,
 			&i.URL,
 			&i.CallbackHost,
@@ -423,7 +423,54 @@ func (q *Queries) LockEndpoints(ctx context.Context, ids []string) ([]LockEndpoi
 	return items, nil
 }
 
-const oweReplay = `-- name: OweReplay :exec
+const lockReplayTargets = `-- name: LockReplayTargets :many
+SELECT d.id, d.event_id, d.event_type, d.endpoint_id, e.status
+FROM deliveries d JOIN endpoints e ON e.id = d.endpoint_id
+WHERE d.account_id = $1 AND d.id = ANY($2::text[])
+ORDER BY e.id, d.created_at, d.id
+FOR NO KEY UPDATE OF e
+`
+
+type LockReplayTargetsParams struct {
+	AccountID string
+	IDs       []string
+}
+
+type LockReplayTargetsRow struct {
+	ID         string
+	EventID    string
+	EventType  string
+	EndpointID string
+	Status     string
+}
+
+func (q *Queries) LockReplayTargets(ctx context.Context, arg LockReplayTargetsParams) ([]LockReplayTargetsRow, error) {
+	rows, err := q.db.Query(ctx, lockReplayTargets, arg.AccountID, arg.IDs)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []LockReplayTargetsRow
+	for rows.Next() {
+		var i LockReplayTargetsRow
+		if err := rows.Scan(
+			&i.ID,
+			&i.EventID,
+			&i.EventType,
+			&i.EndpointID,
+			&i.Status,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const oweReplay = `-- name: OweReplay :execrows
 INSERT INTO owed_sends (account_id, event_id, endpoint_id, delivery_id, trigger, requested_by, due_at)
 VALUES ($1, $2, $3, $4, 'replay', $5::text, statement_timestamp())
 ON CONFLICT (delivery_id, trigger) DO NOTHING
@@ -437,13 +484,16 @@ type OweReplayParams struct {
 	RequestedBy string
 }
 
-func (q *Queries) OweReplay(ctx context.Context, arg OweReplayParams) error {
-	_, err := q.db.Exec(ctx, oweReplay,
+func (q *Queries) OweReplay(ctx context.Context, arg OweReplayParams) (int64, error) {
+	result, err := q.db.Exec(ctx, oweReplay,
 		arg.AccountID,
 		arg.EventID,
 		arg.EndpointID,
 		arg.DeliveryID,
 		arg.RequestedBy,
 	)
-	return err
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
 }

@@ -64,6 +64,7 @@ func Mount(e *echo.Echo, config Config) {
 	a.policies()
 	a.eventTypes()
 	a.keys()
+	a.recoveries()
 }
 
 // router gives Echo each route, so that one table lists every route of the

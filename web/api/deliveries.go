@@ -21,6 +21,7 @@ type Delivery struct {
 	EndpointID    *string          `json:"endpoint_id" doc:"Null for a delivery to a callback URL"`
 	CallbackURL   *string          `json:"callback_url" doc:"With credentials masked"`
 	State         history.State    `json:"state" enum:"delivered,held,pending,retrying,failed,expired,skipped"`
+	Test          bool             `json:"test"`
 	RetryPolicy   string           `json:"retry_policy"`
 	MaxAttempts   int              `json:"max_attempts"`
 	NextAttemptAt *timestamp       `json:"next_attempt_at" nullable:"true" doc:"When the next automatic attempt leaves"`
@@ -78,7 +79,7 @@ type Attempt struct {
 
 func fromDelivery(d history.Delivery) Delivery {
 	out := Delivery{
-		ID: d.ID, EventID: d.EventID, EventType: d.EventType, EndpointID: &d.Destination.ID, State: d.State,
+		ID: d.ID, EventID: d.EventID, EventType: d.EventType, EndpointID: &d.Destination.ID, State: d.State, Test: d.Test,
 		RetryPolicy: d.Policy.Name, MaxAttempts: d.Policy.MaxAttempts, NextAttemptAt: (*timestamp)(d.NextAttemptAt()),
 		ReplayPending: d.Replay != nil, CreatedAt: timestamp(d.CreatedAt), Attempts: each(d.Attempts, fromAttempt),
 		Forecast: each(d.Forecast(), fromPlanned),
@@ -116,9 +117,11 @@ func (a *api) deliveries() {
 			EventID    string `query:"event_id"`
 			EventType  string `query:"event_type"`
 			State      string `query:"state" doc:"delivered, held, pending, retrying, failed, expired or skipped"`
+			Cause      string `query:"cause" doc:"A status other than 2xx, or a failure kind, that some attempt met"`
 		}) (*reply[List[Delivery]], error) {
 			page, err := history.ListDeliveries(ctx, a.DB, scope, history.DeliveryFilter{
-				EndpointID: in.EndpointID, EventID: in.EventID, EventType: in.EventType, State: in.State, Period: history.Period(in.Period),
+				EndpointID: in.EndpointID, EventID: in.EventID, EventType: in.EventType, State: in.State,
+				Cause: in.Cause, Period: history.Period(in.Period),
 			}, in.request())
 			return list(page, fromDelivery), err
 		})

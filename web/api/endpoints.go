@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 
@@ -31,6 +32,7 @@ type Health struct {
 	Message       string       `json:"message"`
 	FailingSince  *timestamp   `json:"failing_since" nullable:"true" doc:"The first failure after the last success"`
 	LastSuccessAt *timestamp   `json:"last_success_at" nullable:"true"`
+	DisableAt     *timestamp   `json:"disable_at" nullable:"true" doc:"When it is disabled if it goes on failing. Set from the third day"`
 }
 
 // Secret is the key with which requests are signed.
@@ -74,6 +76,11 @@ type EndpointPatch struct {
 	EndpointOptions
 }
 
+// TestRequest asks for a test event.
+type TestRequest struct {
+	Type string `json:"type,omitempty" doc:"waybill.test by default. A type with an example in the catalogue gets that payload"`
+}
+
 // Idempotent is the header that makes a request safe to repeat.
 type Idempotent struct {
 	Key string `header:"Idempotency-Key" doc:"The same key with the same request returns the first answer; with another request, 409"`
@@ -88,7 +95,7 @@ func (a *api) withHealth(ctx context.Context, scope auth.Scope, endpoints ...end
 			ID: e.ID, URL: e.URL, Description: e.Description, EventTypes: e.EventTypes, RetryPolicy: e.RetryPolicy,
 			MaxInFlight: e.MaxInFlight, CaptureBytes: e.CaptureBytes, Status: e.Status,
 			CreatedAt: timestamp(e.CreatedAt), UpdatedAt: timestamp(e.UpdatedAt),
-			Health: Health{h.State, h.Message, (*timestamp)(h.FailingSince), (*timestamp)(h.LastSuccessAt)},
+			Health: Health{h.State, h.Message, (*timestamp)(h.FailingSince), (*timestamp)(h.LastSuccessAt), (*timestamp)(h.DisableAt)},
 		}
 	}
 	return out, err
@@ -147,6 +154,15 @@ func (a *api) endpoints() {
 	scoped(a, route("DELETE"+one, "deleteEndpoint", "Delete an endpoint; its history stays", http.StatusNoContent),
 		func(ctx context.Context, scope auth.Scope, in *Item) (*struct{}, error) {
 			return nil, a.Endpoints.Delete(ctx, scope, in.ID)
+		})
+
+	scoped(a, route("POST"+one+"/test", "testEndpoint", "Send an endpoint a test event", http.StatusAccepted),
+		func(ctx context.Context, scope auth.Scope, in *struct {
+			Item
+			Body *TestRequest
+		}) (*reply[Receipt], error) {
+			receipt, err := a.Publisher.Test(ctx, scope, in.ID, cmp.Or(in.Body, &TestRequest{}).Type)
+			return &reply[Receipt]{fromReceipt(receipt)}, err
 		})
 
 	scoped(a, route("GET /accounts/{account}/callback-secret", "getCallbackSecret", "Get the secret that signs callbacks", http.StatusOK),

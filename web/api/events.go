@@ -53,11 +53,19 @@ type Event struct {
 	Type           string          `json:"type"`
 	Payload        json.RawMessage `json:"payload"`
 	IdempotencyKey *string         `json:"idempotency_key"`
+	Test           bool            `json:"test"`
 	CreatedAt      timestamp       `json:"created_at"`
 }
 
 func fromEvent(e history.Event) Event {
-	return Event{e.ID, e.Type, e.Payload, e.IdempotencyKey, timestamp(e.CreatedAt)}
+	return Event{e.ID, e.Type, e.Payload, e.IdempotencyKey, e.Test, timestamp(e.CreatedAt)}
+}
+
+// Events is one page of events, newest first.
+type Events struct {
+	Data         []Event    `json:"data" nullable:"false"`
+	NextCursor   *string    `json:"next_cursor" doc:"Null on the last page"`
+	LookedBackTo *timestamp `json:"looked_back_to,omitempty" doc:"How far a search for q got, if it stopped short of the oldest event"`
 }
 
 // Feed is a stretch of events, oldest first.
@@ -87,9 +95,10 @@ func (a *api) events() {
 			AccountPage
 			Period
 			Type string `query:"type"`
-		}) (*reply[List[Event]], error) {
-			page, err := history.ListEvents(ctx, a.DB, scope, history.EventFilter{Type: in.Type, Period: history.Period(in.Period)}, in.request())
-			return list(page, fromEvent), err
+			Text string `query:"q" doc:"Text in the payload, in any letter case. One request reads up to 64 MiB of events, so follow next_cursor even from an empty page"`
+		}) (*reply[Events], error) {
+			page, err := history.ListEvents(ctx, a.DB, scope, history.EventFilter{Type: in.Type, Text: in.Text, Period: history.Period(in.Period)}, in.request())
+			return &reply[Events]{Events{each(page.Items, fromEvent), orNull(page.Next), (*timestamp)(page.LookedBackTo)}}, err
 		})
 
 	scoped(a, route("GET /accounts/{account}/feed", "readFeed", "Poll for events, oldest first", http.StatusOK),
@@ -135,9 +144,9 @@ func (a *api) publish(_ context.Context, op auth.Operator, in *struct {
 		return nil, err
 	}
 	var body struct {
-		Type        once[string]
-		Payload     once[json.RawMessage]
-		CallbackURL once[string] `json:"callback_url"`
+		Type        once[string]          `json:"type"`
+		Payload     once[json.RawMessage] `json:"payload"`
+		CallbackURL once[string]          `json:"callback_url"`
 	}
 	if err := decode(in.RawBody, &body); err != nil {
 		return nil, fault.Malformed("body", "%v", err)

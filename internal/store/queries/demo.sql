@@ -1,7 +1,10 @@
 -- Back-dated sample history. Nothing but the demo calls these.
 
--- name: BackdateEndpoint :exec
-UPDATE endpoints SET created_at = @created_at, updated_at = @created_at WHERE account_id = @account_id AND id = @id;
+-- name: InsertSampleEndpoint :exec
+INSERT INTO endpoints (id, account_id, url, url_sealed, secret_sealed, description, event_types, max_in_flight, status,
+                       created_at, updated_at, enabled_at)
+VALUES (@id, @account_id, @url, @url_sealed, @secret_sealed, @description, @event_types, @max_in_flight, 'active',
+        @created_at, @created_at, @created_at);
 
 -- name: ReserveSequences :one
 UPDATE event_counters SET last_sequence = last_sequence + @count::bigint
@@ -16,3 +19,7 @@ VALUES ($1, $2, $3, $4, $5, $6, $7);
 
 -- name: HasSampleHistory :one
 SELECT EXISTS (SELECT FROM event_counters WHERE account_id = @account_id AND last_sequence > 0);
+
+-- name: InsertSampleActivity :copyfrom
+INSERT INTO audit_log (id, account_id, actor, actor_kind, reason, action, subject_id, subject_name, detail, created_at)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10);

@@ -14,9 +14,12 @@ SELECT count(*) FROM endpoints WHERE account_id = @account_id AND status <> 'del
 -- name: GetEndpoint :one
 SELECT * FROM endpoints WHERE account_id = @account_id AND id = @id AND status <> 'deleted' AND callback_host IS NULL;
 
--- name: LockEndpoint :one
-SELECT * FROM endpoints WHERE account_id = @account_id AND id = @id AND status <> 'deleted' AND callback_host IS NULL
-FOR NO KEY UPDATE;
+-- name: GetDestination :one
+-- An endpoint or a callback host.
+SELECT * FROM endpoints WHERE account_id = @account_id AND id = @id AND status <> 'deleted';
+
+-- name: LockDestination :one
+SELECT * FROM endpoints WHERE account_id = @account_id AND id = @id AND status <> 'deleted' FOR NO KEY UPDATE;
 
 -- name: ListEndpoints :many
 SELECT * FROM endpoints
@@ -29,7 +32,9 @@ LIMIT @row_limit;
 UPDATE endpoints
 SET url = @url, url_sealed = @url_sealed, secret_sealed = @secret_sealed, description = @description,
     event_types = @event_types, retry_policy = @retry_policy, max_in_flight = @max_in_flight, status = @status,
-    capture_bytes = @capture_bytes, updated_at = now()
+    capture_bytes = @capture_bytes, updated_at = now(),
+    disabled_for = CASE WHEN status = @status THEN disabled_for END,
+    enabled_at = CASE WHEN status = @status THEN enabled_at ELSE now() END
 WHERE account_id = @account_id AND id = @id
 RETURNING *;
 
@@ -38,3 +43,9 @@ UPDATE endpoints
 SET status = 'deleted', url_sealed = '', secret_sealed = '', retry_policy = NULL,
     idempotency_key = NULL, request_hash = NULL, updated_at = now()
 WHERE account_id = @account_id AND id = @id AND status <> 'deleted' AND callback_host IS NULL;
+
+-- name: DisableEndpoint :one
+UPDATE endpoints SET status = 'disabled', disabled_for = @disabled_for::text, updated_at = now() WHERE id = @id RETURNING *;
+
+-- name: DismissUndelivered :exec
+UPDATE endpoints SET dismissed_at = now() WHERE account_id = @account_id AND id = @id;

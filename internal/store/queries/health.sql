@@ -1,11 +1,9 @@
 -- name: GetHealthFacts :many
-SELECT e.id, e.status, e.callback_host, e.created_at,
+SELECT e.id, e.status, e.disabled_for, e.callback_host, e.created_at, e.enabled_at,
        ok.sent_at AS last_success_at,
        first_bad.sent_at AS failing_since,
-       last_bad.sent_at AS last_failure_at, last_bad.status AS last_status, last_bad.failure_kind,
-       hour_ok.total::bigint AS hour_successes, hour_ok.slow::bigint AS hour_slow,
-       (SELECT count(*) FROM failures f
-        WHERE f.endpoint_id = e.id AND f.sent_at > sqlc.arg(now)::timestamptz - interval '1 hour') AS hour_failures,
+       last_bad.sent_at AS last_failure_at,
+       hour.successes::bigint AS hour_successes, hour.slow::bigint AS hour_slow, hour.failures::bigint AS hour_failures,
        i.history_pruned_before
 FROM endpoints e
 CROSS JOIN installation i
@@ -17,47 +15,101 @@ LEFT JOIN attempts first_bad ON first_bad.id = (
 LEFT JOIN attempts last_bad ON last_bad.id = (
     SELECT f.id FROM failures f WHERE f.endpoint_id = e.id ORDER BY f.sent_at DESC LIMIT 1)
 CROSS JOIN LATERAL (
-    -- No timeout is under a second, so most successes need no policy looked up.
-    SELECT count(*) AS total,
-           count(*) FILTER (WHERE s.duration_ms > 500 AND s.duration_ms * 2 > (
-               SELECT v.timeout_ms FROM deliveries d JOIN retry_policy_versions v ON v.id = d.policy_version_id
-               WHERE d.id = s.delivery_id)) AS slow
-    FROM successes s WHERE s.endpoint_id = e.id AND s.sent_at > sqlc.arg(now)::timestamptz - interval '1 hour'
-) hour_ok
+    SELECT coalesce(sum(t.successes), 0) AS successes, coalesce(sum(t.slow), 0) AS slow,
+           coalesce(sum(t.error_statuses + t.no_responses), 0) AS failures
+    FROM attempt_tallies t
+    WHERE t.endpoint_id = e.id AND t.starts_at > sqlc.arg(now)::timestamptz - interval '61 minutes'
+) hour
 WHERE e.account_id = @account_id AND e.id = ANY(@endpoint_ids::text[]);
 
 -- name: CountFailureCauses :many
--- The commonest cause comes first.
-SELECT f.status, f.failure_kind, count(*) AS attempts
-FROM failures f
-WHERE f.account_id = @account_id AND f.endpoint_id = @endpoint_id AND f.sent_at >= @since
-GROUP BY f.status, f.failure_kind
-ORDER BY count(*) DESC, max(f.sent_at) DESC;
+-- Of the latest failures since a time, commonest first.
+SELECT latest.status, latest.failure_kind, count(*) AS attempts
+FROM (
+    SELECT f.status, f.failure_kind, f.sent_at FROM failures f
+    WHERE f.account_id = @account_id AND f.endpoint_id = @endpoint_id AND f.sent_at >= @since
+    ORDER BY f.sent_at DESC LIMIT @row_limit
+) latest
+GROUP BY latest.status, latest.failure_kind
+ORDER BY count(*) DESC, max(latest.sent_at) DESC;
 
--- name: CountUndelivered :one
-SELECT count(DISTINCT f.delivery_id) FROM failures f
-WHERE f.account_id = @account_id AND f.endpoint_id = @endpoint_id AND f.sent_at >= @since
-  AND NOT EXISTS (SELECT FROM successes s WHERE s.delivery_id = f.delivery_id);
+-- name: CountUndelivered :many
+-- Each endpoint's oldest undelivered events that have not been dismissed.
+SELECT e.id, u.total::bigint AS total, u.retrying::bigint AS retrying, u.since::timestamptz AS since, u.until::timestamptz AS until,
+       tested.sent_at AS tested_at, r.id AS recovery_id
+FROM endpoints e
+CROSS JOIN LATERAL (
+    SELECT count(*) AS total, count(*) FILTER (WHERE oldest.kind = 'retrying') AS retrying,
+           min(oldest.created_at) AS since, max(oldest.created_at) AS until
+    FROM (
+        SELECT c.kind, c.created_at FROM undelivered c
+        WHERE c.endpoint_id = e.id AND NOT c.test AND c.created_at > coalesce(e.dismissed_at, '-infinity')
+        ORDER BY c.created_at LIMIT @row_limit
+    ) oldest
+) u
+LEFT JOIN attempts tested ON tested.id = (
+    SELECT a.id FROM attempts a
+    WHERE a.status / 100 = 2 AND a.delivery_id = (
+        SELECT d.id FROM deliveries d WHERE d.endpoint_id = e.id AND d.test ORDER BY d.created_at DESC LIMIT 1)
+    ORDER BY a.sent_at DESC LIMIT 1)
+LEFT JOIN recoveries r ON r.endpoint_id = e.id AND r.ending IS NULL
+WHERE e.account_id = @account_id AND e.id = ANY(@endpoint_ids::text[]) AND u.total > 0;
 
 -- name: CountAttemptsByHour :many
-SELECT endpoint_id::text AS endpoint_id, floor(extract(epoch FROM sent_at - sqlc.arg(since)::timestamptz) / 3600)::int AS hour,
-       count(*) FILTER (WHERE status BETWEEN 200 AND 299) AS successes,
-       count(*) FILTER (WHERE status NOT BETWEEN 200 AND 299) AS error_statuses,
-       count(*) FILTER (WHERE status IS NULL) AS no_responses
-FROM (
-    SELECT s.endpoint_id, s.sent_at, s.status FROM successes s
-    WHERE s.account_id = @account_id AND s.endpoint_id = ANY(@endpoint_ids::text[]) AND s.sent_at >= @since
-    UNION ALL
-    SELECT f.endpoint_id, f.sent_at, f.status FROM failures f
-    WHERE f.account_id = @account_id AND f.endpoint_id = ANY(@endpoint_ids::text[]) AND f.sent_at >= @since
-) counted
+SELECT t.endpoint_id, floor(date_part('epoch', t.starts_at - sqlc.arg(since)::timestamptz) / 3600)::int AS hour,
+       sum(t.successes)::bigint AS successes, sum(t.error_statuses)::bigint AS error_statuses,
+       sum(t.no_responses)::bigint AS no_responses, sum(t.reply_ms)::bigint AS reply_ms
+FROM attempt_tallies t JOIN endpoints e ON e.id = t.endpoint_id
+WHERE e.account_id = @account_id AND t.endpoint_id = ANY(@endpoint_ids::text[]) AND t.starts_at >= @since
 GROUP BY 1, 2;
+
+-- name: ListOutages :many
+-- Runs of failures with no success among them, which last for the shortest
+-- length or more, newest first. The recursion hops back through the failures
+-- in steps of that length, so it cannot miss a run, and blips cost little.
+WITH RECURSIVE hops AS (
+    SELECT NULL::timestamptz AS worked, NULL::timestamptz AS mended, 'infinity'::timestamptz AS before
+    UNION ALL
+    SELECT around.worked, around.mended, least(around.worked, seed.at - make_interval(secs => @shortest_seconds::float8))
+    FROM hops
+    CROSS JOIN LATERAL (
+        SELECT f.sent_at AS at FROM failures f
+        WHERE f.endpoint_id = @endpoint_id AND f.sent_at < hops.before AND f.sent_at >= @since
+        ORDER BY f.sent_at DESC LIMIT 1
+    ) seed
+    CROSS JOIN LATERAL (
+        SELECT (SELECT coalesce(max(s.sent_at), '-infinity') FROM successes s
+                WHERE s.endpoint_id = @endpoint_id AND s.sent_at < seed.at) AS worked,
+               (SELECT coalesce(min(s.sent_at), 'infinity') FROM successes s
+                WHERE s.endpoint_id = @endpoint_id AND s.sent_at >= seed.at) AS mended
+        OFFSET 0
+    ) around
+)
+SELECT first.sent_at AS began_at, least(hops.mended, now())::timestamptz AS ended_at, (hops.mended = 'infinity')::boolean AS ongoing,
+       first.status, first.failure_kind,
+       (SELECT d.created_at FROM deliveries d WHERE d.id = first.delivery_id)::timestamptz AS published_at
+FROM hops
+CROSS JOIN LATERAL (
+    SELECT f.sent_at, f.status, f.failure_kind, f.delivery_id FROM failures f
+    WHERE f.account_id = @account_id AND f.endpoint_id = @endpoint_id AND f.sent_at > hops.worked ORDER BY f.sent_at LIMIT 1
+) first
+WHERE hops.mended > hops.worked + make_interval(secs => @shortest_seconds::float8)
+  AND (SELECT max(f.sent_at) FROM failures f WHERE f.endpoint_id = @endpoint_id AND f.sent_at <= hops.mended)
+      >= first.sent_at + make_interval(secs => @shortest_seconds::float8)
+LIMIT @row_limit;
 
 -- name: ListRecentEventTypes :many
 -- The types of the account's latest events since a time.
 SELECT DISTINCT recent.type FROM (
-    SELECT e.type, e.created_at FROM events e WHERE e.account_id = @account_id ORDER BY e.sequence DESC LIMIT 500
+    SELECT e.type, e.created_at FROM events e WHERE e.account_id = @account_id AND NOT e.test ORDER BY e.sequence DESC LIMIT 500
 ) recent
 WHERE recent.created_at >= @since::timestamptz
 ORDER BY recent.type
 LIMIT 12;
+
+-- name: ListFailingEndpoints :many
+-- Across all accounts: endpoints that are on, and whose latest attempt failed within a day.
+SELECT e.id, e.account_id FROM endpoints e
+CROSS JOIN LATERAL (SELECT max(f.sent_at) AS at FROM failures f WHERE f.endpoint_id = e.id) failed
+WHERE e.status = 'active' AND e.callback_host IS NULL AND failed.at > now() - interval '1 day'
+  AND NOT EXISTS (SELECT FROM successes s WHERE s.endpoint_id = e.id AND s.sent_at > failed.at);

@@ -1,17 +1,13 @@
--- name: ListDeliveries :many
+-- name: MatchDeliveries :many
+-- Derives the state of each candidate, in their order, until enough have matched.
 SELECT sqlc.embed(d), sqlc.embed(v)
 FROM delivery_states d JOIN retry_policy_versions v ON v.id = d.policy_version_id
-WHERE d.account_id = @account_id
-  AND (d.created_at, d.id) < (@before_time::timestamptz, @before_id::text)
+WHERE d.account_id = @account_id AND d.id = ANY(@ids::text[])
   AND (@endpoint_id::text = '' OR d.endpoint_id = @endpoint_id)
-  AND (@event_id::text = '' OR d.event_id = @event_id)
   AND (@event_type::text = '' OR lower(d.event_type) = lower(@event_type))
   AND (@state::text = '' OR d.state = @state)
-  AND (sqlc.narg(since)::timestamptz IS NULL OR d.created_at >= sqlc.narg(since))
-  AND (sqlc.narg(until)::timestamptz IS NULL OR d.created_at < sqlc.narg(until))
-  -- Cheap necessary conditions, so that the state is derived for few rows.
-  AND (sqlc.arg(state) NOT IN ('held', 'pending', 'retrying')
-       OR d.id IN (SELECT o.delivery_id FROM owed_sends o WHERE o.account_id = @account_id))
+  AND (@cause::text = '' OR EXISTS (
+      SELECT FROM attempts a WHERE a.delivery_id = d.id AND coalesce(a.failure_kind, a.status::text) = @cause OFFSET 0))
 ORDER BY d.created_at DESC, d.id DESC
 LIMIT @row_limit;
 
@@ -19,6 +15,32 @@ LIMIT @row_limit;
 SELECT sqlc.embed(d), sqlc.embed(v)
 FROM delivery_states d JOIN retry_policy_versions v ON v.id = d.policy_version_id
 WHERE d.account_id = @account_id AND d.id = @id;
+
+-- name: GetLatestTest :one
+SELECT id FROM deliveries
+WHERE account_id = @account_id AND endpoint_id = @endpoint_id AND test AND created_at > now() - interval '1 hour'
+ORDER BY created_at DESC LIMIT 1;
+
+-- name: ListCauses :many
+-- Hops from one cause to the next in the index.
+WITH RECURSIVE met AS (
+    SELECT min(c.cause) AS cause FROM delivery_causes c WHERE c.account_id = @account_id
+    UNION ALL
+    SELECT (SELECT min(c.cause) FROM delivery_causes c WHERE c.account_id = @account_id AND c.cause > met.cause)
+    FROM met WHERE met.cause IS NOT NULL
+)
+SELECT cause::text FROM met WHERE cause IS NOT NULL;
+
+-- name: FindByID :one
+-- What an id or an idempotency key leads to. An attempt leads to its delivery.
+SELECT e.id::text AS id, false AS callback FROM events e WHERE e.account_id = @account_id AND e.id = @id
+UNION ALL SELECT d.id, false FROM deliveries d WHERE d.account_id = @account_id AND d.id = @id
+UNION ALL SELECT a.delivery_id, false FROM attempts a WHERE a.account_id = @account_id AND a.id = @id
+UNION ALL SELECT r.id, false FROM recoveries r WHERE r.account_id = @account_id AND r.id = @id
+UNION ALL SELECT p.id, p.callback_host IS NOT NULL FROM endpoints p
+          WHERE p.account_id = @account_id AND p.id = @id AND p.status <> 'deleted'
+UNION ALL SELECT k.id, false FROM events k WHERE k.account_id = @account_id AND k.idempotency_key = @key::text
+LIMIT 1;
 
 -- name: ListAttempts :many
 SELECT * FROM attempts
@@ -41,21 +63,19 @@ SELECT * FROM events WHERE account_id = @account_id AND id = @id;
 -- payload_budget ends a page early, after one event at least, so that a page
 -- of large payloads stays small. "more" says whether any event follows a row.
 WITH page AS (
-    SELECT e.id, e.sequence, octet_length(e.payload) AS size FROM events e
-    WHERE e.account_id = @account_id AND e.sequence < @before_sequence::bigint
-      AND (@type::text = '' OR lower(e.type) = lower(@type))
-      AND (sqlc.narg(since)::timestamptz IS NULL OR e.created_at >= sqlc.narg(since))
-      AND (sqlc.narg(until)::timestamptz IS NULL OR e.created_at < sqlc.narg(until))
-    ORDER BY e.sequence DESC
+    SELECT e.id, e.created_at, e.sequence, octet_length(e.payload) AS size FROM events e
+    WHERE e.account_id = @account_id AND (e.created_at, e.sequence) < (@before_time::timestamptz, @before_sequence::bigint)
+      AND e.created_at >= @since AND (@type::text = '' OR lower(e.type) = lower(@type))
+    ORDER BY e.created_at DESC, e.sequence DESC
     LIMIT sqlc.arg(row_limit)::int + 1
 ), sized AS (
     SELECT id, sum(size) OVER newest - size AS spent, lead(id) OVER newest IS NOT NULL AS more
-    FROM page WINDOW newest AS (ORDER BY sequence DESC)
+    FROM page WINDOW newest AS (ORDER BY created_at DESC, sequence DESC)
 )
 SELECT sqlc.embed(e), sized.more::boolean AS more
 FROM sized JOIN events e ON e.id = sized.id AND e.account_id = @account_id
 WHERE sized.spent < @payload_budget::bigint
-ORDER BY e.sequence DESC
+ORDER BY e.created_at DESC, e.sequence DESC
 LIMIT sqlc.arg(row_limit)::int;
 
 -- name: ListFeed :many
@@ -63,7 +83,7 @@ LIMIT sqlc.arg(row_limit)::int;
 -- lower ones, so nothing can appear behind a reader.
 WITH page AS (
     SELECT e.id, e.sequence, octet_length(e.payload) AS size FROM events e
-    WHERE e.account_id = @account_id AND e.sequence > @after_sequence::bigint
+    WHERE e.account_id = @account_id AND e.sequence > @after_sequence::bigint AND NOT e.test
     ORDER BY e.sequence
     LIMIT sqlc.arg(row_limit)::int + 1
 ), sized AS (

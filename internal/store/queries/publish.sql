@@ -7,8 +7,8 @@ FOR NO KEY UPDATE;
 
 -- name: FindPublished :many
 SELECT e.id, e.account_id, e.type, e.idempotency_key::text AS idempotency_key, e.request_hash, e.created_at,
-       ARRAY(SELECT d.id FROM deliveries d WHERE d.event_id = e.id ORDER BY d.id)::text[] AS delivery_ids,
-       ARRAY(SELECT d.endpoint_id FROM deliveries d WHERE d.event_id = e.id ORDER BY d.id)::text[] AS endpoint_ids,
+       ARRAY(SELECT d.id FROM deliveries d WHERE d.event_id = e.id AND d.requested_by IS NULL ORDER BY d.id)::text[] AS delivery_ids,
+       ARRAY(SELECT d.endpoint_id FROM deliveries d WHERE d.event_id = e.id AND d.requested_by IS NULL ORDER BY d.id)::text[] AS endpoint_ids,
        coalesce((SELECT d.id FROM deliveries d WHERE d.event_id = e.id AND d.callback_url IS NOT NULL), '')::text AS callback_id
 FROM (SELECT unnest(@account_ids::text[]) AS account_id, unnest(@keys::text[]) AS key) asked
 CROSS JOIN LATERAL (
@@ -53,5 +53,47 @@ WITH new_events AS (
 ), new_owed AS (
     INSERT INTO owed_sends (account_id, event_id, endpoint_id, delivery_id, trigger, number, due_at)
     SELECT account_id, event_id, endpoint_id, id, 'automatic', 1, statement_timestamp() FROM fanned WHERE owed
+), skipped AS (
+    INSERT INTO undelivered (delivery_id, account_id, endpoint_id, event_type, test, created_at, kind)
+    SELECT id, account_id, endpoint_id, event_type, false, statement_timestamp(), 'skipped' FROM fanned WHERE NOT owed
 )
 SELECT statement_timestamp()::timestamptz;
+
+-- name: InsertTestEvent :one
+WITH counter AS (
+    UPDATE event_counters SET last_sequence = last_sequence + 1 WHERE account_id = @account_id RETURNING last_sequence
+)
+INSERT INTO events (id, account_id, sequence, type, payload, test, created_at)
+SELECT @id, @account_id, last_sequence, @type, @payload, true, clock_timestamp() FROM counter
+RETURNING *;
+
+-- name: ResolvePolicy :one
+-- As in InsertPublished.
+SELECT v.* FROM retry_policies p JOIN retry_policy_versions v ON v.id = p.version_id
+WHERE p.name = coalesce(
+    sqlc.narg(endpoint_policy)::text,
+    (SELECT t.retry_policy FROM event_types t WHERE lower(t.name) = lower(@event_type)),
+    @default_policy::text);
+
+-- name: KeepTestPolicy :one
+-- The version with one attempt and the given timeout. No named policy has a space.
+WITH found AS (
+    SELECT id FROM retry_policy_versions WHERE name = 'test event' AND timeout_ms = @timeout_ms::bigint LIMIT 1
+), made AS (
+    INSERT INTO retry_policy_versions (name, delays_ms, max_attempts, jitter, max_gap_ms, honor_retry_after, timeout_ms)
+    SELECT 'test event', '{0}', 1, 0, 0, false, @timeout_ms::bigint WHERE NOT EXISTS (SELECT FROM found)
+    RETURNING id
+)
+SELECT id FROM found UNION ALL SELECT id FROM made;
+
+-- name: FindDelivery :one
+SELECT id FROM deliveries WHERE account_id = @account_id AND event_id = @event_id AND endpoint_id = @endpoint_id;
+
+-- name: InsertRequestedDelivery :exec
+WITH made AS (
+    INSERT INTO deliveries (id, account_id, event_id, endpoint_id, event_type, policy_version_id, test, requested_by, created_at)
+    VALUES (@id, @account_id, @event_id, @endpoint_id, @event_type, @policy_version_id, @test, @requested_by, @created_at)
+    RETURNING *
+)
+INSERT INTO owed_sends (account_id, event_id, endpoint_id, delivery_id, trigger, number, due_at)
+SELECT account_id, event_id, endpoint_id, id, 'automatic', 1, statement_timestamp() FROM made;

@@ -5,7 +5,7 @@
 
 -- name: LockEndpoints :many
 -- Locks in one order, so that two workers cannot deadlock.
-SELECT id, status, url, callback_host FROM endpoints WHERE id = ANY(@ids::text[]) ORDER BY id FOR NO KEY UPDATE;
+SELECT id, account_id, status, url, callback_host FROM endpoints WHERE id = ANY(@ids::text[]) ORDER BY id FOR NO KEY UPDATE;
 
 -- name: LeaseDueSends :many
 UPDATE owed_sends
@@ -15,7 +15,7 @@ SET lease_token = @lease_token::bigint,
     leased_url = picked.url
 FROM (
     SELECT due.id, coalesce(d.callback_url, e.url) AS url, coalesce(d.callback_sealed, e.url_sealed) AS url_sealed,
-           e.secret_sealed, e.capture_bytes, d.policy_version_id, v.timeout_ms, ev.type, ev.payload, ev.created_at
+           e.secret_sealed, e.capture_bytes, d.policy_version_id, d.test, v.timeout_ms, ev.type, ev.payload, ev.created_at
     FROM endpoints e
     CROSS JOIN LATERAL (
         SELECT w.id, w.delivery_id, w.event_id FROM owed_sends w
@@ -26,14 +26,14 @@ FROM (
             WHERE l.endpoint_id = e.id AND l.leased_until > statement_timestamp())))
     ) due
     CROSS JOIN LATERAL (
-        SELECT policy_version_id, callback_url, callback_sealed FROM deliveries WHERE id = due.delivery_id LIMIT 1) d
+        SELECT policy_version_id, callback_url, callback_sealed, test FROM deliveries WHERE id = due.delivery_id LIMIT 1) d
     CROSS JOIN LATERAL (SELECT timeout_ms FROM retry_policy_versions WHERE id = d.policy_version_id LIMIT 1) v
     CROSS JOIN LATERAL (SELECT type, payload, created_at FROM events WHERE id = due.event_id LIMIT 1) ev
     WHERE e.id = ANY(@endpoint_ids::text[])
 ) picked
 -- Written as an array so that the only way to the row is a probe of its key.
 WHERE owed_sends.id = ANY(ARRAY[picked.id])
-RETURNING sqlc.embed(owed_sends), picked.policy_version_id, picked.url_sealed, picked.secret_sealed, picked.capture_bytes,
+RETURNING sqlc.embed(owed_sends), picked.policy_version_id, picked.url_sealed, picked.secret_sealed, picked.capture_bytes, picked.test,
           picked.type AS event_type, picked.payload, picked.created_at AS event_created_at,
           (SELECT count(*) FILTER (WHERE a.status BETWEEN 200 AND 299) > 0
            FROM attempts a WHERE a.delivery_id = owed_sends.delivery_id)::boolean AS delivered;
@@ -51,23 +51,23 @@ RETURNING o.id, (SELECT count(*) FILTER (WHERE a.status BETWEEN 200 AND 299) > 0
 -- name: InsertAttempts :copyfrom
 INSERT INTO attempts (id, account_id, event_id, endpoint_id, delivery_id, trigger, number, total, requested_by, url,
                       sent_at, duration_ms, status, failure_kind, error, location, retry_after_ms, next_attempt_at,
-                      remote_address, dns_ms, connect_ms, tls_ms, first_byte_ms, response_prefix, sample)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, $25);
+                      remote_address, dns_ms, connect_ms, tls_ms, first_byte_ms, response_prefix, sample, test, recovery_id)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24,
+        $25, $26, $27);
 
 -- name: InsertOwedSends :copyfrom
 INSERT INTO owed_sends (account_id, event_id, endpoint_id, delivery_id, trigger, number, interruptions,
-                        requested_by, due_at)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9);
+                        requested_by, recovery_id, due_at)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10);
 
 -- name: CancelRetries :exec
 DELETE FROM owed_sends
 WHERE delivery_id = ANY(@delivery_ids::text[]) AND trigger = 'automatic' AND lease_token IS NULL;
 
--- name: CancelEndpointSends :exec
-DELETE FROM owed_sends WHERE endpoint_id = ANY(@endpoint_ids::text[]) AND leased_until IS NULL;
-
--- name: DisableEndpoints :exec
-UPDATE endpoints SET status = 'disabled', updated_at = now() WHERE id = ANY(@ids::text[]);
+-- name: CancelEndpointSends :many
+DELETE FROM owed_sends WHERE id = ANY(ARRAY(
+    SELECT o.id FROM owed_sends o WHERE o.endpoint_id = @endpoint_id AND o.leased_until IS NULL LIMIT @row_limit))
+RETURNING delivery_id;
 
 -- name: ListWaitingEndpoints :many
 -- For each endpoint with unleased sends: whether one is due, and the seconds
@@ -95,21 +95,23 @@ WHERE h.due_at < statement_timestamp() + make_interval(secs => @horizon_seconds:
 -- name: ListExpiredLeases :many
 -- A worker may have held its result through an outage, so a lease counts as
 -- dead only once Postgres has been back for as long as the lease lasted.
-SELECT sqlc.embed(o), sqlc.embed(v), statement_timestamp()::timestamptz AS now
+SELECT sqlc.embed(o), sqlc.embed(v), d.test, statement_timestamp()::timestamptz AS now
 FROM owed_sends o
-JOIN retry_policy_versions v ON v.id = (SELECT d.policy_version_id FROM deliveries d WHERE d.id = o.delivery_id)
+CROSS JOIN LATERAL (SELECT policy_version_id, test FROM deliveries WHERE id = o.delivery_id LIMIT 1) d
+JOIN retry_policy_versions v ON v.id = d.policy_version_id
 WHERE o.leased_until < statement_timestamp()
   AND o.leased_until - o.leased_at <= least(statement_timestamp() - pg_postmaster_start_time(),
                                             make_interval(secs => @reachable_seconds::float8))
 LIMIT @row_limit;
 
--- name: GetReplayTarget :one
-SELECT d.event_id, d.endpoint_id, e.status
+-- name: LockReplayTargets :many
+SELECT d.id, d.event_id, d.event_type, d.endpoint_id, e.status
 FROM deliveries d JOIN endpoints e ON e.id = d.endpoint_id
-WHERE d.account_id = @account_id AND d.id = @id
+WHERE d.account_id = @account_id AND d.id = ANY(@ids::text[])
+ORDER BY e.id, d.created_at, d.id
 FOR NO KEY UPDATE OF e;
 
--- name: OweReplay :exec
+-- name: OweReplay :execrows
 INSERT INTO owed_sends (account_id, event_id, endpoint_id, delivery_id, trigger, requested_by, due_at)
 VALUES (@account_id, @event_id, @endpoint_id, @delivery_id, 'replay', @requested_by::text, statement_timestamp())
 ON CONFLICT (delivery_id, trigger) DO NOTHING;

@@ -74,4 +74,5 @@ func (r *Rig) AddPast(deliveryID string, attempts ...Past) {
 			FROM delivery_states WHERE id = $1`,
 			deliveryID, id.Attempt.New(), a.Ago, a.Status, string(a.Failure), cmp.Or(a.Took.Milliseconds(), 10))
 	}
+	r.Must(r.DB.RefreshUndelivered(r.t.Context(), []string{deliveryID}))
 }

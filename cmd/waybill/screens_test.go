@@ -1,0 +1,156 @@
+package main_test
+
+import (
+	"flag"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/waybill-project/waybill/internal/demo"
+	"github.com/waybill-project/waybill/internal/testenv/browser"
+	"github.com/waybill-project/waybill/internal/testenv/receiver"
+	"github.com/waybill-project/waybill/internal/testenv/site"
+)
+
+var shots = flag.String("screenshots", "", "a folder to write a picture of every screen to")
+
+// tour walks the demo's screens in a browser.
+type tour struct {
+	*browser.Page
+	t    *testing.T
+	base string
+}
+
+// check holds the present screen to the rules, light and wide, then dark and narrow.
+func (v tour) check(name string) {
+	v.t.Helper()
+	for _, look := range []struct {
+		name  string
+		width int
+		dark  bool
+	}{{"-dark", 1180, true}, {"-narrow", 360, false}, {"-narrow-dark", 360, true}, {"", 1180, false}} {
+		judged := look.dark == (look.width == 360)
+		if !judged && *shots == "" {
+			continue
+		}
+		v.Viewport(look.width, 640)
+		v.Dark(look.dark)
+		if *shots != "" {
+			v.Screenshot(filepath.Join(*shots, name+look.name+".png"))
+		}
+		if !judged {
+			continue
+		}
+		// What is folded away must keep the rules too.
+		browser.Eval[int](v.Page, `(window.folded = [...document.querySelectorAll("details:not([open])")]).map((d) => d.open = true).length`)
+		for _, violation := range v.Violations() {
+			v.t.Errorf("%s%s: %s", name, look.name, violation)
+		}
+		if v.OverflowsSideways() {
+			v.t.Errorf("%s%s scrolls sideways", name, look.name)
+		}
+		browser.Eval[int](v.Page, `folded.map((d) => d.open = false).length`)
+	}
+}
+
+func (v tour) visit(name, path string) {
+	v.t.Helper()
+	v.Go(v.base + path)
+	v.check(name)
+}
+
+func (v tour) follow(name, selector string) {
+	v.t.Helper()
+	v.Submit(selector)
+	v.check(name)
+}
+
+func TestEveryScreenIsAccessibleAndFitsAPhone(t *testing.T) {
+	t.Parallel()
+	p := start(t, nil, "demo", "--data", t.TempDir())
+	p.await(&p.stdout, "The Waybill demo is at")
+	v := tour{browser.Open(t), t, p.url()}
+	operator := site.NewClient(t, v.base).WithKey(demo.APIKey)
+	endpoints := map[string]string{}
+	for _, e := range site.JSON[struct {
+		Data []struct{ ID, Description string }
+	}](operator.Get(shop + "/endpoints")).Data {
+		endpoints[e.Description] = e.ID
+	}
+	v.visit("login", "/login")
+	v.Submit(`[aria-label="Log in as owner@example.com"]`)
+
+	v.customerScreens(endpoints)
+	v.longText(operator)
+	if problems := v.ConsoleErrors(); len(problems) > 0 {
+		t.Errorf("the console has %q", problems)
+	}
+
+	// The console notes each page that answers 4xx, so these come last.
+	v.visit("not-found", home+"/deliveries/dlv_none")
+	v.Go(v.base + home + "/endpoints/new")
+	v.Fill("#url", "example.com/hook")
+	v.follow("endpoint-form-refused", "main form .primary")
+	v.Submit(".who button")
+	v.follow("first-run", `[aria-label="Log in as newcomer@example.com"]`)
+	for _, section := range []string{"endpoints", "callbacks", "deliveries", "events", "activity"} {
+		v.visit("empty-"+section, "/a/sample-newcomer/"+section)
+	}
+}
+
+const home = "/a/sample-shop"
+
+func (v tour) customerScreens(endpoints map[string]string) {
+	v.Go(v.base + home + "/deliveries?cause=connection_closed&endpoint_id=" + endpoints["Billing"])
+	v.follow("delivery", ".delivery-row")
+	v.follow("event", "h1 .id")
+	v.visit("overview", home)
+	v.visit("endpoints", home+"/endpoints")
+	v.visit("endpoint-failing", home+"/endpoints/"+endpoints["Old CRM"])
+	v.follow("endpoint-delete", `a[href$="/delete"]`)
+	v.visit("endpoint-unused", home+"/endpoints/"+endpoints["Refunds ledger"])
+	v.follow("endpoint-form", `.heading a[href$="/edit"]`)
+	v.Go(v.base + home + "/endpoints/" + endpoints["Subscriptions"])
+	v.Submit("#test button")
+	v.WaitFor("[data-test=delivered]")
+	v.check("endpoint-repaired")
+	v.follow("recover", "[data-backlog] [data-recover]")
+	v.Fill("#per_second", "4")
+	v.Submit(`form[method=get] button`)
+	v.Submit("#preview button")
+	v.WaitFor(`progress:not([value="0"])`)
+	v.check("recovery")
+	v.visit("deliveries", home+"/deliveries?range=3d")
+	v.visit("deliveries-failed", home+"/deliveries?state=failed")
+	v.follow("delivery-failed", ".delivery-row")
+	v.visit("callbacks", home+"/callbacks")
+	v.follow("callback-host", ".endpoint-row")
+	v.visit("events", home+"/events")
+	v.visit("events-found", home+"/events?q=10042")
+	v.visit("events-not-found", home+"/events?q=77710482")
+	v.visit("event-types", home+"/event-types")
+	v.visit("schedule", home+"/schedule?down=45")
+	v.visit("activity", home+"/activity")
+}
+
+// longText visits the screens that show a URL of 2,000 bytes.
+func (v tour) longText(operator *site.Client) {
+	long := "http://" + receiver.Refusing(v.t) + "/"
+	long += strings.Repeat("w", 2000-len(long))
+	kind := strings.Repeat("t", 255)
+	operator.Do("PUT", "/api/v1/event-types/"+kind, `{"description": "`+long+`", "example": "`+long+`"}`).Want(201)
+	e := site.JSON[endpointJSON](operator.Do("POST", shop+"/endpoints", `{"url": "`+long+`", "retry_policy": "fixed"}`).Want(201))
+	operator.Do("POST", shop+"/events", `{"type": "`+kind+`", "payload": "`+long+`", "callback_url": "`+long+`"}`).Want(202)
+	v.Go(v.base + home + "/deliveries?event_type=" + kind)
+	v.WaitFor("[data-state=retrying]")
+	v.check("long-deliveries")
+	v.follow("long-delivery", "[data-state=retrying]")
+	v.follow("long-event", "h1 .id")
+	for name, path := range map[string]string{
+		"overview": "", "endpoints": "/endpoints", "endpoint": "/endpoints/" + e.ID, "form": "/endpoints/" + e.ID + "/edit",
+		"delete": "/endpoints/" + e.ID + "/delete", "recover": "/endpoints/" + e.ID + "/recover", "events": "/events?q=" + strings.Repeat("w", 400),
+		"event-types": "/event-types?name=" + kind, "schedule": "/schedule", "activity": "/activity",
+	} {
+		v.visit("long-"+name, home+path)
+	}
+}

@@ -1,0 +1,15 @@
+package store
+
+import (
+	"context"
+)
+
+// RebuildCaches remakes every cache from the history. Recording waits meanwhile.
+func (q *Queries) RebuildCaches(ctx context.Context) error {
+	for _, step := range []func(context.Context) error{q.EmptyCaches, q.FillUndelivered, q.FillAttemptCaches, q.FoldTallies} {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}

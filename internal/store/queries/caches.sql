@@ -1,0 +1,39 @@
+-- name: RefreshUndelivered :exec
+WITH fresh AS (
+    SELECT s.* FROM (SELECT DISTINCT unnest(@delivery_ids::text[]) AS id) asked
+    CROSS JOIN LATERAL (SELECT * FROM undelivered_source WHERE delivery_id = asked.id LIMIT 1) s
+), mended AS (
+    DELETE FROM undelivered
+    WHERE delivery_id = ANY(ARRAY(SELECT unnest(@delivery_ids::text[]) EXCEPT SELECT delivery_id FROM fresh))
+)
+INSERT INTO undelivered SELECT * FROM fresh
+ON CONFLICT (delivery_id) DO UPDATE SET kind = excluded.kind WHERE undelivered.kind <> excluded.kind;
+
+-- name: FoldTallies :exec
+-- Merges minutes that are over two hours old into their hours, and drops what
+-- no chart shows any more.
+WITH minutes AS (
+    DELETE FROM attempt_tallies
+    WHERE starts_at < now() - interval '2 hours' AND starts_at <> date_bin('1 hour', starts_at, 'epoch')
+       OR starts_at < date_bin('1 hour', now(), 'epoch') - interval '4 days'
+    RETURNING *
+)
+INSERT INTO attempt_tallies AS t
+SELECT endpoint_id, date_bin('1 hour', starts_at, 'epoch'),
+       sum(successes), sum(slow), sum(error_statuses), sum(no_responses), sum(reply_ms)
+FROM minutes WHERE starts_at >= date_bin('1 hour', now(), 'epoch') - interval '4 days'
+GROUP BY 1, 2
+ON CONFLICT (endpoint_id, starts_at) DO UPDATE SET
+    successes = t.successes + excluded.successes, slow = t.slow + excluded.slow,
+    error_statuses = t.error_statuses + excluded.error_statuses,
+    no_responses = t.no_responses + excluded.no_responses, reply_ms = t.reply_ms + excluded.reply_ms;
+
+-- name: EmptyCaches :exec
+-- Its locks hold back whatever would write to a cache until the rebuild commits.
+TRUNCATE undelivered, delivery_causes, attempt_tallies;
+
+-- name: FillUndelivered :exec
+INSERT INTO undelivered SELECT * FROM undelivered_source;
+
+-- name: FillAttemptCaches :exec
+SELECT cache_attempts(array_agg(a)) FROM attempts a GROUP BY date_bin('1 minute', a.sent_at, 'epoch');

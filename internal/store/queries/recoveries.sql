@@ -1,0 +1,74 @@
+-- name: CountRecoverable :many
+SELECT r.kind, count(*) AS total FROM recoverable r
+WHERE r.account_id = @account_id AND r.endpoint_id = @endpoint_id AND r.created_at >= @since AND r.created_at < @until
+  AND (r.kind <> 'delivered' OR @include_delivered::boolean)
+  AND (cardinality(@type_patterns::text[]) = 0 OR r.event_type ILIKE ANY(@type_patterns::text[]))
+GROUP BY r.kind;
+
+-- name: ListRecoveryItems :execrows
+INSERT INTO recovery_items (recovery_id, position, delivery_id)
+SELECT @recovery_id::text, row_number() OVER (ORDER BY r.created_at, r.delivery_id), r.delivery_id FROM recoverable r
+WHERE r.account_id = @account_id AND r.endpoint_id = @endpoint_id AND r.created_at >= @since AND r.created_at < @until
+  AND (r.kind <> 'delivered' OR @include_delivered::boolean)
+  AND (cardinality(@type_patterns::text[]) = 0 OR r.event_type ILIKE ANY(@type_patterns::text[]));
+
+-- name: IsRecovering :one
+-- A cancelled run counts until its last requests have been recorded.
+SELECT (EXISTS (SELECT FROM recoveries r WHERE r.endpoint_id = @endpoint_id AND r.ending IS NULL)
+     OR EXISTS (SELECT FROM owed_sends o WHERE o.endpoint_id = @endpoint_id AND o.recovery_id IS NOT NULL))::boolean;
+
+-- name: CreateRecovery :exec
+INSERT INTO recoveries (id, account_id, endpoint_id, since, until, event_types, include_delivered, per_second, requested_by, total)
+VALUES (@id, @account_id, @endpoint_id, @since, @until, @event_types, @include_delivered, @per_second, @requested_by, @total);
+
+-- name: GetRecoveryPace :one
+-- "failures" counts this run's since the endpoint's latest success, up to a limit.
+SELECT sqlc.embed(r), e.max_in_flight, statement_timestamp()::timestamptz AS now,
+       (SELECT count(*) FROM owed_sends o WHERE o.recovery_id = r.id) AS owed,
+       (SELECT count(*) FROM (
+           SELECT FROM attempts a
+           WHERE a.recovery_id = r.id AND a.next_attempt_at IS NULL AND a.sent_at > (
+               SELECT coalesce(max(s.sent_at), '-infinity') FROM successes s WHERE s.endpoint_id = r.endpoint_id)
+           LIMIT @failure_limit
+       ) failed) AS failures
+FROM recoveries r JOIN endpoints e ON e.id = r.endpoint_id
+WHERE r.id = @id;
+
+-- name: ListNextRecoveryItems :many
+SELECT i.position, d.id AS delivery_id, d.event_id FROM recovery_items i
+CROSS JOIN LATERAL (SELECT id, event_id FROM deliveries WHERE id = i.delivery_id LIMIT 1) d
+WHERE i.recovery_id = @recovery_id AND i.position > @taken
+  AND (@include_delivered::boolean
+       OR (SELECT count(*) FILTER (WHERE a.status / 100 = 2) = 0 FROM attempts a WHERE a.delivery_id = d.id))
+ORDER BY i.position
+LIMIT @row_limit;
+
+-- name: MoveRecovery :exec
+UPDATE recoveries SET taken = @taken, passed = @passed, next_at = @next_at WHERE id = @id;
+
+-- name: EndRecovery :exec
+-- A run that has ended keeps its first ending, and is owed nothing more.
+WITH items AS (
+    DELETE FROM recovery_items WHERE recovery_id = @id
+), sends AS (
+    DELETE FROM owed_sends WHERE recovery_id = @id AND leased_until IS NULL
+)
+UPDATE recoveries SET ending = @ending::text, ended_at = now() WHERE recoveries.id = @id AND ending IS NULL;
+
+-- name: ListRunningRecoveries :many
+SELECT id, endpoint_id FROM recoveries WHERE ending IS NULL AND (@endpoint_id::text = '' OR endpoint_id = @endpoint_id);
+
+-- name: ListRecoveries :many
+SELECT sqlc.embed(r), e.url AS endpoint_url, e.description AS endpoint_description, e.status AS endpoint_status, e.callback_host,
+       tally.delivered::bigint AS delivered, tally.failed::bigint AS failed
+FROM recoveries r JOIN endpoints e ON e.id = r.endpoint_id
+CROSS JOIN LATERAL (
+    -- An interrupted attempt that is owed again has a next_attempt_at.
+    SELECT count(*) FILTER (WHERE a.status / 100 = 2) AS delivered,
+           count(*) FILTER (WHERE coalesce(a.status / 100, 0) <> 2 AND a.next_attempt_at IS NULL) AS failed
+    FROM attempts a WHERE a.recovery_id = r.id
+) tally
+WHERE r.account_id = @account_id AND (@id::text = '' OR r.id = @id)
+  AND (r.created_at, r.id) < (@before_time::timestamptz, @before_id::text)
+ORDER BY r.created_at DESC, r.id DESC
+LIMIT @row_limit;

@@ -1,0 +1,27 @@
+package browser
+
+import (
+	"os"
+	"path/filepath"
+	"runtime"
+	"sync"
+)
+
+var axeSource = sync.OnceValues(func() ([]byte, error) {
+	_, here, _, _ := runtime.Caller(0)
+	return os.ReadFile(filepath.Join(here, "../../../../bin/node_modules/axe-core/axe.min.js"))
+})
+
+// Violations runs axe-core on the page, for WCAG 2.2 AA and its best practices.
+func (p *Page) Violations() []string {
+	p.t.Helper()
+	source, err := axeSource()
+	if err != nil {
+		p.t.Fatalf("axe-core is missing (%v); run `make test`, which installs it", err)
+	}
+	if !Eval[bool](p, `"axe" in window`) {
+		Eval[bool](p, "(() => {"+string(source)+"\n; return true})()")
+	}
+	return Eval[[]string](p, `axe.run({preload: false, resultTypes: ["violations"], rules: {"target-size": {enabled: true}}}).then(
+		(result) => result.violations.map((v) => v.id + ": " + v.nodes[0].html.slice(0, 200) + " " + v.nodes[0].failureSummary))`)
+}

@@ -1,0 +1,64 @@
+package web
+
+import (
+	"cmp"
+	"net/http"
+	"strings"
+	"time"
+	_ "time/tzdata" // a small container has no zone files
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/waybill-project/waybill/internal/fault"
+	"github.com/waybill-project/waybill/internal/history"
+	"github.com/waybill-project/waybill/internal/input"
+	"github.com/waybill-project/waybill/views"
+)
+
+// readersZone is the zone in the URL, so that a shared link means the same to
+// all, or else the one that static/app.js noted in a cookie.
+func readersZone(c echo.Context) (*time.Location, error) {
+	if name := strings.TrimSpace(c.QueryParam("tz")); name != "" {
+		zone, err := time.LoadLocation(name)
+		if err != nil || zone == time.Local {
+			return time.UTC, fault.Invalid("tz", "%.60q is not a time zone, such as Pacific/Auckland", name)
+		}
+		return zone, nil
+	}
+	if cookie, err := c.Cookie("waybill_zone"); err == nil {
+		if zone, err := time.LoadLocation(cookie.Value); err == nil && zone != time.Local {
+			return zone, nil
+		}
+	}
+	return time.UTC, nil
+}
+
+// period reads a range in the reader's zone. An exact bound wins over a named range.
+func (v visit) period() (history.Period, error) {
+	since, sinceErr := input.TimeIn("since", v.FormValue("since"), v.Zone)
+	until, untilErr := input.TimeIn("until", v.FormValue("until"), v.Zone)
+	if err := cmp.Or(sinceErr, untilErr); err != nil || since != nil || until != nil {
+		return history.Between(since, until), err
+	}
+	year, month, day := v.Now.In(v.Zone).Date()
+	midnight := func(days int) *time.Time { return new(time.Date(year, month, day+days, 0, 0, 0, 0, v.Zone)) }
+	switch name := input.Fold(v.FormValue("range")); name {
+	case "":
+	case "today":
+		since = midnight(0)
+	case "yesterday":
+		since, until = midnight(-1), midnight(0)
+	default:
+		length, err := input.Duration("range", name, 0, longestOutage)
+		return history.Between(new(v.Now.Add(-length)), nil), err
+	}
+	return history.Between(since, until), nil
+}
+
+// listFault picks out a refusal that a list's filters can show beside what was typed.
+func listFault(err error) (form views.Form, status int, ok bool) {
+	if form, status, ok = formFault(err); err == nil {
+		return form, http.StatusOK, true
+	}
+	return form, status, ok && form.Field != "cursor"
+}
