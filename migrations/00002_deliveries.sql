@@ -106,7 +106,7 @@ CREATE TRIGGER immutable BEFORE UPDATE ON events
     FOR EACH STATEMENT EXECUTE FUNCTION refuse_update();
 
 CREATE TABLE deliveries (
-    id                text COLLATE "C" PRIMARY KEY,
+    id                text COLLATE "C" NOT NULL,
     account_id        text COLLATE "C" NOT NULL,
     event_id          text COLLATE "C" NOT NULL,
     endpoint_id       text COLLATE "C" NOT NULL,
@@ -128,6 +128,10 @@ CREATE INDEX deliveries_by_account ON deliveries (account_id, created_at, id);
 CREATE INDEX deliveries_by_endpoint ON deliveries (endpoint_id, created_at, id);
 CREATE INDEX deliveries_by_type ON deliveries (account_id, lower(event_type), created_at, id);
 CREATE INDEX deliveries_of_tests ON deliveries (endpoint_id, created_at) WHERE test;
+-- Keep this the newest index. While the table is tiny all of them cost the same,
+-- and Postgres plans the foreign-key checks on the newest. Through a list's
+-- index, each check would read the whole account until the next ANALYZE.
+ALTER TABLE deliveries ADD PRIMARY KEY (id);
 CREATE TRIGGER immutable BEFORE UPDATE ON deliveries
     FOR EACH STATEMENT EXECUTE FUNCTION refuse_update();
 
