@@ -126,7 +126,7 @@ CREATE TABLE deliveries (
 );
 CREATE INDEX deliveries_by_account ON deliveries (account_id, created_at, id);
 CREATE INDEX deliveries_by_endpoint ON deliveries (endpoint_id, created_at, id);
-CREATE INDEX deliveries_by_type ON deliveries (account_id, lower(event_type), created_at, id);
+CREATE INDEX deliveries_by_type ON deliveries (endpoint_id, lower(event_type), created_at, id);
 CREATE INDEX deliveries_of_tests ON deliveries (endpoint_id, created_at) WHERE test;
 -- Keep this the newest index. While the table is tiny all of them cost the same,
 -- and Postgres plans the foreign-key checks on the newest. Through a list's

@@ -24,6 +24,8 @@ CREATE TABLE undelivered (
     kind        text NOT NULL CHECK (kind IN ('retrying', 'failed', 'skipped'))
 );
 CREATE INDEX undelivered_by_kind ON undelivered (account_id, kind, created_at, delivery_id);
+CREATE INDEX undelivered_by_kind_and_endpoint ON undelivered (endpoint_id, kind, created_at, delivery_id);
+CREATE INDEX undelivered_by_kind_and_type ON undelivered (account_id, kind, lower(event_type), created_at, delivery_id);
 CREATE INDEX undelivered_by_endpoint ON undelivered (endpoint_id, created_at, delivery_id) INCLUDE (kind, account_id)
     WHERE NOT test;
 
@@ -33,10 +35,13 @@ CREATE TABLE delivery_causes (
     cause       text COLLATE "C" NOT NULL,
     account_id  text COLLATE "C" NOT NULL,
     endpoint_id text COLLATE "C" NOT NULL,
+    event_type  text NOT NULL,
     created_at  timestamptz NOT NULL,
     PRIMARY KEY (delivery_id, cause)
 );
-CREATE INDEX delivery_causes_by_cause ON delivery_causes (account_id, cause, created_at, delivery_id) INCLUDE (endpoint_id);
+CREATE INDEX delivery_causes_by_cause ON delivery_causes (account_id, cause, created_at, delivery_id);
+CREATE INDEX delivery_causes_by_endpoint ON delivery_causes (endpoint_id, cause, created_at, delivery_id);
+CREATE INDEX delivery_causes_by_type ON delivery_causes (account_id, lower(event_type), cause, created_at, delivery_id);
 
 -- Successes and failures counted by the minute. FoldTallies merges minutes into
 -- hours once "the last hour" can no longer ask for them.
@@ -48,6 +53,7 @@ CREATE TABLE attempt_tallies (
     error_statuses bigint NOT NULL,
     no_responses   bigint NOT NULL,
     reply_ms       bigint NOT NULL, -- the durations of attempts that got a status, summed
+    good_minutes   bigint NOT NULL, -- a bit for each minute of the hour that had a success
     PRIMARY KEY (endpoint_id, starts_at)
 ) WITH (fillfactor = 70);
 
@@ -63,19 +69,21 @@ BEGIN
                WHERE v.id = (SELECT d.policy_version_id FROM deliveries d WHERE d.id = a.delivery_id))),
            count(*) FILTER (WHERE a.status / 100 <> 2),
            count(*) FILTER (WHERE a.status IS NULL),
-           coalesce(sum(a.duration_ms) FILTER (WHERE a.status IS NOT NULL), 0)
+           coalesce(sum(a.duration_ms) FILTER (WHERE a.status IS NOT NULL), 0),
+           bit_or(((a.status / 100 = 2) IS TRUE)::int::bigint << date_part('minute', a.sent_at AT TIME ZONE 'UTC')::int)
     FROM unnest(added) a
     WHERE NOT a.test AND a.failure_kind IS DISTINCT FROM 'interrupted'
     GROUP BY 1, 2
     ON CONFLICT (endpoint_id, starts_at) DO UPDATE SET
         successes = t.successes + excluded.successes, slow = t.slow + excluded.slow,
         error_statuses = t.error_statuses + excluded.error_statuses,
-        no_responses = t.no_responses + excluded.no_responses, reply_ms = t.reply_ms + excluded.reply_ms;
+        no_responses = t.no_responses + excluded.no_responses, reply_ms = t.reply_ms + excluded.reply_ms,
+        good_minutes = t.good_minutes | excluded.good_minutes;
 
     INSERT INTO delivery_causes
-    SELECT a.delivery_id, coalesce(a.failure_kind, a.status::text), a.account_id, a.endpoint_id,
-           (SELECT d.created_at FROM deliveries d WHERE d.id = a.delivery_id)
+    SELECT a.delivery_id, coalesce(a.failure_kind, a.status::text), a.account_id, a.endpoint_id, d.event_type, d.created_at
     FROM unnest(added) a
+    CROSS JOIN LATERAL (SELECT event_type, created_at FROM deliveries WHERE id = a.delivery_id LIMIT 1) d
     WHERE a.status IS NULL OR a.status / 100 <> 2
     ON CONFLICT DO NOTHING;
 END

@@ -55,7 +55,10 @@ func ListDeliveries(ctx context.Context, db *store.DB, scope auth.Scope, filter 
 }
 
 func (l listing) gather(ctx context.Context, window keyset.Window) (rows []store.MatchDeliveriesRow, err error) {
-	before := window.Before
+	before, err := l.start(ctx, window.Before)
+	if err != nil {
+		return nil, err
+	}
 	for batch := window.Rows(); len(rows) < int(window.Rows()); batch = min(4*batch, largestBatch) {
 		candidates, err := l.candidates(ctx, before, batch)
 		if err != nil || len(candidates) == 0 {
@@ -76,6 +79,18 @@ func (l listing) gather(ctx context.Context, window keyset.Window) (rows []store
 	return rows, nil
 }
 
+// start leaps over what is too new to have expired, and over an outage that goes on.
+func (l listing) start(ctx context.Context, before keyset.Key) (keyset.Key, error) {
+	if state := State(l.State); state != Expired && (state != Delivered || l.EndpointID == "") {
+		return before, nil
+	}
+	horizon, err := l.q.GetStateHorizon(ctx, store.GetStateHorizonParams{State: l.State, EndpointID: l.EndpointID})
+	if !horizon.After(before.Time()) {
+		before = keyset.At(horizon, "")
+	}
+	return before, err
+}
+
 func (l listing) candidates(ctx context.Context, before keyset.Key, limit int32) ([]candidate, error) {
 	switch state := State(l.State); {
 	case l.EventID != "":
@@ -86,7 +101,7 @@ func (l listing) candidates(ctx context.Context, before keyset.Key, limit int32)
 		}
 	case l.Cause != "" && !l.WithoutTests:
 		rows, err := l.q.ListCauseKeys(ctx, store.ListCauseKeysParams{
-			AccountID: l.account, Cause: l.Cause, EndpointID: l.EndpointID,
+			AccountID: l.account, Cause: l.Cause, EndpointID: l.EndpointID, EventType: l.EventType, State: l.State,
 			BeforeTime: before.Time(), BeforeID: before.ID, Since: l.since, RowLimit: limit,
 		})
 		return asCandidates(rows), err
@@ -97,8 +112,15 @@ func (l listing) candidates(ctx context.Context, before keyset.Key, limit int32)
 		})
 		return asCandidates(rows), err
 	}
+	if l.EventType != "" && l.EventID == "" {
+		rows, err := l.q.ListTypeKeys(ctx, store.ListTypeKeysParams{
+			AccountID: l.account, EndpointID: l.EndpointID, EventType: l.EventType, State: l.State,
+			BeforeTime: before.Time(), BeforeID: before.ID, Since: l.since, RowLimit: limit,
+		})
+		return asCandidates(rows), err
+	}
 	return l.q.ListDeliveryKeys(ctx, store.ListDeliveryKeysParams{
-		AccountID: l.account, EndpointID: l.EndpointID, EventID: l.EventID, EventType: l.EventType, State: l.State,
+		AccountID: l.account, EndpointID: l.EndpointID, EventID: l.EventID, State: l.State,
 		BeforeTime: before.Time(), BeforeID: before.ID, Since: l.since, RowLimit: limit,
 	})
 }
@@ -113,7 +135,7 @@ func (l listing) newest(all []candidate, before keyset.Key, limit int32) []candi
 	return all[:min(len(all), int(limit))]
 }
 
-func asCandidates[Row store.ListOwedKeysRow | store.ListCauseKeysRow | store.ListUndeliveredKeysRow](rows []Row) []candidate {
+func asCandidates[Row store.ListOwedKeysRow | store.ListCauseKeysRow | store.ListUndeliveredKeysRow | store.ListTypeKeysRow](rows []Row) []candidate {
 	candidates := make([]candidate, len(rows))
 	for i, row := range rows {
 		candidates[i] = candidate(row)

@@ -20,9 +20,12 @@ func (q *Queries) EmptyCaches(ctx context.Context) error {
 }
 
 const fillAttemptCaches = `-- name: FillAttemptCaches :exec
-SELECT cache_attempts(array_agg(a)) FROM attempts a GROUP BY date_bin('1 minute', a.sent_at, 'epoch')
+SELECT cache_attempts(array_agg(a)) FROM attempts a
+WHERE a.sent_at > now() - interval '5 days' OR a.status IS NULL OR a.status NOT BETWEEN 200 AND 299
+GROUP BY date_bin('1 minute', a.sent_at, 'epoch')
 `
 
+// An old success would only make a tally for FoldTallies to drop.
 func (q *Queries) FillAttemptCaches(ctx context.Context) error {
 	_, err := q.db.Exec(ctx, fillAttemptCaches)
 	return err
@@ -42,17 +45,18 @@ WITH minutes AS (
     DELETE FROM attempt_tallies
     WHERE starts_at < now() - interval '2 hours' AND starts_at <> date_bin('1 hour', starts_at, 'epoch')
        OR starts_at < date_bin('1 hour', now(), 'epoch') - interval '4 days'
-    RETURNING endpoint_id, starts_at, successes, slow, error_statuses, no_responses, reply_ms
+    RETURNING endpoint_id, starts_at, successes, slow, error_statuses, no_responses, reply_ms, good_minutes
 )
 INSERT INTO attempt_tallies AS t
 SELECT endpoint_id, date_bin('1 hour', starts_at, 'epoch'),
-       sum(successes), sum(slow), sum(error_statuses), sum(no_responses), sum(reply_ms)
+       sum(successes), sum(slow), sum(error_statuses), sum(no_responses), sum(reply_ms), bit_or(good_minutes)
 FROM minutes WHERE starts_at >= date_bin('1 hour', now(), 'epoch') - interval '4 days'
 GROUP BY 1, 2
 ON CONFLICT (endpoint_id, starts_at) DO UPDATE SET
     successes = t.successes + excluded.successes, slow = t.slow + excluded.slow,
     error_statuses = t.error_statuses + excluded.error_statuses,
-    no_responses = t.no_responses + excluded.no_responses, reply_ms = t.reply_ms + excluded.reply_ms
+    no_responses = t.no_responses + excluded.no_responses, reply_ms = t.reply_ms + excluded.reply_ms,
+    good_minutes = t.good_minutes | excluded.good_minutes
 `
 
 // Merges minutes that are over two hours old into their hours, and drops what

@@ -10,13 +10,42 @@ import (
 	"time"
 )
 
+const getStateHorizon = `-- name: GetStateHorizon :one
+
+SELECT (CASE $1::text
+    WHEN 'expired' THEN (SELECT coalesce(history_pruned_before, 'epoch') FROM installation)
+    WHEN 'delivered' THEN interval '1 microsecond' + greatest('epoch',
+        (SELECT max(s.sent_at) FROM successes s WHERE s.endpoint_id = $2),
+        (SELECT max(t.created_at) FROM deliveries t WHERE t.endpoint_id = $2 AND t.test))
+END)::timestamptz
+`
+
+type GetStateHorizonParams struct {
+	State      string
+	EndpointID string
+}
+
+// Each of these walks one index, newest first, for deliveries that may match a
+// filter. MatchDeliveries then decides.
+// A time from which on no delivery is in the state, so that a walk can start
+// there. Nothing is delivered before it is published.
+func (q *Queries) GetStateHorizon(ctx context.Context, arg GetStateHorizonParams) (time.Time, error) {
+	row := q.db.QueryRow(ctx, getStateHorizon, arg.State, arg.EndpointID)
+	var column_1 time.Time
+	err := row.Scan(&column_1)
+	return column_1, err
+}
+
 const listCauseKeys = `-- name: ListCauseKeys :many
-SELECT c.delivery_id AS id, c.created_at FROM delivery_causes c
+SELECT c.delivery_id AS id, c.created_at FROM delivery_causes c LEFT JOIN undelivered u ON u.delivery_id = c.delivery_id
 WHERE c.account_id = $1 AND c.cause = $2
   AND (c.created_at, c.delivery_id) < ($3::timestamptz, $4::text) AND c.created_at >= $5
   AND ($6::text = '' OR c.endpoint_id = $6)
+  AND ($7::text = '' OR lower(c.event_type) = lower($7))
+  AND ($8::text <> 'delivered' OR u.delivery_id IS NULL)
+  AND ($8::text NOT IN ('retrying', 'failed', 'skipped') OR u.kind = $8)
 ORDER BY c.created_at DESC, c.delivery_id DESC
-LIMIT $7
+LIMIT $9
 `
 
 type ListCauseKeysParams struct {
@@ -26,6 +55,8 @@ type ListCauseKeysParams struct {
 	BeforeID   string
 	Since      time.Time
 	EndpointID string
+	EventType  string
+	State      string
 	RowLimit   int32
 }
 
@@ -42,6 +73,8 @@ func (q *Queries) ListCauseKeys(ctx context.Context, arg ListCauseKeysParams) ([
 		arg.BeforeID,
 		arg.Since,
 		arg.EndpointID,
+		arg.EventType,
+		arg.State,
 		arg.RowLimit,
 	)
 	if err != nil {
@@ -63,20 +96,14 @@ func (q *Queries) ListCauseKeys(ctx context.Context, arg ListCauseKeysParams) ([
 }
 
 const listDeliveryKeys = `-- name: ListDeliveryKeys :many
-
-SELECT d.id, d.created_at FROM deliveries d
+SELECT d.id, d.created_at FROM deliveries d LEFT JOIN undelivered u ON u.delivery_id = d.id
 WHERE d.account_id = $1
   AND (d.created_at, d.id) < ($2::timestamptz, $3::text) AND d.created_at >= $4
   AND ($5::text = '' OR d.endpoint_id = $5)
   AND ($6::text = '' OR d.event_id = $6)
-  AND ($7::text = '' OR lower(d.event_type) = lower($7))
-  AND ($8::text <> 'expired' OR d.created_at < (SELECT history_pruned_before FROM installation))
-  -- Nothing was delivered before it was published, so an outage that goes on is not walked.
-  AND ($8::text <> 'delivered' OR $5::text = '' OR d.created_at <= greatest(
-      (SELECT max(s.sent_at) FROM successes s WHERE s.endpoint_id = $5),
-      (SELECT max(t.created_at) FROM deliveries t WHERE t.endpoint_id = $5 AND t.test)))
+  AND ($7::text <> 'delivered' OR u.delivery_id IS NULL)
 ORDER BY d.created_at DESC, d.id DESC
-LIMIT $9
+LIMIT $8
 `
 
 type ListDeliveryKeysParams struct {
@@ -86,7 +113,6 @@ type ListDeliveryKeysParams struct {
 	Since      time.Time
 	EndpointID string
 	EventID    string
-	EventType  string
 	State      string
 	RowLimit   int32
 }
@@ -96,8 +122,7 @@ type ListDeliveryKeysRow struct {
 	CreatedAt time.Time
 }
 
-// Each of these walks one index, newest first, for deliveries that may match a
-// filter. MatchDeliveries then decides.
+// Here and below, Postgres drops the join unless a state is asked for.
 func (q *Queries) ListDeliveryKeys(ctx context.Context, arg ListDeliveryKeysParams) ([]ListDeliveryKeysRow, error) {
 	rows, err := q.db.Query(ctx, listDeliveryKeys,
 		arg.AccountID,
@@ -106,7 +131,6 @@ func (q *Queries) ListDeliveryKeys(ctx context.Context, arg ListDeliveryKeysPara
 		arg.Since,
 		arg.EndpointID,
 		arg.EventID,
-		arg.EventType,
 		arg.State,
 		arg.RowLimit,
 	)
@@ -169,6 +193,66 @@ func (q *Queries) ListOwedKeys(ctx context.Context, arg ListOwedKeysParams) ([]L
 	var items []ListOwedKeysRow
 	for rows.Next() {
 		var i ListOwedKeysRow
+		if err := rows.Scan(&i.ID, &i.CreatedAt); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const listTypeKeys = `-- name: ListTypeKeys :many
+SELECT newest.id, newest.created_at FROM endpoints e CROSS JOIN LATERAL (
+    SELECT d.id, d.created_at FROM deliveries d LEFT JOIN undelivered u ON u.delivery_id = d.id
+    WHERE d.endpoint_id = e.id AND lower(d.event_type) = lower($1)
+      AND (d.created_at, d.id) < ($2::timestamptz, $3::text) AND d.created_at >= $4
+      AND ($5::text <> 'delivered' OR u.delivery_id IS NULL)
+    ORDER BY d.created_at DESC, d.id DESC
+    LIMIT $6
+) newest
+WHERE e.account_id = $7 AND ($8::text = '' OR e.id = $8)
+ORDER BY newest.created_at DESC, newest.id DESC
+LIMIT $6
+`
+
+type ListTypeKeysParams struct {
+	EventType  string
+	BeforeTime time.Time
+	BeforeID   string
+	Since      time.Time
+	State      string
+	RowLimit   int32
+	AccountID  string
+	EndpointID string
+}
+
+type ListTypeKeysRow struct {
+	ID        string
+	CreatedAt time.Time
+}
+
+// Merges a walk for each endpoint, so that one index serves with an endpoint and without.
+func (q *Queries) ListTypeKeys(ctx context.Context, arg ListTypeKeysParams) ([]ListTypeKeysRow, error) {
+	rows, err := q.db.Query(ctx, listTypeKeys,
+		arg.EventType,
+		arg.BeforeTime,
+		arg.BeforeID,
+		arg.Since,
+		arg.State,
+		arg.RowLimit,
+		arg.AccountID,
+		arg.EndpointID,
+	)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ListTypeKeysRow
+	for rows.Next() {
+		var i ListTypeKeysRow
 		if err := rows.Scan(&i.ID, &i.CreatedAt); err != nil {
 			return nil, err
 		}

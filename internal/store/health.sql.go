@@ -295,14 +295,22 @@ func (q *Queries) ListFailingEndpoints(ctx context.Context) ([]ListFailingEndpoi
 }
 
 const listOutages = `-- name: ListOutages :many
-WITH RECURSIVE hops AS (
+WITH RECURSIVE broken AS MATERIALIZED (
+    SELECT hour - interval '1 minute' AS since, hour + interval '61 minutes' AS until FROM (
+        SELECT generate_series(date_bin('1 hour', $5::timestamptz, 'epoch') - interval '1 hour', now() + interval '1 hour', '1 hour') AS hour
+        EXCEPT
+        SELECT date_bin('1 hour', t.starts_at, 'epoch') FROM attempt_tallies t WHERE t.endpoint_id = $2
+        GROUP BY 1 HAVING bit_or(t.good_minutes) = (1::bigint << 60) - 1
+    ) hours
+), hops AS (
     SELECT NULL::timestamptz AS worked, NULL::timestamptz AS mended, 'infinity'::timestamptz AS before
     UNION ALL
     SELECT around.worked, around.mended, least(around.worked, seed.at - make_interval(secs => $3::float8))
     FROM hops
     CROSS JOIN LATERAL (
         SELECT f.sent_at AS at FROM failures f
-        WHERE f.endpoint_id = $2 AND f.sent_at < hops.before AND f.sent_at >= $5
+        WHERE f.endpoint_id = $2 AND f.sent_at >= $5
+          AND f.sent_at < (SELECT max(least(b.until, hops.before)) FROM broken b WHERE b.since < hops.before)
         ORDER BY f.sent_at DESC LIMIT 1
     ) seed
     CROSS JOIN LATERAL (
@@ -346,7 +354,9 @@ type ListOutagesRow struct {
 
 // Runs of failures with no success among them, which last for the shortest
 // length or more, newest first. The recursion hops back through the failures
-// in steps of that length, so it cannot miss a run, and blips cost little.
+// in steps of that length, so it cannot miss a run. It leaps over the hours with
+// a success in every minute, where a busy endpoint's blips are: a run of two
+// minutes or more reaches at most a minute into one.
 func (q *Queries) ListOutages(ctx context.Context, arg ListOutagesParams) ([]ListOutagesRow, error) {
 	rows, err := q.db.Query(ctx, listOutages,
 		arg.AccountID,

@@ -13,9 +13,19 @@ import (
 const countRecoverable = `-- name: CountRecoverable :many
 SELECT r.kind, count(*) AS total FROM recoverable r
 WHERE r.account_id = $1 AND r.endpoint_id = $2 AND r.created_at >= $3 AND r.created_at < $4
-  AND (r.kind <> 'delivered' OR $5::boolean)
-  AND (cardinality($6::text[]) = 0 OR r.event_type ILIKE ANY($6::text[]))
+  AND r.kind <> 'delivered'
+  AND (cardinality($5::text[]) = 0 OR r.event_type ILIKE ANY($5::text[]))
 GROUP BY r.kind
+UNION ALL
+SELECT 'delivered', count(*) FROM deliveries d
+LEFT JOIN owed_sends o ON o.delivery_id = d.id AND o.trigger = 'automatic'
+WHERE $6::boolean AND NOT d.test
+  AND d.account_id = $1 AND d.endpoint_id = $2 AND d.created_at >= $3 AND d.created_at < $4
+  AND (cardinality($5::text[]) = 0 OR d.event_type ILIKE ANY($5::text[]))
+  AND NOT EXISTS (SELECT FROM undelivered u WHERE u.delivery_id = d.id)
+  AND (o.id IS NULL AND d.created_at >= (SELECT coalesce(history_pruned_before, '-infinity') FROM installation)
+       OR (SELECT bool_or(a.status / 100 = 2) FROM attempts a WHERE a.delivery_id = d.id))
+HAVING count(*) > 0
 `
 
 type CountRecoverableParams struct {
@@ -23,8 +33,8 @@ type CountRecoverableParams struct {
 	EndpointID       string
 	Since            time.Time
 	Until            time.Time
-	IncludeDelivered bool
 	TypePatterns     []string
+	IncludeDelivered bool
 }
 
 type CountRecoverableRow struct {
@@ -32,14 +42,16 @@ type CountRecoverableRow struct {
 	Total int64
 }
 
+// The view's other half, by elimination: a delivery that has not gone wrong, is
+// owed nothing and cannot have expired was delivered, so its attempts are not read.
 func (q *Queries) CountRecoverable(ctx context.Context, arg CountRecoverableParams) ([]CountRecoverableRow, error) {
 	rows, err := q.db.Query(ctx, countRecoverable,
 		arg.AccountID,
 		arg.EndpointID,
 		arg.Since,
 		arg.Until,
-		arg.IncludeDelivered,
 		arg.TypePatterns,
+		arg.IncludeDelivered,
 	)
 	if err != nil {
 		return nil, err

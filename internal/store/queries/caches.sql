@@ -20,13 +20,14 @@ WITH minutes AS (
 )
 INSERT INTO attempt_tallies AS t
 SELECT endpoint_id, date_bin('1 hour', starts_at, 'epoch'),
-       sum(successes), sum(slow), sum(error_statuses), sum(no_responses), sum(reply_ms)
+       sum(successes), sum(slow), sum(error_statuses), sum(no_responses), sum(reply_ms), bit_or(good_minutes)
 FROM minutes WHERE starts_at >= date_bin('1 hour', now(), 'epoch') - interval '4 days'
 GROUP BY 1, 2
 ON CONFLICT (endpoint_id, starts_at) DO UPDATE SET
     successes = t.successes + excluded.successes, slow = t.slow + excluded.slow,
     error_statuses = t.error_statuses + excluded.error_statuses,
-    no_responses = t.no_responses + excluded.no_responses, reply_ms = t.reply_ms + excluded.reply_ms;
+    no_responses = t.no_responses + excluded.no_responses, reply_ms = t.reply_ms + excluded.reply_ms,
+    good_minutes = t.good_minutes | excluded.good_minutes;
 
 -- name: EmptyCaches :exec
 -- Its locks hold back whatever would write to a cache until the rebuild commits.
@@ -36,4 +37,7 @@ TRUNCATE undelivered, delivery_causes, attempt_tallies;
 INSERT INTO undelivered SELECT * FROM undelivered_source;
 
 -- name: FillAttemptCaches :exec
-SELECT cache_attempts(array_agg(a)) FROM attempts a GROUP BY date_bin('1 minute', a.sent_at, 'epoch');
+-- An old success would only make a tally for FoldTallies to drop.
+SELECT cache_attempts(array_agg(a)) FROM attempts a
+WHERE a.sent_at > now() - interval '5 days' OR a.status IS NULL OR a.status NOT BETWEEN 200 AND 299
+GROUP BY date_bin('1 minute', a.sent_at, 'epoch');

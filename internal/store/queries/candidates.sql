@@ -1,19 +1,39 @@
 -- Each of these walks one index, newest first, for deliveries that may match a
 -- filter. MatchDeliveries then decides.
 
+-- name: GetStateHorizon :one
+-- A time from which on no delivery is in the state, so that a walk can start
+-- there. Nothing is delivered before it is published.
+SELECT (CASE @state::text
+    WHEN 'expired' THEN (SELECT coalesce(history_pruned_before, 'epoch') FROM installation)
+    WHEN 'delivered' THEN interval '1 microsecond' + greatest('epoch',
+        (SELECT max(s.sent_at) FROM successes s WHERE s.endpoint_id = @endpoint_id),
+        (SELECT max(t.created_at) FROM deliveries t WHERE t.endpoint_id = @endpoint_id AND t.test))
+END)::timestamptz;
+
 -- name: ListDeliveryKeys :many
-SELECT d.id, d.created_at FROM deliveries d
+-- Here and below, Postgres drops the join unless a state is asked for.
+SELECT d.id, d.created_at FROM deliveries d LEFT JOIN undelivered u ON u.delivery_id = d.id
 WHERE d.account_id = @account_id
   AND (d.created_at, d.id) < (@before_time::timestamptz, @before_id::text) AND d.created_at >= @since
   AND (@endpoint_id::text = '' OR d.endpoint_id = @endpoint_id)
   AND (@event_id::text = '' OR d.event_id = @event_id)
-  AND (@event_type::text = '' OR lower(d.event_type) = lower(@event_type))
-  AND (@state::text <> 'expired' OR d.created_at < (SELECT history_pruned_before FROM installation))
-  -- Nothing was delivered before it was published, so an outage that goes on is not walked.
-  AND (@state::text <> 'delivered' OR @endpoint_id::text = '' OR d.created_at <= greatest(
-      (SELECT max(s.sent_at) FROM successes s WHERE s.endpoint_id = @endpoint_id),
-      (SELECT max(t.created_at) FROM deliveries t WHERE t.endpoint_id = @endpoint_id AND t.test)))
+  AND (@state::text <> 'delivered' OR u.delivery_id IS NULL)
 ORDER BY d.created_at DESC, d.id DESC
+LIMIT @row_limit;
+
+-- name: ListTypeKeys :many
+-- Merges a walk for each endpoint, so that one index serves with an endpoint and without.
+SELECT newest.id, newest.created_at FROM endpoints e CROSS JOIN LATERAL (
+    SELECT d.id, d.created_at FROM deliveries d LEFT JOIN undelivered u ON u.delivery_id = d.id
+    WHERE d.endpoint_id = e.id AND lower(d.event_type) = lower(@event_type)
+      AND (d.created_at, d.id) < (@before_time::timestamptz, @before_id::text) AND d.created_at >= @since
+      AND (@state::text <> 'delivered' OR u.delivery_id IS NULL)
+    ORDER BY d.created_at DESC, d.id DESC
+    LIMIT @row_limit
+) newest
+WHERE e.account_id = @account_id AND (@endpoint_id::text = '' OR e.id = @endpoint_id)
+ORDER BY newest.created_at DESC, newest.id DESC
 LIMIT @row_limit;
 
 -- name: ListUndeliveredKeys :many
@@ -27,10 +47,13 @@ ORDER BY u.created_at DESC, u.delivery_id DESC
 LIMIT @row_limit;
 
 -- name: ListCauseKeys :many
-SELECT c.delivery_id AS id, c.created_at FROM delivery_causes c
+SELECT c.delivery_id AS id, c.created_at FROM delivery_causes c LEFT JOIN undelivered u ON u.delivery_id = c.delivery_id
 WHERE c.account_id = @account_id AND c.cause = @cause
   AND (c.created_at, c.delivery_id) < (@before_time::timestamptz, @before_id::text) AND c.created_at >= @since
   AND (@endpoint_id::text = '' OR c.endpoint_id = @endpoint_id)
+  AND (@event_type::text = '' OR lower(c.event_type) = lower(@event_type))
+  AND (@state::text <> 'delivered' OR u.delivery_id IS NULL)
+  AND (@state::text NOT IN ('retrying', 'failed', 'skipped') OR u.kind = @state)
 ORDER BY c.created_at DESC, c.delivery_id DESC
 LIMIT @row_limit;
 

@@ -66,15 +66,25 @@ GROUP BY 1, 2;
 -- name: ListOutages :many
 -- Runs of failures with no success among them, which last for the shortest
 -- length or more, newest first. The recursion hops back through the failures
--- in steps of that length, so it cannot miss a run, and blips cost little.
-WITH RECURSIVE hops AS (
+-- in steps of that length, so it cannot miss a run. It leaps over the hours with
+-- a success in every minute, where a busy endpoint's blips are: a run of two
+-- minutes or more reaches at most a minute into one.
+WITH RECURSIVE broken AS MATERIALIZED (
+    SELECT hour - interval '1 minute' AS since, hour + interval '61 minutes' AS until FROM (
+        SELECT generate_series(date_bin('1 hour', @since::timestamptz, 'epoch') - interval '1 hour', now() + interval '1 hour', '1 hour') AS hour
+        EXCEPT
+        SELECT date_bin('1 hour', t.starts_at, 'epoch') FROM attempt_tallies t WHERE t.endpoint_id = @endpoint_id
+        GROUP BY 1 HAVING bit_or(t.good_minutes) = (1::bigint << 60) - 1
+    ) hours
+), hops AS (
     SELECT NULL::timestamptz AS worked, NULL::timestamptz AS mended, 'infinity'::timestamptz AS before
     UNION ALL
     SELECT around.worked, around.mended, least(around.worked, seed.at - make_interval(secs => @shortest_seconds::float8))
     FROM hops
     CROSS JOIN LATERAL (
         SELECT f.sent_at AS at FROM failures f
-        WHERE f.endpoint_id = @endpoint_id AND f.sent_at < hops.before AND f.sent_at >= @since
+        WHERE f.endpoint_id = @endpoint_id AND f.sent_at >= @since
+          AND f.sent_at < (SELECT max(least(b.until, hops.before)) FROM broken b WHERE b.since < hops.before)
         ORDER BY f.sent_at DESC LIMIT 1
     ) seed
     CROSS JOIN LATERAL (

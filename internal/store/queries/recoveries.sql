@@ -1,9 +1,21 @@
 -- name: CountRecoverable :many
 SELECT r.kind, count(*) AS total FROM recoverable r
 WHERE r.account_id = @account_id AND r.endpoint_id = @endpoint_id AND r.created_at >= @since AND r.created_at < @until
-  AND (r.kind <> 'delivered' OR @include_delivered::boolean)
+  AND r.kind <> 'delivered'
   AND (cardinality(@type_patterns::text[]) = 0 OR r.event_type ILIKE ANY(@type_patterns::text[]))
-GROUP BY r.kind;
+GROUP BY r.kind
+UNION ALL
+-- The view's other half, by elimination: a delivery that has not gone wrong, is
+-- owed nothing and cannot have expired was delivered, so its attempts are not read.
+SELECT 'delivered', count(*) FROM deliveries d
+LEFT JOIN owed_sends o ON o.delivery_id = d.id AND o.trigger = 'automatic'
+WHERE @include_delivered::boolean AND NOT d.test
+  AND d.account_id = @account_id AND d.endpoint_id = @endpoint_id AND d.created_at >= @since AND d.created_at < @until
+  AND (cardinality(@type_patterns::text[]) = 0 OR d.event_type ILIKE ANY(@type_patterns::text[]))
+  AND NOT EXISTS (SELECT FROM undelivered u WHERE u.delivery_id = d.id)
+  AND (o.id IS NULL AND d.created_at >= (SELECT coalesce(history_pruned_before, '-infinity') FROM installation)
+       OR (SELECT bool_or(a.status / 100 = 2) FROM attempts a WHERE a.delivery_id = d.id))
+HAVING count(*) > 0;
 
 -- name: ListRecoveryItems :execrows
 INSERT INTO recovery_items (recovery_id, position, delivery_id)
