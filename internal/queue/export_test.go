@@ -40,7 +40,7 @@ func (l Ledger) Record(results ...Result) error {
 	group := make([]*entry, len(results))
 	for i, r := range results {
 		group[i] = &entry{result: &result{
-			owed: r.Lease.OwedSend, policy: r.Lease.policy, sentAt: r.SentAt, endedAt: r.EndedAt, outcome: r.Outcome,
+			owed: r.Lease.OwedSend, policy: r.Lease.policy, sentAt: r.SentAt, endedAt: r.EndedAt, outcome: r.Outcome, test: r.Lease.Test,
 		}}
 	}
 	return l.worker.commit(l.worker.claiming, group)

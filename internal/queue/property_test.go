@@ -62,6 +62,7 @@ func TestForecastNumbersAndStateHoldThroughRandomHistories(t *testing.T) {
 			p.check()
 		}
 	})
+	r.CheckCaches()
 }
 
 var specs = rapid.Custom(func(t *rapid.T) policy.Spec {
@@ -258,6 +259,7 @@ func (p *play) check() {
 	if rows := p.Count("owed_sends WHERE delivery_id = $1 AND trigger = 'automatic'", p.id); (rows > 0) != (p.next != nil) {
 		p.t.Fatalf("%d automatic sends are owed, and the model has %+v", rows, p.next)
 	}
+	p.checkUndelivered()
 	p.checkNumbers(d)
 	if d.Next != nil {
 		p.checkDueTime(*d.Next)
@@ -272,6 +274,21 @@ func (p *play) check() {
 	}
 	if want > 0 {
 		p.promises = append(p.promises, promise{plan: plan})
+	}
+}
+
+func (p *play) checkUndelivered() {
+	var got, want history.State
+	switch {
+	case p.delivered:
+	case p.next == nil:
+		want = p.state()
+	case p.next.number > 1:
+		want = history.Retrying
+	}
+	p.Must(p.DB.Pool.QueryRow(p.t.Context(), "SELECT coalesce(min(kind), '') FROM undelivered WHERE delivery_id = $1", p.id).Scan(&got))
+	if got != want {
+		p.t.Fatalf("the cache has the delivery as %q, want %q", got, want)
 	}
 }
 

@@ -57,10 +57,13 @@ func (u Upkeep) disableFailing(ctx context.Context) error {
 			if disabled = err == nil && h.DisableAt != nil && !h.DisableAt.After(now); !disabled {
 				return err
 			}
-			return endpoint.Disable(ctx, q, e.ID, endpoint.Failing)
+			if err = endpoint.Disable(ctx, q, e.ID, endpoint.Failing); err == nil {
+				_, err = endpoint.CancelSends(ctx, q, e.ID)
+			}
+			return err
 		})
 		if disabled {
-			u.Wake(e.ID) // a claim drops what it is owed
+			u.Wake(e.ID) // a claim drops what one batch left
 		}
 	}
 	return err
