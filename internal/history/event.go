@@ -80,7 +80,7 @@ func ListEvents(ctx context.Context, db *store.DB, scope auth.Scope, filter Even
 	if filter.Until+request.Cursor != "" {
 		page.Until = new(params.BeforeTime)
 	}
-	if wanted != "" {
+	if wanted != nil {
 		params.RowLimit = searchBatch
 	}
 	err = db.Read(ctx, func(q *store.Queries) error {
@@ -99,7 +99,7 @@ func ListEvents(ctx context.Context, db *store.DB, scope auth.Scope, filter Even
 					return nil
 				}
 				if len(page.Items) == int(window.Limit) || kept >= pageBytes || read >= searchBytes {
-					if page.Next = keyset.At(e.CreatedAt, strconv.FormatInt(e.Sequence, 10)).Cursor(); wanted != "" {
+					if page.Next = keyset.At(e.CreatedAt, strconv.FormatInt(e.Sequence, 10)).Cursor(); wanted != nil {
 						page.LookedBackTo = &rows[i].Event.CreatedAt
 					}
 					return nil

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -25,19 +26,29 @@ const (
 	maxSearchBytes = 500
 )
 
-// Search is text to look for in payloads. The empty Search matches all.
-type Search string
+// Search holds the readings of a text to look for in payloads. A nil Search matches all.
+type Search []string
 
-// NewSearch cleans what was typed.
-func NewSearch(typed string) (Search, error) {
+// NewSearch cleans what was typed. A backslash may begin an escape that was
+// pasted from a payload, or stand for itself, as in CORP\tom.
+func NewSearch(typed string) (s Search, err error) {
 	text, err := input.Text("q", typed, maxSearchBytes)
-	return Search(normal(text)), err
+	for _, reading := range []string{normal(text), normal(Readable(text))} {
+		if reading != "" && !slices.Contains(s, reading) {
+			s = append(s, reading)
+		}
+	}
+	return s, err
 }
 
 // In reports whether a payload holds the text: in any letter case, however its
 // characters are escaped, and whatever the spacing around JSON's punctuation.
 func (s Search) In(payload []byte) bool {
-	return s == "" || strings.Contains(normal(string(payload)), string(s))
+	if s == nil {
+		return true
+	}
+	text := normal(Readable(string(payload)))
+	return slices.ContainsFunc(s, func(reading string) bool { return strings.Contains(text, reading) })
 }
 
 var escapes = regexp.MustCompile(`(?:\\u[[:xdigit:]]{4}|\\["\\/nrt])+`)
@@ -58,7 +69,7 @@ func normal(text string) string {
 	var out strings.Builder
 	out.Grow(len(text))
 	joins := false
-	for word := range strings.FieldsSeq(norm.NFC.String(strings.ToLower(Readable(text)))) {
+	for word := range strings.FieldsSeq(norm.NFC.String(strings.ToLower(text))) {
 		if joins && strings.IndexByte(punctuation, word[0]) < 0 {
 			out.WriteByte(' ')
 		}
