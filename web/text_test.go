@@ -6,8 +6,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/waybill-project/waybill/internal/catalog"
 	"github.com/waybill-project/waybill/internal/endpoint"
 	"github.com/waybill-project/waybill/internal/history"
+	"github.com/waybill-project/waybill/internal/publish"
 	"github.com/waybill-project/waybill/internal/testenv/receiver"
 )
 
@@ -32,12 +34,24 @@ func TestUsersTextStaysTextOnEveryPage(t *testing.T) {
 		"/a/acme", "/a/acme/endpoints", path, path + "/edit", path + "/delete", "/a/acme/endpoints/" + unmatched.ID,
 		"/a/acme/deliveries", "/a/acme/deliveries?event_type=" + url.QueryEscape(markup),
 	}
-	for _, d := range s.Publish(s.scope, markup, `"`+strings.ReplaceAll(markup, `"`, `\"`)+`"`).Deliveries {
+	payload := `"` + strings.ReplaceAll(markup, `"`, `\"`) + `"`
+	event, err := s.Publisher.Publish(s.Operator, "acme", publish.Event{Type: markup, Payload: []byte(payload), IdempotencyKey: markup})
+	s.Must(err)
+	for _, d := range event.Deliveries {
 		pages = append(pages, "/a/acme/deliveries/"+s.WaitState(s.scope, d.ID, history.Retrying).ID)
 	}
+	_, _, err = catalog.Put(t.Context(), s.DB, s.Operator, markup, catalog.Spec{Description: markup, Example: []byte(payload)})
+	s.Must(err)
+	choice := url.Values{"since": {"2020-01-01"}, "event_types": {markup}}
+	pages = append(pages,
+		"/a/acme/events", "/a/acme/events/"+event.ID, "/a/acme/event-types", "/a/acme/activity", path+"/recover?"+choice.Encode(),
+		"/a/acme/events?q="+url.QueryEscape(markup), "/a/acme/events?q=absent"+url.QueryEscape(markup)+"&type="+url.QueryEscape(markup),
+		s.owner.Post(path+"/recover", choice).Want(303).Location())
 	for _, path := range pages {
 		page := s.owner.Get(path).Want(200)
-		wantText(t, page, "main", markup)
+		if !strings.Contains(page.Text("main"), markup) && page.Find("#event_types").AttrOr("value", "") != markup {
+			t.Errorf("%s does not show the text: %s", path, page)
+		}
 		wantText(t, page, ".account-name", markup)
 		if page.Find("#broke, script:not([src])").Length() > 0 {
 			t.Errorf("%s took text as markup", path)
@@ -63,6 +77,12 @@ func TestBadAddressGetsAPageThatNamesTheCause(t *testing.T) {
 		{"/a/acme/deliveries?event_type=%ff", 400, "UTF-8"},
 		{"/a/acme/deliveries?state=" + url.QueryEscape(`<b id=broke>`), 422, "is not one of"},
 		{"/a/acme/deliveries?cursor=stale", 422, "earlier page"},
+		{"/a/acme/deliveries?cause=200", 422, "other than 2xx"},
+		{"/a/acme/deliveries?tz=Atlantis", 422, "is not a time zone"},
+		{"/a/acme/deliveries?since=2027-01-02&until=2027-01-01", 422, "before the start"},
+		{"/a/acme/events?since=" + url.QueryEscape(`<b id=broke>`), 422, "is not a time"},
+		{"/a/acme/events?q=" + strings.Repeat("a", 501), 422, "limit is 500"},
+		{"/a/acme/events?tz=Local", 422, "is not a time zone"},
 	} {
 		page := s.owner.Get(c.path).Want(c.status)
 		wantText(t, page, "main", c.cause)

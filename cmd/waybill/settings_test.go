@@ -54,6 +54,8 @@ func TestAStartThatCannotWorkNamesTheCauseAndTheCureInOneLine(t *testing.T) {
 		{"a network that is a name", "worker", "WAYBILL_ALLOW_NETWORKS=loopback", "WAYBILL_ALLOW_NETWORKS is", "CIDRs"},
 		{"a pool of no connections", "worker", "WAYBILL_DB_MAX_CONNS=0", "WAYBILL_DB_MAX_CONNS is", "from 2"},
 		{"an unknown retry policy", "web", "WAYBILL_DEFAULT_RETRY_POLICY=often", `"often"`, "use exponential"},
+		{"a brand colour that is a word", "web", "WAYBILL_BRAND_COLOR=purple", `WAYBILL_BRAND_COLOR is "purple"`, "hex colour"},
+		{"a brand logo that is not there", "serve", "WAYBILL_BRAND_LOGO=" + file + ".png", "cannot read WAYBILL_BRAND_LOGO", "path of an image"},
 		{"a database URL that cannot be read", "web", "DATABASE_URL=postgres://ann:" + password + "%@" + closed, "DATABASE_URL cannot be read", "postgres://USER"},
 		{"a Redis URL without a scheme", "web", "REDIS_URL=" + closed, "REDIS_URL cannot be read", "redis://"},
 		{"web with Postgres down", "web", down, "cannot reach Postgres", "start it, or correct DATABASE_URL"},

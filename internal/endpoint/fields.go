@@ -58,7 +58,7 @@ func (r Registry) apply(row *store.Endpoint, f Fields) (err error) {
 		if err != nil {
 			return err
 		}
-		row.SecretSealed = r.Box.Seal(row.ID, secret)
+		row.SecretSealed = r.reseal(row.ID, row.SecretSealed, secret)
 	}
 	if f.RetryPolicy != nil {
 		if row.RetryPolicy, err = policy.Reference(*f.RetryPolicy); err != nil {
@@ -98,6 +98,15 @@ func (r Registry) setURL(row *store.Endpoint, typed string) error {
 	if strings.Contains(url, "****") {
 		return fault.Invalid("url", "still has **** in place of a secret; to change such a URL, type the secret again")
 	}
-	row.URL, row.URLSealed = netpolicy.Mask(url), r.Box.Seal(row.ID, url)
+	row.URL, row.URLSealed = netpolicy.Mask(url), r.reseal(row.ID, row.URLSealed, url)
 	return nil
+}
+
+// reseal keeps the stored bytes if they hold the value already. Sealing never
+// gives the same bytes twice, and the log would take new ones for a change.
+func (r Registry) reseal(owner string, stored []byte, value string) []byte {
+	if held, err := r.Box.Open(owner, stored); err == nil && held == value {
+		return stored
+	}
+	return r.Box.Seal(owner, value)
 }

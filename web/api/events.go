@@ -65,7 +65,7 @@ func fromEvent(e history.Event) Event {
 type Events struct {
 	Data         []Event    `json:"data" nullable:"false"`
 	NextCursor   *string    `json:"next_cursor" doc:"Null on the last page"`
-	LookedBackTo *timestamp `json:"looked_back_to,omitempty" doc:"How far a search for q got, if it stopped short of the oldest event"`
+	LookedBackTo *timestamp `json:"looked_back_to" nullable:"true" doc:"How far a search for q got. Null unless it stopped short of the oldest event"`
 }
 
 // Feed is a stretch of events, oldest first.

@@ -60,7 +60,7 @@ func TestAnswersHaveTheDocumentsFieldsAndOnlyItsNulls(t *testing.T) {
 	s := newScene(t)
 	s.replayed()
 	s.API.Do("POST", acme+"/users", `{"email": "ann@example.com", "name": "Ann", "role": "owner"}`).Want(201)
-	s.addEndpoint(object{"url": s.receiver.URL})
+	s.API.Do("POST", acme+"/endpoints/"+s.addEndpoint(object{"url": s.receiver.URL}).ID+"/recover", `{"since": "2020-01-01"}`).Want(202)
 	schemas := s.document().Components.Schemas
 
 	var check func(at string, value any, want schema)
@@ -88,7 +88,8 @@ func TestAnswersHaveTheDocumentsFieldsAndOnlyItsNulls(t *testing.T) {
 	}
 	for list, name := range map[string]string{
 		base + "/accounts": "ListAccount", base + "/retry-policies": "ListRetryPolicy", acme + "/users": "ListUser",
-		acme + "/endpoints": "ListEndpoint", acme + "/events": "ListEvent", acme + "/deliveries": "ListDelivery",
+		acme + "/endpoints": "ListEndpoint", acme + "/events": "Events", acme + "/deliveries": "ListDelivery",
+		acme + "/recoveries": "ListRecovery",
 	} {
 		check(list, site.JSON[object](s.API.Get(list).Want(200)), schemas[name])
 	}

@@ -2,9 +2,12 @@ package browser
 
 import (
 	"context"
+	"fmt"
+	"time"
 
 	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
 )
 
@@ -30,6 +33,21 @@ func (p *Page) Dark(on bool) {
 func (p *Page) Zone(name string) {
 	p.t.Helper()
 	run(p, "moving to "+name, call(emulation.SetTimezoneOverride, emulation.SetTimezoneOverrideParams{TimezoneID: name}))
+}
+
+// ShiftClock makes the reader's clock wrong by so much, from the next page on.
+func (p *Page) ShiftClock(by time.Duration) {
+	p.t.Helper()
+	run(p, "shifting the clock", call(page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{
+		Source: fmt.Sprintf(`{
+			const shift = %d, Right = Date, origin = performance.timeOrigin;
+			Date = class extends Right {
+				constructor(...given) { super(...(given.length ? given : [Right.now() + shift])) }
+				static now() { return Right.now() + shift }
+			};
+			Object.defineProperty(performance, "timeOrigin", {value: origin + shift});
+		}`, by.Milliseconds()),
+	}))
 }
 
 // DisableScript stops pages from running script. The methods of Page still work.

@@ -1,0 +1,40 @@
+package web_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/waybill-project/waybill/internal/config"
+	"github.com/waybill-project/waybill/internal/testenv/site"
+)
+
+func TestPagesWearTheOperatorsBrand(t *testing.T) {
+	const picture = `<svg xmlns="http://www.w3.org/2000/svg"/>`
+	logo := filepath.Join(t.TempDir(), "logo.svg")
+	if err := os.WriteFile(logo, []byte(picture), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	s := newScene(t, func(c *config.Settings) {
+		c.BrandName, c.BrandLogo, c.BrandColor, c.BrandAppURL = markup, logo, "#6d28d9", "https://app.example.com/settings"
+	})
+	visitor, overview := s.Visitor(), s.owner.Get("/a/acme")
+	for _, page := range []site.Response{overview, visitor.Get("/login"), visitor.Get("/nowhere"), s.owner.Get("/a/acme/events/evt_absent")} {
+		wantText(t, page, "title", markup)
+		wantText(t, page, ".brand", markup)
+		if page.Find("#broke").Length() > 0 || strings.Contains(page.Text("html"), "Waybill") {
+			t.Errorf("the name is markup, or ours shows: %s", page)
+		}
+		image := visitor.Get(page.Find(".brand img").AttrOr("src", "")).Want(200)
+		if h := image.Header; image.Body != picture || h.Get("Content-Type") != "image/svg+xml" || !strings.Contains(h.Get("Content-Security-Policy"), "sandbox") {
+			t.Errorf("the logo is %s with %v", image, h)
+		}
+		if sheet := visitor.Get(page.Find("[rel=stylesheet]").Last().AttrOr("href", "")); !strings.Contains(sheet.Body, "--accent: light-dark(#6d28d9,") {
+			t.Errorf("the last stylesheet is %s", sheet)
+		}
+	}
+	if got := overview.Find("nav .away").AttrOr("href", ""); got != "https://app.example.com/settings" {
+		t.Errorf("the way back leads to %q", got)
+	}
+}

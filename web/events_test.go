@@ -1,0 +1,127 @@
+package web_test
+
+import (
+	"net/url"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/waybill-project/waybill/internal/attempt"
+	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/history"
+	"github.com/waybill-project/waybill/internal/publish"
+	"github.com/waybill-project/waybill/internal/testenv/rig"
+	"github.com/waybill-project/waybill/internal/testenv/site"
+)
+
+func TestEventPageAccountsForEveryEndpointAndSendsToOneThatMissedIt(t *testing.T) {
+	s := newScene(t)
+	off, unsubscribed, changed := s.named("Off"), s.named("Billing", "invoice.*"), s.named("Changed", "invoice.*")
+	s.SetStatus(s.scope, off, endpoint.Disabled)
+	const payload = `{"z":1,  "amount":1.10}`
+	request := publish.Event{Type: "order.created", Payload: []byte(payload), IdempotencyKey: "once"}
+	event, err := s.Publisher.Publish(s.Operator, "acme", request)
+	s.Must(err)
+	later := s.named("Later")
+	_, err = s.Endpoints.Update(t.Context(), s.scope, changed, endpoint.Fields{EventTypes: &[]string{}})
+	s.Must(err)
+
+	path := "/a/acme/events/" + event.ID
+	page := s.owner.Get(path).Want(200)
+	wantText(t, page, ".fate-row[data-state=skipped]", "Off", "Never sent, because the endpoint was disabled")
+	wantText(t, page, "[data-key="+unsubscribed+"]", "not subscribed to this type", "invoice.*")
+	wantText(t, page, "[data-key="+changed+"]", "subscribed today, but was not when")
+	wantText(t, page, "[data-key="+later+"]", "after the event")
+
+	form := page.Form("[data-key=" + unsubscribed + "] form")
+	if first, second := form.Submit().Want(303).Location(), form.Submit().Want(303).Location(); first != second {
+		t.Errorf("two clicks made %s and %s", first, second)
+	}
+	s.StartWorker()
+	s.WaitIdle()
+	secret, err := s.Endpoints.Secret(t.Context(), s.scope, unsubscribed)
+	s.Must(err)
+	got := s.receiver.Wait(1)
+	site.WantSigned(t, got[0], secret, payload)
+	if len(got) != 1 || got[0].Header.Get("webhook-id") != event.ID {
+		t.Errorf("the receiver got %+v", got)
+	}
+	wantText(t, s.owner.Get(path), ".fate-row[data-state=delivered]", "Billing")
+	if again, err := s.Publisher.Publish(s.Operator, "acme", request); err != nil || len(again.Deliveries) != len(event.Deliveries) {
+		t.Errorf("the same publish now answers %+v, %v", again, err)
+	}
+
+	s.SetStatus(s.scope, later, endpoint.Paused)
+	wantText(t, page.Form("[data-key="+later+"] form").Submit().Want(409), "main", "resume it")
+	s.owner.Post(path+"/send", url.Values{"endpoint_id": {s.Endpoint(s.Account("other"), s.receiver.URL).ID}}).Want(404)
+
+	test, err := s.Publisher.Test(t.Context(), s.scope, changed, "")
+	s.Must(err)
+	wantText(t, s.owner.Get("/a/acme/events/"+test.ID), "[data-key="+later+"]", "a test of another endpoint")
+}
+
+func TestEventPageCountsTheCopiesThatMayHaveArrived(t *testing.T) {
+	s := newScene(t)
+	orders := s.named("Orders")
+	page := func(past ...rig.Past) site.Response {
+		return s.owner.Get("/a/acme/events/" + s.Delivery(s.scope, s.PublishPast(s.scope, orders, "a", "1", time.Hour, past...)).EventID)
+	}
+	refused := rig.Past{Failure: attempt.Connect, Ago: 4 * time.Minute}
+	wantText(t, page(refused, rig.Past{Failure: attempt.ReadTimeout, Ago: 3 * time.Minute}, failedAt(2*time.Minute), passedAt(0)),
+		"[data-copies]", "Your server may have received this 3 times", "got no response", "answered with 502", "accepted with 200")
+	if text := page(refused, refused, passedAt(0)).Text("[data-copies]"); text != "" {
+		t.Errorf("requests that never connected count as copies: %s", text)
+	}
+}
+
+func TestSearchGoesStraightToAnIDOrAnIdempotencyKeyOfTheAccount(t *testing.T) {
+	s := newScene(t)
+	orders, other := s.named("Orders"), s.Account("other")
+	event, err := s.Publisher.Publish(s.Operator, "acme", publish.Event{Type: "a", Payload: []byte("1"), IdempotencyKey: "Order_10482/paid"})
+	s.Must(err)
+	foreign, err := s.Publisher.Publish(s.Operator, other.Account(), publish.Event{Type: "a", Payload: []byte(`"theirs"`), IdempotencyKey: "theirs"})
+	s.Must(err)
+	delivery := event.Deliveries[0].ID
+	s.AddPast(delivery, failedAt(0))
+	host := s.Delivery(s.scope, s.PublishTo(s.scope, s.receiver.URL)).Destination.ID
+	recovery := s.owner.Post("/a/acme/endpoints/"+orders+"/recover", url.Values{"since": {"2020-01-01"}}).Want(303).Location()
+
+	for typed, want := range map[string]string{
+		event.ID:                                "/events/" + event.ID,
+		` "` + strings.ToLower(event.ID) + `",`: "/events/" + event.ID,
+		" Order_10482/paid ":                    "/events/" + event.ID,
+		delivery:                                "/deliveries/" + delivery,
+		s.Delivery(s.scope, delivery).Latest().ID: "/deliveries/" + delivery,
+		orders: "/endpoints/" + orders,
+		host:   "/callbacks/" + host,
+		strings.TrimPrefix(recovery, "/a/acme/recoveries/"): strings.TrimPrefix(recovery, "/a/acme"),
+	} {
+		for _, box := range []string{"/a/acme/search?q=", "/a/acme/events?q="} {
+			if got := s.owner.Get(box + url.QueryEscape(typed)).Location(); got != "/a/acme"+want {
+				t.Errorf("%s%s leads to %q, want %s", box, typed, got, want)
+			}
+		}
+	}
+	for _, typed := range []string{foreign.ID, "theirs"} {
+		wantText(t, s.owner.Get("/a/acme/search?q="+typed).Follow().Want(200), "[data-searched]", "No event containing "+typed)
+	}
+}
+
+func TestSearchTakesABoundedStepAndSaysHowFarItLooked(t *testing.T) {
+	s := newScene(t)
+	s.PublishPast(s.scope, s.named("Orders", "none"), "a", `{"order":10482}`, 100*time.Hour)
+	// One event of 1 MiB an hour. Blanks are the quickest to search.
+	s.Exec(`INSERT INTO events (id, account_id, sequence, type, payload, created_at)
+		SELECT 'evt_' || n, 'acme', 100 - n, 'a', (SELECT rpad('1', 1 << 20)::bytea), now() - n * interval '1 hour' FROM generate_series(1, 65) n`)
+	step, err := history.GetEvent(t.Context(), s.DB, s.scope, "evt_64")
+	s.Must(err)
+
+	page := s.owner.Get("/a/acme/events?q=10482").Want(200)
+	wantText(t, page, "[data-searched]", "No event containing 10482 was published between", "older events that have not been searched")
+	if reached, err := time.Parse(time.RFC3339, page.Find("[data-searched] time").AttrOr("datetime", "")); err != nil || !reached.Equal(step.CreatedAt.Truncate(time.Millisecond)) {
+		t.Errorf("it looked back to %s (%v), want %s", reached, err, step.CreatedAt)
+	}
+	page = s.owner.Get(page.Find("[data-searched] a").AttrOr("href", "")).Want(200)
+	wantText(t, page, "[data-searched]", "Found 1 event", "in all the events that we keep")
+	wantText(t, page, "mark", "10482")
+}

@@ -1,0 +1,122 @@
+package web_test
+
+import (
+	"net/url"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/history"
+	"github.com/waybill-project/waybill/internal/testenv"
+	"github.com/waybill-project/waybill/internal/testenv/rig"
+)
+
+// test sends a test from an endpoint's page, and waits for its result.
+func (s scene) test(endpointID string, status int) {
+	s.receiver.Script(rig.Status(status))
+	s.owner.Get("/a/acme/endpoints/" + endpointID).Form("#test form").Submit().Want(303)
+	s.WaitIdle()
+}
+
+func (s scene) wantBacklog(t *testing.T, endpointID, when, want string) {
+	t.Helper()
+	for _, path := range []string{"/a/acme", "/a/acme/endpoints/" + endpointID} {
+		if got := s.owner.Get(path).Want(200).Text("[data-backlog] h2"); !strings.HasPrefix(got, want) || (got == "") != (want == "") {
+			t.Errorf("%s, %s offers %q, want %q", when, path, got, want)
+		}
+	}
+}
+
+func TestWorkingAgainShowsAfterAPassingTestOrASuccessUntilRecoveredOrDismissed(t *testing.T) {
+	s := newScene(t)
+	s.StartWorker()
+	orders := s.named("Orders")
+	fail := func(ago time.Duration) string { return s.PublishPast(s.scope, orders, "a", "1", ago, failedAt(ago)) }
+	fail(3 * time.Hour)
+	fail(2 * time.Hour)
+	s.wantBacklog(t, orders, "while it fails", "")
+	s.test(orders, 500)
+	s.wantBacklog(t, orders, "after a failed test", "")
+	s.test(orders, 200)
+	s.wantBacklog(t, orders, "after a passing test", "Working again. 2 events since")
+	fail(0)
+	s.wantBacklog(t, orders, "after a later failure", "")
+	s.WaitState(s.scope, s.PublishOne(s.scope), history.Delivered)
+	s.wantBacklog(t, orders, "after a success", "Working again. 3 events since")
+
+	progress := s.owner.Get("/a/acme/endpoints/" + orders + "/recover").Form("#preview").Submit().Want(303).Location()
+	testenv.Eventually(t, "the recovery to finish", func() bool { return s.owner.Get(progress).Find("[data-recovery=finished]").Length() > 0 })
+	s.wantBacklog(t, orders, "after a recovery", "")
+
+	dismissed := fail(0)
+	s.WaitState(s.scope, s.PublishOne(s.scope), history.Delivered)
+	s.wantBacklog(t, orders, "after another outage", "Working again. 1 event since")
+	wantText(t, s.owner.Get("/a/acme").Form("[data-backlog] form").Submit().Follow(), ".notice", "no longer offered")
+	s.wantBacklog(t, orders, "once dismissed", "")
+	wantText(t, s.owner.Get("/a/acme/endpoints/"+orders+"/recover"), "#preview", "1 event to send")
+	if state := s.Delivery(s.scope, dismissed).State; state != history.Failed {
+		t.Errorf("a dismissed delivery is %s", state)
+	}
+}
+
+func TestFailingEndpointWarnsOfDisablingAndATestDoesNotResetIt(t *testing.T) {
+	s := newScene(t)
+	s.StartWorker()
+	orders := s.named("Orders")
+	s.Exec("UPDATE endpoints SET enabled_at = now() - interval '20 days'")
+	s.PublishPast(s.scope, orders, "a", "1", 73*time.Hour, failedAt(73*time.Hour), failedAt(time.Hour))
+	page := s.owner.Get("/a/acme")
+	wantText(t, page, "[data-health=never_succeeded]", "failed every delivery for three days", "Unless a delivery succeeds, it will be disabled")
+	at := page.Find("[data-disable-warning] time").AttrOr("datetime", "")
+
+	// The test does not count for health, so the clock runs on and the page must go on saying so.
+	s.test(orders, 200)
+	for _, path := range []string{"/a/acme", "/a/acme/endpoints/" + orders} {
+		if got := s.owner.Get(path).Find("[data-disable-warning] time").AttrOr("datetime", ""); got != at {
+			t.Errorf("after a passing test, %s warns of %q, want %q", path, got, at)
+		}
+	}
+}
+
+func TestRecoverEnablesADisabledEndpointOnlyWithAFormThatIsAccepted(t *testing.T) {
+	s := newScene(t)
+	orders := s.named("Orders")
+	s.SetStatus(s.scope, orders, endpoint.Disabled)
+	skipped := s.PublishOne(s.scope)
+	page := s.owner.Get("/a/acme/endpoints/" + orders + "/recover")
+	wantText(t, page, "#preview", "1 skipped", "Enable the endpoint and send 1 event")
+	s.StoresNothing("a refused recovery", func() {
+		wantText(t, page.Form("#preview").Submit("per_second", "5000").Want(422), ".field-error", "between 1 and 1000")
+	})
+	s.StartWorker()
+	page.Form("#preview").Submit().Want(303)
+	s.WaitState(s.scope, skipped, history.Delivered)
+}
+
+func TestCancelOnTheProgressPageSaysWhatWasNotSent(t *testing.T) {
+	s := newScene(t)
+	orders := s.named("Orders")
+	s.PublishPast(s.scope, orders, "a", "1", time.Hour, failedAt(time.Hour))
+	form := s.owner.Get("/a/acme/endpoints/" + orders + "/recover").Form("#preview")
+	progress := form.Submit().Follow()
+	wantText(t, form.Submit().Want(409), ".form-error", "still sending")
+	wantText(t, progress.Form("#recovery form").Submit().Follow(), "[data-recovery=cancelled]", "1 event was not sent")
+}
+
+func TestReplayOfASelectionLeavesAnotherAccountsDeliveriesAlone(t *testing.T) {
+	s := newScene(t)
+	other, paused := s.Account("other"), s.named("Paused")
+	ours := s.PublishPast(s.scope, s.named("Orders"), "a", "1", time.Hour, failedAt(time.Hour))
+	held := s.PublishPast(s.scope, paused, "a", "2", time.Hour, failedAt(time.Hour))
+	theirs := s.PublishPast(other, s.Endpoint(other, s.receiver.URL).ID, "a", "3", time.Hour, failedAt(time.Hour))
+	s.SetStatus(s.scope, paused, endpoint.Paused)
+
+	page := s.owner.Post("/a/acme/deliveries/replay?state=failed", url.Values{"delivery": {theirs, ours, held, "dlv_absent"}}).Follow()
+	wantText(t, page, ".notice", "Replaying 1 of the 4 selected")
+	wantText(t, page, "#state [selected]", "Failed")
+	if s.Count("owed_sends") != 1 || s.Delivery(s.scope, ours).Replay == nil || s.Count("audit_log WHERE action = 'replayed'") != 1 {
+		t.Errorf("%d sends are owed, want the one replay", s.Count("owed_sends"))
+	}
+	wantText(t, s.owner.Post("/a/acme/deliveries/replay", nil).Want(422), "main", "o delivery was selected")
+}
