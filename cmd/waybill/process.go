@@ -15,6 +15,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/waybill-project/waybill/internal/brand"
 	"github.com/waybill-project/waybill/internal/config"
 	"github.com/waybill-project/waybill/internal/queue"
 	"github.com/waybill-project/waybill/internal/seal"
@@ -65,6 +66,10 @@ func (p *process) run(ctx context.Context, roles ...func(context.Context) error)
 
 func (p *process) listen() (err error) {
 	s := &p.settings
+	// A brand that the portal will refuse must stop us before we migrate or send.
+	if _, err := brand.Load(*s); err != nil {
+		return err
+	}
 	if p.listener, err = net.Listen("tcp", net.JoinHostPort(s.Host, strconv.Itoa(int(s.Port)))); err != nil {
 		return fmt.Errorf("cannot listen (%w); stop what has the port, or set PORT or WAYBILL_HOST", err)
 	}
