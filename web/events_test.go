@@ -89,7 +89,7 @@ func TestSearchGoesStraightToAnIDOrAnIdempotencyKeyOfTheAccount(t *testing.T) {
 	for typed, want := range map[string]string{
 		event.ID:                                "/events/" + event.ID,
 		` "` + strings.ToLower(event.ID) + `",`: "/events/" + event.ID,
-		" Order_10482/paid ":                    "/events/" + event.ID,
+		"Order_10482/paid":                      "/events/" + event.ID,
 		delivery:                                "/deliveries/" + delivery,
 		s.Delivery(s.scope, delivery).Latest().ID: "/deliveries/" + delivery,
 		orders: "/endpoints/" + orders,

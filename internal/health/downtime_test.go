@@ -65,6 +65,28 @@ func TestDowntimesAreRunsOfFailuresThatLastFiveMinutes(t *testing.T) {
 	}
 }
 
+func TestOutageIsFoundAmongBusyHoursFullOfBlips(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t)
+	scope := r.Account("acme")
+	e := r.Endpoint(scope, rig.NewReceiver(t).URL)
+	now, err := r.DB.Now(t.Context())
+	r.Must(err)
+	// Every minute has a success and a failure, but for five across the turn of an hour.
+	start, delivery := now.Truncate(time.Hour).Add(-6*time.Hour), r.PublishPast(scope, e.ID, "a", "1", day)
+	r.Exec(`INSERT INTO attempts (id, account_id, event_id, endpoint_id, delivery_id, trigger, url, sent_at, status, duration_ms)
+		SELECT 'att_' || half, account_id, event_id, endpoint_id, id, 'replay', '', $2::timestamptz + half * interval '30 seconds',
+		       CASE WHEN half % 2 = 1 OR half BETWEEN 239 AND 249 THEN 500 ELSE 200 END, 1
+		FROM deliveries, generate_series(0, 600) half WHERE id = $1`, delivery, start)
+	r.Must(r.DB.RefreshUndelivered(t.Context(), []string{delivery}))
+	found, err := health.Downtimes(t.Context(), r.DB, scope, e.ID, now)
+	r.Must(err)
+	if len(found) != 1 || found[0].Began.Sub(start) != 239*30*time.Second || found[0].Ended.Sub(start) != 125*time.Minute {
+		t.Errorf("from %s, the outages are %+v", start, found)
+	}
+	r.CheckCaches()
+}
+
 func TestWarningBeginsOnTheThirdDayAndNamesTheSeventh(t *testing.T) {
 	t.Parallel()
 	now := time.Date(2027, 1, 20, 12, 0, 0, 0, time.UTC)

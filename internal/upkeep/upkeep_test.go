@@ -109,12 +109,13 @@ func TestFoldingTalliesChangesNoChartAndNoVerdict(t *testing.T) {
 	scope := r.Account("acme")
 	e := r.Endpoint(scope, rig.NewReceiver(t).URL)
 	var past []rig.Past
-	for _, hours := range []time.Duration{0, 2, 3, 40, 70, 71, 72, 120} {
-		for _, minutes := range []time.Duration{0, 20, 21, 40} {
-			ago := hours*time.Hour + minutes*time.Minute
-			past = append(past, rig.Past{Status: 200, Ago: ago, Took: minutes * 200 * time.Millisecond}, rig.Past{Status: 502, Ago: ago + time.Second})
+	for _, hours := range []int{0, 2, 3, 40, 70, 71, 72, 120} {
+		hour := time.Duration(hours) * time.Hour
+		for _, minutes := range []int{0, 20, 21, 40} {
+			ago := hour + time.Duration(minutes)*time.Minute
+			past = append(past, rig.Past{Status: 200, Ago: ago, Took: time.Duration(200*minutes) * time.Millisecond}, rig.Past{Status: 502, Ago: ago + time.Second})
 		}
-		past = append(past, rig.Past{Failure: attempt.TLS, Ago: hours*time.Hour + time.Minute})
+		past = append(past, rig.Past{Failure: attempt.TLS, Ago: hour + time.Minute})
 	}
 	r.PublishPast(scope, e.ID, "a", "1", 6*day, past...)
 	report := func() health.Report {

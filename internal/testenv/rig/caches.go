@@ -12,7 +12,7 @@ import (
 const cacheFaults = `
 WITH edge AS (SELECT date_trunc('hour', now(), 'UTC') AS hour),
 judged AS (
-	SELECT a.*, d.created_at, v.timeout_ms, coalesce(a.status BETWEEN 200 AND 299, false) AS ok,
+	SELECT a.*, d.event_type, d.created_at, v.timeout_ms, coalesce(a.status BETWEEN 200 AND 299, false) AS ok,
 	       date_trunc(CASE WHEN a.sent_at >= hour - interval '1 hour' THEN 'minute' ELSE 'hour' END, a.sent_at, 'UTC') AS bucket
 	FROM attempts a JOIN deliveries d ON d.id = a.delivery_id JOIN retry_policy_versions v ON v.id = d.policy_version_id, edge
 	WHERE $1 IN ('', a.account_id)
@@ -21,19 +21,22 @@ judged AS (
 	FROM delivery_states
 	WHERE $1 IN ('', account_id) AND state NOT IN ('delivered', 'expired') AND next_number IS DISTINCT FROM 1
 	UNION
-	SELECT concat_ws(' ', 'cause', delivery_id, status, failure_kind, account_id, endpoint_id, created_at) FROM judged WHERE NOT ok
+	SELECT concat_ws(' ', 'cause', delivery_id, status, failure_kind, account_id, endpoint_id, event_type, created_at) FROM judged WHERE NOT ok
 	UNION
 	SELECT concat_ws(' ', 'tally', endpoint_id, bucket, sum(ok::int), sum((ok AND duration_ms > timeout_ms / 2.0)::int),
-	                 count(status) - sum(ok::int), count(failure_kind), sum(CASE WHEN status IS NULL THEN 0 ELSE duration_ms END))
+	                 count(status) - sum(ok::int), count(failure_kind), sum(CASE WHEN status IS NULL THEN 0 ELSE duration_ms END),
+	                 sum(DISTINCT CASE WHEN ok THEN 1::bigint << (floor(extract(epoch FROM sent_at) / 60) % 60)::int ELSE 0 END))
 	FROM judged, edge WHERE NOT test AND duration_ms IS NOT NULL AND bucket >= hour - interval '80 hours'
 	GROUP BY endpoint_id, bucket
 ), cached AS (
 	SELECT concat_ws(' ', 'undelivered', delivery_id, account_id, endpoint_id, event_type, test, created_at, kind) AS fact
 	FROM undelivered WHERE $1 IN ('', account_id)
 	UNION ALL
-	SELECT concat_ws(' ', 'cause', delivery_id, cause, account_id, endpoint_id, created_at) FROM delivery_causes WHERE $1 IN ('', account_id)
+	SELECT concat_ws(' ', 'cause', delivery_id, cause, account_id, endpoint_id, event_type, created_at)
+	FROM delivery_causes WHERE $1 IN ('', account_id)
 	UNION ALL
-	SELECT concat_ws(' ', 'tally', endpoint_id, bucket, sum(successes), sum(slow), sum(error_statuses), sum(no_responses), sum(reply_ms))
+	SELECT concat_ws(' ', 'tally', endpoint_id, bucket, sum(successes), sum(slow), sum(error_statuses), sum(no_responses), sum(reply_ms),
+	                 bit_or(good_minutes))
 	FROM attempt_tallies t JOIN endpoints e ON e.id = t.endpoint_id, edge,
 	     date_trunc(CASE WHEN starts_at >= hour - interval '1 hour' THEN 'minute' ELSE 'hour' END, starts_at, 'UTC') bucket
 	WHERE $1 IN ('', e.account_id) AND bucket >= hour - interval '80 hours'
