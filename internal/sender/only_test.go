@@ -20,6 +20,7 @@ const (
 	senderDir  = "internal/sender"
 	queueDir   = "internal/queue"
 	testenvDir = "internal/testenv"
+	mailDir    = "internal/mail"
 )
 
 // waysOut lists, by import path, the names that can send HTTP or dial. A name
@@ -66,6 +67,8 @@ func TestCheckCatchesRogueSource(t *testing.T) {
 		{"web/a.go", `import _ "` + module + senderDir + `"`, true},
 		{"internal/queue/a.go", `import "` + module + testenvDir + `/receiver"`, true},
 		{"internal/sender/a.go", `import "` + module + testenvDir + `"`, true},
+		{"internal/mail/a.go", `import "net/http"; var c http.Client`, true},
+		{"internal/mail/a.go", `import "net"; var dial = net.Dial`, true},
 
 		{"web/a.go", `import "net/http"; func f(r *http.Request) { r.Header.Get("http.Get") }`, false},
 		{"web/a.go", `import . "net/http"; func f(r *Request) { r.Header.Get("") }`, false},
@@ -73,6 +76,7 @@ func TestCheckCatchesRogueSource(t *testing.T) {
 		{"web/a_test.go", `import "net/http"; var c http.Client`, false},
 		{"internal/sender/a.go", `import "net/http"; var c http.Transport`, false},
 		{"internal/queue/a.go", `import "` + module + senderDir + `"`, false},
+		{"internal/mail/a.go", `import "net"; var d net.Dialer`, false},
 		{"internal/testenv/receiver/a.go", `import "net"; var d net.Dialer`, false},
 	} {
 		found := breaches(t, fstest.MapFS{c.file: {Data: []byte("package a; " + c.source)}})
@@ -134,6 +138,10 @@ func inspect(file *ast.File, dir string, report func(at ast.Node, what string)) 
 				local = spec.Name.Name
 			}
 			eachUse(file, local, func(name *ast.Ident) {
+				// The mailer connects to the operator's SMTP server, and to nothing else.
+				if dir == mailDir && imported == "net" && name.Name == "Dialer" {
+					return
+				}
 				if slices.ContainsFunc(waysOut[imported], func(pattern string) bool {
 					matched, _ := path.Match(pattern, name.Name)
 					return matched
