@@ -1,0 +1,69 @@
+package throttle
+
+import (
+	"math"
+	"sync"
+	"time"
+)
+
+const (
+	maxWindows = 20_000 // about 4 MB
+	sampleSize = 16
+)
+
+type window struct {
+	tries int
+	ends  time.Time
+}
+
+// memory counts as the scripts do, for one process.
+type memory struct {
+	mu      sync.Mutex
+	windows map[string]window
+}
+
+func (m *memory) take(rule Rule, counter string, now time.Time) time.Duration {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	w, known := m.windows[counter]
+	if !w.ends.After(now) {
+		w = window{ends: now.Add(rule.Per)}
+	}
+	if w.tries >= rule.Limit {
+		return w.ends.Sub(now)
+	}
+	if !known && len(m.windows) >= maxWindows {
+		delete(m.windows, m.leastNeeded(now))
+	}
+	w.tries++
+	m.windows[counter] = w
+	return 0
+}
+
+// leastNeeded picks, from a random sample, a window that has ended or else the
+// one with the fewest tries, so that a flood of new keys frees no blocked one.
+func (m *memory) leastNeeded(now time.Time) (pick string) {
+	fewest, seen := math.MaxInt, 0
+	for counter, w := range m.windows {
+		if !w.ends.After(now) {
+			return counter
+		}
+		if w.tries < fewest {
+			pick, fewest = counter, w.tries
+		}
+		if seen++; seen == sampleSize {
+			break
+		}
+	}
+	return pick
+}
+
+func (m *memory) refund(counter string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if w := m.windows[counter]; w.tries > 1 {
+		m.windows[counter] = window{w.tries - 1, w.ends}
+	} else {
+		delete(m.windows, counter)
+	}
+}
