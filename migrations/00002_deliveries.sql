@@ -132,7 +132,10 @@ CREATE INDEX deliveries_of_tests ON deliveries (endpoint_id, created_at) WHERE t
 -- and Postgres plans the foreign-key checks on the newest. Through a list's
 -- index, each check would read the whole account until the next ANALYZE.
 ALTER TABLE deliveries ADD PRIMARY KEY (id);
-CREATE TRIGGER immutable BEFORE UPDATE ON deliveries
+-- Only callback_sealed changes, when the secret key does.
+CREATE TRIGGER immutable
+    BEFORE UPDATE OF id, account_id, event_id, endpoint_id, event_type, policy_version_id, callback_url, test,
+                     requested_by, created_at ON deliveries
     FOR EACH STATEMENT EXECUTE FUNCTION refuse_update();
 
 -- The to-do list. A row is leased at most once, and goes when its attempt is

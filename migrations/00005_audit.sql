@@ -5,6 +5,7 @@ CREATE TABLE audit_log (
     id           text COLLATE "C" PRIMARY KEY,
     account_id   text COLLATE "C" REFERENCES accounts ON DELETE CASCADE,
     actor        text NOT NULL,
+    actor_email  text NOT NULL DEFAULT '', -- a staff member's, whose name may not be unique
     actor_kind   text NOT NULL CHECK (actor_kind IN ('person', 'key', 'staff', 'system')),
     reason       text NOT NULL,
     action       text NOT NULL,

@@ -20,9 +20,9 @@ function span(seconds) {
 // tick updates the countdowns under root, and reports whether one just ran out.
 function tick(root) {
   let ended = false;
-  for (const time of root.querySelectorAll("time[data-countdown]")) {
+  for (const time of root.querySelectorAll("time[data-countdown], time[data-ends]")) {
     const left = Math.ceil((Date.parse(time.dateTime) - now()) / 1000);
-    const text = left > 0 ? `in ${span(left)}` : "Sending";
+    const text = left > 0 ? `in ${span(left)}` : "ends" in time.dataset ? "now" : "Sending";
     if (time.textContent !== text) {
       ended ||= left <= 0;
       time.textContent = text;
@@ -39,8 +39,8 @@ function enhance(root) {
   const today = new Date(now()).toDateString();
   for (const time of root.querySelectorAll("time[data-local]")) {
     const at = new Date(time.dateTime);
-    const date = at.toDateString() === today ? "" : day.format(at).replace(",", "") + " ";
-    time.textContent = date + clocks[time.dataset.local].format(at);
+    const date = at.toDateString() === today && time.dataset.local !== "dated" ? "" : day.format(at).replace(",", "") + " ";
+    time.textContent = date + (clocks[time.dataset.local] ?? clocks.minute).format(at);
   }
   for (const zone of root.querySelectorAll("[data-zone]")) zone.textContent = day.resolvedOptions().timeZone;
   for (const button of root.querySelectorAll("[data-copy]")) button.hidden = !navigator.clipboard;
@@ -87,7 +87,7 @@ async function refresh() {
   if (document.querySelector("[data-live] input:checked")) return schedule();
   fetching = true;
   try {
-    const response = await fetch(location.href);
+    const response = await fetch(location.href, { headers: { "Waybill-Refresh": "1" } });
     if (response.redirected) return location.assign(response.url); // the login has ended
     if (!response.ok) return;
     const receivedAt = performance.now();
@@ -116,6 +116,11 @@ document.addEventListener("click", async (event) => {
   const label = (button.label ??= button.textContent);
   button.textContent = "Copied";
   setTimeout(() => (button.textContent = label), 1500);
+});
+
+document.addEventListener("submit", (event) => {
+  const question = event.target.dataset.confirm;
+  if (question && !confirm(question)) event.preventDefault();
 });
 
 document.addEventListener("change", ({ target }) => {

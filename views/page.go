@@ -19,6 +19,10 @@ type Page struct {
 	Zone   *time.Location
 	Brand  brand.Brand
 	Person auth.Person
+	// Staff is the zero value unless a staff member is in the console or on a visit.
+	Staff auth.Staff
+	// OtherLogin offers a login to somebody who has asked for an account that theirs lacks.
+	OtherLogin string
 	// Scope is the zero value on a page outside any account.
 	Scope auth.Scope
 	// Notice confirms the action that led here.
@@ -77,7 +81,7 @@ const (
 
 var sections = []struct{ path, name string }{
 	{"", "Overview"}, {"endpoints", "Endpoints"}, {"deliveries", "Deliveries"}, {"events", "Events"},
-	{"schedule", "Schedule"}, {"activity", "Activity"},
+	{"schedule", "Schedule"}, {"activity", "Activity"}, {"settings", "Settings"},
 }
 
 // Form is the state of a form that was refused.

@@ -59,7 +59,7 @@ func downtimeSpan(p Page, d health.Downtime) templ.Component {
 	if d.Ongoing {
 		return words("{} until now", moment(p, d.Began, toMinute))
 	}
-	return words("{} to {}", moment(p, d.Began, toMinute), moment(p, d.Ended, toMinute))
+	return words("{} to {}", moment(p, d.Began, dated), moment(p, d.Ended, dated))
 }
 
 func pastSections(p Page, past Past) templ.Component {

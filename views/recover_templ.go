@@ -295,7 +295,7 @@ func recoveryPreview(p Page, r RecoveryPlan, action string) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = words("Published from {} to {}", moment(p, preview.Since, toMinute), moment(p, preview.Until, toMinute)).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = words("Published from {} to {}", moment(p, preview.Since, dated), moment(p, preview.Until, dated)).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

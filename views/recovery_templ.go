@@ -279,7 +279,7 @@ func RecoveryPage(p Page, r recovery.Recovery) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = words("Published from {} to {}", moment(p, r.Since, toMinute), moment(p, r.Until, toMinute)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = words("Published from {} to {}", moment(p, r.Since, dated), moment(p, r.Until, dated)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -70,22 +70,24 @@ func count[N int | int32 | int64](n N, one, many string) string {
 
 func iso(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") }
 
-// precision is how exactly a time is shown. static/app.js knows the same two.
+// precision is how exactly a time is shown. static/app.js knows the same three.
 type precision string
 
 const (
 	toSecond precision = "second"
 	toMinute precision = "minute"
+	// dated is toMinute with the date even if it is today's, for the end of a range.
+	dated precision = "dated"
 )
 
 // clock writes a time in UTC, for a reader whose browser runs no script. The
 // date is left out when it is today's.
 func (p Page) clock(t time.Time, to precision) string {
 	layout := "15:04:05 UTC"
-	if to == toMinute {
+	if to != toSecond {
 		layout = "15:04 UTC"
 	}
-	if t.UTC().Format(time.DateOnly) != p.Now.UTC().Format(time.DateOnly) {
+	if to == dated || t.UTC().Format(time.DateOnly) != p.Now.UTC().Format(time.DateOnly) {
 		layout = "Mon 2 Jan " + layout
 	}
 	return t.UTC().Format(layout)

@@ -8,7 +8,7 @@ import (
 func (p *portal) listCallbacks(v visit) error { return p.callbacksPage(v, "") }
 
 func (p *portal) revealCallbackSecret(v visit) error {
-	secret, err := p.endpoints.CallbackSecret(v.ctx, v.Scope)
+	secret, err := p.endpoints.RevealCallbackSecret(v.ctx, v.Scope)
 	if err != nil {
 		return err
 	}

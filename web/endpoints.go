@@ -27,7 +27,7 @@ func (p *portal) showEndpoint(v visit) error { return p.endpointPage(v, "") }
 
 // revealSecret is a POST, so that no link, prefetch or history entry shows a secret.
 func (p *portal) revealSecret(v visit) error {
-	secret, err := p.endpoints.Secret(v.ctx, v.Scope, v.Param("id"))
+	secret, err := p.endpoints.Reveal(v.ctx, v.Scope, v.Param("id"))
 	if err != nil {
 		return err
 	}

@@ -3,100 +3,118 @@ package web
 import (
 	"net/http"
 	"net/url"
-	"path"
-	"strings"
+	"slices"
 
-	"github.com/gorilla/sessions"
 	"github.com/labstack/echo/v4"
 
+	"github.com/waybill-project/waybill/internal/access"
 	"github.com/waybill-project/waybill/internal/auth"
 	"github.com/waybill-project/waybill/internal/fault"
-	"github.com/waybill-project/waybill/internal/seal"
+	"github.com/waybill-project/waybill/internal/input"
+	"github.com/waybill-project/waybill/internal/staff"
 	"github.com/waybill-project/waybill/views"
 )
 
-const (
-	sessionCookie = "waybill_session"
-	tokenKey      = "token"
-)
-
-// newCookies keeps a token in the cookie and the session in Postgres, so that
-// logging out ends it for every copy of the cookie.
-func newCookies(box *seal.Box, baseURL string) *sessions.CookieStore {
-	cookies := sessions.NewCookieStore(box.Derive("cookie signature", nil), box.Derive("cookie encryption", nil))
-	// The library's defaults, Secure and SameSite=None, break plain HTTP on localhost.
-	cookies.Options = &sessions.Options{
-		Path: "/", HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: strings.HasPrefix(baseURL, "https://"),
-	}
-	cookies.MaxAge(int(auth.SessionLifetime.Seconds()))
-	return cookies
-}
-
-// session treats a cookie that cannot be read as no cookie.
-func (p *portal) session(c echo.Context) (session *sessions.Session, token string) {
-	session, _ = p.cookies.New(c.Request(), sessionCookie)
-	token, _ = session.Values[tokenKey].(string)
-	return session, token
-}
-
-func (p *portal) person(c echo.Context) (auth.Person, error) {
-	_, token := p.session(c)
-	return auth.Resume(c.Request().Context(), p.DB, token)
-}
-
 func (p *portal) home(c echo.Context) error {
-	person, err := p.person(c)
-	if fault.Is(err, fault.KindUnauthenticated) {
-		return c.Redirect(http.StatusSeeOther, "/login")
-	} else if err != nil {
+	if person, err := p.person(c); err == nil {
+		return c.Redirect(http.StatusSeeOther, views.Link(person.Accounts[0].Account()))
+	} else if !fault.Is(err, fault.KindUnauthenticated) {
 		return err
 	}
-	return c.Redirect(http.StatusSeeOther, views.Link(person.Accounts[0].Account()))
+	if _, err := p.staff(c); err == nil {
+		return c.Redirect(http.StatusSeeOther, "/staff")
+	}
+	return c.Redirect(http.StatusSeeOther, "/login")
 }
 
-func (p *portal) showLogin(c echo.Context) error {
-	return render(c, http.StatusOK, views.LoginPage(p.barePage(), views.Login{Next: c.QueryParam("next"), Samples: p.SampleLogins}))
+// safeNext lets a login lead only to a page of this site under one of the
+// prefixes, and otherwise to the fallback.
+func safeNext(next, fallback string, prefixes ...string) string {
+	if slices.ContainsFunc(prefixes, func(prefix string) bool { return access.IsPage(next, prefix) }) {
+		return next
+	}
+	return fallback
+}
+
+func (p *portal) loginForm(c echo.Context, status int, login views.Login) error {
+	login.Samples, login.Next = p.SampleLogins, c.FormValue("next")
+	if operators, err := url.Parse(p.Settings.LoginURL); err == nil && p.Settings.LoginURL != "" && !login.Staff {
+		if account := access.AccountOf(login.Next); account != "" {
+			query := operators.Query()
+			query.Set("account", account)
+			query.Set("next", login.Next)
+			operators.RawQuery = query.Encode()
+		}
+		login.OperatorURL = operators.String()
+	}
+	page := p.barePage()
+	page.Notice = noticeIn(c)
+	return render(c, status, views.LoginPage(page, login))
+}
+
+func (p *portal) showLogin(c echo.Context) error { return p.loginForm(c, http.StatusOK, views.Login{}) }
+
+func (p *portal) showStaffLogin(c echo.Context) error {
+	return p.loginForm(c, http.StatusOK, views.Login{Staff: true})
 }
 
 func (p *portal) logIn(c echo.Context) error {
-	ctx, form := c.Request().Context(), c.Request().PostForm
-	login := views.Login{Email: form.Get("email"), Next: form.Get("next"), Samples: p.SampleLogins}
-	token, err := auth.LogIn(ctx, p.DB, login.Email, form.Get("password"))
+	next := safeNext(c.FormValue("next"), "/", "/a/", access.Invitation.Path()+"?")
+	return p.checkLogin(c, sessionCookie, next, func(email, password string) (string, error) {
+		return auth.LogInTo(c.Request().Context(), p.DB, access.AccountOf(next), email, password)
+	})
+}
+
+func (p *portal) logInStaff(c echo.Context) error {
+	return p.checkLogin(c, staffCookie, safeNext(c.FormValue("next"), "/staff", "/staff"), func(email, password string) (string, error) {
+		return auth.LogInStaff(c.Request().Context(), p.DB, email, password)
+	})
+}
+
+func (p *portal) checkLogin(c echo.Context, cookie, next string, logIn func(email, password string) (string, error)) error {
+	form := c.Request().PostForm
+	login := views.Login{Email: form.Get("email"), Staff: cookie == staffCookie}
+	var token string
+	err := p.tryPassword(c, cookie+" "+input.Fold(login.Email), func() (err error) {
+		token, err = logIn(login.Email, form.Get("password"))
+		return err
+	})
 	if refused, status, ok := formFault(err); ok {
 		login.Form = refused
-		return render(c, status, views.LoginPage(p.barePage(), login))
+		return p.loginForm(c, status, login)
 	} else if err != nil {
 		return err
 	}
-	session, earlier := p.session(c)
-	if err := auth.LogOut(ctx, p.DB, earlier); err != nil {
-		return err
-	}
-	session.Values[tokenKey] = token
-	if err := p.cookies.Save(c.Request(), c.Response(), session); err != nil {
-		return err
-	}
-	return c.Redirect(http.StatusSeeOther, safeNext(login.Next))
+	return p.enter(c, cookie, access.Entry{Session: token, Next: next})
 }
 
-// safeNext lets a login lead only to a page of an account on this site.
-func safeNext(next string) string {
-	target, err := url.Parse(next)
-	if err != nil || !strings.HasPrefix(next, "/a/") || path.Clean(target.Path) != target.Path || strings.Contains(target.Path, `\`) {
-		return "/"
+// enter takes somebody on, under a new session if they have been given one.
+func (p *portal) enter(c echo.Context, cookie string, entry access.Entry) error {
+	if entry.Session != "" {
+		if err := p.switchSession(c, cookie, entry.Session); err != nil {
+			return err
+		}
 	}
-	return target.RequestURI()
+	return c.Redirect(http.StatusSeeOther, entry.Next)
 }
 
 func (p *portal) logOut(c echo.Context) error {
-	session, token := p.session(c)
-	if err := auth.LogOut(c.Request().Context(), p.DB, token); err != nil {
-		return err
-	}
-	clear(session.Values)
-	session.Options.MaxAge = -1
-	if err := p.cookies.Save(c.Request(), c.Response(), session); err != nil {
+	if err := p.switchSession(c, sessionCookie, ""); err != nil {
 		return err
 	}
 	return c.Redirect(http.StatusSeeOther, "/login")
+}
+
+func (p *portal) logOutStaff(c echo.Context) error {
+	member, err := p.staff(c)
+	if err == nil {
+		err = staff.EndVisit(c.Request().Context(), p.DB, member)
+	}
+	if err != nil && !fault.Is(err, fault.KindUnauthenticated) {
+		return err
+	}
+	if err := p.switchSession(c, staffCookie, ""); err != nil {
+		return err
+	}
+	return c.Redirect(http.StatusSeeOther, "/staff/login")
 }

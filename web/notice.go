@@ -12,18 +12,38 @@ import (
 type notice string
 
 const (
-	endpointAdded   notice = "added"
-	endpointSaved   notice = "saved"
-	endpointDeleted notice = "deleted"
-	dismissed       notice = "dismissed"
-	replayed        notice = "replayed"
+	endpointAdded       notice = "added"
+	endpointSaved       notice = "saved"
+	endpointDeleted     notice = "deleted"
+	dismissed           notice = "dismissed"
+	replayed            notice = "replayed"
+	roleSaved           notice = "role"
+	memberRemoved       notice = "removed"
+	invitationMailed    notice = "invited"
+	invitationWithdrawn notice = "withdrawn"
+	joined              notice = "joined"
+	keyRevoked          notice = "revoked"
+	alertsSaved         notice = "alerts"
+	passwordChanged     notice = "password"
+	staffAdded          notice = "staff"
+	visitEnded          notice = "ended"
 )
 
 var notices = map[notice]string{
-	endpointAdded:   "The endpoint was added. Reveal its signing secret below to verify what it receives.",
-	endpointSaved:   "The endpoint was saved.",
-	endpointDeleted: "The endpoint was deleted.",
-	dismissed:       "Those events are no longer offered. You can still recover them by range.",
+	endpointAdded:       "The endpoint was added. Reveal its signing secret below to verify what it receives.",
+	endpointSaved:       "The endpoint was saved.",
+	endpointDeleted:     "The endpoint was deleted.",
+	dismissed:           "Those events are no longer offered. You can still recover them by range.",
+	roleSaved:           "The role was saved.",
+	memberRemoved:       "They were removed, and their access ended at once.",
+	invitationMailed:    "The invitation was mailed.",
+	invitationWithdrawn: "The invitation was withdrawn.",
+	joined:              "You have joined the account. Log in with the password that you already have.",
+	keyRevoked:          "The key was revoked.",
+	alertsSaved:         "The alert addresses were saved.",
+	passwordChanged:     "Your password was changed, and you were logged out everywhere else.",
+	staffAdded:          "They were added, and can log in now.",
+	visitEnded:          "Your visit has ended.",
 }
 
 func noticeIn(c echo.Context) string {

@@ -2,7 +2,6 @@ package web
 
 import (
 	"cmp"
-	"net/http"
 	"strings"
 	"time"
 	_ "time/tzdata" // a small container has no zone files
@@ -12,7 +11,6 @@ import (
 	"github.com/waybill-project/waybill/internal/fault"
 	"github.com/waybill-project/waybill/internal/history"
 	"github.com/waybill-project/waybill/internal/input"
-	"github.com/waybill-project/waybill/views"
 )
 
 // readersZone is the zone in the URL, so that a shared link means the same to
@@ -53,12 +51,4 @@ func (v visit) period() (history.Period, error) {
 		return history.Between(new(v.Now.Add(-length)), nil), err
 	}
 	return history.Between(since, until), nil
-}
-
-// listFault picks out a refusal that a list's filters can show beside what was typed.
-func listFault(err error) (form views.Form, status int, ok bool) {
-	if form, status, ok = formFault(err); err == nil {
-		return form, http.StatusOK, true
-	}
-	return form, status, ok && form.Field != "cursor"
 }

@@ -103,7 +103,7 @@ func (w *walk) stock(into *tenant) {
 	user, err := account.AddUser(w.t.Context(), w.DB, w.Operator, into.scope.Account(),
 		account.NewUser{Email: mark + "@example.com", Name: mark, Role: "viewer"})
 	w.Must(err)
-	key, _, err := apikey.Create(w.t.Context(), w.DB, into.scope, mark)
+	key, _, err := apikey.OfAccount(w.DB, into.scope).Create(w.t.Context(), mark)
 	w.Must(err)
 	kind, _, err := catalog.Put(w.t.Context(), w.DB, w.Operator, w.newWord(), catalog.Spec{})
 	w.Must(err)

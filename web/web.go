@@ -11,15 +11,19 @@ import (
 
 	"github.com/labstack/echo/v4"
 	"github.com/labstack/echo/v4/middleware"
+	"github.com/redis/go-redis/v9"
 
+	"github.com/waybill-project/waybill/internal/access"
 	"github.com/waybill-project/waybill/internal/auth"
 	"github.com/waybill-project/waybill/internal/brand"
 	"github.com/waybill-project/waybill/internal/config"
 	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/mail"
 	"github.com/waybill-project/waybill/internal/publish"
 	"github.com/waybill-project/waybill/internal/queue"
 	"github.com/waybill-project/waybill/internal/seal"
 	"github.com/waybill-project/waybill/internal/store"
+	"github.com/waybill-project/waybill/internal/throttle"
 	"github.com/waybill-project/waybill/static"
 	"github.com/waybill-project/waybill/views"
 	"github.com/waybill-project/waybill/web/api"
@@ -29,9 +33,11 @@ import (
 type Config struct {
 	Settings config.Settings
 	DB       *store.DB
-	Box      *seal.Box
-	Waker    *queue.Waker
-	Log      *slog.Logger
+	// Redis holds the counters of login attempts.
+	Redis *redis.Client
+	Box   *seal.Box
+	Waker *queue.Waker
+	Log   *slog.Logger
 	// SampleLogins are offered on the login page. Only the demo has any.
 	SampleLogins []views.SampleLogin
 }
@@ -43,8 +49,14 @@ func New(c Config) (*echo.Echo, error) {
 	if err != nil {
 		return nil, err
 	}
+	mailer, err := mail.New(c.Settings.SMTPURL, c.Settings.MailFrom)
+	if err != nil {
+		return nil, err
+	}
 	p := &portal{
-		Config: c, brand: look, endpoints: endpoints, cookies: newCookies(c.Box, c.Settings.BaseURL),
+		door:    access.Door{DB: c.DB, Mailer: mailer, BaseURL: c.Settings.BaseURL, Product: look.Name, Log: c.Log},
+		limiter: throttle.New(c.Redis, c.Log),
+		Config:  c, brand: look, endpoints: endpoints, cookies: newCookies(c.Box, c.Settings.BaseURL),
 		publisher: publish.New(publish.Config{
 			DB: c.DB, Endpoints: endpoints, Wake: c.Waker.Wake, DefaultPolicy: c.Settings.DefaultPolicy, MaxPayloadBytes: c.Settings.MaxPayloadBytes,
 		}),
@@ -67,7 +79,7 @@ func New(c Config) (*echo.Echo, error) {
 	api.Mount(e, api.Config{
 		DB: c.DB, Keys: auth.NewKeys(c.DB, c.Settings.APIKey), Endpoints: endpoints, Waker: c.Waker, Log: c.Log,
 		DefaultPolicy: c.Settings.DefaultPolicy, MaxPayloadBytes: c.Settings.MaxPayloadBytes,
-		Publisher: p.publisher,
+		Publisher: p.publisher, Door: p.door,
 	})
 	return e, p.mount(e)
 }

@@ -83,10 +83,14 @@ func (p *process) openBox(ctx context.Context) (err error) {
 	if p.box, err = seal.New(p.settings.SecretKey); err != nil {
 		return err
 	}
-	ours := p.box.Derive("key check", nil)
-	stored, err := p.db.KeepKeyCheck(ctx, ours)
-	if err == nil && !bytes.Equal(stored, ours) {
-		return errors.New("WAYBILL_SECRET_KEY is not the key that this database's secrets are encrypted with; set it to the one first used")
+	if other := p.settings.OtherSecretKey; other != "" {
+		if p.box.Other, err = seal.New(other); err != nil {
+			return err
+		}
+	}
+	stored, err := p.db.KeepKeyCheck(ctx, p.box.Check())
+	if err == nil && !bytes.Equal(stored, p.box.Check()) && (p.box.Other == nil || !bytes.Equal(stored, p.box.Other.Check())) {
+		return errors.New("WAYBILL_SECRET_KEY is not the key that this database's secrets are encrypted with; set it to that key, or give that key as WAYBILL_OTHER_SECRET_KEY while you change it")
 	}
 	return err
 }
@@ -136,9 +140,33 @@ func (p *process) startLocalServices(ctx context.Context, path string) error {
 		if s.DatabaseURL, err = adopt(dir.StartPostgres(ctx, func(news string) { p.log.Warn(news) })); err != nil {
 			return err
 		}
+		if err := dir.Publish(s.DatabaseURL); err != nil {
+			return err
+		}
 	}
 	if s.RedisURL == "" {
 		s.RedisURL, err = adopt(dir.StartRedis(ctx))
 	}
 	return err
+}
+
+// openForCommand opens the database for a command that runs and ends. Without
+// DATABASE_URL that is the local one of `waybill serve`, running or not.
+func (p *process) openForCommand(ctx context.Context, dataDir string) error {
+	s := &p.settings
+	if s.DatabaseURL != "" {
+		if err := p.openDatabase(ctx); err != nil {
+			return err
+		}
+		return p.checkSchema(ctx)
+	}
+	if running, found := embedded.Running(dataDir); found {
+		s.DatabaseURL, s.SecretKey = running.DatabaseURL, cmp.Or(s.SecretKey, running.SecretKey)
+	} else if err := p.startLocalServices(ctx, dataDir); err != nil {
+		return err
+	}
+	if err := p.openDatabase(ctx); err != nil {
+		return err
+	}
+	return p.migrate(ctx)
 }

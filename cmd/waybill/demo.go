@@ -20,6 +20,7 @@ func (c demoCommand) Run(ctx context.Context, s config.Settings) error {
 	// The demo's logins are public, so it never joins a database that the
 	// environment happens to name.
 	s.DatabaseURL, s.RedisURL, s.SecretKey = "", "", ""
+	s.SMTPURL, s.MailFrom = "", "" // nor does it mail anybody
 	s.Host, s.APIKey, s.LogFormat = cmp.Or(s.Host, "127.0.0.1"), cmp.Or(s.APIKey, demo.APIKey), cmp.Or(s.LogFormat, "text")
 	s.AllowNetworks, s.RequireHTTPS = append(s.AllowNetworks, netip.MustParsePrefix("127.0.0.0/8"), netip.MustParsePrefix("::1/128")), false
 
@@ -34,7 +35,7 @@ func (c demoCommand) Run(ctx context.Context, s config.Settings) error {
 	}
 	p.closers = append(p.closers, sample.Close)
 	for _, login := range demo.Logins {
-		p.sampleLogins = append(p.sampleLogins, views.SampleLogin{Email: login.Email, Password: demo.Password, Shows: login.Shows})
+		p.sampleLogins = append(p.sampleLogins, views.SampleLogin{Email: login.Email, Password: demo.Password, Shows: login.Shows, Staff: login.Staff})
 	}
 	fmt.Print(demo.Welcome(p.settings.BaseURL, p.settings.APIKey))
 	return p.run(ctx, p.serveWeb, p.deliver, sample.Trickle)

@@ -24,6 +24,7 @@ type commands struct {
 	Web     webCommand     `cmd:"" help:"Serve the portal and the API."`
 	Worker  workerCommand  `cmd:"" help:"Deliver webhooks."`
 	Migrate migrateCommand `cmd:"" help:"Bring the database schema up to date."`
+	Admin   adminCommand   `cmd:"" help:"Make operator keys and staff logins, and look after the database."`
 	Version versionCommand `cmd:"" help:"Print the version."`
 }
 

@@ -79,7 +79,9 @@ func (p *process) listen() (err error) {
 }
 
 func (p *process) serveWeb(ctx context.Context) error {
-	handler, err := web.New(web.Config{Settings: p.settings, DB: p.db, Box: p.box, Waker: p.waker, Log: p.log, SampleLogins: p.sampleLogins})
+	handler, err := web.New(web.Config{
+		Settings: p.settings, DB: p.db, Redis: p.redis, Box: p.box, Waker: p.waker, Log: p.log, SampleLogins: p.sampleLogins,
+	})
 	if err != nil {
 		return err
 	}
@@ -88,7 +90,7 @@ func (p *process) serveWeb(ctx context.Context) error {
 		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 	}
 	if p.settings.APIKey == "" {
-		p.log.Warn("the API will refuse every request; set WAYBILL_API_KEY to 24 characters or more")
+		p.log.Info("WAYBILL_API_KEY is not set, so the API takes only keys from `waybill admin create-key` or the staff console")
 	}
 	p.log.Info("serving the portal and the API", "url", p.settings.BaseURL, "address", p.listener.Addr().String())
 	failed := make(chan error, 1)

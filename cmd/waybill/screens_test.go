@@ -81,6 +81,8 @@ func TestEveryScreenIsAccessibleAndFitsAPhone(t *testing.T) {
 	v.Submit(`[aria-label="Log in as owner@example.com"]`)
 
 	v.customerScreens(endpoints)
+	v.teamScreens(operator)
+	v.staffScreens(endpoints)
 	v.longText(operator)
 	if problems := v.ConsoleErrors(); len(problems) > 0 {
 		t.Errorf("the console has %q", problems)
@@ -133,6 +135,38 @@ func (v tour) customerScreens(endpoints map[string]string) {
 	v.visit("activity", home+"/activity")
 }
 
+func (v tour) teamScreens(operator *site.Client) {
+	operator.Do("PUT", "/api/v1/accounts/second", `{"name": "A second sample"}`).Want(201)
+	operator.Do("POST", "/api/v1/accounts/second/users", `{"email": "owner@example.com", "name": "Sample owner", "role": "viewer"}`).Want(201)
+	v.Go(v.base + home + "/settings")
+	v.Fill("#name", "Sample poller")
+	v.Submit("#new-key button")
+	v.Fill("#email", "invited@example.com")
+	v.follow("settings", "#invite button")
+	invitation := v.Text("#shown-once")
+	link := site.JSON[struct{ URL string }](operator.Do("POST", shop+"/portal-links", `{"email": "linked@example.com", "role": "viewer"}`).Want(201))
+	v.visit("invitation", invitation[strings.LastIndex(invitation, "/"):])
+	v.visit("portal-link", link.URL[strings.LastIndex(link.URL, "/"):])
+	v.visit("own-login", "/me")
+	v.visit("forgot", "/forgot")
+}
+
+func (v tour) staffScreens(endpoints map[string]string) {
+	v.visit("staff-login", "/staff/login")
+	v.follow("staff-search", `[aria-label="Log in as support@example.com"]`)
+	v.follow("staff-account", "[data-account=sample-shop]")
+	v.visit("staff-team", "/staff/team")
+	v.visit("staff-keys", "/staff/operator-keys")
+	v.visit("staff-password", "/staff/password")
+	v.Go(v.base + "/staff?q=" + endpoints["Old CRM"])
+	v.follow("staff-delivery", ".delivery-row")
+	v.Fill("#reason", "Sample ticket 4711")
+	v.follow("impersonating", "#impersonate button")
+	v.Submit("[data-impersonating] button")
+	v.visit("staff-audit", "/staff/audit")
+	v.visit("activity-staff", home+"/activity")
+}
+
 // longText visits the screens that show a URL of 2,000 bytes.
 func (v tour) longText(operator *site.Client) {
 	long := "http://" + receiver.Refusing(v.t) + "/"
@@ -153,4 +187,5 @@ func (v tour) longText(operator *site.Client) {
 	} {
 		v.visit("long-"+name, home+path)
 	}
+	v.visit("long-staff-account", "/staff/accounts/sample-shop?focus="+e.ID)
 }

@@ -2,12 +2,17 @@
 package account
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
+	"github.com/waybill-project/waybill/internal/audit"
 	"github.com/waybill-project/waybill/internal/auth"
 	"github.com/waybill-project/waybill/internal/fault"
 	"github.com/waybill-project/waybill/internal/input"
@@ -52,8 +57,33 @@ func Put(ctx context.Context, db *store.DB, op auth.Operator, id, name string, a
 	if err != nil {
 		return Account{}, false, err
 	}
-	row, err := db.PutAccount(ctx, store.PutAccountParams{ID: id, Name: name, AlertEmails: emails})
+	var row store.PutAccountRow
+	err = db.Write(ctx, func(q *store.Queries) error {
+		before, err := q.GetAccount(ctx, id)
+		if err != nil && !errors.Is(err, pgx.ErrNoRows) {
+			return err
+		}
+		row, err = q.PutAccount(ctx, store.PutAccountParams{ID: id, Name: name, AlertEmails: emails})
+		if err != nil || row.Name == before.Name && slices.Equal(row.AlertEmails, before.AlertEmails) {
+			return err
+		}
+		return audit.RecordAs(ctx, q, op.Who(), id, audit.Note{Action: audit.SavedAccount, SubjectName: name, Detail: strings.Join(emails, ", ")})
+	})
 	return Account{row.ID, row.Name, row.AlertEmails, row.CreatedAt}, row.Created, err
+}
+
+// SetAlertEmails replaces the addresses that hear of failing endpoints.
+func SetAlertEmails(ctx context.Context, db *store.DB, scope auth.Scope, typed []string) error {
+	emails, err := cleanEmails(append([]string{}, typed...))
+	if err := cmp.Or(scope.Require(auth.EditAlerts), err); err != nil {
+		return err
+	}
+	return db.Write(ctx, func(q *store.Queries) error {
+		if err := q.SetAlertEmails(ctx, store.SetAlertEmailsParams{ID: scope.Account(), AlertEmails: emails}); err != nil {
+			return err
+		}
+		return audit.Record(ctx, q, scope, audit.Note{Action: audit.ChangedAlerts, Detail: cmp.Or(strings.Join(emails, ", "), "None")})
+	})
 }
 
 func cleanEmails(typed []string) ([]string, error) {

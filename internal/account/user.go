@@ -1,12 +1,11 @@
 package account
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-
+	"github.com/waybill-project/waybill/internal/audit"
 	"github.com/waybill-project/waybill/internal/auth"
 	"github.com/waybill-project/waybill/internal/fault"
 	"github.com/waybill-project/waybill/internal/id"
@@ -34,27 +33,48 @@ func AddUser(ctx context.Context, db *store.DB, op auth.Operator, accountID stri
 	if err != nil {
 		return User{}, err
 	}
-	person, role, err := typed.clean()
+	person, role, err := typed.Clean()
 	if err != nil {
 		return User{}, err
 	}
 	var user User
 	err = db.Write(ctx, func(q *store.Queries) error {
-		row, err := q.PutUser(ctx, person)
-		if err != nil {
+		var row store.User
+		if row, user.CreatedAt, err = Join(ctx, q, scope.Account(), person, role); err != nil {
 			return err
 		}
-		since, err := q.AddMembership(ctx, store.AddMembershipParams{AccountID: scope.Account(), UserID: row.ID, Role: string(role)})
-		if errors.Is(err, pgx.ErrNoRows) {
-			return fault.Conflict("%s is already a member of this account", row.Email)
-		}
-		user = User{row.ID, row.Email, row.Name, role, since}
-		return err
+		user.ID, user.Email, user.Name, user.Role = row.ID, row.Email, row.Name, role
+		return audit.Record(ctx, q, scope, audit.Note{Action: audit.AddedMember, SubjectID: row.ID, SubjectName: row.Email, Detail: "As " + string(role)})
 	})
 	return user, err
 }
 
-func (u NewUser) clean() (person store.PutUserParams, role auth.Role, err error) {
+// Join stores a person, unless they exist, and makes them a member. The caller
+// has the authority for it.
+func Join(ctx context.Context, q *store.Queries, accountID string, person store.PutUserParams, role auth.Role) (user store.User, since time.Time, err error) {
+	if err := RefuseMember(ctx, q, accountID, person.Email); err != nil {
+		return user, since, err
+	}
+	if user, err = q.PutUser(ctx, person); err == nil {
+		since, err = q.AddMembership(ctx, store.AddMembershipParams{AccountID: accountID, UserID: user.ID, Role: string(role)})
+	}
+	return user, since, err
+}
+
+// RefuseMember takes the lock on an account's members, and refuses an address that is among them.
+func RefuseMember(ctx context.Context, q *store.Queries, accountID, email string) error {
+	if _, err := q.LockAccount(ctx, accountID); err != nil {
+		return err
+	}
+	member, err := q.HasMember(ctx, store.HasMemberParams{AccountID: accountID, Email: email})
+	if member {
+		return fault.Conflict("%s is already a member of this account", email)
+	}
+	return err
+}
+
+// Clean checks what was typed, and hashes the password.
+func (u NewUser) Clean() (person store.PutUserParams, role auth.Role, err error) {
 	person.ID = id.User.New()
 	if person.Email, err = input.Email("email", u.Email); err != nil {
 		return person, role, err
@@ -62,7 +82,7 @@ func (u NewUser) clean() (person store.PutUserParams, role auth.Role, err error)
 	if person.Name, err = input.Line("name", u.Name, maxNameBytes); err != nil {
 		return person, role, err
 	}
-	if role, err = input.Choice("role", u.Role, auth.Owner, auth.Member, auth.Viewer); err != nil || u.Password == "" {
+	if role, err = auth.ParseRole(u.Role); err != nil || u.Password == "" {
 		return person, role, err
 	}
 	hash, err := auth.HashPassword(u.Password)
@@ -72,15 +92,30 @@ func (u NewUser) clean() (person store.PutUserParams, role auth.Role, err error)
 
 // ListUsers pages through an account's members.
 func ListUsers(ctx context.Context, db *store.DB, scope auth.Scope, page keyset.Request) (keyset.Page[User], error) {
-	if err := scope.Require(auth.ManageMembers); err != nil {
-		return keyset.Page[User]{}, err
-	}
 	return keyset.Fetch(page, func(w keyset.Window) ([]store.ListMembersRow, error) {
 		return db.ListMembers(ctx, store.ListMembersParams{
 			AccountID: scope.Account(), BeforeTime: w.Before.Time(), BeforeID: w.Before.ID, RowLimit: w.Rows(),
 		})
 	}, func(row store.ListMembersRow) (User, keyset.Key) {
 		return User{row.ID, row.Email, row.Name, auth.Role(row.Role), row.CreatedAt}, keyset.At(row.CreatedAt, row.ID)
+	})
+}
+
+// SetRole changes a member's role.
+func SetRole(ctx context.Context, db *store.DB, scope auth.Scope, userID, typed string) error {
+	role, err := auth.ParseRole(typed)
+	if err := cmp.Or(scope.Require(auth.ManageMembers), err); err != nil {
+		return err
+	}
+	return db.Write(ctx, func(q *store.Queries) error {
+		was, err := release(ctx, q, scope, userID, role)
+		if err != nil || auth.Role(was.Role) == role {
+			return err
+		}
+		if err := q.SetMemberRole(ctx, store.SetMemberRoleParams{AccountID: scope.Account(), UserID: userID, Role: string(role)}); err != nil {
+			return err
+		}
+		return audit.Record(ctx, q, scope, audit.Note{Action: audit.ChangedRole, SubjectID: userID, SubjectName: was.Email, Detail: was.Role + " → " + string(role)})
 	})
 }
 
@@ -91,18 +126,42 @@ func RemoveUser(ctx context.Context, db *store.DB, scope auth.Scope, userID stri
 		return err
 	}
 	return db.Write(ctx, func(q *store.Queries) error {
+		was, err := release(ctx, q, scope, userID, "")
 		// Without the lock, deleting the person could cascade to a membership
 		// of another account that is being added at this moment.
-		if err := q.LockUser(ctx, userID); err != nil {
-			return err
+		if err == nil {
+			err = q.LockUser(ctx, userID)
 		}
-		removed, err := q.RemoveMembership(ctx, store.RemoveMembershipParams{AccountID: scope.Account(), UserID: userID})
+		if err == nil {
+			err = q.RemoveMembership(ctx, store.RemoveMembershipParams{AccountID: scope.Account(), UserID: userID})
+		}
+		if err == nil {
+			err = q.DeleteUserWithoutAccounts(ctx, userID)
+		}
 		if err != nil {
 			return err
 		}
-		if removed == 0 {
-			return fault.NotFound("user", userID)
-		}
-		return q.DeleteUserWithoutAccounts(ctx, userID)
+		return audit.Record(ctx, q, scope, audit.Note{Action: audit.RemovedMember, SubjectID: userID, SubjectName: was.Email})
 	})
+}
+
+// release prepares a member to leave their role for another, or for none. It
+// keeps the last owner, and ends the links that would let the old role back in.
+func release(ctx context.Context, q *store.Queries, scope auth.Scope, userID string, next auth.Role) (was store.GetMemberRow, err error) {
+	if _, err := q.LockAccount(ctx, scope.Account()); err != nil {
+		return was, err
+	}
+	was, err = q.GetMember(ctx, store.GetMemberParams{AccountID: scope.Account(), UserID: userID})
+	switch {
+	case err != nil:
+		return was, store.Missing(err, "user", userID)
+	case auth.Role(was.Role) == next:
+		return was, nil
+	case auth.Role(was.Role) == auth.Owner && was.Owners == 1:
+		return was, fault.Conflict("%s is the last owner; make somebody else an owner first", was.Email)
+	}
+	if err := q.DeleteTokensOfMember(ctx, store.DeleteTokensOfMemberParams{AccountID: scope.Account(), Email: was.Email}); err != nil {
+		return was, err
+	}
+	return was, q.DeleteLinkSessions(ctx, store.DeleteLinkSessionsParams{AccountID: scope.Account(), Email: was.Email})
 }

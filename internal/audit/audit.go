@@ -12,28 +12,6 @@ import (
 	"github.com/waybill-project/waybill/internal/store"
 )
 
-// Action says what was done. Its value follows the actor's name in a sentence.
-type Action string
-
-// The actions. They are stored, so a value never changes.
-const (
-	AddedEndpoint     Action = "added the endpoint"
-	ChangedEndpoint   Action = "changed the endpoint"
-	PausedEndpoint    Action = "paused the endpoint"
-	ResumedEndpoint   Action = "resumed the endpoint"
-	DisabledEndpoint  Action = "disabled the endpoint"
-	EnabledEndpoint   Action = "enabled the endpoint"
-	DeletedEndpoint   Action = "deleted the endpoint"
-	Dismissed         Action = "dismissed what was undelivered to the endpoint"
-	SentTest          Action = "sent the test event"
-	SentEvent         Action = "sent the event"
-	Replayed          Action = "replayed"
-	StartedRecovery   Action = "started a recovery of"
-	CancelledRecovery Action = "cancelled a recovery of"
-	CreatedKey        Action = "created the API key"
-	RevokedKey        Action = "revoked the API key"
-)
-
 // System is the actor of what Waybill does by itself.
 var System = auth.Actor{Name: "The system", Kind: auth.BySystem}
 
@@ -63,13 +41,35 @@ func Record(ctx context.Context, q *store.Queries, scope auth.Scope, note Note) 
 // RecordAs is Record for an actor without a scope. accountID may be empty.
 func RecordAs(ctx context.Context, q *store.Queries, actor auth.Actor, accountID string, note Note) error {
 	row := store.InsertAuditEntryParams{
-		ID: id.Entry.New(), Actor: actor.Name, ActorKind: string(actor.Kind), Reason: actor.Reason,
+		ID: id.Entry.New(), Actor: actor.Name, ActorEmail: actor.Email, ActorKind: string(actor.Kind), Reason: actor.Reason,
 		Action: string(note.Action), SubjectID: note.SubjectID, SubjectName: note.SubjectName, Detail: note.Detail,
 	}
 	if accountID != "" {
 		row.AccountID = &accountID
 	}
 	return q.InsertAuditEntry(ctx, row)
+}
+
+// RecordView is Record for looking at something. A look that was logged in the
+// last half hour is not logged again, so a page that refreshes itself counts once.
+func RecordView(ctx context.Context, db *store.DB, scope auth.Scope, note Note) error {
+	logged, err := db.HasRecentAuditEntry(ctx, store.HasRecentAuditEntryParams{
+		AccountID: scope.Account(), SubjectID: note.SubjectID, Action: string(note.Action), SubjectName: note.SubjectName,
+	})
+	if err != nil || logged {
+		return err
+	}
+	return Record(ctx, db.Queries, scope, note)
+}
+
+// ListAll pages through the entries of every account and of the installation.
+func ListAll(ctx context.Context, db *store.DB, reader auth.Staff, request keyset.Request) (keyset.Page[Entry], error) {
+	if err := reader.Require(auth.Admin); err != nil {
+		return keyset.Page[Entry]{}, err
+	}
+	return keyset.Fetch(request, func(w keyset.Window) ([]store.AuditLog, error) {
+		return db.ListAllAuditEntries(ctx, store.ListAllAuditEntriesParams{BeforeTime: w.Before.Time(), BeforeID: w.Before.ID, RowLimit: w.Rows()})
+	}, listed)
 }
 
 // List pages through an account's entries, or those about one subject.
@@ -87,11 +87,21 @@ func List(ctx context.Context, db *store.DB, scope auth.Scope, subjectID string,
 
 func listed(row store.AuditLog) (Entry, keyset.Key) {
 	entry := Entry{
-		ID: row.ID, At: row.CreatedAt, Actor: auth.Actor{Name: row.Actor, Kind: auth.ActorKind(row.ActorKind), Reason: row.Reason},
+		ID: row.ID, At: row.CreatedAt, Actor: auth.Actor{Name: row.Actor, Kind: auth.ActorKind(row.ActorKind), Email: row.ActorEmail, Reason: row.Reason},
 		Note: Note{Action(row.Action), row.SubjectID, row.SubjectName, row.Detail},
 	}
 	if row.AccountID != nil {
 		entry.AccountID = *row.AccountID
 	}
 	return entry, keyset.At(row.CreatedAt, row.ID)
+}
+
+// Operate runs a change that the operator makes to the installation, and logs it.
+func Operate(ctx context.Context, db *store.DB, op auth.Operator, note Note, change func(*store.Queries) error) error {
+	return db.Write(ctx, func(q *store.Queries) error {
+		if err := change(q); err != nil {
+			return err
+		}
+		return RecordAs(ctx, q, op.Who(), "", note)
+	})
 }

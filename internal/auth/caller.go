@@ -1,14 +1,13 @@
 package auth
 
 import (
+	"bytes"
 	"context"
-	"crypto/rand"
-	"errors"
+	"slices"
 	"strings"
 
-	"github.com/jackc/pgx/v5"
-
 	"github.com/waybill-project/waybill/internal/fault"
+	"github.com/waybill-project/waybill/internal/store"
 )
 
 // Caller is whoever holds an API key: the operator, or one account.
@@ -20,21 +19,40 @@ type Caller struct {
 
 // Authenticate checks a key of either kind. Stored keys are read afresh, so
 // revoking one takes effect at once.
-func (k *Keys) Authenticate(ctx context.Context, key string) (Caller, error) {
+func (k *Keys) Authenticate(key string) (Caller, error) {
 	op, refusal := k.Operator(key)
 	if refusal == nil || !strings.HasPrefix(key, keyPrefix) {
 		return Caller{operator: op}, refusal
 	}
-	row, err := k.db.FindKey(ctx, hash(key))
-	switch {
-	case errors.Is(err, pgx.ErrNoRows):
-		return Caller{}, fault.Unauthenticated("the API key is not valid; it may have been revoked")
+	l := lookup{hash: Hash(key)}
+	switch err := k.lookups.Do(&l, 0); {
 	case err != nil:
 		return Caller{}, err
-	case row.AccountID == nil:
-		return Caller{operator: Operator{k}}, nil
+	case l.found == nil:
+		return Caller{}, fault.Unauthenticated("the API key is not valid; it may have been revoked")
+	case l.found.AccountID == nil:
+		return Caller{operator: Operator{k, "the operator's key " + l.found.Name}}, nil
 	}
-	return Caller{own: Scope{*row.AccountID, *row.AccountName, Actor{Name: "the API key " + row.Name, Kind: ByKey}, accountKey}}, nil
+	return Caller{own: Scope{*l.found.AccountID, *l.found.AccountName, Actor{Name: "the API key " + l.found.Name, Kind: ByKey}, accountKey}}, nil
+}
+
+type lookup struct {
+	hash  []byte
+	found *store.FindKeysRow
+}
+
+func (k *Keys) find(ctx context.Context, lookups []*lookup) error {
+	hashes := make([][]byte, len(lookups))
+	for i, l := range lookups {
+		hashes[i] = l.hash
+	}
+	rows, err := k.db.FindKeys(ctx, hashes)
+	for _, l := range lookups {
+		if i := slices.IndexFunc(rows, func(row store.FindKeysRow) bool { return bytes.Equal(row.KeyHash, l.hash) }); i >= 0 {
+			l.found = &rows[i]
+		}
+	}
+	return err
 }
 
 // Operator returns the caller as the operator, which Operator.Check refuses for
@@ -58,12 +76,4 @@ func (c Caller) Scope(ctx context.Context, accountID string) (Scope, error) {
 		return Scope{}, err
 	}
 	return c.own, nil
-}
-
-const keyPrefix = "wbk_"
-
-// NewKey makes an API key, and the hash under which Authenticate finds it.
-func NewKey() (key string, keyHash []byte) {
-	key = keyPrefix + rand.Text()
-	return key, hash(key)
 }

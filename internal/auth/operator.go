@@ -2,9 +2,9 @@ package auth
 
 import (
 	"context"
-	"crypto/sha256"
 	"crypto/subtle"
 
+	"github.com/waybill-project/waybill/internal/batch"
 	"github.com/waybill-project/waybill/internal/fault"
 	"github.com/waybill-project/waybill/internal/store"
 )
@@ -14,13 +14,16 @@ type Keys struct {
 	db *store.DB
 	// operatorHash is nil when no operator key is set, and then matches nothing.
 	operatorHash []byte
+	// lookups lets requests that arrive together share one query, with nothing cached.
+	lookups *batch.Committer[*lookup]
 }
 
 // NewKeys accepts operatorKey, unless it is empty.
 func NewKeys(db *store.DB, operatorKey string) *Keys {
 	keys := &Keys{db: db}
+	keys.lookups = batch.New(keys.find)
 	if operatorKey != "" {
-		keys.operatorHash = hash(operatorKey)
+		keys.operatorHash = Hash(operatorKey)
 	}
 	return keys
 }
@@ -28,17 +31,18 @@ func NewKeys(db *store.DB, operatorKey string) *Keys {
 // Operator is proof that the caller holds an operator key. The zero value is none.
 type Operator struct {
 	keys *Keys
+	name string
 }
 
 // Operator checks a key against the one in the settings.
 func (k *Keys) Operator(key string) (Operator, error) {
 	switch {
 	case k.operatorHash == nil:
-		return Operator{}, fault.Unauthenticated("this server has no API key; set WAYBILL_API_KEY and restart it")
-	case subtle.ConstantTimeCompare(hash(key), k.operatorHash) != 1:
+		return Operator{}, fault.Unauthenticated("the API key is not valid; set WAYBILL_API_KEY, or make one with `waybill admin create-key`")
+	case subtle.ConstantTimeCompare(Hash(key), k.operatorHash) != 1:
 		return Operator{}, fault.Unauthenticated("the API key is not valid")
 	}
-	return Operator{k}, nil
+	return Operator{k, "the API"}, nil
 }
 
 // Check refuses the zero Operator. Whatever acts across accounts calls it first.
@@ -49,6 +53,9 @@ func (o Operator) Check() error {
 	return nil
 }
 
+// Who describes the operator's key for the audit log.
+func (o Operator) Who() Actor { return Actor{Name: o.name, Kind: ByKey} }
+
 // Scope gives the operator access to one account, which must exist.
 func (o Operator) Scope(ctx context.Context, accountID string) (Scope, error) {
 	if err := o.Check(); err != nil {
@@ -58,11 +65,5 @@ func (o Operator) Scope(ctx context.Context, accountID string) (Scope, error) {
 	if err != nil {
 		return Scope{}, store.Missing(err, "account", accountID)
 	}
-	return Scope{account.ID, account.Name, Actor{Name: "the API", Kind: ByKey}, operator}, nil
-}
-
-// hash is enough for keys and tokens: unlike passwords, they cannot be guessed.
-func hash(token string) []byte {
-	sum := sha256.Sum256([]byte(token))
-	return sum[:]
+	return Scope{account.ID, account.Name, o.Who(), operator}, nil
 }

@@ -46,9 +46,9 @@ func HashPassword(password string) (string, error) {
 		base64.RawStdEncoding.EncodeToString(salt), base64.RawStdEncoding.EncodeToString(c.derive(password, salt))), nil
 }
 
-// passwordMatches takes as long for a user with no hash as for one with a
+// PasswordMatches takes as long for a user with no hash as for one with a
 // hash, so that its time does not tell who exists.
-func passwordMatches(stored *string, password string) bool {
+func PasswordMatches(stored *string, password string) bool {
 	c, salt, want := presentCost, []byte(nil), []byte(nil)
 	if stored != nil {
 		parts := strings.Split(*stored, "$")

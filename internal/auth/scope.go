@@ -6,19 +6,26 @@ import (
 	"slices"
 
 	"github.com/waybill-project/waybill/internal/fault"
+	"github.com/waybill-project/waybill/internal/input"
 )
 
 // Role is what a caller is to an account.
 type Role string
 
-// A person has one of the first three. The others are API keys.
+// A person has one of the first three. Then come API keys, and staff in the two
+// modes of an impersonation.
 const (
-	Owner      Role = "owner"
-	Member     Role = "member"
-	Viewer     Role = "viewer"
-	operator   Role = "operator"
-	accountKey Role = "customer's API key"
+	Owner       Role = "owner"
+	Member      Role = "member"
+	Viewer      Role = "viewer"
+	operator    Role = "operator"
+	accountKey  Role = "customer's API key"
+	staffRead   Role = "staff member in read mode"
+	staffReplay Role = "staff member in replay mode"
 )
+
+// ParseRole reads a person's role as typed.
+func ParseRole(typed string) (Role, error) { return input.Choice("role", typed, Owner, Member, Viewer) }
 
 // Action is something beyond reading. Its value finishes "A viewer cannot …".
 type Action string
@@ -29,15 +36,17 @@ const (
 	EditEndpoints Action = "change endpoints"
 	RevealSecrets Action = "reveal signing secrets"
 	ManageMembers Action = "manage members"
+	EditAlerts    Action = "change alert addresses"
 	ManageKeys    Action = "manage API keys"
 )
 
 // grants is the one place where permissions are decided. What it lacks is denied.
 var grants = map[Role][]Action{
-	Member:     {Replay, EditEndpoints, RevealSecrets},
-	accountKey: {Replay, EditEndpoints, RevealSecrets},
-	Owner:      {Replay, EditEndpoints, RevealSecrets, ManageMembers, ManageKeys},
-	operator:   {Replay, EditEndpoints, RevealSecrets, ManageMembers, ManageKeys},
+	staffReplay: {Replay},
+	accountKey:  {Replay, EditEndpoints, RevealSecrets},
+	Member:      {Replay, EditEndpoints, RevealSecrets},
+	Owner:       {Replay, EditEndpoints, RevealSecrets, EditAlerts, ManageMembers, ManageKeys},
+	operator:    {Replay, EditEndpoints, RevealSecrets, EditAlerts, ManageMembers, ManageKeys},
 }
 
 // ActorKind says what sort of caller acted.
@@ -55,8 +64,8 @@ const (
 type Actor struct {
 	Name string
 	Kind ActorKind
-	// Reason is why a staff member is in the account.
-	Reason string
+	// Email and Reason are a staff member's: who exactly, and why they are in the account.
+	Email, Reason string
 }
 
 // Scope is one caller's access to one account. The zero value names no account

@@ -1,25 +1,32 @@
 package auth
 
 import (
+	"cmp"
 	"context"
-	"crypto/rand"
-	"errors"
 	"time"
-
-	"github.com/jackc/pgx/v5"
 
 	"github.com/waybill-project/waybill/internal/fault"
 	"github.com/waybill-project/waybill/internal/input"
 	"github.com/waybill-project/waybill/internal/store"
 )
 
-// SessionLifetime is how long a login lasts.
-const SessionLifetime = 14 * 24 * time.Hour
+// A session ends when it has been idle for the first of its limits, and in any
+// case after the second. Staff and portal links get the short pair.
+const (
+	SessionIdle, SessionLifetime = 3 * 24 * time.Hour, 14 * 24 * time.Hour
+	shortIdle, shortLifetime     = 2 * time.Hour, 12 * time.Hour
+)
 
-// Person is a logged-in user, with a Scope for each of their accounts.
+var errWrongLogin = fault.Unauthenticated("the e-mail address or the password is wrong")
+
+// Person is somebody who is logged in, with a Scope for each of their accounts.
 type Person struct {
+	// UserID is empty for a portal link's session, which has one account and no password.
+	UserID      string
 	Email, Name string
-	Accounts    []Scope
+	// Confined is true for a login that was made from a copied invitation link.
+	Confined bool
+	Accounts []Scope
 }
 
 // Scope gives the person's access to one account. Somebody else's account is
@@ -35,37 +42,71 @@ func (p Person) Scope(accountID string) (Scope, error) {
 
 // LogIn checks a password and returns the token of a new session.
 func LogIn(ctx context.Context, db *store.DB, email, password string) (string, error) {
-	user, err := db.GetLogin(ctx, input.Fold(email))
-	if err != nil && !errors.Is(err, pgx.ErrNoRows) {
+	return LogInTo(ctx, db, "", email, password)
+}
+
+// LogInTo is LogIn for somebody on their way to an account. An address may have
+// several logins, and that account's is tried first.
+func LogInTo(ctx context.Context, db *store.DB, accountID, email, password string) (string, error) {
+	logins, err := db.ListLogins(ctx, store.ListLoginsParams{Email: input.Fold(email), AccountID: accountID})
+	if err != nil {
 		return "", err
 	}
-	if !passwordMatches(user.PasswordHash, password) {
-		return "", fault.Unauthenticated("the e-mail address or the password is wrong")
+	if len(logins) == 0 {
+		PasswordMatches(nil, password) // takes as long as for somebody who exists
 	}
-	token := rand.Text()
-	return token, db.CreateSession(ctx, store.CreateSessionParams{
-		TokenHash: hash(token), UserID: user.ID, LifetimeSeconds: SessionLifetime.Seconds(),
+	for _, login := range logins {
+		if PasswordMatches(login.PasswordHash, password) {
+			return Begin(ctx, db.Queries, login.ID, *login.PasswordHash)
+		}
+	}
+	return "", errWrongLogin
+}
+
+// Begin starts a session for a user whose password has just been checked or set.
+func Begin(ctx context.Context, q *store.Queries, userID, passwordHash string) (string, error) {
+	token, hash := NewToken()
+	made, err := q.CreateUserSession(ctx, store.CreateUserSessionParams{
+		TokenHash: hash, UserID: userID, PasswordHash: passwordHash, IdleSeconds: SessionIdle.Seconds(), LifetimeSeconds: SessionLifetime.Seconds(),
+	})
+	if err == nil && made == 0 {
+		err = errWrongLogin
+	}
+	return token, err
+}
+
+// BeginFromLink starts the session of a portal link that has just been used.
+func BeginFromLink(ctx context.Context, q *store.Queries, link store.Token) (string, error) {
+	token, hash := NewToken()
+	return token, q.CreateLinkSession(ctx, store.CreateLinkSessionParams{
+		TokenHash: hash, AccountID: link.AccountID, Email: &link.Email, Role: link.Role,
+		IdleSeconds: shortIdle.Seconds(), LifetimeSeconds: shortLifetime.Seconds(),
 	})
 }
 
 // Resume returns the person whose session has this token. Memberships are read
 // afresh, so removing one takes effect at once.
 func Resume(ctx context.Context, db *store.DB, token string) (Person, error) {
-	rows, err := db.GetSession(ctx, hash(token))
+	rows, err := db.GetSession(ctx, Hash(token))
 	if err != nil {
 		return Person{}, err
 	}
 	if len(rows) == 0 {
 		return Person{}, fault.Unauthenticated("log in to continue")
 	}
-	person := Person{Email: rows[0].Email, Name: rows[0].Name}
+	person := Person{UserID: *cmp.Or(rows[0].UserID, new("")), Email: rows[0].Email, Name: rows[0].Name, Confined: rows[0].Confined}
 	for _, row := range rows {
 		person.Accounts = append(person.Accounts, Scope{row.AccountID, row.AccountName, Actor{Name: row.Email, Kind: ByPerson}, Role(row.Role)})
 	}
 	return person, nil
 }
 
+// Touch notes that a session is not idle.
+func Touch(ctx context.Context, db *store.DB, token string) error {
+	return db.TouchSession(ctx, Hash(token))
+}
+
 // LogOut ends a session.
 func LogOut(ctx context.Context, db *store.DB, token string) error {
-	return db.DeleteSession(ctx, hash(token))
+	return db.DeleteSession(ctx, Hash(token))
 }

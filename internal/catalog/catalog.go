@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/waybill-project/waybill/internal/audit"
 	"github.com/waybill-project/waybill/internal/auth"
 	"github.com/waybill-project/waybill/internal/eventtype"
 	"github.com/waybill-project/waybill/internal/input"
@@ -63,7 +64,11 @@ func Put(ctx context.Context, db *store.DB, op auth.Operator, name string, spec 
 	if err != nil {
 		return Entry{}, false, err
 	}
-	row, err := db.PutEventType(ctx, params)
+	var row store.PutEventTypeRow
+	err = audit.Operate(ctx, db, op, audit.Note{Action: audit.SavedEventType, SubjectName: params.Name}, func(q *store.Queries) (err error) {
+		row, err = q.PutEventType(ctx, params)
+		return err
+	})
 	if store.Violates(err, "event_types_retry_policy_fkey") {
 		err = policy.Unknown(*params.RetryPolicy)
 	}
@@ -98,6 +103,8 @@ func Delete(ctx context.Context, db *store.DB, op auth.Operator, name string) er
 	if err := op.Check(); err != nil {
 		return err
 	}
-	_, err := db.DeleteEventType(ctx, strings.TrimSpace(name))
-	return store.Missing(err, "event type", name)
+	return audit.Operate(ctx, db, op, audit.Note{Action: audit.DeletedEventType, SubjectName: name}, func(q *store.Queries) error {
+		_, err := q.DeleteEventType(ctx, strings.TrimSpace(name))
+		return store.Missing(err, "event type", name)
+	})
 }

@@ -30,6 +30,11 @@ type Settings struct {
 	Host            string     `env:"WAYBILL_HOST"`
 	BaseURL         string     `env:"WAYBILL_BASE_URL" want:"a URL without a path, such as https://webhooks.example.com"`
 	SecretKey       string     `env:"WAYBILL_SECRET_KEY"`
+	OtherSecretKey  string     `env:"WAYBILL_OTHER_SECRET_KEY"`
+	LoginURL        string     `env:"WAYBILL_LOGIN_URL" want:"a URL, such as https://app.example.com/webhooks-login"`
+	TrustedProxies  Networks   `env:"WAYBILL_TRUSTED_PROXIES" want:"a comma-separated list of CIDRs, such as 10.0.0.0/8"`
+	SMTPURL         string     `env:"WAYBILL_SMTP_URL"`
+	MailFrom        string     `env:"WAYBILL_MAIL_FROM"`
 	APIKey          string     `env:"WAYBILL_API_KEY"`
 	AllowNetworks   Networks   `env:"WAYBILL_ALLOW_NETWORKS" want:"a comma-separated list of CIDRs, such as 127.0.0.0/8,10.1.0.0/16"`
 	DNSServer       string     `env:"WAYBILL_DNS_SERVER" want:"host:port, such as 10.0.0.2:53"`
@@ -82,6 +87,8 @@ func (s Settings) outOfRange() string {
 	case s.BaseURL != "" && (baseErr != nil || base.Host == "" || strings.Trim(base.Path, "/") != "" ||
 		strings.ContainsAny(s.BaseURL, "?#") || base.Scheme != "http" && base.Scheme != "https"):
 		return "BaseURL"
+	case s.LoginURL != "" && !IsWebURL(s.LoginURL):
+		return "LoginURL"
 	case s.DNSServer != "" && dnsErr != nil:
 		return "DNSServer"
 	case s.MaxPayloadBytes < 1 || s.MaxPayloadBytes > 64<<20:

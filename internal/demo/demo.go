@@ -21,6 +21,7 @@ import (
 	"github.com/waybill-project/waybill/internal/keyset"
 	"github.com/waybill-project/waybill/internal/publish"
 	"github.com/waybill-project/waybill/internal/seal"
+	"github.com/waybill-project/waybill/internal/staff"
 	"github.com/waybill-project/waybill/internal/store"
 )
 
@@ -42,13 +43,15 @@ type Login struct {
 	Email, Shows  string
 	account, name string
 	role          auth.Role
+	Staff         bool
 }
 
 // Logins lists the sample users.
 var Logins = []Login{
-	{"owner@example.com", "Sample Shop, with six endpoints in six states", shopID, "Sample owner", auth.Owner},
-	{"viewer@example.com", "The same account, read-only", shopID, "Sample viewer", auth.Viewer},
-	{"newcomer@example.com", "An account with nothing set up yet", emptyID, "Sample newcomer", auth.Owner},
+	{"owner@example.com", "Sample Shop, with six endpoints in six states", shopID, "Sample owner", auth.Owner, false},
+	{"viewer@example.com", "The same account, read-only", shopID, "Sample viewer", auth.Viewer, false},
+	{"newcomer@example.com", "An account with nothing set up yet", emptyID, "Sample newcomer", auth.Owner, false},
+	{"support@example.com", "Staff: the console at /staff", "", "Sample Support", "", true},
 }
 
 // Config is what the demo needs.
@@ -116,7 +119,11 @@ func (d *Demo) addAccounts(ctx context.Context) error {
 		}
 	}
 	for _, l := range Logins {
-		_, err := account.AddUser(ctx, d.DB, d.operator, l.account, account.NewUser{Email: l.Email, Name: l.name, Role: string(l.role), Password: Password})
+		if l.Staff {
+			err = staff.Add(ctx, d.DB, auth.CommandLine(), staff.NewMember{Email: l.Email, Name: l.name, Role: string(auth.Admin), Password: Password})
+		} else {
+			_, err = account.AddUser(ctx, d.DB, d.operator, l.account, account.NewUser{Email: l.Email, Name: l.name, Role: string(l.role), Password: Password})
+		}
 		if err != nil && !fault.Is(err, fault.KindConflict) {
 			return err
 		}

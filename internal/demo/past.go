@@ -78,7 +78,7 @@ func (d *Demo) addEndpoint(ctx context.Context, q *store.Queries, t telling, now
 	entries := []store.InsertSampleActivityParams{entry(added, audit.AddedEndpoint)}
 	if t.path == repairedPath {
 		entries = append(entries, entry(now.Add(-outageEnded), audit.ChangedEndpoint))
-		entries[1].Detail = "URL: https://old.example.com/sample → " + e.URL
+		entries[1].Detail = "Sample. URL: https://old.example.com/sample → " + e.URL
 	}
 	if _, err := q.InsertSampleActivity(ctx, entries); err != nil {
 		return err

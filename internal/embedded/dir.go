@@ -5,6 +5,7 @@
 //
 //	waybill.lock       held by the Waybill process that uses the folder
 //	secret-key         the generated key
+//	database-url       where the running Postgres listens
 //	postgres/data      the cluster
 //	postgres/password  the cluster's generated password
 //	postgres.lock      held by every Postgres process that we started

@@ -8,6 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/waybill-project/waybill/internal/audit"
 	"github.com/waybill-project/waybill/internal/auth"
 	"github.com/waybill-project/waybill/internal/fault"
 	"github.com/waybill-project/waybill/internal/keyset"
@@ -57,8 +58,17 @@ func (r Registry) CallbackSecret(ctx context.Context, scope auth.Scope) (string,
 	return r.callbackSecret(ctx, r.DB.Queries, scope.Account())
 }
 
+// RevealCallbackSecret is CallbackSecret for a caller who is shown it, which is logged.
+func (r Registry) RevealCallbackSecret(ctx context.Context, scope auth.Scope) (string, error) {
+	secret, err := r.CallbackSecret(ctx, scope)
+	if err != nil {
+		return "", err
+	}
+	return secret, audit.Record(ctx, r.DB.Queries, scope, audit.Note{Action: audit.RevealedSecret, SubjectName: "callback URLs"})
+}
+
 func (r Registry) callbackSecret(ctx context.Context, q *store.Queries, accountID string) (string, error) {
-	owner := "callbacks of " + accountID
+	owner := callbackOwner(accountID)
 	sealed, err := q.GetCallbackSecret(ctx, accountID)
 	if errors.Is(err, pgx.ErrNoRows) {
 		sealed, err = q.KeepCallbackSecret(ctx, store.KeepCallbackSecretParams{AccountID: accountID, Offered: r.Box.Seal(owner, signature.NewSecret())})
@@ -68,6 +78,8 @@ func (r Registry) callbackSecret(ctx context.Context, q *store.Queries, accountI
 	}
 	return r.Box.Open(owner, sealed)
 }
+
+func callbackOwner(accountID string) string { return "callbacks of " + accountID }
 
 // CallbackHost returns one host of callback URLs.
 func (r Registry) CallbackHost(ctx context.Context, scope auth.Scope, id string) (Endpoint, error) {

@@ -1,10 +1,11 @@
 package endpoint
 
 import (
-	"bytes"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
+	"fmt"
 
 	"github.com/jackc/pgx/v5"
 
@@ -56,7 +57,7 @@ func (r Registry) newRow(scope auth.Scope, f Fields, idempotencyKey string) (sto
 		return row, err
 	}
 	request, err := json.Marshal(f)
-	row.IdempotencyKey, row.RequestHash = &key, r.Box.Derive("endpoint request", request)
+	row.IdempotencyKey, row.RequestHash = &key, r.Box.Seal(row.ID, fmt.Sprintf("%x", sha256.Sum256(request)))
 	return row, err
 }
 
@@ -70,7 +71,7 @@ func (r Registry) insert(ctx context.Context, q *store.Queries, scope auth.Scope
 		first, err := q.GetEndpointByIdempotencyKey(ctx, store.GetEndpointByIdempotencyKeyParams{
 			AccountID: row.AccountID, IdempotencyKey: *row.IdempotencyKey,
 		})
-		if err == nil && !bytes.Equal(first.RequestHash, row.RequestHash) {
+		if err == nil && !r.sameRequest(first, row) {
 			err = fault.Conflict("this Idempotency-Key made endpoint %s, from a different request", first.ID)
 		}
 		if !errors.Is(err, pgx.ErrNoRows) {
@@ -92,6 +93,13 @@ func (r Registry) insert(ctx context.Context, q *store.Queries, scope auth.Scope
 		Description: row.Description, EventTypes: row.EventTypes, RetryPolicy: row.RetryPolicy,
 		MaxInFlight: row.MaxInFlight, CaptureBytes: row.CaptureBytes, Status: row.Status, IdempotencyKey: row.IdempotencyKey, RequestHash: row.RequestHash,
 	})
+}
+
+// sameRequest compares two digests, which are sealed because a request holds secrets.
+func (r Registry) sameRequest(a, b store.Endpoint) bool {
+	first, firstErr := r.Box.Open(a.ID, a.RequestHash)
+	second, secondErr := r.Box.Open(b.ID, b.RequestHash)
+	return firstErr == nil && secondErr == nil && first == second
 }
 
 // Update changes an endpoint. It takes the lock that a claim takes, so every

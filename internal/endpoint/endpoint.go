@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/waybill-project/waybill/internal/audit"
 	"github.com/waybill-project/waybill/internal/auth"
 	"github.com/waybill-project/waybill/internal/fault"
 	"github.com/waybill-project/waybill/internal/keyset"
@@ -113,6 +114,19 @@ func (r Registry) Secret(ctx context.Context, scope auth.Scope, id string) (stri
 		return "", err
 	}
 	return r.Box.Open(row.ID, row.SecretSealed)
+}
+
+// Reveal is Secret for a caller who is shown it, which is logged.
+func (r Registry) Reveal(ctx context.Context, scope auth.Scope, id string) (string, error) {
+	secret, err := r.Secret(ctx, scope, id)
+	if err != nil {
+		return "", err
+	}
+	row, err := r.row(ctx, scope, id)
+	if err != nil {
+		return "", err
+	}
+	return secret, audit.Record(ctx, r.DB.Queries, scope, audit.Note{Action: audit.RevealedSecret, SubjectName: Name(row.Description, row.URL)})
 }
 
 // List pages through an account's endpoints.

@@ -19,6 +19,7 @@ const (
 	KindConflict
 	KindUnauthenticated
 	KindForbidden
+	KindTooMany
 )
 
 // Error is a refusal whose message is fit to show to the person who caused it.
@@ -38,38 +39,43 @@ func (e *Error) Error() string {
 
 // Invalid refuses the value of a field.
 func Invalid(field, format string, args ...any) error {
-	return &Error{KindInvalid, field, fmt.Sprintf(format, args...)}
+	return &Error{Kind: KindInvalid, Field: field, Message: fmt.Sprintf(format, args...)}
 }
 
 // Malformed refuses input that cannot be read at all.
 func Malformed(field, format string, args ...any) error {
-	return &Error{KindMalformed, field, fmt.Sprintf(format, args...)}
+	return &Error{Kind: KindMalformed, Field: field, Message: fmt.Sprintf(format, args...)}
 }
 
 // TooLarge refuses a field that is past its size limit.
 func TooLarge(field, format string, args ...any) error {
-	return &Error{KindTooLarge, field, fmt.Sprintf(format, args...)}
+	return &Error{Kind: KindTooLarge, Field: field, Message: fmt.Sprintf(format, args...)}
 }
 
 // NotFound says that the caller has no such thing. It reads the same whether
 // the thing is missing or belongs to another account.
 func NotFound(thing, id string) error {
-	return &Error{KindNotFound, "", fmt.Sprintf("%s %.140q was not found", thing, id)}
+	return &Error{Kind: KindNotFound, Message: fmt.Sprintf("%s %.140q was not found", thing, id)}
 }
 
 // Conflict refuses a request that the present state of things does not allow.
 func Conflict(format string, args ...any) error {
-	return &Error{KindConflict, "", fmt.Sprintf(format, args...)}
+	return &Error{Kind: KindConflict, Message: fmt.Sprintf(format, args...)}
 }
 
 // Unauthenticated refuses a caller who has not shown who they are.
 func Unauthenticated(message string) error {
-	return &Error{KindUnauthenticated, "", message}
+	return &Error{Kind: KindUnauthenticated, Message: message}
 }
 
 // Forbidden refuses a known caller whose role does not allow the action.
 func Forbidden(format string, args ...any) error {
-	return &Error{KindForbidden, "", fmt.Sprintf(format, args...)}
+	return &Error{Kind: KindForbidden, Message: fmt.Sprintf(format, args...)}
+}
+
+// TooMany refuses a caller who must wait before trying again.
+func TooMany(format string, args ...any) error {
+	return &Error{Kind: KindTooMany, Message: fmt.Sprintf(format, args...)}
 }
 
 // Is reports whether err is a refusal of the given kind.

@@ -19,6 +19,9 @@ const (
 	Attempt  Kind = "att_"
 	User     Kind = "usr_"
 	Recovery Kind = "rcv_"
+	Staff    Kind = "stf_"
+	Visit    Kind = "vis_"
+	Token    Kind = "tok_"
 	Entry    Kind = "log_"
 	Key      Kind = "key_"
 )

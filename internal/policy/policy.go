@@ -10,6 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/waybill-project/waybill/internal/audit"
 	"github.com/waybill-project/waybill/internal/auth"
 	"github.com/waybill-project/waybill/internal/fault"
 	"github.com/waybill-project/waybill/internal/input"
@@ -55,9 +56,13 @@ func Put(ctx context.Context, db *store.DB, op auth.Operator, name string, spec 
 	if err != nil {
 		return Policy{}, false, err
 	}
-	put, err := db.PutPolicy(ctx, store.PutPolicyParams{
-		Name: row.Name, DelaysMs: row.DelaysMs, MaxAttempts: row.MaxAttempts, Jitter: row.Jitter,
-		MaxGapMs: row.MaxGapMs, HonorRetryAfter: row.HonorRetryAfter, TimeoutMs: row.TimeoutMs,
+	var put store.PutPolicyRow
+	err = audit.Operate(ctx, db, op, audit.Note{Action: audit.SavedPolicy, SubjectName: row.Name}, func(q *store.Queries) (err error) {
+		put, err = q.PutPolicy(ctx, store.PutPolicyParams{
+			Name: row.Name, DelaysMs: row.DelaysMs, MaxAttempts: row.MaxAttempts, Jitter: row.Jitter,
+			MaxGapMs: row.MaxGapMs, HonorRetryAfter: row.HonorRetryAfter, TimeoutMs: row.TimeoutMs,
+		})
+		return err
 	})
 	if errors.Is(err, pgx.ErrNoRows) {
 		err = fault.Conflict("%q is built in and cannot be changed; give your policy another name", row.Name)
@@ -94,7 +99,9 @@ func Delete(ctx context.Context, db *store.DB, op auth.Operator, name, defaultNa
 	case found.Name == defaultName:
 		return fault.Conflict("%q is the default; change WAYBILL_DEFAULT_RETRY_POLICY first", found.Name)
 	}
-	err = db.DeletePolicy(ctx, found.Name)
+	err = audit.Operate(ctx, db, op, audit.Note{Action: audit.DeletedPolicy, SubjectName: found.Name}, func(q *store.Queries) error {
+		return q.DeletePolicy(ctx, found.Name)
+	})
 	if store.Violates(err, "endpoints_retry_policy_fkey") {
 		return fault.Conflict("an endpoint still uses %q; give it another policy first", found.Name)
 	}

@@ -17,6 +17,8 @@ const format = 1
 type Box struct {
 	secret []byte
 	aead   cipher.AEAD
+	// Other opens what another key sealed, while the key is being changed. It may be nil.
+	Other *Box
 }
 
 // New derives a Box from the installation's secret key.
@@ -49,8 +51,14 @@ func (b *Box) Seal(owner, value string) []byte {
 func (b *Box) Open(owner string, sealed []byte) (string, error) {
 	body, known := bytes.CutPrefix(sealed, []byte{format})
 	value, err := b.aead.Open(nil, nil, body, []byte(owner))
+	if err != nil && b.Other != nil {
+		return b.Other.Open(owner, sealed)
+	}
 	if !known || err != nil {
 		return "", errors.New("a stored secret could not be decrypted with WAYBILL_SECRET_KEY")
 	}
 	return string(value), nil
 }
+
+// Check is a value that tells this key from others, and reveals nothing of it.
+func (b *Box) Check() []byte { return b.Derive("key check", nil) }

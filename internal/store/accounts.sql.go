@@ -11,9 +11,7 @@ import (
 )
 
 const addMembership = `-- name: AddMembership :one
-INSERT INTO memberships (account_id, user_id, role) VALUES ($1, $2, $3)
-ON CONFLICT DO NOTHING
-RETURNING created_at
+INSERT INTO memberships (account_id, user_id, role) VALUES ($1, $2, $3) RETURNING created_at
 `
 
 type AddMembershipParams struct {
@@ -54,6 +52,65 @@ func (q *Queries) GetAccount(ctx context.Context, id string) (Account, error) {
 	return i, err
 }
 
+const getMember = `-- name: GetMember :one
+SELECT u.email, m.role,
+       (SELECT count(*) FROM memberships o WHERE o.account_id = m.account_id AND o.role = 'owner') AS owners
+FROM memberships m JOIN users u ON u.id = m.user_id
+WHERE m.account_id = $1 AND m.user_id = $2
+`
+
+type GetMemberParams struct {
+	AccountID string
+	UserID    string
+}
+
+type GetMemberRow struct {
+	Email  string
+	Role   string
+	Owners int64
+}
+
+func (q *Queries) GetMember(ctx context.Context, arg GetMemberParams) (GetMemberRow, error) {
+	row := q.db.QueryRow(ctx, getMember, arg.AccountID, arg.UserID)
+	var i GetMemberRow
+	err := row.Scan(&i.Email, &i.Role, &i.Owners)
+	return i, err
+}
+
+const getUser = `-- name: GetUser :one
+SELECT id, email, confined_to, name, password_hash, created_at FROM users WHERE id = $1
+`
+
+func (q *Queries) GetUser(ctx context.Context, id string) (User, error) {
+	row := q.db.QueryRow(ctx, getUser, id)
+	var i User
+	err := row.Scan(
+		&i.ID,
+		&i.Email,
+		&i.ConfinedTo,
+		&i.Name,
+		&i.PasswordHash,
+		&i.CreatedAt,
+	)
+	return i, err
+}
+
+const hasMember = `-- name: HasMember :one
+SELECT EXISTS (SELECT FROM users u JOIN memberships m ON m.user_id = u.id WHERE u.email = $1 AND m.account_id = $2)
+`
+
+type HasMemberParams struct {
+	Email     string
+	AccountID string
+}
+
+func (q *Queries) HasMember(ctx context.Context, arg HasMemberParams) (bool, error) {
+	row := q.db.QueryRow(ctx, hasMember, arg.Email, arg.AccountID)
+	var exists bool
+	err := row.Scan(&exists)
+	return exists, err
+}
+
 const listAccounts = `-- name: ListAccounts :many
 SELECT id, name, alert_emails, created_at FROM accounts
 WHERE (created_at, id) < ($1::timestamptz, $2::text)
@@ -85,6 +142,30 @@ func (q *Queries) ListAccounts(ctx context.Context, arg ListAccountsParams) ([]A
 			return nil, err
 		}
 		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const listAccountsOfUser = `-- name: ListAccountsOfUser :many
+SELECT account_id FROM memberships WHERE user_id = $1
+`
+
+func (q *Queries) ListAccountsOfUser(ctx context.Context, userID string) ([]string, error) {
+	rows, err := q.db.Query(ctx, listAccountsOfUser, userID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var account_id string
+		if err := rows.Scan(&account_id); err != nil {
+			return nil, err
+		}
+		items = append(items, account_id)
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err
@@ -146,6 +227,38 @@ func (q *Queries) ListMembers(ctx context.Context, arg ListMembersParams) ([]Lis
 	return items, nil
 }
 
+const listUsersByEmail = `-- name: ListUsersByEmail :many
+SELECT id, email, confined_to, name, password_hash, created_at FROM users WHERE email = $1 ORDER BY confined_to IS NOT NULL, created_at
+`
+
+// The proved login, if there is one, comes first.
+func (q *Queries) ListUsersByEmail(ctx context.Context, email string) ([]User, error) {
+	rows, err := q.db.Query(ctx, listUsersByEmail, email)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []User
+	for rows.Next() {
+		var i User
+		if err := rows.Scan(
+			&i.ID,
+			&i.Email,
+			&i.ConfinedTo,
+			&i.Name,
+			&i.PasswordHash,
+			&i.CreatedAt,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const lockAccount = `-- name: LockAccount :one
 SELECT id FROM accounts WHERE id = $1 FOR NO KEY UPDATE
 `
@@ -163,6 +276,27 @@ SELECT id FROM users WHERE id = $1 FOR UPDATE
 
 func (q *Queries) LockUser(ctx context.Context, id string) error {
 	_, err := q.db.Exec(ctx, lockUser, id)
+	return err
+}
+
+const mergeConfinedUsers = `-- name: MergeConfinedUsers :exec
+WITH moved AS (
+    INSERT INTO memberships (account_id, user_id, role, created_at)
+    SELECT m.account_id, $2, m.role, m.created_at FROM users u JOIN memberships m ON m.user_id = u.id
+    WHERE u.email = $1 AND u.confined_to IS NOT NULL
+    ON CONFLICT DO NOTHING
+)
+DELETE FROM users WHERE users.email = $1 AND confined_to IS NOT NULL
+`
+
+type MergeConfinedUsersParams struct {
+	Email  string
+	UserID string
+}
+
+// Gives the proved login of an address the memberships of its confined ones, which go.
+func (q *Queries) MergeConfinedUsers(ctx context.Context, arg MergeConfinedUsersParams) error {
+	_, err := q.db.Exec(ctx, mergeConfinedUsers, arg.Email, arg.UserID)
 	return err
 }
 
@@ -207,38 +341,41 @@ func (q *Queries) PutAccount(ctx context.Context, arg PutAccountParams) (PutAcco
 }
 
 const putUser = `-- name: PutUser :one
-INSERT INTO users (id, email, name, password_hash) VALUES ($1, $2, $3, $4)
-ON CONFLICT (email) DO UPDATE SET password_hash = coalesce(users.password_hash, excluded.password_hash)
-RETURNING id, email, name
+INSERT INTO users (id, email, confined_to, name, password_hash) VALUES ($1, $2, $3, $4, $5)
+ON CONFLICT (email, confined_to) DO UPDATE SET password_hash = coalesce(users.password_hash, excluded.password_hash)
+RETURNING id, email, confined_to, name, password_hash, created_at
 `
 
 type PutUserParams struct {
 	ID           string
 	Email        string
+	ConfinedTo   *string
 	Name         string
 	PasswordHash *string
 }
 
-type PutUserRow struct {
-	ID    string
-	Email string
-	Name  string
-}
-
 // A user who exists keeps their name and their password.
-func (q *Queries) PutUser(ctx context.Context, arg PutUserParams) (PutUserRow, error) {
+func (q *Queries) PutUser(ctx context.Context, arg PutUserParams) (User, error) {
 	row := q.db.QueryRow(ctx, putUser,
 		arg.ID,
 		arg.Email,
+		arg.ConfinedTo,
 		arg.Name,
 		arg.PasswordHash,
 	)
-	var i PutUserRow
-	err := row.Scan(&i.ID, &i.Email, &i.Name)
+	var i User
+	err := row.Scan(
+		&i.ID,
+		&i.Email,
+		&i.ConfinedTo,
+		&i.Name,
+		&i.PasswordHash,
+		&i.CreatedAt,
+	)
 	return i, err
 }
 
-const removeMembership = `-- name: RemoveMembership :execrows
+const removeMembership = `-- name: RemoveMembership :exec
 DELETE FROM memberships WHERE account_id = $1 AND user_id = $2
 `
 
@@ -247,10 +384,50 @@ type RemoveMembershipParams struct {
 	UserID    string
 }
 
-func (q *Queries) RemoveMembership(ctx context.Context, arg RemoveMembershipParams) (int64, error) {
-	result, err := q.db.Exec(ctx, removeMembership, arg.AccountID, arg.UserID)
-	if err != nil {
-		return 0, err
-	}
-	return result.RowsAffected(), nil
+func (q *Queries) RemoveMembership(ctx context.Context, arg RemoveMembershipParams) error {
+	_, err := q.db.Exec(ctx, removeMembership, arg.AccountID, arg.UserID)
+	return err
+}
+
+const setAlertEmails = `-- name: SetAlertEmails :exec
+UPDATE accounts SET alert_emails = $1 WHERE id = $2
+`
+
+type SetAlertEmailsParams struct {
+	AlertEmails []string
+	ID          string
+}
+
+func (q *Queries) SetAlertEmails(ctx context.Context, arg SetAlertEmailsParams) error {
+	_, err := q.db.Exec(ctx, setAlertEmails, arg.AlertEmails, arg.ID)
+	return err
+}
+
+const setMemberRole = `-- name: SetMemberRole :exec
+UPDATE memberships SET role = $1 WHERE account_id = $2 AND user_id = $3
+`
+
+type SetMemberRoleParams struct {
+	Role      string
+	AccountID string
+	UserID    string
+}
+
+func (q *Queries) SetMemberRole(ctx context.Context, arg SetMemberRoleParams) error {
+	_, err := q.db.Exec(ctx, setMemberRole, arg.Role, arg.AccountID, arg.UserID)
+	return err
+}
+
+const setPassword = `-- name: SetPassword :exec
+UPDATE users SET password_hash = $1::text WHERE id = $2
+`
+
+type SetPasswordParams struct {
+	PasswordHash string
+	ID           string
+}
+
+func (q *Queries) SetPassword(ctx context.Context, arg SetPasswordParams) error {
+	_, err := q.db.Exec(ctx, setPassword, arg.PasswordHash, arg.ID)
+	return err
 }

@@ -10,15 +10,42 @@ import (
 	"time"
 )
 
+const hasRecentAuditEntry = `-- name: HasRecentAuditEntry :one
+SELECT EXISTS (
+    SELECT FROM audit_log
+    WHERE subject_id = $1 AND account_id = $2::text AND action = $3 AND subject_name = $4
+      AND created_at > now() - interval '30 minutes')
+`
+
+type HasRecentAuditEntryParams struct {
+	SubjectID   string
+	AccountID   string
+	Action      string
+	SubjectName string
+}
+
+func (q *Queries) HasRecentAuditEntry(ctx context.Context, arg HasRecentAuditEntryParams) (bool, error) {
+	row := q.db.QueryRow(ctx, hasRecentAuditEntry,
+		arg.SubjectID,
+		arg.AccountID,
+		arg.Action,
+		arg.SubjectName,
+	)
+	var exists bool
+	err := row.Scan(&exists)
+	return exists, err
+}
+
 const insertAuditEntry = `-- name: InsertAuditEntry :exec
-INSERT INTO audit_log (id, account_id, actor, actor_kind, reason, action, subject_id, subject_name, detail)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
+INSERT INTO audit_log (id, account_id, actor, actor_email, actor_kind, reason, action, subject_id, subject_name, detail)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
 `
 
 type InsertAuditEntryParams struct {
 	ID          string
 	AccountID   *string
 	Actor       string
+	ActorEmail  string
 	ActorKind   string
 	Reason      string
 	Action      string
@@ -32,6 +59,7 @@ func (q *Queries) InsertAuditEntry(ctx context.Context, arg InsertAuditEntryPara
 		arg.ID,
 		arg.AccountID,
 		arg.Actor,
+		arg.ActorEmail,
 		arg.ActorKind,
 		arg.Reason,
 		arg.Action,
@@ -42,8 +70,53 @@ func (q *Queries) InsertAuditEntry(ctx context.Context, arg InsertAuditEntryPara
 	return err
 }
 
+const listAllAuditEntries = `-- name: ListAllAuditEntries :many
+SELECT id, account_id, actor, actor_email, actor_kind, reason, action, subject_id, subject_name, detail, created_at FROM audit_log
+WHERE (created_at, id) < ($1::timestamptz, $2::text)
+ORDER BY created_at DESC, id DESC
+LIMIT $3
+`
+
+type ListAllAuditEntriesParams struct {
+	BeforeTime time.Time
+	BeforeID   string
+	RowLimit   int32
+}
+
+func (q *Queries) ListAllAuditEntries(ctx context.Context, arg ListAllAuditEntriesParams) ([]AuditLog, error) {
+	rows, err := q.db.Query(ctx, listAllAuditEntries, arg.BeforeTime, arg.BeforeID, arg.RowLimit)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []AuditLog
+	for rows.Next() {
+		var i AuditLog
+		if err := rows.Scan(
+			&i.ID,
+			&i.AccountID,
+			&i.Actor,
+			&i.ActorEmail,
+			&i.ActorKind,
+			&i.Reason,
+			&i.Action,
+			&i.SubjectID,
+			&i.SubjectName,
+			&i.Detail,
+			&i.CreatedAt,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const listAuditEntries = `-- name: ListAuditEntries :many
-SELECT id, account_id, actor, actor_kind, reason, action, subject_id, subject_name, detail, created_at FROM audit_log
+SELECT id, account_id, actor, actor_email, actor_kind, reason, action, subject_id, subject_name, detail, created_at FROM audit_log
 WHERE account_id = $1::text AND ($2::text = '' OR subject_id = $2)
   AND (created_at, id) < ($3::timestamptz, $4::text)
 ORDER BY created_at DESC, id DESC
@@ -77,6 +150,7 @@ func (q *Queries) ListAuditEntries(ctx context.Context, arg ListAuditEntriesPara
 			&i.ID,
 			&i.AccountID,
 			&i.Actor,
+			&i.ActorEmail,
 			&i.ActorKind,
 			&i.Reason,
 			&i.Action,

@@ -61,23 +61,42 @@ func (q *Queries) DeleteKey(ctx context.Context, arg DeleteKeyParams) (string, e
 	return name, err
 }
 
-const findKey = `-- name: FindKey :one
-SELECT k.name, k.account_id, a.name AS account_name
+const findKeys = `-- name: FindKeys :many
+SELECT k.key_hash, k.name, k.account_id, a.name AS account_name
 FROM api_keys k LEFT JOIN accounts a ON a.id = k.account_id
-WHERE k.key_hash = $1
+WHERE k.key_hash = ANY($1::bytea[])
 `
 
-type FindKeyRow struct {
+type FindKeysRow struct {
+	KeyHash     []byte
 	Name        string
 	AccountID   *string
 	AccountName *string
 }
 
-func (q *Queries) FindKey(ctx context.Context, keyHash []byte) (FindKeyRow, error) {
-	row := q.db.QueryRow(ctx, findKey, keyHash)
-	var i FindKeyRow
-	err := row.Scan(&i.Name, &i.AccountID, &i.AccountName)
-	return i, err
+func (q *Queries) FindKeys(ctx context.Context, keyHashes [][]byte) ([]FindKeysRow, error) {
+	rows, err := q.db.Query(ctx, findKeys, keyHashes)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []FindKeysRow
+	for rows.Next() {
+		var i FindKeysRow
+		if err := rows.Scan(
+			&i.KeyHash,
+			&i.Name,
+			&i.AccountID,
+			&i.AccountName,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }
 
 const listKeys = `-- name: ListKeys :many

@@ -60,6 +60,7 @@ type AuditLog struct {
 	ID          string
 	AccountID   *string
 	Actor       string
+	ActorEmail  string
 	ActorKind   string
 	Reason      string
 	Action      string
@@ -67,6 +68,11 @@ type AuditLog struct {
 	SubjectName string
 	Detail      string
 	CreatedAt   time.Time
+}
+
+type CallbackSecret struct {
+	AccountID    string
+	SecretSealed []byte
 }
 
 type DeliveryState struct {
@@ -182,4 +188,35 @@ type RetryPolicyVersion struct {
 	MaxGapMs        int64
 	HonorRetryAfter bool
 	TimeoutMs       int64
+}
+
+type Staff struct {
+	ID           string
+	Email        string
+	Name         string
+	Role         string
+	PasswordHash string
+	CreatedAt    time.Time
+}
+
+type Token struct {
+	ID        string
+	TokenHash []byte
+	Purpose   string
+	Email     string
+	AccountID *string
+	Role      *string
+	Next      string
+	MadeBy    string
+	Mailed    bool
+	ExpiresAt time.Time
+}
+
+type User struct {
+	ID           string
+	Email        string
+	ConfinedTo   *string
+	Name         string
+	PasswordHash *string
+	CreatedAt    time.Time
 }

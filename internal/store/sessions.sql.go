@@ -7,22 +7,114 @@ package store
 
 import (
 	"context"
+	"time"
 )
 
-const createSession = `-- name: CreateSession :exec
-WITH expired AS (DELETE FROM sessions WHERE user_id = $2 AND expires_at < now())
-INSERT INTO sessions (token_hash, user_id, expires_at)
-VALUES ($1, $2, now() + make_interval(secs => $3::float8))
+const createLinkSession = `-- name: CreateLinkSession :exec
+INSERT INTO sessions (token_hash, account_id, email, role, idle_limit, expires_at)
+VALUES ($1, $2, $3, $4, make_interval(secs => $5::float8),
+        now() + make_interval(secs => $6::float8))
 `
 
-type CreateSessionParams struct {
+type CreateLinkSessionParams struct {
 	TokenHash       []byte
-	UserID          string
+	AccountID       *string
+	Email           *string
+	Role            *string
+	IdleSeconds     float64
 	LifetimeSeconds float64
 }
 
-func (q *Queries) CreateSession(ctx context.Context, arg CreateSessionParams) error {
-	_, err := q.db.Exec(ctx, createSession, arg.TokenHash, arg.UserID, arg.LifetimeSeconds)
+func (q *Queries) CreateLinkSession(ctx context.Context, arg CreateLinkSessionParams) error {
+	_, err := q.db.Exec(ctx, createLinkSession,
+		arg.TokenHash,
+		arg.AccountID,
+		arg.Email,
+		arg.Role,
+		arg.IdleSeconds,
+		arg.LifetimeSeconds,
+	)
+	return err
+}
+
+const createStaffSession = `-- name: CreateStaffSession :execrows
+INSERT INTO sessions (token_hash, staff_id, idle_limit, expires_at)
+SELECT $1, s.id, make_interval(secs => $2::float8), now() + make_interval(secs => $3::float8)
+FROM staff s WHERE s.id = $4 AND s.password_hash = $5 FOR SHARE
+`
+
+type CreateStaffSessionParams struct {
+	TokenHash       []byte
+	IdleSeconds     float64
+	LifetimeSeconds float64
+	StaffID         string
+	PasswordHash    string
+}
+
+func (q *Queries) CreateStaffSession(ctx context.Context, arg CreateStaffSessionParams) (int64, error) {
+	result, err := q.db.Exec(ctx, createStaffSession,
+		arg.TokenHash,
+		arg.IdleSeconds,
+		arg.LifetimeSeconds,
+		arg.StaffID,
+		arg.PasswordHash,
+	)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
+}
+
+const createUserSession = `-- name: CreateUserSession :execrows
+INSERT INTO sessions (token_hash, user_id, idle_limit, expires_at)
+SELECT $1, u.id, make_interval(secs => $2::float8), now() + make_interval(secs => $3::float8)
+FROM users u WHERE u.id = $4 AND u.password_hash = $5::text FOR SHARE
+`
+
+type CreateUserSessionParams struct {
+	TokenHash       []byte
+	IdleSeconds     float64
+	LifetimeSeconds float64
+	UserID          string
+	PasswordHash    string
+}
+
+// Makes none if the password has changed since it was checked.
+func (q *Queries) CreateUserSession(ctx context.Context, arg CreateUserSessionParams) (int64, error) {
+	result, err := q.db.Exec(ctx, createUserSession,
+		arg.TokenHash,
+		arg.IdleSeconds,
+		arg.LifetimeSeconds,
+		arg.UserID,
+		arg.PasswordHash,
+	)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
+}
+
+const deleteExpiredLogins = `-- name: DeleteExpiredLogins :exec
+WITH links AS (DELETE FROM tokens WHERE expires_at < now())
+DELETE FROM sessions WHERE least(expires_at, last_seen_at + idle_limit) < now()
+`
+
+func (q *Queries) DeleteExpiredLogins(ctx context.Context) error {
+	_, err := q.db.Exec(ctx, deleteExpiredLogins)
+	return err
+}
+
+const deleteLinkSessions = `-- name: DeleteLinkSessions :exec
+DELETE FROM sessions WHERE account_id = $1::text AND email = $2::text
+`
+
+type DeleteLinkSessionsParams struct {
+	AccountID string
+	Email     string
+}
+
+func (q *Queries) DeleteLinkSessions(ctx context.Context, arg DeleteLinkSessionsParams) error {
+	_, err := q.db.Exec(ctx, deleteLinkSessions, arg.AccountID, arg.Email)
 	return err
 }
 
@@ -35,41 +127,47 @@ func (q *Queries) DeleteSession(ctx context.Context, tokenHash []byte) error {
 	return err
 }
 
-const getLogin = `-- name: GetLogin :one
-SELECT id, password_hash FROM users WHERE email = $1
+const deleteStaffSessions = `-- name: DeleteStaffSessions :exec
+DELETE FROM sessions WHERE staff_id = $1::text
 `
 
-type GetLoginRow struct {
-	ID           string
-	PasswordHash *string
+func (q *Queries) DeleteStaffSessions(ctx context.Context, staffID string) error {
+	_, err := q.db.Exec(ctx, deleteStaffSessions, staffID)
+	return err
 }
 
-func (q *Queries) GetLogin(ctx context.Context, email string) (GetLoginRow, error) {
-	row := q.db.QueryRow(ctx, getLogin, email)
-	var i GetLoginRow
-	err := row.Scan(&i.ID, &i.PasswordHash)
-	return i, err
+const deleteUserSessions = `-- name: DeleteUserSessions :exec
+DELETE FROM sessions WHERE user_id = $1::text
+`
+
+func (q *Queries) DeleteUserSessions(ctx context.Context, userID string) error {
+	_, err := q.db.Exec(ctx, deleteUserSessions, userID)
+	return err
 }
 
 const getSession = `-- name: GetSession :many
-SELECT u.email, u.name, m.account_id, a.name AS account_name, m.role
+SELECT s.user_id, coalesce(u.email, s.email)::text AS email, coalesce(u.name, '')::text AS name,
+       (u.confined_to IS NOT NULL)::boolean AS confined,
+       a.id AS account_id, a.name AS account_name, coalesce(m.role, s.role)::text AS role
 FROM sessions s
-JOIN users u ON u.id = s.user_id
-JOIN memberships m ON m.user_id = u.id
-JOIN accounts a ON a.id = m.account_id
-WHERE s.token_hash = $1 AND s.expires_at > now()
-ORDER BY m.created_at, m.account_id
+LEFT JOIN users u ON u.id = s.user_id
+LEFT JOIN memberships m ON m.user_id = u.id
+JOIN accounts a ON a.id = coalesce(m.account_id, s.account_id)
+WHERE s.token_hash = $1 AND least(s.expires_at, s.last_seen_at + s.idle_limit) > now()
+ORDER BY m.created_at, a.id
 `
 
 type GetSessionRow struct {
+	UserID      *string
 	Email       string
 	Name        string
+	Confined    bool
 	AccountID   string
 	AccountName string
 	Role        string
 }
 
-// One row for each account of the session's user.
+// One row for each account of a user's session, or the one of a portal link's.
 func (q *Queries) GetSession(ctx context.Context, tokenHash []byte) ([]GetSessionRow, error) {
 	rows, err := q.db.Query(ctx, getSession, tokenHash)
 	if err != nil {
@@ -80,8 +178,10 @@ func (q *Queries) GetSession(ctx context.Context, tokenHash []byte) ([]GetSessio
 	for rows.Next() {
 		var i GetSessionRow
 		if err := rows.Scan(
+			&i.UserID,
 			&i.Email,
 			&i.Name,
+			&i.Confined,
 			&i.AccountID,
 			&i.AccountName,
 			&i.Role,
@@ -94,4 +194,93 @@ func (q *Queries) GetSession(ctx context.Context, tokenHash []byte) ([]GetSessio
 		return nil, err
 	}
 	return items, nil
+}
+
+const getStaffSession = `-- name: GetStaffSession :one
+SELECT t.id, t.email, t.name, t.role,
+       i.id AS grant_id, i.account_id, a.name AS account_name, i.mode, i.reason, i.expires_at
+FROM sessions s
+JOIN staff t ON t.id = s.staff_id
+LEFT JOIN impersonations i ON i.staff_id = t.id AND i.expires_at > now()
+LEFT JOIN accounts a ON a.id = i.account_id
+WHERE s.token_hash = $1 AND least(s.expires_at, s.last_seen_at + s.idle_limit) > now()
+`
+
+type GetStaffSessionRow struct {
+	ID          string
+	Email       string
+	Name        string
+	Role        string
+	GrantID     *string
+	AccountID   *string
+	AccountName *string
+	Mode        *string
+	Reason      *string
+	ExpiresAt   *time.Time
+}
+
+func (q *Queries) GetStaffSession(ctx context.Context, tokenHash []byte) (GetStaffSessionRow, error) {
+	row := q.db.QueryRow(ctx, getStaffSession, tokenHash)
+	var i GetStaffSessionRow
+	err := row.Scan(
+		&i.ID,
+		&i.Email,
+		&i.Name,
+		&i.Role,
+		&i.GrantID,
+		&i.AccountID,
+		&i.AccountName,
+		&i.Mode,
+		&i.Reason,
+		&i.ExpiresAt,
+	)
+	return i, err
+}
+
+const listLogins = `-- name: ListLogins :many
+SELECT u.id, u.password_hash FROM users u WHERE u.email = $1
+ORDER BY EXISTS (SELECT FROM memberships m WHERE m.user_id = u.id AND m.account_id = $2) DESC,
+         u.confined_to IS NOT NULL, u.created_at
+LIMIT 5
+`
+
+type ListLoginsParams struct {
+	Email     string
+	AccountID string
+}
+
+type ListLoginsRow struct {
+	ID           string
+	PasswordHash *string
+}
+
+// The logins of an address: those of the account that is asked for first, then the proved one.
+func (q *Queries) ListLogins(ctx context.Context, arg ListLoginsParams) ([]ListLoginsRow, error) {
+	rows, err := q.db.Query(ctx, listLogins, arg.Email, arg.AccountID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ListLoginsRow
+	for rows.Next() {
+		var i ListLoginsRow
+		if err := rows.Scan(&i.ID, &i.PasswordHash); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const touchSession = `-- name: TouchSession :exec
+UPDATE sessions SET last_seen_at = now()
+WHERE token_hash = $1 AND now() BETWEEN last_seen_at + interval '1 minute' AND last_seen_at + idle_limit
+`
+
+func (q *Queries) TouchSession(ctx context.Context, tokenHash []byte) error {
+	_, err := q.db.Exec(ctx, touchSession, tokenHash)
+	return err
 }

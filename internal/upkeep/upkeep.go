@@ -11,6 +11,7 @@ import (
 	"github.com/waybill-project/waybill/internal/endpoint"
 	"github.com/waybill-project/waybill/internal/health"
 	"github.com/waybill-project/waybill/internal/recovery"
+	"github.com/waybill-project/waybill/internal/staff"
 	"github.com/waybill-project/waybill/internal/store"
 )
 
@@ -40,7 +41,10 @@ func (u Upkeep) Run(ctx context.Context) error {
 
 // Once does every job once.
 func (u Upkeep) Once(ctx context.Context) error {
-	return errors.Join(u.disableFailing(ctx), recovery.Resume(ctx, u.DB), u.DB.FoldTallies(ctx))
+	return errors.Join(
+		u.disableFailing(ctx), recovery.Resume(ctx, u.DB), u.DB.FoldTallies(ctx),
+		staff.CloseExpiredVisits(ctx, u.DB), u.DB.DeleteExpiredLogins(ctx),
+	)
 }
 
 // disableFailing judges each endpoint again under its lock, so that a success

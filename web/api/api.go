@@ -12,6 +12,7 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 	"github.com/labstack/echo/v4"
 
+	"github.com/waybill-project/waybill/internal/access"
 	"github.com/waybill-project/waybill/internal/auth"
 	"github.com/waybill-project/waybill/internal/endpoint"
 	"github.com/waybill-project/waybill/internal/publish"
@@ -28,6 +29,7 @@ type Config struct {
 	Keys      *auth.Keys
 	Endpoints endpoint.Registry
 	Publisher *publish.Publisher
+	Door      access.Door
 	Waker     *queue.Waker
 	Log       *slog.Logger
 

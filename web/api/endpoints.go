@@ -167,13 +167,13 @@ func (a *api) endpoints() {
 
 	scoped(a, route("GET /accounts/{account}/callback-secret", "getCallbackSecret", "Get the secret that signs callbacks", http.StatusOK),
 		func(ctx context.Context, scope auth.Scope, _ *InAccount) (*reply[Secret], error) {
-			secret, err := a.Endpoints.CallbackSecret(ctx, scope)
+			secret, err := a.Endpoints.RevealCallbackSecret(ctx, scope)
 			return &reply[Secret]{Secret{secret}}, err
 		})
 
 	scoped(a, route("GET"+one+"/secret", "getEndpointSecret", "Get an endpoint's signing secret", http.StatusOK),
 		func(ctx context.Context, scope auth.Scope, in *Item) (*reply[Secret], error) {
-			secret, err := a.Endpoints.Secret(ctx, scope, in.ID)
+			secret, err := a.Endpoints.Reveal(ctx, scope, in.ID)
 			return &reply[Secret]{Secret{secret}}, err
 		})
 }

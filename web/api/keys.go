@@ -35,18 +35,18 @@ func (a *api) keys() {
 			InAccount
 			Body KeyRequest
 		}) (*reply[NewKey], error) {
-			key, text, err := apikey.Create(ctx, a.DB, scope, in.Body.Name)
+			key, text, err := apikey.OfAccount(a.DB, scope).Create(ctx, in.Body.Name)
 			return &reply[NewKey]{NewKey{fromKey(key), text}}, err
 		})
 
 	scoped(a, a.forOperator(route("GET /accounts/{account}/keys", "listKeys", "List an account's API keys", http.StatusOK)),
 		func(ctx context.Context, scope auth.Scope, in *AccountPage) (*reply[List[Key]], error) {
-			page, err := apikey.List(ctx, a.DB, scope, in.request())
+			page, err := apikey.OfAccount(a.DB, scope).List(ctx, in.request())
 			return list(page, fromKey), err
 		})
 
 	scoped(a, a.forOperator(route("DELETE /accounts/{account}/keys/{id}", "revokeKey", "Revoke an API key", http.StatusNoContent)),
 		func(ctx context.Context, scope auth.Scope, in *Item) (*struct{}, error) {
-			return nil, apikey.Revoke(ctx, a.DB, scope, in.ID)
+			return nil, apikey.OfAccount(a.DB, scope).Revoke(ctx, in.ID)
 		})
 }

@@ -23,7 +23,7 @@ func callerOf(ctx context.Context) auth.Caller {
 // authenticate runs before every operation, and before its body is read.
 func (a *api) authenticate(ctx huma.Context, next func(huma.Context)) {
 	scheme, key, _ := strings.Cut(ctx.Header("Authorization"), " ")
-	caller, err := a.Keys.Authenticate(ctx.Context(), strings.TrimSpace(key))
+	caller, err := a.Keys.Authenticate(strings.TrimSpace(key))
 	if !strings.EqualFold(scheme, "Bearer") {
 		err = fault.Unauthenticated(`send an API key in the header "Authorization: Bearer KEY"`)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 
+	"github.com/waybill-project/waybill/internal/access"
 	"github.com/waybill-project/waybill/internal/account"
 	"github.com/waybill-project/waybill/internal/auth"
 )
@@ -29,6 +30,20 @@ type UserRequest struct {
 	Password string `json:"password,omitempty" doc:"8 to 256 characters. A person who has a password already keeps it"`
 }
 
+// PortalLinkRequest asks for a link that logs one person in to one account.
+type PortalLinkRequest struct {
+	Email            string `json:"email"`
+	Role             string `json:"role" doc:"owner, member or viewer"`
+	ExpiresInSeconds *int   `json:"expires_in_seconds,omitempty" doc:"300 by default; up to seven days"`
+	Next             string `json:"next,omitempty" doc:"The page of this account to open, such as /a/acme/deliveries"`
+}
+
+// PortalLink works once.
+type PortalLink struct {
+	URL       string    `json:"url"`
+	ExpiresAt timestamp `json:"expires_at"`
+}
+
 // AccountPage asks for a page of one account's things.
 type AccountPage struct {
 	InAccount
@@ -36,6 +51,15 @@ type AccountPage struct {
 }
 
 func (a *api) users() {
+	operate(a, route("POST /accounts/{account}/portal-links", "createPortalLink", "Make a single-use login link", http.StatusCreated),
+		func(ctx context.Context, op auth.Operator, in *struct {
+			InAccount
+			Body PortalLinkRequest
+		}) (*reply[PortalLink], error) {
+			link, err := a.Door.MakePortalLink(ctx, op, in.Account, access.LinkRequest(in.Body))
+			return &reply[PortalLink]{PortalLink{link.URL, timestamp(link.ExpiresAt)}}, err
+		})
+
 	operate(a, route("POST /accounts/{account}/users", "addUser", "Add a user", http.StatusCreated),
 		func(ctx context.Context, op auth.Operator, in *struct {
 			InAccount

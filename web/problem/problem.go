@@ -28,6 +28,7 @@ var statuses = map[fault.Kind]int{
 	fault.KindConflict:        http.StatusConflict,
 	fault.KindUnauthenticated: http.StatusUnauthorized,
 	fault.KindForbidden:       http.StatusForbidden,
+	fault.KindTooMany:         http.StatusTooManyRequests,
 }
 
 // Refusal describes an error that the caller can act on.

@@ -22,16 +22,52 @@ WHERE (created_at, id) < (@before_time::timestamptz, @before_id::text)
 ORDER BY created_at DESC, id DESC
 LIMIT @row_limit;
 
+-- name: SetAlertEmails :exec
+UPDATE accounts SET alert_emails = @alert_emails WHERE id = @id;
+
 -- name: PutUser :one
 -- A user who exists keeps their name and their password.
-INSERT INTO users (id, email, name, password_hash) VALUES (@id, @email, @name, @password_hash)
-ON CONFLICT (email) DO UPDATE SET password_hash = coalesce(users.password_hash, excluded.password_hash)
-RETURNING id, email, name;
+INSERT INTO users (id, email, confined_to, name, password_hash) VALUES (@id, @email, @confined_to, @name, @password_hash)
+ON CONFLICT (email, confined_to) DO UPDATE SET password_hash = coalesce(users.password_hash, excluded.password_hash)
+RETURNING *;
+
+-- name: ListUsersByEmail :many
+-- The proved login, if there is one, comes first.
+SELECT * FROM users WHERE email = @email ORDER BY confined_to IS NOT NULL, created_at;
+
+-- name: GetUser :one
+SELECT * FROM users WHERE id = @id;
+
+-- name: SetPassword :exec
+UPDATE users SET password_hash = @password_hash::text WHERE id = @id;
+
+-- name: MergeConfinedUsers :exec
+-- Gives the proved login of an address the memberships of its confined ones, which go.
+WITH moved AS (
+    INSERT INTO memberships (account_id, user_id, role, created_at)
+    SELECT m.account_id, @user_id, m.role, m.created_at FROM users u JOIN memberships m ON m.user_id = u.id
+    WHERE u.email = @email AND u.confined_to IS NOT NULL
+    ON CONFLICT DO NOTHING
+)
+DELETE FROM users WHERE users.email = @email AND confined_to IS NOT NULL;
+
+-- name: ListAccountsOfUser :many
+SELECT account_id FROM memberships WHERE user_id = @user_id;
+
+-- name: HasMember :one
+SELECT EXISTS (SELECT FROM users u JOIN memberships m ON m.user_id = u.id WHERE u.email = @email AND m.account_id = @account_id);
 
 -- name: AddMembership :one
-INSERT INTO memberships (account_id, user_id, role) VALUES (@account_id, @user_id, @role)
-ON CONFLICT DO NOTHING
-RETURNING created_at;
+INSERT INTO memberships (account_id, user_id, role) VALUES (@account_id, @user_id, @role) RETURNING created_at;
+
+-- name: GetMember :one
+SELECT u.email, m.role,
+       (SELECT count(*) FROM memberships o WHERE o.account_id = m.account_id AND o.role = 'owner') AS owners
+FROM memberships m JOIN users u ON u.id = m.user_id
+WHERE m.account_id = @account_id AND m.user_id = @user_id;
+
+-- name: SetMemberRole :exec
+UPDATE memberships SET role = @role WHERE account_id = @account_id AND user_id = @user_id;
 
 -- name: ListMembers :many
 SELECT u.id, u.email, u.name, m.role, m.created_at
@@ -40,7 +76,7 @@ WHERE m.account_id = @account_id AND (m.created_at, u.id) < (@before_time::times
 ORDER BY m.created_at DESC, u.id DESC
 LIMIT @row_limit;
 
--- name: RemoveMembership :execrows
+-- name: RemoveMembership :exec
 DELETE FROM memberships WHERE account_id = @account_id AND user_id = @user_id;
 
 -- name: DeleteUserWithoutAccounts :exec

@@ -4,10 +4,10 @@
 INSERT INTO api_keys (id, account_id, name, key_hash, ending) VALUES (@id, @account_id, @name, @key_hash, @ending)
 RETURNING *;
 
--- name: FindKey :one
-SELECT k.name, k.account_id, a.name AS account_name
+-- name: FindKeys :many
+SELECT k.key_hash, k.name, k.account_id, a.name AS account_name
 FROM api_keys k LEFT JOIN accounts a ON a.id = k.account_id
-WHERE k.key_hash = @key_hash;
+WHERE k.key_hash = ANY(@key_hashes::bytea[]);
 
 -- name: ListKeys :many
 SELECT * FROM api_keys

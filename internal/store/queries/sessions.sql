@@ -1,20 +1,63 @@
--- name: GetLogin :one
-SELECT id, password_hash FROM users WHERE email = @email;
+-- name: ListLogins :many
+-- The logins of an address: those of the account that is asked for first, then the proved one.
+SELECT u.id, u.password_hash FROM users u WHERE u.email = @email
+ORDER BY EXISTS (SELECT FROM memberships m WHERE m.user_id = u.id AND m.account_id = @account_id) DESC,
+         u.confined_to IS NOT NULL, u.created_at
+LIMIT 5;
 
--- name: CreateSession :exec
-WITH expired AS (DELETE FROM sessions WHERE user_id = @user_id AND expires_at < now())
-INSERT INTO sessions (token_hash, user_id, expires_at)
-VALUES (@token_hash, @user_id, now() + make_interval(secs => @lifetime_seconds::float8));
+-- name: CreateUserSession :execrows
+-- Makes none if the password has changed since it was checked.
+INSERT INTO sessions (token_hash, user_id, idle_limit, expires_at)
+SELECT @token_hash, u.id, make_interval(secs => @idle_seconds::float8), now() + make_interval(secs => @lifetime_seconds::float8)
+FROM users u WHERE u.id = @user_id AND u.password_hash = @password_hash::text FOR SHARE;
+
+-- name: CreateStaffSession :execrows
+INSERT INTO sessions (token_hash, staff_id, idle_limit, expires_at)
+SELECT @token_hash, s.id, make_interval(secs => @idle_seconds::float8), now() + make_interval(secs => @lifetime_seconds::float8)
+FROM staff s WHERE s.id = @staff_id AND s.password_hash = @password_hash FOR SHARE;
+
+-- name: CreateLinkSession :exec
+INSERT INTO sessions (token_hash, account_id, email, role, idle_limit, expires_at)
+VALUES (@token_hash, @account_id, @email, @role, make_interval(secs => @idle_seconds::float8),
+        now() + make_interval(secs => @lifetime_seconds::float8));
 
 -- name: GetSession :many
--- One row for each account of the session's user.
-SELECT u.email, u.name, m.account_id, a.name AS account_name, m.role
+-- One row for each account of a user's session, or the one of a portal link's.
+SELECT s.user_id, coalesce(u.email, s.email)::text AS email, coalesce(u.name, '')::text AS name,
+       (u.confined_to IS NOT NULL)::boolean AS confined,
+       a.id AS account_id, a.name AS account_name, coalesce(m.role, s.role)::text AS role
 FROM sessions s
-JOIN users u ON u.id = s.user_id
-JOIN memberships m ON m.user_id = u.id
-JOIN accounts a ON a.id = m.account_id
-WHERE s.token_hash = @token_hash AND s.expires_at > now()
-ORDER BY m.created_at, m.account_id;
+LEFT JOIN users u ON u.id = s.user_id
+LEFT JOIN memberships m ON m.user_id = u.id
+JOIN accounts a ON a.id = coalesce(m.account_id, s.account_id)
+WHERE s.token_hash = @token_hash AND least(s.expires_at, s.last_seen_at + s.idle_limit) > now()
+ORDER BY m.created_at, a.id;
+
+-- name: GetStaffSession :one
+SELECT t.id, t.email, t.name, t.role,
+       i.id AS grant_id, i.account_id, a.name AS account_name, i.mode, i.reason, i.expires_at
+FROM sessions s
+JOIN staff t ON t.id = s.staff_id
+LEFT JOIN impersonations i ON i.staff_id = t.id AND i.expires_at > now()
+LEFT JOIN accounts a ON a.id = i.account_id
+WHERE s.token_hash = @token_hash AND least(s.expires_at, s.last_seen_at + s.idle_limit) > now();
+
+-- name: TouchSession :exec
+UPDATE sessions SET last_seen_at = now()
+WHERE token_hash = @token_hash AND now() BETWEEN last_seen_at + interval '1 minute' AND last_seen_at + idle_limit;
 
 -- name: DeleteSession :exec
 DELETE FROM sessions WHERE token_hash = @token_hash;
+
+-- name: DeleteUserSessions :exec
+DELETE FROM sessions WHERE user_id = @user_id::text;
+
+-- name: DeleteStaffSessions :exec
+DELETE FROM sessions WHERE staff_id = @staff_id::text;
+
+-- name: DeleteLinkSessions :exec
+DELETE FROM sessions WHERE account_id = @account_id::text AND email = @email::text;
+
+-- name: DeleteExpiredLogins :exec
+WITH links AS (DELETE FROM tokens WHERE expires_at < now())
+DELETE FROM sessions WHERE least(expires_at, last_seen_at + idle_limit) < now();

@@ -45,7 +45,7 @@ func New(t testing.TB, changes ...func(*config.Settings)) *Site {
 		change(&settings)
 	}
 	s.Endpoints.Network = settings.Network()
-	handler, err := web.New(web.Config{Settings: settings, DB: s.DB, Box: s.Box, Waker: s.Waker, Log: s.Log})
+	handler, err := web.New(web.Config{Settings: settings, DB: s.DB, Redis: s.Redis, Box: s.Box, Waker: s.Waker, Log: s.Log})
 	s.Must(err)
 	server.Config.Handler = handler
 	server.Start()

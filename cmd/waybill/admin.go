@@ -1,0 +1,116 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+
+	"golang.org/x/term"
+
+	"github.com/waybill-project/waybill/internal/apikey"
+	"github.com/waybill-project/waybill/internal/auth"
+	"github.com/waybill-project/waybill/internal/config"
+	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/staff"
+	"github.com/waybill-project/waybill/internal/store"
+)
+
+type adminCommand struct {
+	CreateKey     createKeyCommand     `cmd:"" help:"Print a new operator API key."`
+	CreateStaff   createStaffCommand   `cmd:"" help:"Add a staff login. The password is read from standard input."`
+	RotateKey     rotateKeyCommand     `cmd:"" help:"Encrypt every secret again with WAYBILL_SECRET_KEY. The earlier key goes in WAYBILL_OTHER_SECRET_KEY."`
+	RebuildCaches rebuildCachesCommand `cmd:"" help:"Remake the caches behind charts and filters from the history."`
+}
+
+// local is the flag of a command that can join `waybill serve`.
+type local struct {
+	Data string `default:".waybill/data" type:"path" placeholder:"DIR" help:"The data folder of waybill serve, when DATABASE_URL is not set."`
+}
+
+func (l local) with(ctx context.Context, s config.Settings, do func(*process) error) error {
+	s.LogLevel = max(s.LogLevel, slog.LevelWarn)
+	p := newProcess(s)
+	defer p.close()
+	if err := p.openForCommand(ctx, l.Data); err != nil {
+		return err
+	}
+	return do(p)
+}
+
+type createKeyCommand struct {
+	local
+	Name string `required:"" help:"What the key is for."`
+}
+
+func (c createKeyCommand) Run(ctx context.Context, s config.Settings) error {
+	return c.with(ctx, s, func(p *process) error {
+		_, key, err := apikey.OfOperator(p.db, auth.CommandLine()).Create(ctx, c.Name)
+		if err == nil {
+			fmt.Println(key)
+		}
+		return err
+	})
+}
+
+type createStaffCommand struct {
+	local
+	Email string `required:""`
+	Name  string `required:"" help:"Customers see it in their activity log."`
+	Role  string `default:"support" placeholder:"support|admin"`
+}
+
+func (c createStaffCommand) Run(ctx context.Context, s config.Settings) error {
+	password, err := readPassword()
+	if err != nil {
+		return err
+	}
+	return c.with(ctx, s, func(p *process) error {
+		err := staff.Add(ctx, p.db, auth.CommandLine(), staff.NewMember{Email: c.Email, Name: c.Name, Role: c.Role, Password: password})
+		if err == nil {
+			fmt.Fprintln(os.Stderr, "Added. They log in at /staff/login.")
+		}
+		return err
+	})
+}
+
+// readPassword takes one line, without its end, and does not echo it on a terminal.
+func readPassword() (string, error) {
+	if stdin := int(os.Stdin.Fd()); term.IsTerminal(stdin) {
+		fmt.Fprint(os.Stderr, "Password: ")
+		defer fmt.Fprintln(os.Stderr)
+		typed, err := term.ReadPassword(stdin)
+		return string(typed), err
+	}
+	lines := bufio.NewScanner(os.Stdin)
+	lines.Scan()
+	return strings.TrimPrefix(lines.Text(), "\ufeff"), lines.Err()
+}
+
+type rotateKeyCommand struct{ local }
+
+func (c rotateKeyCommand) Run(ctx context.Context, s config.Settings) error {
+	return c.with(ctx, s, func(p *process) error {
+		if p.settings.SecretKey == "" {
+			return errNoKey
+		}
+		if err := p.openBox(ctx); err != nil {
+			return err
+		}
+		count, err := endpoint.Reseal(ctx, p.db, p.box)
+		if err == nil {
+			fmt.Printf("Encrypted %d values with WAYBILL_SECRET_KEY. You can remove WAYBILL_OTHER_SECRET_KEY.\n", count)
+		}
+		return err
+	})
+}
+
+type rebuildCachesCommand struct{ local }
+
+func (c rebuildCachesCommand) Run(ctx context.Context, s config.Settings) error {
+	return c.with(ctx, s, func(p *process) error {
+		return p.db.Write(ctx, func(q *store.Queries) error { return q.RebuildCaches(ctx) })
+	})
+}

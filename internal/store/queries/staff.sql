@@ -1,0 +1,33 @@
+-- name: CreateStaff :one
+INSERT INTO staff (id, email, name, role, password_hash) VALUES (@id, @email, @name, @role, @password_hash)
+ON CONFLICT (email) DO NOTHING
+RETURNING *;
+
+-- name: GetStaffByEmail :one
+SELECT * FROM staff WHERE email = @email;
+
+-- name: ListStaff :many
+SELECT * FROM staff ORDER BY lower(name), id;
+
+-- name: LockStaff :many
+-- All of them, so that two admins cannot remove each other at once.
+SELECT * FROM staff ORDER BY id FOR NO KEY UPDATE;
+
+-- name: SetStaffRole :exec
+UPDATE staff SET role = @role WHERE id = @id;
+
+-- name: SetStaffPassword :exec
+UPDATE staff SET password_hash = @password_hash WHERE id = @id;
+
+-- name: DeleteStaff :exec
+DELETE FROM staff WHERE id = @id;
+
+-- name: StartImpersonation :exec
+INSERT INTO impersonations (id, staff_id, account_id, mode, reason, expires_at)
+VALUES (@id, @staff_id, @account_id, @mode, @reason, now() + make_interval(secs => @lifetime_seconds::float8));
+
+-- name: EndImpersonations :many
+-- Ends one staff member's, and all that have run out.
+WITH ended AS (DELETE FROM impersonations WHERE staff_id = @staff_id OR expires_at <= now() RETURNING *)
+SELECT i.id, i.account_id, i.reason, i.expires_at, (i.expires_at <= now())::boolean AS expired, s.name, s.email
+FROM ended i JOIN staff s ON s.id = i.staff_id;

@@ -1,0 +1,54 @@
+package web
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/waybill-project/waybill/internal/explain"
+	"github.com/waybill-project/waybill/internal/fault"
+	"github.com/waybill-project/waybill/internal/throttle"
+)
+
+// Each limit counts an address whether or not it has a login, so none tells who exists.
+var (
+	loginsByAddress = throttle.Rule{Name: "login by address", Limit: 30, Per: 10 * time.Minute}
+	loginsByUser    = throttle.Rule{Name: "login by user", Limit: 10, Per: 10 * time.Minute}
+	resetsByAddress = throttle.Rule{Name: "reset by address", Limit: 10, Per: time.Hour}
+	resetsByUser    = throttle.Rule{Name: "reset by user", Limit: 3, Per: time.Hour}
+	invitations     = throttle.Rule{Name: "invitations", Limit: 100, Per: 24 * time.Hour}
+)
+
+// take counts one try, and refuses it past the rule's limit.
+func (p *portal) take(c echo.Context, rule throttle.Rule, key string) error {
+	wait := p.limiter.Take(c.Request().Context(), rule, key)
+	if wait == 0 {
+		return nil
+	}
+	wait = wait.Truncate(time.Second) + time.Second
+	c.Response().Header().Set("Retry-After", strconv.Itoa(int(wait.Seconds())))
+	return fault.TooMany("there have been too many tries; the limit is %d in %s. Try again in %s", rule.Limit, explain.Span(rule.Per), explain.Span(wait))
+}
+
+func (p *portal) address(c echo.Context) string {
+	return throttle.ClientAddress(c.Request(), p.Settings.TrustedProxies).String()
+}
+
+// tryPassword runs something that checks a user's password, within the limits.
+// A try that succeeds is not counted.
+func (p *portal) tryPassword(c echo.Context, user string, try func() error) error {
+	ctx, address := c.Request().Context(), p.address(c)
+	err := p.take(c, loginsByAddress, address)
+	if err == nil {
+		err = p.take(c, loginsByUser, user)
+	}
+	if err == nil {
+		err = try()
+	}
+	if err == nil {
+		p.limiter.Refund(ctx, loginsByAddress, address)
+		p.limiter.Refund(ctx, loginsByUser, user)
+	}
+	return err
+}

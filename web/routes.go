@@ -1,0 +1,105 @@
+package web
+
+import (
+	"github.com/labstack/echo/v4"
+
+	"github.com/waybill-project/waybill/internal/access"
+)
+
+func (p *portal) mount(e *echo.Echo) error {
+	forms, err := guardForms(p.Settings.BaseURL)
+	if err != nil {
+		return err
+	}
+	e.GET("/", p.home)
+	e.GET("/login", p.showLogin)
+	e.POST("/login", p.logIn, forms)
+	e.POST("/logout", p.logOut, forms)
+	e.GET("/forgot", p.showForgot)
+	e.POST("/forgot", p.forgot, forms)
+	e.GET(access.Reset.Path(), p.showReset)
+	e.POST(access.Reset.Path(), p.reset, forms)
+	e.GET(access.Invitation.Path(), p.showInvitation)
+	e.POST(access.Invitation.Path(), p.acceptInvitation, forms)
+	e.GET(access.PortalLink.Path(), p.showPortalLink)
+	e.POST(access.PortalLink.Path(), p.usePortalLink, forms)
+	e.GET("/me", p.personal(p.showOwnLogin))
+	e.POST("/me/password", p.personal(p.changePassword), forms)
+	e.POST("/me/logout-everywhere", p.personal(p.logOutEverywhere), forms)
+	p.mountAccount(e, forms)
+	p.mountConsole(e, forms)
+	return nil
+}
+
+func (p *portal) mountAccount(e *echo.Echo, forms echo.MiddlewareFunc) {
+	// A handler of an account's page can be registered only through these two,
+	// because it takes a visit and nothing else makes one.
+	get := func(path string, handle func(visit) error) { e.GET("/a/:account"+path, p.scoped(handle)) }
+	post := func(path string, handle func(visit) error) { e.POST("/a/:account"+path, p.scoped(handle), forms) }
+
+	get("", p.overview)
+	get("/endpoints", p.listEndpoints)
+	get("/endpoints/new", p.newEndpoint)
+	post("/endpoints", p.createEndpoint)
+	get("/endpoints/:id", p.showEndpoint)
+	post("/endpoints/:id", p.revealSecret)
+	get("/endpoints/:id/edit", p.editEndpoint)
+	post("/endpoints/:id/edit", p.updateEndpoint)
+	post("/endpoints/:id/status", p.switchEndpoint)
+	get("/endpoints/:id/delete", p.confirmDelete)
+	post("/endpoints/:id/delete", p.deleteEndpoint)
+	post("/endpoints/:id/test", p.sendTest)
+	get("/endpoints/:id/recover", p.planRecovery)
+	post("/endpoints/:id/recover", p.startRecovery)
+	post("/endpoints/:id/dismiss", p.dismissBacklog)
+	get("/recoveries/:id", p.showRecovery)
+	post("/recoveries/:id/cancel", p.cancelRecovery)
+	get("/callbacks", p.listCallbacks)
+	post("/callbacks", p.revealCallbackSecret)
+	get("/callbacks/:id", p.showCallbackHost)
+	get("/schedule", p.showSchedule)
+	get("/deliveries", p.listDeliveries)
+	get("/deliveries/export", p.exportDeliveries)
+	post("/deliveries/replay", p.replaySelection)
+	get("/deliveries/:id", p.showDelivery)
+	post("/deliveries/:id/replay", p.replay)
+	get("/events", p.listEvents)
+	get("/events/:id", p.showEvent)
+	get("/events/:id/payload", p.downloadPayload)
+	post("/events/:id/send", p.sendEvent)
+	get("/event-types", p.listEventTypes)
+	get("/search", p.search)
+	get("/activity", p.listActivity)
+	get("/settings", p.showSettings)
+	post("/settings/members/:id/role", p.setRole)
+	post("/settings/members/:id/remove", p.removeMember)
+	post("/settings/invitations", p.invite)
+	post("/settings/invitations/:id/withdraw", p.withdrawInvitation)
+	post("/settings/keys", p.createKey)
+	post("/settings/keys/:id/revoke", p.revokeKey)
+	post("/settings/alerts", p.setAlerts)
+}
+
+func (p *portal) mountConsole(e *echo.Echo, forms echo.MiddlewareFunc) {
+	e.GET("/staff/login", p.showStaffLogin)
+	e.POST("/staff/login", p.logInStaff, forms)
+	e.POST("/staff/logout", p.logOutStaff, forms)
+
+	get := func(path string, handle func(visit) error) { e.GET("/staff"+path, p.staffOnly(handle)) }
+	post := func(path string, handle func(visit) error) { e.POST("/staff"+path, p.staffOnly(handle), forms) }
+
+	get("", p.searchAccounts)
+	get("/accounts/:account", p.showCase)
+	post("/accounts/:account/impersonate", p.impersonate)
+	post("/impersonation/end", p.endImpersonation)
+	get("/password", p.showStaffPassword)
+	post("/password", p.changeStaffPassword)
+	get("/team", p.showTeam)
+	post("/team", p.addStaff)
+	post("/team/:id/role", p.setStaffRole)
+	post("/team/:id/remove", p.removeStaff)
+	get("/operator-keys", p.showOperatorKeys)
+	post("/operator-keys", p.createOperatorKey)
+	post("/operator-keys/:id/revoke", p.revokeOperatorKey)
+	get("/audit", p.listAllActivity)
+}

@@ -1,0 +1,79 @@
+package web
+
+import (
+	"context"
+	"net/http"
+	"strings"
+
+	"github.com/gorilla/sessions"
+	"github.com/labstack/echo/v4"
+
+	"github.com/waybill-project/waybill/internal/auth"
+	"github.com/waybill-project/waybill/internal/fault"
+	"github.com/waybill-project/waybill/internal/seal"
+	"github.com/waybill-project/waybill/internal/store"
+)
+
+// Staff have a cookie of their own, so a visit never touches a customer's session.
+const (
+	sessionCookie = "waybill_session"
+	staffCookie   = "waybill_staff"
+	tokenKey      = "token"
+)
+
+// newCookies keeps a token in the cookie and the session in Postgres, so that
+// logging out ends it for every copy of the cookie.
+func newCookies(box *seal.Box, baseURL string) *sessions.CookieStore {
+	var keys [][]byte
+	for ; box != nil; box = box.Other {
+		keys = append(keys, box.Derive("cookie signature", nil), box.Derive("cookie encryption", nil))
+	}
+	cookies := sessions.NewCookieStore(keys...)
+	// The library's defaults, Secure and SameSite=None, break plain HTTP on localhost.
+	cookies.Options = &sessions.Options{
+		Path: "/", HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: strings.HasPrefix(baseURL, "https://"),
+	}
+	cookies.MaxAge(int(auth.SessionLifetime.Seconds()))
+	return cookies
+}
+
+// token treats a cookie that cannot be read as no cookie.
+func (p *portal) token(c echo.Context, cookie string) string {
+	session, _ := p.cookies.New(c.Request(), cookie)
+	token, _ := session.Values[tokenKey].(string)
+	return token
+}
+
+// switchSession ends the session in a cookie, and puts another there, or none.
+func (p *portal) switchSession(c echo.Context, cookie, token string) error {
+	if err := auth.LogOut(c.Request().Context(), p.DB, p.token(c, cookie)); err != nil {
+		return err
+	}
+	session := sessions.NewSession(p.cookies, cookie)
+	session.Options, session.Values[tokenKey] = new(*p.cookies.Options), token
+	if token == "" {
+		session.Options.MaxAge = -1
+	}
+	return p.cookies.Save(c.Request(), c.Response(), session)
+}
+
+// resume finds whose session a cookie holds. A page that refreshes itself does
+// not keep its session from going idle.
+func resume[Who auth.Person | auth.Staff](p *portal, c echo.Context, cookie string, find func(context.Context, *store.DB, string) (Who, error)) (who Who, err error) {
+	ctx, token := c.Request().Context(), p.token(c, cookie)
+	if token == "" {
+		return who, fault.Unauthenticated("log in to continue")
+	}
+	if who, err = find(ctx, p.DB, token); err == nil && c.Request().Header.Get("Waybill-Refresh") == "" {
+		err = auth.Touch(ctx, p.DB, token)
+	}
+	return who, err
+}
+
+func (p *portal) person(c echo.Context) (auth.Person, error) {
+	return resume(p, c, sessionCookie, auth.Resume)
+}
+
+func (p *portal) staff(c echo.Context) (auth.Staff, error) {
+	return resume(p, c, staffCookie, auth.ResumeStaff)
+}
