@@ -15,6 +15,7 @@ CREATE TABLE accounts (
     id           text COLLATE "C" PRIMARY KEY CHECK (id ~ '^[A-Za-z0-9_.-]{1,128}$'),
     name         text NOT NULL,
     alert_emails text[] NOT NULL DEFAULT '{}',
+    deleting     boolean NOT NULL DEFAULT false, -- it is closed, and its rows are going
     created_at   timestamptz NOT NULL DEFAULT now()
 );
 

@@ -221,6 +221,7 @@ CREATE INDEX attempts_by_recovery ON attempts (recovery_id, sent_at) INCLUDE (st
     WHERE recovery_id IS NOT NULL;
 CREATE INDEX attempts_failed ON attempts (endpoint_id, sent_at)
     WHERE (status NOT BETWEEN 200 AND 299 OR failure_kind <> 'interrupted') AND NOT test;
+CREATE INDEX attempts_unjudged ON attempts (endpoint_id, sent_at) WHERE test OR failure_kind = 'interrupted';
 CREATE TRIGGER immutable BEFORE UPDATE ON attempts
     FOR EACH STATEMENT EXECUTE FUNCTION refuse_update();
 
@@ -231,6 +232,11 @@ SELECT * FROM attempts WHERE status BETWEEN 200 AND 299 AND NOT test;
 
 CREATE VIEW failures AS
 SELECT * FROM attempts WHERE (status NOT BETWEEN 200 AND 299 OR failure_kind <> 'interrupted') AND NOT test;
+
+-- Every attempt, written so that a search by endpoint and time uses the three partial indexes.
+CREATE VIEW attempts_by_time AS
+SELECT * FROM successes UNION ALL SELECT * FROM failures
+UNION ALL SELECT * FROM attempts WHERE test OR failure_kind = 'interrupted';
 
 -- The one definition of a delivery's state. An automatic send that a claim
 -- would drop is not joined, so it never shows a countdown.

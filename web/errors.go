@@ -30,6 +30,9 @@ func (p *portal) renderError(err error, c echo.Context) {
 	default:
 		refusal = problem.From(r.Context(), p.Log, err)
 	}
+	if refusal.Status == http.StatusServiceUnavailable {
+		c.Response().Header().Set("Retry-After", "1")
+	}
 	if strings.HasPrefix(r.URL.Path, api.Prefix) {
 		c.Response().Header().Set("Content-Type", "application/problem+json")
 		err = c.JSON(refusal.Status, api.Model(refusal))

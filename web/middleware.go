@@ -1,10 +1,8 @@
 package web
 
 import (
-	"log/slog"
 	"net/http"
 	"net/url"
-	"time"
 
 	"github.com/labstack/echo/v4"
 
@@ -17,26 +15,6 @@ const (
 		"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 	maxFormBytes = 256 << 10
 )
-
-// logRequests logs refusals and failures, and at debug level everything. The
-// query is left out, for it may hold a token or a customer's data.
-func logRequests(log *slog.Logger) echo.MiddlewareFunc {
-	return func(next echo.HandlerFunc) echo.HandlerFunc {
-		return func(c echo.Context) error {
-			start := time.Now()
-			if err := next(c); err != nil {
-				c.Error(err)
-			}
-			level, r := slog.LevelDebug, c.Request()
-			if c.Response().Status >= http.StatusBadRequest {
-				level = slog.LevelInfo
-			}
-			log.LogAttrs(r.Context(), level, "request", slog.String("method", r.Method), slog.String("path", r.URL.Path),
-				slog.Int("status", c.Response().Status), slog.Int64("duration_ms", time.Since(start).Milliseconds()))
-			return nil
-		}
-	}
-}
 
 func secureHeaders(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {

@@ -19,6 +19,7 @@ import (
 	"github.com/waybill-project/waybill/internal/config"
 	"github.com/waybill-project/waybill/internal/endpoint"
 	"github.com/waybill-project/waybill/internal/mail"
+	"github.com/waybill-project/waybill/internal/metrics"
 	"github.com/waybill-project/waybill/internal/publish"
 	"github.com/waybill-project/waybill/internal/queue"
 	"github.com/waybill-project/waybill/internal/seal"
@@ -38,12 +39,15 @@ type Config struct {
 	Box   *seal.Box
 	Waker *queue.Waker
 	Log   *slog.Logger
+	// Metrics may be nil.
+	Metrics *metrics.Metrics
 	// SampleLogins are offered on the login page. Only the demo has any.
 	SampleLogins []views.SampleLogin
 }
 
 // New returns the handler of every route.
 func New(c Config) (*echo.Echo, error) {
+	c.Log = slog.New(withRequestID{c.Log.Handler()})
 	endpoints := endpoint.Registry{DB: c.DB, Box: c.Box, Network: c.Settings.Network(), MaxPerAccount: c.Settings.MaxEndpoints}
 	look, err := brand.Load(c.Settings)
 	if err != nil {
@@ -64,7 +68,7 @@ func New(c Config) (*echo.Echo, error) {
 
 	e := echo.New()
 	e.HTTPErrorHandler = p.renderError
-	e.Use(logRequests(c.Log), secureHeaders, refuseUnstorable, middleware.RecoverWithConfig(middleware.RecoverConfig{
+	e.Use(logRequests(c.Log, c.Metrics), secureHeaders, shedLoad(c.Settings.MaxPayloadBytes), refuseUnstorable, middleware.RecoverWithConfig(middleware.RecoverConfig{
 		LogErrorFunc: func(_ echo.Context, err error, stack []byte) error { return fmt.Errorf("panic: %w\n%s", err, stack) },
 	}))
 

@@ -36,16 +36,26 @@ func (p *process) connect(ctx context.Context, prepare func(context.Context) err
 	case s.SecretKey == "":
 		return errNoKey
 	}
-	if p.redis, err = queue.OpenRedis(s.RedisURL, s.RedisTLSVerify); err != nil {
-		return errors.New("REDIS_URL cannot be read; write it as redis://:PASSWORD@HOST:6379, or with rediss:// for TLS")
+	if err := p.openRedis(); err != nil {
+		return err
 	}
-	p.closers = append(p.closers, p.redis.Close)
 	p.waker = queue.NewWaker(p.redis, p.log)
 	for _, step := range []func(context.Context) error{p.openDatabase, prepare, p.openBox, p.checkDefaultPolicy} {
 		if err := step(ctx); err != nil {
 			return err
 		}
 	}
+	return nil
+}
+
+func (p *process) openRedis() (err error) {
+	if p.settings.RedisURL == "" {
+		return errNoRedis
+	}
+	if p.redis, err = queue.OpenRedis(p.settings.RedisURL, p.settings.RedisTLSVerify); err != nil {
+		return errors.New("REDIS_URL cannot be read; write it as redis://:PASSWORD@HOST:6379, or with rediss:// for TLS")
+	}
+	p.closers = append(p.closers, p.redis.Close)
 	return nil
 }
 

@@ -25,6 +25,7 @@ type commands struct {
 	Worker  workerCommand  `cmd:"" help:"Deliver webhooks."`
 	Migrate migrateCommand `cmd:"" help:"Bring the database schema up to date."`
 	Admin   adminCommand   `cmd:"" help:"Make operator keys and staff logins, and look after the database."`
+	Doctor  doctorCommand  `cmd:"" help:"Check settings, services, schema, clock and backlog."`
 	Version versionCommand `cmd:"" help:"Print the version."`
 }
 

@@ -7,22 +7,19 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"net/http"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/redis/go-redis/v9"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/waybill-project/waybill/internal/brand"
 	"github.com/waybill-project/waybill/internal/config"
+	"github.com/waybill-project/waybill/internal/metrics"
 	"github.com/waybill-project/waybill/internal/queue"
 	"github.com/waybill-project/waybill/internal/seal"
 	"github.com/waybill-project/waybill/internal/store"
-	"github.com/waybill-project/waybill/internal/upkeep"
 	"github.com/waybill-project/waybill/views"
-	"github.com/waybill-project/waybill/web"
 )
 
 // process holds what a command has opened so far.
@@ -33,6 +30,7 @@ type process struct {
 	box          *seal.Box
 	redis        *redis.Client
 	waker        *queue.Waker
+	metrics      *metrics.Metrics
 	listener     net.Listener
 	sampleLogins []views.SampleLogin
 	closers      []func() error
@@ -52,6 +50,15 @@ func (p *process) close() {
 
 // run keeps the roles going until ctx ends or one of them fails.
 func (p *process) run(ctx context.Context, roles ...func(context.Context) error) error {
+	if p.settings.MetricsAddr != "" {
+		listener, err := net.Listen("tcp", p.settings.MetricsAddr)
+		if err != nil {
+			return fmt.Errorf("cannot listen for metrics (%w); give each process its own WAYBILL_METRICS_ADDR, such as 127.0.0.1:9090", err)
+		}
+		p.log.Info("serving metrics", "address", listener.Addr().String())
+		p.metrics = metrics.New(p.readBacklog)
+		roles = append(roles, func(ctx context.Context) error { return p.serve(ctx, listener, p.metrics.Handler()) })
+	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
 		p.waker.Run(ctx)
@@ -76,43 +83,4 @@ func (p *process) listen() (err error) {
 	p.closers = append(p.closers, p.listener.Close)
 	s.BaseURL = cmp.Or(s.BaseURL, fmt.Sprintf("http://localhost:%d", p.listener.Addr().(*net.TCPAddr).Port))
 	return nil
-}
-
-func (p *process) serveWeb(ctx context.Context) error {
-	handler, err := web.New(web.Config{
-		Settings: p.settings, DB: p.db, Redis: p.redis, Box: p.box, Waker: p.waker, Log: p.log, SampleLogins: p.sampleLogins,
-	})
-	if err != nil {
-		return err
-	}
-	server := &http.Server{
-		Handler: handler, ErrorLog: slog.NewLogLogger(p.log.Handler(), slog.LevelWarn),
-		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
-	}
-	if p.settings.APIKey == "" {
-		p.log.Info("WAYBILL_API_KEY is not set, so the API takes only keys from `waybill admin create-key` or the staff console")
-	}
-	p.log.Info("serving the portal and the API", "url", p.settings.BaseURL, "address", p.listener.Addr().String())
-	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(p.listener) }()
-	select {
-	case err := <-failed:
-		return err
-	case <-ctx.Done():
-	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 25*time.Second)
-	defer cancel()
-	return server.Shutdown(ctx)
-}
-
-func (p *process) deliver(ctx context.Context) error {
-	p.log.Info("delivering webhooks")
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return upkeep.Upkeep{DB: p.db, Wake: p.waker.Wake, Log: p.log}.Run(ctx) })
-	group.Go(func() error {
-		return queue.Run(ctx, queue.Config{
-			DB: p.db, Redis: p.redis, Waker: p.waker, Box: p.box, Log: p.log, Network: p.settings.Network(), DNSServer: p.settings.DNSServer,
-		})
-	})
-	return group.Wait()
 }

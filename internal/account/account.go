@@ -23,9 +23,10 @@ import (
 const (
 	maxNameBytes   = 255
 	maxAlertEmails = 20
-	// reservedID is kept for the events that Waybill sends to the operator.
-	reservedID = "_operator"
 )
+
+// OperatorID is the account whose events are Waybill's alerts to the operator.
+const OperatorID = "_operator"
 
 var validID = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,128}$`)
 
@@ -37,6 +38,10 @@ type Account struct {
 	CreatedAt   time.Time
 }
 
+func fromRow(row store.Account) Account {
+	return Account{row.ID, row.Name, row.AlertEmails, row.CreatedAt}
+}
+
 // Put creates an account or renames it, and reports whether it is new. Nil
 // alertEmails leave the stored ones alone.
 func Put(ctx context.Context, db *store.DB, op auth.Operator, id, name string, alertEmails []string) (Account, bool, error) {
@@ -46,7 +51,7 @@ func Put(ctx context.Context, db *store.DB, op auth.Operator, id, name string, a
 	switch {
 	case !validID.MatchString(id):
 		return Account{}, false, fault.Invalid("account", `an id has 1 to 128 letters, digits, "_", "-" and "."`)
-	case id == reservedID, strings.Trim(id, ".") == "": // "." and ".." cannot be put in a URL
+	case id == OperatorID, strings.Trim(id, ".") == "": // "." and ".." cannot be put in a URL
 		return Account{}, false, fault.Invalid("account", "the id %q is reserved", id)
 	}
 	name, err := input.Line("name", name, maxNameBytes)
@@ -64,6 +69,9 @@ func Put(ctx context.Context, db *store.DB, op auth.Operator, id, name string, a
 			return err
 		}
 		row, err = q.PutAccount(ctx, store.PutAccountParams{ID: id, Name: name, AlertEmails: emails})
+		if errors.Is(err, pgx.ErrNoRows) {
+			return fault.Conflict("this account is still being deleted; its id is free when that has finished")
+		}
 		if err != nil || row.Name == before.Name && slices.Equal(row.AlertEmails, before.AlertEmails) {
 			return err
 		}
@@ -106,7 +114,7 @@ func cleanEmails(typed []string) ([]string, error) {
 // Get returns the scope's account.
 func Get(ctx context.Context, db *store.DB, scope auth.Scope) (Account, error) {
 	row, err := db.GetAccount(ctx, scope.Account())
-	return Account(row), store.Missing(err, "account", scope.Account())
+	return fromRow(row), store.Missing(err, "account", scope.Account())
 }
 
 // List pages through all accounts.
@@ -117,6 +125,6 @@ func List(ctx context.Context, db *store.DB, op auth.Operator, page keyset.Reque
 	return keyset.Fetch(page, func(w keyset.Window) ([]store.Account, error) {
 		return db.ListAccounts(ctx, store.ListAccountsParams{BeforeTime: w.Before.Time(), BeforeID: w.Before.ID, RowLimit: w.Rows()})
 	}, func(row store.Account) (Account, keyset.Key) {
-		return Account(row), keyset.At(row.CreatedAt, row.ID)
+		return fromRow(row), keyset.At(row.CreatedAt, row.ID)
 	})
 }

@@ -23,6 +23,7 @@ const (
 	RevealedSecret    Action = "revealed the signing secret of"
 
 	SavedAccount        Action = "saved the account"
+	DeletedAccount      Action = "deleted the account"
 	ChangedAlerts       Action = "changed the alert addresses"
 	AddedMember         Action = "added the member"
 	ChangedRole         Action = "changed the role of"

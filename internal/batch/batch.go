@@ -5,6 +5,8 @@ package batch
 
 import (
 	"context"
+	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -73,6 +75,14 @@ func (c *Committer[T]) take() []member[T] {
 	return group
 }
 
+func (c *Committer[T]) takeAll() []member[T] {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	all := c.waiting
+	c.waiting = nil
+	return all
+}
+
 // settle tries each member of a refused group alone, so that one bad member
 // fails by itself. An outage is nobody's fault, and may have hidden a commit
 // that went through, so it is not tried again here.
@@ -85,6 +95,9 @@ func (c *Committer[T]) settle(group []member[T]) {
 	err := c.commit(ctx, items)
 	cancel()
 	alone := err != nil && len(group) > 1 && !store.Unavailable(err)
+	if errors.Is(err, context.DeadlineExceeded) {
+		group = append(slices.Clip(group), c.takeAll()...) // those behind would each wait as long, for the same answer
+	}
 	for i, m := range group {
 		if alone {
 			c.settle(group[i : i+1])

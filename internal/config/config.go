@@ -3,6 +3,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -12,6 +13,7 @@ import (
 	"reflect"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/caarlos0/env/v11"
 
@@ -22,32 +24,35 @@ import (
 // Settings is everything that the environment can set. A want tag finishes the
 // sentence "it must be …".
 type Settings struct {
-	DatabaseURL     string     `env:"DATABASE_URL"`
-	RedisURL        string     `env:"REDIS_URL"`
-	RedisTLSVerify  bool       `env:"WAYBILL_REDIS_TLS_VERIFY" envDefault:"true" want:"true or false"`
-	DBMaxConns      int        `env:"WAYBILL_DB_MAX_CONNS" envDefault:"10" want:"a whole number from 2 to 1000"`
-	Port            uint16     `env:"PORT" envDefault:"8080" want:"a port number, such as 8080"`
-	Host            string     `env:"WAYBILL_HOST"`
-	BaseURL         string     `env:"WAYBILL_BASE_URL" want:"a URL without a path, such as https://webhooks.example.com"`
-	SecretKey       string     `env:"WAYBILL_SECRET_KEY"`
-	OtherSecretKey  string     `env:"WAYBILL_OTHER_SECRET_KEY"`
-	LoginURL        string     `env:"WAYBILL_LOGIN_URL" want:"a URL, such as https://app.example.com/webhooks-login"`
-	TrustedProxies  Networks   `env:"WAYBILL_TRUSTED_PROXIES" want:"a comma-separated list of CIDRs, such as 10.0.0.0/8"`
-	SMTPURL         string     `env:"WAYBILL_SMTP_URL"`
-	MailFrom        string     `env:"WAYBILL_MAIL_FROM"`
-	APIKey          string     `env:"WAYBILL_API_KEY"`
-	AllowNetworks   Networks   `env:"WAYBILL_ALLOW_NETWORKS" want:"a comma-separated list of CIDRs, such as 127.0.0.0/8,10.1.0.0/16"`
-	DNSServer       string     `env:"WAYBILL_DNS_SERVER" want:"host:port, such as 10.0.0.2:53"`
-	RequireHTTPS    bool       `env:"WAYBILL_REQUIRE_HTTPS" want:"true or false"`
-	DefaultPolicy   string     `env:"WAYBILL_DEFAULT_RETRY_POLICY" envDefault:"exponential"`
-	MaxPayloadBytes int        `env:"WAYBILL_MAX_PAYLOAD_BYTES" envDefault:"1048576" want:"a number of bytes from 1 to 67108864"`
-	MaxEndpoints    int        `env:"WAYBILL_MAX_ENDPOINTS" envDefault:"100" want:"a whole number from 1 to 10000"`
-	BrandName       string     `env:"WAYBILL_BRAND_NAME" envDefault:"Waybill"`
-	BrandLogo       string     `env:"WAYBILL_BRAND_LOGO"`
-	BrandColor      string     `env:"WAYBILL_BRAND_COLOR"`
-	BrandAppURL     string     `env:"WAYBILL_BRAND_APP_URL"`
-	LogFormat       string     `env:"WAYBILL_LOG_FORMAT" want:"json or text"`
-	LogLevel        slog.Level `env:"WAYBILL_LOG_LEVEL" envDefault:"info" want:"debug, info, warn or error"`
+	DatabaseURL      string        `env:"DATABASE_URL"`
+	RedisURL         string        `env:"REDIS_URL"`
+	RedisTLSVerify   bool          `env:"WAYBILL_REDIS_TLS_VERIFY" envDefault:"true" want:"true or false"`
+	DBMaxConns       int           `env:"WAYBILL_DB_MAX_CONNS" envDefault:"10" want:"a whole number from 2 to 1000"`
+	Port             uint16        `env:"PORT" envDefault:"8080" want:"a port number, such as 8080"`
+	Host             string        `env:"WAYBILL_HOST"`
+	BaseURL          string        `env:"WAYBILL_BASE_URL" want:"a URL without a path, such as https://webhooks.example.com"`
+	SecretKey        string        `env:"WAYBILL_SECRET_KEY"`
+	OtherSecretKey   string        `env:"WAYBILL_OTHER_SECRET_KEY"`
+	LoginURL         string        `env:"WAYBILL_LOGIN_URL" want:"a URL, such as https://app.example.com/webhooks-login"`
+	TrustedProxies   Networks      `env:"WAYBILL_TRUSTED_PROXIES" want:"a comma-separated list of CIDRs, such as 10.0.0.0/8"`
+	SMTPURL          string        `env:"WAYBILL_SMTP_URL"`
+	MailFrom         string        `env:"WAYBILL_MAIL_FROM"`
+	APIKey           string        `env:"WAYBILL_API_KEY"`
+	AllowNetworks    Networks      `env:"WAYBILL_ALLOW_NETWORKS" want:"a comma-separated list of CIDRs, such as 127.0.0.0/8,10.1.0.0/16"`
+	DNSServer        string        `env:"WAYBILL_DNS_SERVER" want:"host:port, such as 10.0.0.2:53"`
+	RequireHTTPS     bool          `env:"WAYBILL_REQUIRE_HTTPS" want:"true or false"`
+	DefaultPolicy    string        `env:"WAYBILL_DEFAULT_RETRY_POLICY" envDefault:"exponential"`
+	AttemptRetention time.Duration `env:"WAYBILL_ATTEMPT_RETENTION" envDefault:"30d" want:"a length of time with its unit, such as 30d, and no longer than WAYBILL_EVENT_RETENTION"`
+	EventRetention   time.Duration `env:"WAYBILL_EVENT_RETENTION" envDefault:"90d" want:"a length of time with its unit, such as 90d"`
+	MetricsAddr      string        `env:"WAYBILL_METRICS_ADDR"`
+	MaxPayloadBytes  int           `env:"WAYBILL_MAX_PAYLOAD_BYTES" envDefault:"1048576" want:"a number of bytes from 1 to 67108864"`
+	MaxEndpoints     int           `env:"WAYBILL_MAX_ENDPOINTS" envDefault:"100" want:"a whole number from 1 to 10000"`
+	BrandName        string        `env:"WAYBILL_BRAND_NAME" envDefault:"Waybill"`
+	BrandLogo        string        `env:"WAYBILL_BRAND_LOGO"`
+	BrandColor       string        `env:"WAYBILL_BRAND_COLOR"`
+	BrandAppURL      string        `env:"WAYBILL_BRAND_APP_URL"`
+	LogFormat        string        `env:"WAYBILL_LOG_FORMAT" want:"json or text"`
+	LogLevel         slog.Level    `env:"WAYBILL_LOG_LEVEL" envDefault:"info" want:"debug, info, warn or error"`
 }
 
 // Load reads the settings from a list of NAME=value pairs, as os.Environ gives.
@@ -58,7 +63,7 @@ func Load(environ []string) (Settings, error) {
 	}
 	s, err := env.ParseAsWithOptions[Settings](env.Options{
 		Environment: values,
-		FuncMap:     map[reflect.Type]env.ParserFunc{reflect.TypeFor[bool](): parseBool},
+		FuncMap:     map[reflect.Type]env.ParserFunc{reflect.TypeFor[bool](): parseBool, reflect.TypeFor[time.Duration](): parseDuration},
 	})
 	wrong := s.outOfRange()
 	if unread, ok := errors.AsType[env.ParseError](err); ok {
@@ -68,7 +73,7 @@ func Load(environ []string) (Settings, error) {
 	}
 	if field, ok := reflect.TypeFor[Settings]().FieldByName(wrong); ok {
 		name := field.Tag.Get("env")
-		return Settings{}, fmt.Errorf("%s is %q; it must be %s", name, values[name], field.Tag.Get("want"))
+		return Settings{}, fmt.Errorf("%s is %q; it must be %s", name, cmp.Or(values[name], field.Tag.Get("envDefault")), field.Tag.Get("want"))
 	}
 	s.BaseURL = strings.ToLower(strings.TrimRight(s.BaseURL, "/"))
 	s.DefaultPolicy, s.LogFormat = input.Fold(s.DefaultPolicy), input.Fold(s.LogFormat)
@@ -91,6 +96,10 @@ func (s Settings) outOfRange() string {
 		return "LoginURL"
 	case s.DNSServer != "" && dnsErr != nil:
 		return "DNSServer"
+	case s.EventRetention < time.Second:
+		return "EventRetention"
+	case s.AttemptRetention < time.Second || s.AttemptRetention > s.EventRetention:
+		return "AttemptRetention"
 	case s.MaxPayloadBytes < 1 || s.MaxPayloadBytes > 64<<20:
 		return "MaxPayloadBytes"
 	case s.MaxEndpoints < 1 || s.MaxEndpoints > 10000:
@@ -117,6 +126,10 @@ func (s Settings) checkSecrets() error {
 func IsWebURL(value string) bool {
 	link, err := url.Parse(value)
 	return err == nil && link.Host != "" && (link.Scheme == "http" || link.Scheme == "https")
+}
+
+func parseDuration(value string) (any, error) {
+	return input.Duration("", value, 0, 36500*24*time.Hour)
 }
 
 func parseBool(value string) (any, error) {

@@ -20,6 +20,7 @@ const (
 	KindUnauthenticated
 	KindForbidden
 	KindTooMany
+	KindBusy
 )
 
 // Error is a refusal whose message is fit to show to the person who caused it.
@@ -77,6 +78,9 @@ func Forbidden(format string, args ...any) error {
 func TooMany(format string, args ...any) error {
 	return &Error{Kind: KindTooMany, Message: fmt.Sprintf(format, args...)}
 }
+
+// Busy refuses a request that the server has no room for now.
+func Busy(message string) error { return &Error{Kind: KindBusy, Message: message} }
 
 // Is reports whether err is a refusal of the given kind.
 func Is(err error, kind Kind) bool {

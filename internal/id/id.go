@@ -21,6 +21,7 @@ const (
 	Recovery Kind = "rcv_"
 	Staff    Kind = "stf_"
 	Visit    Kind = "vis_"
+	Request  Kind = "req_"
 	Token    Kind = "tok_"
 	Entry    Kind = "log_"
 	Key      Kind = "key_"

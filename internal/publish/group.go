@@ -37,37 +37,44 @@ type first struct {
 }
 
 func (p *Publisher) commit(ctx context.Context, requests []*request) error {
+	var wake []string
+	err := p.config.DB.Pipeline(ctx, func(q *store.Queries) (err error) {
+		wake, err = p.store(ctx, q, requests)
+		return err
+	})
+	if err == nil {
+		p.config.Wake(wake...)
+	}
+	return err
+}
+
+// store answers each request, and returns the endpoints to wake after the commit.
+func (p *Publisher) store(ctx context.Context, q *store.Queries, requests []*request) (wake []string, err error) {
 	g := group{
 		Config: &p.config, sequences: map[string]int64{}, subscribers: map[string][]store.ListSubscribersRow{},
 		firsts: map[accountKey]first{}, hosts: map[accountKey]string{},
 	}
-	err := p.config.DB.Pipeline(ctx, func(q *store.Queries) error {
-		if err := g.load(ctx, q, requests); err != nil {
-			return err
-		}
-		if err := g.loadHosts(ctx, q, requests); err != nil {
-			return err
-		}
-		for _, r := range requests {
-			r.receipt, r.refusal = g.admit(r)
-		}
-		if len(g.fresh) == 0 {
-			return nil
-		}
-		if err := g.storeHosts(ctx, q); err != nil {
-			return err
-		}
-		g.rows.DefaultPolicy = g.DefaultPolicy
-		now, err := q.InsertPublished(ctx, g.rows)
-		for _, receipt := range g.fresh {
-			receipt.CreatedAt = now
-		}
-		return err
-	})
-	if err == nil {
-		p.config.Wake(g.wake...)
+	if err := g.load(ctx, q, requests); err != nil {
+		return nil, err
 	}
-	return err
+	if err := g.loadHosts(ctx, q, requests); err != nil {
+		return nil, err
+	}
+	for _, r := range requests {
+		r.receipt, r.refusal = g.admit(r)
+	}
+	if len(g.fresh) == 0 {
+		return nil, nil
+	}
+	if err := g.storeHosts(ctx, q); err != nil {
+		return nil, err
+	}
+	g.rows.DefaultPolicy = g.DefaultPolicy
+	now, err := q.InsertPublished(ctx, g.rows)
+	for _, receipt := range g.fresh {
+		receipt.CreatedAt = now
+	}
+	return g.wake, err
 }
 
 // load locks the accounts' counters first. That also puts publishes with one

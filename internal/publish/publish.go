@@ -3,10 +3,12 @@
 package publish
 
 import (
+	"context"
 	"crypto/sha256"
 	"strings"
 	"time"
 
+	"github.com/waybill-project/waybill/internal/account"
 	"github.com/waybill-project/waybill/internal/auth"
 	"github.com/waybill-project/waybill/internal/batch"
 	"github.com/waybill-project/waybill/internal/endpoint"
@@ -110,4 +112,15 @@ func (p *Publisher) Publish(op auth.Operator, accountID string, event Event) (re
 		return receipt, r.refusal
 	}
 	return *r.receipt, nil
+}
+
+// Alert publishes Waybill's own events to the operator, in the caller's
+// transaction. The scheduler finds their sends, so nobody need be woken.
+func (p *Publisher) Alert(ctx context.Context, q *store.Queries, events ...Event) error {
+	requests := make([]*request, len(events))
+	for i, event := range events {
+		requests[i] = &request{Event: event, account: account.OperatorID}
+	}
+	_, err := p.store(ctx, q, requests)
+	return err
 }

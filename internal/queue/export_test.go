@@ -31,7 +31,7 @@ func NewLedger(ctx context.Context, db *store.DB) Ledger {
 func (l Ledger) Claim(endpointID string) ([]Lease, error) {
 	e := entry{claim: []string{endpointID}}
 	err := l.worker.commit(l.worker.claiming, []*entry{&e})
-	l.worker.inFlight.Store(0)
+	l.worker.inFlight = slots{}
 	return e.leases, err
 }
 

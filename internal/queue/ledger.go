@@ -22,12 +22,9 @@ type entry struct {
 }
 
 // target is an endpoint as it stands under its lock.
-type target struct {
-	status endpoint.Status
-	url    string
-	// callback is true for a host of callback URLs.
-	callback bool
-}
+type target store.LockEndpointsRow
+
+func (t target) status() endpoint.Status { return endpoint.Status(t.Status) }
 
 // commit is the one transaction of the pipeline. It locks the endpoints, and
 // only then, in later statements, reads what it decides by. So an edit, a pause
@@ -50,7 +47,7 @@ func (w *Worker) commit(ctx context.Context, entries []*entry) error {
 		return nil
 	}
 	var leases []lease
-	var dueSoon bool
+	var written written
 	err := w.config.DB.Pipeline(ctx, func(q *store.Queries) error {
 		locked, err := q.LockEndpoints(ctx, ids)
 		if err != nil {
@@ -58,9 +55,9 @@ func (w *Worker) commit(ctx context.Context, entries []*entry) error {
 		}
 		targets := make(map[string]target, len(locked))
 		for _, row := range locked {
-			targets[row.ID] = target{endpoint.Status(row.Status), row.URL, row.CallbackHost != nil}
+			targets[row.ID] = target(row)
 		}
-		if dueSoon, err = writeResults(ctx, q, results, targets); err != nil {
+		if written, err = writeResults(ctx, q, results, targets); err != nil {
 			return err
 		}
 		leases, err = w.claim(ctx, q, targets, claimants)
@@ -69,12 +66,15 @@ func (w *Worker) commit(ctx context.Context, entries []*entry) error {
 	if err != nil {
 		return err
 	}
-	w.inFlight.Add(int64(len(leases)))
+	for _, r := range written.results {
+		w.config.Metrics.Attempt(r.owed.Trigger, r.outcome, r.sentAt.Sub(r.owed.DueAt))
+	}
 	for _, l := range leases {
+		w.inFlight.add(l.OwedSend.AccountID, 1)
 		e := claimants[l.OwedSend.EndpointID]
 		e.leases = append(e.leases, l)
 	}
-	if dueSoon {
+	if written.dueSoon {
 		signal(w.nudge)
 	}
 	return nil
@@ -83,10 +83,9 @@ func (w *Worker) commit(ctx context.Context, entries []*entry) error {
 // claim leases only what can leave at once, and drops what an endpoint that is
 // off is still owed.
 func (w *Worker) claim(ctx context.Context, q *store.Queries, targets map[string]target, claimants map[string]*entry) ([]lease, error) {
-	room := maxInFlight - int(w.inFlight.Load())
-	var open []string
+	var open []target
 	for id, t := range targets {
-		if t.status.Off() {
+		if t.status().Off() {
 			more, err := endpoint.CancelSends(ctx, q, id)
 			if err != nil {
 				return nil, err
@@ -94,19 +93,21 @@ func (w *Worker) claim(ctx context.Context, q *store.Queries, targets map[string
 			if more {
 				w.config.Waker.Wake(id)
 			}
-		} else if t.status == endpoint.Active && claimants[id] != nil && len(open) < room {
-			open = append(open, id)
+		} else if t.status() == endpoint.Active && claimants[id] != nil {
+			open = append(open, t)
 		}
 	}
-	if len(open) == 0 {
+	offers := w.inFlight.ration(open)
+	if len(offers) == 0 {
 		return nil, nil
 	}
-	share, ceiling := ration(room, len(open))
+	params := store.LeaseDueSendsParams{LeaseToken: rand.Int64(), GraceMs: leaseGrace.Milliseconds()}
+	for _, o := range offers {
+		params.EndpointIDs = append(params.EndpointIDs, o.endpointID)
+		params.Shares, params.Ceilings = append(params.Shares, int32(o.share)), append(params.Ceilings, int32(o.ceiling))
+	}
 	asked := time.Now()
-	rows, err := q.LeaseDueSends(ctx, store.LeaseDueSendsParams{
-		EndpointIDs: open, Share: int32(share), Ceiling: int32(ceiling),
-		LeaseToken: rand.Int64(), GraceMs: leaseGrace.Milliseconds(),
-	})
+	rows, err := q.LeaseDueSends(ctx, params)
 	if err != nil {
 		return nil, err
 	}
@@ -125,17 +126,6 @@ func (w *Worker) claim(ctx context.Context, q *store.Queries, targets map[string
 	}
 	_, err = endLeases(ctx, q, needless)
 	return leases, err
-}
-
-// ration says how many of the process's free slots each of the endpoints may
-// take now, and how many requests it may then have in flight. The second half
-// of the slots goes only to endpoints that hold few, so receivers that hang
-// cannot take them all.
-func ration(room, endpoints int) (share, ceiling int) {
-	if share = (room - maxInFlight/2) / endpoints; share > 0 {
-		return share, maxInFlight
-	}
-	return max(1, room/2/endpoints), max(1, room/32)
 }
 
 // policyCache holds policy versions, which never change. Only commit uses it,

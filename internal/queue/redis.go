@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 
+	"github.com/hibiken/asynq"
 	"github.com/redis/go-redis/v9"
 )
 
@@ -45,3 +46,9 @@ func (l LibraryLog) Error(args ...any) { l.Debug(args...) }
 
 // Fatal implements asynq.Logger.
 func (l LibraryLog) Fatal(args ...any) { l.Log.Error(fmt.Sprint(args...)) }
+
+// CountWorkers says how many workers have lately told Redis that they are alive.
+func CountWorkers(client *redis.Client) (int, error) {
+	servers, err := asynq.NewInspectorFromRedisClient(client).Servers()
+	return len(servers), err
+}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/waybill-project/waybill/internal/account"
 	"github.com/waybill-project/waybill/internal/attempt"
 	"github.com/waybill-project/waybill/internal/endpoint"
 	"github.com/waybill-project/waybill/internal/id"
@@ -29,43 +30,55 @@ type result struct {
 	test bool
 }
 
+// written is what a transaction recorded.
+type written struct {
+	results []*result
+	// dueSoon is true if a send now falls due before the scheduler's next look.
+	dueSoon bool
+}
+
 // writeResults records each result whose lease is still there, with the send
-// that is owed next. It reports whether a send falls due before the scheduler's
-// next look.
-func writeResults(ctx context.Context, q *store.Queries, results []*result, targets map[string]target) (dueSoon bool, err error) {
+// that is owed next.
+func writeResults(ctx context.Context, q *store.Queries, results []*result, targets map[string]target) (w written, err error) {
 	results, delivered, err := win(ctx, q, results)
-	if err != nil || len(results) == 0 {
-		return false, err
+	if w.results = results; err != nil || len(results) == 0 {
+		return w, err
 	}
 	if err := disableGone(ctx, q, results, targets); err != nil {
-		return false, err
+		return w, err
 	}
 	for _, r := range results {
 		delivered[r.owed.DeliveryID] = delivered[r.owed.DeliveryID] || r.outcome.Succeeded()
 	}
 	attempts := make([]store.InsertAttemptsParams, len(results))
 	var owed []store.InsertOwedSendsParams
+	var exhausted []string
 	for i, r := range results {
 		attempts[i] = r.attempt()
-		t := targets[r.owed.EndpointID]
-		// A callback's 410 speaks for its own URL, and not for the host.
-		if t.status.Off() || t.callback && r.outcome.HasStatus(http.StatusGone) ||
-			r.owed.Trigger == attempt.Automatic && delivered[r.owed.DeliveryID] {
+		t, automatic := targets[r.owed.EndpointID], r.owed.Trigger == attempt.Automatic
+		if t.status().Off() || automatic && delivered[r.owed.DeliveryID] {
 			continue
 		}
-		if next, more := r.next(2*rand.Float64() - 1); more {
+		// A callback's 410 speaks for its own URL, and not for the host.
+		if next, more := r.next(2*rand.Float64() - 1); more && (t.CallbackHost == nil || !r.outcome.HasStatus(http.StatusGone)) {
 			owed, attempts[i].NextAttemptAt = append(owed, next), &next.DueAt
-			dueSoon = dueSoon || next.DueAt.Sub(r.endedAt) < 2*schedulerTick
+			w.dueSoon = w.dueSoon || next.DueAt.Sub(r.endedAt) < 2*schedulerTick
+		} else if automatic && !r.test && t.AccountID != account.OperatorID {
+			exhausted = append(exhausted, r.owed.DeliveryID)
 		}
 	}
 	if _, err = q.InsertAttempts(ctx, attempts); err == nil && len(owed) > 0 {
 		_, err = q.InsertOwedSends(ctx, owed)
 	}
+	if err == nil && len(exhausted) > 0 {
+		err = q.NoteExhausted(ctx, exhausted)
+	}
 	if err != nil {
-		return false, err
+		return w, err
 	}
 	recovering, err := followUp(ctx, q, results)
-	return dueSoon || recovering, err
+	w.dueSoon = w.dueSoon || recovering
+	return w, err
 }
 
 // disableGone switches off, in targets too, an endpoint that answered 410. A
@@ -75,8 +88,8 @@ func disableGone(ctx context.Context, q *store.Queries, results []*result, targe
 	for _, r := range results {
 		t := targets[r.owed.EndpointID]
 		if r.outcome.HasStatus(http.StatusGone) && r.owed.Trigger == attempt.Automatic && !r.test &&
-			!t.callback && !t.status.Off() && t.url == *r.owed.LeasedURL {
-			t.status = endpoint.Disabled
+			t.CallbackHost == nil && !t.status().Off() && t.URL == *r.owed.LeasedURL {
+			t.Status = string(endpoint.Disabled)
 			targets[r.owed.EndpointID] = t
 			if err := endpoint.Disable(ctx, q, r.owed.EndpointID, endpoint.Gone); err != nil {
 				return err

@@ -67,7 +67,7 @@ func (t *turn) start(leases []lease) {
 	for _, l := range leases {
 		t.sends.Go(func() {
 			result := t.send(l)
-			t.inFlight.Add(-1)
+			t.inFlight.add(result.owed.AccountID, -1)
 			if time.Now().Before(t.ends) {
 				t.start(t.record(result, result.owed.EndpointID))
 				return

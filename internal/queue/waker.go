@@ -2,6 +2,7 @@ package queue
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"maps"
 	"slices"
@@ -20,6 +21,9 @@ const (
 	endpointsPerWake = 256
 	// wakeSpacing lets a busy publisher's wake-ups merge into few tasks.
 	wakeSpacing = 5 * time.Millisecond
+	// With this many wake-ups waiting no worker is taking them, and more would
+	// only fill Redis. A worker that starts finds its work in Postgres.
+	mostWaiting = 10_000
 	// wakeTimeout is longer than a turn and its slowest request together.
 	wakeTimeout = 5 * time.Minute
 )
@@ -27,9 +31,13 @@ const (
 // Waker tells the workers which endpoints have sends due. A wake-up carries no
 // work, so a repeated one is harmless, and the scheduler heals a lost one.
 type Waker struct {
-	client *asynq.Client
-	log    *slog.Logger
-	ready  chan struct{}
+	client    *asynq.Client
+	inspector *asynq.Inspector
+	log       *slog.Logger
+	// counted is when Run last counted the wake-ups in Redis, and full what it found.
+	counted time.Time
+	full    bool
+	ready   chan struct{}
 
 	mu      sync.Mutex
 	pending map[string]struct{}
@@ -38,7 +46,7 @@ type Waker struct {
 // NewWaker returns a Waker, which is idle until it is Run.
 func NewWaker(client *redis.Client, log *slog.Logger) *Waker {
 	return &Waker{
-		client: asynq.NewClientFromRedisClient(client), log: log,
+		client: asynq.NewClientFromRedisClient(client), inspector: asynq.NewInspectorFromRedisClient(client), log: log,
 		ready: make(chan struct{}, 1), pending: map[string]struct{}{},
 	}
 }
@@ -83,6 +91,13 @@ func (w *Waker) take() []string {
 func (w *Waker) enqueue(ctx context.Context, ids []string) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
+	if time.Since(w.counted) > 5*time.Second {
+		last, _ := w.inspector.ListPendingTasks(queueName, asynq.PageSize(1), asynq.Page(mostWaiting)) // an outage shows below
+		w.counted, w.full = time.Now(), len(last) > 0
+	}
+	if w.full {
+		return errors.New("no worker is taking wake-ups; start one")
+	}
 	for some := range slices.Chunk(ids, endpointsPerWake) {
 		task := asynq.NewTask(wakeTask, []byte(strings.Join(some, " ")))
 		if _, err := w.client.EnqueueContext(ctx, task, asynq.Queue(queueName), asynq.MaxRetry(0), asynq.Timeout(wakeTimeout)); err != nil {

@@ -9,13 +9,13 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/hibiken/asynq"
 	"github.com/redis/go-redis/v9"
 
 	"github.com/waybill-project/waybill/internal/batch"
+	"github.com/waybill-project/waybill/internal/metrics"
 	"github.com/waybill-project/waybill/internal/netpolicy"
 	"github.com/waybill-project/waybill/internal/seal"
 	"github.com/waybill-project/waybill/internal/sender"
@@ -23,8 +23,6 @@ import (
 )
 
 const (
-	// maxInFlight caps the requests of one process.
-	maxInFlight = 1024
 	// pollInterval is how often an idle Asynq server looks for a task, and so
 	// most of the delay between a publish and its request.
 	pollInterval = 20 * time.Millisecond
@@ -43,6 +41,8 @@ type Config struct {
 	Network netpolicy.Policy
 	// DNSServer is the host:port of the resolver, or empty for the system's.
 	DNSServer string
+	// Metrics may be nil.
+	Metrics *metrics.Metrics
 	// Drain is how long a stopping worker waits for replies. Zero means 25 s.
 	Drain time.Duration
 }
@@ -53,7 +53,7 @@ type Worker struct {
 	sender   *sender.Sender
 	ledger   *batch.Committer[*entry]
 	policies policyCache
-	inFlight atomic.Int64
+	inFlight slots
 	// nudge tells the scheduler of a retry that falls due before its next look.
 	nudge chan struct{}
 

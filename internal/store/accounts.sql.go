@@ -37,7 +37,7 @@ func (q *Queries) DeleteUserWithoutAccounts(ctx context.Context, id string) erro
 }
 
 const getAccount = `-- name: GetAccount :one
-SELECT id, name, alert_emails, created_at FROM accounts WHERE id = $1
+SELECT id, name, alert_emails, deleting, created_at FROM accounts WHERE id = $1 AND NOT deleting
 `
 
 func (q *Queries) GetAccount(ctx context.Context, id string) (Account, error) {
@@ -47,6 +47,7 @@ func (q *Queries) GetAccount(ctx context.Context, id string) (Account, error) {
 		&i.ID,
 		&i.Name,
 		&i.AlertEmails,
+		&i.Deleting,
 		&i.CreatedAt,
 	)
 	return i, err
@@ -112,8 +113,8 @@ func (q *Queries) HasMember(ctx context.Context, arg HasMemberParams) (bool, err
 }
 
 const listAccounts = `-- name: ListAccounts :many
-SELECT id, name, alert_emails, created_at FROM accounts
-WHERE (created_at, id) < ($1::timestamptz, $2::text)
+SELECT id, name, alert_emails, deleting, created_at FROM accounts
+WHERE NOT deleting AND id <> '_operator' AND (created_at, id) < ($1::timestamptz, $2::text)
 ORDER BY created_at DESC, id DESC
 LIMIT $3
 `
@@ -137,6 +138,7 @@ func (q *Queries) ListAccounts(ctx context.Context, arg ListAccountsParams) ([]A
 			&i.ID,
 			&i.Name,
 			&i.AlertEmails,
+			&i.Deleting,
 			&i.CreatedAt,
 		); err != nil {
 			return nil, err
@@ -260,7 +262,7 @@ func (q *Queries) ListUsersByEmail(ctx context.Context, email string) ([]User, e
 }
 
 const lockAccount = `-- name: LockAccount :one
-SELECT id FROM accounts WHERE id = $1 FOR NO KEY UPDATE
+SELECT id FROM accounts WHERE id = $1 AND NOT deleting FOR NO KEY UPDATE
 `
 
 func (q *Queries) LockAccount(ctx context.Context, id string) (string, error) {
@@ -306,11 +308,12 @@ WITH put AS (
     VALUES ($1, $2, coalesce($3::text[], '{}'))
     ON CONFLICT (id) DO UPDATE
         SET name = excluded.name, alert_emails = coalesce($3::text[], accounts.alert_emails)
-    RETURNING id, name, alert_emails, created_at
+        WHERE NOT accounts.deleting
+    RETURNING id, name, alert_emails, deleting, created_at
 ), counter AS (
     INSERT INTO event_counters (account_id) SELECT id FROM put ON CONFLICT DO NOTHING RETURNING account_id
 )
-SELECT put.id, put.name, put.alert_emails, put.created_at, EXISTS (SELECT FROM counter) AS created FROM put
+SELECT put.id, put.name, put.alert_emails, put.deleting, put.created_at, EXISTS (SELECT FROM counter) AS created FROM put
 `
 
 type PutAccountParams struct {
@@ -323,6 +326,7 @@ type PutAccountRow struct {
 	ID          string
 	Name        string
 	AlertEmails []string
+	Deleting    bool
 	CreatedAt   time.Time
 	Created     bool
 }
@@ -334,6 +338,7 @@ func (q *Queries) PutAccount(ctx context.Context, arg PutAccountParams) (PutAcco
 		&i.ID,
 		&i.Name,
 		&i.AlertEmails,
+		&i.Deleting,
 		&i.CreatedAt,
 		&i.Created,
 	)

@@ -261,39 +261,6 @@ func (q *Queries) GetHealthFacts(ctx context.Context, arg GetHealthFactsParams) 
 	return items, nil
 }
 
-const listFailingEndpoints = `-- name: ListFailingEndpoints :many
-SELECT e.id, e.account_id FROM endpoints e
-CROSS JOIN LATERAL (SELECT max(f.sent_at) AS at FROM failures f WHERE f.endpoint_id = e.id) failed
-WHERE e.status = 'active' AND e.callback_host IS NULL AND failed.at > now() - interval '1 day'
-  AND NOT EXISTS (SELECT FROM successes s WHERE s.endpoint_id = e.id AND s.sent_at > failed.at)
-`
-
-type ListFailingEndpointsRow struct {
-	ID        string
-	AccountID string
-}
-
-// Across all accounts: endpoints that are on, and whose latest attempt failed within a day.
-func (q *Queries) ListFailingEndpoints(ctx context.Context) ([]ListFailingEndpointsRow, error) {
-	rows, err := q.db.Query(ctx, listFailingEndpoints)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []ListFailingEndpointsRow
-	for rows.Next() {
-		var i ListFailingEndpointsRow
-		if err := rows.Scan(&i.ID, &i.AccountID); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
 const listOutages = `-- name: ListOutages :many
 WITH RECURSIVE broken AS MATERIALIZED (
     SELECT hour - interval '1 minute' AS since, hour + interval '61 minutes' AS until FROM (

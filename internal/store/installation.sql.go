@@ -10,6 +10,64 @@ import (
 	"time"
 )
 
+const getServerFacts = `-- name: GetServerFacts :one
+SELECT current_setting('server_version_num')::int AS version, current_setting('fsync')::boolean AS fsync,
+       current_setting('synchronous_commit')::text AS synchronous_commit, current_setting('autovacuum')::boolean AS autovacuum,
+       current_setting('max_connections')::int AS max_connections,
+       (SELECT count(*) FROM pg_stat_get_backend_idset())::bigint AS connections,
+       clock_timestamp()::timestamptz AS now
+`
+
+type GetServerFactsRow struct {
+	Version           int32
+	Fsync             bool
+	SynchronousCommit string
+	Autovacuum        bool
+	MaxConnections    int32
+	Connections       int64
+	Now               time.Time
+}
+
+func (q *Queries) GetServerFacts(ctx context.Context) (GetServerFactsRow, error) {
+	row := q.db.QueryRow(ctx, getServerFacts)
+	var i GetServerFactsRow
+	err := row.Scan(
+		&i.Version,
+		&i.Fsync,
+		&i.SynchronousCommit,
+		&i.Autovacuum,
+		&i.MaxConnections,
+		&i.Connections,
+		&i.Now,
+	)
+	return i, err
+}
+
+const getUpkeepFacts = `-- name: GetUpkeepFacts :one
+SELECT (SELECT count(*) FROM api_keys WHERE account_id IS NULL) AS operator_keys, (SELECT count(*) FROM staff) AS staff,
+       (SELECT count(*) FROM outbox WHERE tries > 1) AS stuck_mail, key_check
+FROM installation
+`
+
+type GetUpkeepFactsRow struct {
+	OperatorKeys int64
+	Staff        int64
+	StuckMail    int64
+	KeyCheck     []byte
+}
+
+func (q *Queries) GetUpkeepFacts(ctx context.Context) (GetUpkeepFactsRow, error) {
+	row := q.db.QueryRow(ctx, getUpkeepFacts)
+	var i GetUpkeepFactsRow
+	err := row.Scan(
+		&i.OperatorKeys,
+		&i.Staff,
+		&i.StuckMail,
+		&i.KeyCheck,
+	)
+	return i, err
+}
+
 const keepKeyCheck = `-- name: KeepKeyCheck :one
 UPDATE installation SET key_check = coalesce(key_check, $1::bytea) RETURNING key_check
 `

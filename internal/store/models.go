@@ -14,6 +14,7 @@ type Account struct {
 	ID          string
 	Name        string
 	AlertEmails []string
+	Deleting    bool
 	CreatedAt   time.Time
 }
 
@@ -140,6 +141,23 @@ type EventType struct {
 	Example     []byte
 	RetryPolicy *string
 	CreatedAt   time.Time
+}
+
+type Incident struct {
+	EndpointID   string
+	FailingSince time.Time
+	HoursTold    int32
+	DisabledTold *time.Time
+}
+
+type Outbox struct {
+	ID        int64
+	AccountID string
+	Recipient string
+	Subject   string
+	Body      string
+	Tries     int32
+	DueAt     time.Time
 }
 
 type OwedSend struct {

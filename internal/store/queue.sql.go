@@ -163,12 +163,13 @@ SET lease_token = $1::bigint,
 FROM (
     SELECT due.id, coalesce(d.callback_url, e.url) AS url, coalesce(d.callback_sealed, e.url_sealed) AS url_sealed,
            e.secret_sealed, e.capture_bytes, d.policy_version_id, d.test, v.timeout_ms, ev.type, ev.payload, ev.created_at
-    FROM endpoints e
+    FROM (SELECT unnest($3::text[]) AS id, unnest($4::int[]) AS share, unnest($5::int[]) AS ceiling) offer
+    CROSS JOIN LATERAL (SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at FROM endpoints WHERE id = offer.id LIMIT 1) e
     CROSS JOIN LATERAL (
         SELECT w.id, w.delivery_id, w.event_id FROM owed_sends w
         WHERE w.endpoint_id = e.id AND w.leased_until IS NULL AND w.due_at <= statement_timestamp()
         ORDER BY w.due_at
-        LIMIT greatest(0, least($3::int, least($4::int, e.max_in_flight) - (
+        LIMIT greatest(0, least(offer.share, least(offer.ceiling, e.max_in_flight) - (
             SELECT count(*) FROM owed_sends l
             WHERE l.endpoint_id = e.id AND l.leased_until > statement_timestamp())))
     ) due
@@ -176,7 +177,6 @@ FROM (
         SELECT policy_version_id, callback_url, callback_sealed, test FROM deliveries WHERE id = due.delivery_id LIMIT 1) d
     CROSS JOIN LATERAL (SELECT timeout_ms FROM retry_policy_versions WHERE id = d.policy_version_id LIMIT 1) v
     CROSS JOIN LATERAL (SELECT type, payload, created_at FROM events WHERE id = due.event_id LIMIT 1) ev
-    WHERE e.id = ANY($5::text[])
 ) picked
 WHERE owed_sends.id = ANY(ARRAY[picked.id])
 RETURNING owed_sends.id, owed_sends.account_id, owed_sends.event_id, owed_sends.endpoint_id, owed_sends.delivery_id, owed_sends.trigger, owed_sends.number, owed_sends.interruptions, owed_sends.requested_by, owed_sends.recovery_id, owed_sends.due_at, owed_sends.lease_token, owed_sends.leased_at, owed_sends.leased_until, owed_sends.leased_url, picked.policy_version_id, picked.url_sealed, picked.secret_sealed, picked.capture_bytes, picked.test,
@@ -188,9 +188,9 @@ RETURNING owed_sends.id, owed_sends.account_id, owed_sends.event_id, owed_sends.
 type LeaseDueSendsParams struct {
 	LeaseToken  int64
 	GraceMs     int64
-	Share       int32
-	Ceiling     int32
 	EndpointIDs []string
+	Shares      []int32
+	Ceilings    []int32
 }
 
 type LeaseDueSendsRow struct {
@@ -211,9 +211,9 @@ func (q *Queries) LeaseDueSends(ctx context.Context, arg LeaseDueSendsParams) ([
 	rows, err := q.db.Query(ctx, leaseDueSends,
 		arg.LeaseToken,
 		arg.GraceMs,
-		arg.Share,
-		arg.Ceiling,
 		arg.EndpointIDs,
+		arg.Shares,
+		arg.Ceilings,
 	)
 	if err != nil {
 		return nil, err

@@ -3,72 +3,67 @@
 package upkeep
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"log/slog"
+	"slices"
+	"sync"
 	"time"
 
-	"github.com/waybill-project/waybill/internal/endpoint"
-	"github.com/waybill-project/waybill/internal/health"
+	"github.com/waybill-project/waybill/internal/alert"
 	"github.com/waybill-project/waybill/internal/recovery"
+	"github.com/waybill-project/waybill/internal/retention"
 	"github.com/waybill-project/waybill/internal/staff"
-	"github.com/waybill-project/waybill/internal/store"
 )
 
-const tick = 30 * time.Second
+const tick = 10 * time.Second
 
 // Upkeep is what the jobs need.
 type Upkeep struct {
-	DB *store.DB
-	// Wake tells the workers of an endpoint that they have something to do for.
-	Wake func(endpointIDs ...string)
-	Log  *slog.Logger
+	alert.Watch
+	Keep retention.Periods
 }
 
-// Run does every job now, and then twice a minute, until ctx ends.
-func (u Upkeep) Run(ctx context.Context) error {
-	for ticks := time.Tick(tick); ; {
-		if err := u.Once(ctx); err != nil && ctx.Err() == nil {
-			u.Log.Warn("background work failed, and will be tried again", "error", err)
-		}
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-ticks:
-		}
+type job = func(context.Context) error
+
+// lanes groups the jobs, so that a slow mail server or a long pruning holds up nothing else.
+func (u Upkeep) lanes() [][]job {
+	return [][]job{
+		{
+			u.Endpoints, u.Deliveries, u.DB.FoldTallies, u.DB.DeleteExpiredLogins,
+			func(ctx context.Context) error { return recovery.Resume(ctx, u.DB) },
+			func(ctx context.Context) error { return staff.CloseExpiredVisits(ctx, u.DB) },
+		},
+		{func(ctx context.Context) error { return retention.Prune(ctx, u.DB, u.Keep) }},
+		{u.SendMail},
 	}
+}
+
+func runAll(ctx context.Context, jobs []job) (err error) {
+	for _, do := range jobs {
+		err = cmp.Or(err, do(ctx))
+	}
+	return err
 }
 
 // Once does every job once.
-func (u Upkeep) Once(ctx context.Context) error {
-	return errors.Join(
-		u.disableFailing(ctx), recovery.Resume(ctx, u.DB), u.DB.FoldTallies(ctx),
-		staff.CloseExpiredVisits(ctx, u.DB), u.DB.DeleteExpiredLogins(ctx),
-	)
-}
+func (u Upkeep) Once(ctx context.Context) error { return runAll(ctx, slices.Concat(u.lanes()...)) }
 
-// disableFailing judges each endpoint again under its lock, so that a success
-// or an edit that has just been recorded saves it.
-func (u Upkeep) disableFailing(ctx context.Context) error {
-	failing, err := u.DB.ListFailingEndpoints(ctx)
-	for i := 0; err == nil && i < len(failing); i++ {
-		e, disabled := failing[i], false
-		err = u.DB.Write(ctx, func(q *store.Queries) error {
-			if _, err := q.LockEndpoints(ctx, []string{e.ID}); err != nil {
-				return err
+// Run does every job now, and then every ten seconds, until ctx ends.
+func (u Upkeep) Run(ctx context.Context) error {
+	var running sync.WaitGroup
+	for _, lane := range u.lanes() {
+		running.Go(func() {
+			for ticks := time.Tick(tick); ctx.Err() == nil; {
+				if err := runAll(ctx, lane); err != nil && ctx.Err() == nil {
+					u.Log.Warn("background work failed, and will be tried again", "error", err)
+				}
+				select {
+				case <-ctx.Done():
+				case <-ticks:
+				}
 			}
-			h, now, err := health.Judge(ctx, q, e.AccountID, e.ID)
-			if disabled = err == nil && h.DisableAt != nil && !h.DisableAt.After(now); !disabled {
-				return err
-			}
-			if err = endpoint.Disable(ctx, q, e.ID, endpoint.Failing); err == nil {
-				_, err = endpoint.CancelSends(ctx, q, e.ID)
-			}
-			return err
 		})
-		if disabled {
-			u.Wake(e.ID) // a claim drops what one batch left
-		}
 	}
-	return err
+	running.Wait()
+	return nil
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/waybill-project/waybill/internal/account"
 	"github.com/waybill-project/waybill/internal/auth"
+	"github.com/waybill-project/waybill/internal/retention"
 )
 
 // Account is one customer of the operator.
@@ -40,6 +41,15 @@ func (a *api) accounts() {
 		func(ctx context.Context, scope auth.Scope, _ *InAccount) (*reply[Account], error) {
 			found, err := account.Get(ctx, a.DB, scope)
 			return &reply[Account]{fromAccount(found)}, err
+		})
+
+	operate(a, route("DELETE /accounts/{account}", "deleteAccount", "Delete an account and all its data. 202 means that workers finish the job", http.StatusNoContent),
+		func(ctx context.Context, op auth.Operator, in *InAccount) (*struct{ Status int }, error) {
+			finished, err := retention.DeleteAccount(ctx, a.DB, op, in.Account)
+			if !finished {
+				return &struct{ Status int }{http.StatusAccepted}, err
+			}
+			return &struct{ Status int }{http.StatusNoContent}, err
 		})
 
 	operate(a, route("GET /accounts", "listAccounts", "List accounts", http.StatusOK),

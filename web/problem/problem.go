@@ -29,6 +29,7 @@ var statuses = map[fault.Kind]int{
 	fault.KindUnauthenticated: http.StatusUnauthorized,
 	fault.KindForbidden:       http.StatusForbidden,
 	fault.KindTooMany:         http.StatusTooManyRequests,
+	fault.KindBusy:            http.StatusServiceUnavailable,
 }
 
 // Refusal describes an error that the caller can act on.

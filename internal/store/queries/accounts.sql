@@ -4,6 +4,7 @@ WITH put AS (
     VALUES (@id, @name, coalesce(sqlc.narg(alert_emails)::text[], '{}'))
     ON CONFLICT (id) DO UPDATE
         SET name = excluded.name, alert_emails = coalesce(sqlc.narg(alert_emails)::text[], accounts.alert_emails)
+        WHERE NOT accounts.deleting
     RETURNING *
 ), counter AS (
     INSERT INTO event_counters (account_id) SELECT id FROM put ON CONFLICT DO NOTHING RETURNING account_id
@@ -11,14 +12,14 @@ WITH put AS (
 SELECT put.*, EXISTS (SELECT FROM counter) AS created FROM put;
 
 -- name: GetAccount :one
-SELECT * FROM accounts WHERE id = @id;
+SELECT * FROM accounts WHERE id = @id AND NOT deleting;
 
 -- name: LockAccount :one
-SELECT id FROM accounts WHERE id = @id FOR NO KEY UPDATE;
+SELECT id FROM accounts WHERE id = @id AND NOT deleting FOR NO KEY UPDATE;
 
 -- name: ListAccounts :many
 SELECT * FROM accounts
-WHERE (created_at, id) < (@before_time::timestamptz, @before_id::text)
+WHERE NOT deleting AND id <> '_operator' AND (created_at, id) < (@before_time::timestamptz, @before_id::text)
 ORDER BY created_at DESC, id DESC
 LIMIT @row_limit;
 

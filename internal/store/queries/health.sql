@@ -116,10 +116,3 @@ SELECT DISTINCT recent.type FROM (
 WHERE recent.created_at >= @since::timestamptz
 ORDER BY recent.type
 LIMIT 12;
-
--- name: ListFailingEndpoints :many
--- Across all accounts: endpoints that are on, and whose latest attempt failed within a day.
-SELECT e.id, e.account_id FROM endpoints e
-CROSS JOIN LATERAL (SELECT max(f.sent_at) AS at FROM failures f WHERE f.endpoint_id = e.id) failed
-WHERE e.status = 'active' AND e.callback_host IS NULL AND failed.at > now() - interval '1 day'
-  AND NOT EXISTS (SELECT FROM successes s WHERE s.endpoint_id = e.id AND s.sent_at > failed.at);

@@ -16,12 +16,13 @@ SET lease_token = @lease_token::bigint,
 FROM (
     SELECT due.id, coalesce(d.callback_url, e.url) AS url, coalesce(d.callback_sealed, e.url_sealed) AS url_sealed,
            e.secret_sealed, e.capture_bytes, d.policy_version_id, d.test, v.timeout_ms, ev.type, ev.payload, ev.created_at
-    FROM endpoints e
+    FROM (SELECT unnest(@endpoint_ids::text[]) AS id, unnest(@shares::int[]) AS share, unnest(@ceilings::int[]) AS ceiling) offer
+    CROSS JOIN LATERAL (SELECT * FROM endpoints WHERE id = offer.id LIMIT 1) e
     CROSS JOIN LATERAL (
         SELECT w.id, w.delivery_id, w.event_id FROM owed_sends w
         WHERE w.endpoint_id = e.id AND w.leased_until IS NULL AND w.due_at <= statement_timestamp()
         ORDER BY w.due_at
-        LIMIT greatest(0, least(@share::int, least(@ceiling::int, e.max_in_flight) - (
+        LIMIT greatest(0, least(offer.share, least(offer.ceiling, e.max_in_flight) - (
             SELECT count(*) FROM owed_sends l
             WHERE l.endpoint_id = e.id AND l.leased_until > statement_timestamp())))
     ) due
@@ -29,7 +30,6 @@ FROM (
         SELECT policy_version_id, callback_url, callback_sealed, test FROM deliveries WHERE id = due.delivery_id LIMIT 1) d
     CROSS JOIN LATERAL (SELECT timeout_ms FROM retry_policy_versions WHERE id = d.policy_version_id LIMIT 1) v
     CROSS JOIN LATERAL (SELECT type, payload, created_at FROM events WHERE id = due.event_id LIMIT 1) ev
-    WHERE e.id = ANY(@endpoint_ids::text[])
 ) picked
 -- Written as an array so that the only way to the row is a probe of its key.
 WHERE owed_sends.id = ANY(ARRAY[picked.id])

@@ -41,7 +41,8 @@ CROSS JOIN LATERAL (
                SELECT max(s.sent_at) FROM successes s WHERE s.endpoint_id = e.id))) AS failing
     FROM endpoints e WHERE e.account_id = a.id AND e.status <> 'deleted'
 ) standing
-WHERE cardinality(@account_ids::text[]) = 0 OR a.id = ANY(@account_ids::text[])
+WHERE NOT a.deleting AND (a.id <> '_operator' OR standing.endpoints > 0)
+  AND (cardinality(@account_ids::text[]) = 0 OR a.id = ANY(@account_ids::text[]))
 ORDER BY standing.failing DESC, a.created_at DESC
 LIMIT 50;
 

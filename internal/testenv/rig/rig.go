@@ -10,18 +10,22 @@ import (
 	"net/netip"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/waybill-project/waybill/internal/alert"
 	"github.com/waybill-project/waybill/internal/auth"
 	"github.com/waybill-project/waybill/internal/endpoint"
 	"github.com/waybill-project/waybill/internal/netpolicy"
 	"github.com/waybill-project/waybill/internal/publish"
 	"github.com/waybill-project/waybill/internal/queue"
+	"github.com/waybill-project/waybill/internal/retention"
 	"github.com/waybill-project/waybill/internal/seal"
 	"github.com/waybill-project/waybill/internal/store"
 	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/receiver"
+	"github.com/waybill-project/waybill/internal/upkeep"
 )
 
 // The settings of every Rig.
@@ -135,4 +139,13 @@ func (r *Rig) Count(from string, args ...any) (n int) {
 	r.t.Helper()
 	r.Must(r.DB.Pool.QueryRow(r.t.Context(), "SELECT count(*) FROM "+from, args...).Scan(&n))
 	return n
+}
+
+// Upkeep returns a worker's background jobs, with the default retention and no mail.
+func (r *Rig) Upkeep() upkeep.Upkeep {
+	const day = 24 * time.Hour
+	return upkeep.Upkeep{
+		Watch: alert.Watch{DB: r.DB, Publisher: r.Publisher, Wake: r.Waker.Wake, BaseURL: "https://portal.example.com", Product: "Waybill", Log: r.Log},
+		Keep:  retention.Periods{Attempts: 30 * day, Events: 90 * day},
+	}
 }

@@ -1,0 +1,42 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"os"
+
+	"github.com/waybill-project/waybill/internal/config"
+	"github.com/waybill-project/waybill/internal/doctor"
+	"github.com/waybill-project/waybill/internal/embedded"
+)
+
+type doctorCommand struct{ local }
+
+// Run goes on after a problem, to name as many as it can. It changes nothing.
+func (c doctorCommand) Run(ctx context.Context, s config.Settings) error {
+	p := newProcess(s)
+	defer p.close()
+	report := doctor.Report{Out: os.Stdout}
+	running, isLocal := embedded.Running(c.Data)
+	if isLocal = isLocal && s.DatabaseURL == ""; isLocal {
+		p.settings.DatabaseURL, p.settings.SecretKey = running.DatabaseURL, cmp.Or(s.SecretKey, running.SecretKey)
+	}
+	report.Settings(p.settings)
+	if report.Check("Postgres answers", p.openDatabase(ctx)) {
+		report.Server(ctx, p.db, s.DBMaxConns)
+		if report.Check("the schema is up to date", p.checkSchema(ctx)) {
+			report.Check("the default retry policy exists", p.checkDefaultPolicy(ctx))
+			report.Data(ctx, p.db, p.settings)
+		}
+	}
+	if s.RedisURL != "" || !isLocal {
+		err := p.openRedis()
+		if err == nil {
+			err = p.pingRedis(ctx)
+		}
+		if report.Check("Redis answers", err) {
+			report.Workers(p.redis)
+		}
+	}
+	return report.Verdict()
+}

@@ -1,0 +1,84 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/waybill-project/waybill/internal/alert"
+	"github.com/waybill-project/waybill/internal/mail"
+	"github.com/waybill-project/waybill/internal/metrics"
+	"github.com/waybill-project/waybill/internal/publish"
+	"github.com/waybill-project/waybill/internal/queue"
+	"github.com/waybill-project/waybill/internal/retention"
+	"github.com/waybill-project/waybill/internal/triage"
+	"github.com/waybill-project/waybill/internal/upkeep"
+	"github.com/waybill-project/waybill/web"
+)
+
+func (p *process) serveWeb(ctx context.Context) error {
+	handler, err := web.New(web.Config{
+		Settings: p.settings, DB: p.db, Redis: p.redis, Box: p.box, Waker: p.waker, Log: p.log, Metrics: p.metrics, SampleLogins: p.sampleLogins,
+	})
+	if err != nil {
+		return err
+	}
+	if p.settings.APIKey == "" {
+		p.log.Info("WAYBILL_API_KEY is not set, so the API takes only keys from `waybill admin create-key` or the staff console")
+	}
+	p.log.Info("serving the portal and the API", "url", p.settings.BaseURL, "address", p.listener.Addr().String())
+	return p.serve(ctx, p.listener, handler)
+}
+
+func (p *process) serve(ctx context.Context, listener net.Listener, handler http.Handler) error {
+	server := &http.Server{
+		Handler: handler, ErrorLog: slog.NewLogLogger(p.log.Handler(), slog.LevelWarn),
+		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+	}
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 25*time.Second)
+	defer cancel()
+	return server.Shutdown(ctx)
+}
+
+func (p *process) deliver(ctx context.Context) error {
+	s := p.settings
+	mailer, err := mail.New(s.SMTPURL, s.MailFrom)
+	if err != nil {
+		return err
+	}
+	background := upkeep.Upkeep{
+		Keep: retention.Periods{Attempts: s.AttemptRetention, Events: s.EventRetention},
+		Watch: alert.Watch{
+			DB: p.db, Wake: p.waker.Wake, Mailer: mailer, Product: s.BrandName, Log: p.log,
+			BaseURL:   cmp.Or(s.BaseURL, fmt.Sprintf("http://localhost:%d", s.Port)),
+			Publisher: publish.New(publish.Config{DB: p.db, Wake: p.waker.Wake, DefaultPolicy: s.DefaultPolicy}),
+		},
+	}
+	p.log.Info("delivering webhooks")
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return background.Run(ctx) })
+	group.Go(func() error {
+		return queue.Run(ctx, queue.Config{
+			DB: p.db, Redis: p.redis, Waker: p.waker, Box: p.box, Log: p.log, Metrics: p.metrics, Network: s.Network(), DNSServer: s.DNSServer,
+		})
+	})
+	return group.Wait()
+}
+
+func (p *process) readBacklog(ctx context.Context) (metrics.Backlog, error) {
+	q, err := triage.ReadQueue(ctx, p.db)
+	return metrics.Backlog{Owed: q.Owed, Due: q.Due, InFlight: q.InFlight, Overdue: q.Late}, err
+}

@@ -1,0 +1,130 @@
+package alert
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/waybill-project/waybill/internal/account"
+	"github.com/waybill-project/waybill/internal/attempt"
+	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/mail"
+	"github.com/waybill-project/waybill/internal/publish"
+	"github.com/waybill-project/waybill/internal/store"
+)
+
+// endpointAlert is the payload of an alert about an endpoint.
+type endpointAlert struct {
+	Type         Kind      `json:"type"`
+	AccountID    string    `json:"account_id"`
+	EndpointID   string    `json:"endpoint_id"`
+	URL          string    `json:"url"`
+	Message      string    `json:"message"`
+	FailingSince time.Time `json:"failing_since"`
+	PortalURL    string    `json:"portal_url"`
+}
+
+var letters = map[Kind]struct{ subject, next string }{
+	Failing:     {"A webhook endpoint is failing", "We keep retrying, and nothing is lost. Its page shows each attempt, the likely cause and what to look at."},
+	FailingDays: {"A webhook endpoint has been failing for three days", "After seven such days it is disabled. Its page shows the likely cause, and can send what it missed once it works."},
+	Disabled:    {"A webhook endpoint was disabled", "New events are skipped. Repair it and enable it, and Recover sends what it missed."},
+	Recovered:   {"A webhook endpoint works again", "If events ran out of retries meanwhile, its page offers to recover them."},
+}
+
+// tell queues the mail and publishes the event, both in the caller's transaction.
+func (w Watch) tell(ctx context.Context, q *store.Queries, accountID, endpointID string, kind Kind, since time.Time, message string) error {
+	if accountID == account.OperatorID {
+		return nil // an alert about alerts would only join those that fail
+	}
+	e, err := q.GetEndpoint(ctx, store.GetEndpointParams{AccountID: accountID, ID: endpointID})
+	if err != nil {
+		return err
+	}
+	link := w.BaseURL + "/a/" + accountID + "/endpoints/" + endpointID
+	if w.Mailer != nil {
+		err = q.QueueAlertMail(ctx, store.QueueAlertMailParams{
+			AccountID: accountID, Subject: fmt.Sprintf("%s: %.80s", letters[kind].subject, endpoint.Name(e.Description, e.URL)),
+			Body: fmt.Sprintf("%s\n\n%s\nThe failures began at %s.\n\n%s\n%s\n\nYou can change who gets these alerts under Settings in %s.\n",
+				message, e.URL, since.UTC().Format("15:04 UTC on 2 Jan 2006"), letters[kind].next, link, w.Product),
+		})
+	}
+	payload, jsonErr := json.Marshal(endpointAlert{kind, accountID, endpointID, e.URL, message, since, link})
+	if err := cmp.Or(err, jsonErr); err != nil {
+		return err
+	}
+	return w.Publisher.Alert(ctx, q, publish.Event{Type: string(kind), Payload: payload})
+}
+
+// deliveryAlert is the payload of an Exhausted alert. Its last fields describe the last attempt.
+type deliveryAlert struct {
+	Type        Kind                 `json:"type"`
+	AccountID   string               `json:"account_id"`
+	EndpointID  *string              `json:"endpoint_id"`
+	DeliveryID  string               `json:"delivery_id"`
+	EventID     string               `json:"event_id"`
+	EventType   string               `json:"event_type"`
+	PortalURL   string               `json:"portal_url"`
+	URL         string               `json:"url"`
+	Attempts    *int32               `json:"attempts"`
+	Status      *int32               `json:"status"`
+	FailureKind *attempt.FailureKind `json:"failure_kind"`
+}
+
+// Deliveries tells the operator of each delivery that has run out of attempts.
+func (w Watch) Deliveries(ctx context.Context) (err error) {
+	for more := true; more && err == nil; {
+		err = w.DB.Write(ctx, func(q *store.Queries) error {
+			rows, err := q.TakeExhausted(ctx)
+			if more = len(rows) > 0; !more {
+				return err
+			}
+			events := make([]publish.Event, len(rows))
+			for i, d := range rows {
+				body := deliveryAlert{
+					Exhausted, d.AccountID, &d.EndpointID, d.ID, d.EventID, d.EventType,
+					w.BaseURL + "/a/" + d.AccountID + "/deliveries/" + d.ID, d.URL, d.Number, d.Status, d.FailureKind,
+				}
+				if d.CallbackURL != nil {
+					body.EndpointID = nil
+				}
+				events[i].Type = string(Exhausted)
+				if events[i].Payload, err = json.Marshal(body); err != nil {
+					return err
+				}
+			}
+			return w.Publisher.Alert(ctx, q, events...)
+		})
+	}
+	return err
+}
+
+// mailTries spreads over about a day.
+const mailTries = 30
+
+// SendMail empties the outbox. A message that is not accepted is tried again later.
+func (w Watch) SendMail(ctx context.Context) error {
+	for w.Mailer != nil {
+		m, err := w.DB.TakeMail(ctx)
+		if errors.Is(err, pgx.ErrNoRows) {
+			break
+		} else if err != nil {
+			return err
+		}
+		err = w.Mailer.Send(ctx, mail.Message{To: []string{m.Recipient}, Subject: m.Subject, Text: m.Body})
+		if err != nil && !mail.Permanent(err) && m.Tries < mailTries {
+			return err
+		}
+		if err != nil {
+			w.Log.Error("gave up on an alert's mail", "account", m.AccountID, "error", err)
+		}
+		if err := w.DB.DeleteMail(ctx, m.ID); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,97 @@
+-- name: TryPruningLock :one
+-- One process prunes at a time. The number is arbitrary.
+SELECT pg_try_advisory_xact_lock(7265746);
+
+-- name: MoveHistoryMark :exec
+UPDATE installation SET history_pruned_before = greatest(history_pruned_before, @before::timestamptz);
+
+-- name: ListEndpointsWithOldAttempts :many
+SELECT e.id FROM endpoints e
+WHERE EXISTS (SELECT FROM attempts_by_time a WHERE a.endpoint_id = e.id AND a.sent_at < @before OFFSET 0);
+
+-- name: ListOldAttempts :many
+SELECT old.delivery_id, old.sent_at FROM (
+    (SELECT s.delivery_id, s.sent_at FROM successes s
+     WHERE s.endpoint_id = @endpoint_id AND s.sent_at > @after AND s.sent_at < @before ORDER BY s.sent_at LIMIT @row_limit)
+    UNION ALL
+    (SELECT f.delivery_id, f.sent_at FROM failures f
+     WHERE f.endpoint_id = @endpoint_id AND f.sent_at > @after AND f.sent_at < @before ORDER BY f.sent_at LIMIT @row_limit)
+    UNION ALL
+    (SELECT a.delivery_id, a.sent_at FROM attempts a
+     WHERE a.endpoint_id = @endpoint_id AND a.sent_at > @after AND a.sent_at < @before AND (a.test OR a.failure_kind = 'interrupted')
+     ORDER BY a.sent_at LIMIT @row_limit)
+) old
+ORDER BY old.sent_at LIMIT @row_limit;
+
+-- name: PruneAttempts :execrows
+-- A delivery's attempts go together, by the age of the newest, and not while a send is owed.
+WITH done AS (
+    SELECT ARRAY(
+        SELECT asked.id FROM (SELECT DISTINCT unnest(@delivery_ids::text[]) AS id) asked
+        WHERE (SELECT max(a.sent_at) FROM attempts a WHERE a.delivery_id = asked.id) < @before::timestamptz
+          AND (SELECT count(*) FROM owed_sends o WHERE o.delivery_id = asked.id) = 0) AS ids
+), causes AS (
+    DELETE FROM delivery_causes WHERE delivery_id = ANY((SELECT ids FROM done)::text[])
+), cached AS (
+    DELETE FROM undelivered WHERE delivery_id = ANY((SELECT ids FROM done)::text[])
+)
+DELETE FROM attempts WHERE delivery_id = ANY((SELECT ids FROM done)::text[]);
+
+-- name: ForgetExpiredSkips :execrows
+DELETE FROM undelivered WHERE delivery_id = ANY(ARRAY(
+    SELECT old.delivery_id FROM accounts a CROSS JOIN LATERAL (
+        SELECT u.delivery_id FROM undelivered u
+        WHERE u.account_id = a.id AND u.kind = 'skipped' AND u.created_at < @before LIMIT @row_limit) old
+    LIMIT @row_limit));
+
+-- name: DeleteOldRecoveries :exec
+-- Their tallies are counted from attempts, which are going.
+DELETE FROM recoveries WHERE ended_at < @before::timestamptz;
+
+-- name: ListAccountsToPrune :many
+SELECT a.id, a.deleting FROM accounts a
+WHERE a.deleting OR (SELECT min(e.created_at) FROM events e WHERE e.account_id = a.id) < @before::timestamptz;
+
+-- name: ListOldEvents :many
+SELECT id FROM events WHERE account_id = @account_id AND created_at < @before ORDER BY created_at, sequence LIMIT @row_limit;
+
+-- name: ListEndpointsOwedEvents :many
+SELECT DISTINCT d.endpoint_id FROM deliveries d
+WHERE d.event_id = ANY(@event_ids::text[]) AND (SELECT count(*) FROM owed_sends o WHERE o.delivery_id = d.id) > 0;
+
+-- name: DeleteEvents :execrows
+-- An event with a request in flight stays for now, unless its account is going.
+DELETE FROM events e WHERE e.id = ANY(@event_ids::text[]) AND (@even_in_flight::boolean OR (
+    SELECT count(*) FROM deliveries d CROSS JOIN LATERAL (
+        SELECT FROM owed_sends o WHERE o.delivery_id = d.id AND o.leased_until IS NOT NULL LIMIT 1) leased
+    WHERE d.event_id = e.id) = 0);
+
+-- name: DeleteUnusedEndpoints :exec
+-- Deleted endpoints and callback hosts, once their last delivery has gone. The
+-- caller holds the account's counter, so no publish is about to use one.
+DELETE FROM endpoints e
+WHERE e.account_id = @account_id AND (e.status = 'deleted' OR e.callback_host IS NOT NULL)
+  AND NOT EXISTS (SELECT FROM deliveries d WHERE d.endpoint_id = e.id OFFSET 0)
+  AND NOT EXISTS (SELECT FROM recoveries r WHERE r.endpoint_id = e.id AND r.ending IS NULL);
+
+-- name: CloseAccount :many
+-- Ends all access and all sending at once, and returns those who were members.
+WITH closed AS (UPDATE accounts SET deleting = true WHERE accounts.id = @id),
+counter AS (DELETE FROM event_counters c WHERE c.account_id = @id),
+keys AS (DELETE FROM api_keys k WHERE k.account_id = @id),
+links AS (DELETE FROM tokens t WHERE t.account_id = @id),
+logins AS (DELETE FROM sessions s WHERE s.account_id = @id),
+visits AS (DELETE FROM impersonations i WHERE i.account_id = @id),
+mail AS (DELETE FROM outbox o WHERE o.account_id = @id),
+lists AS (DELETE FROM recovery_items l WHERE l.recovery_id IN (SELECT r.id FROM recoveries r WHERE r.account_id = @id)),
+targets AS (UPDATE endpoints e SET status = 'deleted' WHERE e.account_id = @id)
+DELETE FROM memberships m WHERE m.account_id = @id RETURNING m.user_id;
+
+-- name: ListEndpointIDs :many
+SELECT id FROM endpoints WHERE account_id = @account_id;
+
+-- name: DeleteEndpointsOf :exec
+DELETE FROM endpoints WHERE account_id = @account_id;
+
+-- name: DeleteClosedAccount :exec
+DELETE FROM accounts WHERE id = @id AND deleting;
