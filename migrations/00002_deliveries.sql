@@ -62,6 +62,10 @@ CREATE TABLE endpoints (
     retry_policy    text REFERENCES retry_policies,
     max_in_flight   integer NOT NULL CHECK (max_in_flight BETWEEN 1 AND 256),
     capture_bytes   integer NOT NULL DEFAULT 0 CHECK (capture_bytes BETWEEN 0 AND 1024),
+    rate_limit      integer CHECK (rate_limit > 0), -- requests a second
+    ordered         boolean NOT NULL DEFAULT false,
+    filter          text NOT NULL DEFAULT '',
+    extras_sealed   bytea, -- JSON: custom headers, earlier secrets, a legacy signature
     callback_host   text,
     status          text NOT NULL CHECK (status IN ('active', 'paused', 'disabled', 'deleted')),
     disabled_for    text CHECK (disabled_for IN ('gone', 'failing')), -- set if we, and not a person, disabled it
@@ -94,6 +98,7 @@ CREATE TABLE events (
     idempotency_key text COLLATE "C",
     request_hash    bytea,
     test            boolean NOT NULL DEFAULT false,
+    turned_away     jsonb, -- by the id of each endpoint whose filter did so: the filter, and its error if it had one
     created_at      timestamptz NOT NULL,
     PRIMARY KEY (id, account_id),
     UNIQUE (account_id, sequence)
@@ -152,6 +157,10 @@ CREATE TABLE owed_sends (
     requested_by  text,
     recovery_id   text COLLATE "C",
     due_at        timestamptz NOT NULL,
+    sequence      bigint, -- the event's, for an ordered endpoint's line; null for a send that bypasses it
+    -- A send that waits behind another in the line is parked: due_at is then in
+    -- the year 9999, so that no claim or scheduler reads it, and its own is here.
+    parked_due_at timestamptz,
     lease_token   bigint,
     leased_at     timestamptz,
     leased_until  timestamptz,
@@ -171,6 +180,7 @@ CREATE TABLE owed_sends (
     vacuum_truncate = false
 );
 CREATE INDEX owed_sends_waiting ON owed_sends (endpoint_id, due_at) WHERE leased_until IS NULL;
+CREATE INDEX owed_sends_parked ON owed_sends (endpoint_id, sequence) WHERE parked_due_at IS NOT NULL;
 CREATE INDEX owed_sends_by_recovery ON owed_sends (recovery_id) WHERE recovery_id IS NOT NULL;
 CREATE INDEX owed_sends_leased ON owed_sends (endpoint_id, leased_until) WHERE leased_until IS NOT NULL;
 
@@ -245,7 +255,8 @@ SELECT d.id, d.account_id, d.event_id, d.endpoint_id, d.event_type, d.policy_ver
        d.test, d.requested_by,
        coalesce(d.callback_url, e.url) AS endpoint_url, e.description AS endpoint_description,
        e.status AS endpoint_status, e.callback_host,
-       o.number AS next_number, o.due_at AS next_due_at, o.leased_at AS next_leased_at,
+       o.number AS next_number, o.due_at AS next_due_at, o.parked_due_at AS next_parked_due_at,
+       o.leased_at AS next_leased_at,
        CASE
            WHEN h.delivered THEN 'delivered'
            WHEN o.id IS NOT NULL AND e.status = 'paused' THEN 'held'

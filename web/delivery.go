@@ -4,7 +4,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/waybill-project/waybill/internal/auth"
 	"github.com/waybill-project/waybill/internal/endpoint"
 	"github.com/waybill-project/waybill/internal/envelope"
 	"github.com/waybill-project/waybill/internal/health"
@@ -22,20 +21,20 @@ func (p *portal) showDelivery(v visit) (err error) {
 	if err != nil {
 		return err
 	}
-	if d.Crowded, err = history.Crowded(v.ctx, p.DB, v.Scope, d.Destination.ID); err != nil {
+	if d.Hold, err = history.Holding(v.ctx, p.DB, v.Scope, d.Destination.ID); err != nil {
 		return err
 	}
 	healths, err := health.Of(v.ctx, p.DB, v.Scope, endpoint.Endpoint{ID: d.Destination.ID})
 	if err != nil {
 		return err
 	}
-	secret, err := p.signingSecret(v, d.Destination)
+	secret, extras, err := p.endpoints.Signing(v.ctx, v.Scope, d.Destination.ID)
 	if err != nil {
 		return err
 	}
 	// Signed to the minute, so that a live page does not rewrite a command
 	// while it is being read.
-	message := envelope.Message{EventID: event.ID, EventType: event.Type, EventTime: event.CreatedAt, Payload: event.Payload, Test: event.Test}
+	message := envelope.Message{EventID: event.ID, EventType: event.Type, EventTime: event.CreatedAt, Payload: event.Payload, Test: event.Test, Extras: extras}
 	if d.Headers, err = message.Headers(secret, v.Now.Truncate(time.Minute)); err != nil {
 		return err
 	}
@@ -43,15 +42,11 @@ func (p *portal) showDelivery(v visit) (err error) {
 	return v.show(views.DeliveryPage(v.Page, d))
 }
 
-// signingSecret is empty if the visitor may not see it, or if it is gone.
-func (p *portal) signingSecret(v visit, to history.Destination) (string, error) {
-	switch {
-	case !v.Scope.May(auth.RevealSecrets) || to.Status == endpoint.Deleted:
-		return "", nil
-	case to.Callback:
-		return p.endpoints.CallbackSecret(v.ctx, v.Scope)
+func (p *portal) skip(v visit) error {
+	if err := queue.Skip(v.ctx, p.DB, p.Waker, v.Scope, v.Param("id")); err != nil {
+		return err
 	}
-	return p.endpoints.Secret(v.ctx, v.Scope, to.ID)
+	return v.Redirect(http.StatusSeeOther, v.Link("deliveries", v.Param("id")))
 }
 
 func (p *portal) replay(v visit) error {

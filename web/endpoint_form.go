@@ -1,15 +1,19 @@
 package web
 
 import (
+	"cmp"
 	"crypto/rand"
+	"fmt"
 	"net/http"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/waybill-project/waybill/internal/auth"
+	"github.com/waybill-project/waybill/internal/catalog"
 	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/envelope"
+	"github.com/waybill-project/waybill/internal/history"
 	"github.com/waybill-project/waybill/internal/keyset"
 	"github.com/waybill-project/waybill/internal/policy"
 	"github.com/waybill-project/waybill/views"
@@ -23,12 +27,13 @@ func (p *portal) newEndpoint(v visit) error {
 }
 
 func (p *portal) createEndpoint(v visit) error {
-	form, fields := readEndpointForm(v)
-	e, _, err := p.endpoints.Create(v.ctx, v.Scope, fields, v.FormValue("key"))
-	if err != nil {
-		return p.refuseEndpointForm(v, form, err)
-	}
-	return v.done(endpointAdded, v.Link("endpoints", e.ID))
+	return p.submitEndpointForm(v, func(fields endpoint.Fields) error {
+		e, _, err := p.endpoints.Create(v.ctx, v.Scope, fields, v.FormValue("key"))
+		if err != nil {
+			return err
+		}
+		return v.done(endpointAdded, v.Link("endpoints", e.ID))
+	})
 }
 
 func (p *portal) editEndpoint(v visit) error {
@@ -37,73 +42,80 @@ func (p *portal) editEndpoint(v visit) error {
 		return err
 	}
 	form := views.EndpointForm{
-		ID: e.ID, URL: e.URL, Description: e.Description,
-		EventTypes: strings.Join(e.EventTypes, "\n"), MaxInFlight: strconv.Itoa(e.MaxInFlight), CaptureBytes: strconv.Itoa(e.CaptureBytes),
+		ID: e.ID, URL: e.URL, Description: e.Description, EventTypes: e.EventTypes, RetryPolicy: *cmp.Or(e.RetryPolicy, new("")),
+		MaxInFlight: strconv.Itoa(e.MaxInFlight), CaptureBytes: strconv.Itoa(e.CaptureBytes),
+		Filter: e.Filter, Ordered: e.Ordered, Legacy: *cmp.Or(e.Legacy, &envelope.Legacy{}),
 	}
-	if e.RetryPolicy != nil {
-		form.RetryPolicy = *e.RetryPolicy
+	if e.RateLimit != nil {
+		form.RateLimit = fmt.Sprint(*e.RateLimit)
+	}
+	for _, h := range e.Headers {
+		form.Headers += h.Name + ": " + h.Value + "\n"
 	}
 	return p.showEndpointForm(v, http.StatusOK, form)
 }
 
 func (p *portal) updateEndpoint(v visit) error {
-	form, fields := readEndpointForm(v)
-	if _, err := p.endpoints.Update(v.ctx, v.Scope, form.ID, fields); err != nil {
-		return p.refuseEndpointForm(v, form, err)
+	if _, err := p.editable(v); err != nil {
+		return err
 	}
-	return v.done(endpointSaved, v.Link("endpoints", form.ID))
+	return p.submitEndpointForm(v, func(fields endpoint.Fields) error {
+		if _, err := p.endpoints.Update(v.ctx, v.Scope, v.Param("id"), fields); err != nil {
+			return err
+		}
+		return v.done(endpointSaved, v.Link("endpoints", v.Param("id")))
+	})
+}
+
+// submitEndpointForm saves the form, or tries its filter. Unless it is saved, it
+// is shown again as it was typed.
+func (p *portal) submitEndpointForm(v visit, save func(endpoint.Fields) error) (err error) {
+	form, fields := readEndpointForm(v)
+	if v.QueryParam("try") != "" {
+		form.Trials, err = history.TryFilter(v.ctx, p.DB, v.Scope, form.Filter, form.EventTypes)
+		form.Tried = err == nil
+	} else if err = save(fields); err == nil {
+		return nil
+	}
+	refused, status, ok := listFault(err)
+	if form.Form = refused; !ok {
+		return err
+	}
+	return p.showEndpointForm(v, status, form)
 }
 
 func readEndpointForm(v visit) (views.EndpointForm, endpoint.Fields) {
-	form := views.EndpointForm{
-		ID: v.Param("id"), URL: v.FormValue("url"), Description: v.FormValue("description"),
-		EventTypes: v.FormValue("event_types"), RetryPolicy: v.FormValue("retry_policy"), MaxInFlight: v.FormValue("max_in_flight"),
-		CaptureBytes: v.FormValue("capture_response_bytes"),
+	posted := v.Request().PostForm
+	f := views.EndpointForm{
+		ID: v.Param("id"), URL: posted.Get("url"), Description: posted.Get("description"), Secret: posted.Get("secret"),
+		EventTypes: slices.Concat(posted["subscribe"], splitList(posted.Get("event_types"))), Filter: posted.Get("filter"),
+		RetryPolicy: posted.Get("retry_policy"), MaxInFlight: posted.Get("max_in_flight"), RateLimit: posted.Get("rate_limit_per_second"),
+		Ordered: posted.Get("ordered") != "", Headers: posted.Get("headers"), CaptureBytes: posted.Get("capture_response_bytes"),
+		Legacy: envelope.Legacy{
+			Header: posted.Get("legacy_signature"), Prefix: posted.Get("legacy_prefix"), Encoding: posted.Get("legacy_encoding"),
+			Content: posted.Get("legacy_content"), TimestampHeader: posted.Get("legacy_timestamp_header"),
+		},
 	}
-	return form, endpoint.Fields{
-		URL: &form.URL, Description: &form.Description, EventTypes: new(splitList(form.EventTypes)), RetryPolicy: &form.RetryPolicy,
-		MaxInFlight: wholeNumber(form.MaxInFlight), CaptureBytes: wholeNumber(form.CaptureBytes),
+	var headers []envelope.Header
+	for line := range strings.Lines(f.Headers) {
+		if name, value, _ := strings.Cut(line, ":"); strings.TrimSpace(line) != "" {
+			headers = append(headers, envelope.Header{Name: name, Value: value})
+		}
 	}
-}
-
-// splitList reads entries that are one to a line, or parted by commas.
-func splitList(typed string) []string {
-	entries := strings.FieldsFunc(typed, func(r rune) bool { return r == ',' || r == '\n' })
-	return slices.DeleteFunc(entries, func(entry string) bool { return strings.TrimSpace(entry) == "" })
-}
-
-var groupedDigits = regexp.MustCompile(`^\d{1,3}([, ]\d{3})+$`)
-
-// wholeNumber is nil for an empty field. What is not a number becomes -1, to be
-// refused as out of range.
-func wholeNumber(typed string) *int {
-	if typed = strings.TrimSpace(typed); typed == "" {
-		return nil
+	return f, endpoint.Fields{
+		URL: &f.URL, Description: &f.Description, Secret: &f.Secret, EventTypes: &f.EventTypes, Filter: &f.Filter, RetryPolicy: &f.RetryPolicy,
+		MaxInFlight: wholeNumber(f.MaxInFlight), RateLimit: cmp.Or(wholeNumber(f.RateLimit), new(0)), Ordered: &f.Ordered,
+		Headers: &headers, CaptureBytes: wholeNumber(f.CaptureBytes), Legacy: &f.Legacy,
 	}
-	if groupedDigits.MatchString(typed) {
-		typed = strings.NewReplacer(",", "", " ", "").Replace(typed)
-	}
-	n, err := strconv.Atoi(typed)
-	if err != nil {
-		n = -1
-	}
-	return &n
-}
-
-// refuseEndpointForm shows the form again as it was typed, with its fault marked.
-func (p *portal) refuseEndpointForm(v visit, form views.EndpointForm, err error) error {
-	refused, status, ok := formFault(err)
-	if !ok {
-		return err
-	}
-	form.Form = refused
-	return p.showEndpointForm(v, status, form)
 }
 
 func (p *portal) showEndpointForm(v visit, status int, form views.EndpointForm) (err error) {
 	form.Key = rand.Text()
 	form.Policies, err = keyset.All(func(r keyset.Request) (keyset.Page[policy.Policy], error) { return policy.List(v.ctx, p.DB, r) })
 	if err != nil {
+		return err
+	}
+	if form.Catalog, err = catalog.Index(v.ctx, p.DB); err != nil {
 		return err
 	}
 	return render(v, status, views.EndpointFormPage(v.Page, form))

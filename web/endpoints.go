@@ -46,6 +46,14 @@ func (p *portal) endpointPage(v visit, secret string) error {
 	if page.Test, err = history.LatestTest(v.ctx, p.DB, v.Scope, e.ID); err != nil {
 		return err
 	}
+	hold, err := history.Holding(v.ctx, p.DB, v.Scope, e.ID)
+	if err == nil && hold.Head != "" {
+		page.Head = new(history.Delivery)
+		*page.Head, err = history.GetDelivery(v.ctx, p.DB, v.Scope, hold.Head)
+	}
+	if err != nil {
+		return err
+	}
 	if page.Catalog, err = catalog.Index(v.ctx, p.DB); err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/labstack/echo/v4"
@@ -80,11 +81,12 @@ func New(c Config) (*echo.Echo, error) {
 	})
 	e.GET("/brand/style.css", p.brandStyle)
 	e.GET("/brand/logo", p.brandLogo)
-	api.Mount(e, api.Config{
+	document := api.Mount(e, api.Config{
 		DB: c.DB, Keys: auth.NewKeys(c.DB, c.Settings.APIKey), Endpoints: endpoints, Waker: c.Waker, Log: c.Log,
 		DefaultPolicy: c.Settings.DefaultPolicy, MaxPayloadBytes: c.Settings.MaxPayloadBytes,
 		Publisher: p.publisher, Door: p.door,
 	})
+	p.reference = sync.OnceValue(func() views.Reference { return describe(document) })
 	return e, p.mount(e)
 }
 

@@ -21,6 +21,7 @@ import (
 type adminCommand struct {
 	CreateKey     createKeyCommand     `cmd:"" help:"Print a new operator API key."`
 	CreateStaff   createStaffCommand   `cmd:"" help:"Add a staff login. The password is read from standard input."`
+	Import        importCommand        `cmd:"" help:"Add accounts and endpoints from a file with one JSON object to a line. Safe to run twice."`
 	RotateKey     rotateKeyCommand     `cmd:"" help:"Encrypt every secret again with WAYBILL_SECRET_KEY. The earlier key goes in WAYBILL_OTHER_SECRET_KEY."`
 	RebuildCaches rebuildCachesCommand `cmd:"" help:"Remake the caches behind charts and filters from the history."`
 }
@@ -93,9 +94,6 @@ type rotateKeyCommand struct{ local }
 
 func (c rotateKeyCommand) Run(ctx context.Context, s config.Settings) error {
 	return c.with(ctx, s, func(p *process) error {
-		if p.settings.SecretKey == "" {
-			return errNoKey
-		}
 		if err := p.openBox(ctx); err != nil {
 			return err
 		}

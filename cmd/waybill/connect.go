@@ -90,6 +90,9 @@ func (p *process) checkSchema(ctx context.Context) error { return p.db.CheckSche
 
 // openBox stops a process with the wrong key now, and not at its first send.
 func (p *process) openBox(ctx context.Context) (err error) {
+	if p.settings.SecretKey == "" {
+		return errNoKey
+	}
 	if p.box, err = seal.New(p.settings.SecretKey); err != nil {
 		return err
 	}

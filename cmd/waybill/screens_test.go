@@ -132,6 +132,13 @@ func (v tour) customerScreens(endpoints map[string]string) {
 	v.visit("events-not-found", home+"/events?q=77710482")
 	v.visit("event-types", home+"/event-types")
 	v.visit("schedule", home+"/schedule?down=45")
+	v.visit("api", home+"/api")
+	v.visit("rotate", home+"/endpoints/"+endpoints["Billing"]+"/rotate")
+	v.follow("rotated", "main form .primary")
+	v.Go(v.base + home + "/endpoints/" + endpoints["Billing"] + "/edit")
+	v.Click("#filtering summary")
+	v.Fill("#filter", `double(payload.total) > 200.0`)
+	v.follow("filter-trial", "#filtering button")
 	v.visit("activity", home+"/activity")
 }
 

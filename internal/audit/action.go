@@ -20,6 +20,8 @@ const (
 	CancelledRecovery Action = "cancelled a recovery of"
 	CreatedKey        Action = "created the API key"
 	RevokedKey        Action = "revoked the API key"
+	RotatedSecret     Action = "rotated the secret of the endpoint"
+	SkippedInLine     Action = "skipped, so that the line could move,"
 	RevealedSecret    Action = "revealed the signing secret of"
 
 	SavedAccount        Action = "saved the account"

@@ -45,6 +45,9 @@ func (k *Keys) Operator(key string) (Operator, error) {
 	return Operator{k, "the API"}, nil
 }
 
+// CommandLineOperator is whoever can run commands against the database.
+func CommandLineOperator(db *store.DB) Operator { return Operator{NewKeys(db, ""), CommandLine().Name} }
+
 // Check refuses the zero Operator. Whatever acts across accounts calls it first.
 func (o Operator) Check() error {
 	if o.keys == nil {

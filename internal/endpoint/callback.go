@@ -84,7 +84,7 @@ func callbackOwner(accountID string) string { return "callbacks of " + accountID
 // CallbackHost returns one host of callback URLs.
 func (r Registry) CallbackHost(ctx context.Context, scope auth.Scope, id string) (Endpoint, error) {
 	row, err := r.DB.GetCallbackHost(ctx, store.GetCallbackHostParams{AccountID: scope.Account(), ID: id})
-	return fromRow(row), store.Missing(err, "callback host", id)
+	return r.fromRow(row), store.Missing(err, "callback host", id)
 }
 
 // CallbackHosts pages through the hosts of an account's callback URLs.
@@ -93,7 +93,7 @@ func (r Registry) CallbackHosts(ctx context.Context, scope auth.Scope, page keys
 		return r.DB.ListCallbackHosts(ctx, store.ListCallbackHostsParams{
 			AccountID: scope.Account(), BeforeTime: w.Before.Time(), BeforeID: w.Before.ID, RowLimit: w.Rows(),
 		})
-	}, listed)
+	}, r.listed)
 }
 
 // FailingCallbackHosts returns a few hosts whose latest attempt, made since the
@@ -102,7 +102,7 @@ func (r Registry) FailingCallbackHosts(ctx context.Context, scope auth.Scope, si
 	rows, err := r.DB.ListFailingCallbackHosts(ctx, store.ListFailingCallbackHostsParams{AccountID: scope.Account(), Since: since, RowLimit: 5})
 	hosts := make([]Endpoint, len(rows))
 	for i, row := range rows {
-		hosts[i] = fromRow(row.Endpoint)
+		hosts[i] = r.fromRow(row.Endpoint)
 	}
 	return hosts, err
 }

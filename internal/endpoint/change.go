@@ -34,10 +34,10 @@ func (r Registry) Create(ctx context.Context, scope auth.Scope, f Fields, idempo
 		return err
 	})
 	if err != nil {
-		return Endpoint{}, "", explain(err, f)
+		return Endpoint{}, "", namePolicy(err, f)
 	}
 	secret, err := r.Box.Open(row.ID, row.SecretSealed)
-	return fromRow(row), secret, err
+	return r.fromRow(row), secret, err
 }
 
 func (r Registry) newRow(scope auth.Scope, f Fields, idempotencyKey string) (store.Endpoint, error) {
@@ -92,6 +92,7 @@ func (r Registry) insert(ctx context.Context, q *store.Queries, scope auth.Scope
 		ID: row.ID, AccountID: row.AccountID, URL: row.URL, URLSealed: row.URLSealed, SecretSealed: row.SecretSealed,
 		Description: row.Description, EventTypes: row.EventTypes, RetryPolicy: row.RetryPolicy,
 		MaxInFlight: row.MaxInFlight, CaptureBytes: row.CaptureBytes, Status: row.Status, IdempotencyKey: row.IdempotencyKey, RequestHash: row.RequestHash,
+		RateLimit: row.RateLimit, Ordered: row.Ordered, Filter: row.Filter, ExtrasSealed: row.ExtrasSealed,
 	})
 }
 
@@ -111,20 +112,28 @@ func (r Registry) Update(ctx context.Context, scope auth.Scope, endpointID strin
 		if err := r.apply(&row, f); err != nil {
 			return err
 		}
-		if err := logChanges(ctx, q, scope, before, row); err != nil {
+		if err := r.logChanges(ctx, q, scope, before, row); err != nil {
 			return err
 		}
-		updated, err = q.UpdateEndpoint(ctx, store.UpdateEndpointParams{
-			AccountID: row.AccountID, ID: row.ID, URL: row.URL, URLSealed: row.URLSealed, SecretSealed: row.SecretSealed,
-			Description: row.Description, EventTypes: row.EventTypes, RetryPolicy: row.RetryPolicy,
-			MaxInFlight: row.MaxInFlight, CaptureBytes: row.CaptureBytes, Status: row.Status,
-		})
+		updated, err = save(ctx, q, row)
+		if err == nil && before.Ordered && !row.Ordered {
+			err = q.DisbandLine(ctx, row.ID)
+		}
 		if err != nil || !Status(row.Status).Off() {
 			return err
 		}
 		return cancelAllSends(ctx, q, row.ID)
 	})
-	return fromRow(updated), explain(err, f)
+	return r.fromRow(updated), namePolicy(err, f)
+}
+
+func save(ctx context.Context, q *store.Queries, row store.Endpoint) (store.Endpoint, error) {
+	return q.UpdateEndpoint(ctx, store.UpdateEndpointParams{
+		AccountID: row.AccountID, ID: row.ID, URL: row.URL, URLSealed: row.URLSealed, SecretSealed: row.SecretSealed,
+		Description: row.Description, EventTypes: row.EventTypes, RetryPolicy: row.RetryPolicy,
+		MaxInFlight: row.MaxInFlight, CaptureBytes: row.CaptureBytes, Status: row.Status,
+		RateLimit: row.RateLimit, Ordered: row.Ordered, Filter: row.Filter, ExtrasSealed: row.ExtrasSealed,
+	})
 }
 
 // Delete removes an endpoint, its secrets and the sends owed to it. Its history stays.
@@ -178,7 +187,7 @@ func (r Registry) change(ctx context.Context, scope auth.Scope, endpointID strin
 	})
 }
 
-func explain(err error, f Fields) error {
+func namePolicy(err error, f Fields) error {
 	if store.Violates(err, "endpoints_retry_policy_fkey") {
 		return policy.Unknown(*f.RetryPolicy)
 	}

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/waybill-project/waybill/internal/audit"
 	"github.com/waybill-project/waybill/internal/auth"
+	"github.com/waybill-project/waybill/internal/envelope"
 	"github.com/waybill-project/waybill/internal/fault"
 	"github.com/waybill-project/waybill/internal/keyset"
 	"github.com/waybill-project/waybill/internal/netpolicy"
@@ -65,18 +65,35 @@ type Endpoint struct {
 	MaxInFlight int
 	// CaptureBytes is how much is kept of a reply that is not 2xx.
 	CaptureBytes int
+	// RateLimit is in requests a second. It is nil for no limit.
+	RateLimit *int32
+	Ordered   bool
+	Filter    string
+	// Headers have their values masked.
+	Headers []envelope.Header
+	Legacy  *envelope.Legacy
+	// OverlapEnds is when the last of the earlier secrets stops signing. It may be past, or nil.
+	OverlapEnds *time.Time
 	// Callback is true for a host of callback URLs, whose name is then in URL.
 	Callback             bool
 	Status               Status
 	CreatedAt, UpdatedAt time.Time
 }
 
-func fromRow(row store.Endpoint) Endpoint {
-	return Endpoint{
+func (r Registry) fromRow(row store.Endpoint) Endpoint {
+	x, _ := OpenExtras(r.Box, row.ID, row.ExtrasSealed) // a process with the wrong key does not start
+	e := Endpoint{
+		RateLimit: row.RateLimit, Ordered: row.Ordered, Filter: row.Filter, Headers: x.Masked().Headers, Legacy: x.Legacy,
 		ID: row.ID, URL: row.URL, Description: row.Description, EventTypes: row.EventTypes,
 		RetryPolicy: row.RetryPolicy, MaxInFlight: int(row.MaxInFlight), Status: Status(row.Status),
 		CaptureBytes: int(row.CaptureBytes), Callback: row.CallbackHost != nil, CreatedAt: row.CreatedAt, UpdatedAt: row.UpdatedAt,
 	}
+	for _, old := range x.OldSecrets {
+		if e.OverlapEnds == nil || old.Until.After(*e.OverlapEnds) {
+			e.OverlapEnds = &old.Until
+		}
+	}
+	return e
 }
 
 // Registry reads and changes endpoints.
@@ -95,38 +112,13 @@ func (r Registry) row(ctx context.Context, scope auth.Scope, id string) (store.E
 // Get returns one endpoint.
 func (r Registry) Get(ctx context.Context, scope auth.Scope, id string) (Endpoint, error) {
 	row, err := r.row(ctx, scope, id)
-	return fromRow(row), err
+	return r.fromRow(row), err
 }
 
 // Destination returns one endpoint or callback host.
 func (r Registry) Destination(ctx context.Context, scope auth.Scope, id string) (Endpoint, error) {
 	row, err := r.DB.GetDestination(ctx, store.GetDestinationParams{AccountID: scope.Account(), ID: id})
-	return fromRow(row), store.Missing(err, "endpoint", id)
-}
-
-// Secret returns an endpoint's signing secret.
-func (r Registry) Secret(ctx context.Context, scope auth.Scope, id string) (string, error) {
-	row, err := r.row(ctx, scope, id)
-	if err != nil {
-		return "", err
-	}
-	if err := scope.Require(auth.RevealSecrets); err != nil {
-		return "", err
-	}
-	return r.Box.Open(row.ID, row.SecretSealed)
-}
-
-// Reveal is Secret for a caller who is shown it, which is logged.
-func (r Registry) Reveal(ctx context.Context, scope auth.Scope, id string) (string, error) {
-	secret, err := r.Secret(ctx, scope, id)
-	if err != nil {
-		return "", err
-	}
-	row, err := r.row(ctx, scope, id)
-	if err != nil {
-		return "", err
-	}
-	return secret, audit.Record(ctx, r.DB.Queries, scope, audit.Note{Action: audit.RevealedSecret, SubjectName: Name(row.Description, row.URL)})
+	return r.fromRow(row), store.Missing(err, "endpoint", id)
 }
 
 // List pages through an account's endpoints.
@@ -135,11 +127,11 @@ func (r Registry) List(ctx context.Context, scope auth.Scope, page keyset.Reques
 		return r.DB.ListEndpoints(ctx, store.ListEndpointsParams{
 			AccountID: scope.Account(), BeforeTime: w.Before.Time(), BeforeID: w.Before.ID, RowLimit: w.Rows(),
 		})
-	}, listed)
+	}, r.listed)
 }
 
-func listed(row store.Endpoint) (Endpoint, keyset.Key) {
-	return fromRow(row), keyset.At(row.CreatedAt, row.ID)
+func (r Registry) listed(row store.Endpoint) (Endpoint, keyset.Key) {
+	return r.fromRow(row), keyset.At(row.CreatedAt, row.ID)
 }
 
 // All returns every endpoint of an account, which MaxPerAccount keeps few.

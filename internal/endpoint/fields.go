@@ -1,11 +1,14 @@
 package endpoint
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/waybill-project/waybill/internal/attempt"
+	"github.com/waybill-project/waybill/internal/envelope"
 	"github.com/waybill-project/waybill/internal/eventtype"
 	"github.com/waybill-project/waybill/internal/fault"
+	"github.com/waybill-project/waybill/internal/filter"
 	"github.com/waybill-project/waybill/internal/input"
 	"github.com/waybill-project/waybill/internal/netpolicy"
 	"github.com/waybill-project/waybill/internal/policy"
@@ -19,6 +22,7 @@ const DefaultMaxInFlight = 32
 const (
 	maxDescriptionBytes = 1024
 	highestMaxInFlight  = 256
+	highestRateLimit    = 10_000
 )
 
 // Fields are an endpoint's settings as typed. A nil field is left as it is, or
@@ -33,7 +37,15 @@ type Fields struct {
 	RetryPolicy  *string
 	MaxInFlight  *int
 	CaptureBytes *int
-	Status       *string
+	// RateLimit, if zero, removes the limit.
+	RateLimit *int
+	Ordered   *bool
+	Filter    *string
+	// Headers replace all custom headers. A masked value is left as it is.
+	Headers *[]envelope.Header
+	// Legacy, if it names no header, removes the legacy signature.
+	Legacy *envelope.Legacy
+	Status *string
 }
 
 // apply checks the fields and writes them into a row.
@@ -77,12 +89,41 @@ func (r Registry) apply(row *store.Endpoint, f Fields) (err error) {
 		}
 		row.CaptureBytes = int32(*f.CaptureBytes)
 	}
+	if err := r.applyControls(row, f); err != nil {
+		return err
+	}
 	if f.Status != nil {
 		status, err := input.Choice("status", *f.Status, Active, Paused, Disabled)
 		row.Status = string(status)
 		return err
 	}
 	return nil
+}
+
+func (r Registry) applyControls(row *store.Endpoint, f Fields) (err error) {
+	if f.RateLimit != nil {
+		if *f.RateLimit < 0 || *f.RateLimit > highestRateLimit {
+			return fault.Invalid("rate_limit_per_second", "must be a whole number between 1 and %d, or empty for no limit", highestRateLimit)
+		}
+		if row.RateLimit = nil; *f.RateLimit > 0 {
+			row.RateLimit = new(int32(*f.RateLimit))
+		}
+	}
+	row.Ordered = *cmp.Or(f.Ordered, &row.Ordered)
+	if f.Filter != nil {
+		if row.Filter, err = filter.Check(*f.Filter); err != nil {
+			return err
+		}
+	}
+	return r.editExtras(row, func(x *envelope.Extras) (err error) {
+		if f.Headers != nil {
+			x.Headers, err = cleanHeaders(*f.Headers, x.Headers)
+		}
+		if f.Legacy != nil && err == nil {
+			x.Legacy, err = cleanLegacy(*f.Legacy)
+		}
+		return err
+	})
 }
 
 // setURL keeps the stored URL when it comes back as we showed it, so that

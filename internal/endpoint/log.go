@@ -5,10 +5,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/waybill-project/waybill/internal/audit"
 	"github.com/waybill-project/waybill/internal/auth"
+	"github.com/waybill-project/waybill/internal/envelope"
 	"github.com/waybill-project/waybill/internal/store"
 )
 
@@ -18,8 +20,8 @@ func note(action audit.Action, row store.Endpoint, detail string) audit.Note {
 
 // logChanges says what an edit changed, in words that hold no secret. An edit
 // that changed nothing leaves no entry.
-func logChanges(ctx context.Context, q *store.Queries, scope auth.Scope, before, after store.Endpoint) error {
-	if changes := differences(before, after); len(changes) > 0 {
+func (r Registry) logChanges(ctx context.Context, q *store.Queries, scope auth.Scope, before, after store.Endpoint) error {
+	if changes := r.differences(before, after); len(changes) > 0 {
 		if err := audit.Record(ctx, q, scope, note(audit.ChangedEndpoint, after, strings.Join(changes, "\n"))); err != nil {
 			return err
 		}
@@ -38,9 +40,9 @@ func logChanges(ctx context.Context, q *store.Queries, scope auth.Scope, before,
 	return audit.Record(ctx, q, scope, note(action, after, ""))
 }
 
-func differences(before, after store.Endpoint) (changes []string) {
-	was := settings(before)
-	for i, now := range settings(after) {
+func (r Registry) differences(before, after store.Endpoint) (changes []string) {
+	was := r.fromRow(before).settings()
+	for i, now := range r.fromRow(after).settings() {
 		if now.value != was[i].value {
 			changes = append(changes, fmt.Sprintf("%s: %.300s → %.300s", now.name, was[i].value, now.value))
 		}
@@ -54,17 +56,45 @@ func differences(before, after store.Endpoint) (changes []string) {
 	if !bytes.Equal(before.SecretSealed, after.SecretSealed) {
 		changes = append(changes, "New signing secret")
 	}
+	old, _ := OpenExtras(r.Box, before.ID, before.ExtrasSealed) // both were opened by the edit
+	now, _ := OpenExtras(r.Box, after.ID, after.ExtrasSealed)
+	for _, h := range now.Headers {
+		if slices.ContainsFunc(old.Headers, func(o envelope.Header) bool { return o.Name == h.Name && o.Value != h.Value }) {
+			changes = append(changes, "New value of the header "+h.Name)
+		}
+	}
 	return changes
 }
 
 type setting struct{ name, value string }
 
-func settings(row store.Endpoint) []setting {
-	return []setting{
-		{"URL", row.URL},
-		{"Event types", cmp.Or(strings.Join(row.EventTypes, ", "), "every type")},
-		{"Retries", *cmp.Or(row.RetryPolicy, new("the default"))},
-		{"Requests at once", fmt.Sprint(row.MaxInFlight)},
-		{"Bytes kept of an error reply", fmt.Sprint(row.CaptureBytes)},
+func (e Endpoint) settings() []setting {
+	rate, legacy := "none", "none"
+	if e.RateLimit != nil {
+		rate = fmt.Sprint(*e.RateLimit, " a second")
 	}
+	if l := e.Legacy; l != nil {
+		legacy = strings.TrimSpace(fmt.Sprintf("%s: %s%s of %s %s", l.Header, l.Prefix, l.Encoding, l.Content, l.TimestampHeader))
+	}
+	return []setting{
+		{"URL", e.URL},
+		{"Event types", cmp.Or(strings.Join(e.EventTypes, ", "), "every type")},
+		{"Filter", cmp.Or(e.Filter, "none")},
+		{"Retries", *cmp.Or(e.RetryPolicy, new("the default"))},
+		{"Requests at once", fmt.Sprint(e.MaxInFlight)},
+		{"Rate limit", rate},
+		{"Ordered", fmt.Sprint(e.Ordered)},
+		{"Custom headers", cmp.Or(strings.Join(e.HeaderNames(), ", "), "none")},
+		{"Legacy signature", legacy},
+		{"Bytes kept of an error reply", fmt.Sprint(e.CaptureBytes)},
+	}
+}
+
+// HeaderNames lists the custom headers, sorted.
+func (e Endpoint) HeaderNames() (names []string) {
+	for _, h := range e.Headers {
+		names = append(names, h.Name)
+	}
+	slices.Sort(names)
+	return names
 }

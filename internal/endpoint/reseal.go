@@ -49,6 +49,7 @@ func (r *resealer) endpoints(ctx context.Context, q *store.Queries, after string
 		e := rows[i]
 		last, err = e.ID, q.ResealEndpoint(ctx, store.ResealEndpointParams{
 			ID: e.ID, URLSealed: r.again(e.ID, e.URLSealed), SecretSealed: r.again(e.ID, e.SecretSealed), RequestHash: r.again(e.ID, e.RequestHash),
+			ExtrasSealed: r.again(e.ID, e.ExtrasSealed),
 		})
 	}
 	return last, err

@@ -7,8 +7,6 @@ import (
 	"strings"
 	"time"
 	"unicode"
-
-	"github.com/waybill-project/waybill/internal/signature"
 )
 
 // eventTimeLayout is RFC 3339 with the precision that Postgres keeps.
@@ -21,12 +19,14 @@ type Message struct {
 	// Payload is the request's body, byte for byte.
 	Payload []byte
 	// Test marks an event that a person asked for, whose payload may look real.
-	Test bool
+	Test   bool
+	Extras Extras
 }
 
-// Header is one request header. Its name is in lower case.
+// Header is one request header. Our own have names in lower case.
 type Header struct {
-	Name, Value string
+	Name  string `json:"name"`
+	Value string `json:"value"`
 }
 
 // Headers lists the headers of a request sent at the given time. With an empty
@@ -39,19 +39,20 @@ func (m Message) Headers(secret string, at time.Time) ([]Header, error) {
 		Header{"webhook-timestamp", strconv.FormatInt(at.Unix(), 10)},
 	)
 	if secret != "" {
-		signed, err := signature.Sign(secret, m.EventID, at, m.Payload)
+		signed, err := m.signatures(secret, at)
 		if err != nil {
 			return nil, err
 		}
-		headers = append(headers, Header{"webhook-signature", signed})
+		headers = append(headers, signed...)
 	}
 	if m.Test {
 		headers = append(headers, Header{"webhook-test", "true"})
 	}
-	return append(headers,
+	headers = append(headers,
 		Header{"webhook-event-type", oneLine(m.EventType)},
 		Header{"webhook-event-time", m.EventTime.UTC().Format(eventTimeLayout)},
-	), nil
+	)
+	return append(headers, m.Extras.Headers...), nil
 }
 
 // oneLine keeps a stray control character from making an event unsendable.

@@ -64,6 +64,8 @@ type Next struct {
 	DueAt  time.Time
 	// Sending is true while the request is in flight.
 	Sending bool
+	// InLine is true while it waits behind an earlier event. DueAt then means nothing.
+	InLine bool
 }
 
 // Replay is a replay that has been asked for and has no result yet.
@@ -98,9 +100,9 @@ func (a Attempt) EndedAt() time.Time {
 }
 
 // NextAttemptAt is when the next automatic attempt leaves. It is nil when none
-// is owed, and while the endpoint is paused.
+// is owed, while the endpoint is paused, and while it waits in line.
 func (d Delivery) NextAttemptAt() *time.Time {
-	if d.Next == nil || d.State == Held {
+	if d.Next == nil || d.State == Held || d.Next.InLine {
 		return nil
 	}
 	return &d.Next.DueAt

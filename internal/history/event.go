@@ -25,10 +25,12 @@ type Event struct {
 	IdempotencyKey *string
 	Test           bool
 	CreatedAt      time.Time
+
+	turnedAway []byte
 }
 
 func eventFromRow(row store.Event) Event {
-	return Event{row.ID, row.Type, row.Payload, row.IdempotencyKey, row.Test, row.CreatedAt}
+	return Event{row.ID, row.Type, row.Payload, row.IdempotencyKey, row.Test, row.CreatedAt, row.TurnedAway}
 }
 
 // GetEvent returns one event.

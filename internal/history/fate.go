@@ -2,12 +2,14 @@ package history
 
 import (
 	"context"
+	"encoding/json"
 	"slices"
 
 	"github.com/waybill-project/waybill/internal/auth"
 	"github.com/waybill-project/waybill/internal/endpoint"
 	"github.com/waybill-project/waybill/internal/eventtype"
 	"github.com/waybill-project/waybill/internal/explain"
+	"github.com/waybill-project/waybill/internal/filter"
 	"github.com/waybill-project/waybill/internal/keyset"
 	"github.com/waybill-project/waybill/internal/store"
 )
@@ -18,6 +20,7 @@ type Absence int
 // The subscriptions that stood at publish are not kept, so the last two go by today's.
 const (
 	TestForAnother Absence = iota + 1
+	FilteredOut
 	CreatedLater
 	NotSubscribed
 	SubscribedSince
@@ -27,6 +30,8 @@ const (
 type Missed struct {
 	Endpoint endpoint.Endpoint
 	Why      Absence
+	// Verdict is set for FilteredOut.
+	Verdict filter.Verdict
 }
 
 // Fate is what became of one event at every endpoint.
@@ -44,6 +49,10 @@ func Trace(ctx context.Context, db *store.DB, scope auth.Scope, eventID string, 
 	fate.Deliveries, err = keyset.All(func(r keyset.Request) (keyset.Page[Delivery], error) {
 		return ListDeliveries(ctx, db, scope, DeliveryFilter{EventID: eventID}, r)
 	})
+	var verdicts map[string]filter.Verdict
+	if err == nil && fate.turnedAway != nil {
+		err = json.Unmarshal(fate.turnedAway, &verdicts)
+	}
 	reached := map[string]bool{}
 	for _, d := range fate.Deliveries {
 		reached[d.Destination.ID] = true
@@ -55,12 +64,14 @@ func Trace(ctx context.Context, db *store.DB, scope auth.Scope, eventID string, 
 			continue
 		case fate.Test:
 			why = TestForAnother
+		case verdicts[e.ID].Filter != "":
+			why = FilteredOut
 		case e.CreatedAt.After(fate.CreatedAt):
 			why = CreatedLater
 		case !eventtype.Matches(e.EventTypes, fate.Type):
 			why = NotSubscribed
 		}
-		fate.Missed = append(fate.Missed, Missed{e, why})
+		fate.Missed = append(fate.Missed, Missed{e, why, verdicts[e.ID]})
 	}
 	return fate, err
 }

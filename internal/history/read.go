@@ -39,13 +39,6 @@ func LatestTest(ctx context.Context, db *store.DB, scope auth.Scope, endpointID 
 	return &d, err
 }
 
-// Crowded reports whether an endpoint has as many requests in flight as it
-// allows, so that a send that is due must wait.
-func Crowded(ctx context.Context, db *store.DB, scope auth.Scope, endpointID string) (bool, error) {
-	load, err := db.GetEndpointLoad(ctx, store.GetEndpointLoadParams{AccountID: scope.Account(), ID: endpointID})
-	return load.InFlight >= int64(load.MaxInFlight), store.Missing(err, "endpoint", endpointID)
-}
-
 func deliveryFromRow(row store.DeliveryState, version store.RetryPolicyVersion) Delivery {
 	d := Delivery{
 		ID: row.ID, EventID: row.EventID, EventType: row.EventType, CreatedAt: row.CreatedAt,
@@ -53,7 +46,7 @@ func deliveryFromRow(row store.DeliveryState, version store.RetryPolicyVersion) 
 		State:       State(row.State), Policy: policy.FromRow(version), Test: row.Test, RequestedBy: row.RequestedBy,
 	}
 	if row.NextNumber != nil {
-		d.Next = &Next{int(*row.NextNumber), *row.NextDueAt, row.NextLeasedAt != nil}
+		d.Next = &Next{int(*row.NextNumber), *row.NextDueAt, row.NextLeasedAt != nil, row.NextParkedDueAt != nil}
 	}
 	return d
 }

@@ -33,10 +33,10 @@ func Mask(url string) string {
 }
 
 // MaskIn hides the secrets of url wherever text repeats them, as a receiver's
-// reply may.
-func MaskIn(text, url string) string {
+// reply may, and any others that are given.
+func MaskIn(text, url string, others ...string) string {
 	var pairs [][2]string
-	mask(url, 0, func(lead, secret string) {
+	found := func(lead, secret string) {
 		for _, form := range []string{secret, escapeNonASCII(secret), unescape(secret)} {
 			if len(form) >= minBareSecret {
 				pairs = append(pairs, [2]string{form, Masked})
@@ -44,7 +44,11 @@ func MaskIn(text, url string) string {
 				pairs = append(pairs, [2]string{lead + form, lead + Masked})
 			}
 		}
-	})
+	}
+	mask(url, 0, found)
+	for _, secret := range others {
+		found("", secret)
+	}
 	// Longest first, or a secret that contains another would be left half shown.
 	slices.SortFunc(pairs, func(a, b [2]string) int { return cmp.Compare(len(b[0]), len(a[0])) })
 	for _, pair := range pairs {

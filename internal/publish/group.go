@@ -5,7 +5,6 @@ import (
 	"context"
 
 	"github.com/waybill-project/waybill/internal/endpoint"
-	"github.com/waybill-project/waybill/internal/eventtype"
 	"github.com/waybill-project/waybill/internal/fault"
 	"github.com/waybill-project/waybill/internal/id"
 	"github.com/waybill-project/waybill/internal/netpolicy"
@@ -128,14 +127,17 @@ func (g *group) admit(r *request) (*Receipt, error) {
 		}
 		return earlier.receipt, nil
 	}
+	chosen, turnedAway := g.choose(r)
+	if len(r.unjudged) > 0 {
+		return nil, nil
+	}
 	receipt := g.addEvent(r)
+	g.rows.TurnedAway = append(g.rows.TurnedAway, turnedAway)
 	if r.IdempotencyKey != "" {
 		g.firsts[key] = first{r.hash, receipt}
 	}
-	for _, s := range g.subscribers[r.account] {
-		if eventtype.Matches(s.EventTypes, r.Type) {
-			g.addDelivery(receipt, s, "")
-		}
+	for _, s := range chosen {
+		g.addDelivery(receipt, s, "")
 	}
 	if r.callback.URL != "" {
 		g.addDelivery(receipt, g.host(r), r.callback.URL)
@@ -177,6 +179,7 @@ func (g *group) addDelivery(receipt *Receipt, to store.ListSubscribersRow, callb
 	rows.DeliveryPolicies = append(rows.DeliveryPolicies, to.RetryPolicy)
 	rows.CallbackURLs = append(rows.CallbackURLs, netpolicy.Mask(callbackURL))
 	rows.CallbacksSealed = append(rows.CallbacksSealed, sealed)
+	rows.DeliverySequences = append(rows.DeliverySequences, g.sequences[to.AccountID])
 	rows.DeliveryOwed = append(rows.DeliveryOwed, !status.Off())
 	if status == endpoint.Active {
 		g.wake = append(g.wake, to.ID)

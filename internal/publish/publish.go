@@ -5,6 +5,7 @@ package publish
 import (
 	"context"
 	"crypto/sha256"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/waybill-project/waybill/internal/batch"
 	"github.com/waybill-project/waybill/internal/endpoint"
 	"github.com/waybill-project/waybill/internal/eventtype"
+	"github.com/waybill-project/waybill/internal/filter"
 	"github.com/waybill-project/waybill/internal/input"
 	"github.com/waybill-project/waybill/internal/store"
 )
@@ -74,6 +76,11 @@ type request struct {
 	// hash tells a repeat from a reuse of the key. It is nil without a key.
 	hash []byte
 
+	// verdicts holds the answer of each filter that has been run. While some are
+	// unjudged, the request is neither stored nor refused.
+	verdicts map[string]filter.Verdict
+	unjudged []string
+
 	receipt *Receipt
 	refusal error
 }
@@ -105,8 +112,13 @@ func (p *Publisher) Publish(op auth.Operator, accountID string, event Event) (re
 		digest.Write(event.Payload)
 		r.hash = digest.Sum(nil)
 	}
-	if err := p.groups.Do(r, len(event.Payload)); err != nil {
-		return receipt, err
+	for r.receipt == nil && r.refusal == nil {
+		if len(r.unjudged) > 0 {
+			r.judge()
+		}
+		if err := p.groups.Do(r, len(event.Payload)); err != nil {
+			return receipt, err
+		}
 	}
 	if r.refusal != nil {
 		return receipt, r.refusal
@@ -121,6 +133,14 @@ func (p *Publisher) Alert(ctx context.Context, q *store.Queries, events ...Event
 	for i, event := range events {
 		requests[i] = &request{Event: event, account: account.OperatorID}
 	}
-	_, err := p.store(ctx, q, requests)
-	return err
+	for len(requests) > 0 {
+		if _, err := p.store(ctx, q, requests); err != nil {
+			return err
+		}
+		requests = slices.DeleteFunc(requests, func(r *request) bool { return len(r.unjudged) == 0 })
+		for _, r := range requests {
+			r.judge()
+		}
+	}
+	return nil
 }

@@ -2,13 +2,8 @@ package queue
 
 import (
 	"context"
-	"math/rand/v2"
-	"time"
 
-	"github.com/waybill-project/waybill/internal/attempt"
 	"github.com/waybill-project/waybill/internal/endpoint"
-	"github.com/waybill-project/waybill/internal/policy"
-	"github.com/waybill-project/waybill/internal/retry"
 	"github.com/waybill-project/waybill/internal/store"
 )
 
@@ -78,67 +73,4 @@ func (w *Worker) commit(ctx context.Context, entries []*entry) error {
 		signal(w.nudge)
 	}
 	return nil
-}
-
-// claim leases only what can leave at once, and drops what an endpoint that is
-// off is still owed.
-func (w *Worker) claim(ctx context.Context, q *store.Queries, targets map[string]target, claimants map[string]*entry) ([]lease, error) {
-	var open []target
-	for id, t := range targets {
-		if t.status().Off() {
-			more, err := endpoint.CancelSends(ctx, q, id)
-			if err != nil {
-				return nil, err
-			}
-			if more {
-				w.config.Waker.Wake(id)
-			}
-		} else if t.status() == endpoint.Active && claimants[id] != nil {
-			open = append(open, t)
-		}
-	}
-	offers := w.inFlight.ration(open)
-	if len(offers) == 0 {
-		return nil, nil
-	}
-	params := store.LeaseDueSendsParams{LeaseToken: rand.Int64(), GraceMs: leaseGrace.Milliseconds()}
-	for _, o := range offers {
-		params.EndpointIDs = append(params.EndpointIDs, o.endpointID)
-		params.Shares, params.Ceilings = append(params.Shares, int32(o.share)), append(params.Ceilings, int32(o.ceiling))
-	}
-	asked := time.Now()
-	rows, err := q.LeaseDueSends(ctx, params)
-	if err != nil {
-		return nil, err
-	}
-	leases := make([]lease, 0, len(rows))
-	var needless []store.OwedSend
-	for _, row := range rows {
-		if row.Delivered && row.OwedSend.Trigger == attempt.Automatic {
-			needless = append(needless, row.OwedSend)
-			continue
-		}
-		schedule, err := w.policies.get(ctx, q, row.PolicyVersionID)
-		if err != nil {
-			return nil, err
-		}
-		leases = append(leases, lease{row, schedule, asked})
-	}
-	_, err = endLeases(ctx, q, needless)
-	return leases, err
-}
-
-// policyCache holds policy versions, which never change. Only commit uses it,
-// and commits run one at a time.
-type policyCache map[int64]retry.Policy
-
-func (c policyCache) get(ctx context.Context, q *store.Queries, version int64) (retry.Policy, error) {
-	if _, known := c[version]; !known {
-		row, err := q.GetPolicyVersion(ctx, version)
-		if err != nil {
-			return retry.Policy{}, err
-		}
-		c[version] = policy.FromRow(row).Policy
-	}
-	return c[version], nil
 }

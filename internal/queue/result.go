@@ -166,7 +166,7 @@ func (r *result) next(draw float64) (store.InsertOwedSendsParams, bool) {
 	o := r.owed
 	next := store.InsertOwedSendsParams{
 		AccountID: o.AccountID, EventID: o.EventID, EndpointID: o.EndpointID, DeliveryID: o.DeliveryID,
-		Trigger: o.Trigger, Number: o.Number, RequestedBy: o.RequestedBy, RecoveryID: o.RecoveryID, DueAt: r.endedAt,
+		Trigger: o.Trigger, Number: o.Number, RequestedBy: o.RequestedBy, RecoveryID: o.RecoveryID, Sequence: o.Sequence, DueAt: r.endedAt,
 	}
 	if r.outcome.FailedWith(attempt.Interrupted) && o.Interruptions < maxInterruptions {
 		next.Interruptions = o.Interruptions + 1

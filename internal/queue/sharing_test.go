@@ -29,7 +29,7 @@ func TestMaxInFlightHoldsAcrossWorkers(t *testing.T) {
 	s.receiver.Wait(3)
 	time.Sleep(quiet)
 	s.wantRequests(3)
-	if crowded, err := history.Crowded(t.Context(), s.DB, s.scope, s.endpoint); !crowded || err != nil {
+	if crowded, err := history.Holding(t.Context(), s.DB, s.scope, s.endpoint); !crowded.Crowded || err != nil {
 		t.Errorf("Crowded says %v, %v", crowded, err)
 	}
 

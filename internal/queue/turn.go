@@ -11,6 +11,7 @@ import (
 	"github.com/hibiken/asynq"
 
 	"github.com/waybill-project/waybill/internal/attempt"
+	"github.com/waybill-project/waybill/internal/endpoint"
 	"github.com/waybill-project/waybill/internal/envelope"
 	"github.com/waybill-project/waybill/internal/retry"
 	"github.com/waybill-project/waybill/internal/sender"
@@ -86,13 +87,14 @@ func (w *Worker) send(l lease) result {
 	r := result{owed: owed, policy: l.policy, test: l.Test, sentAt: owed.LeasedAt.Add(time.Since(l.asked))}
 	url, urlErr := w.config.Box.Open(owed.EndpointID, l.URLSealed)
 	secret, secretErr := w.config.Box.Open(owed.EndpointID, l.SecretSealed)
-	if err := cmp.Or(urlErr, secretErr); err != nil {
+	extras, extrasErr := endpoint.OpenExtras(w.config.Box, owed.EndpointID, l.ExtrasSealed)
+	if err := cmp.Or(urlErr, secretErr, extrasErr); err != nil {
 		r.outcome = attempt.Interruption(err.Error())
 	} else {
 		r.outcome = w.sender.Send(ctx, sender.Request{
 			URL: url, Secret: secret, SentAt: r.sentAt, Timeout: l.policy.Timeout, CaptureBytes: int(l.CaptureBytes),
 			Message: envelope.Message{
-				EventID: owed.EventID, EventType: l.EventType, EventTime: l.EventCreatedAt, Payload: l.Payload, Test: l.Test,
+				EventID: owed.EventID, EventType: l.EventType, EventTime: l.EventCreatedAt, Payload: l.Payload, Test: l.Test, Extras: extras,
 			},
 		})
 	}

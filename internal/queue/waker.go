@@ -41,13 +41,14 @@ type Waker struct {
 
 	mu      sync.Mutex
 	pending map[string]struct{}
+	timers  map[string]*time.Timer
 }
 
 // NewWaker returns a Waker, which is idle until it is Run.
 func NewWaker(client *redis.Client, log *slog.Logger) *Waker {
 	return &Waker{
 		client: asynq.NewClientFromRedisClient(client), inspector: asynq.NewInspectorFromRedisClient(client), log: log,
-		ready: make(chan struct{}, 1), pending: map[string]struct{}{},
+		ready: make(chan struct{}, 1), pending: map[string]struct{}{}, timers: map[string]*time.Timer{},
 	}
 }
 
@@ -62,6 +63,21 @@ func (w *Waker) Wake(endpointIDs ...string) {
 	}
 	w.mu.Unlock()
 	signal(w.ready)
+}
+
+// WakeIn wakes an endpoint after a while, in place of any such wake-up that it has.
+func (w *Waker) WakeIn(endpointID string, wait time.Duration) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if earlier := w.timers[endpointID]; earlier != nil {
+		earlier.Stop()
+	}
+	w.timers[endpointID] = time.AfterFunc(wait, func() {
+		w.mu.Lock()
+		delete(w.timers, endpointID)
+		w.mu.Unlock()
+		w.Wake(endpointID)
+	})
 }
 
 // Run enqueues wake-ups until ctx ends.

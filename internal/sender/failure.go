@@ -118,9 +118,9 @@ func (f failure) waitingFor(target netpolicy.Target, dnsServer string) string {
 }
 
 // errorText masks before it cuts, so that no secret is left half shown.
-func errorText(err error, url string) string {
+func errorText(err error, r Request) string {
 	text := strings.TrimSuffix(err.Error(), adviceToProgrammers)
-	return cmp.Or(storable(netpolicy.MaskIn(text, url), maxErrorBytes), "no reason was given")
+	return cmp.Or(storable(r.mask(text), maxErrorBytes), "no reason was given")
 }
 
 // storable makes text fit for a Postgres text column, in at most limit bytes.

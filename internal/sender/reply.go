@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/waybill-project/waybill/internal/attempt"
@@ -26,12 +27,12 @@ func readReply(o *attempt.Outcome, reply *http.Response, r Request, abort contex
 	status := reply.StatusCode
 	if status < 100 || status > 599 {
 		o.FailureKind = new(attempt.InvalidResponse)
-		o.Error = new(errorText(fmt.Errorf("HTTP status %q is outside 100 to 599", reply.Status), r.URL))
+		o.Error = new(errorText(fmt.Errorf("HTTP status %q is outside 100 to 599", reply.Status), r))
 		return
 	}
 	o.Status = new(int32(status))
 	if location := reply.Header.Get("Location"); location != "" && status/100 == 3 {
-		o.Location = new(storable(netpolicy.MaskIn(netpolicy.Mask(location), r.URL), netpolicy.MaxURLBytes))
+		o.Location = new(storable(r.mask(netpolicy.Mask(location)), netpolicy.MaxURLBytes))
 	}
 	if wait, ok := retry.After(status, reply.Header.Get("Retry-After"), time.Now()); ok {
 		o.RetryAfter = new(wait)
@@ -46,10 +47,10 @@ func readReply(o *attempt.Outcome, reply *http.Response, r Request, abort contex
 		readBody(reply, 0, abort)
 		return
 	}
-	// An error page often repeats the URL. Reading past the cut lets a secret
+	// An error page often repeats the request. Reading past the cut lets a secret
 	// that straddles it be recognised.
-	if body := readBody(reply, keep+3*len(r.URL), abort); body != nil {
-		masked := netpolicy.MaskIn(string(body), r.URL)
+	if body := readBody(reply, keep+3*len(r.URL)+len(strings.Join(r.Message.Extras.Secrets(), "")), abort); body != nil {
+		masked := r.mask(string(body))
 		o.ResponsePrefix = []byte(masked[:min(len(masked), keep)])
 	}
 }

@@ -53,6 +53,11 @@ type Request struct {
 	CaptureBytes int
 }
 
+// mask hides the request's secrets in text that came from its receiver.
+func (r Request) mask(text string) string {
+	return netpolicy.MaskIn(text, r.URL, r.Message.Extras.Secrets()...)
+}
+
 // Sender posts webhooks over a shared pool of connections. It is safe for
 // concurrent use.
 type Sender struct {
@@ -100,7 +105,7 @@ func (s *Sender) Send(ctx context.Context, r Request) attempt.Outcome {
 	if err != nil {
 		return attempt.Outcome{
 			FailureKind: new(attempt.Blocked),
-			Error:       new(errorText(err, r.URL)),
+			Error:       new(errorText(err, r)),
 			Duration:    new(time.Since(start)),
 		}
 	}
@@ -111,7 +116,7 @@ func (s *Sender) Send(ctx context.Context, r Request) attempt.Outcome {
 	p := newProbe(deadline, ctx.Done(), target.Addr.IsValid())
 	post, err := newPost(p.attach(ctx), target, r)
 	if err != nil {
-		return attempt.Interruption(errorText(err, r.URL))
+		return attempt.Interruption(errorText(err, r))
 	}
 
 	reply, err := s.transport.RoundTrip(post)
@@ -127,11 +132,11 @@ func (s *Sender) Send(ctx context.Context, r Request) attempt.Outcome {
 		return outcome
 	}
 	if cause := context.Cause(ctx); cause != nil && !errors.Is(cause, errTimeout) {
-		return attempt.Interruption(errorText(cause, r.URL))
+		return attempt.Interruption(errorText(cause, r))
 	}
 
 	f := failure{err: err, seen: seen, timedOut: !end.Before(deadline)}
 	outcome.FailureKind = new(f.kind())
-	outcome.Error = new(errorText(f.explain(target, r.Timeout, s.config.DNSServer), r.URL))
+	outcome.Error = new(errorText(f.explain(target, r.Timeout, s.config.DNSServer), r))
 	return outcome
 }

@@ -87,3 +87,16 @@ func keyOf(secret string) ([]byte, error) {
 	}
 	return []byte(secret), nil
 }
+
+// Digest is the HMAC-SHA256 of some parts, under the key that Sign uses.
+func Digest(secret string, parts ...[]byte) ([]byte, error) {
+	key, err := keyOf(secret)
+	if err != nil || len(key) == 0 {
+		return nil, errUnusable
+	}
+	mac := hmac.New(sha256.New, key)
+	for _, part := range parts {
+		mac.Write(part)
+	}
+	return mac.Sum(nil), nil
+}

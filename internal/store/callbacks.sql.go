@@ -39,7 +39,7 @@ const findCallbackHosts = `-- name: FindCallbackHosts :many
 SELECT e.id, e.account_id, e.callback_host::text AS host
 FROM (SELECT unnest($1::text[]) AS account_id, unnest($2::text[]) AS host) asked
 CROSS JOIN LATERAL (
-    SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at FROM endpoints WHERE account_id = asked.account_id AND callback_host = asked.host LIMIT 1
+    SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at FROM endpoints WHERE account_id = asked.account_id AND callback_host = asked.host LIMIT 1
 ) e
 `
 
@@ -75,7 +75,7 @@ func (q *Queries) FindCallbackHosts(ctx context.Context, arg FindCallbackHostsPa
 }
 
 const getCallbackHost = `-- name: GetCallbackHost :one
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at FROM endpoints WHERE account_id = $1 AND id = $2 AND callback_host IS NOT NULL
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at FROM endpoints WHERE account_id = $1 AND id = $2 AND callback_host IS NOT NULL
 `
 
 type GetCallbackHostParams struct {
@@ -97,6 +97,10 @@ func (q *Queries) GetCallbackHost(ctx context.Context, arg GetCallbackHostParams
 		&i.RetryPolicy,
 		&i.MaxInFlight,
 		&i.CaptureBytes,
+		&i.RateLimit,
+		&i.Ordered,
+		&i.Filter,
+		&i.ExtrasSealed,
 		&i.CallbackHost,
 		&i.Status,
 		&i.DisabledFor,
@@ -141,7 +145,7 @@ func (q *Queries) KeepCallbackSecret(ctx context.Context, arg KeepCallbackSecret
 }
 
 const listCallbackHosts = `-- name: ListCallbackHosts :many
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at FROM endpoints
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at FROM endpoints
 WHERE account_id = $1 AND callback_host IS NOT NULL
   AND (created_at, id) < ($2::timestamptz, $3::text)
 ORDER BY created_at DESC, id DESC
@@ -180,6 +184,10 @@ func (q *Queries) ListCallbackHosts(ctx context.Context, arg ListCallbackHostsPa
 			&i.RetryPolicy,
 			&i.MaxInFlight,
 			&i.CaptureBytes,
+			&i.RateLimit,
+			&i.Ordered,
+			&i.Filter,
+			&i.ExtrasSealed,
 			&i.CallbackHost,
 			&i.Status,
 			&i.DisabledFor,
@@ -201,7 +209,7 @@ func (q *Queries) ListCallbackHosts(ctx context.Context, arg ListCallbackHostsPa
 }
 
 const listFailingCallbackHosts = `-- name: ListFailingCallbackHosts :many
-SELECT e.id, e.account_id, e.url, e.url_sealed, e.secret_sealed, e.description, e.event_types, e.retry_policy, e.max_in_flight, e.capture_bytes, e.callback_host, e.status, e.disabled_for, e.enabled_at, e.dismissed_at, e.idempotency_key, e.request_hash, e.created_at, e.updated_at FROM endpoints e
+SELECT e.id, e.account_id, e.url, e.url_sealed, e.secret_sealed, e.description, e.event_types, e.retry_policy, e.max_in_flight, e.capture_bytes, e.rate_limit, e.ordered, e.filter, e.extras_sealed, e.callback_host, e.status, e.disabled_for, e.enabled_at, e.dismissed_at, e.idempotency_key, e.request_hash, e.created_at, e.updated_at FROM endpoints e
 CROSS JOIN LATERAL (SELECT max(f.sent_at) AS at FROM failures f WHERE f.endpoint_id = e.id) failed
 WHERE e.account_id = $1 AND e.callback_host IS NOT NULL AND failed.at >= $2::timestamptz
   AND NOT EXISTS (SELECT FROM successes s WHERE s.endpoint_id = e.id AND s.sent_at > failed.at)
@@ -240,6 +248,10 @@ func (q *Queries) ListFailingCallbackHosts(ctx context.Context, arg ListFailingC
 			&i.Endpoint.RetryPolicy,
 			&i.Endpoint.MaxInFlight,
 			&i.Endpoint.CaptureBytes,
+			&i.Endpoint.RateLimit,
+			&i.Endpoint.Ordered,
+			&i.Endpoint.Filter,
+			&i.Endpoint.ExtrasSealed,
 			&i.Endpoint.CallbackHost,
 			&i.Endpoint.Status,
 			&i.Endpoint.DisabledFor,

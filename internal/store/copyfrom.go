@@ -96,6 +96,7 @@ func (r iteratorForInsertOwedSends) Values() ([]interface{}, error) {
 		r.rows[0].Interruptions,
 		r.rows[0].RequestedBy,
 		r.rows[0].RecoveryID,
+		r.rows[0].Sequence,
 		r.rows[0].DueAt,
 	}, nil
 }
@@ -105,7 +106,7 @@ func (r iteratorForInsertOwedSends) Err() error {
 }
 
 func (q *Queries) InsertOwedSends(ctx context.Context, arg []InsertOwedSendsParams) (int64, error) {
-	return q.db.CopyFrom(ctx, []string{"owed_sends"}, []string{"account_id", "event_id", "endpoint_id", "delivery_id", "trigger", "number", "interruptions", "requested_by", "recovery_id", "due_at"}, &iteratorForInsertOwedSends{rows: arg})
+	return q.db.CopyFrom(ctx, []string{"owed_sends"}, []string{"account_id", "event_id", "endpoint_id", "delivery_id", "trigger", "number", "interruptions", "requested_by", "recovery_id", "sequence", "due_at"}, &iteratorForInsertOwedSends{rows: arg})
 }
 
 // iteratorForInsertSampleActivity implements pgx.CopyFromSource.

@@ -23,10 +23,12 @@ func (q *Queries) CountEndpoints(ctx context.Context, accountID string) (int64, 
 
 const createEndpoint = `-- name: CreateEndpoint :one
 INSERT INTO endpoints (id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy,
-                       max_in_flight, capture_bytes, status, idempotency_key, request_hash, created_at, updated_at)
+                       max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed,
+                       status, idempotency_key, request_hash, created_at, updated_at)
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8,
-        $9, $10, $11, $12, $13, now(), now())
-RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at
+        $9, $10, $11, $12, $13, $14,
+        $15, $16, $17, now(), now())
+RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at
 `
 
 type CreateEndpointParams struct {
@@ -40,6 +42,10 @@ type CreateEndpointParams struct {
 	RetryPolicy    *string
 	MaxInFlight    int32
 	CaptureBytes   int32
+	RateLimit      *int32
+	Ordered        bool
+	Filter         string
+	ExtrasSealed   []byte
 	Status         string
 	IdempotencyKey *string
 	RequestHash    []byte
@@ -57,6 +63,10 @@ func (q *Queries) CreateEndpoint(ctx context.Context, arg CreateEndpointParams) 
 		arg.RetryPolicy,
 		arg.MaxInFlight,
 		arg.CaptureBytes,
+		arg.RateLimit,
+		arg.Ordered,
+		arg.Filter,
+		arg.ExtrasSealed,
 		arg.Status,
 		arg.IdempotencyKey,
 		arg.RequestHash,
@@ -73,6 +83,10 @@ func (q *Queries) CreateEndpoint(ctx context.Context, arg CreateEndpointParams) 
 		&i.RetryPolicy,
 		&i.MaxInFlight,
 		&i.CaptureBytes,
+		&i.RateLimit,
+		&i.Ordered,
+		&i.Filter,
+		&i.ExtrasSealed,
 		&i.CallbackHost,
 		&i.Status,
 		&i.DisabledFor,
@@ -88,7 +102,7 @@ func (q *Queries) CreateEndpoint(ctx context.Context, arg CreateEndpointParams) 
 
 const deleteEndpoint = `-- name: DeleteEndpoint :exec
 UPDATE endpoints
-SET status = 'deleted', url_sealed = '', secret_sealed = '', retry_policy = NULL,
+SET status = 'deleted', url_sealed = '', secret_sealed = '', extras_sealed = NULL, retry_policy = NULL,
     idempotency_key = NULL, request_hash = NULL, updated_at = now()
 WHERE account_id = $1 AND id = $2 AND status <> 'deleted' AND callback_host IS NULL
 `
@@ -104,7 +118,7 @@ func (q *Queries) DeleteEndpoint(ctx context.Context, arg DeleteEndpointParams) 
 }
 
 const disableEndpoint = `-- name: DisableEndpoint :one
-UPDATE endpoints SET status = 'disabled', disabled_for = $1::text, updated_at = now() WHERE id = $2 RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at
+UPDATE endpoints SET status = 'disabled', disabled_for = $1::text, updated_at = now() WHERE id = $2 RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at
 `
 
 type DisableEndpointParams struct {
@@ -126,6 +140,10 @@ func (q *Queries) DisableEndpoint(ctx context.Context, arg DisableEndpointParams
 		&i.RetryPolicy,
 		&i.MaxInFlight,
 		&i.CaptureBytes,
+		&i.RateLimit,
+		&i.Ordered,
+		&i.Filter,
+		&i.ExtrasSealed,
 		&i.CallbackHost,
 		&i.Status,
 		&i.DisabledFor,
@@ -154,7 +172,7 @@ func (q *Queries) DismissUndelivered(ctx context.Context, arg DismissUndelivered
 }
 
 const getDestination = `-- name: GetDestination :one
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted'
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted'
 `
 
 type GetDestinationParams struct {
@@ -177,6 +195,10 @@ func (q *Queries) GetDestination(ctx context.Context, arg GetDestinationParams) 
 		&i.RetryPolicy,
 		&i.MaxInFlight,
 		&i.CaptureBytes,
+		&i.RateLimit,
+		&i.Ordered,
+		&i.Filter,
+		&i.ExtrasSealed,
 		&i.CallbackHost,
 		&i.Status,
 		&i.DisabledFor,
@@ -191,7 +213,7 @@ func (q *Queries) GetDestination(ctx context.Context, arg GetDestinationParams) 
 }
 
 const getEndpoint = `-- name: GetEndpoint :one
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted' AND callback_host IS NULL
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted' AND callback_host IS NULL
 `
 
 type GetEndpointParams struct {
@@ -213,6 +235,10 @@ func (q *Queries) GetEndpoint(ctx context.Context, arg GetEndpointParams) (Endpo
 		&i.RetryPolicy,
 		&i.MaxInFlight,
 		&i.CaptureBytes,
+		&i.RateLimit,
+		&i.Ordered,
+		&i.Filter,
+		&i.ExtrasSealed,
 		&i.CallbackHost,
 		&i.Status,
 		&i.DisabledFor,
@@ -227,7 +253,7 @@ func (q *Queries) GetEndpoint(ctx context.Context, arg GetEndpointParams) (Endpo
 }
 
 const getEndpointByIdempotencyKey = `-- name: GetEndpointByIdempotencyKey :one
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at FROM endpoints WHERE account_id = $1 AND idempotency_key = $2::text
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at FROM endpoints WHERE account_id = $1 AND idempotency_key = $2::text
 `
 
 type GetEndpointByIdempotencyKeyParams struct {
@@ -249,6 +275,10 @@ func (q *Queries) GetEndpointByIdempotencyKey(ctx context.Context, arg GetEndpoi
 		&i.RetryPolicy,
 		&i.MaxInFlight,
 		&i.CaptureBytes,
+		&i.RateLimit,
+		&i.Ordered,
+		&i.Filter,
+		&i.ExtrasSealed,
 		&i.CallbackHost,
 		&i.Status,
 		&i.DisabledFor,
@@ -263,7 +293,7 @@ func (q *Queries) GetEndpointByIdempotencyKey(ctx context.Context, arg GetEndpoi
 }
 
 const listEndpoints = `-- name: ListEndpoints :many
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at FROM endpoints
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at FROM endpoints
 WHERE account_id = $1 AND status <> 'deleted' AND callback_host IS NULL
   AND (created_at, id) < ($2::timestamptz, $3::text)
 ORDER BY created_at DESC, id DESC
@@ -302,6 +332,10 @@ func (q *Queries) ListEndpoints(ctx context.Context, arg ListEndpointsParams) ([
 			&i.RetryPolicy,
 			&i.MaxInFlight,
 			&i.CaptureBytes,
+			&i.RateLimit,
+			&i.Ordered,
+			&i.Filter,
+			&i.ExtrasSealed,
 			&i.CallbackHost,
 			&i.Status,
 			&i.DisabledFor,
@@ -323,7 +357,7 @@ func (q *Queries) ListEndpoints(ctx context.Context, arg ListEndpointsParams) ([
 }
 
 const lockDestination = `-- name: LockDestination :one
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted' FOR NO KEY UPDATE
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted' FOR NO KEY UPDATE
 `
 
 type LockDestinationParams struct {
@@ -345,6 +379,10 @@ func (q *Queries) LockDestination(ctx context.Context, arg LockDestinationParams
 		&i.RetryPolicy,
 		&i.MaxInFlight,
 		&i.CaptureBytes,
+		&i.RateLimit,
+		&i.Ordered,
+		&i.Filter,
+		&i.ExtrasSealed,
 		&i.CallbackHost,
 		&i.Status,
 		&i.DisabledFor,
@@ -362,11 +400,12 @@ const updateEndpoint = `-- name: UpdateEndpoint :one
 UPDATE endpoints
 SET url = $1, url_sealed = $2, secret_sealed = $3, description = $4,
     event_types = $5, retry_policy = $6, max_in_flight = $7, status = $8,
-    capture_bytes = $9, updated_at = now(),
+    capture_bytes = $9, rate_limit = $10, ordered = $11, filter = $12,
+    extras_sealed = $13, updated_at = now(),
     disabled_for = CASE WHEN status = $8 THEN disabled_for END,
     enabled_at = CASE WHEN status = $8 THEN enabled_at ELSE now() END
-WHERE account_id = $10 AND id = $11
-RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at
+WHERE account_id = $14 AND id = $15
+RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at
 `
 
 type UpdateEndpointParams struct {
@@ -379,6 +418,10 @@ type UpdateEndpointParams struct {
 	MaxInFlight  int32
 	Status       string
 	CaptureBytes int32
+	RateLimit    *int32
+	Ordered      bool
+	Filter       string
+	ExtrasSealed []byte
 	AccountID    string
 	ID           string
 }
@@ -394,6 +437,10 @@ func (q *Queries) UpdateEndpoint(ctx context.Context, arg UpdateEndpointParams) 
 		arg.MaxInFlight,
 		arg.Status,
 		arg.CaptureBytes,
+		arg.RateLimit,
+		arg.Ordered,
+		arg.Filter,
+		arg.ExtrasSealed,
 		arg.AccountID,
 		arg.ID,
 	)
@@ -409,6 +456,10 @@ func (q *Queries) UpdateEndpoint(ctx context.Context, arg UpdateEndpointParams) 
 		&i.RetryPolicy,
 		&i.MaxInFlight,
 		&i.CaptureBytes,
+		&i.RateLimit,
+		&i.Ordered,
+		&i.Filter,
+		&i.ExtrasSealed,
 		&i.CallbackHost,
 		&i.Status,
 		&i.DisabledFor,

@@ -41,7 +41,7 @@ func (q *Queries) FindByID(ctx context.Context, arg FindByIDParams) (FindByIDRow
 }
 
 const getDelivery = `-- name: GetDelivery :one
-SELECT d.id, d.account_id, d.event_id, d.endpoint_id, d.event_type, d.policy_version_id, d.created_at, d.test, d.requested_by, d.endpoint_url, d.endpoint_description, d.endpoint_status, d.callback_host, d.next_number, d.next_due_at, d.next_leased_at, d.state, v.id, v.name, v.delays_ms, v.max_attempts, v.jitter, v.max_gap_ms, v.honor_retry_after, v.timeout_ms
+SELECT d.id, d.account_id, d.event_id, d.endpoint_id, d.event_type, d.policy_version_id, d.created_at, d.test, d.requested_by, d.endpoint_url, d.endpoint_description, d.endpoint_status, d.callback_host, d.next_number, d.next_due_at, d.next_parked_due_at, d.next_leased_at, d.state, v.id, v.name, v.delays_ms, v.max_attempts, v.jitter, v.max_gap_ms, v.honor_retry_after, v.timeout_ms
 FROM delivery_states d JOIN retry_policy_versions v ON v.id = d.policy_version_id
 WHERE d.account_id = $1 AND d.id = $2
 `
@@ -75,6 +75,7 @@ func (q *Queries) GetDelivery(ctx context.Context, arg GetDeliveryParams) (GetDe
 		&i.DeliveryState.CallbackHost,
 		&i.DeliveryState.NextNumber,
 		&i.DeliveryState.NextDueAt,
+		&i.DeliveryState.NextParkedDueAt,
 		&i.DeliveryState.NextLeasedAt,
 		&i.DeliveryState.State,
 		&i.RetryPolicyVersion.ID,
@@ -90,7 +91,8 @@ func (q *Queries) GetDelivery(ctx context.Context, arg GetDeliveryParams) (GetDe
 }
 
 const getEndpointLoad = `-- name: GetEndpointLoad :one
-SELECT e.max_in_flight,
+SELECT e.max_in_flight, e.rate_limit, e.ordered,
+       EXISTS (SELECT FROM owed_sends p WHERE p.endpoint_id = e.id AND p.parked_due_at IS NOT NULL) AS has_line,
        (SELECT count(*) FROM owed_sends o WHERE o.endpoint_id = e.id AND o.leased_until > now()) AS in_flight
 FROM endpoints e WHERE e.account_id = $1 AND e.id = $2
 `
@@ -102,18 +104,27 @@ type GetEndpointLoadParams struct {
 
 type GetEndpointLoadRow struct {
 	MaxInFlight int32
+	RateLimit   *int32
+	Ordered     bool
+	HasLine     bool
 	InFlight    int64
 }
 
 func (q *Queries) GetEndpointLoad(ctx context.Context, arg GetEndpointLoadParams) (GetEndpointLoadRow, error) {
 	row := q.db.QueryRow(ctx, getEndpointLoad, arg.AccountID, arg.ID)
 	var i GetEndpointLoadRow
-	err := row.Scan(&i.MaxInFlight, &i.InFlight)
+	err := row.Scan(
+		&i.MaxInFlight,
+		&i.RateLimit,
+		&i.Ordered,
+		&i.HasLine,
+		&i.InFlight,
+	)
 	return i, err
 }
 
 const getEvent = `-- name: GetEvent :one
-SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, created_at FROM events WHERE account_id = $1 AND id = $2
+SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, turned_away, created_at FROM events WHERE account_id = $1 AND id = $2
 `
 
 type GetEventParams struct {
@@ -133,6 +144,7 @@ func (q *Queries) GetEvent(ctx context.Context, arg GetEventParams) (Event, erro
 		&i.IdempotencyKey,
 		&i.RequestHash,
 		&i.Test,
+		&i.TurnedAway,
 		&i.CreatedAt,
 	)
 	return i, err
@@ -257,7 +269,7 @@ WITH page AS (
     SELECT id, sum(size) OVER newest - size AS spent, lead(id) OVER newest IS NOT NULL AS more
     FROM page WINDOW newest AS (ORDER BY created_at DESC, sequence DESC)
 )
-SELECT e.id, e.account_id, e.sequence, e.type, e.payload, e.idempotency_key, e.request_hash, e.test, e.created_at, sized.more::boolean AS more
+SELECT e.id, e.account_id, e.sequence, e.type, e.payload, e.idempotency_key, e.request_hash, e.test, e.turned_away, e.created_at, sized.more::boolean AS more
 FROM sized JOIN events e ON e.id = sized.id AND e.account_id = $1
 WHERE sized.spent < $2::bigint
 ORDER BY e.created_at DESC, e.sequence DESC
@@ -307,6 +319,7 @@ func (q *Queries) ListEvents(ctx context.Context, arg ListEventsParams) ([]ListE
 			&i.Event.IdempotencyKey,
 			&i.Event.RequestHash,
 			&i.Event.Test,
+			&i.Event.TurnedAway,
 			&i.Event.CreatedAt,
 			&i.More,
 		); err != nil {
@@ -330,7 +343,7 @@ WITH page AS (
     SELECT id, sum(size) OVER oldest - size AS spent, lead(id) OVER oldest IS NOT NULL AS more
     FROM page WINDOW oldest AS (ORDER BY sequence)
 )
-SELECT e.id, e.account_id, e.sequence, e.type, e.payload, e.idempotency_key, e.request_hash, e.test, e.created_at, sized.more::boolean AS more
+SELECT e.id, e.account_id, e.sequence, e.type, e.payload, e.idempotency_key, e.request_hash, e.test, e.turned_away, e.created_at, sized.more::boolean AS more
 FROM sized JOIN events e ON e.id = sized.id AND e.account_id = $1
 WHERE sized.spent < $2::bigint
 ORDER BY e.sequence
@@ -374,6 +387,7 @@ func (q *Queries) ListFeed(ctx context.Context, arg ListFeedParams) ([]ListFeedR
 			&i.Event.IdempotencyKey,
 			&i.Event.RequestHash,
 			&i.Event.Test,
+			&i.Event.TurnedAway,
 			&i.Event.CreatedAt,
 			&i.More,
 		); err != nil {
@@ -388,7 +402,7 @@ func (q *Queries) ListFeed(ctx context.Context, arg ListFeedParams) ([]ListFeedR
 }
 
 const listOwedReplays = `-- name: ListOwedReplays :many
-SELECT id, account_id, event_id, endpoint_id, delivery_id, trigger, number, interruptions, requested_by, recovery_id, due_at, lease_token, leased_at, leased_until, leased_url FROM owed_sends
+SELECT id, account_id, event_id, endpoint_id, delivery_id, trigger, number, interruptions, requested_by, recovery_id, due_at, sequence, parked_due_at, lease_token, leased_at, leased_until, leased_url FROM owed_sends
 WHERE account_id = $1 AND delivery_id = ANY($2::text[]) AND trigger = 'replay'
 `
 
@@ -418,6 +432,8 @@ func (q *Queries) ListOwedReplays(ctx context.Context, arg ListOwedReplaysParams
 			&i.RequestedBy,
 			&i.RecoveryID,
 			&i.DueAt,
+			&i.Sequence,
+			&i.ParkedDueAt,
 			&i.LeaseToken,
 			&i.LeasedAt,
 			&i.LeasedUntil,
@@ -434,7 +450,7 @@ func (q *Queries) ListOwedReplays(ctx context.Context, arg ListOwedReplaysParams
 }
 
 const matchDeliveries = `-- name: MatchDeliveries :many
-SELECT d.id, d.account_id, d.event_id, d.endpoint_id, d.event_type, d.policy_version_id, d.created_at, d.test, d.requested_by, d.endpoint_url, d.endpoint_description, d.endpoint_status, d.callback_host, d.next_number, d.next_due_at, d.next_leased_at, d.state, v.id, v.name, v.delays_ms, v.max_attempts, v.jitter, v.max_gap_ms, v.honor_retry_after, v.timeout_ms
+SELECT d.id, d.account_id, d.event_id, d.endpoint_id, d.event_type, d.policy_version_id, d.created_at, d.test, d.requested_by, d.endpoint_url, d.endpoint_description, d.endpoint_status, d.callback_host, d.next_number, d.next_due_at, d.next_parked_due_at, d.next_leased_at, d.state, v.id, v.name, v.delays_ms, v.max_attempts, v.jitter, v.max_gap_ms, v.honor_retry_after, v.timeout_ms
 FROM delivery_states d JOIN retry_policy_versions v ON v.id = d.policy_version_id
 WHERE d.account_id = $1 AND d.id = ANY($2::text[])
   AND ($3::text = '' OR d.endpoint_id = $3)
@@ -495,6 +511,7 @@ func (q *Queries) MatchDeliveries(ctx context.Context, arg MatchDeliveriesParams
 			&i.DeliveryState.CallbackHost,
 			&i.DeliveryState.NextNumber,
 			&i.DeliveryState.NextDueAt,
+			&i.DeliveryState.NextParkedDueAt,
 			&i.DeliveryState.NextLeasedAt,
 			&i.DeliveryState.State,
 			&i.RetryPolicyVersion.ID,

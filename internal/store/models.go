@@ -92,6 +92,7 @@ type DeliveryState struct {
 	CallbackHost        *string
 	NextNumber          *int32
 	NextDueAt           *time.Time
+	NextParkedDueAt     *time.Time
 	NextLeasedAt        *time.Time
 	State               string
 }
@@ -107,6 +108,10 @@ type Endpoint struct {
 	RetryPolicy    *string
 	MaxInFlight    int32
 	CaptureBytes   int32
+	RateLimit      *int32
+	Ordered        bool
+	Filter         string
+	ExtrasSealed   []byte
 	CallbackHost   *string
 	Status         string
 	DisabledFor    *string
@@ -127,6 +132,7 @@ type Event struct {
 	IdempotencyKey *string
 	RequestHash    []byte
 	Test           bool
+	TurnedAway     []byte
 	CreatedAt      time.Time
 }
 
@@ -172,6 +178,8 @@ type OwedSend struct {
 	RequestedBy   *string
 	RecoveryID    *string
 	DueAt         time.Time
+	Sequence      *int64
+	ParkedDueAt   *time.Time
 	LeaseToken    *int64
 	LeasedAt      *time.Time
 	LeasedUntil   *time.Time

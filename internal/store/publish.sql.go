@@ -34,7 +34,7 @@ SELECT e.id, e.account_id, e.type, e.idempotency_key::text AS idempotency_key, e
        coalesce((SELECT d.id FROM deliveries d WHERE d.event_id = e.id AND d.callback_url IS NOT NULL), '')::text AS callback_id
 FROM (SELECT unnest($1::text[]) AS account_id, unnest($2::text[]) AS key) asked
 CROSS JOIN LATERAL (
-    SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, created_at FROM events WHERE idempotency_key = asked.key AND account_id = asked.account_id LIMIT 1
+    SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, turned_away, created_at FROM events WHERE idempotency_key = asked.key AND account_id = asked.account_id LIMIT 1
 ) e
 `
 
@@ -87,21 +87,21 @@ func (q *Queries) FindPublished(ctx context.Context, arg FindPublishedParams) ([
 
 const insertPublished = `-- name: InsertPublished :one
 WITH new_events AS (
-    INSERT INTO events (id, account_id, sequence, type, payload, idempotency_key, request_hash, created_at)
+    INSERT INTO events (id, account_id, sequence, type, payload, idempotency_key, request_hash, turned_away, created_at)
     SELECT unnest($1::text[]), unnest($2::text[]), unnest($3::bigint[]),
            unnest($4::text[]), unnest($5::bytea[]), nullif(unnest($6::text[]), ''),
-           unnest($7::bytea[]), statement_timestamp()
+           unnest($7::bytea[]), nullif(unnest($8::text[]), '')::jsonb, statement_timestamp()
     RETURNING account_id, sequence
 ), counters AS (
     UPDATE event_counters c
     SET last_sequence = (SELECT max(n.sequence) FROM new_events n WHERE n.account_id = c.account_id)
     WHERE c.account_id = ANY($2::text[])
 ), fanned AS (
-    SELECT unnest($8::text[]) AS id, unnest($9::text[]) AS account_id,
-           unnest($10::text[]) AS event_id, unnest($11::text[]) AS endpoint_id,
-           unnest($12::text[]) AS event_type, nullif(unnest($13::text[]), '') AS retry_policy,
-           nullif(unnest($14::text[]), '') AS callback_url, unnest($15::bytea[]) AS callback_sealed,
-           unnest($16::boolean[]) AS owed
+    SELECT unnest($9::text[]) AS id, unnest($10::text[]) AS account_id,
+           unnest($11::text[]) AS event_id, unnest($12::text[]) AS endpoint_id,
+           unnest($13::text[]) AS event_type, nullif(unnest($14::text[]), '') AS retry_policy,
+           nullif(unnest($15::text[]), '') AS callback_url, unnest($16::bytea[]) AS callback_sealed,
+           unnest($17::boolean[]) AS owed, unnest($18::bigint[]) AS sequence
 ), new_deliveries AS (
     INSERT INTO deliveries (id, account_id, event_id, endpoint_id, event_type, callback_url, callback_sealed,
                             created_at, policy_version_id)
@@ -111,11 +111,11 @@ WITH new_events AS (
            (SELECT p.version_id FROM retry_policies p WHERE p.name = coalesce(
                f.retry_policy,
                (SELECT t.retry_policy FROM event_types t WHERE lower(t.name) = lower(f.event_type)),
-               $17::text))
+               $19::text))
     FROM fanned f
 ), new_owed AS (
-    INSERT INTO owed_sends (account_id, event_id, endpoint_id, delivery_id, trigger, number, due_at)
-    SELECT account_id, event_id, endpoint_id, id, 'automatic', 1, statement_timestamp() FROM fanned WHERE owed
+    INSERT INTO owed_sends (account_id, event_id, endpoint_id, delivery_id, trigger, number, sequence, due_at)
+    SELECT account_id, event_id, endpoint_id, id, 'automatic', 1, sequence, statement_timestamp() FROM fanned WHERE owed
 ), skipped AS (
     INSERT INTO undelivered (delivery_id, account_id, endpoint_id, event_type, test, created_at, kind)
     SELECT id, account_id, endpoint_id, event_type, false, statement_timestamp(), 'skipped' FROM fanned WHERE NOT owed
@@ -131,6 +131,7 @@ type InsertPublishedParams struct {
 	Payloads          [][]byte
 	Keys              []string
 	RequestHashes     [][]byte
+	TurnedAway        []string
 	DeliveryIDs       []string
 	DeliveryAccounts  []string
 	DeliveryEvents    []string
@@ -140,6 +141,7 @@ type InsertPublishedParams struct {
 	CallbackURLs      []string
 	CallbacksSealed   [][]byte
 	DeliveryOwed      []bool
+	DeliverySequences []int64
 	DefaultPolicy     string
 }
 
@@ -153,6 +155,7 @@ func (q *Queries) InsertPublished(ctx context.Context, arg InsertPublishedParams
 		arg.Payloads,
 		arg.Keys,
 		arg.RequestHashes,
+		arg.TurnedAway,
 		arg.DeliveryIDs,
 		arg.DeliveryAccounts,
 		arg.DeliveryEvents,
@@ -162,6 +165,7 @@ func (q *Queries) InsertPublished(ctx context.Context, arg InsertPublishedParams
 		arg.CallbackURLs,
 		arg.CallbacksSealed,
 		arg.DeliveryOwed,
+		arg.DeliverySequences,
 		arg.DefaultPolicy,
 	)
 	var column_1 time.Time
@@ -212,7 +216,7 @@ WITH counter AS (
 )
 INSERT INTO events (id, account_id, sequence, type, payload, test, created_at)
 SELECT $1, $2, last_sequence, $3, $4, true, clock_timestamp() FROM counter
-RETURNING id, account_id, sequence, type, payload, idempotency_key, request_hash, test, created_at
+RETURNING id, account_id, sequence, type, payload, idempotency_key, request_hash, test, turned_away, created_at
 `
 
 type InsertTestEventParams struct {
@@ -239,6 +243,7 @@ func (q *Queries) InsertTestEvent(ctx context.Context, arg InsertTestEventParams
 		&i.IdempotencyKey,
 		&i.RequestHash,
 		&i.Test,
+		&i.TurnedAway,
 		&i.CreatedAt,
 	)
 	return i, err
@@ -264,7 +269,7 @@ func (q *Queries) KeepTestPolicy(ctx context.Context, timeoutMs int64) (int64, e
 }
 
 const listSubscribers = `-- name: ListSubscribers :many
-SELECT id, account_id, event_types, status, coalesce(retry_policy, '')::text AS retry_policy
+SELECT id, account_id, event_types, status, filter, coalesce(retry_policy, '')::text AS retry_policy
 FROM endpoints
 WHERE account_id = ANY($1::text[]) AND status <> 'deleted' AND callback_host IS NULL
 ORDER BY account_id, id
@@ -275,6 +280,7 @@ type ListSubscribersRow struct {
 	AccountID   string
 	EventTypes  []string
 	Status      string
+	Filter      string
 	RetryPolicy string
 }
 
@@ -292,6 +298,7 @@ func (q *Queries) ListSubscribers(ctx context.Context, accountIds []string) ([]L
 			&i.AccountID,
 			&i.EventTypes,
 			&i.Status,
+			&i.Filter,
 			&i.RetryPolicy,
 		); err != nil {
 			return nil, err

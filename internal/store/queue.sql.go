@@ -151,6 +151,7 @@ type InsertOwedSendsParams struct {
 	Interruptions int32
 	RequestedBy   *string
 	RecoveryID    *string
+	Sequence      *int64
 	DueAt         time.Time
 }
 
@@ -162,12 +163,15 @@ SET lease_token = $1::bigint,
     leased_url = picked.url
 FROM (
     SELECT due.id, coalesce(d.callback_url, e.url) AS url, coalesce(d.callback_sealed, e.url_sealed) AS url_sealed,
-           e.secret_sealed, e.capture_bytes, d.policy_version_id, d.test, v.timeout_ms, ev.type, ev.payload, ev.created_at
-    FROM (SELECT unnest($3::text[]) AS id, unnest($4::int[]) AS share, unnest($5::int[]) AS ceiling) offer
-    CROSS JOIN LATERAL (SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at FROM endpoints WHERE id = offer.id LIMIT 1) e
+           e.secret_sealed, e.extras_sealed, e.capture_bytes, d.policy_version_id, d.test, v.timeout_ms,
+           ev.type, ev.payload, ev.created_at
+    FROM (SELECT unnest($3::text[]) AS id, unnest($4::int[]) AS share, unnest($5::int[]) AS ceiling,
+                 unnest($6::bigint[]) AS head) offer
+    CROSS JOIN LATERAL (SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at FROM endpoints WHERE id = offer.id LIMIT 1) e
     CROSS JOIN LATERAL (
         SELECT w.id, w.delivery_id, w.event_id FROM owed_sends w
         WHERE w.endpoint_id = e.id AND w.leased_until IS NULL AND w.due_at <= statement_timestamp()
+          AND (NOT e.ordered OR w.sequence IS NULL OR w.id = offer.head)
         ORDER BY w.due_at
         LIMIT greatest(0, least(offer.share, least(offer.ceiling, e.max_in_flight) - (
             SELECT count(*) FROM owed_sends l
@@ -179,8 +183,8 @@ FROM (
     CROSS JOIN LATERAL (SELECT type, payload, created_at FROM events WHERE id = due.event_id LIMIT 1) ev
 ) picked
 WHERE owed_sends.id = ANY(ARRAY[picked.id])
-RETURNING owed_sends.id, owed_sends.account_id, owed_sends.event_id, owed_sends.endpoint_id, owed_sends.delivery_id, owed_sends.trigger, owed_sends.number, owed_sends.interruptions, owed_sends.requested_by, owed_sends.recovery_id, owed_sends.due_at, owed_sends.lease_token, owed_sends.leased_at, owed_sends.leased_until, owed_sends.leased_url, picked.policy_version_id, picked.url_sealed, picked.secret_sealed, picked.capture_bytes, picked.test,
-          picked.type AS event_type, picked.payload, picked.created_at AS event_created_at,
+RETURNING owed_sends.id, owed_sends.account_id, owed_sends.event_id, owed_sends.endpoint_id, owed_sends.delivery_id, owed_sends.trigger, owed_sends.number, owed_sends.interruptions, owed_sends.requested_by, owed_sends.recovery_id, owed_sends.due_at, owed_sends.sequence, owed_sends.parked_due_at, owed_sends.lease_token, owed_sends.leased_at, owed_sends.leased_until, owed_sends.leased_url, picked.policy_version_id, picked.url_sealed, picked.secret_sealed, picked.extras_sealed,
+          picked.capture_bytes, picked.test, picked.type AS event_type, picked.payload, picked.created_at AS event_created_at,
           (SELECT count(*) FILTER (WHERE a.status BETWEEN 200 AND 299) > 0
            FROM attempts a WHERE a.delivery_id = owed_sends.delivery_id)::boolean AS delivered
 `
@@ -191,6 +195,7 @@ type LeaseDueSendsParams struct {
 	EndpointIDs []string
 	Shares      []int32
 	Ceilings    []int32
+	Heads       []int64
 }
 
 type LeaseDueSendsRow struct {
@@ -198,6 +203,7 @@ type LeaseDueSendsRow struct {
 	PolicyVersionID int64
 	URLSealed       []byte
 	SecretSealed    []byte
+	ExtrasSealed    []byte
 	CaptureBytes    int32
 	Test            bool
 	EventType       string
@@ -214,6 +220,7 @@ func (q *Queries) LeaseDueSends(ctx context.Context, arg LeaseDueSendsParams) ([
 		arg.EndpointIDs,
 		arg.Shares,
 		arg.Ceilings,
+		arg.Heads,
 	)
 	if err != nil {
 		return nil, err
@@ -234,6 +241,8 @@ func (q *Queries) LeaseDueSends(ctx context.Context, arg LeaseDueSendsParams) ([
 			&i.OwedSend.RequestedBy,
 			&i.OwedSend.RecoveryID,
 			&i.OwedSend.DueAt,
+			&i.OwedSend.Sequence,
+			&i.OwedSend.ParkedDueAt,
 			&i.OwedSend.LeaseToken,
 			&i.OwedSend.LeasedAt,
 			&i.OwedSend.LeasedUntil,
@@ -241,6 +250,7 @@ func (q *Queries) LeaseDueSends(ctx context.Context, arg LeaseDueSendsParams) ([
 			&i.PolicyVersionID,
 			&i.URLSealed,
 			&i.SecretSealed,
+			&i.ExtrasSealed,
 			&i.CaptureBytes,
 			&i.Test,
 			&i.EventType,
@@ -259,7 +269,7 @@ func (q *Queries) LeaseDueSends(ctx context.Context, arg LeaseDueSendsParams) ([
 }
 
 const listExpiredLeases = `-- name: ListExpiredLeases :many
-SELECT o.id, o.account_id, o.event_id, o.endpoint_id, o.delivery_id, o.trigger, o.number, o.interruptions, o.requested_by, o.recovery_id, o.due_at, o.lease_token, o.leased_at, o.leased_until, o.leased_url, v.id, v.name, v.delays_ms, v.max_attempts, v.jitter, v.max_gap_ms, v.honor_retry_after, v.timeout_ms, d.test, statement_timestamp()::timestamptz AS now
+SELECT o.id, o.account_id, o.event_id, o.endpoint_id, o.delivery_id, o.trigger, o.number, o.interruptions, o.requested_by, o.recovery_id, o.due_at, o.sequence, o.parked_due_at, o.lease_token, o.leased_at, o.leased_until, o.leased_url, v.id, v.name, v.delays_ms, v.max_attempts, v.jitter, v.max_gap_ms, v.honor_retry_after, v.timeout_ms, d.test, statement_timestamp()::timestamptz AS now
 FROM owed_sends o
 CROSS JOIN LATERAL (SELECT policy_version_id, test FROM deliveries WHERE id = o.delivery_id LIMIT 1) d
 JOIN retry_policy_versions v ON v.id = d.policy_version_id
@@ -304,6 +314,8 @@ func (q *Queries) ListExpiredLeases(ctx context.Context, arg ListExpiredLeasesPa
 			&i.OwedSend.RequestedBy,
 			&i.OwedSend.RecoveryID,
 			&i.OwedSend.DueAt,
+			&i.OwedSend.Sequence,
+			&i.OwedSend.ParkedDueAt,
 			&i.OwedSend.LeaseToken,
 			&i.OwedSend.LeasedAt,
 			&i.OwedSend.LeasedUntil,
@@ -381,7 +393,8 @@ func (q *Queries) ListWaitingEndpoints(ctx context.Context, horizonSeconds float
 
 const lockEndpoints = `-- name: LockEndpoints :many
 
-SELECT id, account_id, status, url, callback_host FROM endpoints WHERE id = ANY($1::text[]) ORDER BY id FOR NO KEY UPDATE
+SELECT id, account_id, status, url, callback_host, rate_limit, ordered
+FROM endpoints WHERE id = ANY($1::text[]) ORDER BY id FOR NO KEY UPDATE
 `
 
 type LockEndpointsRow struct {
@@ -390,6 +403,8 @@ type LockEndpointsRow struct {
 	Status       string
 	URL          string
 	CallbackHost *string
+	RateLimit    *int32
+	Ordered      bool
 }
 
 // The lateral subqueries with LIMIT 1 below fix the join order. owed_sends
@@ -412,6 +427,8 @@ func (q *Queries) LockEndpoints(ctx context.Context, ids []string) ([]LockEndpoi
 			&i.Status,
 			&i.URL,
 			&i.CallbackHost,
+			&i.RateLimit,
+			&i.Ordered,
 		); err != nil {
 			return nil, err
 		}
@@ -424,7 +441,7 @@ func (q *Queries) LockEndpoints(ctx context.Context, ids []string) ([]LockEndpoi
 }
 
 const lockReplayTargets = `-- name: LockReplayTargets :many
-SELECT d.id, d.event_id, d.event_type, d.endpoint_id, e.status
+SELECT d.id, d.event_id, d.event_type, d.endpoint_id, e.status, e.ordered
 FROM deliveries d JOIN endpoints e ON e.id = d.endpoint_id
 WHERE d.account_id = $1 AND d.id = ANY($2::text[])
 ORDER BY e.id, d.created_at, d.id
@@ -442,6 +459,7 @@ type LockReplayTargetsRow struct {
 	EventType  string
 	EndpointID string
 	Status     string
+	Ordered    bool
 }
 
 func (q *Queries) LockReplayTargets(ctx context.Context, arg LockReplayTargetsParams) ([]LockReplayTargetsRow, error) {
@@ -459,6 +477,7 @@ func (q *Queries) LockReplayTargets(ctx context.Context, arg LockReplayTargetsPa
 			&i.EventType,
 			&i.EndpointID,
 			&i.Status,
+			&i.Ordered,
 		); err != nil {
 			return nil, err
 		}

@@ -65,7 +65,7 @@ func (q *Queries) ListSealedCallbacks(ctx context.Context, after string) ([]List
 
 const lockSealedEndpoints = `-- name: LockSealedEndpoints :many
 
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at FROM endpoints WHERE id > $1 ORDER BY id LIMIT 500 FOR NO KEY UPDATE
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at FROM endpoints WHERE id > $1 ORDER BY id LIMIT 500 FOR NO KEY UPDATE
 `
 
 // Everything that is sealed with the secret key, in batches.
@@ -89,6 +89,10 @@ func (q *Queries) LockSealedEndpoints(ctx context.Context, after string) ([]Endp
 			&i.RetryPolicy,
 			&i.MaxInFlight,
 			&i.CaptureBytes,
+			&i.RateLimit,
+			&i.Ordered,
+			&i.Filter,
+			&i.ExtrasSealed,
 			&i.CallbackHost,
 			&i.Status,
 			&i.DisabledFor,
@@ -138,13 +142,16 @@ func (q *Queries) ResealCallbackSecret(ctx context.Context, arg ResealCallbackSe
 }
 
 const resealEndpoint = `-- name: ResealEndpoint :exec
-UPDATE endpoints SET url_sealed = $1, secret_sealed = $2, request_hash = $3 WHERE id = $4
+UPDATE endpoints SET url_sealed = $1, secret_sealed = $2, request_hash = $3,
+    extras_sealed = $4
+WHERE id = $5
 `
 
 type ResealEndpointParams struct {
 	URLSealed    []byte
 	SecretSealed []byte
 	RequestHash  []byte
+	ExtrasSealed []byte
 	ID           string
 }
 
@@ -153,6 +160,7 @@ func (q *Queries) ResealEndpoint(ctx context.Context, arg ResealEndpointParams) 
 		arg.URLSealed,
 		arg.SecretSealed,
 		arg.RequestHash,
+		arg.ExtrasSealed,
 		arg.ID,
 	)
 	return err

@@ -75,6 +75,8 @@ func (c Case) aboutDelivery(d history.Delivery) (Verdict, string) {
 		return Unknown, "is older than the attempts that we keep, so we no longer know whether it arrived. Replay sends it again."
 	case due != nil && c.Now.Sub(*due) > lateAfter && c.Queue.LateEndpoints[d.Destination.ID] > 0:
 		return Ours, fmt.Sprintf("was due at %s and has not left. The delay is on our side. Nothing is lost, and you need do nothing.", when(*due))
+	case d.Next != nil && d.Next.InLine:
+		return Theirs, "waits behind an earlier event, because the endpoint takes its events in order. Its page shows which, and can skip it."
 	case len(failures) == 0 && len(d.Attempts) > 0:
 		return Ours, "was interrupted on our side. " + outlook(d)
 	case len(failures) == 0:

@@ -29,13 +29,20 @@ type job = func(context.Context) error
 func (u Upkeep) lanes() [][]job {
 	return [][]job{
 		{
-			u.Endpoints, u.Deliveries, u.DB.FoldTallies, u.DB.DeleteExpiredLogins,
+			u.Endpoints, u.Deliveries, u.wakeLines, u.DB.FoldTallies, u.DB.DeleteExpiredLogins,
 			func(ctx context.Context) error { return recovery.Resume(ctx, u.DB) },
 			func(ctx context.Context) error { return staff.CloseExpiredVisits(ctx, u.DB) },
 		},
 		{func(ctx context.Context) error { return retention.Prune(ctx, u.DB, u.Keep) }},
 		{u.SendMail},
 	}
+}
+
+// wakeLines moves a line whose front went without a result, as when retention removed it.
+func (u Upkeep) wakeLines(ctx context.Context) error {
+	waiting, err := u.DB.ListEndpointsWithLines(ctx)
+	u.Wake(waiting...)
+	return err
 }
 
 func runAll(ctx context.Context, jobs []job) (err error) {

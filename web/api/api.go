@@ -42,8 +42,8 @@ type api struct {
 	huma huma.API
 }
 
-// Mount adds the API's routes to e.
-func Mount(e *echo.Echo, config Config) {
+// Mount adds the API's routes to e, and returns the document that describes them.
+func Mount(e *echo.Echo, config Config) *huma.OpenAPI {
 	settings := huma.DefaultConfig("Waybill", "1")
 	settings.Info.Description = "Publish events, manage the endpoints that they go to, and read every attempt."
 	settings.Servers = []*huma.Server{{URL: Prefix}}
@@ -67,6 +67,8 @@ func Mount(e *echo.Echo, config Config) {
 	a.eventTypes()
 	a.keys()
 	a.recoveries()
+	a.filters()
+	return a.huma.OpenAPI()
 }
 
 // router gives Echo each route, so that one table lists every route of the

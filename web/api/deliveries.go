@@ -28,6 +28,7 @@ type Delivery struct {
 	Gap           *Gap             `json:"gap,omitempty" doc:"The wait before the next automatic attempt. Absent if none is owed after a failure"`
 	LastAttemptAt *timestamp       `json:"last_attempt_at" nullable:"true" doc:"When the last chance is expected, should all before it fail"`
 	Forecast      []PlannedAttempt `json:"forecast" nullable:"false" doc:"Every automatic attempt still to come. Empty while the endpoint is paused"`
+	InLine        bool             `json:"in_line" doc:"Whether it waits behind an earlier event of an ordered endpoint"`
 	ReplayPending bool             `json:"replay_pending" doc:"Whether a replay has been asked for and has no result yet"`
 	CreatedAt     timestamp        `json:"created_at"`
 	Attempts      []Attempt        `json:"attempts" nullable:"false" doc:"Oldest first"`
@@ -82,7 +83,7 @@ func fromDelivery(d history.Delivery) Delivery {
 		ID: d.ID, EventID: d.EventID, EventType: d.EventType, EndpointID: &d.Destination.ID, State: d.State, Test: d.Test,
 		RetryPolicy: d.Policy.Name, MaxAttempts: d.Policy.MaxAttempts, NextAttemptAt: (*timestamp)(d.NextAttemptAt()),
 		ReplayPending: d.Replay != nil, CreatedAt: timestamp(d.CreatedAt), Attempts: each(d.Attempts, fromAttempt),
-		Forecast: each(d.Forecast(), fromPlanned),
+		Forecast: each(d.Forecast(), fromPlanned), InLine: d.Next != nil && d.Next.InLine,
 	}
 	if d.Destination.Callback {
 		out.EndpointID, out.CallbackURL = nil, &d.Destination.URL
@@ -131,6 +132,14 @@ func (a *api) deliveries() {
 		return &reply[Delivery]{fromDelivery(delivery)}, err
 	}
 	scoped(a, route("GET /accounts/{account}/deliveries/{id}", "getDelivery", "Get a delivery and its attempts", http.StatusOK), get)
+
+	scoped(a, route("POST /accounts/{account}/deliveries/{id}/skip", "skipDelivery", "Give up the delivery that blocks an ordered endpoint", http.StatusOK),
+		func(ctx context.Context, scope auth.Scope, in *Item) (*reply[Delivery], error) {
+			if err := queue.Skip(ctx, a.DB, a.Waker, scope, in.ID); err != nil {
+				return nil, err
+			}
+			return get(ctx, scope, in)
+		})
 
 	scoped(a, route("POST /accounts/{account}/deliveries/{id}/replay", "replayDelivery", "Send a delivery once more, now", http.StatusAccepted),
 		func(ctx context.Context, scope auth.Scope, in *Item) (*reply[Delivery], error) {

@@ -4,82 +4,13 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"time"
 
 	"github.com/waybill-project/waybill/internal/auth"
 	"github.com/waybill-project/waybill/internal/endpoint"
 	"github.com/waybill-project/waybill/internal/health"
 	"github.com/waybill-project/waybill/internal/keyset"
 )
-
-// Endpoint is a URL that an account's events are sent to.
-type Endpoint struct {
-	ID           string          `json:"id"`
-	URL          string          `json:"url" doc:"Credentials are masked"`
-	Description  string          `json:"description"`
-	EventTypes   []string        `json:"event_types" nullable:"false" doc:"Empty means every type"`
-	RetryPolicy  *string         `json:"retry_policy"`
-	MaxInFlight  int             `json:"max_in_flight"`
-	CaptureBytes int             `json:"capture_response_bytes"`
-	Status       endpoint.Status `json:"status" enum:"active,paused,disabled"`
-	Health       Health          `json:"health"`
-	CreatedAt    timestamp       `json:"created_at"`
-	UpdatedAt    timestamp       `json:"updated_at"`
-}
-
-// Health is derived from an endpoint's attempts.
-type Health struct {
-	State         health.State `json:"state" enum:"disabled,paused,no_traffic,never_succeeded,failing,degraded,slow,healthy"`
-	Message       string       `json:"message"`
-	FailingSince  *timestamp   `json:"failing_since" nullable:"true" doc:"The first failure after the last success"`
-	LastSuccessAt *timestamp   `json:"last_success_at" nullable:"true"`
-	DisableAt     *timestamp   `json:"disable_at" nullable:"true" doc:"When it is disabled if it goes on failing. Set from the third day"`
-}
-
-// Secret is the key with which requests are signed.
-type Secret struct {
-	Secret string `json:"secret"`
-}
-
-// NewEndpoint is an endpoint with its signing secret.
-type NewEndpoint struct {
-	Endpoint
-	Secret
-}
-
-// EndpointOptions are the settings that an endpoint need not be given.
-type EndpointOptions struct {
-	Description  clearable[string]   `json:"description,omitzero"`
-	EventTypes   clearable[[]string] `json:"event_types,omitzero" doc:"Names, and wildcards such as invoice.*. None means every type"`
-	Secret       *string             `json:"secret,omitempty" doc:"whsec_ and base64, or raw text. Generated when absent"`
-	RetryPolicy  clearable[string]   `json:"retry_policy,omitzero"`
-	MaxInFlight  *int                `json:"max_in_flight,omitempty" doc:"1 to 256; 32 by default"`
-	CaptureBytes *int                `json:"capture_response_bytes,omitempty" doc:"How much to keep of a reply that is not 2xx: 0, the default, to 1024"`
-}
-
-func (o EndpointOptions) fields(url, status *string) endpoint.Fields {
-	return endpoint.Fields{
-		URL: url, Status: status, Description: o.Description.value, EventTypes: o.EventTypes.value,
-		Secret: o.Secret, RetryPolicy: o.RetryPolicy.value, MaxInFlight: o.MaxInFlight, CaptureBytes: o.CaptureBytes,
-	}
-}
-
-// EndpointRequest creates an endpoint.
-type EndpointRequest struct {
-	URL string `json:"url"`
-	EndpointOptions
-}
-
-// EndpointPatch changes the fields that it names.
-type EndpointPatch struct {
-	URL    *string `json:"url,omitempty"`
-	Status *string `json:"status,omitempty" doc:"active, paused or disabled"`
-	EndpointOptions
-}
-
-// TestRequest asks for a test event.
-type TestRequest struct {
-	Type string `json:"type,omitempty" doc:"waybill.test by default. A type with an example in the catalogue gets that payload"`
-}
 
 // Idempotent is the header that makes a request safe to repeat.
 type Idempotent struct {
@@ -90,13 +21,7 @@ func (a *api) withHealth(ctx context.Context, scope auth.Scope, endpoints ...end
 	healths, err := health.Of(ctx, a.DB, scope, endpoints...)
 	out := make([]Endpoint, len(endpoints))
 	for i, e := range endpoints {
-		h := healths[i]
-		out[i] = Endpoint{
-			ID: e.ID, URL: e.URL, Description: e.Description, EventTypes: e.EventTypes, RetryPolicy: e.RetryPolicy,
-			MaxInFlight: e.MaxInFlight, CaptureBytes: e.CaptureBytes, Status: e.Status,
-			CreatedAt: timestamp(e.CreatedAt), UpdatedAt: timestamp(e.UpdatedAt),
-			Health: Health{h.State, h.Message, (*timestamp)(h.FailingSince), (*timestamp)(h.LastSuccessAt), (*timestamp)(h.DisableAt)},
-		}
+		out[i] = fromEndpoint(e, healths[i])
 	}
 	return out, err
 }
@@ -154,6 +79,19 @@ func (a *api) endpoints() {
 	scoped(a, route("DELETE"+one, "deleteEndpoint", "Delete an endpoint; its history stays", http.StatusNoContent),
 		func(ctx context.Context, scope auth.Scope, in *Item) (*struct{}, error) {
 			return nil, a.Endpoints.Delete(ctx, scope, in.ID)
+		})
+
+	scoped(a, route("POST"+one+"/rotate-secret", "rotateSecret", "Replace a signing secret, with an overlap", http.StatusOK),
+		func(ctx context.Context, scope auth.Scope, in *struct {
+			Item
+			Body *RotationRequest
+		}) (*reply[Secret], error) {
+			body, overlap := cmp.Or(in.Body, &RotationRequest{}), endpoint.DefaultOverlap
+			if body.OverlapSeconds != nil {
+				overlap = time.Duration(*body.OverlapSeconds) * time.Second
+			}
+			secret, err := a.Endpoints.Rotate(ctx, scope, in.ID, body.Secret, overlap)
+			return &reply[Secret]{Secret{secret}}, err
 		})
 
 	scoped(a, route("POST"+one+"/test", "testEndpoint", "Send an endpoint a test event", http.StatusAccepted),

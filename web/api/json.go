@@ -78,9 +78,9 @@ func (c *clearable[T]) UnmarshalJSON(text []byte) error {
 }
 
 func (clearable[T]) Schema(r huma.Registry) *huma.Schema {
-	schema := r.Schema(reflect.TypeFor[T](), true, "")
+	schema := *r.Schema(reflect.TypeFor[T](), false, "")
 	schema.Nullable = true
-	return schema
+	return &schema
 }
 
 // once is a field that may not be given twice, for one of the two would be lost.

@@ -1,8 +1,10 @@
 -- name: CreateEndpoint :one
 INSERT INTO endpoints (id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy,
-                       max_in_flight, capture_bytes, status, idempotency_key, request_hash, created_at, updated_at)
+                       max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed,
+                       status, idempotency_key, request_hash, created_at, updated_at)
 VALUES (@id, @account_id, @url, @url_sealed, @secret_sealed, @description, @event_types, @retry_policy,
-        @max_in_flight, @capture_bytes, @status, @idempotency_key, @request_hash, now(), now())
+        @max_in_flight, @capture_bytes, @rate_limit, @ordered, @filter, @extras_sealed,
+        @status, @idempotency_key, @request_hash, now(), now())
 RETURNING *;
 
 -- name: GetEndpointByIdempotencyKey :one
@@ -32,7 +34,8 @@ LIMIT @row_limit;
 UPDATE endpoints
 SET url = @url, url_sealed = @url_sealed, secret_sealed = @secret_sealed, description = @description,
     event_types = @event_types, retry_policy = @retry_policy, max_in_flight = @max_in_flight, status = @status,
-    capture_bytes = @capture_bytes, updated_at = now(),
+    capture_bytes = @capture_bytes, rate_limit = @rate_limit, ordered = @ordered, filter = @filter,
+    extras_sealed = @extras_sealed, updated_at = now(),
     disabled_for = CASE WHEN status = @status THEN disabled_for END,
     enabled_at = CASE WHEN status = @status THEN enabled_at ELSE now() END
 WHERE account_id = @account_id AND id = @id
@@ -40,7 +43,7 @@ RETURNING *;
 
 -- name: DeleteEndpoint :exec
 UPDATE endpoints
-SET status = 'deleted', url_sealed = '', secret_sealed = '', retry_policy = NULL,
+SET status = 'deleted', url_sealed = '', secret_sealed = '', extras_sealed = NULL, retry_policy = NULL,
     idempotency_key = NULL, request_hash = NULL, updated_at = now()
 WHERE account_id = @account_id AND id = @id AND status <> 'deleted' AND callback_host IS NULL;
 

@@ -16,7 +16,7 @@ CROSS JOIN LATERAL (
 ) e;
 
 -- name: ListSubscribers :many
-SELECT id, account_id, event_types, status, coalesce(retry_policy, '')::text AS retry_policy
+SELECT id, account_id, event_types, status, filter, coalesce(retry_policy, '')::text AS retry_policy
 FROM endpoints
 WHERE account_id = ANY(@account_ids::text[]) AND status <> 'deleted' AND callback_host IS NULL
 ORDER BY account_id, id;
@@ -24,10 +24,10 @@ ORDER BY account_id, id;
 -- name: InsertPublished :one
 -- Writes a whole group: counters, events, deliveries and their first owed sends.
 WITH new_events AS (
-    INSERT INTO events (id, account_id, sequence, type, payload, idempotency_key, request_hash, created_at)
+    INSERT INTO events (id, account_id, sequence, type, payload, idempotency_key, request_hash, turned_away, created_at)
     SELECT unnest(@event_ids::text[]), unnest(@account_ids::text[]), unnest(@sequences::bigint[]),
            unnest(@types::text[]), unnest(@payloads::bytea[]), nullif(unnest(@keys::text[]), ''),
-           unnest(@request_hashes::bytea[]), statement_timestamp()
+           unnest(@request_hashes::bytea[]), nullif(unnest(@turned_away::text[]), '')::jsonb, statement_timestamp()
     RETURNING account_id, sequence
 ), counters AS (
     UPDATE event_counters c
@@ -38,7 +38,7 @@ WITH new_events AS (
            unnest(@delivery_events::text[]) AS event_id, unnest(@delivery_endpoints::text[]) AS endpoint_id,
            unnest(@delivery_types::text[]) AS event_type, nullif(unnest(@delivery_policies::text[]), '') AS retry_policy,
            nullif(unnest(@callback_urls::text[]), '') AS callback_url, unnest(@callbacks_sealed::bytea[]) AS callback_sealed,
-           unnest(@delivery_owed::boolean[]) AS owed
+           unnest(@delivery_owed::boolean[]) AS owed, unnest(@delivery_sequences::bigint[]) AS sequence
 ), new_deliveries AS (
     INSERT INTO deliveries (id, account_id, event_id, endpoint_id, event_type, callback_url, callback_sealed,
                             created_at, policy_version_id)
@@ -51,8 +51,8 @@ WITH new_events AS (
                @default_policy::text))
     FROM fanned f
 ), new_owed AS (
-    INSERT INTO owed_sends (account_id, event_id, endpoint_id, delivery_id, trigger, number, due_at)
-    SELECT account_id, event_id, endpoint_id, id, 'automatic', 1, statement_timestamp() FROM fanned WHERE owed
+    INSERT INTO owed_sends (account_id, event_id, endpoint_id, delivery_id, trigger, number, sequence, due_at)
+    SELECT account_id, event_id, endpoint_id, id, 'automatic', 1, sequence, statement_timestamp() FROM fanned WHERE owed
 ), skipped AS (
     INSERT INTO undelivered (delivery_id, account_id, endpoint_id, event_type, test, created_at, kind)
     SELECT id, account_id, endpoint_id, event_type, false, statement_timestamp(), 'skipped' FROM fanned WHERE NOT owed

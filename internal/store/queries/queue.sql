@@ -5,7 +5,8 @@
 
 -- name: LockEndpoints :many
 -- Locks in one order, so that two workers cannot deadlock.
-SELECT id, account_id, status, url, callback_host FROM endpoints WHERE id = ANY(@ids::text[]) ORDER BY id FOR NO KEY UPDATE;
+SELECT id, account_id, status, url, callback_host, rate_limit, ordered
+FROM endpoints WHERE id = ANY(@ids::text[]) ORDER BY id FOR NO KEY UPDATE;
 
 -- name: LeaseDueSends :many
 UPDATE owed_sends
@@ -15,12 +16,15 @@ SET lease_token = @lease_token::bigint,
     leased_url = picked.url
 FROM (
     SELECT due.id, coalesce(d.callback_url, e.url) AS url, coalesce(d.callback_sealed, e.url_sealed) AS url_sealed,
-           e.secret_sealed, e.capture_bytes, d.policy_version_id, d.test, v.timeout_ms, ev.type, ev.payload, ev.created_at
-    FROM (SELECT unnest(@endpoint_ids::text[]) AS id, unnest(@shares::int[]) AS share, unnest(@ceilings::int[]) AS ceiling) offer
+           e.secret_sealed, e.extras_sealed, e.capture_bytes, d.policy_version_id, d.test, v.timeout_ms,
+           ev.type, ev.payload, ev.created_at
+    FROM (SELECT unnest(@endpoint_ids::text[]) AS id, unnest(@shares::int[]) AS share, unnest(@ceilings::int[]) AS ceiling,
+                 unnest(@heads::bigint[]) AS head) offer
     CROSS JOIN LATERAL (SELECT * FROM endpoints WHERE id = offer.id LIMIT 1) e
     CROSS JOIN LATERAL (
         SELECT w.id, w.delivery_id, w.event_id FROM owed_sends w
         WHERE w.endpoint_id = e.id AND w.leased_until IS NULL AND w.due_at <= statement_timestamp()
+          AND (NOT e.ordered OR w.sequence IS NULL OR w.id = offer.head)
         ORDER BY w.due_at
         LIMIT greatest(0, least(offer.share, least(offer.ceiling, e.max_in_flight) - (
             SELECT count(*) FROM owed_sends l
@@ -33,8 +37,8 @@ FROM (
 ) picked
 -- Written as an array so that the only way to the row is a probe of its key.
 WHERE owed_sends.id = ANY(ARRAY[picked.id])
-RETURNING sqlc.embed(owed_sends), picked.policy_version_id, picked.url_sealed, picked.secret_sealed, picked.capture_bytes, picked.test,
-          picked.type AS event_type, picked.payload, picked.created_at AS event_created_at,
+RETURNING sqlc.embed(owed_sends), picked.policy_version_id, picked.url_sealed, picked.secret_sealed, picked.extras_sealed,
+          picked.capture_bytes, picked.test, picked.type AS event_type, picked.payload, picked.created_at AS event_created_at,
           (SELECT count(*) FILTER (WHERE a.status BETWEEN 200 AND 299) > 0
            FROM attempts a WHERE a.delivery_id = owed_sends.delivery_id)::boolean AS delivered;
 
@@ -57,8 +61,8 @@ VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $
 
 -- name: InsertOwedSends :copyfrom
 INSERT INTO owed_sends (account_id, event_id, endpoint_id, delivery_id, trigger, number, interruptions,
-                        requested_by, recovery_id, due_at)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10);
+                        requested_by, recovery_id, sequence, due_at)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11);
 
 -- name: CancelRetries :exec
 DELETE FROM owed_sends
@@ -105,7 +109,7 @@ WHERE o.leased_until < statement_timestamp()
 LIMIT @row_limit;
 
 -- name: LockReplayTargets :many
-SELECT d.id, d.event_id, d.event_type, d.endpoint_id, e.status
+SELECT d.id, d.event_id, d.event_type, d.endpoint_id, e.status, e.ordered
 FROM deliveries d JOIN endpoints e ON e.id = d.endpoint_id
 WHERE d.account_id = @account_id AND d.id = ANY(@ids::text[])
 ORDER BY e.id, d.created_at, d.id

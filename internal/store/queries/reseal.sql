@@ -4,7 +4,9 @@
 SELECT * FROM endpoints WHERE id > @after ORDER BY id LIMIT 500 FOR NO KEY UPDATE;
 
 -- name: ResealEndpoint :exec
-UPDATE endpoints SET url_sealed = @url_sealed, secret_sealed = @secret_sealed, request_hash = @request_hash WHERE id = @id;
+UPDATE endpoints SET url_sealed = @url_sealed, secret_sealed = @secret_sealed, request_hash = @request_hash,
+    extras_sealed = @extras_sealed
+WHERE id = @id;
 
 -- name: ListSealedCallbacks :many
 SELECT id, endpoint_id, callback_sealed FROM deliveries WHERE id > @after AND callback_sealed IS NOT NULL ORDER BY id LIMIT 500;

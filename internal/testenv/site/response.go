@@ -83,6 +83,11 @@ func (r Response) Form(selector string) Form {
 	form := Form{Values: url.Values{}, action: found.AttrOr("action", ""), client: r.client}
 	for _, control := range found.Find("[name]").EachIter() {
 		value := control.AttrOr("value", "")
+		if control.Is("[type=checkbox]") {
+			if value = control.AttrOr("value", "on"); !control.Is("[checked]") {
+				continue
+			}
+		}
 		switch goquery.NodeName(control) {
 		case "textarea":
 			value = strings.ReplaceAll(control.Text(), "\n", "\r\n")

@@ -1,0 +1,139 @@
+package endpoint
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/waybill-project/waybill/internal/envelope"
+	"github.com/waybill-project/waybill/internal/fault"
+	"github.com/waybill-project/waybill/internal/input"
+	"github.com/waybill-project/waybill/internal/netpolicy"
+	"github.com/waybill-project/waybill/internal/seal"
+	"github.com/waybill-project/waybill/internal/store"
+)
+
+const (
+	maxHeaders     = 20
+	maxHeaderBytes = 8 << 10
+)
+
+// reservedHeaders are ours, or belong to one hop of a connection. So are all
+// that begin with "webhook-" or "proxy-".
+var reservedHeaders = []string{
+	"content-type", "content-length", "content-encoding", "host", "user-agent", "expect",
+	"connection", "keep-alive", "te", "trailer", "trailers", "transfer-encoding", "upgrade", "http2-settings",
+}
+
+// OpenExtras reads what an endpoint adds to its requests.
+func OpenExtras(box *seal.Box, endpointID string, sealed []byte) (x envelope.Extras, err error) {
+	if len(sealed) == 0 {
+		return x, nil
+	}
+	text, err := box.Open(endpointID, sealed)
+	if err != nil {
+		return x, err
+	}
+	return x, json.Unmarshal([]byte(text), &x)
+}
+
+// editExtras changes a row's extras, and checks that no header has two sources.
+func (r Registry) editExtras(row *store.Endpoint, edit func(*envelope.Extras) error) error {
+	x, err := OpenExtras(r.Box, row.ID, row.ExtrasSealed)
+	if err == nil {
+		err = edit(&x)
+	}
+	if err != nil {
+		return err
+	}
+	taken := map[string]string{}
+	if target, _ := netpolicy.Split(row.URL); target.Authorization != "" {
+		taken["authorization"] = "the credentials in the URL"
+	}
+	if l := x.Legacy; l != nil {
+		for _, name := range []string{l.Header, l.TimestampHeader} {
+			if source := taken[strings.ToLower(name)]; source != "" {
+				return fault.Invalid("legacy_signature", "%s is already set by %s", name, source)
+			}
+			taken[strings.ToLower(name)] = "the legacy signature"
+		}
+	}
+	for _, h := range x.Headers {
+		if source := taken[strings.ToLower(h.Name)]; source != "" {
+			return fault.Invalid("headers", "%s is already set by %s", h.Name, source)
+		}
+		taken[strings.ToLower(h.Name)] = "another of these headers"
+	}
+	text, err := json.Marshal(x)
+	if row.ExtrasSealed = nil; string(text) != "{}" {
+		row.ExtrasSealed = r.Box.Seal(row.ID, string(text))
+	}
+	return err
+}
+
+func headerName(field, typed string) (string, error) {
+	name := strings.TrimSpace(typed)
+	switch lower := strings.ToLower(name); {
+	case !httpguts.ValidHeaderFieldName(name) || len(name) > 255:
+		// It is not quoted, for it may be a value that was typed in a name's place.
+		return "", fault.Invalid(field, "a header's name has up to 255 letters, digits and dashes, as in X-Api-Key")
+	case slices.Contains(reservedHeaders, lower) || strings.HasPrefix(lower, "webhook-") || strings.HasPrefix(lower, "proxy-"):
+		return "", fault.Invalid(field, "%s is set by the sender or by the connection, and cannot be overridden", name)
+	}
+	return name, nil
+}
+
+// cleanHeaders keeps the stored value of a header that comes back masked.
+func cleanHeaders(typed, stored []envelope.Header) (headers []envelope.Header, err error) {
+	if len(typed) > maxHeaders {
+		return nil, fault.Invalid("headers", "has %d headers; the limit is %d", len(typed), maxHeaders)
+	}
+	size := 0
+	for _, h := range typed {
+		if h.Name, err = headerName("headers", h.Name); err != nil {
+			return nil, err
+		}
+		if h.Value = strings.TrimSpace(h.Value); h.Value == netpolicy.Masked {
+			i := slices.IndexFunc(stored, func(s envelope.Header) bool { return strings.EqualFold(s.Name, h.Name) })
+			if i < 0 {
+				return nil, fault.Invalid("headers", "%s has no saved value for **** to stand for; type the value", h.Name)
+			}
+			h.Value = stored[i].Value
+		}
+		if h.Value == "" || !httpguts.ValidHeaderFieldValue(h.Value) {
+			return nil, fault.Invalid("headers", "the value of %s must be one line, and not empty", h.Name)
+		}
+		if size += len(h.Name) + len(h.Value); size > maxHeaderBytes {
+			return nil, fault.Invalid("headers", "are past the limit of 8 KiB for all names and values together")
+		}
+		headers = append(headers, h)
+	}
+	return headers, nil
+}
+
+// cleanLegacy returns nil for a signature that names no header.
+func cleanLegacy(l envelope.Legacy) (_ *envelope.Legacy, err error) {
+	const field = "legacy_signature"
+	if strings.TrimSpace(l.Header+l.Prefix+l.TimestampHeader) == "" {
+		return nil, nil
+	}
+	if l.Header, err = headerName(field, l.Header); err != nil {
+		return nil, err
+	}
+	if l.TimestampHeader = strings.TrimSpace(l.TimestampHeader); l.TimestampHeader != "" {
+		if l.TimestampHeader, err = headerName(field, l.TimestampHeader); err != nil {
+			return nil, err
+		}
+	}
+	// A prefix such as "HMAC " keeps its space.
+	if l.Prefix = strings.TrimLeft(l.Prefix, " "); len(l.Prefix) > 255 || !httpguts.ValidHeaderFieldValue(l.Prefix) {
+		return nil, fault.Invalid(field, "the prefix must be one line of up to 255 bytes")
+	}
+	var contentErr error
+	l.Encoding, err = input.Choice(field, cmp.Or(l.Encoding, envelope.Hex), envelope.Hex, envelope.Base64)
+	l.Content, contentErr = input.Choice(field, cmp.Or(l.Content, envelope.Body), envelope.Body, envelope.TimestampBody)
+	return &l, cmp.Or(err, contentErr)
+}

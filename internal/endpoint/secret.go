@@ -1,0 +1,111 @@
+package endpoint
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/waybill-project/waybill/internal/audit"
+	"github.com/waybill-project/waybill/internal/auth"
+	"github.com/waybill-project/waybill/internal/envelope"
+	"github.com/waybill-project/waybill/internal/explain"
+	"github.com/waybill-project/waybill/internal/fault"
+	"github.com/waybill-project/waybill/internal/signature"
+	"github.com/waybill-project/waybill/internal/store"
+)
+
+const (
+	// DefaultOverlap is how long an old secret signs beside the new one.
+	DefaultOverlap = 24 * time.Hour
+	// LongestOverlap is the most that may be asked for.
+	LongestOverlap = 30 * 24 * time.Hour
+	maxOldSecrets  = 4
+)
+
+// Secret returns an endpoint's signing secret.
+func (r Registry) Secret(ctx context.Context, scope auth.Scope, id string) (string, error) {
+	row, err := r.row(ctx, scope, id)
+	if err := cmp.Or(err, scope.Require(auth.RevealSecrets)); err != nil {
+		return "", err
+	}
+	return r.Box.Open(row.ID, row.SecretSealed)
+}
+
+// Reveal is Secret for a caller who is shown it, which is logged.
+func (r Registry) Reveal(ctx context.Context, scope auth.Scope, id string) (string, error) {
+	row, err := r.row(ctx, scope, id)
+	err = cmp.Or(err, scope.Require(auth.RevealSecrets))
+	if err == nil {
+		err = audit.Record(ctx, r.DB.Queries, scope, audit.Note{Action: audit.RevealedSecret, SubjectName: Name(row.Description, row.URL)})
+	}
+	if err != nil {
+		return "", err
+	}
+	return r.Box.Open(row.ID, row.SecretSealed)
+}
+
+// Signing returns what a page needs to show a request. The secret is empty for a
+// caller who may not see it, and custom headers are masked for all.
+func (r Registry) Signing(ctx context.Context, scope auth.Scope, destinationID string) (secret string, x envelope.Extras, err error) {
+	row, err := r.DB.GetDestination(ctx, store.GetDestinationParams{AccountID: scope.Account(), ID: destinationID})
+	if errors.Is(err, pgx.ErrNoRows) {
+		return "", x, nil // it was deleted, with its secrets
+	}
+	if err == nil {
+		x, err = OpenExtras(r.Box, row.ID, row.ExtrasSealed)
+	}
+	if x = x.Masked(); err != nil || !scope.May(auth.RevealSecrets) {
+		return "", envelope.Extras{Headers: x.Headers}, err
+	}
+	secret, err = r.Box.Open(row.ID, row.SecretSealed)
+	return secret, x, err
+}
+
+// Rotate gives an endpoint a new secret, which is made up if typed is empty.
+// The old one signs beside it for the overlap. An overlap of zero ends every
+// old secret now.
+func (r Registry) Rotate(ctx context.Context, scope auth.Scope, endpointID, typed string, overlap time.Duration) (secret string, err error) {
+	err = r.change(ctx, scope, endpointID, func(q *store.Queries, row store.Endpoint) error {
+		if overlap < 0 || overlap > LongestOverlap {
+			return fault.Invalid("overlap_seconds", "must be between 0 and %d, which is 30 days", int(LongestOverlap.Seconds()))
+		}
+		var secretErr error
+		secret, secretErr = signature.ParseSecret(cmp.Or(strings.TrimSpace(typed), signature.NewSecret()))
+		old, openErr := r.Box.Open(row.ID, row.SecretSealed)
+		now, nowErr := q.Now(ctx)
+		if err := cmp.Or(secretErr, openErr, nowErr); err != nil {
+			return err
+		}
+		row.SecretSealed = r.Box.Seal(row.ID, secret)
+		detail := "The old secret ended at once"
+		if overlap > 0 {
+			detail = "The old secret signs too, for " + explain.Span(overlap)
+		}
+		err := r.editExtras(&row, func(x *envelope.Extras) error {
+			if x.OldSecrets = x.Overlapping(now); overlap == 0 {
+				x.OldSecrets = nil
+			} else if old != secret {
+				x.OldSecrets = append(x.OldSecrets, envelope.OldSecret{Secret: old, Until: now.Add(overlap)})
+			}
+			if len(x.OldSecrets) > maxOldSecrets {
+				return fault.Conflict("%d earlier secrets still sign, which is the limit; wait for an overlap to end, or rotate with none", maxOldSecrets)
+			}
+			return nil
+		})
+		if err == nil {
+			_, err = save(ctx, q, row)
+		}
+		if err != nil {
+			return err
+		}
+		return audit.Record(ctx, q, scope, note(audit.RotatedSecret, row, detail))
+	})
+	if err != nil {
+		return "", err
+	}
+	return secret, nil
+}

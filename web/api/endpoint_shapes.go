@@ -1,0 +1,122 @@
+package api
+
+import (
+	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/envelope"
+	"github.com/waybill-project/waybill/internal/health"
+)
+
+// Endpoint is a URL that an account's events are sent to.
+type Endpoint struct {
+	ID            string            `json:"id"`
+	URL           string            `json:"url" doc:"Credentials are masked"`
+	Description   string            `json:"description"`
+	EventTypes    []string          `json:"event_types" nullable:"false" doc:"Empty means every type"`
+	RetryPolicy   *string           `json:"retry_policy"`
+	MaxInFlight   int               `json:"max_in_flight"`
+	CaptureBytes  int               `json:"capture_response_bytes"`
+	Filter        *string           `json:"filter"`
+	Headers       map[string]string `json:"headers" doc:"Every value reads ****"`
+	RateLimit     *int32            `json:"rate_limit_per_second"`
+	Ordered       bool              `json:"ordered"`
+	Legacy        *LegacySignature  `json:"legacy_signature,omitempty"`
+	OverlapEndsAt *timestamp        `json:"secret_overlap_ends_at" nullable:"true" doc:"When the last earlier secret stops signing"`
+	Status        endpoint.Status   `json:"status" enum:"active,paused,disabled"`
+	Health        Health            `json:"health"`
+	CreatedAt     timestamp         `json:"created_at"`
+	UpdatedAt     timestamp         `json:"updated_at"`
+}
+
+// Health is derived from an endpoint's attempts.
+type Health struct {
+	State         health.State `json:"state" enum:"disabled,paused,no_traffic,never_succeeded,failing,degraded,slow,healthy"`
+	Message       string       `json:"message"`
+	FailingSince  *timestamp   `json:"failing_since" nullable:"true" doc:"The first failure after the last success"`
+	LastSuccessAt *timestamp   `json:"last_success_at" nullable:"true"`
+	DisableAt     *timestamp   `json:"disable_at" nullable:"true" doc:"When it is disabled if it goes on failing. Set from the third day"`
+}
+
+// Secret is the key with which requests are signed.
+type Secret struct {
+	Secret string `json:"secret"`
+}
+
+// NewEndpoint is an endpoint with its signing secret.
+type NewEndpoint struct {
+	Endpoint
+	Secret
+}
+
+// EndpointOptions are the settings that an endpoint need not be given.
+type EndpointOptions struct {
+	Description  clearable[string]            `json:"description,omitzero"`
+	EventTypes   clearable[[]string]          `json:"event_types,omitzero" doc:"Names, and wildcards such as invoice.*. None means every type"`
+	Secret       *string                      `json:"secret,omitempty" doc:"whsec_ and base64, or raw text. Generated when absent"`
+	RetryPolicy  clearable[string]            `json:"retry_policy,omitzero"`
+	MaxInFlight  *int                         `json:"max_in_flight,omitempty" doc:"1 to 256; 32 by default"`
+	CaptureBytes *int                         `json:"capture_response_bytes,omitempty" doc:"How much to keep of a reply that is not 2xx: 0, the default, to 1024"`
+	Filter       clearable[string]            `json:"filter,omitzero" doc:"CEL over type and payload, such as payload.amount > 100"`
+	Headers      clearable[map[string]string] `json:"headers,omitzero" doc:"Replaces all custom headers. A value of **** keeps the saved one"`
+	RateLimit    clearable[int]               `json:"rate_limit_per_second,omitzero" doc:"1 to 10000; null for no limit"`
+	Ordered      *bool                        `json:"ordered,omitempty" doc:"One event at a time, in the order of publishing"`
+	Legacy       clearable[LegacySignature]   `json:"legacy_signature,omitzero"`
+}
+
+func (o EndpointOptions) fields(url, status *string) endpoint.Fields {
+	f := endpoint.Fields{
+		URL: url, Status: status, Description: o.Description.value, EventTypes: o.EventTypes.value,
+		Secret: o.Secret, RetryPolicy: o.RetryPolicy.value, MaxInFlight: o.MaxInFlight, CaptureBytes: o.CaptureBytes,
+		Filter: o.Filter.value, RateLimit: o.RateLimit.value, Ordered: o.Ordered, Legacy: (*envelope.Legacy)(o.Legacy.value),
+	}
+	if o.Headers.value != nil {
+		f.Headers = new(envelope.HeadersOf(*o.Headers.value))
+	}
+	return f
+}
+
+// EndpointRequest creates an endpoint.
+type EndpointRequest struct {
+	URL string `json:"url"`
+	EndpointOptions
+}
+
+// EndpointPatch changes the fields that it names.
+type EndpointPatch struct {
+	URL    *string `json:"url,omitempty"`
+	Status *string `json:"status,omitempty" doc:"active, paused or disabled"`
+	EndpointOptions
+}
+
+// TestRequest asks for a test event.
+type TestRequest struct {
+	Type string `json:"type,omitempty" doc:"waybill.test by default. A type with an example in the catalogue gets that payload"`
+}
+
+// LegacySignature is an HMAC-SHA256 header of an earlier sender, sent beside ours.
+type LegacySignature struct {
+	Header          string `json:"header"`
+	Prefix          string `json:"prefix,omitempty" doc:"Comes before the digest, as in sha256=. {timestamp} in it stands for the Unix time"`
+	Encoding        string `json:"encoding,omitempty" doc:"hex, the default, or base64"`
+	Content         string `json:"content,omitempty" doc:"body, the default, or timestamp.body"`
+	TimestampHeader string `json:"timestamp_header,omitempty" doc:"A header to carry the Unix time"`
+}
+
+// RotationRequest replaces a signing secret.
+type RotationRequest struct {
+	OverlapSeconds *int32 `json:"overlap_seconds,omitempty" doc:"How long the old secret signs too: 86400 by default, up to 30 days. 0 ends every old secret now"`
+	Secret         string `json:"secret,omitempty" doc:"Generated when absent"`
+}
+
+func fromEndpoint(e endpoint.Endpoint, h health.Health) Endpoint {
+	out := Endpoint{
+		ID: e.ID, URL: e.URL, Description: e.Description, EventTypes: e.EventTypes, RetryPolicy: e.RetryPolicy,
+		MaxInFlight: e.MaxInFlight, CaptureBytes: e.CaptureBytes, Filter: orNull(e.Filter), Headers: map[string]string{},
+		RateLimit: e.RateLimit, Ordered: e.Ordered, Legacy: (*LegacySignature)(e.Legacy), OverlapEndsAt: (*timestamp)(e.OverlapEnds),
+		Status: e.Status, CreatedAt: timestamp(e.CreatedAt), UpdatedAt: timestamp(e.UpdatedAt),
+		Health: Health{h.State, h.Message, (*timestamp)(h.FailingSince), (*timestamp)(h.LastSuccessAt), (*timestamp)(h.DisableAt)},
+	}
+	for _, header := range e.Headers {
+		out.Headers[header.Name] = header.Value
+	}
+	return out
+}

@@ -1,0 +1,35 @@
+package api
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/waybill-project/waybill/internal/auth"
+	"github.com/waybill-project/waybill/internal/history"
+	"github.com/waybill-project/waybill/internal/keyset"
+)
+
+// TrialRequest tries a filter before it is saved.
+type TrialRequest struct {
+	Filter     string   `json:"filter"`
+	EventTypes []string `json:"event_types,omitempty" doc:"Only events of these types are tried"`
+}
+
+// Trial is what a filter would have made of one event.
+type Trial struct {
+	EventID string  `json:"event_id"`
+	Type    string  `json:"type"`
+	Matches bool    `json:"matches"`
+	Error   *string `json:"error" doc:"Why the filter gave no answer, which counts as no match"`
+}
+
+func (a *api) filters() {
+	scoped(a, route("POST /accounts/{account}/filter-trials", "tryFilter", "Try a filter on up to 20 recent events", http.StatusOK),
+		func(ctx context.Context, scope auth.Scope, in *struct {
+			InAccount
+			Body TrialRequest
+		}) (*reply[List[Trial]], error) {
+			trials, err := history.TryFilter(ctx, a.DB, scope, in.Body.Filter, in.Body.EventTypes)
+			return list(keyset.Page[history.Trial]{Items: trials}, func(t history.Trial) Trial { return Trial{t.ID, t.Type, t.Matches, orNull(t.Error)} }), err
+		})
+}

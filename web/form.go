@@ -1,0 +1,35 @@
+package web
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// splitList reads entries that are one to a line, or parted by commas.
+func splitList(typed string) []string {
+	entries := strings.FieldsFunc(typed, func(r rune) bool { return r == ',' || r == '\n' })
+	for i := range entries {
+		entries[i] = strings.TrimSpace(entries[i])
+	}
+	return slices.DeleteFunc(entries, func(entry string) bool { return entry == "" })
+}
+
+var groupedDigits = regexp.MustCompile(`^\d{1,3}([, ]\d{3})+$`)
+
+// wholeNumber is nil for an empty field. What is not a number becomes -1, to be
+// refused as out of range.
+func wholeNumber(typed string) *int {
+	if typed = strings.TrimSpace(typed); typed == "" {
+		return nil
+	}
+	if groupedDigits.MatchString(typed) {
+		typed = strings.NewReplacer(",", "", " ", "").Replace(typed)
+	}
+	n, err := strconv.Atoi(typed)
+	if err != nil {
+		n = -1
+	}
+	return &n
+}
