@@ -14,7 +14,6 @@ import (
 	"github.com/waybill-project/waybill/internal/recovery"
 	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
-	"github.com/waybill-project/waybill/internal/upkeep"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }
@@ -28,7 +27,7 @@ func answered(status int, daysAgo float64) rig.Past {
 // once runs the jobs with every wake-up lost.
 func once(t *testing.T, r *rig.Rig) {
 	t.Helper()
-	r.Must(upkeep.Upkeep{DB: r.DB, Wake: func(...string) {}, Log: r.Log}.Once(t.Context()))
+	r.Must(r.Upkeep().Once(t.Context()))
 }
 
 func TestEndpointIsDisabledAfterSevenFailingDaysAndNoSooner(t *testing.T) {
