@@ -1,6 +1,6 @@
 TOOLS := internal/tools
 
-.PHONY: build generate lint test test-tools screenshots
+.PHONY: bench-pages build generate lint test test-tools screenshots
 
 build:
 	go build -o bin/waybill ./cmd/waybill
@@ -28,6 +28,11 @@ screenshots: test-tools
 	rm -rf bin/screenshots && mkdir bin/screenshots
 	go test ./cmd/waybill -count=1 -run TestEveryScreen -screenshots $(CURDIR)/bin/screenshots
 	for name in delivery overview endpoint-repaired; do cp bin/screenshots/$$name.png docs/; done
+
+# The portal's figures in docs/performance.md.
+bench-pages:
+	go test ./web -run '^$$' -bench Pages -benchtime 40x
+	go test ./web -run '^$$' -bench RecoveryMemory -benchtime 1x
 
 # The tools have a module of their own, to keep them out of Waybill's dependencies.
 bin/sqlc: PACKAGE := github.com/sqlc-dev/sqlc/cmd/sqlc
