@@ -1,6 +1,7 @@
 TOOLS := internal/tools
+CLIENT := web/api/testdata/client
 
-.PHONY: bench-pages build generate lint test test-tools screenshots
+.PHONY: bench bench-pages build fuzz generate lint test test-tools screenshots
 
 build:
 	go build -o bin/waybill ./cmd/waybill
@@ -17,11 +18,22 @@ test: test-tools
 
 test-tools:
 	@.ci/install-services
-	@$(MAKE) -s bin/node_modules/.package-lock.json
+	@$(MAKE) -s bin/node_modules/.package-lock.json bin/oapi-codegen
 
 bin/node_modules/.package-lock.json: Makefile
-	npm install --prefix bin --no-audit --no-fund --no-save axe-core@4.14.1
+	npm install --prefix bin --no-audit --no-fund --no-save axe-core@4.14.1 standardwebhooks@1.4.2 svix@2.8.0
 	@touch $@
+
+bin/oapi-codegen: $(CLIENT)/go.sum
+	go mod download -C $(CLIENT)
+	go build -C $(CLIENT) -o $(CURDIR)/$@ github.com/oapi-codegen/oapi-codegen/v2/cmd/oapi-codegen
+	@touch $@
+
+# Runs each fuzz target for a minute.
+fuzz:
+	grep -rHo --include='*_test.go' '^func Fuzz[A-Za-z]*' internal | while IFS=': ' read -r file _ name; do \
+		go test ./$$(dirname $$file) -run '^$$' -fuzz "^$$name$$" -fuzztime 1m || exit; \
+	done
 
 # Writes every screen to bin/screenshots, and copies those that the docs show.
 screenshots: test-tools

@@ -510,7 +510,7 @@ func trialRow(t history.Trial) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		if t.Matches {
-			templ_7745c5c3_Err = pill(look{"Sent", good, iconCheck}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = pill(look{"Would send", good, iconCheck}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -520,7 +520,7 @@ func trialRow(t history.Trial) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		} else {
-			templ_7745c5c3_Err = pill(look{"Not sent", neutral, iconOff}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = pill(look{"Filtered out", neutral, iconOff}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

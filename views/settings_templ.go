@@ -84,7 +84,7 @@ func SettingsPage(p Page, s Settings) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			if s.NewInvitation.URL != "" {
-				templ_7745c5c3_Err = shownOnce("The invitation could not be mailed. Pass this link to "+s.NewInvitation.Email+".", s.NewInvitation.URL, "It works once, for seven days, and is not shown again.").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = shownOnce("Pass this invitation on to "+s.NewInvitation.Email+".", s.NewInvitation.URL, "It could not be mailed. It works once, for seven days, and is not shown again.").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

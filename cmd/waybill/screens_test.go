@@ -155,6 +155,9 @@ func (v tour) teamScreens(operator *site.Client) {
 	v.visit("invitation", invitation[strings.LastIndex(invitation, "/"):])
 	v.visit("portal-link", link.URL[strings.LastIndex(link.URL, "/"):])
 	v.visit("own-login", "/me")
+	v.Go(v.base + home)
+	v.Click("[data-switcher] summary")
+	v.check("switcher")
 	v.visit("forgot", "/forgot")
 }
 

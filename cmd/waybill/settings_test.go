@@ -43,7 +43,7 @@ func TestAStartThatCannotWorkNamesTheCauseAndTheCureInOneLine(t *testing.T) {
 		{"worker without Redis", "worker", "REDIS_URL=", "REDIS_URL is not set", "redis://"},
 		{"no secret key", "serve", "WAYBILL_SECRET_KEY=", "WAYBILL_SECRET_KEY is not set", "openssl rand"},
 		{"a short secret key", "web", "WAYBILL_SECRET_KEY=" + password, "WAYBILL_SECRET_KEY has 7 characters", "openssl rand"},
-		{"another secret key", "worker", "WAYBILL_SECRET_KEY=" + strings.Repeat(password, 5), "WAYBILL_SECRET_KEY is not the key", "first used"},
+		{"another secret key", "worker", "WAYBILL_SECRET_KEY=" + strings.Repeat(password, 5), "WAYBILL_SECRET_KEY is not the key", "set it to that key"},
 		{"a short API key", "web", "WAYBILL_API_KEY=" + password, "WAYBILL_API_KEY has 7 characters", "24 or more"},
 		{"a port that is a word", "web", "PORT=eighty", `PORT is "eighty"`, "such as 8080"},
 		{"a port out of range", "web", "PORT=70000", `PORT is "70000"`, "such as 8080"},

@@ -1,6 +1,7 @@
 package triage
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -70,6 +71,10 @@ func Gather(ctx context.Context, endpoints endpoint.Registry, by auth.Staff, sco
 	if err != nil {
 		return c, err
 	}
+	// The longest outage leads the verdict.
+	slices.SortStableFunc(c.Reports, func(a, b health.Report) int {
+		return cmp.Or(a.FailingSince, &c.Now).Compare(*cmp.Or(b.FailingSince, &c.Now))
+	})
 	return c, audit.RecordView(ctx, db, scope, audit.Note{Action: audit.Inspected, SubjectID: by.ID()})
 }
 

@@ -1,0 +1,114 @@
+package web_test
+
+import (
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/history"
+	"github.com/waybill-project/waybill/internal/testenv"
+	"github.com/waybill-project/waybill/internal/testenv/rig"
+	"github.com/waybill-project/waybill/internal/testenv/site"
+)
+
+func TestEveryControlCanBeSetInTheFormAndIsLoggedWithoutItsSecrets(t *testing.T) {
+	s := newScene(t)
+	s.API.Do("PUT", "/api/v1/event-types/invoice.paid", `{}`).Want(201)
+	e := s.Endpoint(s.scope, s.receiver.URL)
+	edit := func() site.Form { return s.owner.Get("/a/acme/endpoints/" + e.ID + "/edit").Form("main form") }
+	form := edit()
+	form.Set("subscribe", "invoice.*")
+	form.Set("ordered", "on")
+	page := form.Submit("event_types", "order.created", "filter", "payload.invoice > 0", "rate_limit_per_second", "1,000",
+		"headers", "X-Key: hunter2\r\n\r\n X-Url : https://example.com \r\n", "legacy_signature", "X-Old", "legacy_prefix", "sha256=").Follow()
+	wantText(t, page, "main", "invoice.*, order.created", "payload.invoice > 0", "X-Key, X-Url", "X-Old, in hex", "in order, and at most 1,000 a second")
+
+	s.StoresNothing("trying a filter", func() {
+		s.owner.Post("/a/acme/endpoints/"+e.ID+"/edit?try=1", edit().Values).Want(200)
+	})
+	entries := s.Count("audit_log")
+	edit().Submit().Want(303) // with its masked headers
+	if s.Count("audit_log") != entries {
+		t.Error("saving the form as it was changed something")
+	}
+	s.StartWorker()
+	delivery := s.PublishOne(s.scope)
+	if got := s.receiver.Wait(1)[0].Header; got.Get("X-Key") != "hunter2" || got.Get("X-Url") != "https://example.com" || got.Get("X-Old") == "" {
+		t.Errorf("the receiver got %v", got)
+	}
+	wantText(t, s.owner.Get("/a/acme/deliveries/"+delivery), "#headers", "X-Key: ****", "X-Old: sha256=")
+
+	rotated := s.owner.Get("/a/acme/endpoints/"+e.ID+"/rotate").Form("main form").Submit("overlap", "2 Hours").Want(200)
+	wantText(t, rotated, "main", "whsec_", "An earlier secret signs too")
+	log := s.owner.Get("/a/acme/activity")
+	wantText(t, log, "#activity", "Filter: none → payload.invoice > 0", "Rate limit: none → 1000 a second", "Ordered: false → true",
+		"Custom headers: none → X-Key, X-Url", "Legacy signature: none", "rotated the secret", "signs too, for 2 h")
+	if strings.Contains(log.Body, "hunter2") || strings.Contains(log.Body, "whsec_") {
+		t.Error("the log holds a secret")
+	}
+}
+
+func TestFilterIsTriedOnRecentEventsAndTheEventPageSaysWhatItDid(t *testing.T) {
+	s := newScene(t)
+	s.Endpoint(s.scope, s.receiver.URL, endpoint.Fields{Filter: new("payload.amount > 100")})
+	small, odd := s.Publish(s.scope, "paid", `{"amount": 5}`), s.Publish(s.scope, "paid", `{}`)
+	wantText(t, s.owner.Get("/a/acme/events/"+small.ID), "[data-missed]", "filtered out: payload.amount > 100 was false")
+	wantText(t, s.owner.Get("/a/acme/events/"+odd.ID), "[data-missed]", "failed on this event", "amount")
+
+	try := func(filter string) site.Response {
+		return s.owner.Post("/a/acme/endpoints?try=1", url.Values{"filter": {filter}})
+	}
+	wantText(t, try("payload.amount < 10").Want(200), "[data-trial]", "Would send", "Error")
+	wantText(t, try("payload.amount = 10").Want(422), ".field-error", "==")
+}
+
+func TestPagesShowWhatBlocksTheLineAndSkipIt(t *testing.T) {
+	s := newScene(t)
+	s.receiver.Script(rig.Status(500), rig.Status(200))
+	e := s.Endpoint(s.scope, s.receiver.URL, endpoint.Fields{Ordered: new(true)})
+	front, behind := s.PublishOne(s.scope), s.PublishOne(s.scope)
+	s.StartWorker()
+	s.WaitState(s.scope, front, history.Retrying)
+
+	waiting := s.owner.Get("/a/acme/deliveries/" + behind)
+	if wantText(t, waiting, "#verdict", "Waiting in line"); waiting.Find(`[data-in-line] a[href$="`+front+`"]`).Length() != 1 || waiting.Find("[data-countdown]").Length() > 0 {
+		t.Error(waiting)
+	}
+	wantText(t, s.owner.Get("/a/acme/deliveries/"+front), "[data-line]", "later ones are waiting behind this")
+	s.owner.Get("/a/acme/endpoints/" + e.ID).Form("[data-line] form").Submit().Want(303)
+	s.WaitState(s.scope, behind, history.Delivered)
+	wantText(t, s.owner.Get("/a/acme/activity"), "#activity", "owner@example.com skipped")
+}
+
+func TestCountdownSaysWhichLimitHoldsASend(t *testing.T) {
+	s := newScene(t)
+	s.receiver.Script(rig.Hang)
+	for words, fields := range map[string]endpoint.Fields{"rate limit of 1 a second": {RateLimit: new(1)}, "as many requests in flight": {MaxInFlight: new(1)}} {
+		fields.EventTypes = &[]string{words}
+		s.Endpoint(s.scope, s.receiver.URL, fields)
+		var last string
+		for range 40 {
+			last = s.Publish(s.scope, words, "1").Deliveries[0].ID
+		}
+		s.StartWorker()
+		testenv.Eventually(t, "the page to say "+words, func() bool {
+			return strings.Contains(s.owner.Get("/a/acme/deliveries/"+last).Text("[data-overdue]"), words)
+		})
+	}
+}
+
+func TestReferenceListsEveryOperationOfTheAPI(t *testing.T) {
+	s := newScene(t)
+	page := s.owner.Get("/a/acme/api").Want(200)
+	if got, want := page.Find("[data-operation]").Length(), strings.Count(s.API.Get("/api/v1/openapi.json").Body, `"operationId"`); got != want {
+		t.Errorf("the page has %d operations, and the document %d", got, want)
+	}
+	wantText(t, page, "#createEndpoint", "rate_limit_per_second", "Idempotency-Key", "Answers 201")
+	wantText(t, page, "#shape-Attempt", "Null when there was no response")
+	for _, link := range page.Find(`a[href^="#"]`).EachIter() {
+		if target := link.AttrOr("href", ""); page.Find(target).Length() != 1 {
+			t.Errorf("nothing is at %s", target)
+		}
+	}
+}
