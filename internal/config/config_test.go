@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/waybill-project/waybill/internal/config"
 )
@@ -45,6 +46,8 @@ func TestWrongSettingGivesOneLineWithItsNameItsValueAndTheCure(t *testing.T) {
 		"WAYBILL_DNS_SERVER=127.0.0.1",
 		"WAYBILL_MAX_PAYLOAD_BYTES=1MB", "WAYBILL_MAX_PAYLOAD_BYTES=0",
 		"WAYBILL_MAX_ENDPOINTS=-1",
+		"WAYBILL_ATTEMPT_RETENTION=30", "WAYBILL_ATTEMPT_RETENTION=0d", "WAYBILL_ATTEMPT_RETENTION=91d",
+		"WAYBILL_EVENT_RETENTION=3 months", "WAYBILL_EVENT_RETENTION=-1d",
 		"WAYBILL_LOG_FORMAT=xml", "WAYBILL_LOG_LEVEL=loud",
 	} {
 		name, value, _ := strings.Cut(setting, "=")
@@ -66,5 +69,18 @@ func TestShortKeyIsRefusedWithoutBeingQuoted(t *testing.T) {
 		if _, err := config.Load([]string{name + "=k" + short}); err != nil {
 			t.Error(err)
 		}
+	}
+}
+
+func TestRetentionIsReadWithItsUnitAndAttemptsNeverOutlastEvents(t *testing.T) {
+	t.Parallel()
+	for typed, hours := range map[string]time.Duration{"": 720, "30d": 720, "12 H": 12, "2 weeks": 336, "90d": 2160} {
+		s, err := config.Load([]string{"WAYBILL_ATTEMPT_RETENTION=" + typed})
+		if err != nil || s.AttemptRetention != hours*time.Hour || s.EventRetention != 2160*time.Hour {
+			t.Errorf("%q gives %s and %s: %v", typed, s.AttemptRetention, s.EventRetention, err)
+		}
+	}
+	if _, err := config.Load([]string{"WAYBILL_EVENT_RETENTION=7d"}); !strings.Contains(fmt.Sprint(err), "no longer than WAYBILL_EVENT_RETENTION") {
+		t.Errorf("events kept for less than the attempts' default: %v", err)
 	}
 }

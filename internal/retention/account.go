@@ -60,6 +60,11 @@ func purge(ctx context.Context, db *store.DB, accountID string) (err error) {
 	always := time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
 	for more := true; more && err == nil; {
 		err = db.Pipeline(ctx, func(q *store.Queries) (err error) {
+			// Another process may have finished, and the id may be a new account's by now.
+			if closed, err := q.LockClosedAccount(ctx, accountID); closed == 0 {
+				more = false
+				return err
+			}
 			if more, err = deleteEvents(ctx, q, accountID, always, true); more || err != nil {
 				return err
 			}

@@ -314,6 +314,18 @@ func (q *Queries) ListOldEvents(ctx context.Context, arg ListOldEventsParams) ([
 	return items, nil
 }
 
+const lockClosedAccount = `-- name: LockClosedAccount :execrows
+SELECT id FROM accounts WHERE id = $1 AND deleting FOR NO KEY UPDATE
+`
+
+func (q *Queries) LockClosedAccount(ctx context.Context, id string) (int64, error) {
+	result, err := q.db.Exec(ctx, lockClosedAccount, id)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
+}
+
 const moveHistoryMark = `-- name: MoveHistoryMark :exec
 UPDATE installation SET history_pruned_before = greatest(history_pruned_before, $1::timestamptz)
 `

@@ -95,3 +95,6 @@ DELETE FROM endpoints WHERE account_id = @account_id;
 
 -- name: DeleteClosedAccount :exec
 DELETE FROM accounts WHERE id = @id AND deleting;
+
+-- name: LockClosedAccount :execrows
+SELECT id FROM accounts WHERE id = @id AND deleting FOR NO KEY UPDATE;
