@@ -21,7 +21,7 @@ func TestActivityNamesWhoDidWhatAndHoldsNoSecret(t *testing.T) {
 	s.API.Do("PATCH", api+"/endpoints/"+id, settings).Want(200)
 	s.API.Do("PATCH", api+"/endpoints/"+id, `{"status": "active"}`).Want(200)
 	s.owner.Get(path + "/edit").Form("main form").Submit().Want(303)
-	if entries := s.Count("audit_log"); entries != 1 {
+	if entries := s.Count("audit_log"); entries != 3 {
 		t.Errorf("edits that changed nothing were logged: %s", s.owner.Get("/a/acme/activity").Text("#activity"))
 	}
 
@@ -43,6 +43,7 @@ func TestActivityNamesWhoDidWhatAndHoldsNoSecret(t *testing.T) {
 		"revoked the API key CI", "deleted the endpoint", "created the API key CI", owner + "started a recovery",
 		owner + "replayed invoice.paid", owner + "sent the test event", owner + "enabled", owner + "disabled", owner + "resumed", owner + "paused",
 		"Event types: invoice.* → invoice.paid", "New secret in the URL New signing secret", "added the endpoint",
+		"added the member owner@example.com", "saved the account",
 	}
 	page := s.owner.Get("/a/acme/activity").Want(200)
 	entries := page.Find("[data-entry]")

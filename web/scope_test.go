@@ -9,23 +9,28 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/waybill-project/waybill/internal/access"
 	"github.com/waybill-project/waybill/internal/account"
 	"github.com/waybill-project/waybill/internal/apikey"
+	"github.com/waybill-project/waybill/internal/audit"
 	"github.com/waybill-project/waybill/internal/auth"
 	"github.com/waybill-project/waybill/internal/catalog"
+	"github.com/waybill-project/waybill/internal/config"
 	"github.com/waybill-project/waybill/internal/endpoint"
 	"github.com/waybill-project/waybill/internal/history"
+	"github.com/waybill-project/waybill/internal/id"
 	"github.com/waybill-project/waybill/internal/recovery"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
 	"github.com/waybill-project/waybill/internal/testenv/site"
 	"github.com/waybill-project/waybill/static"
 )
 
-// The routes and the callers are listed in routes_test.go.
+// The routes are listed in routes_test.go, and the callers in callers_test.go.
 func TestEveryRouteServesItsRightfulCallersAndNobodyElse(t *testing.T) {
 	t.Parallel()
 	w := newWalk(t)
-	all, unused := callers(w.Site, w.ours.scope), maps.Clone(rules)
+	unused := maps.Clone(rules)
+	w.callers = w.everyCaller()
 	for _, route := range w.Routes {
 		name := route.Method + " " + route.Path
 		delete(unused, name)
@@ -35,12 +40,12 @@ func TestEveryRouteServesItsRightfulCallersAndNobodyElse(t *testing.T) {
 			t.Errorf("%s has no row in rules", name)
 		case r.needs == anyone && strings.Contains(name, ":account"):
 			t.Errorf("%s is an account's, and cannot be open to anyone", name)
-		case r.needs == viewer && route.Method != http.MethodGet:
+		case r.needs == viewer && route.Method != http.MethodGet && strings.Contains(name, ":account"):
 			t.Errorf("%s is an action, and cannot be open to a viewer", name)
 		case r.needs == anyone:
 			w.serve(caller{name: "a visitor", client: w.Visitor()}, request{route.Method, route.Path, r, w.ours, w.ours})
 		default:
-			w.guarded(all, route.Method, route.Path, r)
+			w.guarded(route.Method, route.Path, r)
 		}
 	}
 	for name := range unused {
@@ -72,6 +77,7 @@ type walk struct {
 	url          string
 	ours, theirs *tenant
 	words        int
+	callers      []caller
 }
 
 // tenant is an account with one item of each kind, keyed by the path segment
@@ -82,7 +88,9 @@ type tenant struct {
 }
 
 func newWalk(t *testing.T) *walk {
-	w := &walk{Site: site.New(t), t: t, url: rig.NewReceiver(t).URL}
+	const endpoints = 1000
+	w := &walk{Site: site.New(t, func(s *config.Settings) { s.MaxEndpoints = endpoints }), t: t, url: rig.NewReceiver(t).URL}
+	w.Endpoints.MaxPerAccount = endpoints
 	w.ours, w.theirs = &tenant{scope: w.Account("ours")}, &tenant{scope: w.Account("theirs")}
 	w.stock(w.ours)
 	w.stock(w.theirs)
@@ -97,7 +105,7 @@ func (w *walk) newWord() string {
 // stock gives a tenant new items, whose text is marked as the account's own.
 func (w *walk) stock(into *tenant) {
 	mark := "private-to-" + into.scope.Account() + "-" + w.newWord()
-	e := w.Endpoint(into.scope, w.url+"/"+mark, endpoint.Fields{EventTypes: &[]string{mark}})
+	e := w.Endpoint(into.scope, w.url+"/"+mark, endpoint.Fields{EventTypes: &[]string{mark}, Ordered: new(true)})
 	event := w.Publish(into.scope, mark, `"`+mark+`"`)
 	w.AddPast(event.Deliveries[0].ID, rig.Past{Status: 500})
 	user, err := account.AddUser(w.t.Context(), w.DB, w.Operator, into.scope.Account(),
@@ -110,7 +118,14 @@ func (w *walk) stock(into *tenant) {
 	callback := w.Delivery(into.scope, w.PublishTo(into.scope, w.url+"/"+mark))
 	run, err := recovery.Start(w.t.Context(), w.DB, w.Waker.Wake, into.scope, e.ID, recovery.Request{Period: history.Period{Since: "2020-01-01"}})
 	w.Must(err)
+	invitation, err := access.Door{DB: w.DB}.Invite(w.t.Context(), into.scope, "invited-"+mark+"@example.com", "viewer")
+	w.Must(err)
+	operatorKey, _, err := apikey.OfOperator(w.DB, auth.CommandLine()).Create(w.t.Context(), w.newWord())
+	w.Must(err)
+	colleague := id.Staff.New()
+	w.Exec("INSERT INTO staff (id, email, name, role, password_hash) VALUES ($1::text, $1, 'Colleague', 'support', '')", colleague)
 	into.items = map[string]string{
+		"members": user.ID, "invitations": invitation.ID, "operator-keys": operatorKey.ID, "team": colleague,
 		"recoveries": run.ID,
 		"keys":       key.ID, "event-types": kind.Name, "callbacks": callback.Destination.ID,
 		"endpoints": e.ID, "events": event.ID, "deliveries": event.Deliveries[0].ID, "users": user.ID,
@@ -126,7 +141,7 @@ type request struct {
 }
 
 // guarded has every caller try a route on each account, with the items of each.
-func (w *walk) guarded(all []caller, method, pattern string, r rule) {
+func (w *walk) guarded(method, pattern string, r rule) {
 	requests := []request{{method, pattern, r, w.ours, w.ours}}
 	if _, rest, scoped := strings.Cut(pattern, ":account"); scoped {
 		requests = append(requests, request{method, pattern, r, w.theirs, w.theirs})
@@ -134,9 +149,14 @@ func (w *walk) guarded(all []caller, method, pattern string, r rule) {
 			requests = append(requests, request{method, pattern, r, w.ours, w.theirs}, request{method, pattern, r, w.theirs, w.ours})
 		}
 	}
+	// A session is noted as active once a minute, and a page that staff ask for is
+	// logged even if it is then refused. A refusal may store nothing else.
+	w.Exec("UPDATE sessions SET last_seen_at = now()")
+	acts := func() int { return w.Count("audit_log WHERE action <> $1", audit.Viewed) }
+	actsBefore := acts()
 	var rightful []func()
 	w.StoresNothing("a refused "+method+" "+pattern, func() {
-		for _, c := range all {
+		for _, c := range w.callers {
 			for _, req := range requests {
 				if status := w.refusal(c, req); status != 0 {
 					w.refuse(c, req, status)
@@ -145,7 +165,10 @@ func (w *walk) guarded(all []caller, method, pattern string, r rule) {
 				}
 			}
 		}
-	})
+	}, "audit_log")
+	if acts() != actsBefore {
+		w.t.Errorf("a refused %s %s was logged as done", method, pattern)
+	}
 	// Without this control, a request that was wrong for everybody would pass.
 	if len(rightful) == 0 {
 		w.t.Errorf("no caller may use %s %s", method, pattern)
@@ -157,13 +180,16 @@ func (w *walk) guarded(all []caller, method, pattern string, r rule) {
 
 // refusal is the status that a caller must get, or 0 if the request is rightful.
 func (w *walk) refusal(c caller, r request) int {
-	inAPI := strings.HasPrefix(r.pattern, "/api/")
-	switch {
-	case inAPI && c.door != apiDoor:
+	switch door := doorOf(r.pattern); {
+	case door == apiDoor && c.doors&door == 0:
 		return http.StatusUnauthorized
-	case !inAPI && c.door != portalDoor:
+	case c.doors&door == 0:
 		return http.StatusSeeOther
-	case r.account != w.ours && c.rank != operator:
+	case door == consoleDoor && c.staff < r.needs, r.pattern == "/me/password" && c.byLink:
+		return http.StatusForbidden
+	case door == consoleDoor, door == personalDoor:
+		return 0
+	case r.account != c.home && c.rank != operator:
 		return http.StatusNotFound
 	case c.rank < r.needs && (r.items == r.account || r.needs >= owner):
 		return http.StatusForbidden // a route for owners is closed before any item is looked up
@@ -175,33 +201,54 @@ func (w *walk) refusal(c caller, r request) int {
 
 func (w *walk) refuse(c caller, r request, status int) {
 	got := w.send(c, r)
-	if got.Status != status || status == http.StatusSeeOther && !strings.HasPrefix(got.Location(), "/login?") {
+	login := "/login?"
+	if door := doorOf(r.pattern); door == consoleDoor {
+		login = "/staff/login?"
+	} else if door == accountDoor && c.staff != 0 {
+		login = "/staff/accounts/" + r.account.scope.Account() + "?" // where they give a reason
+	}
+	if got.Status != status || status == http.StatusSeeOther && !strings.HasPrefix(got.Location(), login) {
 		w.t.Errorf("%s, with the items of %s, must get %d, but %s", c.name, r.items.scope.Account(), status, got)
 	}
-	if strings.Contains(got.Body, "private-to-") || strings.Contains(got.Body, "whsec_") {
+	if strings.Contains(got.Body, "private-to-") || signingSecret.MatchString(got.Body) {
 		w.t.Errorf("a refusal shows %s an account's data: %s", c.name, got)
 	}
 }
 
 func (w *walk) serve(c caller, r request) {
-	got := w.send(c, r)
-	if got.Status != r.status || r.needs != anyone && strings.HasPrefix(got.Location(), "/login") {
+	if r.method == http.MethodDelete && strings.HasSuffix(r.pattern, ":account") {
+		r.account = &tenant{scope: w.Account(w.newWord())} // the walk still needs its own two
+	}
+	got, logsOut := w.send(c, r), r.pattern == "/me/logout-everywhere"
+	if got.Status != r.status || r.needs != anyone && !logsOut && strings.Contains(got.Location(), "/login") {
 		w.t.Errorf("%s must get %d, but %s", c.name, r.status, got)
 	}
 	for _, other := range []*tenant{w.ours, w.theirs} {
-		if (other != r.account || r.needs == anyone) && strings.Contains(got.Body, "private-to-"+other.scope.Account()) {
+		if (other != r.account || r.needs == anyone) && r.pattern != "/staff/audit" && strings.Contains(got.Body, "private-to-"+other.scope.Account()) {
 			w.t.Errorf("%s is shown the data of %s: %s", c.name, other.scope.Account(), got)
 		}
 	}
-	if c.rank < member && strings.Contains(got.Body, "whsec_") && r.needs != anyone {
+	if c.rank < member && signingSecret.MatchString(got.Body) {
 		w.t.Errorf("%s is shown a secret: %s", c.name, got)
 	}
-	if r.method != http.MethodGet {
+	switch {
+	case logsOut:
+		c.enter()
+	case strings.Contains(r.pattern, "/impersonat"):
+		for _, each := range w.callers {
+			if each.staff != 0 {
+				each.enter()
+			}
+		}
+	case r.method != http.MethodGet && r.status < http.StatusBadRequest:
 		w.stock(r.items)
 	}
 }
 
-var parameter = regexp.MustCompile(`[\w-]+/:\w+`)
+var (
+	parameter     = regexp.MustCompile(`[\w-]+/:\w+`)
+	signingSecret = regexp.MustCompile(`whsec_[\w+/]{20}`)
+)
 
 func (w *walk) send(c caller, r request) site.Response {
 	target := parameter.ReplaceAllStringFunc(r.pattern, func(pair string) string {

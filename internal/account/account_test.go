@@ -52,7 +52,6 @@ func TestBadAccountOrUserIsRefusedWithItsCause(t *testing.T) {
 		return err
 	}
 	_, listAccounts := account.List(ctx, r.DB, auth.Operator{}, keyset.Request{})
-	_, listUsers := account.ListUsers(ctx, r.DB, member, keyset.Request{})
 	for _, c := range []struct {
 		err   error
 		kind  fault.Kind
@@ -72,14 +71,14 @@ func TestBadAccountOrUserIsRefusedWithItsCause(t *testing.T) {
 		{add("acme", "bo@example.com", "owner", "short"), fault.KindInvalid, "password: "},
 		{add("acme", " Ann@Example.com", "owner", ""), fault.KindConflict, "already a member"},
 		{listAccounts, fault.KindForbidden, "operator key"},
-		{listUsers, fault.KindForbidden, "manage members"},
+		{account.SetRole(ctx, r.DB, member, "usr_any", "owner"), fault.KindForbidden, "manage members"},
 		{account.RemoveUser(ctx, r.DB, member, "usr_any"), fault.KindForbidden, "manage members"},
 	} {
 		if !fault.Is(c.err, c.kind) || !strings.Contains(c.err.Error(), c.cause) {
 			t.Errorf("got %v, want a refusal that says %q", c.err, c.cause)
 		}
 	}
-	if r.Count("accounts") != 1 || r.Count("users") != 1 || r.Count("memberships WHERE role <> 'member'") != 0 {
+	if r.Count("accounts WHERE id <> '_operator'") != 1 || r.Count("users") != 1 || r.Count("memberships WHERE role <> 'member'") != 0 {
 		t.Error("a refused request changed something")
 	}
 }
@@ -103,7 +102,7 @@ func TestRemovalEndsAccessAtOnceAndTheLastOneForgetsThePerson(t *testing.T) {
 	t.Parallel()
 	r, ctx := rig.New(t), t.Context()
 	acme, other := r.Account("acme"), r.Account("other")
-	r.User(acme, "ann@example.com", auth.Owner)
+	r.User(acme, "ann@example.com", auth.Member)
 	r.User(other, "ann@example.com", auth.Viewer)
 	token, err := auth.LogIn(ctx, r.DB, "ann@example.com", rig.Password)
 	r.Must(err)

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"slices"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
@@ -68,14 +69,14 @@ func (s *Site) Member(in auth.Scope, email string, role auth.Role) *Client {
 	return c
 }
 
-// StoresNothing fails the test if a row of any table changes while act runs.
-// No worker may be sending meanwhile.
-func (s *Site) StoresNothing(what string, act func()) {
+// StoresNothing fails the test if a row of any table changes while act runs,
+// but for the tables that are excepted. No worker may be sending meanwhile.
+func (s *Site) StoresNothing(what string, act func(), except ...string) {
 	s.t.Helper()
 	before := s.contents()
 	act()
 	for table, after := range s.contents() {
-		if after != before[table] {
+		if after != before[table] && !slices.Contains(except, table) {
 			s.t.Errorf("%s changed the table %s", what, table)
 		}
 	}
