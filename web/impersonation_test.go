@@ -1,0 +1,131 @@
+package web_test
+
+import (
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/waybill-project/waybill/internal/auth"
+	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/history"
+	"github.com/waybill-project/waybill/internal/staff"
+	"github.com/waybill-project/waybill/internal/testenv/browser"
+	"github.com/waybill-project/waybill/internal/testenv/rig"
+	"github.com/waybill-project/waybill/internal/testenv/site"
+)
+
+func TestStaffAnswerATicketInABrowserAndTheCustomerReadsWhatTheyDid(t *testing.T) {
+	s := newScene(t)
+	s.AddStaff("Sam Support", "sam@example.com", auth.Support)
+	s.receiver.Script(rig.Status(502), rig.Status(200))
+	s.Endpoint(s.scope, s.receiver.URL, endpoint.Fields{RetryPolicy: s.Policy("once", 1, 1)})
+	s.StartWorker()
+	delivery := s.PublishOne(s.scope)
+	s.WaitState(s.scope, delivery, history.Failed)
+
+	r := &reader{Page: browser.Open(t), t: t}
+	r.Go(s.URL + "/staff")
+	r.Fill("#email", "sam@example.com")
+	r.Fill("#password", rig.Password)
+	r.Submit("main form button")
+	r.Fill("#q", " "+delivery+" ")
+	r.Submit("main form button")
+	r.sees("[data-verdict=theirs]", "502 Bad Gateway", "No more attempts", "Our queue is on time")
+	r.sees("#reply", s.URL+"/a/acme/deliveries/"+delivery)
+
+	r.Fill("#reason", "Ticket 4711")
+	r.Fill("#mode", "replay")
+	r.Submit("#impersonate button")
+	r.sees("[data-impersonating=replay]", "Sam Support", "acme", "It ends in")
+	r.Click("#replay")
+	r.sees("#delivery[data-state=delivered]", "Sam Support")
+	r.Submit("[data-impersonating] button")
+	r.sees(".who", "Sam Support")
+	if r.Go(s.URL + "/a/acme"); !strings.HasPrefix(r.URL(), s.URL+"/staff/accounts/acme") || r.Count("[data-impersonating]") > 0 {
+		t.Errorf("after the end, the account's page leads to %s", r.URL())
+	}
+
+	r.Submit(".who button")
+	r.Go(s.URL + "/a/acme/activity")
+	r.Fill("#email", "owner@example.com")
+	r.Fill("#password", rig.Password)
+	r.Submit("main form button")
+	entries := browser.Eval[[]string](r.Page, `[...document.querySelectorAll("[data-entry]")].map(e => e.innerText.replace(/\s+/g, " "))`)
+	for i, want := range []string{"ended their visit", "replayed invoice.paid", "viewed /deliveries/" + delivery, "started a visit"} {
+		if got := entries[i]; !strings.HasPrefix(got, "Sam Support") || !strings.Contains(got, want) || !strings.Contains(got, "Reason: Ticket 4711") {
+			t.Errorf("entry %d reads %q, want %q with the name and the reason", i, got, want)
+		}
+	}
+}
+
+// rowForm finds the form of a row in a list of members or of staff.
+func rowForm(page site.Response, email, action string) site.Form {
+	return page.Form(`[data-member="` + email + `"] [action$="/` + action + `"]`)
+}
+
+func TestVisitNeedsAReasonAndItsEndIsLoggedHoweverItComes(t *testing.T) {
+	s := newScene(t)
+	s.Account("other")
+	ada, sam := s.Staff("Ada", "ada@example.com", auth.Admin), s.Staff("Sam", "sam@example.com", auth.Support)
+	latest := func(parts ...string) {
+		t.Helper()
+		wantText(t, s.owner.Get("/a/acme/activity"), "[data-entry]:first-child", parts...)
+	}
+
+	form := sam.Get("/staff/accounts/acme").Form("#impersonate")
+	latest("Sam", "looked at the account's health")
+	wantText(t, form.Submit("reason", " \n").Want(422), "#impersonate", "Is required")
+	form.Submit("reason", "T-1", "mode", "owner").Want(422)
+	sam.Get("/a/acme").Want(303)
+	if got := form.Submit("mode", "", "next", "//example.com/a/acme").Want(303).Location(); got != "/a/acme" {
+		t.Errorf("the visit opened %s", got)
+	}
+	wantText(t, sam.Get("/a/acme").Want(200), "[data-impersonating=read]", "Sam")
+	sam.Get("/a/acme")
+	if n := s.Count("audit_log WHERE action = 'viewed'"); n != 1 || s.Count("impersonations WHERE expires_at - now() BETWEEN '29 min' AND '30 min'") != 1 {
+		t.Errorf("want a visit of half an hour with one page viewed, got %d pages", n)
+	}
+
+	sam.Impersonate("other", "T-2", auth.ReadMode)
+	sam.Get("/a/acme").Want(404)
+	latest("Sam", "ended their visit", "T-1")
+
+	sam.Impersonate("acme", "T-3", auth.ReadMode)
+	s.Exec("UPDATE impersonations SET expires_at = now()")
+	sam.Get("/a/acme").Want(303)
+	s.Must(staff.CloseExpiredVisits(t.Context(), s.DB))
+	latest("Sam", "Its time ran out", "T-3")
+
+	ada.Impersonate("acme", "T-4", auth.ReadMode)
+	sam.Impersonate("acme", "T-5", auth.ReplayMode)
+	rowForm(ada.Get("/staff/team"), "sam@example.com", "remove").Submit().Want(303)
+	sam.Get("/a/acme").Want(303)
+	sam.Get("/staff").Want(303)
+	latest("Sam", "removed from the staff", "T-5")
+
+	ada.Post("/staff/logout", nil).Want(303)
+	latest("Ada", "ended their visit", "T-4")
+}
+
+func TestLastAdminStaysAndAStaffPasswordChangeEndsOtherSessions(t *testing.T) {
+	t.Parallel()
+	s := site.New(t)
+	ada, elsewhere := s.Staff("Ada", "ada@example.com", auth.Admin), s.Visitor()
+	team := ada.Get("/staff/team")
+	wantText(t, rowForm(team, "ada@example.com", "remove").Submit().Want(409), "main", "last admin")
+	rowForm(team, "ada@example.com", "role").Submit("role", "support").Want(409)
+	add := team.Form("#new-staff")
+	add.Submit("name", "Bo", "email", " ADA@example.com", "password", rig.Password, "role", "admin").Want(409)
+	add.Submit("email", "bo@example.com").Want(303)
+	rowForm(team, "ada@example.com", "role").Submit("role", "support").Follow().Want(200)
+	ada.Get("/staff/team").Want(403)
+
+	login := url.Values{"email": {"ada@example.com"}, "password": {rig.Password}, "next": {"https://example.com/staff"}}
+	elsewhere.Post("/login", login).Want(401)
+	if got := elsewhere.Post("/staff/login", login).Location(); got != "/staff" {
+		t.Errorf("the login led to %q", got)
+	}
+	ada.Get("/staff/password").Form("main form").Submit("present_password", rig.Password, "password", newPassword).Follow().Want(200)
+	elsewhere.Get("/staff").Want(303)
+	elsewhere.Post("/staff/login", login).Want(401)
+}
