@@ -41,6 +41,10 @@ screenshots: test-tools
 	go test ./cmd/waybill -count=1 -run TestEveryScreen -screenshots $(CURDIR)/bin/screenshots
 	for name in delivery overview endpoint-repaired; do cp bin/screenshots/$$name.png docs/; done
 
+# The long fault test. `make test` has a short run of it.
+faults: test-tools
+	go test ./cmd/waybill -count=1 -v -timeout 30m -run ThroughFaults -faults.events 100000 -faults.count 50 -faults.rate 500
+
 # The portal's figures in docs/performance.md.
 bench-pages:
 	go test ./web -run '^$$' -bench Pages -benchtime 40x

@@ -54,7 +54,7 @@ func external(databaseURL, redisURL string) []string {
 
 // process is a running waybill.
 type process struct {
-	t              *testing.T
+	t              testing.TB
 	cmd            *exec.Cmd
 	stdout, stderr output
 	done           chan struct{}
@@ -79,7 +79,7 @@ func (o *output) String() string {
 
 // start runs waybill in an empty folder, on a free loopback port. Of the
 // test's own environment it gets PATH alone. A later setting wins.
-func start(t *testing.T, settings []string, args ...string) *process {
+func start(t testing.TB, settings []string, args ...string) *process {
 	t.Helper()
 	p := &process{t: t, cmd: exec.Command(binary, args...), done: make(chan struct{})}
 	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = t.TempDir(), &p.stdout, &p.stderr

@@ -22,6 +22,7 @@ var ErrNoPostgres = fmt.Errorf("no Postgres server of version %d or later is ins
 
 type postgresOptions struct {
 	scratch  bool
+	port     string
 	settings []string
 	announce func(string)
 }
@@ -62,7 +63,8 @@ func (d *Dir) startPostgres(ctx context.Context, options postgresOptions) (*Serv
 	if err := c.removeStalePIDFile(d.lastPostmaster()); err != nil {
 		return nil, err
 	}
-	server, address, err := serve(ctx, func(port string) (*child, error) {
+	server, address, err := serve(ctx, options.port, func(port string) (*child, error) {
+		options.port = port
 		return c.startServer(ctx, port, options.settings)
 	})
 	if err != nil {
@@ -82,6 +84,7 @@ func (d *Dir) startPostgres(ctx context.Context, options postgresOptions) (*Serv
 	}
 	return &Service{
 		URL: location.String(), Description: "Postgres " + c.binaries.version, stop: sync.OnceValue(server.stop),
+		again: func(ctx context.Context) (*Service, error) { return d.startPostgres(ctx, options) },
 	}, nil
 }
 

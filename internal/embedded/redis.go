@@ -32,7 +32,12 @@ func (d *Dir) StartRedis(ctx context.Context) (*Service, error) {
 	if err != nil {
 		return startRedisInProcess(password)
 	}
-	server, address, err := serve(ctx, func(port string) (*child, error) {
+	return d.startRedis(ctx, program, "", password)
+}
+
+func (d *Dir) startRedis(ctx context.Context, program, wanted, password string) (*Service, error) {
+	server, address, err := serve(ctx, wanted, func(port string) (*child, error) {
+		wanted = port
 		// Arguments are there for every user to see; standard input is not.
 		cmd := command(context.WithoutCancel(ctx), nil, program, "-")
 		cmd.Stdin = strings.NewReader(fmt.Sprintf(redisConfig, loopback, port, password))
@@ -46,7 +51,10 @@ func (d *Dir) StartRedis(ctx context.Context) (*Service, error) {
 	if match := redisVersion.FindStringSubmatch(server.log()); match != nil {
 		description += " " + match[1]
 	}
-	return &Service{URL: redisURL(address, password), Description: description, stop: sync.OnceValue(server.stop)}, nil
+	return &Service{
+		URL: redisURL(address, password), Description: description, stop: sync.OnceValue(server.stop),
+		again: func(ctx context.Context) (*Service, error) { return d.startRedis(ctx, program, wanted, password) },
+	}, nil
 }
 
 func startRedisInProcess(password string) (*Service, error) {

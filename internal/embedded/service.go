@@ -1,7 +1,9 @@
 package embedded
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"strconv"
@@ -21,16 +23,30 @@ type Service struct {
 	// Description is for people: "Postgres 15.18", "in-process Redis".
 	Description string
 
-	stop func() error
+	stop  func() error
+	again func(context.Context) (*Service, error)
 }
 
 // Stop shuts the service down and waits for it. It also reports a service that
 // had died. Calling it again returns the first answer.
 func (s *Service) Stop() error { return s.stop() }
 
-// serve starts a server on a free loopback port, and returns it and its address
-// once it accepts connections. ctx bounds the start, and not the server's life.
-func serve(ctx context.Context, start func(port string) (*child, error)) (*child, string, error) {
+// StartAgain starts a service that was stopped, under the URL that it had.
+func (s *Service) StartAgain(ctx context.Context) error {
+	if s.again == nil {
+		return errors.New("the " + s.Description + " cannot be started again")
+	}
+	next, err := s.again(ctx)
+	if err == nil {
+		s.stop = next.stop
+	}
+	return err
+}
+
+// serve starts a server on a loopback port, a free one if wanted is empty, and
+// returns it and its address once it accepts connections. ctx bounds the start,
+// and not the server's life.
+func serve(ctx context.Context, wanted string, start func(port string) (*child, error)) (*child, string, error) {
 	// A port is only known to have been free a moment ago.
 	const tries = 5
 	for try := 1; ; try++ {
@@ -38,6 +54,7 @@ func serve(ctx context.Context, start func(port string) (*child, error)) (*child
 		if err != nil {
 			return nil, "", err
 		}
+		port = cmp.Or(wanted, port)
 		server, err := start(port)
 		if err != nil {
 			return nil, "", err

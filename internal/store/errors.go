@@ -24,7 +24,8 @@ func Unavailable(err error) bool {
 		return slices.Contains([]string{"08", "53", "57"}, refusal.Code[:2]) || refusal.Code == "25P03" || refusal.Code == "25006"
 	}
 	_, network := errors.AsType[net.Error](err)
-	return network || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) || pgconn.SafeToRetry(err)
+	return network || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) ||
+		errors.Is(err, pgconn.ErrConnClosed) || pgconn.SafeToRetry(err)
 }
 
 // Violates reports whether err is a breach of the named constraint.
