@@ -111,6 +111,14 @@ func (c Case) aboutAccount() (found []Finding) {
 			found = append(found, Finding{verdict, r.Endpoint.URL + ": " + text, link})
 		}
 	}
+	// A callback host has a report only while it fails, and may be waiting on us all the same.
+	for _, d := range c.Deliveries {
+		reported := slices.ContainsFunc(c.Reports, func(r health.Report) bool { return r.Endpoint.ID == d.Destination.ID })
+		if late := c.Queue.LateEndpoints[d.Destination.ID]; late > 0 && !reported {
+			found = append(found, Finding{Ours, behind(late), c.PortalURL + "/callbacks/" + d.Destination.ID})
+			break
+		}
+	}
 	reached := func(d history.Delivery) bool { return d.EventID == c.Latest.ID }
 	switch {
 	case c.Latest == nil:
@@ -131,11 +139,13 @@ func (c Case) aboutAccount() (found []Finding) {
 func (c Case) aboutEndpoint(r health.Report) (Verdict, string) {
 	switch late := c.Queue.LateEndpoints[r.Endpoint.ID]; {
 	case late > 0:
-		return Ours, "Our queue is " + explain.Span(late) + " behind. The delay is on our side. Nothing is lost, and you need do nothing."
+		return Ours, behind(late)
 	case r.State == health.Paused:
 		return SwitchedOff, r.Message + " Its events are held, and are sent when you resume it."
 	case r.State == health.Disabled:
 		return SwitchedOff, r.Message + " Enable it, and Recover sends what it missed."
+	case r.Recoverable() && c.onlyInterrupted(r):
+		return Ours, "Events since " + when(r.Backlog.Since) + " were interrupted on our side, and may not have arrived. Recover, on its page, sends them."
 	case r.Recoverable():
 		return Theirs, "Events since " + when(r.Backlog.Since) + " were not delivered while it was down or switched off. Recover, on its page, sends them."
 	case r.Outage != nil:
@@ -145,6 +155,22 @@ func (c Case) aboutEndpoint(r health.Report) (Verdict, string) {
 			", and the events published were " + strings.Join(r.Published, ", ") + "."
 	}
 	return AllDelivered, ""
+}
+
+func behind(late time.Duration) string {
+	return "Our queue is " + explain.Span(late) + " behind. The delay is on our side. Nothing is lost, and you need do nothing."
+}
+
+// onlyInterrupted reports whether our own interruptions explain all that an endpoint has missed.
+func (c Case) onlyInterrupted(r health.Report) bool {
+	answered := func(a history.Attempt) bool { return !a.FailedWith(attempt.Interrupted) }
+	var explained int64
+	for _, d := range c.Deliveries {
+		if d.Destination.ID == r.Endpoint.ID && d.State == history.Failed && !d.Test && !slices.ContainsFunc(d.Attempts, answered) {
+			explained++
+		}
+	}
+	return explained >= r.Backlog.Events
 }
 
 // Reply is the findings as a message for the ticket.

@@ -1,0 +1,130 @@
+package web_test
+
+import (
+	"fmt"
+	"net/url"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/waybill-project/waybill/internal/attempt"
+	"github.com/waybill-project/waybill/internal/auth"
+	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/testenv/rig"
+	"github.com/waybill-project/waybill/internal/testenv/site"
+	"github.com/waybill-project/waybill/internal/triage"
+)
+
+func TestStaffFindAnAccountByWhateverATicketHolds(t *testing.T) {
+	s := newScene(t)
+	sam := s.Staff("Sam", "sam@example.com", auth.Support)
+	s.API.Do("PUT", "/api/v1/accounts/acme", `{"name": "Acme Widgets", "alert_emails": ["ops@example.com"]}`).Want(200)
+	// No worker runs, so nothing is sent to these.
+	const address = "https://hooks.acme.example/in?token=hunter2"
+	e := s.Endpoint(s.scope, address)
+	s.Endpoint(s.Account("newer"), "https://notacme.example/in")
+	d := s.Delivery(s.scope, s.PublishPast(s.scope, e.ID, "invoice.paid", "1", time.Hour, failedAt(time.Hour)))
+	keyed := site.JSON[struct{ ID string }](s.API.Do("POST", "/api/v1/accounts/acme/events", `{"type": "a", "payload": 1}`, "Idempotency-Key", "order-10482").Want(202))
+	search := func(text string) site.Response { return sam.Get("/staff?q=" + url.QueryEscape(text)) }
+
+	for text, focus := range map[string]string{
+		d.ID: d.ID, " " + d.EventID + "\n": d.EventID, d.Attempts[0].ID: d.ID, e.ID: e.ID, "order-10482": keyed.ID, address: e.ID,
+		strings.ToUpper(d.ID): d.ID, s.URL + "/a/acme/deliveries/" + d.ID: d.ID, "webhook-id: " + d.EventID: d.EventID,
+	} {
+		got := search(text)
+		if got.Location() != "/staff/accounts/acme?focus="+focus {
+			t.Errorf("want %s in focus, but %s", focus, got)
+			continue
+		}
+		got.Follow().Want(200)
+	}
+	for text, want := range map[string]string{
+		"": "acme newer", "ACME": "acme", "widgets": "acme", " Owner@Example.com": "acme", "ops@example.com": "acme",
+		"somebody@acme.example": "acme", "https://hooks.acme.example/other": "acme", "acme.example": "acme",
+		"nobody@example.com": "", "%": "", "'; --": "", "http://[": "",
+	} {
+		var found []string
+		for _, hit := range search(text).Want(200).Find("[data-account]").EachIter() {
+			found = append(found, hit.AttrOr("data-account", ""))
+		}
+		if got := strings.Join(found, " "); got != want {
+			t.Errorf("%q finds %q, want %q", text, got, want)
+		}
+	}
+	wantText(t, search(""), "[data-account=acme]", "1 failing")
+	sam.Get("/staff/accounts/newer?focus=" + d.ID).Want(404)
+}
+
+func TestEachVerdictFollowsFromItsEvidence(t *testing.T) {
+	s := newScene(t)
+	sam := s.Staff("Sam", "sam@example.com", auth.Support)
+	const day = 24 * time.Hour
+	var in auth.Scope
+	var to string
+	past := func(ago time.Duration, attempts ...rig.Past) string {
+		return s.PublishPast(in, to, "invoice.paid", "1", ago, attempts...)
+	}
+	switched := func(status endpoint.Status) func() string {
+		return func() string {
+			s.SetStatus(in, to, status)
+			return s.PublishOne(in)
+		}
+	}
+	overdue := func(id string) string {
+		s.Exec("UPDATE owed_sends SET due_at = now() - interval '1 minute' WHERE delivery_id = $1", id)
+		s.Exec("UPDATE endpoints SET enabled_at = now() - interval '1 hour' WHERE account_id = $1", in.Account())
+		return id
+	}
+	for i, c := range []struct {
+		name string
+		// arrange returns the id to focus on.
+		arrange          func() string
+		focused, account triage.Verdict
+		says             string
+	}{
+		{"no event", func() string { return to }, triage.NothingPublished, triage.NothingPublished, "No event has been published"},
+		{"a success", func() string { return past(time.Hour, passedAt(time.Hour)) }, triage.AllDelivered, triage.AllDelivered, "200 OK"},
+		{"a quiet account", func() string { return past(2*day, passedAt(2*day)) }, triage.AllDelivered, triage.NothingPublished, "was delivered"},
+		{"an error status", func() string { return past(time.Hour, failedAt(time.Hour)) }, triage.Theirs, triage.Theirs, "502 Bad Gateway"},
+		{"a timeout, then a success", func() string {
+			return past(time.Hour, rig.Past{Ago: time.Hour, Failure: attempt.ReadTimeout}, passedAt(time.Minute))
+		}, triage.AllDelivered, triage.AllDelivered, "2 times"},
+		{"no response, with a retry to come", func() string {
+			id := past(time.Hour, rig.Past{Ago: time.Hour, Failure: attempt.ReadTimeout})
+			s.Owe(id, 2)
+			return id
+		}, triage.Theirs, triage.Theirs, "Attempt 2 of 10 is due"},
+		{"an interruption", func() string {
+			return past(time.Hour, rig.Past{Ago: time.Hour, Failure: attempt.Interrupted})
+		}, triage.Ours, triage.Ours, "interrupted on our side"},
+		{"a pause", switched(endpoint.Paused), triage.SwitchedOff, triage.SwitchedOff, "paused"},
+		{"a disabled endpoint", switched(endpoint.Disabled), triage.SwitchedOff, triage.SwitchedOff, "disabled"},
+		{"another type", func() string { return s.Publish(in, "user.created", "1").ID }, triage.NotSubscribed, triage.NotSubscribed, "no endpoint of yours"},
+		{"a send that is not yet due", func() string {
+			id := past(0)
+			s.Owe(id, 1)
+			return id
+		}, triage.OnItsWay, triage.OnItsWay, "on its way"},
+		{"pruned history", func() string {
+			s.Exec("UPDATE installation SET history_pruned_before = now() - interval '30 days'")
+			return past(40 * day)
+		}, triage.Unknown, triage.NothingPublished, "no longer know"},
+		{"an overdue send", func() string { return overdue(s.PublishOne(in)) }, triage.Ours, triage.Ours, "The delay is on our side"},
+		{"an overdue callback", func() string {
+			s.SetStatus(in, to, endpoint.Deleted)
+			return overdue(s.PublishTo(in, s.receiver.URL))
+		}, triage.Ours, triage.Ours, "The delay is on our side"},
+	} {
+		in = s.Account(fmt.Sprint("case", i))
+		to = s.Endpoint(in, s.receiver.URL, endpoint.Fields{EventTypes: &[]string{"invoice.*"}}).ID
+		path := "/staff/accounts/" + in.Account()
+		focused, whole := sam.Get(path+"?focus="+c.arrange()).Want(200), sam.Get(path).Want(200)
+		wantText(t, focused, "#reply", c.says, s.URL+"/a/"+in.Account()+"/")
+		for page, want := range map[*site.Response]triage.Verdict{&focused: c.focused, &whole: c.account} {
+			if got := page.Find("[data-verdict]").AttrOr("data-verdict", ""); got != string(want) {
+				t.Errorf("%s: the verdict is %s, want %s: %s", c.name, got, want, page)
+			}
+		}
+	}
+	wantText(t, sam.Get("/staff"), "[data-queue=late]", "2 endpoints are waiting on us")
+}
