@@ -29,6 +29,12 @@ bin/oapi-codegen: $(CLIENT)/go.sum
 	go build -C $(CLIENT) -o $(CURDIR)/$@ github.com/oapi-codegen/oapi-codegen/v2/cmd/oapi-codegen
 	@touch $@
 
+# Measures the binary against bare Asynq. BENCH picks some of the benchmarks.
+BENCH := .
+bench: build
+	@.ci/install-services
+	go test ./internal/testenv/speed -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 1h -profile $(CURDIR)/bin/cpu.prof
+
 # Runs each fuzz target for a minute.
 fuzz:
 	grep -rHo --include='*_test.go' '^func Fuzz[A-Za-z]*' internal | while IFS=': ' read -r file _ name; do \

@@ -4,6 +4,7 @@ package metrics
 import (
 	"context"
 	"net/http"
+	"net/http/pprof"
 	"strconv"
 	"time"
 
@@ -57,10 +58,11 @@ func New(read func(context.Context) (Backlog, error)) *Metrics {
 	return m
 }
 
-// Handler serves /metrics.
+// Handler serves /metrics, and a CPU profile for `go tool pprof`.
 func (m *Metrics) Handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{}))
+	mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
 	return mux
 }
 

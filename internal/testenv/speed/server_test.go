@@ -1,0 +1,177 @@
+//go:build linux
+
+package speed_test
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/waybill-project/waybill/internal/testenv"
+	"github.com/waybill-project/waybill/internal/testenv/rig"
+	"github.com/waybill-project/waybill/internal/testenv/site"
+)
+
+// server is `waybill serve` on a database and a Redis of its own.
+type server struct {
+	b                         *testing.B
+	cmd                       *exec.Cmd
+	address, metrics, dataURL string
+	api                       *site.Client
+	stop                      func()
+}
+
+func newServer(b *testing.B, settings ...string) *server {
+	s := &server{b: b, cmd: exec.Command("../../../bin/waybill", "serve"), dataURL: testenv.EmptyDatabaseURL(b)}
+	s.cmd.Env = append(settings, "DATABASE_URL="+s.dataURL, "REDIS_URL="+testenv.RedisURL(b), "PORT=0", "WAYBILL_HOST=127.0.0.1",
+		"WAYBILL_SECRET_KEY="+rig.SecretKey, "WAYBILL_API_KEY="+rig.APIKey, "WAYBILL_ALLOW_NETWORKS=127.0.0.0/8", "WAYBILL_METRICS_ADDR=127.0.0.1:0")
+	log, err := s.cmd.StderrPipe()
+	must(b, cmp.Or(err, s.cmd.Start()))
+	s.stop = sync.OnceFunc(func() { must(b, cmp.Or(s.cmd.Process.Signal(syscall.SIGTERM), s.cmd.Wait())) })
+	b.Cleanup(s.stop)
+	for lines := json.NewDecoder(log); s.address == ""; {
+		var line struct{ Msg, Address string }
+		if must(b, lines.Decode(&line)); line.Msg == "serving metrics" {
+			s.metrics = line.Address
+		} else {
+			s.address = line.Address
+		}
+	}
+	go io.Copy(io.Discard, log) //nolint:errcheck // it ends with the process
+	s.api = site.NewClient(b, "http://"+s.address).WithKey(rig.APIKey)
+	if s.number("SELECT (current_setting('fsync')::boolean AND current_setting('synchronous_commit') = 'on')::int::float8") != 1 {
+		b.Fatal("commits do not reach the disk")
+	}
+	return s
+}
+
+// addEndpoints returns, for each endpoint, a whole request that publishes to it alone.
+func (s *server) addEndpoints(url string, accounts, each int) (requests [][]byte) {
+	for a := range accounts {
+		path := fmt.Sprint("/api/v1/accounts/a", a)
+		s.api.Do("PUT", path, `{"name": "Sample"}`).Want(201)
+		for e := range each {
+			s.api.Do("POST", path+"/endpoints", fmt.Sprintf(`{"url": "%s/%d/%d", "event_types": ["t%[3]d"]}`, url, a, e)).Want(201)
+			body := fmt.Sprintf(`{"type": "t%d", "payload": %s}`, e, payload)
+			requests = append(requests, fmt.Appendf(nil, "POST %s/events HTTP/1.1\r\nHost: %s\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n%s",
+				path, s.address, rig.APIKey, len(body), body))
+		}
+	}
+	return requests
+}
+
+// client is one connection. It shares the cores with the server, so it does no more than it must.
+type client struct {
+	net.Conn
+	replies *bufio.Reader
+}
+
+func (s *server) dial() client {
+	conn, err := net.Dial("tcp", s.address)
+	must(s.b, err)
+	s.b.Cleanup(func() { conn.Close() })
+	return client{conn, bufio.NewReader(conn)}
+}
+
+func (c client) publish(request []byte) error {
+	if _, err := c.Write(request); err != nil {
+		return err
+	}
+	reply, err := http.ReadResponse(c.replies, nil)
+	if err != nil {
+		return err
+	}
+	if err := reply.Body.Close(); err != nil || reply.StatusCode == http.StatusAccepted {
+		return err
+	}
+	return errors.New(reply.Status)
+}
+
+func (s *server) flood(to *sink, requests [][]byte) float64 {
+	return to.rate(func() func(int64) error {
+		c := s.dial()
+		return func(n int64) error { return c.publish(requests[int(n)*7919%len(requests)]) }
+	})
+}
+
+func (s *server) connect() *pgx.Conn {
+	conn, err := pgx.Connect(s.b.Context(), s.dataURL)
+	must(s.b, err)
+	s.b.Cleanup(func() { _ = conn.Close(context.Background()) })
+	return conn
+}
+
+func (s *server) number(query string) (n float64) {
+	must(s.b, s.connect().QueryRow(s.b.Context(), query).Scan(&n))
+	return n
+}
+
+// store gives the one endpoint a past of delivered events, or a backlog. The past's
+// payloads are short, for no send reads them. Triggers are off, to load it quickly.
+func (s *server) store(n int, owed bool) {
+	body, last := "{}", `INSERT INTO attempts (id, account_id, event_id, endpoint_id, delivery_id, trigger, number, total, url, sent_at, duration_ms, status)
+		SELECT 'att_' || key, account, 'evt_' || key, endpoint, 'dlv_' || key, 'automatic', 1, 10, url, at, 5, 200 FROM made`
+	if owed {
+		body, last = string(payload), `INSERT INTO owed_sends (account_id, event_id, endpoint_id, delivery_id, trigger, number, sequence, due_at)
+			SELECT account, 'evt_' || key, endpoint, 'dlv_' || key, 'automatic', 1, i, at FROM made`
+	}
+	conn := s.connect()
+	for _, statements := range []string{fmt.Sprintf(`
+		SET session_replication_role = replica;
+		CREATE TEMPORARY VIEW made AS
+		SELECT i, lpad(i::text, 26, '0') AS key, now() - (%[1]d - i) * interval '1 second' AS at, e.account_id AS account, e.id AS endpoint, e.url
+		FROM generate_series(1, %[1]d) i, endpoints e;
+		UPDATE event_counters SET last_sequence = %[1]d;
+		INSERT INTO events (id, account_id, sequence, type, payload, created_at) SELECT 'evt_' || key, account, i, 't0', '%[2]s', at FROM made;
+		INSERT INTO deliveries (id, account_id, event_id, endpoint_id, event_type, policy_version_id, created_at)
+		SELECT 'dlv_' || key, account, 'evt_' || key, endpoint, 't0', 1, at FROM made;
+		%[3]s`, n, body, last), "VACUUM ANALYZE", "CHECKPOINT",
+	} {
+		_, err := conn.Exec(s.b.Context(), statements)
+		must(s.b, err)
+	}
+}
+
+func (s *server) proc(file string) string {
+	content, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", s.cmd.Process.Pid, file))
+	must(s.b, err)
+	return string(content)
+}
+
+// memory reads VmRSS or VmHWM, in MiB.
+func (s *server) memory(field string) float64 {
+	var kib float64
+	_, after, _ := strings.Cut(s.proc("status"), field+":")
+	_, err := fmt.Sscan(after, &kib)
+	must(s.b, err)
+	return kib / 1024
+}
+
+func (s *server) cpu() time.Duration {
+	var user, system time.Duration
+	_, err := fmt.Sscan(strings.Join(strings.Fields(s.proc("stat"))[13:15], " "), &user, &system)
+	must(s.b, err)
+	return (user + system) * 10 * time.Millisecond
+}
+
+func (s *server) profile(file string) {
+	got := site.NewClient(s.b, "http://"+s.metrics).Get(fmt.Sprintf("/debug/pprof/profile?seconds=%.0f", length.Seconds()-1))
+	if err := os.WriteFile(file, []byte(got.Body), 0o600); err != nil {
+		s.b.Error(err)
+	}
+}

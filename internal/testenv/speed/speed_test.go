@@ -1,0 +1,142 @@
+//go:build linux
+
+package speed_test
+
+import (
+	"crypto/rand"
+	"encoding/base64"
+	"flag"
+	"fmt"
+	mathrand "math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/waybill-project/waybill/internal/testenv"
+)
+
+var (
+	runs    = flag.Int("runs", 3, "how often each figure is measured")
+	length  = flag.Duration("length", 6*time.Second, "how long each run publishes")
+	profile = flag.String("profile", "", "a file for the CPU profile of the first run with one endpoint")
+)
+
+const publishers = 32
+
+// payload is 1 KiB of JSON that compresses as real events do: hardly.
+var payload = func() []byte {
+	noise := make([]byte, 759)
+	_, _ = rand.Read(noise) // it never fails
+	return fmt.Appendf(nil, `{"data": "%s"}`, base64.StdEncoding.EncodeToString(noise))
+}()
+
+func TestMain(m *testing.M) { testenv.Main(m) }
+
+// show prints the median of the runs, and their spread.
+func show(name, format string, values []float64) float64 {
+	slices.Sort(values)
+	median := values[len(values)/2]
+	fmt.Printf("%-58s "+format+"  ("+format+" to "+format+")\n", name, median, values[0], values[len(values)-1])
+	return median
+}
+
+func repeat(measure func() float64) (values []float64) {
+	for range *runs {
+		values = append(values, measure())
+	}
+	return values
+}
+
+func BenchmarkThroughput(b *testing.B) {
+	to := newSink(b, 0, false)
+	var bare, one, many, peak []float64
+	var empty *server
+	// The three alternate, so that a slow minute of the machine hits them alike.
+	for run := range *runs {
+		bare = append(bare, baseline(b, to))
+		spread := newServer(b)
+		many = append(many, spread.flood(to, spread.addEndpoints(to.URL, 100, 10)))
+		spread.stop()
+		empty = newServer(b)
+		if run == 0 && *profile != "" {
+			go empty.profile(*profile)
+		}
+		one = append(one, empty.flood(to, empty.addEndpoints(to.URL, 1, 1)))
+		peak = append(peak, empty.memory("VmHWM"))
+		empty.stop()
+	}
+	base := show("Bare Asynq, a second", "%.0f", bare)
+	fmt.Printf("  %.2f of the baseline\n", show("One endpoint, a second", "%.0f", one)/base)
+	fmt.Printf("  %.2f of the baseline\n", show("1,000 endpoints in 100 accounts, a second", "%.0f", many)/base)
+	show("Peak memory with one endpoint, MiB", "%.0f", peak)
+	fmt.Printf("Bytes stored per delivery, with indexes: %.0f\n", empty.number(`
+		SELECT (sum(pg_total_relation_size(t)) / (SELECT count(*) FROM deliveries))::float8
+		FROM unnest('{events,deliveries,attempts}'::regclass[]) t`))
+}
+
+func BenchmarkLongHistory(b *testing.B) {
+	to, full, empty := newSink(b, 0, false), newServer(b), newServer(b)
+	fullTargets, emptyTargets := full.addEndpoints(to.URL, 1, 1), empty.addEndpoints(to.URL, 1, 1)
+	full.store(2_000_000, false)
+	var with, without []float64
+	for range *runs {
+		without, with = append(without, empty.flood(to, emptyTargets)), append(with, full.flood(to, fullTargets))
+	}
+	base := show("One endpoint, from an empty database, a second", "%.0f", without)
+	fmt.Printf("  %.2f of that\n", show("One endpoint, with 2 million attempts stored, a second", "%.0f", with)/base)
+}
+
+func BenchmarkBacklog(b *testing.B) {
+	to, s := newSink(b, 0, false), newServer(b)
+	s.addEndpoints(to.URL, 1, 1)
+	s.store(1_000_000, true)
+	before := to.count.Load()
+	rate := repeat(func() float64 {
+		start := to.count.Load()
+		time.Sleep(*length)
+		return float64(to.count.Load()-start) / length.Seconds()
+	})
+	if to.count.Load() == before {
+		b.Fatal("nothing was delivered")
+	}
+	show("Working off a backlog of a million, a second", "%.0f", rate)
+	fmt.Printf("Peak memory meanwhile, MiB: %.0f\n", s.memory("VmHWM"))
+}
+
+func BenchmarkQuiet(b *testing.B) {
+	to, s := newSink(b, 0, false), newServer(b)
+	target := s.addEndpoints(to.URL, 1, 1)[0]
+	var memory, p50, p99 []float64
+	show("Idle CPU, per cent of a core", "%.1f", repeat(func() float64 {
+		before := s.cpu()
+		time.Sleep(*length)
+		memory = append(memory, s.memory("VmRSS"))
+		return 100 * (s.cpu() - before).Seconds() / length.Seconds()
+	}))
+	show("Idle memory, MiB", "%.0f", memory)
+	client := s.dial()
+	for range *runs {
+		var waits []float64
+		for start, n := time.Now(), 0; time.Since(start) < *length; n++ {
+			// Fifty a second, out of step with any timer of the server's.
+			time.Sleep(time.Until(start.Add(time.Duration(n)*20*time.Millisecond + mathrand.N(10*time.Millisecond))))
+			began, want := time.Now(), to.count.Load()+1
+			if err := client.publish(target); err != nil {
+				b.Fatal(err)
+			}
+			waits = append(waits, float64(to.await(want).Sub(began).Microseconds())/1000)
+		}
+		slices.Sort(waits)
+		p50, p99 = append(p50, waits[len(waits)/2]), append(p99, waits[len(waits)*99/100])
+	}
+	show("Publish to receipt at 50 a second, p50 ms", "%.1f", p50)
+	show("Publish to receipt at 50 a second, p99 ms", "%.1f", p99)
+}
+
+func BenchmarkSlowTLS(b *testing.B) {
+	to := newSink(b, 100*time.Millisecond, true)
+	s := newServer(b, "SSL_CERT_FILE="+to.certificateFile)
+	targets := s.addEndpoints(to.URL, 100, 10)
+	show("1,000 endpoints over TLS that take 100 ms, a second", "%.0f", repeat(func() float64 { return s.flood(to, targets) }))
+	fmt.Printf("Peak memory meanwhile, MiB: %.0f\n", s.memory("VmHWM"))
+}
