@@ -38,7 +38,7 @@ bench: build
 # Runs each fuzz target for a minute.
 fuzz:
 	grep -rHo --include='*_test.go' '^func Fuzz[A-Za-z]*' internal | while IFS=': ' read -r file _ name; do \
-		go test ./$$(dirname $$file) -run '^$$' -fuzz "^$$name$$" -fuzztime 1m || exit; \
+		go test ./$$(dirname $$file) -run '^$$' -fuzz "^$$name$$" -fuzztime 1m -fuzzminimizetime 1s || exit; \
 	done
 
 # Writes every screen to bin/screenshots, and copies those that the docs show.

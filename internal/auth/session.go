@@ -13,8 +13,11 @@ import (
 // A session ends when it has been idle for the first of its limits, and in any
 // case after the second. Staff and portal links get the short pair.
 const (
-	SessionIdle, SessionLifetime = 3 * 24 * time.Hour, 14 * 24 * time.Hour
-	shortIdle, shortLifetime     = 2 * time.Hour, 12 * time.Hour
+	SessionIdle     = 3 * 24 * time.Hour
+	SessionLifetime = 14 * 24 * time.Hour
+
+	shortIdle     = 2 * time.Hour
+	shortLifetime = 12 * time.Hour
 )
 
 var errWrongLogin = fault.Unauthenticated("the e-mail address or the password is wrong")

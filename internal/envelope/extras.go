@@ -42,8 +42,10 @@ type Legacy struct {
 
 // The values of a Legacy's Encoding and Content.
 const (
-	Hex, Base64         = "hex", "base64"
-	Body, TimestampBody = "body", "timestamp.body"
+	Hex           = "hex"
+	Base64        = "base64"
+	Body          = "body"
+	TimestampBody = "timestamp.body"
 )
 
 // Overlapping lists the old secrets that still sign at a time.

@@ -14,6 +14,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -38,7 +39,7 @@ type server struct {
 
 func newServer(b *testing.B, settings ...string) *server {
 	s := &server{b: b, cmd: exec.Command("../../../bin/waybill", "serve"), dataURL: testenv.EmptyDatabaseURL(b)}
-	s.cmd.Env = append(settings, "DATABASE_URL="+s.dataURL, "REDIS_URL="+testenv.RedisURL(b), "PORT=0", "WAYBILL_HOST=127.0.0.1",
+	s.cmd.Env = append(slices.Clone(settings), "DATABASE_URL="+s.dataURL, "REDIS_URL="+testenv.RedisURL(b), "PORT=0", "WAYBILL_HOST=127.0.0.1",
 		"WAYBILL_SECRET_KEY="+rig.SecretKey, "WAYBILL_API_KEY="+rig.APIKey, "WAYBILL_ALLOW_NETWORKS=127.0.0.0/8", "WAYBILL_METRICS_ADDR=127.0.0.1:0")
 	log, err := s.cmd.StderrPipe()
 	must(b, cmp.Or(err, s.cmd.Start()))
@@ -163,10 +164,10 @@ func (s *server) memory(field string) float64 {
 }
 
 func (s *server) cpu() time.Duration {
-	var user, system time.Duration
+	var user, system int64 // in hundredths of a second
 	_, err := fmt.Sscan(strings.Join(strings.Fields(s.proc("stat"))[13:15], " "), &user, &system)
 	must(s.b, err)
-	return (user + system) * 10 * time.Millisecond
+	return time.Duration(user+system) * 10 * time.Millisecond
 }
 
 func (s *server) profile(file string) {
