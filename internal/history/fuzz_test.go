@@ -11,7 +11,7 @@ import (
 
 // Whatever is typed in the search box is refused, or finds a payload that holds it.
 func FuzzSearch(f *testing.F) {
-	for _, seed := range []string{"10482", " Zoë 東京 😀 ", `CORP\tom`, `"a": 1`, "<b>&", "EVT_01j"} {
+	for _, seed := range []string{"10482", " Zoë 東京 😀 ", `CORP\tom`, `"a": 1`, "<b>&", "\b", "EVT_01j"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, typed string) {

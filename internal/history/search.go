@@ -51,7 +51,7 @@ func (s Search) In(payload []byte) bool {
 	return slices.ContainsFunc(s, func(reading string) bool { return strings.Contains(text, reading) })
 }
 
-var escapes = regexp.MustCompile(`(?:\\u[[:xdigit:]]{4}|\\["\\/nrt])+`)
+var escapes = regexp.MustCompile(`(?:\\u[[:xdigit:]]{4}|\\["\\/bfnrt])+`)
 
 // Readable undoes the escapes in JSON text.
 func Readable(text string) string {
