@@ -51,3 +51,17 @@ func (w *Worker) reap(ctx context.Context, reachableFor time.Duration) error {
 	records.Wait()
 	return nil
 }
+
+// runLockBreaker frees the locks of a process that froze. It is apart from the
+// reaper, which may be waiting for one of them.
+func (w *Worker) runLockBreaker(ctx context.Context) {
+	state := outage{log: w.config.Log, loop: "looking for frozen transactions in Postgres"}
+	for pause(ctx, reaperTick) {
+		brief, cancel := context.WithTimeout(ctx, 10*time.Second)
+		ended, err := w.config.DB.EndFrozenWrites(brief)
+		cancel()
+		if state.observe(ctx, err); ended > 0 {
+			w.config.Log.Warn("ended the transactions of a process that froze while it held locks", "count", ended)
+		}
+	}
+}

@@ -95,6 +95,7 @@ func Run(ctx context.Context, config Config) error {
 	var loops sync.WaitGroup
 	loops.Go(func() { w.runScheduler(ctx) })
 	loops.Go(func() { w.runReaper(ctx) })
+	loops.Go(func() { w.runLockBreaker(ctx) })
 
 	<-ctx.Done()
 	defer time.AfterFunc(drain, func() { interrupt(errors.New("the sender was shut down before a reply came")) }).Stop()

@@ -48,7 +48,18 @@ func Open(ctx context.Context, url string, maxConns int) (*DB, error) {
 func (db *DB) Close() { db.Pool.Close() }
 
 // A process that freezes inside a transaction must not keep its locks.
-const beginWrite = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '5s'"
+const beginWrite = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '5s'; SET LOCAL application_name = 'waybill writing'"
+
+// EndFrozenWrites ends each Write or Pipeline that has kept Postgres waiting for
+// 5 s in the middle of a statement, and holds up another. No timeout of Postgres
+// 15 reaches a session that waits for the rest of a COPY.
+func (db *DB) EndFrozenWrites(ctx context.Context) (ended int64, err error) {
+	tag, err := db.Pool.Exec(ctx, `SELECT pg_terminate_backend(s.pid) FROM pg_stat_activity s
+		WHERE s.datname = current_database() AND s.usename = current_user AND s.application_name = 'waybill writing'
+		  AND s.state = 'active' AND s.wait_event_type = 'Client' AND s.query_start < now() - interval '5 seconds'
+		  AND EXISTS (SELECT FROM pg_stat_activity w WHERE w.wait_event_type = 'Lock' AND s.pid = ANY(pg_blocking_pids(w.pid)))`)
+	return tag.RowsAffected(), err
+}
 
 // The pipeline's tables swing between empty and huge faster than their
 // statistics follow, and planning its statements afresh costs a third of the
