@@ -1,7 +1,7 @@
 TOOLS := internal/tools
 CLIENT := web/api/testdata/client
 
-.PHONY: bench bench-pages build fuzz generate lint test test-tools screenshots
+.PHONY: bench bench-pages build faults fuzz generate lint test test-tools screenshots
 
 build:
 	go build -o bin/waybill ./cmd/waybill
@@ -18,7 +18,7 @@ test: test-tools
 
 test-tools:
 	@.ci/install-services
-	@$(MAKE) -s bin/node_modules/.package-lock.json bin/oapi-codegen
+	@$(MAKE) -s bin/node_modules/.package-lock.json bin/oapi-codegen bin/goreman
 
 bin/node_modules/.package-lock.json: Makefile
 	npm install --prefix bin --no-audit --no-fund --no-save axe-core@4.14.1 standardwebhooks@1.4.2 svix@2.8.0
@@ -60,6 +60,7 @@ bench-pages:
 bin/sqlc: PACKAGE := github.com/sqlc-dev/sqlc/cmd/sqlc
 bin/templ: PACKAGE := github.com/a-h/templ/cmd/templ
 bin/golangci-lint: PACKAGE := github.com/golangci/golangci-lint/v2/cmd/golangci-lint
-bin/sqlc bin/templ bin/golangci-lint: $(TOOLS)/go.sum
+bin/goreman: PACKAGE := github.com/mattn/goreman
+bin/sqlc bin/templ bin/golangci-lint bin/goreman: $(TOOLS)/go.sum
 	go build -C $(TOOLS) -o ../../$@ $(PACKAGE)
 	@touch $@

@@ -36,7 +36,7 @@ func TestDemoRunsTheReadmeWithoutRedisAndSurvivesAKill(t *testing.T) {
 		t.Fatalf("the demo printed port %s and listens at %s", printed, first.url())
 	}
 	first.await(&first.stderr, "in-process Redis")
-	curl := readmeCurl(t)
+	curl := shellBlocks(t, "README.md")[1]
 	first.await(&first.stdout, regexp.QuoteMeta(strings.Replace(curl, ":8080/", ":"+printed+"/", 1)))
 
 	operator := site.NewClient(t, first.url()).WithKey(demo.APIKey)
@@ -90,19 +90,6 @@ func wantSampleLoginsToWork(t *testing.T, url string) {
 			t.Errorf("no sample endpoint has failed for three days: %s", overview)
 		}
 	}
-}
-
-func readmeCurl(t *testing.T) string {
-	t.Helper()
-	readme, err := os.ReadFile("../../README.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	block := regexp.MustCompile("(?s)```sh\n(curl .*?)```").FindSubmatch(readme)
-	if block == nil {
-		t.Fatal("the README has no curl command")
-	}
-	return string(block[1])
 }
 
 func pathWithout(program string) string {

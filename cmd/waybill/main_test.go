@@ -81,8 +81,16 @@ func (o *output) String() string {
 // test's own environment it gets PATH alone. A later setting wins.
 func start(t testing.TB, settings []string, args ...string) *process {
 	t.Helper()
-	p := &process{t: t, cmd: exec.Command(binary, args...), done: make(chan struct{})}
-	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = t.TempDir(), &p.stdout, &p.stderr
+	cmd := exec.Command(binary, args...)
+	cmd.Dir = t.TempDir()
+	return launch(t, settings, cmd)
+}
+
+// launch is start for any command.
+func launch(t testing.TB, settings []string, cmd *exec.Cmd) *process {
+	t.Helper()
+	p := &process{t: t, cmd: cmd, done: make(chan struct{})}
+	p.cmd.Stdout, p.cmd.Stderr = &p.stdout, &p.stderr
 	p.cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), "PORT=0", "WAYBILL_HOST=127.0.0.1", "GORACE=atexit_sleep_ms=0"}, settings...)
 	if err := p.cmd.Start(); err != nil {
 		t.Fatal(err)
@@ -97,7 +105,7 @@ func start(t testing.TB, settings []string, args ...string) *process {
 			p.stop()
 		}
 		if t.Failed() || strings.Contains(p.stderr.String(), "DATA RACE") {
-			t.Errorf("waybill %s printed:\n%s%s", args[0], &p.stdout, &p.stderr)
+			t.Errorf("%s printed:\n%s%s", cmd, &p.stdout, &p.stderr)
 		}
 	})
 	return p
@@ -115,7 +123,7 @@ func (p *process) exited() bool {
 // wait returns the exit code.
 func (p *process) wait() int {
 	p.t.Helper()
-	testenv.Eventually(p.t, "waybill "+p.cmd.Args[1]+" to exit", p.exited)
+	testenv.Eventually(p.t, p.cmd.String()+" to exit", p.exited)
 	return p.cmd.ProcessState.ExitCode()
 }
 
@@ -124,7 +132,7 @@ func (p *process) stop() {
 	p.t.Helper()
 	_ = p.cmd.Process.Signal(syscall.SIGTERM) // if it is gone, its exit code tells
 	if code := p.wait(); code != 0 {
-		p.t.Errorf("waybill %s exited with %d after SIGTERM", p.cmd.Args[1], code)
+		p.t.Errorf("%s exited with %d after SIGTERM", p.cmd, code)
 	}
 }
 

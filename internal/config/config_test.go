@@ -74,9 +74,9 @@ func TestShortKeyIsRefusedWithoutBeingQuoted(t *testing.T) {
 
 func TestRetentionIsReadWithItsUnitAndAttemptsNeverOutlastEvents(t *testing.T) {
 	t.Parallel()
-	for typed, hours := range map[string]time.Duration{"": 720, "30d": 720, "12 H": 12, "2 weeks": 336, "90d": 2160} {
+	for typed, hours := range map[string]int{"": 720, "30d": 720, "12 H": 12, "2 weeks": 336, "90d": 2160} {
 		s, err := config.Load([]string{"WAYBILL_ATTEMPT_RETENTION=" + typed})
-		if err != nil || s.AttemptRetention != hours*time.Hour || s.EventRetention != 2160*time.Hour {
+		if err != nil || s.AttemptRetention != time.Duration(hours)*time.Hour || s.EventRetention != 2160*time.Hour {
 			t.Errorf("%q gives %s and %s: %v", typed, s.AttemptRetention, s.EventRetention, err)
 		}
 	}

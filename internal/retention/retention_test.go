@@ -39,13 +39,13 @@ func newScene(t *testing.T) scene {
 	return s
 }
 
-func answered(status int, days time.Duration) rig.Past {
-	return rig.Past{Status: status, Ago: days * day}
+func answered(status int, days int) rig.Past {
+	return rig.Past{Status: status, Ago: time.Duration(days) * day}
 }
 
-func (s scene) past(days time.Duration, attempts ...rig.Past) string {
+func (s scene) past(days int, attempts ...rig.Past) string {
 	s.t.Helper()
-	return s.PublishPast(s.scope, s.endpoint, "a", "1", days*day, attempts...)
+	return s.PublishPast(s.scope, s.endpoint, "a", "1", time.Duration(days)*day, attempts...)
 }
 
 // prune runs the upkeep of two workers at once, and then of one, for either may have given way.
@@ -158,7 +158,7 @@ func TestRecoveryWhoseEventsExpireFinishesWithTheRest(t *testing.T) {
 }
 
 // addMany writes events of one instant, each with a failed attempt at another.
-func (s scene) addMany(name string, n int, published, tried time.Duration) {
+func (s scene) addMany(name string, n, published, tried int) {
 	s.t.Helper()
 	s.Exec(`WITH e AS (
 			INSERT INTO events (id, account_id, sequence, type, payload, created_at)
@@ -169,7 +169,7 @@ func (s scene) addMany(name string, n int, published, tried time.Duration) {
 		)
 		INSERT INTO attempts (id, account_id, event_id, endpoint_id, delivery_id, trigger, number, total, url, sent_at, status, duration_ms)
 		SELECT id, account_id, id, endpoint_id, id, 'automatic', 1, 10, '', now() - $4::interval, 500, 1 FROM d`,
-		name, n, published*day, tried*day, s.endpoint)
+		name, n, time.Duration(published)*day, time.Duration(tried)*day, s.endpoint)
 }
 
 func TestPruningGoesOnPastAWholeBatchThatMustStay(t *testing.T) {
