@@ -1,6 +1,7 @@
 package queue_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -21,6 +22,19 @@ func TestFlushingRedisLosesNothing(t *testing.T) {
 	s.Must(s.Redis.FlushAll(t.Context()).Err())
 	s.makeDue()
 	wantStory(t, s.WaitAttempts(s.scope, id, 2), "delivered: 1/3 500, 2/3 200")
+}
+
+// This fails if a new Asynq moves its list or changes its dequeue.
+func TestIdleWorkerWaitsInsideRedisAlsoAfterAFlush(t *testing.T) {
+	s := newScene(t, 3, never)
+	s.StartWorker()
+	for range 2 {
+		testenv.Eventually(t, "the worker to wait for a wake-up", func() bool {
+			return strings.Contains(s.Redis.Info(t.Context(), "clients").Val(), "\nblocked_clients:1\r")
+		})
+		s.Must(s.Redis.FlushAll(t.Context()).Err())
+		wantStory(t, s.WaitAttempts(s.scope, s.PublishOne(s.scope), 1), "delivered: 1/3 200")
+	}
 }
 
 func TestEventPublishedWhileRedisIsDownIsDeliveredLater(t *testing.T) {

@@ -23,9 +23,8 @@ import (
 )
 
 const (
-	// pollInterval is how often an idle Asynq server looks for a task, and so
-	// most of the delay between a publish and its request.
-	pollInterval = 20 * time.Millisecond
+	// pollInterval is how long Asynq rests after a long poll that brought no task.
+	pollInterval = 5 * time.Millisecond
 	// recordTime is how long a stopping worker has to record its last results.
 	recordTime = 4 * time.Second
 )
@@ -80,7 +79,7 @@ func Run(ctx context.Context, config Config) error {
 	w.ledger = batch.New(w.commit)
 
 	drain := cmp.Or(config.Drain, 25*time.Second)
-	server := asynq.NewServerFromRedisClient(config.Redis, asynq.Config{
+	server := asynq.NewServerFromRedisClient(withLongPoll(config.Redis, ctx.Done()), asynq.Config{
 		// A handler that waits holds a request in flight, so with more handlers
 		// than requests, one is always free for the next wake-up.
 		Concurrency:       maxInFlight + 64,
