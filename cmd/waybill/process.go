@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"runtime"
 	"slices"
 	"strconv"
 
@@ -59,6 +60,10 @@ func (p *process) run(ctx context.Context, roles ...func(context.Context) error)
 		p.metrics = metrics.New(p.readBacklog)
 		roles = append(roles, func(ctx context.Context) error { return p.serve(ctx, listener, p.metrics.Handler()) })
 	}
+	// Go collects whenever the heap has doubled, which for a heap of a few MiB
+	// is dozens of times a second under load. This block is never touched, so it
+	// is not resident, and unlike a higher GOGC it adds nothing to a large heap.
+	defer runtime.KeepAlive(make([]byte, 12<<20))
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
 		p.waker.Run(ctx)

@@ -1,6 +1,6 @@
-// Package batch commits the work of many goroutines in one transaction. Nobody
-// waits for a group to fill: a group is whatever arrived during the commit
-// before it, so an idle system adds no delay and a busy one shares its fsyncs.
+// Package batch commits the work of many goroutines in one transaction. A group
+// is whatever arrived during the commit before it, so an idle system adds no
+// delay and a busy one shares its statements and its fsyncs.
 package batch
 
 import (
@@ -17,6 +17,9 @@ const (
 	maxMembers    = 512
 	maxBytes      = 4 << 20
 	commitTimeout = 10 * time.Second
+	// With fewer callers than crowd, nobody waits for a group to fill.
+	crowd     = 8
+	maxLinger = 10 * time.Millisecond
 )
 
 // Committer runs one group at a time.
@@ -26,6 +29,9 @@ type Committer[T any] struct {
 	mu      sync.Mutex
 	waiting []member[T]
 	running bool
+	// filled, unless nil, is closed when wanted members are waiting.
+	filled chan struct{}
+	wanted int
 }
 
 type member[T any] struct {
@@ -49,6 +55,9 @@ func (c *Committer[T]) Do(item T, size int) error {
 	if !c.running {
 		c.running = true
 		go c.drain()
+	} else if c.filled != nil && len(c.waiting) >= c.wanted {
+		close(c.filled)
+		c.filled = nil
 	}
 	c.mu.Unlock()
 	return <-m.done
@@ -56,8 +65,38 @@ func (c *Committer[T]) Do(item T, size int) error {
 
 func (c *Committer[T]) drain() {
 	for group := c.take(); len(group) > 0; group = c.take() {
-		c.settle(group)
+		began := time.Now()
+		err := c.try(group)
+		filled := c.expect(len(group))
+		c.answer(group, err)
+		if filled != nil && err == nil {
+			select {
+			case <-filled:
+			case <-time.After(min(2*time.Since(began), maxLinger)):
+			}
+		}
 	}
+}
+
+// expect returns a channel that is closed when nearly all of the callers about
+// to be answered are back, or nil if they are not worth waiting for. Without
+// that wait, steady callers split into two groups that take turns, and pay for
+// twice the transactions.
+func (c *Committer[T]) expect(answered int) <-chan struct{} {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.filled, c.wanted = nil, len(c.waiting)+answered-answered/32
+	if c.wanted >= crowd && c.wanted <= maxMembers && c.waitingBytes() < maxBytes {
+		c.filled = make(chan struct{})
+	}
+	return c.filled
+}
+
+func (c *Committer[T]) waitingBytes() (size int) {
+	for _, m := range c.waiting {
+		size += m.size
+	}
+	return size
 }
 
 func (c *Committer[T]) take() []member[T] {
@@ -83,24 +122,27 @@ func (c *Committer[T]) takeAll() []member[T] {
 	return all
 }
 
-// settle tries each member of a refused group alone, so that one bad member
-// fails by itself. An outage is nobody's fault, and may have hidden a commit
-// that went through, so it is not tried again here.
-func (c *Committer[T]) settle(group []member[T]) {
+func (c *Committer[T]) try(group []member[T]) error {
 	items := make([]T, len(group))
 	for i, m := range group {
 		items[i] = m.item
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), commitTimeout)
-	err := c.commit(ctx, items)
-	cancel()
+	defer cancel()
+	return c.commit(ctx, items)
+}
+
+// answer tries each member of a refused group alone, so that one bad member
+// fails by itself. An outage is nobody's fault, and may have hidden a commit
+// that went through, so it is not tried again here.
+func (c *Committer[T]) answer(group []member[T], err error) {
 	alone := err != nil && len(group) > 1 && !store.Unavailable(err)
 	if errors.Is(err, context.DeadlineExceeded) {
 		group = append(slices.Clip(group), c.takeAll()...) // those behind would each wait as long, for the same answer
 	}
 	for i, m := range group {
 		if alone {
-			c.settle(group[i : i+1])
+			c.answer(group[i:i+1], c.try(group[i:i+1]))
 		} else {
 			m.done <- err
 		}

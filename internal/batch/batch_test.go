@@ -6,8 +6,10 @@ import (
 	"io"
 	"reflect"
 	"slices"
+	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 )
 
 // behind queues the items 1 to n, in order, while item 0 is being committed. It
@@ -77,5 +79,53 @@ func TestGroupThatMayHaveCommittedIsNotTriedAgain(t *testing.T) {
 	groups, errs := behind(t, 3, 1, failOn(2, cut))
 	if len(groups) != 1 || !slices.Equal(errs, []error{cut, cut, cut}) {
 		t.Errorf("the groups were %v, and the answers %v", groups, errs)
+	}
+}
+
+// steady has callers come back a moment after each answer, on a simulated clock
+// where a commit takes 2 ms. It returns each group's size, and the time in all.
+func steady(t *testing.T, callers, rounds int) (sizes []int, took time.Duration) {
+	synctest.Test(t, func(*testing.T) {
+		c := New(func(_ context.Context, items []int) error {
+			time.Sleep(2 * time.Millisecond)
+			sizes = append(sizes, len(items))
+			return nil
+		})
+		var all sync.WaitGroup
+		began := time.Now()
+		for i := range callers {
+			all.Go(func() {
+				for range rounds {
+					time.Sleep(time.Duration(i+1) * time.Microsecond)
+					if err := c.Do(i, 1); err != nil {
+						t.Error(err)
+					}
+				}
+			})
+		}
+		all.Wait()
+		took = time.Since(began)
+		time.Sleep(maxLinger)
+	})
+	return sizes, took
+}
+
+func TestACrowdOfSteadyCallersSharesOneGroupAndNobodyWaitsForOneWhoLeft(t *testing.T) {
+	t.Parallel()
+	sizes, took := steady(t, 16, 4)
+	if want := []int{1, 16, 16, 16, 15}; !slices.Equal(sizes, want) {
+		t.Errorf("groups of %v, want %v", sizes, want)
+	}
+	// Five commits, and one wait of two commits' length for the first caller.
+	if took.Truncate(time.Millisecond) != 14*time.Millisecond {
+		t.Errorf("that took %s on the simulated clock, want 14 ms", took)
+	}
+}
+
+func TestAFewCallersNeverWaitForAGroupToFill(t *testing.T) {
+	t.Parallel()
+	sizes, took := steady(t, crowd-1, 4)
+	if want := time.Duration(len(sizes)) * 2 * time.Millisecond; took.Truncate(time.Millisecond) != want {
+		t.Errorf("groups of %v took %s on the simulated clock, want %s", sizes, took, want)
 	}
 }

@@ -1,6 +1,7 @@
 package input
 
 import (
+	"bytes"
 	"encoding/json"
 	"unicode/utf8"
 
@@ -26,6 +27,9 @@ func JSON(field string, payload []byte, maxBytes int) error {
 // Depth refuses JSON text whose payload, which lies inside the given
 // number of wrapping objects, is nested too deeply.
 func Depth(field string, text []byte, wrappers int) error {
+	if bytes.Count(text, []byte("["))+bytes.Count(text, []byte("{")) <= maxDepth {
+		return nil
+	}
 	depth, quoted := -wrappers, false
 	for i := 0; i < len(text); i++ {
 		switch c := text[i]; {
