@@ -12,14 +12,11 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"os"
 	"os/exec"
 	"slices"
-	"strings"
 	"sync"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -148,31 +145,3 @@ func (s *server) store(n int, owed bool) {
 	}
 }
 
-func (s *server) proc(file string) string {
-	content, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", s.cmd.Process.Pid, file))
-	must(s.b, err)
-	return string(content)
-}
-
-// memory reads VmRSS or VmHWM, in MiB.
-func (s *server) memory(field string) float64 {
-	var kib float64
-	_, after, _ := strings.Cut(s.proc("status"), field+":")
-	_, err := fmt.Sscan(after, &kib)
-	must(s.b, err)
-	return kib / 1024
-}
-
-func (s *server) cpu() time.Duration {
-	var user, system int64 // in hundredths of a second
-	_, err := fmt.Sscan(strings.Join(strings.Fields(s.proc("stat"))[13:15], " "), &user, &system)
-	must(s.b, err)
-	return time.Duration(user+system) * 10 * time.Millisecond
-}
-
-func (s *server) profile(file string) {
-	got := site.NewClient(s.b, "http://"+s.metrics).Get(fmt.Sprintf("/debug/pprof/profile?seconds=%.0f", length.Seconds()-1))
-	if err := os.WriteFile(file, []byte(got.Body), 0o600); err != nil {
-		s.b.Error(err)
-	}
-}

@@ -17,7 +17,7 @@ import (
 
 var (
 	runs    = flag.Int("runs", 3, "how often each figure is measured")
-	length  = flag.Duration("length", 6*time.Second, "how long each run publishes")
+	length  = flag.Duration("length", 10*time.Second, "how long each run publishes")
 	profile = flag.String("profile", "", "a file for the CPU profile of the first run with one endpoint")
 )
 
@@ -49,29 +49,23 @@ func repeat(measure func() float64) (values []float64) {
 
 func BenchmarkThroughput(b *testing.B) {
 	to := newSink(b, 0, false)
-	var bare, one, many, peak []float64
-	var empty *server
+	var bare []float64
+	var one, many floods
 	// The three alternate, so that a slow minute of the machine hits them alike.
 	for run := range *runs {
 		bare = append(bare, baseline(b, to))
-		spread := newServer(b)
-		many = append(many, spread.flood(to, spread.addEndpoints(to.URL, 100, 10)))
-		spread.stop()
-		empty = newServer(b)
+		s := newServer(b)
+		many.measure(s, to, s.addEndpoints(to.URL, 100, 10))
+		s = newServer(b)
+		targets := s.addEndpoints(to.URL, 1, 1)
 		if run == 0 && *profile != "" {
-			go empty.profile(*profile)
+			go s.profile(*profile)
 		}
-		one = append(one, empty.flood(to, empty.addEndpoints(to.URL, 1, 1)))
-		peak = append(peak, empty.memory("VmHWM"))
-		empty.stop()
+		one.measure(s, to, targets)
 	}
 	base := show("Bare Asynq, a second", "%.0f", bare)
-	fmt.Printf("  %.2f of the baseline\n", show("One endpoint, a second", "%.0f", one)/base)
-	fmt.Printf("  %.2f of the baseline\n", show("1,000 endpoints in 100 accounts, a second", "%.0f", many)/base)
-	show("Peak memory with one endpoint, MiB", "%.0f", peak)
-	fmt.Printf("Bytes stored per delivery, with indexes: %.0f\n", empty.number(`
-		SELECT (sum(pg_total_relation_size(t)) / (SELECT count(*) FROM deliveries))::float8
-		FROM unnest('{events,deliveries,attempts}'::regclass[]) t`))
+	fmt.Printf("  %.2f of the baseline\n", one.show("One endpoint")/base)
+	fmt.Printf("  %.2f of the baseline\n", many.show("1,000 endpoints in 100 accounts")/base)
 }
 
 func BenchmarkLongHistory(b *testing.B) {
@@ -90,17 +84,17 @@ func BenchmarkBacklog(b *testing.B) {
 	to, s := newSink(b, 0, false), newServer(b)
 	s.addEndpoints(to.URL, 1, 1)
 	s.store(1_000_000, true)
-	before := to.count.Load()
+	var peak []float64
 	rate := repeat(func() float64 {
 		start := to.count.Load()
 		time.Sleep(*length)
+		peak = append(peak, s.memory("VmHWM"))
 		return float64(to.count.Load()-start) / length.Seconds()
 	})
-	if to.count.Load() == before {
+	if show("Working off a backlog of a million, a second", "%.0f", rate) == 0 {
 		b.Fatal("nothing was delivered")
 	}
-	show("Working off a backlog of a million, a second", "%.0f", rate)
-	fmt.Printf("Peak memory meanwhile, MiB: %.0f\n", s.memory("VmHWM"))
+	show("  peak memory, MiB", "%.0f", peak)
 }
 
 func BenchmarkQuiet(b *testing.B) {
@@ -108,10 +102,10 @@ func BenchmarkQuiet(b *testing.B) {
 	target := s.addEndpoints(to.URL, 1, 1)[0]
 	var memory, p50, p99 []float64
 	show("Idle CPU, per cent of a core", "%.1f", repeat(func() float64 {
-		before := s.cpu()
+		before := s.cpu(s.cmd.Process.Pid)
 		time.Sleep(*length)
 		memory = append(memory, s.memory("VmRSS"))
-		return 100 * (s.cpu() - before).Seconds() / length.Seconds()
+		return 100 * (s.cpu(s.cmd.Process.Pid) - before).Seconds() / length.Seconds()
 	}))
 	show("Idle memory, MiB", "%.0f", memory)
 	client := s.dial()
@@ -135,8 +129,10 @@ func BenchmarkQuiet(b *testing.B) {
 
 func BenchmarkSlowTLS(b *testing.B) {
 	to := newSink(b, 100*time.Millisecond, true)
-	s := newServer(b, "SSL_CERT_FILE="+to.certificateFile)
-	targets := s.addEndpoints(to.URL, 100, 10)
-	show("1,000 endpoints over TLS that take 100 ms, a second", "%.0f", repeat(func() float64 { return s.flood(to, targets) }))
-	fmt.Printf("Peak memory meanwhile, MiB: %.0f\n", s.memory("VmHWM"))
+	var slow floods
+	for range *runs {
+		s := newServer(b, "SSL_CERT_FILE="+to.certificateFile)
+		slow.measure(s, to, s.addEndpoints(to.URL, 100, 10))
+	}
+	slow.show("1,000 endpoints over TLS that take 100 ms")
 }
