@@ -16,9 +16,9 @@ import (
 
 const (
 	maxHeaderBytes = 64 << 10
-	// An endpoint may have 256 requests in flight, and should find a
-	// connection for each of them again.
-	idlePerHost = 256
+	// All of a worker's requests in flight may go to one host, which many
+	// endpoints share, and each should find a connection again.
+	idlePerHost = 1024
 	idleInAll   = 4096
 	// Load balancers commonly close an idle connection after a minute. Closing
 	// first avoids posting into one that is about to go.
