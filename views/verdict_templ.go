@@ -19,11 +19,11 @@ import (
 	"github.com/waybill-project/waybill/internal/endpoint"
 	"github.com/waybill-project/waybill/internal/explain"
 	"github.com/waybill-project/waybill/internal/history"
+	"github.com/waybill-project/waybill/internal/triage"
 )
 
 const (
-	// A send is overdue when it has not left this long after its due time.
-	overdueAfter = 3 * time.Second
+	overdueAfter = triage.LateAfter
 	// An endpoint that has been down for this long will not mend by waiting.
 	longOutage = time.Hour
 )

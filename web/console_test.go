@@ -84,6 +84,18 @@ func TestEachVerdictFollowsFromItsEvidence(t *testing.T) {
 	}{
 		{"no event", func() string { return to }, triage.NothingPublished, triage.NothingPublished, "No event has been published"},
 		{"a success", func() string { return past(time.Hour, passedAt(time.Hour)) }, triage.AllDelivered, triage.AllDelivered, "200 OK"},
+		{"a success, and then many tests", func() string {
+			id := past(time.Hour, passedAt(time.Hour))
+			for range 11 {
+				s.API.Do("POST", "/api/v1/accounts/"+in.Account()+"/endpoints/"+to+"/test", "").Want(202)
+			}
+			s.Exec("DELETE FROM owed_sends WHERE endpoint_id = $1", to)
+			return id
+		}, triage.AllDelivered, triage.AllDelivered, "200 OK"},
+		{"a failure at an endpoint that was deleted", func() string {
+			defer s.SetStatus(in, to, endpoint.Deleted)
+			return past(time.Hour, failedAt(time.Hour))
+		}, triage.Theirs, triage.Theirs, "No more attempts"},
 		{"a quiet account", func() string { return past(2*day, passedAt(2*day)) }, triage.AllDelivered, triage.NothingPublished, "was delivered"},
 		{"an error status", func() string { return past(time.Hour, failedAt(time.Hour)) }, triage.Theirs, triage.Theirs, "502 Bad Gateway"},
 		{"a timeout, then a success", func() string {

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/envelope"
 	"github.com/waybill-project/waybill/internal/history"
 	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
@@ -111,4 +112,27 @@ func TestReferenceListsEveryOperationOfTheAPI(t *testing.T) {
 			t.Errorf("nothing is at %s", target)
 		}
 	}
+}
+
+func TestEditFormKeepsATypeWithACommaAndEndsWhatWasReplaced(t *testing.T) {
+	s := newScene(t)
+	e := s.Endpoint(s.scope, s.receiver.URL, endpoint.Fields{
+		EventTypes: &[]string{"paid, late"}, Legacy: &envelope.Legacy{Header: "X-Old", Prefix: "sha256="},
+	})
+	s.API.Do("POST", "/api/v1/accounts/acme/endpoints/"+e.ID+"/rotate-secret", "").Want(200)
+	s.API.Do("PATCH", "/api/v1/accounts/acme/endpoints/"+e.ID, `{"secret": "the customer's own secret"}`).Want(200)
+	s.owner.Get("/a/acme/endpoints/"+e.ID+"/edit").Form("main form").Submit("legacy_signature", "").Want(303)
+
+	s.StartWorker()
+	s.Publish(s.scope, "paid, late", "1")
+	if got := s.receiver.Wait(1)[0].Header; len(strings.Fields(got.Get("Webhook-Signature"))) != 1 || got.Get("X-Old") != "" {
+		t.Errorf("want one signature and no legacy header, got %v", got)
+	}
+}
+
+func TestSilentEndpointIsToldOfItsFilter(t *testing.T) {
+	s := newScene(t)
+	e := s.Endpoint(s.scope, s.receiver.URL, endpoint.Fields{Filter: new("payload.amount > 100")})
+	s.Publish(s.scope, "paid", `{"amount": 5}`)
+	wantText(t, s.owner.Get("/a/acme/endpoints/"+e.ID), "[data-health]", "its filter has let none through")
 }

@@ -92,7 +92,7 @@ func TestCopiedCurlReproducesTheRequest(t *testing.T) {
 	s := newScene(t)
 	s.StartWorker()
 	e := s.Endpoint(s.scope, s.receiver.URL+"/it's/$HOME/../{a,b}[1-2]?shop=1&mode=a+b")
-	secret, err := s.Endpoints.Secret(t.Context(), s.scope, e.ID)
+	secret, err := s.Endpoints.Reveal(t.Context(), s.scope, e.ID)
 	s.Must(err)
 	for i, c := range []struct{ eventType, payload string }{
 		{"invoice.paid", `{"id": 12345678901234567890, "name": "Zoë 東京 😀"}`},

@@ -96,6 +96,10 @@ func readEndpointForm(v visit) (views.EndpointForm, endpoint.Fields) {
 			Content: posted.Get("legacy_content"), TimestampHeader: posted.Get("legacy_timestamp_header"),
 		},
 	}
+	legacy := f.Legacy
+	if strings.TrimSpace(legacy.Header) == "" && f.ID != "" {
+		legacy = envelope.Legacy{} // emptying the header removes it, whatever the other fields still show
+	}
 	var headers []envelope.Header
 	for line := range strings.Lines(f.Headers) {
 		if name, value, _ := strings.Cut(line, ":"); strings.TrimSpace(line) != "" {
@@ -105,7 +109,7 @@ func readEndpointForm(v visit) (views.EndpointForm, endpoint.Fields) {
 	return f, endpoint.Fields{
 		URL: &f.URL, Description: &f.Description, Secret: &f.Secret, EventTypes: &f.EventTypes, Filter: &f.Filter, RetryPolicy: &f.RetryPolicy,
 		MaxInFlight: wholeNumber(f.MaxInFlight), RateLimit: cmp.Or(wholeNumber(f.RateLimit), new(0)), Ordered: &f.Ordered,
-		Headers: &headers, CaptureBytes: wholeNumber(f.CaptureBytes), Legacy: &f.Legacy,
+		Headers: &headers, CaptureBytes: wholeNumber(f.CaptureBytes), Legacy: &legacy,
 	}
 }
 

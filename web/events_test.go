@@ -39,7 +39,7 @@ func TestEventPageAccountsForEveryEndpointAndSendsToOneThatMissedIt(t *testing.T
 	}
 	s.StartWorker()
 	s.WaitIdle()
-	secret, err := s.Endpoints.Secret(t.Context(), s.scope, unsubscribed)
+	secret, err := s.Endpoints.Reveal(t.Context(), s.scope, unsubscribed)
 	s.Must(err)
 	got := s.receiver.Wait(1)
 	site.WantSigned(t, got[0], secret, payload)

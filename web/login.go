@@ -61,7 +61,7 @@ func (p *portal) showStaffLogin(c echo.Context) error {
 func (p *portal) logIn(c echo.Context) error {
 	next := safeNext(c.FormValue("next"), "/", "/a/", access.Invitation.Path()+"?")
 	return p.checkLogin(c, sessionCookie, next, func(email, password string) (string, error) {
-		return auth.LogInTo(c.Request().Context(), p.DB, access.AccountOf(next), email, password)
+		return auth.LogIn(c.Request().Context(), p.DB, access.AccountOf(next), email, password)
 	})
 }
 

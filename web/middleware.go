@@ -1,13 +1,17 @@
 package web
 
 import (
+	"bytes"
+	"io"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"github.com/labstack/echo/v4"
 
 	"github.com/waybill-project/waybill/internal/fault"
 	"github.com/waybill-project/waybill/internal/input"
+	"github.com/waybill-project/waybill/web/api"
 )
 
 const (
@@ -58,7 +62,25 @@ func storable(values url.Values) error {
 	return nil
 }
 
-// guardForms refuses a form that another site sent, and reads one of ours.
+// readForm takes in the body of any request but one that writes to the API, whose
+// key is checked first. It runs before shedLoad, so a stranger who announces a
+// body and withholds it takes up no room.
+func readForm(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		r := c.Request()
+		if r.ContentLength == 0 || r.Method != http.MethodGet && strings.HasPrefix(r.URL.Path, api.Prefix+"/") {
+			return next(c)
+		}
+		body, err := io.ReadAll(http.MaxBytesReader(c.Response(), r.Body, maxFormBytes))
+		if err != nil {
+			return fault.Malformed("form", "could not be read, or is past the limit of %d bytes", maxFormBytes)
+		}
+		r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+		return next(c)
+	}
+}
+
+// guardForms refuses a form that another site sent, and parses one of ours.
 func guardForms(baseURL string) (echo.MiddlewareFunc, error) {
 	origins := http.NewCrossOriginProtection()
 	// Behind a proxy, the Host header may not be the name that browsers use.
@@ -71,9 +93,8 @@ func guardForms(baseURL string) (echo.MiddlewareFunc, error) {
 			if origins.Check(r) != nil {
 				return fault.Forbidden("this form was sent from another site")
 			}
-			r.Body = http.MaxBytesReader(c.Response(), r.Body, maxFormBytes)
 			if err := r.ParseForm(); err != nil {
-				return fault.Malformed("form", "could not be read, or is past the limit of %d bytes", maxFormBytes)
+				return fault.Malformed("form", "could not be read: %v", err)
 			}
 			if err := storable(r.PostForm); err != nil {
 				return err

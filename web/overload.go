@@ -2,6 +2,7 @@ package web
 
 import (
 	"net/http"
+	"strings"
 	"sync/atomic"
 
 	"github.com/labstack/echo/v4"
@@ -17,12 +18,11 @@ const (
 	requestWeight = 64 << 10
 )
 
-// shedLoad refuses a request at once, before its body is read, while the
-// process has as much in hand as it may.
+// shedLoad refuses a request at once, while the process has as much in hand as it may.
 func shedLoad(maxPayloadBytes int) echo.MiddlewareFunc {
 	largest := int64(maxPayloadBytes)
-	// Publishing has a budget of its own, which no customer or stranger can fill.
-	var publishing, others atomic.Int64
+	// With a budget each, a customer's script cannot crowd out the portal, nor either of them publishing.
+	var publishing, calls, pages atomic.Int64
 	return func(next echo.HandlerFunc) echo.HandlerFunc {
 		return func(c echo.Context) error {
 			size := c.Request().ContentLength
@@ -32,9 +32,11 @@ func shedLoad(maxPayloadBytes int) echo.MiddlewareFunc {
 			if c.Path() == "/healthz" || c.Path() == "/readyz" {
 				return next(c)
 			}
-			load := &others
+			load := &pages
 			if c.Request().Method == http.MethodPost && c.Path() == api.Prefix+"/accounts/:account/events" {
 				load = &publishing
+			} else if strings.HasPrefix(c.Path(), api.Prefix+"/") {
+				load = &calls
 			}
 			weight := size + requestWeight
 			defer load.Add(-weight)

@@ -70,8 +70,8 @@ func suggestRange(backlog *health.Backlog, now time.Time) history.Period {
 func (p *portal) startRecovery(v visit) error {
 	_, request, err := readRecoveryForm(v)
 	if err == nil && v.FormValue("enable") != "" {
-		// Counted first, so that a form that is refused switches nothing on.
-		if _, err = recovery.Count(v.ctx, p.DB, v.Scope, v.Param("id"), request); err == nil {
+		// Checked first, so that a form that is refused switches nothing on.
+		if err = recovery.Check(v.ctx, p.DB, v.Scope, v.Param("id"), request); err == nil {
 			_, err = p.endpoints.Update(v.ctx, v.Scope, v.Param("id"), endpoint.Fields{Status: new(string(endpoint.Active))})
 		}
 	}

@@ -120,3 +120,16 @@ func TestReplayOfASelectionLeavesAnotherAccountsDeliveriesAlone(t *testing.T) {
 	}
 	wantText(t, s.owner.Post("/a/acme/deliveries/replay", nil).Want(422), "main", "o delivery was selected")
 }
+
+func TestRecoveryThatIsRefusedAsASecondResumesNothing(t *testing.T) {
+	s := newScene(t)
+	e := s.Endpoint(s.scope, s.receiver.URL)
+	s.PublishPast(s.scope, e.ID, "invoice.paid", "1", time.Hour, failedAt(time.Hour))
+	path, form := "/a/acme/endpoints/"+e.ID+"/recover", url.Values{"since": {"2020-01-01"}, "enable": {"on"}}
+	s.owner.Post(path, form).Want(303)
+	s.SetStatus(s.scope, e.ID, endpoint.Paused)
+	s.owner.Post(path, form).Want(409)
+	if s.Count("endpoints WHERE status = 'paused'") != 1 {
+		t.Error("the endpoint was resumed")
+	}
+}

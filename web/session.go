@@ -26,7 +26,7 @@ const (
 func newCookies(box *seal.Box, baseURL string) *sessions.CookieStore {
 	var keys [][]byte
 	for ; box != nil; box = box.Other {
-		keys = append(keys, box.Derive("cookie signature", nil), box.Derive("cookie encryption", nil))
+		keys = append(keys, box.Derive("cookie signature"), box.Derive("cookie encryption"))
 	}
 	cookies := sessions.NewCookieStore(keys...)
 	// The library's defaults, Secure and SameSite=None, break plain HTTP on localhost.

@@ -69,7 +69,7 @@ func New(c Config) (*echo.Echo, error) {
 
 	e := echo.New()
 	e.HTTPErrorHandler = p.renderError
-	e.Use(logRequests(c.Log, c.Metrics), secureHeaders, shedLoad(c.Settings.MaxPayloadBytes), refuseUnstorable, middleware.RecoverWithConfig(middleware.RecoverConfig{
+	e.Use(logRequests(c.Log, c.Metrics), secureHeaders, readForm, shedLoad(c.Settings.MaxPayloadBytes), refuseUnstorable, middleware.RecoverWithConfig(middleware.RecoverConfig{
 		LogErrorFunc: func(_ echo.Context, err error, stack []byte) error { return fmt.Errorf("panic: %w\n%s", err, stack) },
 	}))
 

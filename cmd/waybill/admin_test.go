@@ -86,6 +86,10 @@ func TestAdminJoinsARunningServeThroughItsDataFolder(t *testing.T) {
 	sam := site.NewClient(t, base)
 	logInAt(sam, "/staff/login", "sam@example.com", rig.Password).Follow().Want(200)
 	sam.Get("/staff/team").Want(403)
+
+	if _, said, err := admin(t, nil, "", "create-key", "--name", "CI"); err != nil || !strings.Contains(said, "Making a new database") {
+		t.Errorf("without --data: got %v: %s", err, said)
+	}
 }
 
 func TestEndpointsAndCallbacksStillDeliverAfterTheSecretKeyIsChanged(t *testing.T) {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +9,6 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/waybill-project/waybill/internal/embedded"
 	"github.com/waybill-project/waybill/internal/fault"
 	"github.com/waybill-project/waybill/internal/policy"
 	"github.com/waybill-project/waybill/internal/queue"
@@ -123,63 +121,4 @@ func (p *process) pingRedis(ctx context.Context) error {
 		return fmt.Errorf("cannot use Redis at %s (%w); start it, or correct REDIS_URL", p.redis.Options().Addr, err)
 	}
 	return nil
-}
-
-// startLocalServices runs whichever of Postgres and Redis the settings lack.
-func (p *process) startLocalServices(ctx context.Context, path string) error {
-	s := &p.settings
-	if s.DatabaseURL != "" && s.RedisURL != "" {
-		return nil
-	}
-	dir, err := embedded.OpenDir(path)
-	if err != nil {
-		return err
-	}
-	p.closers = append(p.closers, dir.Close)
-	adopt := func(service *embedded.Service, err error) (url string, _ error) {
-		if err != nil {
-			return "", err
-		}
-		p.closers = append(p.closers, service.Stop)
-		p.log.Info("started a local service", "service", service.Description, "folder", path)
-		return service.URL, nil
-	}
-	if s.DatabaseURL == "" {
-		generated, err := dir.SecretKey()
-		if err != nil {
-			return err
-		}
-		s.SecretKey = cmp.Or(s.SecretKey, generated)
-		if s.DatabaseURL, err = adopt(dir.StartPostgres(ctx, func(news string) { p.log.Warn(news) })); err != nil {
-			return err
-		}
-		if err := dir.Publish(s.DatabaseURL); err != nil {
-			return err
-		}
-	}
-	if s.RedisURL == "" {
-		s.RedisURL, err = adopt(dir.StartRedis(ctx))
-	}
-	return err
-}
-
-// openForCommand opens the database for a command that runs and ends. Without
-// DATABASE_URL that is the local one of `waybill serve`, running or not.
-func (p *process) openForCommand(ctx context.Context, dataDir string) error {
-	s := &p.settings
-	if s.DatabaseURL != "" {
-		if err := p.openDatabase(ctx); err != nil {
-			return err
-		}
-		return p.checkSchema(ctx)
-	}
-	if running, found := embedded.Running(dataDir); found {
-		s.DatabaseURL, s.SecretKey = running.DatabaseURL, cmp.Or(s.SecretKey, running.SecretKey)
-	} else if err := p.startLocalServices(ctx, dataDir); err != nil {
-		return err
-	}
-	if err := p.openDatabase(ctx); err != nil {
-		return err
-	}
-	return p.migrate(ctx)
 }

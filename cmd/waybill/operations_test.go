@@ -133,6 +133,28 @@ func TestOverloadIsRefusedBeforeTheBodyIsSentAndPasses(t *testing.T) {
 	c.must(err)
 }
 
+func TestStrangersWhoWithholdTheirBodiesCrowdNobodyOut(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t).run(1, 0)
+	c.account("acme", "fixed")
+	for _, request := range []string{"POST /login", "GET /login", "GET /api/v1/openapi.json"} {
+		for range 70 {
+			conn, err := net.Dial("tcp", strings.TrimPrefix(c.webs[0].url(), "http://"))
+			c.must(err)
+			defer conn.Close()
+			fmt.Fprintf(conn, "%s HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/x-www-form-urlencoded\r\n"+
+				"Content-Length: 1000000\r\nExpect: 100-continue\r\n\r\n", request)
+			reply, err := http.ReadResponse(bufio.NewReader(conn), nil)
+			c.must(err)
+			if reply.Body.Close(); reply.StatusCode != http.StatusContinue {
+				t.Fatalf("%s got %d", request, reply.StatusCode)
+			}
+		}
+	}
+	c.api().Get("/login").Want(200)
+	c.api().Get(acme).Want(200)
+}
+
 func TestDoctorPassesAHealthyInstallationAndNamesEachCure(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t).run(1, 0)

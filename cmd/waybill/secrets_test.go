@@ -120,7 +120,7 @@ func (h *hunt) session(name string, login site.Response) {
 	box, err := seal.New(rig.SecretKey)
 	h.must(err)
 	request := &http.Request{Header: http.Header{"Cookie": {cookie.Name + "=" + h.keep(name+" cookie", cookie.Value)}}}
-	session, err := sessions.NewCookieStore(box.Derive("cookie signature", nil), box.Derive("cookie encryption", nil)).New(request, cookie.Name)
+	session, err := sessions.NewCookieStore(box.Derive("cookie signature"), box.Derive("cookie encryption")).New(request, cookie.Name)
 	h.must(err)
 	h.keep(name+" session token", fmt.Sprint(session.Values["token"]))
 }

@@ -91,8 +91,8 @@ func TestJoiningASecondAccountKeepsTheNameAndThePassword(t *testing.T) {
 		account.NewUser{Email: "ann@example.com", Name: "Somebody else", Role: "viewer", Password: "another password"})
 	r.Must(err)
 
-	_, withOld := auth.LogIn(ctx, r.DB, user.Email, rig.Password)
-	_, withNew := auth.LogIn(ctx, r.DB, user.Email, "another password")
+	_, withOld := auth.LogIn(ctx, r.DB, "", user.Email, rig.Password)
+	_, withNew := auth.LogIn(ctx, r.DB, "", user.Email, "another password")
 	if user.Name != "ann@example.com" || withOld != nil || !fault.Is(withNew, fault.KindUnauthenticated) {
 		t.Errorf("the name is %q; the old password gets %v, and the new one %v", user.Name, withOld, withNew)
 	}
@@ -104,7 +104,7 @@ func TestRemovalEndsAccessAtOnceAndTheLastOneForgetsThePerson(t *testing.T) {
 	acme, other := r.Account("acme"), r.Account("other")
 	r.User(acme, "ann@example.com", auth.Member)
 	r.User(other, "ann@example.com", auth.Viewer)
-	token, err := auth.LogIn(ctx, r.DB, "ann@example.com", rig.Password)
+	token, err := auth.LogIn(ctx, r.DB, "", "ann@example.com", rig.Password)
 	r.Must(err)
 	members, err := account.ListUsers(ctx, r.DB, acme, keyset.Request{})
 	r.Must(err)

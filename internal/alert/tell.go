@@ -4,16 +4,12 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"time"
-
-	"github.com/jackc/pgx/v5"
 
 	"github.com/waybill-project/waybill/internal/account"
 	"github.com/waybill-project/waybill/internal/attempt"
 	"github.com/waybill-project/waybill/internal/endpoint"
-	"github.com/waybill-project/waybill/internal/mail"
 	"github.com/waybill-project/waybill/internal/publish"
 	"github.com/waybill-project/waybill/internal/store"
 )
@@ -30,7 +26,7 @@ type endpointAlert struct {
 }
 
 var letters = map[Kind]struct{ subject, next string }{
-	Failing:     {"A webhook endpoint is failing", "We keep retrying, and nothing is lost. Its page shows each attempt, the likely cause and what to look at."},
+	Failing:     {"A webhook endpoint is failing", "Each event is retried on its schedule, and can be recovered afterwards. Its page shows each attempt, the likely cause and what to look at."},
 	FailingDays: {"A webhook endpoint has been failing for three days", "After seven such days it is disabled. Its page shows the likely cause, and can send what it missed once it works."},
 	Disabled:    {"A webhook endpoint was disabled", "New events are skipped. Repair it and enable it, and Recover sends what it missed."},
 	Recovered:   {"A webhook endpoint works again", "If events ran out of retries meanwhile, its page offers to recover them."},
@@ -101,30 +97,4 @@ func (w Watch) Deliveries(ctx context.Context) (err error) {
 		})
 	}
 	return err
-}
-
-// mailTries spreads over about a day.
-const mailTries = 30
-
-// SendMail empties the outbox. A message that is not accepted is tried again later.
-func (w Watch) SendMail(ctx context.Context) error {
-	for w.Mailer != nil {
-		m, err := w.DB.TakeMail(ctx)
-		if errors.Is(err, pgx.ErrNoRows) {
-			break
-		} else if err != nil {
-			return err
-		}
-		err = w.Mailer.Send(ctx, mail.Message{To: []string{m.Recipient}, Subject: m.Subject, Text: m.Body})
-		if err != nil && !mail.Permanent(err) && m.Tries < mailTries {
-			return err
-		}
-		if err != nil {
-			w.Log.Error("gave up on an alert's mail", "account", m.AccountID, "error", err)
-		}
-		if err := w.DB.DeleteMail(ctx, m.ID); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -65,7 +65,7 @@ func TestFailedLoginDoesNotSayWhoExists(t *testing.T) {
 	for email, password := range map[string]string{
 		"ann@example.com": rig.Password + " ", "nobody@example.com": rig.Password, "invited@example.com": "",
 	} {
-		token, err := auth.LogIn(t.Context(), r.DB, email, password)
+		token, err := auth.LogIn(t.Context(), r.DB, "", email, password)
 		if token != "" || !fault.Is(err, fault.KindUnauthenticated) || err.Error() != "the e-mail address or the password is wrong" {
 			t.Errorf("%s: got %q and %v", email, token, err)
 		}
@@ -77,9 +77,9 @@ func TestSessionReachesItsOwnAccountsUntilLogoutOrExpiry(t *testing.T) {
 	r, ctx := rig.New(t), t.Context()
 	r.User(r.Account("acme"), "owner@example.com", auth.Owner)
 	r.Account("other")
-	first, err := auth.LogIn(ctx, r.DB, " Owner@Example.com ", rig.Password)
+	first, err := auth.LogIn(ctx, r.DB, "", " Owner@Example.com ", rig.Password)
 	r.Must(err)
-	second, err := auth.LogIn(ctx, r.DB, "owner@example.com", rig.Password)
+	second, err := auth.LogIn(ctx, r.DB, "", "owner@example.com", rig.Password)
 	r.Must(err)
 	wantEnded := func(token string) {
 		t.Helper()

@@ -43,14 +43,9 @@ func (p Person) Scope(accountID string) (Scope, error) {
 	return Scope{}, fault.NotFound("account", accountID)
 }
 
-// LogIn checks a password and returns the token of a new session.
-func LogIn(ctx context.Context, db *store.DB, email, password string) (string, error) {
-	return LogInTo(ctx, db, "", email, password)
-}
-
-// LogInTo is LogIn for somebody on their way to an account. An address may have
-// several logins, and that account's is tried first.
-func LogInTo(ctx context.Context, db *store.DB, accountID, email, password string) (string, error) {
+// LogIn checks a password and returns the token of a new session. An address may
+// have several logins, and that of accountID, which may be empty, is tried first.
+func LogIn(ctx context.Context, db *store.DB, accountID, email, password string) (string, error) {
 	logins, err := db.ListLogins(ctx, store.ListLoginsParams{Email: input.Fold(email), AccountID: accountID})
 	if err != nil {
 		return "", err

@@ -50,17 +50,12 @@ func (r Registry) AddCallbackHost(ctx context.Context, q *store.Queries, account
 	})
 }
 
-// CallbackSecret returns the secret that signs an account's callbacks.
-func (r Registry) CallbackSecret(ctx context.Context, scope auth.Scope) (string, error) {
+// RevealCallbackSecret returns the secret that signs an account's callbacks, and logs that it was shown.
+func (r Registry) RevealCallbackSecret(ctx context.Context, scope auth.Scope) (string, error) {
 	if err := scope.Require(auth.RevealSecrets); err != nil {
 		return "", err
 	}
-	return r.callbackSecret(ctx, r.DB.Queries, scope.Account())
-}
-
-// RevealCallbackSecret is CallbackSecret for a caller who is shown it, which is logged.
-func (r Registry) RevealCallbackSecret(ctx context.Context, scope auth.Scope) (string, error) {
-	secret, err := r.CallbackSecret(ctx, scope)
+	secret, err := r.callbackSecret(ctx, r.DB.Queries, scope.Account())
 	if err != nil {
 		return "", err
 	}

@@ -147,7 +147,7 @@ func TestSecretsAreSealedAtRestAndSurviveSavingTheirMasks(t *testing.T) {
 	if got, err := r.Box.Open(made.ID, sealed); got != url {
 		t.Errorf("the URL is now %q: %v", got, err)
 	}
-	if got, err := r.Endpoints.Secret(t.Context(), scope, made.ID); got != secret {
+	if got, err := r.Endpoints.Reveal(t.Context(), scope, made.ID); got != secret {
 		t.Errorf("the secret is now %q: %v", got, err)
 	}
 }
@@ -158,7 +158,7 @@ func wantAnswers(t *testing.T, r *rig.Rig, scope auth.Scope, id string, onGet, o
 	if _, err := r.Endpoints.Get(t.Context(), scope, id); onGet == 0 && err != nil || onGet != 0 && !fault.Is(err, onGet) {
 		t.Errorf("Get: got %v", err)
 	}
-	_, onSecret := r.Endpoints.Secret(t.Context(), scope, id)
+	_, onSecret := r.Endpoints.Reveal(t.Context(), scope, id)
 	_, onUpdate := r.Endpoints.Update(t.Context(), scope, id, endpoint.Fields{Status: new("active")})
 	for name, err := range map[string]error{"Secret": onSecret, "Update": onUpdate, "Delete": r.Endpoints.Delete(t.Context(), scope, id)} {
 		if !fault.Is(err, onOthers) {

@@ -1,6 +1,7 @@
 package endpoint
 
 import (
+	"bytes"
 	"cmp"
 	"strings"
 
@@ -70,7 +71,12 @@ func (r Registry) apply(row *store.Endpoint, f Fields) (err error) {
 		if err != nil {
 			return err
 		}
-		row.SecretSealed = r.reseal(row.ID, row.SecretSealed, secret)
+		if sealed := r.reseal(row.ID, row.SecretSealed, secret); !bytes.Equal(sealed, row.SecretSealed) {
+			row.SecretSealed = sealed
+			if err := r.editExtras(row, func(x *envelope.Extras) error { x.OldSecrets = nil; return nil }); err != nil {
+				return err
+			}
+		}
 	}
 	if f.RetryPolicy != nil {
 		if row.RetryPolicy, err = policy.Reference(*f.RetryPolicy); err != nil {

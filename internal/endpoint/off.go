@@ -24,8 +24,9 @@ func (c Cause) Words() string {
 	return "it failed every delivery for seven days"
 }
 
-// cancelBatch keeps a transaction that other endpoints share short.
-const cancelBatch = 2000
+// settleBatch keeps an endpoint's lock brief. A worker that waits for it holds
+// up the other endpoints in its transaction.
+const settleBatch = 500
 
 // Disable switches off an endpoint whose lock the caller holds. What it is owed
 // is dropped by CancelSends.
@@ -47,16 +48,32 @@ func CancelSends(ctx context.Context, q *store.Queries, endpointID string) (more
 	if err != nil {
 		return false, err
 	}
-	cancelled, err := q.CancelEndpointSends(ctx, store.CancelEndpointSendsParams{EndpointID: endpointID, RowLimit: cancelBatch})
+	cancelled, err := q.CancelEndpointSends(ctx, store.CancelEndpointSendsParams{EndpointID: endpointID, RowLimit: settleBatch})
 	if err != nil || len(cancelled) == 0 {
 		return false, err
 	}
-	return len(cancelled) == cancelBatch, q.RefreshUndelivered(ctx, cancelled)
+	return len(cancelled) == settleBatch, q.RefreshUndelivered(ctx, cancelled)
 }
 
-func cancelAllSends(ctx context.Context, q *store.Queries, endpointID string) (err error) {
+// Settle brings what an endpoint is owed in line with its settings, a batch to a
+// transaction: it cancels the sends of one that is off, and frees the line of one
+// that is no longer ordered. Claims and upkeep finish what it leaves undone.
+func Settle(ctx context.Context, db *store.DB, endpointID string) (err error) {
 	for more := true; more && err == nil; {
-		more, err = CancelSends(ctx, q, endpointID)
+		err = db.Pipeline(ctx, func(q *store.Queries) error {
+			more = false
+			locked, err := q.LockEndpoints(ctx, []string{endpointID})
+			switch {
+			case len(locked) == 0:
+			case Status(locked[0].Status).Off():
+				more, err = CancelSends(ctx, q, endpointID)
+			case !locked[0].Ordered:
+				var freed int64
+				freed, err = q.DisbandLine(ctx, store.DisbandLineParams{EndpointID: endpointID, RowLimit: settleBatch})
+				more = freed == settleBatch
+			}
+			return err
+		})
 	}
 	return err
 }

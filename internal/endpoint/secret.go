@@ -26,16 +26,7 @@ const (
 	maxOldSecrets  = 4
 )
 
-// Secret returns an endpoint's signing secret.
-func (r Registry) Secret(ctx context.Context, scope auth.Scope, id string) (string, error) {
-	row, err := r.row(ctx, scope, id)
-	if err := cmp.Or(err, scope.Require(auth.RevealSecrets)); err != nil {
-		return "", err
-	}
-	return r.Box.Open(row.ID, row.SecretSealed)
-}
-
-// Reveal is Secret for a caller who is shown it, which is logged.
+// Reveal returns an endpoint's signing secret, and logs that it was shown.
 func (r Registry) Reveal(ctx context.Context, scope auth.Scope, id string) (string, error) {
 	row, err := r.row(ctx, scope, id)
 	err = cmp.Or(err, scope.Require(auth.RevealSecrets))

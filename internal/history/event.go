@@ -3,9 +3,12 @@ package history
 import (
 	"cmp"
 	"context"
+	"errors"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/jackc/pgx/v5"
 
 	"github.com/waybill-project/waybill/internal/auth"
 	"github.com/waybill-project/waybill/internal/fault"
@@ -31,6 +34,15 @@ type Event struct {
 
 func eventFromRow(row store.Event) Event {
 	return Event{row.ID, row.Type, row.Payload, row.IdempotencyKey, row.Test, row.CreatedAt, row.TurnedAway}
+}
+
+// LatestPublished returns the account's latest event that is not a test, or nil.
+func LatestPublished(ctx context.Context, db *store.DB, scope auth.Scope) (*Event, error) {
+	row, err := db.GetLatestPublished(ctx, scope.Account())
+	if errors.Is(err, pgx.ErrNoRows) {
+		return nil, nil
+	}
+	return new(eventFromRow(row)), err
 }
 
 // GetEvent returns one event.

@@ -2,6 +2,7 @@ package history
 
 import (
 	"context"
+	"fmt"
 	"strings"
 
 	"github.com/waybill-project/waybill/internal/auth"
@@ -26,8 +27,12 @@ func ReadFeed(ctx context.Context, db *store.DB, scope auth.Scope, request keyse
 	if err != nil {
 		return feed, err
 	}
-	// Another list's place would be read as a sequence number, and skip events.
-	place := keyset.Key{ID: "feed " + scope.Account()}
+	account, err := db.GetAccount(ctx, scope.Account())
+	if err != nil {
+		return feed, store.Missing(err, "account", scope.Account())
+	}
+	// A place in another list, or in a deleted account that had this id, would skip events.
+	place := keyset.Key{ID: fmt.Sprint("feed ", account.ID, " ", account.CreatedAt.UnixMicro())}
 	if strings.TrimSpace(request.Cursor) != "" {
 		if window.Before.ID != place.ID {
 			return feed, fault.Invalid("cursor", "is not a next_cursor from this account's feed")

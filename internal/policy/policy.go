@@ -56,9 +56,9 @@ func Put(ctx context.Context, db *store.DB, op auth.Operator, name string, spec 
 	if err != nil {
 		return Policy{}, false, err
 	}
-	var put store.PutPolicyRow
+	var created bool
 	err = audit.Operate(ctx, db, op, audit.Note{Action: audit.SavedPolicy, SubjectName: row.Name}, func(q *store.Queries) (err error) {
-		put, err = q.PutPolicy(ctx, store.PutPolicyParams{
+		created, err = q.PutPolicy(ctx, store.PutPolicyParams{
 			Name: row.Name, DelaysMs: row.DelaysMs, MaxAttempts: row.MaxAttempts, Jitter: row.Jitter,
 			MaxGapMs: row.MaxGapMs, HonorRetryAfter: row.HonorRetryAfter, TimeoutMs: row.TimeoutMs,
 		})
@@ -67,7 +67,7 @@ func Put(ctx context.Context, db *store.DB, op auth.Operator, name string, spec 
 	if errors.Is(err, pgx.ErrNoRows) {
 		err = fault.Conflict("%q is built in and cannot be changed; give your policy another name", row.Name)
 	}
-	return Policy{Version: FromRow(row)}, put.Created, err
+	return Policy{Version: FromRow(row)}, created, err
 }
 
 // Get returns a policy. Policies are not secret: every customer sees them.

@@ -41,6 +41,7 @@ func (l Ledger) Record(results ...Result) error {
 	for i, r := range results {
 		group[i] = &entry{result: &result{
 			owed: r.Lease.OwedSend, policy: r.Lease.policy, sentAt: r.SentAt, endedAt: r.EndedAt, outcome: r.Outcome, test: r.Lease.Test,
+			urlSealed: r.Lease.URLSealed,
 		}}
 	}
 	return l.worker.commit(l.worker.claiming, group)

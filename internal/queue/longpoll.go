@@ -40,6 +40,7 @@ func (l longPoll) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 // list to the same list, so nothing is taken, and every waiting worker hears.
 func (l longPoll) await(ctx context.Context) bool {
 	came := make(chan bool, 1)
+	//nolint:staticcheck // its successor, BLMOVE, needs Redis 6.2
 	go func() { came <- l.client.BRPopLPush(ctx, pendingKey, pendingKey, time.Second).Err() == nil }()
 	select {
 	case found := <-came:

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"bytes"
 	"context"
 	"math/rand/v2"
 	"net/http"
@@ -28,6 +29,8 @@ type result struct {
 	outcome         attempt.Outcome
 	// test is true for a test event.
 	test bool
+	// urlSealed tells apart two URLs that look alike once masked.
+	urlSealed []byte
 }
 
 // written is what a transaction recorded.
@@ -88,7 +91,7 @@ func disableGone(ctx context.Context, q *store.Queries, results []*result, targe
 	for _, r := range results {
 		t := targets[r.owed.EndpointID]
 		if r.outcome.HasStatus(http.StatusGone) && r.owed.Trigger == attempt.Automatic && !r.test &&
-			t.CallbackHost == nil && !t.status().Off() && t.URL == *r.owed.LeasedURL {
+			t.CallbackHost == nil && !t.status().Off() && bytes.Equal(t.URLSealed, r.urlSealed) {
 			t.Status = string(endpoint.Disabled)
 			targets[r.owed.EndpointID] = t
 			if err := endpoint.Disable(ctx, q, r.owed.EndpointID, endpoint.Gone); err != nil {

@@ -16,7 +16,7 @@ import (
 func TestFirstTryRetryAndReplayCarryTheExactBytesAndVerify(t *testing.T) {
 	s := newScene(t, 3, soon)
 	s.StartWorker()
-	secret, err := s.Endpoints.Secret(t.Context(), s.scope, s.endpoint)
+	secret, err := s.Endpoints.Reveal(t.Context(), s.scope, s.endpoint)
 	s.Must(err)
 	verifier, err := standardwebhooks.NewWebhook(secret)
 	s.Must(err)

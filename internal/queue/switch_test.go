@@ -37,10 +37,11 @@ func TestEnabledEndpointThatFailsOnceStaysEnabled(t *testing.T) {
 func TestGoneFromAFormerURLDoesNotDisable(t *testing.T) {
 	hold, release := rig.Hold(410)
 	s := newScene(t, 3, soon, hold, rig.Status(200))
+	s.edit(endpoint.Fields{URL: new(s.receiver.URL + "/?token=former")})
 	s.StartWorker()
 	id := s.PublishOne(s.scope)
 	s.receiver.Wait(1)
-	s.edit(endpoint.Fields{URL: new(s.receiver.URL + "/new")})
+	s.edit(endpoint.Fields{URL: new(s.receiver.URL + "/?token=present")}) // masked, the two are the same
 	release()
 
 	wantStory(t, s.WaitAttempts(s.scope, id, 2), "delivered: 1/3 410, 2/3 200")
@@ -109,5 +110,35 @@ func TestEditedURLHoldsForTheNextSend(t *testing.T) {
 	}
 	if first, second := d.Attempts[0].URL, d.Attempts[1].URL; first != s.receiver.URL || second != s.receiver.URL+"/repaired" {
 		t.Errorf("the attempts name %s and %s", first, second)
+	}
+}
+
+// One transaction for all would hold the endpoint's lock, and with it the workers, as long as it took.
+func TestLongBacklogIsCancelledOrFreedInSeveralTransactions(t *testing.T) {
+	const parkAll = "UPDATE owed_sends SET parked_due_at = due_at, due_at = '9999-01-01Z'"
+	for name, c := range map[string]struct {
+		change  func(scene)
+		written string
+	}{
+		"disabled": {func(s scene) { s.SetStatus(s.scope, s.endpoint, endpoint.Disabled) }, "undelivered WHERE kind = 'skipped'"},
+		"deleted":  {func(s scene) { s.SetStatus(s.scope, s.endpoint, endpoint.Deleted) }, "undelivered WHERE kind = 'skipped'"},
+		"no longer ordered": {func(s scene) {
+			s.edit(endpoint.Fields{Ordered: new(true)})
+			s.Exec(parkAll)
+			s.edit(endpoint.Fields{Ordered: new(false)})
+		}, "owed_sends WHERE due_at <= now()"},
+		"left parked by a process that died": {func(s scene) {
+			s.Exec(parkAll)
+			s.Must(s.Upkeep().Once(s.t.Context()))
+		}, "owed_sends WHERE due_at <= now()"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t, 3, never)
+			s.publishMany(1100)
+			c.change(s)
+			if rows, commits := s.Count(c.written), s.Count("(SELECT DISTINCT xmin::text FROM "+c.written+") commits"); rows != 1100 || commits != 3 {
+				t.Errorf("%d rows were written in %d transactions, want 1,100 in 3", rows, commits)
+			}
+		})
 	}
 }

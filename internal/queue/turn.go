@@ -84,7 +84,7 @@ func (w *Worker) send(l lease) result {
 	ctx, cancel := context.WithDeadlineCause(w.sending, l.asked.Add(owed.LeasedUntil.Sub(*owed.LeasedAt)-leaseMargin), errLeaseEnding)
 	defer cancel()
 	// One clock decides: times are the database's, carried forward.
-	r := result{owed: owed, policy: l.policy, test: l.Test, sentAt: owed.LeasedAt.Add(time.Since(l.asked))}
+	r := result{owed: owed, policy: l.policy, test: l.Test, urlSealed: l.URLSealed, sentAt: owed.LeasedAt.Add(time.Since(l.asked))}
 	url, urlErr := w.config.Box.Open(owed.EndpointID, l.URLSealed)
 	secret, secretErr := w.config.Box.Open(owed.EndpointID, l.SecretSealed)
 	extras, extrasErr := endpoint.OpenExtras(w.config.Box, owed.EndpointID, l.ExtrasSealed)

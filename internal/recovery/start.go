@@ -97,6 +97,19 @@ func Count(ctx context.Context, db *store.DB, scope auth.Scope, endpointID strin
 	return preview, err
 }
 
+// Check refuses what Start would, but for an endpoint that is paused or disabled.
+func Check(ctx context.Context, db *store.DB, scope auth.Scope, endpointID string, request Request) error {
+	return db.Write(ctx, func(q *store.Queries) error {
+		_, lockErr := endpoint.Lock(ctx, q, scope, endpointID, auth.Replay)
+		now, nowErr := q.Now(ctx)
+		_, err := request.check(scope, endpointID, now)
+		if err := cmp.Or(lockErr, nowErr, err); err != nil {
+			return err
+		}
+		return refuseSecond(ctx, q, endpointID)
+	})
+}
+
 // Start begins a recovery of an endpoint or a callback host.
 func Start(ctx context.Context, db *store.DB, wake func(endpointIDs ...string), scope auth.Scope, endpointID string, request Request) (Recovery, error) {
 	recoveryID := id.Recovery.New()
@@ -115,7 +128,7 @@ func Start(ctx context.Context, db *store.DB, wake func(endpointIDs ...string), 
 		}
 		// The list may be long, so it is made before the lock that live sends need.
 		c := p.choice
-		total, err := q.ListRecoveryItems(ctx, store.ListRecoveryItemsParams{
+		total, err := q.InsertRecoveryItems(ctx, store.InsertRecoveryItemsParams{
 			RecoveryID: recoveryID, AccountID: c.AccountID, EndpointID: c.EndpointID, Since: c.Since, Until: c.Until,
 			IncludeDelivered: c.IncludeDelivered, TypePatterns: c.TypePatterns,
 		})
@@ -152,6 +165,10 @@ func lockIdle(ctx context.Context, q *store.Queries, scope auth.Scope, endpointI
 	if err := cmp.Or(err, endpoint.Status(to.Status).Sendable("recover")); err != nil {
 		return err
 	}
+	return refuseSecond(ctx, q, endpointID)
+}
+
+func refuseSecond(ctx context.Context, q *store.Queries, endpointID string) error {
 	busy, err := q.IsRecovering(ctx, endpointID)
 	if busy {
 		return fault.Conflict("this endpoint has a recovery that is still sending; wait for it, or cancel it")

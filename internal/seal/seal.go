@@ -24,7 +24,7 @@ type Box struct {
 // New derives a Box from the installation's secret key.
 func New(secretKey string) (*Box, error) {
 	box := &Box{secret: []byte(secretKey)}
-	block, err := aes.NewCipher(box.Derive("seal", nil))
+	block, err := aes.NewCipher(box.Derive("seal"))
 	if err != nil {
 		return nil, err
 	}
@@ -32,12 +32,10 @@ func New(secretKey string) (*Box, error) {
 	return box, err
 }
 
-// Derive returns 32 bytes that depend on the secret key, a purpose and data:
-// a key for another use, or a fingerprint that cannot be guessed offline.
-func (b *Box) Derive(purpose string, data []byte) []byte {
+// Derive returns a 32-byte key for a purpose, which reveals nothing of the secret key.
+func (b *Box) Derive(purpose string) []byte {
 	mac := hmac.New(sha256.New, b.secret)
 	mac.Write([]byte(purpose + "\x00"))
-	mac.Write(data)
 	return mac.Sum(nil)
 }
 
@@ -61,4 +59,4 @@ func (b *Box) Open(owner string, sealed []byte) (string, error) {
 }
 
 // Check is a value that tells this key from others, and reveals nothing of it.
-func (b *Box) Check() []byte { return b.Derive("key check", nil) }
+func (b *Box) Check() []byte { return b.Derive("key check") }

@@ -2,6 +2,7 @@ package seal_test
 
 import (
 	"bytes"
+	"encoding/hex"
 	"slices"
 	"strings"
 	"testing"
@@ -53,16 +54,14 @@ func TestValueOpensOnlyUnchangedUnderItsKeyAndInItsRow(t *testing.T) {
 	}
 }
 
-func TestDerivedBytesDependOnTheKeyThePurposeAndTheData(t *testing.T) {
+// Stored secrets open only while this holds. It is HMAC-SHA256 of the purpose and a NUL.
+func TestDerivedKeyIsStableAndDependsOnTheKeyAndThePurpose(t *testing.T) {
 	t.Parallel()
-	derive := func(key, purpose, data string) []byte { return box(t, key).Derive(purpose, []byte(data)) }
-	first := derive("key", "ab", "c")
-	if len(first) != 32 || !bytes.Equal(first, derive("key", "ab", "c")) {
-		t.Errorf("%x is not 32 stable bytes", first)
+	first := box(t, "key").Derive("seal")
+	if got := hex.EncodeToString(first); got != "256edf4b9cf55d8d3a0d6788c1f34500a74979f409ff85242cb25674b3c47023" {
+		t.Errorf("derived %s", got)
 	}
-	for _, c := range [][3]string{{"other", "ab", "c"}, {"key", "x", "c"}, {"key", "ab", "x"}, {"key", "a", "bc"}} {
-		if bytes.Equal(first, derive(c[0], c[1], c[2])) {
-			t.Errorf("%q derives the same bytes", c)
-		}
+	if bytes.Equal(first, box(t, "other").Derive("seal")) || bytes.Equal(first, box(t, "key").Derive("other")) {
+		t.Error("another key or purpose derives the same bytes")
 	}
 }

@@ -66,19 +66,11 @@ func ParseSecret(typed string) (string, error) {
 
 // Sign returns the value of the webhook-signature header for one request.
 func Sign(secret, id string, at time.Time, body []byte) (string, error) {
-	key, err := keyOf(secret)
-	if err != nil || len(key) == 0 {
-		return "", errUnusable
+	digest, err := Digest(secret, []byte(id+"."+strconv.FormatInt(at.Unix(), 10)+"."), body)
+	if err != nil {
+		return "", err
 	}
-	// One buffer holds first the "id.timestamp." lead, and then the digest.
-	buf := make([]byte, 0, 64)
-	buf = append(append(buf, id...), '.')
-	buf = append(strconv.AppendInt(buf, at.Unix(), 10), '.')
-
-	mac := hmac.New(sha256.New, key)
-	mac.Write(buf)
-	mac.Write(body)
-	return "v1," + base64.StdEncoding.EncodeToString(mac.Sum(buf[:0])), nil
+	return "v1," + base64.StdEncoding.EncodeToString(digest), nil
 }
 
 func keyOf(secret string) ([]byte, error) {
@@ -88,7 +80,7 @@ func keyOf(secret string) ([]byte, error) {
 	return []byte(secret), nil
 }
 
-// Digest is the HMAC-SHA256 of some parts, under the key that Sign uses.
+// Digest is the HMAC-SHA256 of some parts, under a signing secret's key.
 func Digest(secret string, parts ...[]byte) ([]byte, error) {
 	key, err := keyOf(secret)
 	if err != nil || len(key) == 0 {

@@ -4,7 +4,7 @@ import (
 	"context"
 )
 
-// RebuildCaches remakes every cache from the history. Recording waits meanwhile.
+// RebuildCaches remakes every cache from the history. Publishing and recording wait meanwhile.
 func (q *Queries) RebuildCaches(ctx context.Context) error {
 	for _, step := range []func(context.Context) error{q.EmptyCaches, q.FillUndelivered, q.FillAttemptCaches, q.FoldTallies} {
 		if err := step(ctx); err != nil {

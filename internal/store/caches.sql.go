@@ -10,10 +10,11 @@ import (
 )
 
 const emptyCaches = `-- name: EmptyCaches :exec
-TRUNCATE undelivered, delivery_causes, attempt_tallies
+TRUNCATE attempt_tallies, delivery_causes, undelivered
 `
 
 // Its locks hold back whatever would write to a cache until the rebuild commits.
+// They are taken in a worker's order.
 func (q *Queries) EmptyCaches(ctx context.Context) error {
 	_, err := q.db.Exec(ctx, emptyCaches)
 	return err

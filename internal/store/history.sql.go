@@ -91,7 +91,7 @@ func (q *Queries) GetDelivery(ctx context.Context, arg GetDeliveryParams) (GetDe
 }
 
 const getEndpointLoad = `-- name: GetEndpointLoad :one
-SELECT e.max_in_flight, e.rate_limit, e.ordered,
+SELECT e.max_in_flight, e.rate_limit,
        EXISTS (SELECT FROM owed_sends p WHERE p.endpoint_id = e.id AND p.parked_due_at IS NOT NULL) AS has_line,
        (SELECT count(*) FROM owed_sends o WHERE o.endpoint_id = e.id AND o.leased_until > now()) AS in_flight
 FROM endpoints e WHERE e.account_id = $1 AND e.id = $2
@@ -105,7 +105,6 @@ type GetEndpointLoadParams struct {
 type GetEndpointLoadRow struct {
 	MaxInFlight int32
 	RateLimit   *int32
-	Ordered     bool
 	HasLine     bool
 	InFlight    int64
 }
@@ -116,7 +115,6 @@ func (q *Queries) GetEndpointLoad(ctx context.Context, arg GetEndpointLoadParams
 	err := row.Scan(
 		&i.MaxInFlight,
 		&i.RateLimit,
-		&i.Ordered,
 		&i.HasLine,
 		&i.InFlight,
 	)
@@ -134,6 +132,28 @@ type GetEventParams struct {
 
 func (q *Queries) GetEvent(ctx context.Context, arg GetEventParams) (Event, error) {
 	row := q.db.QueryRow(ctx, getEvent, arg.AccountID, arg.ID)
+	var i Event
+	err := row.Scan(
+		&i.ID,
+		&i.AccountID,
+		&i.Sequence,
+		&i.Type,
+		&i.Payload,
+		&i.IdempotencyKey,
+		&i.RequestHash,
+		&i.Test,
+		&i.TurnedAway,
+		&i.CreatedAt,
+	)
+	return i, err
+}
+
+const getLatestPublished = `-- name: GetLatestPublished :one
+SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, turned_away, created_at FROM events WHERE account_id = $1 AND NOT test ORDER BY sequence DESC LIMIT 1
+`
+
+func (q *Queries) GetLatestPublished(ctx context.Context, accountID string) (Event, error) {
+	row := q.db.QueryRow(ctx, getLatestPublished, accountID)
 	var i Event
 	err := row.Scan(
 		&i.ID,

@@ -9,13 +9,24 @@ import (
 	"context"
 )
 
-const disbandLine = `-- name: DisbandLine :exec
-UPDATE owed_sends SET due_at = parked_due_at, parked_due_at = NULL WHERE endpoint_id = $1 AND parked_due_at IS NOT NULL
+const disbandLine = `-- name: DisbandLine :execrows
+UPDATE owed_sends SET due_at = parked_due_at, parked_due_at = NULL
+WHERE id = ANY(ARRAY(
+    SELECT p.id FROM owed_sends p WHERE p.endpoint_id = $1 AND p.parked_due_at IS NOT NULL
+    ORDER BY p.sequence LIMIT $2))
 `
 
-func (q *Queries) DisbandLine(ctx context.Context, endpointID string) error {
-	_, err := q.db.Exec(ctx, disbandLine, endpointID)
-	return err
+type DisbandLineParams struct {
+	EndpointID string
+	RowLimit   int32
+}
+
+func (q *Queries) DisbandLine(ctx context.Context, arg DisbandLineParams) (int64, error) {
+	result, err := q.db.Exec(ctx, disbandLine, arg.EndpointID, arg.RowLimit)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
 }
 
 const formLine = `-- name: FormLine :exec
@@ -98,8 +109,7 @@ func (q *Queries) GetRateUse(ctx context.Context, endpointID string) (GetRateUse
 
 const listEndpointsWithLines = `-- name: ListEndpointsWithLines :many
 SELECT e.id FROM endpoints e
-WHERE e.ordered AND e.status = 'active'
-  AND EXISTS (SELECT FROM owed_sends p WHERE p.endpoint_id = e.id AND p.parked_due_at IS NOT NULL)
+WHERE e.status <> 'paused' AND EXISTS (SELECT FROM owed_sends p WHERE p.endpoint_id = e.id AND p.parked_due_at IS NOT NULL)
 `
 
 func (q *Queries) ListEndpointsWithLines(ctx context.Context) ([]string, error) {

@@ -165,7 +165,7 @@ WITH version AS (
 )
 INSERT INTO retry_policies (name, version_id) SELECT name, id FROM version
 ON CONFLICT (name) DO UPDATE SET version_id = excluded.version_id
-RETURNING created_at, (created_at = now())::boolean AS created
+RETURNING (created_at = now())::boolean AS created
 `
 
 type PutPolicyParams struct {
@@ -178,13 +178,8 @@ type PutPolicyParams struct {
 	TimeoutMs       int64
 }
 
-type PutPolicyRow struct {
-	CreatedAt time.Time
-	Created   bool
-}
-
 // Returns no row for a built-in policy.
-func (q *Queries) PutPolicy(ctx context.Context, arg PutPolicyParams) (PutPolicyRow, error) {
+func (q *Queries) PutPolicy(ctx context.Context, arg PutPolicyParams) (bool, error) {
 	row := q.db.QueryRow(ctx, putPolicy,
 		arg.Name,
 		arg.DelaysMs,
@@ -194,7 +189,7 @@ func (q *Queries) PutPolicy(ctx context.Context, arg PutPolicyParams) (PutPolicy
 		arg.HonorRetryAfter,
 		arg.TimeoutMs,
 	)
-	var i PutPolicyRow
-	err := row.Scan(&i.CreatedAt, &i.Created)
-	return i, err
+	var created bool
+	err := row.Scan(&created)
+	return created, err
 }

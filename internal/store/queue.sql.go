@@ -393,7 +393,7 @@ func (q *Queries) ListWaitingEndpoints(ctx context.Context, horizonSeconds float
 
 const lockEndpoints = `-- name: LockEndpoints :many
 
-SELECT id, account_id, status, url, callback_host, rate_limit, ordered
+SELECT id, account_id, status, url_sealed, callback_host, rate_limit, ordered
 FROM endpoints WHERE id = ANY($1::text[]) ORDER BY id FOR NO KEY UPDATE
 `
 
@@ -401,7 +401,7 @@ type LockEndpointsRow struct {
 	ID           string
 	AccountID    string
 	Status       string
-	URL          string
+	URLSealed    []byte
 	CallbackHost *string
 	RateLimit    *int32
 	Ordered      bool
@@ -425,7 +425,7 @@ func (q *Queries) LockEndpoints(ctx context.Context, ids []string) ([]LockEndpoi
 			&i.ID,
 			&i.AccountID,
 			&i.Status,
-			&i.URL,
+			&i.URLSealed,
 			&i.CallbackHost,
 			&i.RateLimit,
 			&i.Ordered,

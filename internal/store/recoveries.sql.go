@@ -180,6 +180,40 @@ func (q *Queries) GetRecoveryPace(ctx context.Context, arg GetRecoveryPaceParams
 	return i, err
 }
 
+const insertRecoveryItems = `-- name: InsertRecoveryItems :execrows
+INSERT INTO recovery_items (recovery_id, position, delivery_id)
+SELECT $1::text, row_number() OVER (ORDER BY r.created_at, r.delivery_id), r.delivery_id FROM recoverable r
+WHERE r.account_id = $2 AND r.endpoint_id = $3 AND r.created_at >= $4 AND r.created_at < $5
+  AND (r.kind <> 'delivered' OR $6::boolean)
+  AND (cardinality($7::text[]) = 0 OR r.event_type ILIKE ANY($7::text[]))
+`
+
+type InsertRecoveryItemsParams struct {
+	RecoveryID       string
+	AccountID        string
+	EndpointID       string
+	Since            time.Time
+	Until            time.Time
+	IncludeDelivered bool
+	TypePatterns     []string
+}
+
+func (q *Queries) InsertRecoveryItems(ctx context.Context, arg InsertRecoveryItemsParams) (int64, error) {
+	result, err := q.db.Exec(ctx, insertRecoveryItems,
+		arg.RecoveryID,
+		arg.AccountID,
+		arg.EndpointID,
+		arg.Since,
+		arg.Until,
+		arg.IncludeDelivered,
+		arg.TypePatterns,
+	)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
+}
+
 const isRecovering = `-- name: IsRecovering :one
 SELECT (EXISTS (SELECT FROM recoveries r WHERE r.endpoint_id = $1 AND r.ending IS NULL)
      OR EXISTS (SELECT FROM owed_sends o WHERE o.endpoint_id = $1 AND o.recovery_id IS NOT NULL))::boolean
@@ -322,40 +356,6 @@ func (q *Queries) ListRecoveries(ctx context.Context, arg ListRecoveriesParams) 
 		return nil, err
 	}
 	return items, nil
-}
-
-const listRecoveryItems = `-- name: ListRecoveryItems :execrows
-INSERT INTO recovery_items (recovery_id, position, delivery_id)
-SELECT $1::text, row_number() OVER (ORDER BY r.created_at, r.delivery_id), r.delivery_id FROM recoverable r
-WHERE r.account_id = $2 AND r.endpoint_id = $3 AND r.created_at >= $4 AND r.created_at < $5
-  AND (r.kind <> 'delivered' OR $6::boolean)
-  AND (cardinality($7::text[]) = 0 OR r.event_type ILIKE ANY($7::text[]))
-`
-
-type ListRecoveryItemsParams struct {
-	RecoveryID       string
-	AccountID        string
-	EndpointID       string
-	Since            time.Time
-	Until            time.Time
-	IncludeDelivered bool
-	TypePatterns     []string
-}
-
-func (q *Queries) ListRecoveryItems(ctx context.Context, arg ListRecoveryItemsParams) (int64, error) {
-	result, err := q.db.Exec(ctx, listRecoveryItems,
-		arg.RecoveryID,
-		arg.AccountID,
-		arg.EndpointID,
-		arg.Since,
-		arg.Until,
-		arg.IncludeDelivered,
-		arg.TypePatterns,
-	)
-	if err != nil {
-		return 0, err
-	}
-	return result.RowsAffected(), nil
 }
 
 const listRunningRecoveries = `-- name: ListRunningRecoveries :many

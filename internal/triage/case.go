@@ -100,10 +100,7 @@ func (c *Case) addLatest(ctx context.Context, db *store.DB, scope auth.Scope, en
 		return err
 	}
 	c.Deliveries = deliveries.Items
-	events, err := history.ListEvents(ctx, db, scope, history.EventFilter{}, keyset.Request{Limit: 10})
-	if i := slices.IndexFunc(events.Items, func(e history.Event) bool { return !e.Test }); i >= 0 {
-		c.Latest = &events.Items[i]
-	}
+	c.Latest, err = history.LatestPublished(ctx, db, scope)
 	return err
 }
 

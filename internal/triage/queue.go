@@ -7,8 +7,8 @@ import (
 	"github.com/waybill-project/waybill/internal/store"
 )
 
-// lateAfter is how long a send may be overdue before the delay counts as ours.
-const lateAfter = 5 * time.Second
+// LateAfter is how long a send may be overdue before the delay counts as ours.
+const LateAfter = 5 * time.Second
 
 // Queue is how our own sending is doing.
 type Queue struct {
@@ -34,7 +34,7 @@ func ReadQueue(ctx context.Context, db *store.DB) (queue Queue, err error) {
 		rows, err := q.ListLateEndpoints(ctx)
 		for _, row := range rows {
 			late := time.Duration(row.LateSeconds * float64(time.Second))
-			if queue.Late = max(queue.Late, late); late > lateAfter {
+			if queue.Late = max(queue.Late, late); late > LateAfter {
 				queue.LateEndpoints[row.ID] = late
 			}
 		}

@@ -51,13 +51,16 @@ func (c Case) Findings() (found []Finding) {
 			"Its page says why for each endpoint, and can send it now.", c.Event.Type, c.Event.ID, when(c.Event.CreatedAt)), c.PortalURL + "/events/" + c.Event.ID}}
 	default:
 		for _, d := range c.Deliveries {
-			verdict, text := c.aboutDelivery(d)
-			lead := fmt.Sprintf("The %s event %s to %s ", d.EventType, d.EventID, d.Destination.URL)
-			found = append(found, Finding{verdict, lead + text, c.PortalURL + "/deliveries/" + d.ID})
+			found = append(found, c.findingFor(d))
 		}
 	}
 	slices.SortStableFunc(found, func(a, b Finding) int { return slices.Index(gravity, a.Verdict) - slices.Index(gravity, b.Verdict) })
 	return found
+}
+
+func (c Case) findingFor(d history.Delivery) Finding {
+	verdict, text := c.aboutDelivery(d)
+	return Finding{verdict, fmt.Sprintf("The %s event %s to %s %s", d.EventType, d.EventID, d.Destination.URL, text), c.PortalURL + "/deliveries/" + d.ID}
 }
 
 func (c Case) aboutDelivery(d history.Delivery) (Verdict, string) {
@@ -68,12 +71,12 @@ func (c Case) aboutDelivery(d history.Delivery) (Verdict, string) {
 		success := d.FirstSuccess()
 		return AllDelivered, fmt.Sprintf("was delivered at %s, when your server answered %s.", when(success.SentAt), explain.Outcome(success.Outcome).Label)
 	case d.State == history.Held:
-		return SwitchedOff, "is held because the endpoint is paused. Nothing is lost: it is sent when you resume the endpoint."
+		return SwitchedOff, "is held because the endpoint is paused. It is sent when you resume the endpoint."
 	case d.State == history.Skipped:
-		return SwitchedOff, "was not sent, because the endpoint was disabled or deleted. Once an endpoint is enabled, Recover sends what it missed."
+		return SwitchedOff, "was not sent, because the endpoint was disabled or deleted, or it was skipped in its line. Once an endpoint is enabled, Recover sends what it missed."
 	case d.State == history.Expired:
 		return Unknown, "is older than the attempts that we keep, so we no longer know whether it arrived. Replay sends it again."
-	case due != nil && c.Now.Sub(*due) > lateAfter && c.Queue.LateEndpoints[d.Destination.ID] > 0:
+	case due != nil && c.Now.Sub(*due) > LateAfter && c.Queue.LateEndpoints[d.Destination.ID] > 0:
 		return Ours, fmt.Sprintf("was due at %s and has not left. The delay is on our side. Nothing is lost, and you need do nothing.", when(*due))
 	case d.Next != nil && d.Next.InLine:
 		return Theirs, "waits behind an earlier event, because the endpoint takes its events in order. Its page shows which, and can skip it."
@@ -120,6 +123,8 @@ func (c Case) aboutAccount() (found []Finding) {
 		}
 	}
 	reached := func(d history.Delivery) bool { return d.EventID == c.Latest.ID }
+	// No report speaks for one that was dismissed, or whose endpoint was deleted.
+	ended := slices.IndexFunc(c.Deliveries, func(d history.Delivery) bool { return d.State != history.Delivered && d.Next == nil && !d.Test })
 	switch {
 	case c.Latest == nil:
 		found = append(found, Finding{NothingPublished, "No event has been published for your account, so there was nothing to send.", c.PortalURL + "/events"})
@@ -127,6 +132,8 @@ func (c Case) aboutAccount() (found []Finding) {
 		found = append(found, Finding{NothingPublished, "No event has been published for your account since " + when(c.Latest.CreatedAt) + ", so there was nothing to send.", c.PortalURL + "/events"})
 	case len(found) == 0 && !slices.ContainsFunc(c.Deliveries, reached) && (len(c.Deliveries) == 0 || c.Now.Sub(c.Deliveries[0].CreatedAt) > quietAfter):
 		found = append(found, Finding{NotSubscribed, "Events such as " + c.Latest.Type + " are being published, but no endpoint is subscribed to them.", c.PortalURL + "/events/" + c.Latest.ID})
+	case len(found) == 0 && ended >= 0:
+		found = append(found, c.findingFor(c.Deliveries[ended]))
 	case len(found) == 0 && slices.ContainsFunc(c.Deliveries, func(d history.Delivery) bool { return d.State != history.Delivered && !d.Test }):
 		found = append(found, Finding{OnItsWay, "Your endpoints are working, and our queue is on time. Some recent events have not been delivered yet.", c.PortalURL + "/deliveries"})
 	case len(found) == 0:

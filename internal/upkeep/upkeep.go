@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/waybill-project/waybill/internal/alert"
+	"github.com/waybill-project/waybill/internal/endpoint"
 	"github.com/waybill-project/waybill/internal/recovery"
 	"github.com/waybill-project/waybill/internal/retention"
 	"github.com/waybill-project/waybill/internal/staff"
@@ -29,7 +30,7 @@ type job = func(context.Context) error
 func (u Upkeep) lanes() [][]job {
 	return [][]job{
 		{
-			u.Endpoints, u.Deliveries, u.wakeLines, u.DB.FoldTallies, u.DB.DeleteExpiredLogins,
+			u.Endpoints, u.Deliveries, u.moveLines, u.DB.FoldTallies, u.DB.DeleteExpiredLogins,
 			func(ctx context.Context) error { return recovery.Resume(ctx, u.DB) },
 			func(ctx context.Context) error { return staff.CloseExpiredVisits(ctx, u.DB) },
 		},
@@ -38,9 +39,13 @@ func (u Upkeep) lanes() [][]job {
 	}
 }
 
-// wakeLines moves a line whose front went without a result, as when retention removed it.
-func (u Upkeep) wakeLines(ctx context.Context) error {
+// moveLines moves a line whose front went without a result, as when retention
+// removed it, and ends one whose endpoint no longer has any.
+func (u Upkeep) moveLines(ctx context.Context) error {
 	waiting, err := u.DB.ListEndpointsWithLines(ctx)
+	for _, id := range waiting {
+		err = cmp.Or(err, endpoint.Settle(ctx, u.DB, id))
+	}
 	u.Wake(waiting...)
 	return err
 }

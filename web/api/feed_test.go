@@ -103,3 +103,12 @@ func TestKeyIsShownOnceAndNamesWhoReplayed(t *testing.T) {
 		t.Errorf("the replay was asked for by %q", who)
 	}
 }
+
+func TestFeedRefusesTheCursorOfADeletedAccountWithTheSameID(t *testing.T) {
+	s := newScene(t)
+	s.API.Do("POST", acme+"/events", `{"type": "a", "payload": 1}`).Want(202)
+	cursor := site.JSON[feedJSON](s.API.Get(acme + "/feed").Want(200)).NextCursor
+	s.API.Do("DELETE", acme, "").Want(204)
+	s.API.Do("PUT", acme, `{"name": "Another"}`).Want(201)
+	s.API.Get(acme + "/feed?cursor=" + cursor).Want(422)
+}

@@ -31,7 +31,8 @@ ON CONFLICT (endpoint_id, starts_at) DO UPDATE SET
 
 -- name: EmptyCaches :exec
 -- Its locks hold back whatever would write to a cache until the rebuild commits.
-TRUNCATE undelivered, delivery_causes, attempt_tallies;
+-- They are taken in a worker's order.
+TRUNCATE attempt_tallies, delivery_causes, undelivered;
 
 -- name: FillUndelivered :exec
 INSERT INTO undelivered SELECT * FROM undelivered_source;

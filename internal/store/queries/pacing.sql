@@ -38,10 +38,12 @@ WHERE o.id = ANY(ARRAY(
       AND w.sequence IS NOT NULL AND w.id <> @head
     LIMIT 2000));
 
--- name: DisbandLine :exec
-UPDATE owed_sends SET due_at = parked_due_at, parked_due_at = NULL WHERE endpoint_id = @endpoint_id AND parked_due_at IS NOT NULL;
+-- name: DisbandLine :execrows
+UPDATE owed_sends SET due_at = parked_due_at, parked_due_at = NULL
+WHERE id = ANY(ARRAY(
+    SELECT p.id FROM owed_sends p WHERE p.endpoint_id = @endpoint_id AND p.parked_due_at IS NOT NULL
+    ORDER BY p.sequence LIMIT @row_limit));
 
 -- name: ListEndpointsWithLines :many
 SELECT e.id FROM endpoints e
-WHERE e.ordered AND e.status = 'active'
-  AND EXISTS (SELECT FROM owed_sends p WHERE p.endpoint_id = e.id AND p.parked_due_at IS NOT NULL);
+WHERE e.status <> 'paused' AND EXISTS (SELECT FROM owed_sends p WHERE p.endpoint_id = e.id AND p.parked_due_at IS NOT NULL);

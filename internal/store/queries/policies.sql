@@ -9,7 +9,7 @@ WITH version AS (
 )
 INSERT INTO retry_policies (name, version_id) SELECT name, id FROM version
 ON CONFLICT (name) DO UPDATE SET version_id = excluded.version_id
-RETURNING created_at, (created_at = now())::boolean AS created;
+RETURNING (created_at = now())::boolean AS created;
 
 -- name: GetPolicy :one
 SELECT sqlc.embed(v), p.built_in, p.created_at

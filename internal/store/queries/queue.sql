@@ -5,7 +5,7 @@
 
 -- name: LockEndpoints :many
 -- Locks in one order, so that two workers cannot deadlock.
-SELECT id, account_id, status, url, callback_host, rate_limit, ordered
+SELECT id, account_id, status, url_sealed, callback_host, rate_limit, ordered
 FROM endpoints WHERE id = ANY(@ids::text[]) ORDER BY id FOR NO KEY UPDATE;
 
 -- name: LeaseDueSends :many

@@ -17,7 +17,7 @@ WHERE @include_delivered::boolean AND NOT d.test
        OR (SELECT bool_or(a.status / 100 = 2) FROM attempts a WHERE a.delivery_id = d.id))
 HAVING count(*) > 0;
 
--- name: ListRecoveryItems :execrows
+-- name: InsertRecoveryItems :execrows
 INSERT INTO recovery_items (recovery_id, position, delivery_id)
 SELECT @recovery_id::text, row_number() OVER (ORDER BY r.created_at, r.delivery_id), r.delivery_id FROM recoverable r
 WHERE r.account_id = @account_id AND r.endpoint_id = @endpoint_id AND r.created_at >= @since AND r.created_at < @until

@@ -24,7 +24,7 @@ func (r *Rig) User(in auth.Scope, email string, role auth.Role) auth.Scope {
 	ctx := r.t.Context()
 	_, err := account.AddUser(ctx, r.DB, r.Operator, in.Account(), account.NewUser{Email: email, Name: email, Role: string(role), Password: Password})
 	r.Must(err)
-	token, err := auth.LogIn(ctx, r.DB, email, Password)
+	token, err := auth.LogIn(ctx, r.DB, "", email, Password)
 	r.Must(err)
 	person, err := auth.Resume(ctx, r.DB, token)
 	r.Must(err)

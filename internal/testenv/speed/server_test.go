@@ -144,4 +144,3 @@ func (s *server) store(n int, owed bool) {
 		must(s.b, err)
 	}
 }
-

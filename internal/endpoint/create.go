@@ -1,0 +1,103 @@
+package endpoint
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/waybill-project/waybill/internal/audit"
+	"github.com/waybill-project/waybill/internal/auth"
+	"github.com/waybill-project/waybill/internal/fault"
+	"github.com/waybill-project/waybill/internal/id"
+	"github.com/waybill-project/waybill/internal/input"
+	"github.com/waybill-project/waybill/internal/signature"
+	"github.com/waybill-project/waybill/internal/store"
+)
+
+// Create adds an endpoint and returns it with its signing secret. The same
+// idempotency key with the same fields returns the endpoint made the first time.
+func (r Registry) Create(ctx context.Context, scope auth.Scope, f Fields, idempotencyKey string) (Endpoint, string, error) {
+	if err := scope.Require(auth.EditEndpoints); err != nil {
+		return Endpoint{}, "", err
+	}
+	row, err := r.newRow(scope, f, idempotencyKey)
+	if err != nil {
+		return Endpoint{}, "", err
+	}
+	err = r.DB.Write(ctx, func(q *store.Queries) (err error) {
+		row, err = r.insert(ctx, q, scope, row)
+		return err
+	})
+	if err != nil {
+		return Endpoint{}, "", namePolicy(err, f)
+	}
+	secret, err := r.Box.Open(row.ID, row.SecretSealed)
+	return r.fromRow(row), secret, err
+}
+
+func (r Registry) newRow(scope auth.Scope, f Fields, idempotencyKey string) (store.Endpoint, error) {
+	row := store.Endpoint{
+		ID: id.Endpoint.New(), AccountID: scope.Account(),
+		EventTypes: []string{}, MaxInFlight: DefaultMaxInFlight, Status: string(Active),
+	}
+	row.SecretSealed = r.Box.Seal(row.ID, signature.NewSecret())
+	if f.URL == nil {
+		return row, fault.Invalid("url", "is required")
+	}
+	if err := r.apply(&row, f); err != nil {
+		return row, err
+	}
+	key, err := input.IdempotencyKey(idempotencyKey)
+	if err != nil || key == "" {
+		return row, err
+	}
+	request, err := json.Marshal(f)
+	row.IdempotencyKey, row.RequestHash = &key, r.Box.Seal(row.ID, fmt.Sprintf("%x", sha256.Sum256(request)))
+	return row, err
+}
+
+// insert holds the account's lock, so that neither the limit nor the
+// idempotency key can be raced.
+func (r Registry) insert(ctx context.Context, q *store.Queries, scope auth.Scope, row store.Endpoint) (store.Endpoint, error) {
+	if _, err := q.LockAccount(ctx, row.AccountID); err != nil {
+		return row, store.Missing(err, "account", row.AccountID)
+	}
+	if row.IdempotencyKey != nil {
+		first, err := q.GetEndpointByIdempotencyKey(ctx, store.GetEndpointByIdempotencyKeyParams{
+			AccountID: row.AccountID, IdempotencyKey: *row.IdempotencyKey,
+		})
+		if err == nil && !r.sameRequest(first, row) {
+			err = fault.Conflict("this Idempotency-Key made endpoint %s, from a different request", first.ID)
+		}
+		if !errors.Is(err, pgx.ErrNoRows) {
+			return first, err
+		}
+	}
+	count, err := q.CountEndpoints(ctx, row.AccountID)
+	if err != nil {
+		return row, err
+	}
+	if count >= int64(r.MaxPerAccount) {
+		return row, fault.Conflict("this account is at its limit of %d endpoints; delete one first", r.MaxPerAccount)
+	}
+	if err := audit.Record(ctx, q, scope, note(audit.AddedEndpoint, row, row.URL)); err != nil {
+		return row, err
+	}
+	return q.CreateEndpoint(ctx, store.CreateEndpointParams{
+		ID: row.ID, AccountID: row.AccountID, URL: row.URL, URLSealed: row.URLSealed, SecretSealed: row.SecretSealed,
+		Description: row.Description, EventTypes: row.EventTypes, RetryPolicy: row.RetryPolicy,
+		MaxInFlight: row.MaxInFlight, CaptureBytes: row.CaptureBytes, Status: row.Status, IdempotencyKey: row.IdempotencyKey, RequestHash: row.RequestHash,
+		RateLimit: row.RateLimit, Ordered: row.Ordered, Filter: row.Filter, ExtrasSealed: row.ExtrasSealed,
+	})
+}
+
+// sameRequest compares two digests, which are sealed because a request holds secrets.
+func (r Registry) sameRequest(a, b store.Endpoint) bool {
+	first, firstErr := r.Box.Open(a.ID, a.RequestHash)
+	second, secondErr := r.Box.Open(b.ID, b.RequestHash)
+	return firstErr == nil && secondErr == nil && first == second
+}

@@ -1,0 +1,29 @@
+package web
+
+import (
+	"github.com/waybill-project/waybill/internal/access"
+	"github.com/waybill-project/waybill/views"
+)
+
+func (p *portal) showOwnLogin(v visit) error { return v.show(views.OwnLoginPage(v.Page, views.Form{})) }
+
+func (p *portal) changePassword(v visit) error {
+	entry, form := access.Entry{Next: "/me?done=" + string(passwordChanged)}, v.Request().PostForm
+	err := p.tryPassword(v, sessionCookie+" "+v.Person.Email, func() (err error) {
+		entry.Session, err = p.door.ChangePassword(v.ctx, v.Person, form.Get("present_password"), form.Get("password"))
+		return err
+	})
+	if refused, status, ok := formFault(err); ok {
+		return render(v, status, views.OwnLoginPage(v.Page, refused))
+	} else if err != nil {
+		return err
+	}
+	return p.enter(v, sessionCookie, entry)
+}
+
+func (p *portal) logOutEverywhere(v visit) error {
+	if err := p.door.LogOutEverywhere(v.ctx, v.Person); err != nil {
+		return err
+	}
+	return p.logOut(v)
+}
