@@ -82,6 +82,10 @@ func wantSampleLoginsToWork(t *testing.T, url string) {
 	t.Helper()
 	for _, login := range demo.Logins {
 		form := site.NewClient(t, url).Get("/login").Form(`[data-samples] form:has([value="` + login.Email + `"])`)
+		if login.Staff {
+			form.Submit().Follow().Want(200).Form(`form[action="/staff/logout"]`)
+			continue
+		}
 		overview := form.Submit().Follow().Follow().Want(200)
 		if who := overview.Text(".who span"); who != login.Email {
 			t.Errorf("the button for %s logged in %q", login.Email, who)
