@@ -48,8 +48,9 @@ screenshots: test-tools
 	for name in delivery overview endpoint-repaired; do cp bin/screenshots/$$name.png docs/; done
 
 # The long fault test. `make test` has a short run of it.
+SEED := 1
 faults: test-tools
-	go test ./cmd/waybill -count=1 -v -timeout 30m -run ThroughFaults -faults.events 100000 -faults.count 50 -faults.rate 500
+	go test ./cmd/waybill -count=1 -v -timeout 30m -run ThroughFaults -faults.events 100000 -faults.count 50 -faults.rate 500 -faults.seed $(SEED)
 
 # The portal's figures in docs/performance.md.
 bench-pages:

@@ -100,7 +100,7 @@ func BenchmarkNeighbour(b *testing.B) {
 // twenty fails, and logs sizes after each round of 15 s. Retention is seconds
 // instead of days, so autovacuum looks every 5 s instead of every minute:
 //
-//	go test ./cmd/waybill -run '^$' -bench Soak -benchtime 12x -v
+//	go test ./cmd/waybill -run '^$' -bench Soak -benchtime 40x -v
 func BenchmarkSoak(b *testing.B) {
 	var requests atomic.Int64
 	hook := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

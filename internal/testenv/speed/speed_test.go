@@ -3,12 +3,15 @@
 package speed_test
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/base64"
 	"flag"
 	"fmt"
 	mathrand "math/rand/v2"
+	"os/exec"
 	"slices"
+	"syscall"
 	"testing"
 	"time"
 
@@ -135,4 +138,28 @@ func BenchmarkSlowTLS(b *testing.B) {
 		slow.measure(s, to, s.addEndpoints(to.URL, 100, 10))
 	}
 	slow.show("1,000 endpoints over TLS that take 100 ms")
+}
+
+func BenchmarkPruning(b *testing.B) {
+	const stored = 200_000
+	show("Events pruned with their attempts, a second", "%.0f", repeat(func() float64 {
+		s := newServer(b)
+		s.addEndpoints(newSink(b, 0, false).URL, 1, 1)
+		s.store(stored, false)
+		s.stop()
+		worker := exec.CommandContext(b.Context(), s.cmd.Path, "worker")
+		worker.Env = append([]string{"WAYBILL_ATTEMPT_RETENTION=1s", "WAYBILL_EVENT_RETENTION=1s"}, s.cmd.Env...)
+		conn, began := s.connect(), time.Now()
+		must(b, worker.Start())
+		// The newest goes last.
+		for left := true; left; time.Sleep(50 * time.Millisecond) {
+			must(b, conn.QueryRow(b.Context(), "SELECT EXISTS (SELECT FROM events WHERE account_id = 'a0' AND sequence = $1)", stored).Scan(&left))
+			if time.Since(began) > 5*time.Minute {
+				b.Fatal("the pruning has not ended")
+			}
+		}
+		rate := stored / time.Since(began).Seconds()
+		must(b, cmp.Or(worker.Process.Signal(syscall.SIGTERM), worker.Wait()))
+		return rate
+	}))
 }
