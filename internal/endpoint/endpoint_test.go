@@ -9,6 +9,7 @@ import (
 
 	"github.com/waybill-project/waybill/internal/auth"
 	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/envelope"
 	"github.com/waybill-project/waybill/internal/fault"
 	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
@@ -194,5 +195,18 @@ func TestViewerOnlyReadsAndAStrangerFindsNothing(t *testing.T) {
 	wantAnswers(t, r, auth.Scope{}, made.ID, fault.KindNotFound, fault.KindNotFound)
 	if _, _, err := r.Endpoints.Create(t.Context(), viewer, endpoint.Fields{URL: &url}, ""); !fault.Is(err, fault.KindForbidden) {
 		t.Errorf("Create: got %v", err)
+	}
+}
+
+func TestOneEditCanReplaceTheSecretAndMoveAuthorizationIntoTheURL(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t)
+	scope := r.Account("acme")
+	e := r.Endpoint(scope, "https://api.example.com/hooks", endpoint.Fields{Headers: &[]envelope.Header{{Name: "Authorization", Value: "Bearer sample"}}})
+	got, err := r.Endpoints.Update(t.Context(), scope, e.ID, endpoint.Fields{
+		URL: new("https://user:sample@api.example.com/hooks"), Secret: new("the customer's own secret"), Headers: &[]envelope.Header{},
+	})
+	if err != nil || len(got.Headers) != 0 {
+		t.Errorf("the headers are %v: %v", got.Headers, err)
 	}
 }

@@ -66,17 +66,13 @@ func (r Registry) apply(row *store.Endpoint, f Fields) (err error) {
 			return err
 		}
 	}
+	formerSecret := row.SecretSealed
 	if f.Secret != nil && strings.TrimSpace(*f.Secret) != "" {
 		secret, err := signature.ParseSecret(*f.Secret)
 		if err != nil {
 			return err
 		}
-		if sealed := r.reseal(row.ID, row.SecretSealed, secret); !bytes.Equal(sealed, row.SecretSealed) {
-			row.SecretSealed = sealed
-			if err := r.editExtras(row, func(x *envelope.Extras) error { x.OldSecrets = nil; return nil }); err != nil {
-				return err
-			}
-		}
+		row.SecretSealed = r.reseal(row.ID, row.SecretSealed, secret)
 	}
 	if f.RetryPolicy != nil {
 		if row.RetryPolicy, err = policy.Reference(*f.RetryPolicy); err != nil {
@@ -95,7 +91,7 @@ func (r Registry) apply(row *store.Endpoint, f Fields) (err error) {
 		}
 		row.CaptureBytes = int32(*f.CaptureBytes)
 	}
-	if err := r.applyControls(row, f); err != nil {
+	if err := r.applyControls(row, f, !bytes.Equal(formerSecret, row.SecretSealed)); err != nil {
 		return err
 	}
 	if f.Status != nil {
@@ -106,7 +102,7 @@ func (r Registry) apply(row *store.Endpoint, f Fields) (err error) {
 	return nil
 }
 
-func (r Registry) applyControls(row *store.Endpoint, f Fields) (err error) {
+func (r Registry) applyControls(row *store.Endpoint, f Fields, secretReplaced bool) (err error) {
 	if f.RateLimit != nil {
 		if *f.RateLimit < 0 || *f.RateLimit > highestRateLimit {
 			return fault.Invalid("rate_limit_per_second", "must be a whole number between 1 and %d, or empty for no limit", highestRateLimit)
@@ -122,6 +118,9 @@ func (r Registry) applyControls(row *store.Endpoint, f Fields) (err error) {
 		}
 	}
 	return r.editExtras(row, func(x *envelope.Extras) (err error) {
+		if secretReplaced {
+			x.OldSecrets = nil
+		}
 		if f.Headers != nil {
 			x.Headers, err = cleanHeaders(*f.Headers, x.Headers)
 		}
