@@ -89,13 +89,13 @@ func runProcfile(t *testing.T, clone string) {
 		t.Fatalf("the release exited with %d", code)
 	}
 	all, hook := runner("web", "worker"), rig.NewReceiver(t)
-	address := all.await(&all.stdout, `serving the portal.*address\W+(127\.0\.0\.1:\d+)\D`)[0]
-	operator := site.NewClient(t, "http://"+address).WithKey(rig.APIKey)
+	portal := all.urlIn(&all.stdout)
+	operator := site.NewClient(t, portal).WithKey(rig.APIKey)
 	operator.Do("PUT", acme, `{"name": "Acme"}`).Want(201)
 	added := site.JSON[endpointJSON](operator.Do("POST", acme+"/endpoints", `{"url": "`+hook.URL+`"}`).Want(201))
 	operator.Do("POST", acme+"/events", `{"type": "invoice.paid", "payload": 1}`).Want(202)
 	site.WantSigned(t, hook.Wait(1)[0], added.Secret, "1")
-	site.NewClient(t, "http://"+address).Get("/login").Want(200)
+	site.NewClient(t, portal).Get("/login").Want(200)
 }
 
 // cloneWorkingTree commits the project's files, saved or not, to a new

@@ -158,5 +158,11 @@ func (p *process) await(on *output, pattern string) (groups []string) {
 // url waits until the process serves HTTP, and says where.
 func (p *process) url() string {
 	p.t.Helper()
-	return "http://" + p.await(&p.stderr, `serving the portal.*address\W+(127\.0\.0\.1:\d+)\D`)[0]
+	return p.urlIn(&p.stderr)
+}
+
+// urlIn is url for a process that logs to another output.
+func (p *process) urlIn(log *output) string {
+	p.t.Helper()
+	return "http://" + p.await(log, `serving the portal.*address\W+(127\.0\.0\.1:\d+)\D`)[0]
 }

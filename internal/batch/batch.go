@@ -1,6 +1,6 @@
 // Package batch commits the work of many goroutines in one transaction. A group
 // is whatever arrived during the commit before it, so an idle system adds no
-// delay and a busy one shares its statements and its fsyncs.
+// delay. A busy one waits a moment for its group to fill, and shares its fsyncs.
 package batch
 
 import (

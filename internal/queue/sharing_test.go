@@ -76,7 +76,7 @@ func TestHangingReceiverWithABacklogHoldsUpNobodyElse(t *testing.T) {
 	s.wantRequests(32)
 }
 
-func TestWideEndpointsThatHangLeaveRoomForAnotherOfTheirAccount(t *testing.T) {
+func TestWideEndpointsThatHangLeaveRoomInTheirAccountAndOutside(t *testing.T) {
 	s := newScene(t, 1, never, rig.Hang)
 	_, _, err := policy.Put(t.Context(), s.DB, s.Operator, "own", policy.Spec{DelaysSeconds: []float64{never}, MaxAttempts: 1, TimeoutSeconds: new(60.0)})
 	s.Must(err)
@@ -89,6 +89,10 @@ func TestWideEndpointsThatHangLeaveRoomForAnotherOfTheirAccount(t *testing.T) {
 	s.StartWorker()
 	s.receiver.Wait(255) // half of the account's 512, in five equal shares
 	time.Sleep(quiet)    // they would have taken every slot by now
+
+	other := s.Account("other")
+	s.Endpoint(other, rig.NewReceiver(t).URL)
+	wantStory(t, s.WaitAttempts(other, s.PublishOne(other), 1), "delivered: 1/10 200")
 
 	calm := rig.NewReceiver(t)
 	s.Endpoint(s.scope, calm.URL)

@@ -97,32 +97,33 @@ func Count(ctx context.Context, db *store.DB, scope auth.Scope, endpointID strin
 	return preview, err
 }
 
+// prepare checks a request from a caller who means to start it.
+func (r Request) prepare(ctx context.Context, q *store.Queries, scope auth.Scope, endpointID string) (to store.Endpoint, p plan, err error) {
+	to, err = q.GetDestination(ctx, store.GetDestinationParams{AccountID: scope.Account(), ID: endpointID})
+	if err := cmp.Or(store.Missing(err, "endpoint", endpointID), scope.Require(auth.Replay)); err != nil {
+		return to, p, err
+	}
+	now, err := q.Now(ctx)
+	if err != nil {
+		return to, p, err
+	}
+	p, err = r.check(scope, endpointID, now)
+	return to, p, err
+}
+
 // Check refuses what Start would, but for an endpoint that is paused or disabled.
 func Check(ctx context.Context, db *store.DB, scope auth.Scope, endpointID string, request Request) error {
-	return db.Write(ctx, func(q *store.Queries) error {
-		_, lockErr := endpoint.Lock(ctx, q, scope, endpointID, auth.Replay)
-		now, nowErr := q.Now(ctx)
-		_, err := request.check(scope, endpointID, now)
-		if err := cmp.Or(lockErr, nowErr, err); err != nil {
-			return err
-		}
-		return refuseSecond(ctx, q, endpointID)
-	})
+	if _, _, err := request.prepare(ctx, db.Queries, scope, endpointID); err != nil {
+		return err
+	}
+	return refuseSecond(ctx, db.Queries, endpointID)
 }
 
 // Start begins a recovery of an endpoint or a callback host.
 func Start(ctx context.Context, db *store.DB, wake func(endpointIDs ...string), scope auth.Scope, endpointID string, request Request) (Recovery, error) {
 	recoveryID := id.Recovery.New()
 	err := db.Write(ctx, func(q *store.Queries) error {
-		to, err := q.GetDestination(ctx, store.GetDestinationParams{AccountID: scope.Account(), ID: endpointID})
-		if err := cmp.Or(store.Missing(err, "endpoint", endpointID), scope.Require(auth.Replay)); err != nil {
-			return err
-		}
-		now, err := q.Now(ctx)
-		if err != nil {
-			return err
-		}
-		p, err := request.check(scope, endpointID, now)
+		to, p, err := request.prepare(ctx, q, scope, endpointID)
 		if err != nil {
 			return err
 		}

@@ -108,23 +108,28 @@ func (q *Queries) GetRateUse(ctx context.Context, endpointID string) (GetRateUse
 }
 
 const listEndpointsWithLines = `-- name: ListEndpointsWithLines :many
-SELECT e.id FROM endpoints e
+SELECT e.id, (e.ordered AND e.status = 'active')::boolean AS in_use FROM endpoints e
 WHERE e.status <> 'paused' AND EXISTS (SELECT FROM owed_sends p WHERE p.endpoint_id = e.id AND p.parked_due_at IS NOT NULL)
 `
 
-func (q *Queries) ListEndpointsWithLines(ctx context.Context) ([]string, error) {
+type ListEndpointsWithLinesRow struct {
+	ID    string
+	InUse bool
+}
+
+func (q *Queries) ListEndpointsWithLines(ctx context.Context) ([]ListEndpointsWithLinesRow, error) {
 	rows, err := q.db.Query(ctx, listEndpointsWithLines)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	var items []string
+	var items []ListEndpointsWithLinesRow
 	for rows.Next() {
-		var id string
-		if err := rows.Scan(&id); err != nil {
+		var i ListEndpointsWithLinesRow
+		if err := rows.Scan(&i.ID, &i.InUse); err != nil {
 			return nil, err
 		}
-		items = append(items, id)
+		items = append(items, i)
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err

@@ -42,11 +42,13 @@ func (u Upkeep) lanes() [][]job {
 // moveLines moves a line whose front went without a result, as when retention
 // removed it, and ends one whose endpoint no longer has any.
 func (u Upkeep) moveLines(ctx context.Context) error {
-	waiting, err := u.DB.ListEndpointsWithLines(ctx)
-	for _, id := range waiting {
-		err = cmp.Or(err, endpoint.Settle(ctx, u.DB, id))
+	lines, err := u.DB.ListEndpointsWithLines(ctx)
+	for _, line := range lines {
+		if !line.InUse {
+			err = cmp.Or(err, endpoint.Settle(ctx, u.DB, line.ID))
+		}
+		u.Wake(line.ID)
 	}
-	u.Wake(waiting...)
 	return err
 }
 

@@ -45,5 +45,5 @@ WHERE id = ANY(ARRAY(
     ORDER BY p.sequence LIMIT @row_limit));
 
 -- name: ListEndpointsWithLines :many
-SELECT e.id FROM endpoints e
+SELECT e.id, (e.ordered AND e.status = 'active')::boolean AS in_use FROM endpoints e
 WHERE e.status <> 'paused' AND EXISTS (SELECT FROM owed_sends p WHERE p.endpoint_id = e.id AND p.parked_due_at IS NOT NULL);
