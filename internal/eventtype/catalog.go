@@ -6,9 +6,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/waybill-project/waybill/internal/base/fair"
 	"github.com/waybill-project/waybill/internal/base/input"
 	"github.com/waybill-project/waybill/internal/base/keyset"
 	"github.com/waybill-project/waybill/internal/delivery/retrypolicy"
+	"github.com/waybill-project/waybill/internal/eventtype/schema"
 	"github.com/waybill-project/waybill/internal/identity/audit"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/store"
@@ -19,6 +21,16 @@ const (
 	maxExampleBytes     = 64 << 10
 )
 
+// Validation says what becomes of a publish whose payload does not fit its type's schema.
+type Validation string
+
+// The kinds of validation. Warn is the default.
+const (
+	Off    Validation = "off"
+	Warn   Validation = "warn"
+	Reject Validation = "reject"
+)
+
 // Entry is one event type.
 type Entry struct {
 	Name, Description string
@@ -27,6 +39,13 @@ type Entry struct {
 	// RetryPolicy holds for endpoints that name none. It may be nil.
 	RetryPolicy *string
 	CreatedAt   time.Time
+	// Schema is a JSON Schema for the payload, or nil.
+	Schema     []byte
+	Validation Validation
+}
+
+func entryOf(row store.EventType) Entry {
+	return Entry{row.Name, row.Description, row.Example, row.RetryPolicy, row.CreatedAt, row.Schema, Validation(row.Validation)}
 }
 
 // Spec is an entry as the operator writes it.
@@ -34,6 +53,10 @@ type Spec struct {
 	Description string
 	Example     []byte
 	RetryPolicy string
+	// Schema is left alone if empty, and removed by the JSON text null.
+	Schema []byte
+	// Validation is left alone if empty.
+	Validation Validation
 }
 
 func (s Spec) clean(name string) (row store.PutEventTypeParams, err error) {
@@ -49,6 +72,16 @@ func (s Spec) clean(name string) (row store.PutEventTypeParams, err error) {
 		}
 		row.Example = s.Example
 	}
+	if row.KeepSchema = len(s.Schema) == 0; !row.KeepSchema && string(s.Schema) != "null" {
+		row.Schema = s.Schema
+	}
+	if s.Validation != "" {
+		validation, err := input.Choice("validation", string(s.Validation), Off, Warn, Reject)
+		if err != nil {
+			return row, err
+		}
+		row.Validation = new(string(validation))
+	}
 	row.RetryPolicy, err = retrypolicy.Reference(s.RetryPolicy)
 	return row, err
 }
@@ -62,10 +95,18 @@ func Put(ctx context.Context, db *store.DB, op auth.Operator, name string, spec 
 	if err != nil {
 		return Entry{}, false, err
 	}
+	if params.Schema != nil {
+		if _, err := compile(ctx, params.Schema); err != nil {
+			return Entry{}, false, err
+		}
+	}
 	var row store.PutEventTypeRow
-	err = audit.Operate(ctx, db, op, audit.Note{Action: audit.SavedEventType, SubjectName: params.Name}, func(q *store.Queries) (err error) {
-		row, err = q.PutEventType(ctx, params)
-		return err
+	err = db.Write(ctx, func(q *store.Queries) (err error) {
+		if row, err = q.PutEventType(ctx, params); err != nil {
+			return err
+		}
+		note := audit.Note{Action: audit.SavedEventType, SubjectName: params.Name, Detail: schemaDetail(row.EventType, params.KeepSchema)}
+		return audit.RecordAs(ctx, q, op.Who(), "", note)
 	})
 	if store.Violates(err, "event_types_retry_policy_fkey") {
 		return Entry{}, false, retrypolicy.Unknown(*params.RetryPolicy)
@@ -73,23 +114,43 @@ func Put(ctx context.Context, db *store.DB, op auth.Operator, name string, spec 
 	if err != nil {
 		return Entry{}, false, fmt.Errorf("saving event type %q: %w", params.Name, err)
 	}
-	return Entry(row.EventType), row.Created, nil
+	return entryOf(row.EventType), row.Created, nil
+}
+
+// schemaDetail names a schema by its digest, so that the audit log shows when it changed.
+func schemaDetail(saved store.EventType, kept bool) string {
+	switch {
+	case saved.Schema != nil:
+		return fmt.Sprintf("Schema %.4x, with validation set to %s", saved.SchemaDigest, saved.Validation)
+	case kept:
+		return ""
+	}
+	return "Without a schema"
+}
+
+// compile takes its turn at the cores, as the account that ctx is charged to.
+func compile(ctx context.Context, text []byte) (compiled *schema.Schema, err error) {
+	err = fair.Compute(ctx, fair.AccountOf(ctx), func() (err error) {
+		compiled, err = schema.Load(text)
+		return err
+	})
+	return compiled, err
 }
 
 // Get returns an entry, by its name in any letter case.
 func Get(ctx context.Context, db *store.DB, name string) (Entry, error) {
 	row, err := db.GetEventType(ctx, strings.TrimSpace(name))
-	return Entry(row), store.Missing(err, "event type", name)
+	return entryOf(row), store.Missing(err, "event type", name)
 }
 
 // List pages through the entries.
 func List(ctx context.Context, db *store.DB, page keyset.Request) (keyset.Page[Entry], error) {
 	return keyset.Fetch(page, func(w keyset.Window) ([]store.EventType, error) {
 		return db.ListEventTypes(ctx, store.ListEventTypesParams{BeforeTime: w.Before.Time(), BeforeID: w.Before.ID, RowLimit: w.Rows()})
-	}, func(row store.EventType) (Entry, keyset.Key) { return Entry(row), keyset.At(row.CreatedAt, row.Name) })
+	}, func(row store.EventType) (Entry, keyset.Key) { return entryOf(row), keyset.At(row.CreatedAt, row.Name) })
 }
 
-// Index lists every entry by name, without its example.
+// Index lists every entry by name, without its example or schema.
 func Index(ctx context.Context, db *store.DB) ([]Entry, error) {
 	rows, err := db.ListEventTypeNames(ctx)
 	if err != nil {

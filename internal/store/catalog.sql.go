@@ -22,7 +22,7 @@ func (q *Queries) DeleteEventType(ctx context.Context, name string) (string, err
 }
 
 const getEventType = `-- name: GetEventType :one
-SELECT name, description, example, retry_policy, created_at FROM event_types WHERE lower(name) = lower($1)
+SELECT name, description, example, retry_policy, created_at, schema, schema_digest, validation FROM event_types WHERE lower(name) = lower($1)
 `
 
 func (q *Queries) GetEventType(ctx context.Context, name string) (EventType, error) {
@@ -34,6 +34,9 @@ func (q *Queries) GetEventType(ctx context.Context, name string) (EventType, err
 		&i.Example,
 		&i.RetryPolicy,
 		&i.CreatedAt,
+		&i.Schema,
+		&i.SchemaDigest,
+		&i.Validation,
 	)
 	return i, err
 }
@@ -69,7 +72,7 @@ func (q *Queries) ListEventTypeNames(ctx context.Context) ([]ListEventTypeNamesR
 }
 
 const listEventTypes = `-- name: ListEventTypes :many
-SELECT name, description, example, retry_policy, created_at FROM event_types
+SELECT name, description, example, retry_policy, created_at, schema, schema_digest, validation FROM event_types
 WHERE (created_at, name) < ($1::timestamptz, $2::text)
 ORDER BY created_at DESC, name DESC
 LIMIT $3
@@ -96,6 +99,9 @@ func (q *Queries) ListEventTypes(ctx context.Context, arg ListEventTypesParams) 
 			&i.Example,
 			&i.RetryPolicy,
 			&i.CreatedAt,
+			&i.Schema,
+			&i.SchemaDigest,
+			&i.Validation,
 		); err != nil {
 			return nil, err
 		}
@@ -147,10 +153,13 @@ func (q *Queries) ListKnownEventTypes(ctx context.Context, arg ListKnownEventTyp
 }
 
 const putEventType = `-- name: PutEventType :one
-INSERT INTO event_types (name, description, example, retry_policy) VALUES ($1, $2, $3, $4)
+INSERT INTO event_types (name, description, example, retry_policy, schema, validation)
+VALUES ($1, $2, $3, $4, $5, coalesce($6::text, 'warn'))
 ON CONFLICT (lower(name)) DO UPDATE
-    SET name = excluded.name, description = excluded.description, example = excluded.example, retry_policy = excluded.retry_policy
-RETURNING event_types.name, event_types.description, event_types.example, event_types.retry_policy, event_types.created_at, (created_at = now())::boolean AS created
+    SET name = excluded.name, description = excluded.description, example = excluded.example, retry_policy = excluded.retry_policy,
+        schema = CASE WHEN $7::boolean THEN event_types.schema ELSE excluded.schema END,
+        validation = coalesce($6::text, event_types.validation)
+RETURNING event_types.name, event_types.description, event_types.example, event_types.retry_policy, event_types.created_at, event_types.schema, event_types.schema_digest, event_types.validation, (created_at = now())::boolean AS created
 `
 
 type PutEventTypeParams struct {
@@ -158,6 +167,9 @@ type PutEventTypeParams struct {
 	Description string
 	Example     []byte
 	RetryPolicy *string
+	Schema      []byte
+	Validation  *string
+	KeepSchema  bool
 }
 
 type PutEventTypeRow struct {
@@ -171,6 +183,9 @@ func (q *Queries) PutEventType(ctx context.Context, arg PutEventTypeParams) (Put
 		arg.Description,
 		arg.Example,
 		arg.RetryPolicy,
+		arg.Schema,
+		arg.Validation,
+		arg.KeepSchema,
 	)
 	var i PutEventTypeRow
 	err := row.Scan(
@@ -179,6 +194,9 @@ func (q *Queries) PutEventType(ctx context.Context, arg PutEventTypeParams) (Put
 		&i.EventType.Example,
 		&i.EventType.RetryPolicy,
 		&i.EventType.CreatedAt,
+		&i.EventType.Schema,
+		&i.EventType.SchemaDigest,
+		&i.EventType.Validation,
 		&i.Created,
 	)
 	return i, err

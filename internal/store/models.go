@@ -179,11 +179,14 @@ type Event struct {
 }
 
 type EventType struct {
-	Name        string
-	Description string
-	Example     []byte
-	RetryPolicy *string
-	CreatedAt   time.Time
+	Name         string
+	Description  string
+	Example      []byte
+	RetryPolicy  *string
+	CreatedAt    time.Time
+	Schema       []byte
+	SchemaDigest []byte
+	Validation   string
 }
 
 type FleetHour struct {

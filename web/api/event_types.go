@@ -16,10 +16,12 @@ type EventType struct {
 	Example     json.RawMessage `json:"example"`
 	RetryPolicy *string         `json:"retry_policy"`
 	CreatedAt   timestamp       `json:"created_at"`
+	Schema      json.RawMessage `json:"schema" doc:"The payload's JSON Schema, or null"`
+	Validation  string          `json:"validation" enum:"off,warn,reject"`
 }
 
 func fromEventType(e eventtype.Entry) EventType {
-	return EventType{e.Name, e.Description, e.Example, e.RetryPolicy, timestamp(e.CreatedAt)}
+	return EventType{e.Name, e.Description, e.Example, e.RetryPolicy, timestamp(e.CreatedAt), e.Schema, string(e.Validation)}
 }
 
 // EventTypeRequest creates or replaces an event type.
@@ -27,6 +29,8 @@ type EventTypeRequest struct {
 	Description string          `json:"description,omitempty"`
 	Example     json.RawMessage `json:"example,omitempty" doc:"A payload of up to 64 KiB"`
 	RetryPolicy string          `json:"retry_policy,omitempty" doc:"Holds for endpoints that name no policy"`
+	Schema      json.RawMessage `json:"schema,omitempty" doc:"A JSON Schema of up to 128 KiB for the payload, which refers to nothing outside itself. Left alone if absent; null removes it"`
+	Validation  string          `json:"validation,omitempty" doc:"What becomes of a payload that does not fit: off, warn (the default: deliver it, and tell staff) or reject. Left alone if absent"`
 }
 
 func (a *api) eventTypes() {
@@ -37,6 +41,7 @@ func (a *api) eventTypes() {
 		}) (*putReply[EventType], error) {
 			entry, created, err := eventtype.Put(ctx, a.DB, op, in.Name, eventtype.Spec{
 				Description: in.Body.Description, Example: in.Body.Example, RetryPolicy: in.Body.RetryPolicy,
+				Schema: in.Body.Schema, Validation: eventtype.Validation(in.Body.Validation),
 			})
 			return put(fromEventType(entry), created), err
 		})

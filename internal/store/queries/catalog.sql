@@ -1,7 +1,10 @@
 -- name: PutEventType :one
-INSERT INTO event_types (name, description, example, retry_policy) VALUES (@name, @description, @example, @retry_policy)
+INSERT INTO event_types (name, description, example, retry_policy, schema, validation)
+VALUES (@name, @description, @example, @retry_policy, @schema, coalesce(sqlc.narg(validation)::text, 'warn'))
 ON CONFLICT (lower(name)) DO UPDATE
-    SET name = excluded.name, description = excluded.description, example = excluded.example, retry_policy = excluded.retry_policy
+    SET name = excluded.name, description = excluded.description, example = excluded.example, retry_policy = excluded.retry_policy,
+        schema = CASE WHEN @keep_schema::boolean THEN event_types.schema ELSE excluded.schema END,
+        validation = coalesce(sqlc.narg(validation)::text, event_types.validation)
 RETURNING sqlc.embed(event_types), (created_at = now())::boolean AS created;
 
 -- name: GetEventType :one
