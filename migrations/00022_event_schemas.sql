@@ -79,6 +79,17 @@ CREATE TABLE IF NOT EXISTS published_types (
     PRIMARY KEY (day, name)
 ) WITH (fillfactor = 50);
 
+-- The same rejections by account, so that staff can tell why a customer got nothing.
+CREATE TABLE IF NOT EXISTS rejected_publishes (
+    account_id text COLLATE "C" NOT NULL REFERENCES accounts ON DELETE CASCADE,
+    day        timestamptz NOT NULL,
+    event_type text NOT NULL,
+    rejections bigint NOT NULL,
+    last_at    timestamptz NOT NULL,
+    PRIMARY KEY (account_id, day, event_type)
+);
+CREATE INDEX IF NOT EXISTS rejected_publishes_by_day ON rejected_publishes (day);
+
 -- Runs as fold_counts takes rows from count_log. A publisher that puts ids in its types would
 -- add names without end, so a day takes no more from outside the catalogue once it has 2,000.
 -- +goose StatementBegin
@@ -105,6 +116,11 @@ BEGIN
     ON CONFLICT (day, name) DO UPDATE SET events = p.events + excluded.events, mismatches = p.mismatches + excluded.mismatches,
         rejections = p.rejections + excluded.rejections, last_at = greatest(p.last_at, excluded.last_at),
         last_unfit_at = greatest(p.last_unfit_at, excluded.last_unfit_at);
+
+    INSERT INTO rejected_publishes AS r
+    SELECT t.account_id, date_bin('1 day', t.first_at, 'epoch'), lower(t.event_type), sum(t.rejections), max(t.last_at)
+    FROM taken t WHERE t.rejections > 0 GROUP BY 1, 2, 3 HAVING (SELECT NOT a.deleting FROM accounts a WHERE a.id = t.account_id)
+    ON CONFLICT (account_id, day, event_type) DO UPDATE SET rejections = r.rejections + excluded.rejections, last_at = greatest(r.last_at, excluded.last_at);
     RETURN NULL;
 END
 $$;

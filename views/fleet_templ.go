@@ -47,7 +47,7 @@ func fleetLayout(p Page, title, path string, refresh refreshSeconds) templ.Compo
 		ctx = templ.InitializeContext(ctx)
 		templ_7745c5c3_Var1 := templ.GetChildren(ctx)
 		ctx = templ.ClearChildren(ctx)
-		pages := []option{{"fleet", "Overview"}, {"deliveries", "Deliveries"}, {"holds", "Holds"}}
+		pages := []option{{"fleet", "Overview"}, {"deliveries", "Deliveries"}, {"event-types", "Event types"}, {"holds", "Holds"}}
 		if p.Staff.Is(auth.Admin) {
 			pages = append(pages, option{"bulk-actions", "Bulk actions"}, option{"usage", "Usage"})
 		}

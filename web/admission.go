@@ -28,6 +28,9 @@ var pageSizes = map[string]admit.Size{
 	"/a/:account/deliveries/:id":      admit.OnePayload,
 	"/a/:account/deliveries/:id/body": admit.OnePayload,
 	"/staff/accounts/:account":        admit.OnePayload,
+
+	"/a/:account/event-types":              admit.OnePayload,
+	"/a/:account/event-types/openapi.json": admit.Page,
 }
 
 // beginExchange comes first, so that every reply has a write deadline.

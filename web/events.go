@@ -1,12 +1,10 @@
 package web
 
 import (
-	"cmp"
 	"net/http"
 	"net/url"
 	"strings"
 
-	"github.com/waybill-project/waybill/internal/eventtype"
 	"github.com/waybill-project/waybill/internal/report/diagnosis"
 	"github.com/waybill-project/waybill/internal/report/history"
 	"github.com/waybill-project/waybill/views"
@@ -79,20 +77,4 @@ func (p *portal) downloadPayload(req request) error {
 	}
 	req.Response().Header().Set("Content-Disposition", `attachment; filename="`+event.ID+`.json"`)
 	return req.Blob(http.StatusOK, "application/json", event.Payload)
-}
-
-func (p *portal) listEventTypes(req request) (err error) {
-	var c views.Catalog
-	if c.Index, err = eventtype.Index(req.ctx, p.DB); err != nil {
-		return err
-	}
-	if len(c.Index) > 0 {
-		if c.Open, err = eventtype.Get(req.ctx, p.DB, cmp.Or(req.QueryParam("name"), c.Index[0].Name)); err != nil {
-			return err
-		}
-	}
-	if c.Endpoints, err = p.endpoints.All(req.ctx, req.Scope); err != nil {
-		return err
-	}
-	return req.show(views.CatalogPage(req.Page, c))
 }

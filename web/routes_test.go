@@ -112,6 +112,11 @@ var rules = map[string]rule{
 	"GET /a/:account/usage":                             {viewer, 200, ""},
 	"GET /a/:account/usage/export":                      {viewer, 200, ""},
 
+	"GET /staff/event-types":                                 {supportStaff, 200, ""},
+	"GET /a/:account/event-types/openapi.json":               {viewer, 200, ""},
+	"GET /api/v1/accounts/:account/event-types/openapi.json": {viewer, 200, ""},
+	"GET /api/v1/published-types":                            {operator, 200, ""},
+
 	"GET /api/v1/holds":                                   {operator, 200, ""},
 	"PUT /api/v1/holds/:name":                             {operator, 200, `{"reason": "{new}", "event_types": ["{new}-held"]}`},
 	"DELETE /api/v1/holds/:name":                          {operator, 204, ""},

@@ -156,6 +156,7 @@ func (v tour) customerScreens(endpoints map[string]string) {
 	v.visit("events-found", home+"/events?q=10042")
 	v.visit("events-not-found", home+"/events?q=77710482")
 	v.visit("event-types", home+"/event-types")
+	v.visit("event-type-fields", home+"/event-types?name=invoice.paid")
 	v.visit("schedule", home+"/schedule?down=45")
 	v.visit("docs", home+"/docs")
 	v.visit("api", home+"/api")
@@ -231,6 +232,7 @@ func (v tour) dashboard(url string) {
 func (v tour) fleetScreens() {
 	v.visit("fleet", "/staff/fleet")
 	v.visit("fleet-deliveries", "/staff/deliveries?state=retrying")
+	v.visit("fleet-event-types", "/staff/event-types")
 	v.Go(v.base + "/staff/holds")
 	for field, value := range map[string]string{"#name": "sample", "#reason": "A sample", "#accounts": "sample-newcomer", "#notice": "This is a sample notice."} {
 		v.Fill(field, value)

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/waybill-project/waybill/internal/base/fair"
 	"github.com/waybill-project/waybill/internal/base/input"
 	"github.com/waybill-project/waybill/internal/base/keyset"
 	"github.com/waybill-project/waybill/internal/delivery/retrypolicy"
@@ -96,7 +95,7 @@ func Put(ctx context.Context, db *store.DB, op auth.Operator, name string, spec 
 		return Entry{}, false, err
 	}
 	if params.Schema != nil {
-		if _, err := compile(ctx, params.Schema); err != nil {
+		if err := withSchema(ctx, params.Schema, func(*schema.Schema) {}); err != nil {
 			return Entry{}, false, err
 		}
 	}
@@ -126,15 +125,6 @@ func schemaDetail(saved store.EventType, kept bool) string {
 		return ""
 	}
 	return "Without a schema"
-}
-
-// compile takes its turn at the cores, as the account that ctx is charged to.
-func compile(ctx context.Context, text []byte) (compiled *schema.Schema, err error) {
-	err = fair.Compute(ctx, fair.AccountOf(ctx), func() (err error) {
-		compiled, err = schema.Load(text)
-		return err
-	})
-	return compiled, err
 }
 
 // Get returns an entry, by its name in any letter case.

@@ -48,6 +48,17 @@ func FindUnknown(ctx context.Context, db *store.DB, scope auth.Scope, subscripti
 	return unknown, nil
 }
 
+// Meant returns the name in the catalogue that is spelled nearly the same as a published one, or "".
+func Meant(published string, catalog []Entry) (meant string) {
+	fewest := maxTypos + 1
+	for _, entry := range catalog {
+		if typos := typosBetween(strings.ToLower(published), strings.ToLower(entry.Name)); typos < fewest {
+			meant, fewest = entry.Name, typos
+		}
+	}
+	return meant
+}
+
 // Family is the wildcard for a name's first part: invoice.* for invoice.paid. It is empty for a name in one part.
 func Family(name string) string {
 	if end := strings.IndexAny(name, separators); end >= 0 {
@@ -65,14 +76,22 @@ func nearest(pattern string, known []string) (meant string) {
 		if strings.HasSuffix(pattern, "*") {
 			name = Family(name)
 		}
-		if max(len(name)-len(pattern), len(pattern)-len(name)) >= fewest {
-			continue
-		}
-		if typos := editDistance(pattern, name); typos < fewest && typos < len(pattern)/2 {
+		if typos := typosBetween(pattern, name); typos < fewest {
 			meant, fewest = name, typos
 		}
 	}
 	return meant
+}
+
+// typosBetween is more than maxTypos if what was typed cannot be taken for the name.
+func typosBetween(typed, name string) int {
+	if max(len(name)-len(typed), len(typed)-len(name)) > maxTypos {
+		return maxTypos + 1
+	}
+	if typos := editDistance(typed, name); typos < len(typed)/2 {
+		return typos
+	}
+	return maxTypos + 1
 }
 
 // editDistance counts the bytes that must be added, removed or replaced to turn a into b.

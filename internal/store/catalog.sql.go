@@ -152,6 +152,39 @@ func (q *Queries) ListKnownEventTypes(ctx context.Context, arg ListKnownEventTyp
 	return items, nil
 }
 
+const listNamedEventTypes = `-- name: ListNamedEventTypes :many
+SELECT name, description, example, retry_policy, created_at, schema, schema_digest, validation FROM event_types WHERE lower(name) = ANY(ARRAY(SELECT lower(n) FROM unnest($1::text[]) n)) ORDER BY lower(name)
+`
+
+func (q *Queries) ListNamedEventTypes(ctx context.Context, names []string) ([]EventType, error) {
+	rows, err := q.db.Query(ctx, listNamedEventTypes, names)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []EventType
+	for rows.Next() {
+		var i EventType
+		if err := rows.Scan(
+			&i.Name,
+			&i.Description,
+			&i.Example,
+			&i.RetryPolicy,
+			&i.CreatedAt,
+			&i.Schema,
+			&i.SchemaDigest,
+			&i.Validation,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const putEventType = `-- name: PutEventType :one
 INSERT INTO event_types (name, description, example, retry_policy, schema, validation)
 VALUES ($1, $2, $3, $4, $5, coalesce($6::text, 'warn'))

@@ -486,6 +486,8 @@ func (q *Queries) OpenFleetIncident(ctx context.Context, arg OpenFleetIncidentPa
 const pruneFleetCounts = `-- name: PruneFleetCounts :exec
 WITH hours AS (DELETE FROM fleet_hours WHERE hour < now() - interval '4 days'),
 failed AS (DELETE FROM fleet_failures WHERE day < now() - interval '4 days'),
+types AS (DELETE FROM published_types WHERE day < now() - interval '8 days'),
+rejected AS (DELETE FROM rejected_publishes WHERE day < now() - interval '8 days'),
 incidents AS (DELETE FROM fleet_incidents WHERE ended_at < now() - interval '30 days')
 DELETE FROM recent_failures WHERE last_at < now() - interval '1 day'
 `

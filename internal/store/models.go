@@ -291,6 +291,14 @@ type RetryPolicyVersion struct {
 	TimeoutMs       int64
 }
 
+type SchemaMismatch struct {
+	EventID   string
+	AccountID string
+	EventType string
+	Problem   string
+	CreatedAt time.Time
+}
+
 type SecondFactor struct {
 	ID             string
 	UserID         *string

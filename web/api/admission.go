@@ -24,6 +24,8 @@ var replySizes = map[string]admit.Size{
 	"withdrawEvent":   admit.OnePayload,
 	"erasePayload":    admit.OnePayload,
 	"getEvent":        admit.OnePayload,
+
+	"getWebhooksDocument": admit.Page,
 }
 
 // admit waits for a request's turn. It runs after the checks of the caller's key.

@@ -69,6 +69,7 @@ func Mount(e *echo.Echo, config Config) *huma.OpenAPI {
 	a.deliveries()
 	a.policies()
 	a.eventTypes()
+	a.schemas()
 	a.keys()
 	a.recoveries()
 	a.filters()

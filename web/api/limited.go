@@ -16,6 +16,7 @@ var insideAccounts = []string{
 	"listEvents", "getEvent", "readFeed", "listDeliveries", "getDelivery", "getDeliveryBody", "replayDelivery", "skipDelivery",
 	"recoverEndpoint", "listRecoveries", "getRecovery", "cancelRecovery", "getAccountUsage",
 	"listEventTypes", "getEventType", "listRetryPolicies", "getRetryPolicy",
+	"getWebhooksDocument",
 }
 
 func checkLimit(limit auth.Limit, operationID string) error {

@@ -140,6 +140,7 @@ func (d *Demo) addAccounts(ctx context.Context) error {
 // every state from the start, and then one every liveInterval until ctx ends.
 func (d *Demo) Trickle(ctx context.Context) error {
 	d.publish(publish.Event{Type: "report.ready", Payload: []byte(samplePrefix + `,"report":7}`), CallbackURL: d.receivers.url + "/reports/7"})
+	d.publishMistakes()
 	ticks := time.NewTicker(time.Second)
 	defer ticks.Stop()
 	for elapsed := time.Duration(0); ; elapsed += time.Second {

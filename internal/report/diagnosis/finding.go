@@ -67,6 +67,12 @@ const (
 	Summary   Kind = "summary"
 )
 
+// The findings about payloads and their schemas. Only staff see them.
+const (
+	SchemaMismatch Kind = "schema_mismatch"
+	SchemaRejected Kind = "schema_rejected"
+)
+
 // Verdict says whose problem it is. It is empty for an endpoint that has none.
 type Verdict string
 

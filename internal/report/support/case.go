@@ -38,6 +38,8 @@ type Case struct {
 	Event *history.EventTrace
 	// Findings come the most pressing first. There is always one.
 	Findings []diagnosis.Finding
+	// Unfit is about payloads that did not fit their schemas. It is for staff, so the reply leaves it out.
+	Unfit []diagnosis.Finding
 }
 
 // Gather reads the evidence about an account, or about the event, delivery or
@@ -87,7 +89,19 @@ func Gather(ctx context.Context, endpoints endpoint.Registry, by auth.Staff, sco
 	if c.Late = c.Queue.LateEndpoints; c.Event == nil {
 		c.Findings = c.Evidence.Findings()
 	}
+	if err := c.addUnfit(ctx, db, scope); err != nil {
+		return c, err
+	}
 	return c, audit.RecordView(ctx, db, scope, audit.Note{Action: audit.Inspected, SubjectID: by.ID()})
+}
+
+func (c *Case) addUnfit(ctx context.Context, db *store.DB, scope auth.Scope) (err error) {
+	if c.Event != nil {
+		c.Unfit, err = diagnosis.OfPayload(ctx, db, scope, c.Event.ID)
+		return err
+	}
+	c.Unfit, err = diagnosis.OfPayloads(ctx, db, scope, c.Now.Add(-health.Window))
+	return err
 }
 
 // unlessDeleted returns the endpoint, or none if it was deleted. It still has its deliveries then.

@@ -19,6 +19,9 @@ LIMIT @row_limit;
 -- name: ListEventTypeNames :many
 SELECT name, description, retry_policy FROM event_types ORDER BY lower(name);
 
+-- name: ListNamedEventTypes :many
+SELECT * FROM event_types WHERE lower(name) = ANY(ARRAY(SELECT lower(n) FROM unnest(@names::text[]) n)) ORDER BY lower(name);
+
 -- name: DeleteEventType :one
 DELETE FROM event_types WHERE lower(name) = lower(@name) RETURNING name;
 
