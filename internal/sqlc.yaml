@@ -19,6 +19,8 @@ sql:
             endpoint_ids: EndpointIDs
             delivery_ids: DeliveryIDs
             event_ids: EventIDs
+            webhook_ids: WebhookIDs
+            source_ids: SourceIDs
             recovery_ids: RecoveryIDs
             loaded_event_ids: LoadedEventIDs
             urls: URLs
@@ -26,6 +28,11 @@ sql:
             oauth2_sealed: OAuth2Sealed
             callback_urls: CallbackURLs
           overrides:
+            - db_type: uuid
+              go_type: string
+            - db_type: uuid
+              nullable: true
+              go_type: { type: string, pointer: true }
             - db_type: timestamptz
               go_type: time.Time
             - db_type: timestamptz

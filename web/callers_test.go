@@ -131,7 +131,7 @@ var fullKeysOnly = regexp.MustCompile(`^POST .*/users$|/(erasures|withdraw|paylo
 func (c caller) limitRefusal(r request) int {
 	route, inAccount := r.method+" "+r.pattern, strings.Contains(r.pattern, ":account")
 	switch {
-	case !c.limit.Set():
+	case !c.limit.Set(), route == "POST /api/v1/events/batch": // each event of a batch has a status of its own
 		return 0
 	case inAccount && !strings.HasPrefix(r.account.scope.Account(), c.limit.Prefix):
 		return http.StatusNotFound

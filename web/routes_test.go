@@ -117,6 +117,8 @@ var rules = map[string]rule{
 	"GET /api/v1/accounts/:account/event-types/openapi.json": {viewer, 200, ""},
 	"GET /api/v1/published-types":                            {operator, 200, ""},
 
+	"POST /api/v1/events/batch": {operator, 200, `{"events": [{"account": "ours", "type": "{new}", "payload": 1}]}`},
+
 	"GET /api/v1/holds":                                   {operator, 200, ""},
 	"PUT /api/v1/holds/:name":                             {operator, 200, `{"reason": "{new}", "event_types": ["{new}-held"]}`},
 	"DELETE /api/v1/holds/:name":                          {operator, 204, ""},

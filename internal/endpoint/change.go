@@ -42,7 +42,7 @@ func (r Registry) Update(ctx context.Context, scope auth.Scope, endpointID strin
 		return err
 	})
 	if err != nil {
-		return Endpoint{}, namePolicy(err, f)
+		return Endpoint{}, nameViolation(err, f)
 	}
 	if queueAffected {
 		err = sendqueue.Reconcile(context.WithoutCancel(ctx), r.DB, endpointID)
@@ -58,6 +58,7 @@ func save(ctx context.Context, q *store.Queries, row store.Endpoint) (store.Endp
 		RateLimit: row.RateLimit, Ordered: row.Ordered, Filter: row.Filter, ExtrasSealed: row.ExtrasSealed,
 		LegacyKey: row.LegacyKey, OAuth2Sealed: row.OAuth2Sealed, TLSSealed: row.TLSSealed,
 		Transform: row.Transform, Format: row.Format, TransformID: row.TransformID,
+		Channels: row.Channels, ExternalID: row.ExternalID, Metadata: row.Metadata,
 	})
 	if err != nil {
 		return saved, fmt.Errorf("saving endpoint %s: %w", row.ID, err)
@@ -124,7 +125,11 @@ func (r Registry) change(ctx context.Context, scope auth.Scope, endpointID strin
 	})
 }
 
-func namePolicy(err error, f Fields) error {
+// nameViolation turns the breach of a constraint into a refusal of the field at fault.
+func nameViolation(err error, f Fields) error {
+	if store.Violates(err, "endpoints_by_external_id") {
+		return &fault.Error{Kind: fault.KindConflict, Field: "external_id", Message: fmt.Sprintf("another endpoint of this account has %q", *f.ExternalID)}
+	}
 	if store.Violates(err, "endpoints_retry_policy_fkey") {
 		return retrypolicy.Unknown(*f.RetryPolicy)
 	}

@@ -34,7 +34,7 @@ func (r Registry) Create(ctx context.Context, scope auth.Scope, f Fields, idempo
 		return err
 	})
 	if err != nil {
-		return Endpoint{}, "", namePolicy(err, f)
+		return Endpoint{}, "", nameViolation(err, f)
 	}
 	secret, err := r.Box.Open(row.ID, row.SecretSealed)
 	if err != nil {
@@ -122,6 +122,7 @@ func (r Registry) insert(ctx context.Context, q *store.Queries, scope auth.Scope
 		RateLimit: row.RateLimit, Ordered: row.Ordered, Filter: row.Filter, ExtrasSealed: row.ExtrasSealed,
 		LegacyKey: row.LegacyKey, OAuth2Sealed: row.OAuth2Sealed, TLSSealed: row.TLSSealed,
 		Transform: row.Transform, Format: row.Format, TransformID: row.TransformID,
+		Channels: row.Channels, ExternalID: row.ExternalID, Metadata: row.Metadata,
 	})
 	if err != nil {
 		return row, fmt.Errorf("inserting the endpoint: %w", err)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/base/keyset"
+	"github.com/waybill-project/waybill/internal/base/metadata"
 	"github.com/waybill-project/waybill/internal/base/netpolicy"
 	"github.com/waybill-project/waybill/internal/base/seal"
 	"github.com/waybill-project/waybill/internal/base/version"
@@ -71,6 +72,11 @@ type Endpoint struct {
 	Description string
 	// EventTypes is empty for an endpoint that gets every type.
 	EventTypes []string
+	// Channels is empty for an endpoint that gets the events of every channel, and of none.
+	Channels []string
+	// ExternalID is the caller's own id for it, unique in the account. It may be nil.
+	ExternalID *string
+	Metadata   map[string]string
 	// RetryPolicy is nil for an endpoint that names none.
 	RetryPolicy *string
 	MaxInFlight int
@@ -100,6 +106,7 @@ func (r Registry) fromRow(row store.Endpoint) Endpoint {
 	x, _ := r.extras(row) // a process with the wrong key does not start
 	e := Endpoint{
 		Credentials: r.credentials(row).Masked(), Transform: transform.Of(row.Transform, row.Format),
+		Channels: row.Channels, ExternalID: row.ExternalID, Metadata: metadata.Decode(row.Metadata),
 		RateLimit: row.RateLimit, Ordered: row.Ordered, Filter: row.Filter, Headers: x.Masked().Headers, Legacy: x.Legacy,
 		ID: row.ID, URL: row.URL, Description: row.Description, EventTypes: row.EventTypes,
 		RetryPolicy: row.RetryPolicy, MaxInFlight: int(row.MaxInFlight), Status: Status(row.Status), StatusVersion: statusVersion(row),

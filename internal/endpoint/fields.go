@@ -58,6 +58,10 @@ type Fields struct {
 	TLS       *credential.TLS    `json:"TLS,omitzero"`
 	Transform *string            `json:"Transform,omitzero"`
 	Format    *string            `json:"Format,omitzero"`
+	// Channels, ExternalID and Metadata, if empty, are removed.
+	Channels   *[]string          `json:"Channels,omitzero"`
+	ExternalID *string            `json:"ExternalID,omitzero"`
+	Metadata   *map[string]string `json:"Metadata,omitzero"`
 
 	// These are the versions that a form was opened at. Update refuses to undo a later change.
 	SettingsVersion version.Version `json:"-"`
@@ -132,7 +136,7 @@ func (r Registry) applyControls(row *store.Endpoint, f Fields, secretReplaced bo
 			return err
 		}
 	}
-	if err := cmp.Or(applyTransform(row, f), r.applyCredentials(row, f)); err != nil {
+	if err := cmp.Or(applyLabels(row, f), applyTransform(row, f), r.applyCredentials(row, f)); err != nil {
 		return err
 	}
 	return r.editExtras(row, func(x *message.Extras) (err error) {

@@ -6,9 +6,11 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
+	"github.com/waybill-project/waybill/internal/base/metadata"
 	"github.com/waybill-project/waybill/internal/delivery/credential"
 	"github.com/waybill-project/waybill/internal/delivery/message"
 	"github.com/waybill-project/waybill/internal/identity/audit"
@@ -51,6 +53,12 @@ func (r Registry) differences(before, after store.Endpoint) (changes []string) {
 	}
 	if before.Description != after.Description {
 		changes = append(changes, "New description")
+	}
+	if was, now := *cmp.Or(before.ExternalID, new("none")), *cmp.Or(after.ExternalID, new("none")); was != now {
+		changes = append(changes, fmt.Sprintf("External id: %s → %s", was, now))
+	}
+	if !maps.Equal(metadata.Decode(before.Metadata), metadata.Decode(after.Metadata)) {
+		changes = append(changes, "New metadata")
 	}
 	if before.URL == after.URL && !bytes.Equal(before.URLSealed, after.URLSealed) {
 		changes = append(changes, "New secret in the URL")
@@ -98,6 +106,7 @@ func (e Endpoint) settings() []setting {
 	return []setting{
 		{"URL", e.URL},
 		{"Event types", cmp.Or(strings.Join(e.EventTypes, ", "), "every type")},
+		{"Channels", cmp.Or(strings.Join(e.Channels, ", "), "every channel")},
 		{"Filter", cmp.Or(e.Filter, "none")},
 		{"Retries", *cmp.Or(e.RetryPolicy, new("the default"))},
 		{"Requests at once", fmt.Sprint(e.MaxInFlight)},

@@ -24,13 +24,13 @@ func (q *Queries) CountEndpoints(ctx context.Context, accountID string) (int64, 
 const createEndpoint = `-- name: CreateEndpoint :one
 INSERT INTO endpoints (id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy,
                        max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed,
-                       legacy_key, oauth2_sealed, tls_sealed, transform, format, transform_id,
+                       legacy_key, oauth2_sealed, tls_sealed, transform, format, transform_id, channels, external_id, metadata,
                        status, idempotency_key, request_hash, created_at, updated_at)
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8,
         $9, $10, $11, $12, $13, $14,
-        $15, $16, $17, $18, $19, $20,
-        $21, $22, $23, now(), now())
-RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, legacy_key, transform, format, transform_id, held_until, reduced_in_flight, released_until
+        $15, $16, $17, $18, $19, $20, $21, $22, $23,
+        $24, $25, $26, now(), now())
+RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, legacy_key, transform, format, transform_id, held_until, reduced_in_flight, released_until, channels, external_id, metadata
 `
 
 type CreateEndpointParams struct {
@@ -54,6 +54,9 @@ type CreateEndpointParams struct {
 	Transform      string
 	Format         string
 	TransformID    *int64
+	Channels       []string
+	ExternalID     *string
+	Metadata       []byte
 	Status         string
 	IdempotencyKey *string
 	RequestHash    []byte
@@ -81,6 +84,9 @@ func (q *Queries) CreateEndpoint(ctx context.Context, arg CreateEndpointParams) 
 		arg.Transform,
 		arg.Format,
 		arg.TransformID,
+		arg.Channels,
+		arg.ExternalID,
+		arg.Metadata,
 		arg.Status,
 		arg.IdempotencyKey,
 		arg.RequestHash,
@@ -119,6 +125,9 @@ func (q *Queries) CreateEndpoint(ctx context.Context, arg CreateEndpointParams) 
 		&i.HeldUntil,
 		&i.ReducedInFlight,
 		&i.ReleasedUntil,
+		&i.Channels,
+		&i.ExternalID,
+		&i.Metadata,
 	)
 	return i, err
 }
@@ -126,7 +135,7 @@ func (q *Queries) CreateEndpoint(ctx context.Context, arg CreateEndpointParams) 
 const deleteEndpoint = `-- name: DeleteEndpoint :exec
 UPDATE endpoints
 SET status = 'deleted', url_sealed = '', secret_sealed = '', extras_sealed = NULL, retry_policy = NULL,
-    oauth2_sealed = NULL, tls_sealed = NULL,
+    oauth2_sealed = NULL, tls_sealed = NULL, metadata = NULL,
     idempotency_key = NULL, request_hash = NULL, updated_at = now()
 WHERE account_id = $1 AND id = $2 AND status <> 'deleted' AND callback_host IS NULL
 `
@@ -142,7 +151,7 @@ func (q *Queries) DeleteEndpoint(ctx context.Context, arg DeleteEndpointParams) 
 }
 
 const disableEndpoints = `-- name: DisableEndpoints :many
-UPDATE endpoints SET status = 'disabled', disabled_for = $1::text, updated_at = now() WHERE id = ANY($2::text[]) RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, legacy_key, transform, format, transform_id, held_until, reduced_in_flight, released_until
+UPDATE endpoints SET status = 'disabled', disabled_for = $1::text, updated_at = now() WHERE id = ANY($2::text[]) RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, legacy_key, transform, format, transform_id, held_until, reduced_in_flight, released_until, channels, external_id, metadata
 `
 
 type DisableEndpointsParams struct {
@@ -192,6 +201,9 @@ func (q *Queries) DisableEndpoints(ctx context.Context, arg DisableEndpointsPara
 			&i.HeldUntil,
 			&i.ReducedInFlight,
 			&i.ReleasedUntil,
+			&i.Channels,
+			&i.ExternalID,
+			&i.Metadata,
 		); err != nil {
 			return nil, err
 		}
@@ -220,7 +232,7 @@ func (q *Queries) DismissUndelivered(ctx context.Context, arg DismissUndelivered
 }
 
 const getDestination = `-- name: GetDestination :one
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, legacy_key, transform, format, transform_id, held_until, reduced_in_flight, released_until FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted'
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, legacy_key, transform, format, transform_id, held_until, reduced_in_flight, released_until, channels, external_id, metadata FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted'
 `
 
 type GetDestinationParams struct {
@@ -265,12 +277,15 @@ func (q *Queries) GetDestination(ctx context.Context, arg GetDestinationParams) 
 		&i.HeldUntil,
 		&i.ReducedInFlight,
 		&i.ReleasedUntil,
+		&i.Channels,
+		&i.ExternalID,
+		&i.Metadata,
 	)
 	return i, err
 }
 
 const getEndpoint = `-- name: GetEndpoint :one
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, legacy_key, transform, format, transform_id, held_until, reduced_in_flight, released_until FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted' AND callback_host IS NULL
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, legacy_key, transform, format, transform_id, held_until, reduced_in_flight, released_until, channels, external_id, metadata FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted' AND callback_host IS NULL
 `
 
 type GetEndpointParams struct {
@@ -314,12 +329,67 @@ func (q *Queries) GetEndpoint(ctx context.Context, arg GetEndpointParams) (Endpo
 		&i.HeldUntil,
 		&i.ReducedInFlight,
 		&i.ReleasedUntil,
+		&i.Channels,
+		&i.ExternalID,
+		&i.Metadata,
+	)
+	return i, err
+}
+
+const getEndpointByExternalID = `-- name: GetEndpointByExternalID :one
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, legacy_key, transform, format, transform_id, held_until, reduced_in_flight, released_until, channels, external_id, metadata FROM endpoints WHERE account_id = $1 AND external_id = $2::text AND status <> 'deleted'
+`
+
+type GetEndpointByExternalIDParams struct {
+	AccountID  string
+	ExternalID string
+}
+
+func (q *Queries) GetEndpointByExternalID(ctx context.Context, arg GetEndpointByExternalIDParams) (Endpoint, error) {
+	row := q.db.QueryRow(ctx, getEndpointByExternalID, arg.AccountID, arg.ExternalID)
+	var i Endpoint
+	err := row.Scan(
+		&i.ID,
+		&i.AccountID,
+		&i.URL,
+		&i.URLSealed,
+		&i.SecretSealed,
+		&i.Description,
+		&i.EventTypes,
+		&i.RetryPolicy,
+		&i.MaxInFlight,
+		&i.CaptureBytes,
+		&i.RateLimit,
+		&i.Ordered,
+		&i.Filter,
+		&i.ExtrasSealed,
+		&i.CallbackHost,
+		&i.Status,
+		&i.DisabledFor,
+		&i.EnabledAt,
+		&i.DismissedAt,
+		&i.IdempotencyKey,
+		&i.RequestHash,
+		&i.CreatedAt,
+		&i.UpdatedAt,
+		&i.OAuth2Sealed,
+		&i.TLSSealed,
+		&i.LegacyKey,
+		&i.Transform,
+		&i.Format,
+		&i.TransformID,
+		&i.HeldUntil,
+		&i.ReducedInFlight,
+		&i.ReleasedUntil,
+		&i.Channels,
+		&i.ExternalID,
+		&i.Metadata,
 	)
 	return i, err
 }
 
 const getEndpointByIdempotencyKey = `-- name: GetEndpointByIdempotencyKey :one
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, legacy_key, transform, format, transform_id, held_until, reduced_in_flight, released_until FROM endpoints WHERE account_id = $1 AND idempotency_key = $2::text
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, legacy_key, transform, format, transform_id, held_until, reduced_in_flight, released_until, channels, external_id, metadata FROM endpoints WHERE account_id = $1 AND idempotency_key = $2::text
 `
 
 type GetEndpointByIdempotencyKeyParams struct {
@@ -363,6 +433,9 @@ func (q *Queries) GetEndpointByIdempotencyKey(ctx context.Context, arg GetEndpoi
 		&i.HeldUntil,
 		&i.ReducedInFlight,
 		&i.ReleasedUntil,
+		&i.Channels,
+		&i.ExternalID,
+		&i.Metadata,
 	)
 	return i, err
 }
@@ -419,7 +492,7 @@ func (q *Queries) ListAccountsOfEndpoints(ctx context.Context, ids []string) ([]
 }
 
 const listEndpoints = `-- name: ListEndpoints :many
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, legacy_key, transform, format, transform_id, held_until, reduced_in_flight, released_until FROM endpoints
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, legacy_key, transform, format, transform_id, held_until, reduced_in_flight, released_until, channels, external_id, metadata FROM endpoints
 WHERE account_id = $1 AND status <> 'deleted' AND callback_host IS NULL
   AND (created_at, id) < ($2::timestamptz, $3::text)
 ORDER BY created_at DESC, id DESC
@@ -480,6 +553,9 @@ func (q *Queries) ListEndpoints(ctx context.Context, arg ListEndpointsParams) ([
 			&i.HeldUntil,
 			&i.ReducedInFlight,
 			&i.ReleasedUntil,
+			&i.Channels,
+			&i.ExternalID,
+			&i.Metadata,
 		); err != nil {
 			return nil, err
 		}
@@ -526,7 +602,7 @@ func (q *Queries) ListTransformVersions(ctx context.Context, arg ListTransformVe
 }
 
 const lockDestination = `-- name: LockDestination :one
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, legacy_key, transform, format, transform_id, held_until, reduced_in_flight, released_until FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted' FOR NO KEY UPDATE
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, legacy_key, transform, format, transform_id, held_until, reduced_in_flight, released_until, channels, external_id, metadata FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted' FOR NO KEY UPDATE
 `
 
 type LockDestinationParams struct {
@@ -570,6 +646,9 @@ func (q *Queries) LockDestination(ctx context.Context, arg LockDestinationParams
 		&i.HeldUntil,
 		&i.ReducedInFlight,
 		&i.ReleasedUntil,
+		&i.Channels,
+		&i.ExternalID,
+		&i.Metadata,
 	)
 	return i, err
 }
@@ -580,14 +659,15 @@ SET url = $1, url_sealed = $2, secret_sealed = $3, description = $4,
     event_types = $5, retry_policy = $6, max_in_flight = $7, status = $8,
     capture_bytes = $9, rate_limit = $10, ordered = $11, filter = $12,
     extras_sealed = $13, legacy_key = $14, oauth2_sealed = $15, tls_sealed = $16,
-    transform = $17, format = $18, transform_id = $19, updated_at = now(),
+    transform = $17, format = $18, transform_id = $19,
+    channels = $20, external_id = $21, metadata = $22, updated_at = now(),
     -- The pace that a receiver asked for does not hold for another.
     held_until = CASE WHEN url_sealed = $2 OR held_until < now() THEN held_until WHEN held_until IS NOT NULL THEN now() END,
     reduced_in_flight = CASE WHEN url_sealed = $2 AND max_in_flight = $7 THEN reduced_in_flight END,
     disabled_for = CASE WHEN status = $8 THEN disabled_for END,
     enabled_at = CASE WHEN status = $8 THEN enabled_at ELSE now() END
-WHERE account_id = $20 AND id = $21
-RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, legacy_key, transform, format, transform_id, held_until, reduced_in_flight, released_until
+WHERE account_id = $23 AND id = $24
+RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, legacy_key, transform, format, transform_id, held_until, reduced_in_flight, released_until, channels, external_id, metadata
 `
 
 type UpdateEndpointParams struct {
@@ -610,6 +690,9 @@ type UpdateEndpointParams struct {
 	Transform    string
 	Format       string
 	TransformID  *int64
+	Channels     []string
+	ExternalID   *string
+	Metadata     []byte
 	AccountID    string
 	ID           string
 }
@@ -635,6 +718,9 @@ func (q *Queries) UpdateEndpoint(ctx context.Context, arg UpdateEndpointParams) 
 		arg.Transform,
 		arg.Format,
 		arg.TransformID,
+		arg.Channels,
+		arg.ExternalID,
+		arg.Metadata,
 		arg.AccountID,
 		arg.ID,
 	)
@@ -672,6 +758,9 @@ func (q *Queries) UpdateEndpoint(ctx context.Context, arg UpdateEndpointParams) 
 		&i.HeldUntil,
 		&i.ReducedInFlight,
 		&i.ReleasedUntil,
+		&i.Channels,
+		&i.ExternalID,
+		&i.Metadata,
 	)
 	return i, err
 }

@@ -162,6 +162,9 @@ type Endpoint struct {
 	HeldUntil       *time.Time
 	ReducedInFlight *float64
 	ReleasedUntil   *time.Time
+	Channels        []string
+	ExternalID      *string
+	Metadata        []byte
 }
 
 type Event struct {
@@ -176,6 +179,9 @@ type Event struct {
 	TurnedAway     []byte
 	CreatedAt      time.Time
 	Subject        *string
+	WebhookID      *string
+	Channels       []string
+	SourceID       *string
 }
 
 type EventType struct {

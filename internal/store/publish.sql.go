@@ -28,19 +28,27 @@ func (q *Queries) FindDelivery(ctx context.Context, arg FindDeliveryParams) (str
 }
 
 const findPublished = `-- name: FindPublished :many
-SELECT e.id, e.account_id, e.type, e.idempotency_key::text AS idempotency_key, e.request_hash, e.created_at,
+SELECT e.id, e.account_id, e.type, coalesce(e.idempotency_key, '')::text AS idempotency_key, e.request_hash, e.created_at,
+       coalesce(e.webhook_id, '')::text AS webhook_id, coalesce(e.source_id::text, '')::text AS source_id, e.channels,
        ARRAY(SELECT d.id FROM deliveries d WHERE d.event_id = e.id AND d.requested_by IS NULL ORDER BY d.id)::text[] AS delivery_ids,
        ARRAY(SELECT d.endpoint_id FROM deliveries d WHERE d.event_id = e.id AND d.requested_by IS NULL ORDER BY d.id)::text[] AS endpoint_ids,
        coalesce((SELECT d.id FROM deliveries d WHERE d.event_id = e.id AND d.callback_url IS NOT NULL), '')::text AS callback_id
-FROM (SELECT unnest($1::text[]) AS account_id, unnest($2::text[]) AS key) asked
+FROM (SELECT unnest($1::text[]) AS account_id, nullif(unnest($2::text[]), '') AS key,
+             nullif(unnest($3::text[]), '') AS webhook_id, nullif(unnest($4::text[]), '')::uuid AS source_id) asked
 CROSS JOIN LATERAL (
-    SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, turned_away, created_at, subject FROM events WHERE idempotency_key = asked.key AND account_id = asked.account_id LIMIT 1
+    (SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, turned_away, created_at, subject, webhook_id, channels, source_id FROM events k WHERE k.idempotency_key = asked.key AND k.account_id = asked.account_id LIMIT 1)
+    UNION ALL
+    (SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, turned_away, created_at, subject, webhook_id, channels, source_id FROM events w WHERE w.webhook_id = asked.webhook_id AND w.account_id = asked.account_id LIMIT 1)
+    UNION ALL
+    (SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, turned_away, created_at, subject, webhook_id, channels, source_id FROM events s WHERE s.source_id = asked.source_id AND s.account_id = asked.account_id LIMIT 1)
 ) e
 `
 
 type FindPublishedParams struct {
 	AccountIDs []string
 	Keys       []string
+	WebhookIDs []string
+	SourceIDs  []string
 }
 
 type FindPublishedRow struct {
@@ -50,13 +58,22 @@ type FindPublishedRow struct {
 	IdempotencyKey string
 	RequestHash    []byte
 	CreatedAt      time.Time
+	WebhookID      string
+	SourceID       string
+	Channels       []string
 	DeliveryIDs    []string
 	EndpointIDs    []string
 	CallbackID     string
 }
 
+// The events that have one of the idempotency keys, webhook ids or source ids in the account beside it.
 func (q *Queries) FindPublished(ctx context.Context, arg FindPublishedParams) ([]FindPublishedRow, error) {
-	rows, err := q.db.Query(ctx, findPublished, arg.AccountIDs, arg.Keys)
+	rows, err := q.db.Query(ctx, findPublished,
+		arg.AccountIDs,
+		arg.Keys,
+		arg.WebhookIDs,
+		arg.SourceIDs,
+	)
 	if err != nil {
 		return nil, err
 	}
@@ -71,6 +88,9 @@ func (q *Queries) FindPublished(ctx context.Context, arg FindPublishedParams) ([
 			&i.IdempotencyKey,
 			&i.RequestHash,
 			&i.CreatedAt,
+			&i.WebhookID,
+			&i.SourceID,
+			&i.Channels,
 			&i.DeliveryIDs,
 			&i.EndpointIDs,
 			&i.CallbackID,
@@ -87,30 +107,33 @@ func (q *Queries) FindPublished(ctx context.Context, arg FindPublishedParams) ([
 
 const insertPublished = `-- name: InsertPublished :exec
 WITH new_events AS (
-    INSERT INTO events (id, account_id, sequence, type, payload, idempotency_key, request_hash, turned_away, subject, created_at)
+    INSERT INTO events (id, account_id, sequence, type, payload, idempotency_key, request_hash, turned_away, subject,
+                        webhook_id, channels, source_id, created_at)
     SELECT unnest($1::text[]), unnest($2::text[]), unnest($3::bigint[]),
            unnest($4::text[]), unnest($5::bytea[]), nullif(unnest($6::text[]), ''),
-           unnest($7::bytea[]), nullif(unnest($8::text[]), '')::jsonb, nullif(unnest($9::text[]), ''), $10
+           unnest($7::bytea[]), nullif(unnest($8::text[]), '')::jsonb, nullif(unnest($9::text[]), ''),
+           nullif(unnest($10::text[]), ''), string_to_array(nullif(unnest($11::text[]), ''), ','),
+           nullif(unnest($12::text[]), '')::uuid, $13
     RETURNING account_id, sequence
 ), counters AS (
     UPDATE event_counters c
     SET last_sequence = (SELECT max(n.sequence) FROM new_events n WHERE n.account_id = c.account_id), epoch = database_epoch()
     WHERE c.account_id = ANY($2::text[])
 ), fanned AS (
-    SELECT unnest($11::text[]) AS id, unnest($12::text[]) AS account_id,
-           unnest($13::text[]) AS event_id, unnest($14::text[]) AS endpoint_id,
-           unnest($15::text[]) AS event_type, nullif(unnest($16::text[]), '') AS retry_policy,
-           nullif(unnest($17::text[]), '') AS callback_url, unnest($18::bytea[]) AS callback_sealed
+    SELECT unnest($14::text[]) AS id, unnest($15::text[]) AS account_id,
+           unnest($16::text[]) AS event_id, unnest($17::text[]) AS endpoint_id,
+           unnest($18::text[]) AS event_type, nullif(unnest($19::text[]), '') AS retry_policy,
+           nullif(unnest($20::text[]), '') AS callback_url, unnest($21::bytea[]) AS callback_sealed
 ), new_deliveries AS (
     INSERT INTO deliveries (id, account_id, event_id, endpoint_id, event_type, callback_url, callback_sealed,
                             created_at, policy_version_id)
     SELECT f.id, f.account_id, f.event_id, f.endpoint_id, f.event_type, f.callback_url, f.callback_sealed,
-           $10,
+           $13,
            -- The endpoint's policy wins over the event type's, and that over the default.
            (SELECT p.version_id FROM retry_policies p WHERE p.name = coalesce(
                f.retry_policy,
                (SELECT t.retry_policy FROM event_types t WHERE lower(t.name) = lower(f.event_type)),
-               $19::text))
+               $22::text))
     FROM fanned f
 )
 SELECT 1
@@ -126,6 +149,9 @@ type InsertPublishedParams struct {
 	RequestHashes     [][]byte
 	TurnedAway        []string
 	Subjects          []string
+	WebhookIDs        []string
+	Channels          []string
+	SourceIDs         []string
 	CreatedAt         time.Time
 	DeliveryIDs       []string
 	DeliveryAccounts  []string
@@ -138,7 +164,7 @@ type InsertPublishedParams struct {
 	DefaultPolicy     string
 }
 
-// Writes a whole group: counters, events and deliveries.
+// Writes a whole group: counters, events and deliveries. An event's channels come joined by commas.
 func (q *Queries) InsertPublished(ctx context.Context, arg InsertPublishedParams) error {
 	_, err := q.db.Exec(ctx, insertPublished,
 		arg.EventIDs,
@@ -150,6 +176,9 @@ func (q *Queries) InsertPublished(ctx context.Context, arg InsertPublishedParams
 		arg.RequestHashes,
 		arg.TurnedAway,
 		arg.Subjects,
+		arg.WebhookIDs,
+		arg.Channels,
+		arg.SourceIDs,
 		arg.CreatedAt,
 		arg.DeliveryIDs,
 		arg.DeliveryAccounts,
@@ -202,7 +231,7 @@ WITH counter AS (
 )
 INSERT INTO events (id, account_id, sequence, type, payload, test, created_at)
 SELECT $1, $2, last_sequence, $3, $4, true, clock_timestamp() FROM counter
-RETURNING id, account_id, sequence, type, payload, idempotency_key, request_hash, test, turned_away, created_at, subject
+RETURNING id, account_id, sequence, type, payload, idempotency_key, request_hash, test, turned_away, created_at, subject, webhook_id, channels, source_id
 `
 
 type InsertTestEventParams struct {
@@ -232,6 +261,9 @@ func (q *Queries) InsertTestEvent(ctx context.Context, arg InsertTestEventParams
 		&i.TurnedAway,
 		&i.CreatedAt,
 		&i.Subject,
+		&i.WebhookID,
+		&i.Channels,
+		&i.SourceID,
 	)
 	return i, err
 }
@@ -287,7 +319,7 @@ func (q *Queries) ListPayloads(ctx context.Context, ids []string) ([]ListPayload
 }
 
 const listSubscribers = `-- name: ListSubscribers :many
-SELECT id, account_id, event_types, status, filter, coalesce(retry_policy, '')::text AS retry_policy
+SELECT id, account_id, event_types, channels, status, filter, coalesce(retry_policy, '')::text AS retry_policy
 FROM endpoints
 WHERE account_id = ANY($1::text[]) AND status <> 'deleted' AND callback_host IS NULL
 ORDER BY account_id, id
@@ -297,6 +329,7 @@ type ListSubscribersRow struct {
 	ID          string
 	AccountID   string
 	EventTypes  []string
+	Channels    []string
 	Status      string
 	Filter      string
 	RetryPolicy string
@@ -315,6 +348,7 @@ func (q *Queries) ListSubscribers(ctx context.Context, accountIds []string) ([]L
 			&i.ID,
 			&i.AccountID,
 			&i.EventTypes,
+			&i.Channels,
 			&i.Status,
 			&i.Filter,
 			&i.RetryPolicy,

@@ -64,6 +64,7 @@ func Mount(e *echo.Echo, config Config) *huma.OpenAPI {
 	a.users()
 	a.endpoints()
 	a.publishing()
+	a.batches()
 	a.events()
 	a.feed()
 	a.deliveries()

@@ -1,6 +1,8 @@
 package api
 
 import (
+	"maps"
+
 	"github.com/waybill-project/waybill/internal/delivery/credential"
 	"github.com/waybill-project/waybill/internal/delivery/message"
 	"github.com/waybill-project/waybill/internal/delivery/signature"
@@ -15,6 +17,9 @@ type Endpoint struct {
 	URL           string            `json:"url" doc:"Credentials are masked"`
 	Description   string            `json:"description"`
 	EventTypes    []string          `json:"event_types" nullable:"false" doc:"Empty means every type"`
+	Channels      []string          `json:"channels" nullable:"false" doc:"Empty means every event"`
+	ExternalID    *string           `json:"external_id"`
+	Metadata      map[string]string `json:"metadata"`
 	RetryPolicy   *string           `json:"retry_policy"`
 	MaxInFlight   int               `json:"max_in_flight"`
 	CaptureBytes  int               `json:"capture_response_bytes"`
@@ -79,6 +84,9 @@ type NewEndpoint struct {
 type EndpointOptions struct {
 	Description  clearable[string]            `json:"description,omitzero"`
 	EventTypes   clearable[[]string]          `json:"event_types,omitzero" doc:"Names, and wildcards such as invoice.*. None means every type"`
+	Channels     clearable[[]string]          `json:"channels,omitzero" doc:"Up to 10. With any, it gets only events that have one of them"`
+	ExternalID   clearable[string]            `json:"external_id,omitzero" doc:"Your own id for it, unique in the account. Up to 256 bytes"`
+	Metadata     clearable[map[string]string] `json:"metadata,omitzero" doc:"Up to 50 strings of your own. Replaces all of them"`
 	Secret       *string                      `json:"secret,omitempty" doc:"whsec_ and base64, or raw text. Generated when absent"`
 	RetryPolicy  clearable[string]            `json:"retry_policy,omitzero"`
 	MaxInFlight  *int                         `json:"max_in_flight,omitempty" doc:"1 to 256; 32 by default"`
@@ -100,6 +108,7 @@ func (o EndpointOptions) fields(url, status *string) endpoint.Fields {
 		Secret: o.Secret, RetryPolicy: o.RetryPolicy.value, MaxInFlight: o.MaxInFlight, CaptureBytes: o.CaptureBytes,
 		Filter: o.Filter.value, RateLimit: o.RateLimit.value, Ordered: o.Ordered, Legacy: (*message.Legacy)(o.Legacy.value),
 		OAuth2: (*credential.OAuth2)(o.OAuth2.value), TLS: (*credential.TLS)(o.TLS.value), Transform: o.Transform.value, Format: o.Format.value,
+		Channels: o.Channels.value, ExternalID: o.ExternalID.value, Metadata: o.Metadata.value,
 	}
 	if o.Headers.value != nil {
 		f.Headers = new(message.HeadersOf(*o.Headers.value))
@@ -148,9 +157,11 @@ func fromEndpoint(h diagnosis.Endpoint) Endpoint {
 		MaxInFlight: e.MaxInFlight, CaptureBytes: e.CaptureBytes, Filter: orNull(e.Filter), Headers: map[string]string{},
 		RateLimit: e.RateLimit, Ordered: e.Ordered, Legacy: (*LegacySignature)(e.Legacy), OverlapEndsAt: (*timestamp)(e.OverlapEnds),
 		OAuth2: (*OAuth2)(e.Credentials.OAuth2), TLS: (*TLS)(e.Credentials.TLS), Transform: orNull(e.Transform.Expression), Format: orNull(string(e.Transform.Format)),
+		Channels: append([]string{}, e.Channels...), ExternalID: e.ExternalID, Metadata: map[string]string{},
 		Status: e.Status, CreatedAt: timestamp(e.CreatedAt), UpdatedAt: timestamp(e.UpdatedAt),
 		Health: Health{h.State, h.Message(), (*timestamp)(h.FailingSince), (*timestamp)(h.LastSuccessAt), (*timestamp)(h.DisableAt), each(h.Findings, fromFinding)},
 	}
+	maps.Copy(out.Metadata, e.Metadata)
 	if h.Queue.Held {
 		out.HeldUntil = (*timestamp)(h.Queue.HeldUntil)
 	}

@@ -7,17 +7,63 @@ import (
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/base/input"
 	"github.com/waybill-project/waybill/internal/base/rawjson"
+	"github.com/waybill-project/waybill/internal/delivery/publish"
 )
+
+// typeAndPayload is the body of a broadcast, and the start of any other publish.
+type typeAndPayload struct {
+	Type    once[string]          `json:"type"`
+	Payload once[json.RawMessage] `json:"payload"`
+}
+
+func (t *typeAndPayload) field(quotedKey []byte) json.Unmarshaler {
+	switch string(quotedKey) {
+	case `"type"`:
+		return &t.Type
+	case `"payload"`:
+		return &t.Payload
+	}
+	return nil
+}
 
 // envelope is the body of a publish.
 type envelope struct {
-	Type        once[string]          `json:"type"`
-	Payload     once[json.RawMessage] `json:"payload"`
-	CallbackURL once[string]          `json:"callback_url"`
-	Subject     once[string]          `json:"subject"`
+	typeAndPayload
+	CallbackURL once[string]   `json:"callback_url"`
+	Subject     once[string]   `json:"subject"`
+	WebhookID   once[string]   `json:"webhook_id"`
+	Channels    once[[]string] `json:"channels"`
 }
 
-func (e *envelope) read(body []byte) error {
+func (e *envelope) field(quotedKey []byte) json.Unmarshaler {
+	switch string(quotedKey) {
+	case `"callback_url"`:
+		return &e.CallbackURL
+	case `"subject"`:
+		return &e.Subject
+	case `"webhook_id"`:
+		return &e.WebhookID
+	case `"channels"`:
+		return &e.Channels
+	}
+	return e.typeAndPayload.field(quotedKey)
+}
+
+func (e *envelope) event(idempotencyKey string) publish.Event {
+	return publish.Event{
+		Type: e.Type.value, Payload: e.Payload.value, IdempotencyKey: idempotencyKey,
+		CallbackURL: e.CallbackURL.value, Subject: e.Subject.value, WebhookID: e.WebhookID.value, Channels: e.Channels.value,
+	}
+}
+
+// splittable is a pointer to a body that can give its fields by name. A name that it lacks gives nil.
+type splittable[T any] interface {
+	*T
+	field(quotedKey []byte) json.Unmarshaler
+}
+
+// readEnvelope reads a body that has one payload.
+func readEnvelope[T any, P splittable[T]](body []byte, into P) error {
 	if len(body) == 0 {
 		return fault.Malformed("body", "is required")
 	}
@@ -25,39 +71,28 @@ func (e *envelope) read(body []byte) error {
 	if err := input.Depth("payload", body, 1); err != nil {
 		return err
 	}
-	if e.split(body) {
+	return readObject(body, utf8.Valid(body) && json.Valid(body), "body", into)
+}
+
+// readObject reads a faultless object without copying its payload, which decode's
+// buffer would do twice over. It leaves any other to decode, which words the error.
+func readObject[T any, P splittable[T]](text []byte, valid bool, name string, into P) error {
+	if valid && split(text, into) {
 		return nil
 	}
-	*e = envelope{}
-	if err := decode(body, e); err != nil {
-		return fault.Malformed("body", "%v", err)
+	*into = *new(T)
+	if err := decode(text, into); err != nil {
+		return fault.Malformed(name, "%v", err)
 	}
 	return nil
 }
 
-// split reads a faultless body without copying its payload, which decode's buffer
-// would do twice over. It reports false for any other, so that decode words the error.
-func (e *envelope) split(body []byte) bool {
-	if !utf8.Valid(body) || !json.Valid(body) {
-		return false
-	}
-	for key, value := range rawjson.Members(body) {
-		var field json.Unmarshaler
-		switch string(key) {
-		case `"type"`:
-			field = &e.Type
-		case `"payload"`:
-			field = &e.Payload
-		case `"callback_url"`:
-			field = &e.CallbackURL
-		case `"subject"`:
-			field = &e.Subject
-		default:
+func split[T any, P splittable[T]](text []byte, into P) (whole bool) {
+	for key, value := range rawjson.Members(text) {
+		if field := into.field(key); field == nil || field.UnmarshalJSON(value) != nil {
 			return false
 		}
-		if field.UnmarshalJSON(value) != nil {
-			return false
-		}
+		whole = true
 	}
-	return e.Payload.given
+	return whole
 }

@@ -19,6 +19,8 @@ type Event struct {
 	Test            bool            `json:"test"`
 	CreatedAt       timestamp       `json:"created_at"`
 	Subject         *string         `json:"subject" doc:"Whom the payload is about"`
+	WebhookID       *string         `json:"webhook_id" doc:"Sent as webhook-id. If it is null, id is"`
+	Channels        []string        `json:"channels" nullable:"false"`
 	WithdrawnAt     *timestamp      `json:"withdrawn_at" nullable:"true" doc:"Set once it is never sent again"`
 	WithdrawnReason *string         `json:"withdrawn_reason"`
 	ErasedAt        *timestamp      `json:"erased_at" nullable:"true" doc:"Set once its payload is gone, and null"`
@@ -26,6 +28,7 @@ type Event struct {
 
 func fromEvent(e history.Event) Event {
 	event := Event{ID: e.ID, Type: e.Type, Payload: e.Payload, IdempotencyKey: e.IdempotencyKey, Test: e.Test, CreatedAt: timestamp(e.CreatedAt), Subject: e.Subject}
+	event.WebhookID, event.Channels = e.WebhookID, append([]string{}, e.Channels...)
 	if w := e.Withdrawal; w != nil {
 		event.WithdrawnAt, event.WithdrawnReason, event.ErasedAt = (*timestamp)(&w.WithdrawnAt), &w.Reason, (*timestamp)(w.ErasedAt)
 	}

@@ -119,6 +119,9 @@ func (o *once[T]) UnmarshalJSON(text []byte) error {
 		*raw = text // it has been checked already, and nothing writes to the buffer again
 		return nil
 	}
+	if len(text) > envelopeBytes && text[0] == '[' { // a long list would take many times its size
+		return fmt.Errorf("has a list of %d bytes; outside the payload, the limit is %d", len(text), envelopeBytes)
+	}
 	return json.Unmarshal(text, &o.value)
 }
 

@@ -8,6 +8,7 @@ import (
 
 // insideAccounts lists what an operator key with a prefix may do. It is denied the rest, and so
 // each new operation until that is listed. Nothing here acts across accounts.
+// A batch is open to every limited key, for each of its events is checked.
 var insideAccounts = []string{
 	publishID, "putAccount", "getAccount", "listAccounts", "deleteAccount",
 	"createPortalLink", "listUsers", "removeUser", "createKey", "listKeys", "revokeKey",
@@ -20,7 +21,7 @@ var insideAccounts = []string{
 }
 
 func checkLimit(limit auth.Limit, operationID string) error {
-	if !limit.Set() || operationID == publishID || !limit.PublishOnly && slices.Contains(insideAccounts, operationID) {
+	if !limit.Set() || operationID == publishID || operationID == batchID || !limit.PublishOnly && slices.Contains(insideAccounts, operationID) {
 		return nil
 	}
 	return limit.Refusal()

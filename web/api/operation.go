@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/http"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -62,7 +63,7 @@ func route(pattern, id, summary string, status int) huma.Operation {
 }
 
 func register[I, O any](a *api, op huma.Operation, handle func(context.Context, *I) (*O, error)) {
-	if op.OperationID != publishID {
+	if !slices.Contains(rawBodies, op.OperationID) {
 		op.Middlewares = append(op.Middlewares, a.admit)
 	}
 	op.BodyReadTimeout = -1 // package admit has read the body by then, under its own deadlines

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"net/http"
@@ -15,7 +16,13 @@ import (
 	"github.com/waybill-project/waybill/web/admit"
 )
 
-const publishID = "publishEvent"
+const (
+	publishID = "publishEvent"
+	batchID   = "publishBatch"
+)
+
+// rawBodies lists the operations that are admitted by withRawBody.
+var rawBodies = []string{publishID, batchID}
 
 // envelopeBytes is how much larger than its payload a publish request may be.
 const envelopeBytes = 64 << 10
@@ -26,12 +33,15 @@ type EventRequest struct {
 	Payload     json.RawMessage `json:"payload" doc:"Any JSON value. Receivers get exactly these bytes"`
 	CallbackURL string          `json:"callback_url,omitempty" doc:"A one-off URL that gets the event too, signed with the account's callback secret"`
 	Subject     string          `json:"subject,omitempty" doc:"Whom the payload is about, such as your id of a person, so that it can be erased. Up to 255 bytes"`
+	Channels    []string        `json:"channels,omitempty" doc:"Up to 10 labels, such as a project's id. An endpoint with channels gets only events that have one of them"`
+	WebhookID   string          `json:"webhook_id,omitempty" doc:"Your own id, sent as webhook-id in place of ours. Unique in the account; up to 256 ASCII characters"`
 }
 
 // Receipt says what a publish stored.
 type Receipt struct {
 	ID         string            `json:"id"`
 	Type       string            `json:"type"`
+	WebhookID  *string           `json:"webhook_id" doc:"Null unless the publish gave one"`
 	CreatedAt  timestamp         `json:"created_at"`
 	Deliveries []ReceiptDelivery `json:"deliveries" nullable:"false"`
 }
@@ -43,30 +53,42 @@ type ReceiptDelivery struct {
 }
 
 func fromReceipt(r publish.Receipt) Receipt {
-	return Receipt{r.ID, r.Type, timestamp(r.CreatedAt), each(r.Deliveries, func(d publish.Delivery) ReceiptDelivery {
+	return Receipt{r.ID, r.Type, orNull(r.WebhookID), timestamp(r.CreatedAt), each(r.Deliveries, func(d publish.Delivery) ReceiptDelivery {
 		return ReceiptDelivery{d.ID, orNull(d.EndpointID)}
 	})}
 }
 
 func (a *api) publishing() {
-	// huma is not given the body. It would copy it, and its validation would parse
-	// the payload into floats, which is slow and refuses numbers that JSON allows.
-	op := route("POST /accounts/{account}/events", publishID, "Publish an event", http.StatusAccepted)
-	limit := admit.BodyLimit{
+	one := route("POST /accounts/{account}/events", publishID, "Publish an event", http.StatusAccepted)
+	operate(a, a.withRawBody(one, admit.BodyLimit{
 		Bytes:   a.MaxPayloadBytes + envelopeBytes,
 		Refusal: fault.TooLarge("payload", "is too large; the limit is %d bytes", a.MaxPayloadBytes),
-	}
+	}), a.publish)
+	documentBody[EventRequest](a, one)
+}
+
+// withRawBody admits a request under the budget of publishes, and keeps its body from huma. That would
+// copy it, and its validation would parse payloads into floats, which is slow and refuses numbers that JSON allows.
+func (a *api) withRawBody(op huma.Operation, limit admit.BodyLimit) huma.Operation {
 	op.Middlewares = huma.Middlewares{func(ctx huma.Context, next func(huma.Context)) {
 		r, w := humago.Unwrap(ctx)
-		body, err := admit.From(w).AdmitPublish(r, ctx.Param("account"), limit)
+		body, err := admit.From(w).AdmitPublish(r, cmp.Or(ctx.Param("account"), publish.ManyAccounts), limit)
 		if err != nil {
 			a.refuse(ctx, err)
 			return
 		}
 		next(huma.WithValue(ctx, bodyKey{}, body))
 	}}
-	operate(a, op, a.publish)
-	a.huma.OpenAPI().Paths[op.Path].Post.RequestBody = &huma.RequestBody{Required: true, Content: content[EventRequest](a, "application/json")}
+	return op
+}
+
+func rawBody(ctx context.Context) []byte {
+	body, _ := ctx.Value(bodyKey{}).([]byte) // withRawBody has set it
+	return body
+}
+
+func documentBody[T any](a *api, op huma.Operation) {
+	a.huma.OpenAPI().Paths[op.Path].Post.RequestBody = &huma.RequestBody{Required: true, Content: content[T](a, "application/json")}
 }
 
 type bodyKey struct{}
@@ -75,13 +97,11 @@ func (a *api) publish(ctx context.Context, op auth.Operator, in *struct {
 	InAccount
 	Idempotent
 }) (*reply[Receipt], error) {
-	body, _ := ctx.Value(bodyKey{}).([]byte)
+	body := rawBody(ctx)
 	var sent envelope
-	if err := fair.Scan(ctx, in.Account, len(body), func() error { return sent.read(body) }); err != nil {
+	if err := fair.Scan(ctx, in.Account, len(body), func() error { return readEnvelope(body, &sent) }); err != nil {
 		return nil, err
 	}
-	receipt, err := a.Publisher.Publish(op, in.Account, publish.Event{
-		Type: sent.Type.value, Payload: sent.Payload.value, IdempotencyKey: in.Key, CallbackURL: sent.CallbackURL.value, Subject: sent.Subject.value,
-	})
+	receipt, err := a.Publisher.Publish(op, in.Account, sent.event(in.Key))
 	return &reply[Receipt]{fromReceipt(receipt)}, err
 }

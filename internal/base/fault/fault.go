@@ -99,3 +99,9 @@ func Is(err error, kind Kind) bool {
 	refusal, ok := errors.AsType[*Error](err)
 	return ok && refusal.Kind == kind
 }
+
+// Refuses reports whether err is a refusal of any kind, and not an internal error.
+func Refuses(err error) bool {
+	_, ok := errors.AsType[*Error](err)
+	return ok
+}

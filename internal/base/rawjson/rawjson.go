@@ -88,3 +88,20 @@ func Members(text []byte) iter.Seq2[[]byte, []byte] {
 		}
 	}
 }
+
+// Elements yields each value of an array. It yields nothing for a value that is not an array.
+func Elements(text []byte) iter.Seq[[]byte] {
+	return func(yield func(value []byte) bool) {
+		at := Skip(text, 0)
+		if text[at] != '[' {
+			return
+		}
+		for at = Skip(text, at+1); text[at] != ']'; {
+			end := End(text, at)
+			if !yield(text[at:end]) {
+				return
+			}
+			at = Skip(text, end)
+		}
+	}
+}

@@ -16,6 +16,7 @@ const eventTimeLayout = "2006-01-02T15:04:05.000000Z07:00"
 
 // Message is an event as a receiver gets it.
 type Message struct {
+	// EventID is sent as webhook-id. It is the operator's own id for the event, if there is one.
 	EventID, EventType string
 	EventTime          time.Time
 	// Payload is the request's body, byte for byte.

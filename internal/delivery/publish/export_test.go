@@ -20,14 +20,14 @@ type Member struct {
 // the checks that come before the database. One that the group leaves over
 // is tried again as any publish is.
 func (p *Publisher) PublishTogether(ctx context.Context, op auth.Operator, members ...*Member) {
-	arrived, committed := make(chan *request), make(chan error)
-	var group []*request
+	arrived, committed := make(chan []*request), make(chan error)
+	var group [][]*request
 	var answers sync.WaitGroup
 	for _, m := range members {
 		first := true
-		front := &Publisher{config: p.config, groups: batch.New(func(_ context.Context, one []*request) error {
+		front := &Publisher{config: p.config, groups: batch.New(func(_ context.Context, one [][]*request) error {
 			if !first {
-				return p.groups.Do(one[0], m.Account, one[0].cost())
+				return p.groups.Do(one[0], m.Account, costOf(one[0]))
 			}
 			first = false
 			arrived <- one[0]

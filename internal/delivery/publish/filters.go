@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/waybill-project/waybill/internal/base/fair"
+	"github.com/waybill-project/waybill/internal/delivery/channel"
 	"github.com/waybill-project/waybill/internal/delivery/filter"
 	"github.com/waybill-project/waybill/internal/eventtype"
 	"github.com/waybill-project/waybill/internal/store"
@@ -33,14 +34,17 @@ func (r *request) evaluateFilters() {
 // choose returns the subscribers that get an event, and as JSON those whose
 // filters reject it. It notes in the request any filter that has not been run.
 func (g *group) choose(r *request) (chosen []store.ListSubscribersRow, filteredOut string) {
-	refusals := map[string]filter.Verdict{}
+	var refusals map[string]filter.Verdict
 	r.pendingFilters = nil
 	for _, s := range g.subscribers[r.account] {
 		switch verdict, evaluated := r.verdicts[s.Filter]; {
-		case !eventtype.Matches(s.EventTypes, r.Type), r.OptIn && !names(s.EventTypes, r.Type):
+		case !eventtype.Matches(s.EventTypes, r.Type), r.OptIn && !names(s.EventTypes, r.Type), !channel.Matches(s.Channels, r.Channels):
 		case s.Filter == "" || verdict.Matches:
 			chosen = append(chosen, s)
 		case evaluated:
+			if refusals == nil {
+				refusals = map[string]filter.Verdict{}
+			}
 			refusals[s.ID] = verdict
 		default:
 			r.pendingFilters = append(r.pendingFilters, s.Filter)

@@ -1,10 +1,10 @@
 package publish
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/waybill-project/waybill/internal/base/fault"
@@ -24,8 +24,7 @@ type group struct {
 	// sequences holds the last sequence number of each account that exists, or busy.
 	sequences   map[string]int64
 	subscribers map[string][]store.ListSubscribersRow
-	// firsts holds the first use of each key, stored before or in this group.
-	firsts map[accountKey]first
+	earlier     earlierEvents
 	// hosts holds the id of each callback host, and newHosts those to be stored.
 	hosts    map[accountKey]string
 	newHosts []endpoint.NewHost
@@ -45,15 +44,11 @@ const maxDeliveries = 1024
 
 type accountKey struct{ account, key string }
 
-type first struct {
-	hash    []byte
-	receipt *Receipt
-}
-
-func (p *Publisher) commit(ctx context.Context, requests []*request) error {
+// commit stores a group. Each member is one caller's requests, in their order.
+func (p *Publisher) commit(ctx context.Context, members [][]*request) error {
 	var wake []string
 	err := p.config.DB.Pipeline(ctx, func(q *store.Queries) (err error) {
-		wake, err = p.store(ctx, q, requests)
+		wake, err = p.store(ctx, q, members)
 		return err
 	})
 	if err != nil {
@@ -64,10 +59,11 @@ func (p *Publisher) commit(ctx context.Context, requests []*request) error {
 }
 
 // store answers each request, and returns the endpoints to wake after the commit.
-func (p *Publisher) store(ctx context.Context, q *store.Queries, requests []*request) (wake []string, err error) {
+func (p *Publisher) store(ctx context.Context, q *store.Queries, members [][]*request) (wake []string, err error) {
+	requests := slices.Concat(members...)
 	g := group{
 		Config: &p.config, sequences: map[string]int64{}, subscribers: map[string][]store.ListSubscribersRow{},
-		firsts: map[accountKey]first{}, hosts: map[accountKey]string{}, deliveriesOf: map[string]int{},
+		earlier: earlierEvents{}, hosts: map[accountKey]string{}, deliveriesOf: map[string]int{},
 	}
 	if err := g.load(ctx, q, requests); err != nil {
 		return nil, err
@@ -80,8 +76,8 @@ func (p *Publisher) store(ctx context.Context, q *store.Queries, requests []*req
 	if err := g.loadHosts(ctx, q, requests); err != nil {
 		return nil, err
 	}
-	for _, r := range requests {
-		r.receipt, r.refusal = g.admit(r)
+	for _, member := range members {
+		g.admitInOrder(member)
 	}
 	if len(g.rows.EventIDs) == 0 {
 		return nil, nil
@@ -108,16 +104,14 @@ func costToMatch(subscribers []store.ListSubscribersRow) int {
 }
 
 // load locks the accounts' counters first. Those locks also serialise publishes
-// that share an idempotency key, across processes.
+// that share an idempotency key or another id, across processes.
 func (g *group) load(ctx context.Context, q *store.Queries, requests []*request) error {
 	var accounts []string
-	var keyed store.FindPublishedParams
 	for _, r := range requests {
 		accounts = append(accounts, r.account)
-		if r.IdempotencyKey != "" {
-			keyed.AccountIDs, keyed.Keys = append(keyed.AccountIDs, r.account), append(keyed.Keys, r.IdempotencyKey)
-		}
 	}
+	slices.Sort(accounts)
+	accounts = slices.Compact(accounts)
 	if slices.ContainsFunc(requests, func(r *request) bool { return r.waitsForLock }) {
 		if err := q.Later().LockEventCounters(ctx, accounts); err != nil {
 			return fmt.Errorf("waiting for the account's counter: %w", err)
@@ -140,29 +134,22 @@ func (g *group) load(ctx context.Context, q *store.Queries, requests []*request)
 	for _, s := range subscribers {
 		g.subscribers[s.AccountID] = append(g.subscribers[s.AccountID], s)
 	}
-	if len(keyed.Keys) == 0 {
-		return nil
-	}
-	published, err := q.FindPublished(ctx, keyed)
-	if err != nil {
-		return fmt.Errorf("looking up idempotency keys: %w", err)
-	}
-	for _, e := range published {
-		receipt := &Receipt{ID: e.ID, Type: e.Type, CreatedAt: e.CreatedAt}
-		for i, deliveryID := range e.DeliveryIDs {
-			if deliveryID == e.CallbackID {
-				e.EndpointIDs[i] = ""
-			}
-			receipt.Deliveries = append(receipt.Deliveries, Delivery{deliveryID, e.EndpointIDs[i]})
+	return g.earlier.load(ctx, q, requests)
+}
+
+// admitInOrder leaves over whatever follows, in its account, a request that must be tried again.
+func (g *group) admitInOrder(member []*request) {
+	var waiting []string
+	for _, r := range member {
+		if r.receipt, r.refusal = g.admit(r, slices.Contains(waiting, r.account)); !r.answered() && !slices.Contains(waiting, r.account) {
+			waiting = append(waiting, r.account)
 		}
-		g.firsts[accountKey{e.AccountID, e.IdempotencyKey}] = first{e.RequestHash, receipt}
 	}
-	return nil
 }
 
 // admit answers one request, or returns neither a receipt nor a refusal if it
 // must be tried again. A refusal does not affect the rest of the group.
-func (g *group) admit(r *request) (*Receipt, error) {
+func (g *group) admit(r *request, mustWait bool) (*Receipt, error) {
 	switch sequence, exists := g.sequences[r.account]; {
 	case !exists:
 		return nil, fault.NotFound("account", r.account)
@@ -171,22 +158,16 @@ func (g *group) admit(r *request) (*Receipt, error) {
 		r.waitsForLock, r.foundBusy = r.foundBusy, true
 		return nil, nil
 	}
-	key := accountKey{r.account, r.IdempotencyKey}
-	if earlier, used := g.firsts[key]; used {
-		if earlier.hash != nil && !bytes.Equal(earlier.hash, r.hash) { // erasure removes the hash
-			return nil, fault.Conflict("this Idempotency-Key published event %s, from a different request", earlier.receipt.ID)
-		}
-		return earlier.receipt, nil
+	if receipt, refusal := g.earlier.answer(r); !mustWait && (receipt != nil || refusal != nil) {
+		return receipt, refusal
 	}
 	chosen, filteredOut := g.choose(r)
-	if r.fanOut = len(chosen); len(r.pendingFilters) > 0 || !g.hasRoomFor(r) {
+	if r.fanOut = len(chosen); mustWait || len(r.pendingFilters) > 0 || !g.hasRoomFor(r) {
 		return nil, nil
 	}
 	receipt := g.addEvent(r)
 	g.rows.TurnedAway = append(g.rows.TurnedAway, filteredOut)
-	if r.IdempotencyKey != "" {
-		g.firsts[key] = first{r.hash, receipt}
-	}
+	g.earlier.add(r.account, r.IdempotencyKey, r.SourceID, earlierEvent{r.hash, receipt})
 	for _, s := range chosen {
 		g.addDelivery(receipt, s, "")
 	}
@@ -206,7 +187,7 @@ func (g *group) hasRoomFor(r *request) bool {
 }
 
 func (g *group) addEvent(r *request) *Receipt {
-	receipt := &Receipt{ID: id.Event.New(), Type: r.Type, CreatedAt: g.now}
+	receipt := &Receipt{ID: id.Event.New(), Type: r.Type, CreatedAt: g.now, WebhookID: r.WebhookID, Channels: r.Channels}
 	g.deliveriesOf[r.account] += r.fanOut
 	g.sequences[r.account]++
 	rows := &g.rows
@@ -216,6 +197,9 @@ func (g *group) addEvent(r *request) *Receipt {
 	rows.Types = append(rows.Types, r.Type)
 	rows.Payloads = append(rows.Payloads, r.Payload)
 	rows.Subjects = append(rows.Subjects, r.Subject)
+	rows.WebhookIDs = append(rows.WebhookIDs, r.WebhookID)
+	rows.Channels = append(rows.Channels, strings.Join(r.Channels, ","))
+	rows.SourceIDs = append(rows.SourceIDs, r.SourceID)
 	rows.Keys = append(rows.Keys, r.IdempotencyKey)
 	rows.RequestHashes = append(rows.RequestHashes, r.hash)
 	return receipt

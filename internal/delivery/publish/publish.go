@@ -4,25 +4,16 @@ package publish
 
 import (
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/waybill-project/waybill/internal/base/fair"
-	"github.com/waybill-project/waybill/internal/base/input"
-	"github.com/waybill-project/waybill/internal/delivery/filter"
 	"github.com/waybill-project/waybill/internal/endpoint"
-	"github.com/waybill-project/waybill/internal/eventtype"
 	"github.com/waybill-project/waybill/internal/identity/account"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/store"
 	"github.com/waybill-project/waybill/internal/store/batch"
 )
-
-// MaxSubjectBytes is the longest subject.
-const MaxSubjectBytes = 255
 
 // Event is an event as the operator sent it.
 type Event struct {
@@ -34,6 +25,12 @@ type Event struct {
 	CallbackURL string
 	// Subject says whom the payload is about, for erasure. It may be empty.
 	Subject string
+	// WebhookID, if not empty, is sent as webhook-id. It is unique in the account.
+	WebhookID string
+	Channels  []string
+	// SourceID is the UUID, in lower case, of the outbox row or the broadcast that this comes
+	// from. An account gets one event from each. It is empty for any other event.
+	SourceID string
 	// OptIn keeps an alert from endpoints that do not name its type, whose code may not expect it.
 	OptIn bool
 }
@@ -44,6 +41,9 @@ type Receipt struct {
 	Type       string
 	CreatedAt  time.Time
 	Deliveries []Delivery
+	// WebhookID is empty unless the operator gave one.
+	WebhookID string
+	Channels  []string
 }
 
 // Delivery is one event on its way to one destination.
@@ -67,7 +67,7 @@ type Config struct {
 // Publisher stores events, many to a transaction.
 type Publisher struct {
 	config Config
-	groups *batch.Committer[*request]
+	groups *batch.Committer[[]*request]
 }
 
 // New returns a Publisher. A process needs one.
@@ -77,92 +77,15 @@ func New(config Config) *Publisher {
 	return p
 }
 
-// request is one member of a group, and then its answer.
-type request struct {
-	Event
-	account  string
-	callback endpoint.Callback
-	// hash tells a repeat from a reuse of the key. It is nil without a key.
-	hash []byte
-
-	// verdicts holds the result of each filter that has been run. While any filter
-	// is pending, the request is neither stored nor refused, and is tried again.
-	verdicts       map[string]filter.Verdict
-	pendingFilters []string
-
-	// fanOut is how many endpoints the last try found for it.
-	fanOut int
-	// foundBusy is true once a try has found the account's counter locked, and
-	// waitsForLock once two have.
-	foundBusy, waitsForLock bool
-
-	receipt *Receipt
-	refusal error
-}
-
-func (r *request) answered() bool { return r.receipt != nil || r.refusal != nil }
-
-func (r *request) cost() int {
-	cost := max(1, r.fanOut) + batch.CostOfBytes(len(r.Payload))
-	if r.waitsForLock {
-		return max(cost, batch.Heavy)
-	}
-	return cost
-}
-
 // Publish stores an event for an account. The same idempotency key with the
 // same event returns the first receipt.
-func (p *Publisher) Publish(op auth.Operator, accountID string, event Event) (receipt Receipt, err error) {
-	if err := op.CheckPublish(accountID); err != nil {
-		return receipt, err
+func (p *Publisher) Publish(op auth.Operator, accountID string, event Event) (Receipt, error) {
+	r := p.newRequest(op, accountID, event)
+	if !r.answered() {
+		p.finish(context.Background(), []*request{r})
 	}
-	if event.Type, err = eventtype.Name("type", event.Type); err != nil {
-		return receipt, err
-	}
-	if event.IdempotencyKey, err = input.IdempotencyKey(event.IdempotencyKey); err != nil {
-		return receipt, err
-	}
-	if event.Subject, err = input.OptionalLine("subject", event.Subject, MaxSubjectBytes); err != nil {
-		return receipt, err
-	}
-	r := &request{Event: event, account: accountID}
-	if err := fair.Scan(context.Background(), accountID, len(event.Payload), func() error { return p.check(r) }); err != nil {
-		return receipt, err
-	}
-	for !r.answered() {
-		if len(r.pendingFilters) > 0 {
-			r.evaluateFilters()
-		}
-		if err := p.groups.Do(r, accountID, r.cost()); err != nil {
-			return receipt, fmt.Errorf("publishing an event: %w", err)
-		}
-	}
-	if r.refusal != nil {
-		return receipt, r.refusal
-	}
-	return *r.receipt, nil
-}
-
-// check validates a request's payload and callback URL, and hashes it if it has an idempotency key.
-func (p *Publisher) check(r *request) (err error) {
-	if err := input.JSON("payload", r.Payload, p.config.MaxPayloadBytes); err != nil {
-		return err
-	}
-	if strings.TrimSpace(r.CallbackURL) != "" {
-		if r.callback, err = p.config.Endpoints.CheckCallback(r.CallbackURL); err != nil {
-			return err
-		}
-	}
-	if r.IdempotencyKey != "" {
-		digest := sha256.New()
-		digest.Write([]byte(r.Type + "\x00" + r.callback.URL + "\x00"))
-		digest.Write(r.Payload)
-		if r.Subject != "" { // a request without one keeps the hash of earlier versions
-			digest.Write([]byte("\x00" + r.Subject))
-		}
-		r.hash = digest.Sum(nil)
-	}
-	return nil
+	result := r.result()
+	return result.Receipt, result.Err
 }
 
 // Alert publishes Waybill's own events to the operator, in the caller's
@@ -173,7 +96,7 @@ func (p *Publisher) Alert(ctx context.Context, q *store.Queries, events ...Event
 		requests[i] = &request{Event: event, account: account.OperatorID, waitsForLock: true}
 	}
 	for len(requests) > 0 {
-		if _, err := p.store(ctx, q, requests); err != nil {
+		if _, err := p.store(ctx, q, [][]*request{requests}); err != nil {
 			return fmt.Errorf("publishing an alert: %w", err)
 		}
 		requests = slices.DeleteFunc(requests, (*request).answered)

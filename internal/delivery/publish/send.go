@@ -46,7 +46,7 @@ func (p *Publisher) Test(ctx context.Context, scope auth.Scope, endpointID, even
 			return fmt.Errorf("storing the test event: %w", err)
 		}
 		deliveryID, err := p.addDelivery(ctx, q, scope, stored, to)
-		receipt = Receipt{stored.ID, stored.Type, stored.CreatedAt, []Delivery{{deliveryID, to.ID}}}
+		receipt = Receipt{ID: stored.ID, Type: stored.Type, CreatedAt: stored.CreatedAt, Deliveries: []Delivery{{deliveryID, to.ID}}}
 		return err
 	})
 	return receipt, err

@@ -89,7 +89,7 @@ func (w *Worker) request(ctx context.Context, l lease) (sender.Request, error) {
 	return sender.Request{
 		EndpointID: owed.EndpointID, URL: url, Secret: secret, Credentials: credentials, Timeout: l.policy.Timeout, CaptureBytes: int(l.CaptureBytes),
 		Message: message.Message{
-			EventID: owed.EventID, EventType: l.EventType, EventTime: l.EventCreatedAt, Payload: body, Test: l.Test, Extras: extras,
+			EventID: l.WebhookID, EventType: l.EventType, EventTime: l.EventCreatedAt, Payload: body, Test: l.Test, Extras: extras,
 			ContentType: l.transform().ContentType(),
 		},
 	}, cmp.Or(bodyErr, urlErr, secretErr, extrasErr, credentialsErr)

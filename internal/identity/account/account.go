@@ -17,6 +17,7 @@ import (
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/base/input"
 	"github.com/waybill-project/waybill/internal/base/keyset"
+	"github.com/waybill-project/waybill/internal/base/metadata"
 	"github.com/waybill-project/waybill/internal/base/version"
 	"github.com/waybill-project/waybill/internal/identity/audit"
 	"github.com/waybill-project/waybill/internal/identity/auth"
@@ -49,7 +50,7 @@ type Account struct {
 }
 
 func fromRow(row store.Account) Account {
-	return Account{row.ID, row.Name, row.AlertEmails, row.Label, readMetadata(row.Metadata), row.RequireTOTP, planOf(row), row.CreatedAt}
+	return Account{row.ID, row.Name, row.AlertEmails, row.Label, metadata.Decode(row.Metadata), row.RequireTOTP, planOf(row), row.CreatedAt}
 }
 
 // Fields is an account as typed. What is nil stays as it is.
@@ -80,11 +81,11 @@ func Save(ctx context.Context, db *store.DB, op auth.Operator, id string, typed 
 	name, nameErr := input.Line("name", typed.Name, maxNameBytes)
 	emails, emailsErr := cleanEmails(typed.AlertEmails)
 	label, labelErr := input.OptionalLine("label", *cmp.Or(typed.Label, new("")), maxLabelBytes)
-	metadata, metadataErr := writeMetadata(typed.Metadata)
+	encodedMetadata, metadataErr := metadata.Encode(typed.Metadata)
 	if err := cmp.Or(nameErr, emailsErr, labelErr, metadataErr, typed.check(op)); err != nil {
 		return Account{}, false, err
 	}
-	params := store.PutAccountParams{ID: id, Name: name, AlertEmails: emails, Metadata: metadata}
+	params := store.PutAccountParams{ID: id, Name: name, AlertEmails: emails, Metadata: encodedMetadata}
 	if typed.Label != nil {
 		params.Label = &label
 	}

@@ -34,6 +34,9 @@ type Event struct {
 	CreatedAt      time.Time
 	// Subject is nil if the operator gave none, and once it is erased.
 	Subject *string
+	// WebhookID is nil unless the operator gave its own id to send.
+	WebhookID *string
+	Channels  []string
 	// Withdrawal is nil unless the event is never sent again. If it was erased, Payload is null.
 	Withdrawal *store.Withdrawal
 
@@ -41,7 +44,7 @@ type Event struct {
 }
 
 func eventFromRow(row store.Event) Event {
-	return Event{row.ID, row.Type, row.Payload, row.IdempotencyKey, row.Test, row.CreatedAt, row.Subject, nil, row.TurnedAway}
+	return Event{row.ID, row.Type, row.Payload, row.IdempotencyKey, row.Test, row.CreatedAt, row.Subject, row.WebhookID, row.Channels, nil, row.TurnedAway}
 }
 
 // Erased reports whether the payload is gone.

@@ -1,16 +1,19 @@
 -- name: CreateEndpoint :one
 INSERT INTO endpoints (id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy,
                        max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed,
-                       legacy_key, oauth2_sealed, tls_sealed, transform, format, transform_id,
+                       legacy_key, oauth2_sealed, tls_sealed, transform, format, transform_id, channels, external_id, metadata,
                        status, idempotency_key, request_hash, created_at, updated_at)
 VALUES (@id, @account_id, @url, @url_sealed, @secret_sealed, @description, @event_types, @retry_policy,
         @max_in_flight, @capture_bytes, @rate_limit, @ordered, @filter, @extras_sealed,
-        @legacy_key, @oauth2_sealed, @tls_sealed, @transform, @format, @transform_id,
+        @legacy_key, @oauth2_sealed, @tls_sealed, @transform, @format, @transform_id, @channels, @external_id, @metadata,
         @status, @idempotency_key, @request_hash, now(), now())
 RETURNING *;
 
 -- name: GetEndpointByIdempotencyKey :one
 SELECT * FROM endpoints WHERE account_id = @account_id AND idempotency_key = @idempotency_key::text;
+
+-- name: GetEndpointByExternalID :one
+SELECT * FROM endpoints WHERE account_id = @account_id AND external_id = @external_id::text AND status <> 'deleted';
 
 -- name: CountEndpoints :one
 SELECT count(*) FROM endpoints WHERE account_id = @account_id AND status <> 'deleted' AND callback_host IS NULL;
@@ -38,7 +41,8 @@ SET url = @url, url_sealed = @url_sealed, secret_sealed = @secret_sealed, descri
     event_types = @event_types, retry_policy = @retry_policy, max_in_flight = @max_in_flight, status = @status,
     capture_bytes = @capture_bytes, rate_limit = @rate_limit, ordered = @ordered, filter = @filter,
     extras_sealed = @extras_sealed, legacy_key = @legacy_key, oauth2_sealed = @oauth2_sealed, tls_sealed = @tls_sealed,
-    transform = @transform, format = @format, transform_id = @transform_id, updated_at = now(),
+    transform = @transform, format = @format, transform_id = @transform_id,
+    channels = @channels, external_id = @external_id, metadata = @metadata, updated_at = now(),
     -- The pace that a receiver asked for does not hold for another.
     held_until = CASE WHEN url_sealed = @url_sealed OR held_until < now() THEN held_until WHEN held_until IS NOT NULL THEN now() END,
     reduced_in_flight = CASE WHEN url_sealed = @url_sealed AND max_in_flight = @max_in_flight THEN reduced_in_flight END,
@@ -50,7 +54,7 @@ RETURNING *;
 -- name: DeleteEndpoint :exec
 UPDATE endpoints
 SET status = 'deleted', url_sealed = '', secret_sealed = '', extras_sealed = NULL, retry_policy = NULL,
-    oauth2_sealed = NULL, tls_sealed = NULL,
+    oauth2_sealed = NULL, tls_sealed = NULL, metadata = NULL,
     idempotency_key = NULL, request_hash = NULL, updated_at = now()
 WHERE account_id = @account_id AND id = @id AND status <> 'deleted' AND callback_host IS NULL;
 

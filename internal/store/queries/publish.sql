@@ -6,13 +6,20 @@ ORDER BY account_id
 FOR NO KEY UPDATE;
 
 -- name: FindPublished :many
-SELECT e.id, e.account_id, e.type, e.idempotency_key::text AS idempotency_key, e.request_hash, e.created_at,
+-- The events that have one of the idempotency keys, webhook ids or source ids in the account beside it.
+SELECT e.id, e.account_id, e.type, coalesce(e.idempotency_key, '')::text AS idempotency_key, e.request_hash, e.created_at,
+       coalesce(e.webhook_id, '')::text AS webhook_id, coalesce(e.source_id::text, '')::text AS source_id, e.channels,
        ARRAY(SELECT d.id FROM deliveries d WHERE d.event_id = e.id AND d.requested_by IS NULL ORDER BY d.id)::text[] AS delivery_ids,
        ARRAY(SELECT d.endpoint_id FROM deliveries d WHERE d.event_id = e.id AND d.requested_by IS NULL ORDER BY d.id)::text[] AS endpoint_ids,
        coalesce((SELECT d.id FROM deliveries d WHERE d.event_id = e.id AND d.callback_url IS NOT NULL), '')::text AS callback_id
-FROM (SELECT unnest(@account_ids::text[]) AS account_id, unnest(@keys::text[]) AS key) asked
+FROM (SELECT unnest(@account_ids::text[]) AS account_id, nullif(unnest(@keys::text[]), '') AS key,
+             nullif(unnest(@webhook_ids::text[]), '') AS webhook_id, nullif(unnest(@source_ids::text[]), '')::uuid AS source_id) asked
 CROSS JOIN LATERAL (
-    SELECT * FROM events WHERE idempotency_key = asked.key AND account_id = asked.account_id LIMIT 1
+    (SELECT * FROM events k WHERE k.idempotency_key = asked.key AND k.account_id = asked.account_id LIMIT 1)
+    UNION ALL
+    (SELECT * FROM events w WHERE w.webhook_id = asked.webhook_id AND w.account_id = asked.account_id LIMIT 1)
+    UNION ALL
+    (SELECT * FROM events s WHERE s.source_id = asked.source_id AND s.account_id = asked.account_id LIMIT 1)
 ) e;
 
 -- name: TryLockEventCounters :many
@@ -24,18 +31,21 @@ SELECT c.account_id, coalesce((
 FROM event_counters c WHERE c.account_id = ANY(@account_ids::text[]);
 
 -- name: ListSubscribers :many
-SELECT id, account_id, event_types, status, filter, coalesce(retry_policy, '')::text AS retry_policy
+SELECT id, account_id, event_types, channels, status, filter, coalesce(retry_policy, '')::text AS retry_policy
 FROM endpoints
 WHERE account_id = ANY(@account_ids::text[]) AND status <> 'deleted' AND callback_host IS NULL
 ORDER BY account_id, id;
 
 -- name: InsertPublished :exec
--- Writes a whole group: counters, events and deliveries.
+-- Writes a whole group: counters, events and deliveries. An event's channels come joined by commas.
 WITH new_events AS (
-    INSERT INTO events (id, account_id, sequence, type, payload, idempotency_key, request_hash, turned_away, subject, created_at)
+    INSERT INTO events (id, account_id, sequence, type, payload, idempotency_key, request_hash, turned_away, subject,
+                        webhook_id, channels, source_id, created_at)
     SELECT unnest(@event_ids::text[]), unnest(@account_ids::text[]), unnest(@sequences::bigint[]),
            unnest(@types::text[]), unnest(@payloads::bytea[]), nullif(unnest(@keys::text[]), ''),
-           unnest(@request_hashes::bytea[]), nullif(unnest(@turned_away::text[]), '')::jsonb, nullif(unnest(@subjects::text[]), ''), @created_at
+           unnest(@request_hashes::bytea[]), nullif(unnest(@turned_away::text[]), '')::jsonb, nullif(unnest(@subjects::text[]), ''),
+           nullif(unnest(@webhook_ids::text[]), ''), string_to_array(nullif(unnest(@channels::text[]), ''), ','),
+           nullif(unnest(@source_ids::text[]), '')::uuid, @created_at
     RETURNING account_id, sequence
 ), counters AS (
     UPDATE event_counters c

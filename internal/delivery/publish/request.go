@@ -1,0 +1,136 @@
+package publish
+
+import (
+	"context"
+	"crypto/sha256"
+	"strings"
+
+	"github.com/waybill-project/waybill/internal/base/fair"
+	"github.com/waybill-project/waybill/internal/base/fault"
+	"github.com/waybill-project/waybill/internal/base/input"
+	"github.com/waybill-project/waybill/internal/delivery/channel"
+	"github.com/waybill-project/waybill/internal/delivery/filter"
+	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/eventtype"
+	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/store/batch"
+)
+
+// The longest subject and webhook id.
+const (
+	MaxSubjectBytes   = 255
+	MaxWebhookIDBytes = 256
+)
+
+// request is one event on its way into a group, and then its answer.
+type request struct {
+	Event
+	account  string
+	callback endpoint.Callback
+	// hash tells a repeat from a reuse of the key. It is nil without a key.
+	hash []byte
+
+	// verdicts holds the result of each filter that has been run. While any filter
+	// is pending, the request is neither stored nor refused, and is tried again.
+	verdicts       map[string]filter.Verdict
+	pendingFilters []string
+
+	// fanOut is how many endpoints the last try found for it.
+	fanOut int
+	// foundBusy is true once a try has found the account's counter locked, and
+	// waitsForLock once two have.
+	foundBusy, waitsForLock bool
+
+	receipt *Receipt
+	refusal error
+}
+
+// newRequest returns a request that is already answered if the event is at fault.
+func (p *Publisher) newRequest(op auth.Operator, accountID string, event Event) *request {
+	r := &request{Event: event, account: accountID}
+	if r.refusal = op.CheckPublish(accountID); r.refusal != nil {
+		return r
+	}
+	if r.refusal = r.cleanFields(); r.refusal != nil {
+		return r
+	}
+	r.refusal = fair.Scan(context.Background(), accountID, len(event.Payload), func() error { return p.check(r) })
+	return r
+}
+
+func (r *request) cleanFields() (err error) {
+	if !input.Storable(r.account) {
+		return fault.NotFound("account", r.account)
+	}
+	if r.Type, err = eventtype.Name("type", r.Type); err != nil {
+		return err
+	}
+	if r.IdempotencyKey, err = input.IdempotencyKey(r.IdempotencyKey); err != nil {
+		return err
+	}
+	if r.Subject, err = input.OptionalLine("subject", r.Subject, MaxSubjectBytes); err != nil {
+		return err
+	}
+	if r.WebhookID, err = input.OptionalLine("webhook_id", r.WebhookID, MaxWebhookIDBytes); err != nil {
+		return err
+	}
+	// It is signed, and servers do not agree on the bytes of any other character in a header.
+	if strings.ContainsFunc(r.WebhookID, func(c rune) bool { return c <= ' ' || c > '~' }) {
+		return fault.Invalid("webhook_id", "is sent as a header, so it must be ASCII without spaces")
+	}
+	r.Channels, err = channel.Clean(r.Channels)
+	return err
+}
+
+// check validates a request's payload and callback URL, and hashes it if it has an idempotency key.
+func (p *Publisher) check(r *request) (err error) {
+	if err := input.JSON("payload", r.Payload, p.config.MaxPayloadBytes); err != nil {
+		return err
+	}
+	if strings.TrimSpace(r.CallbackURL) != "" {
+		if r.callback, err = p.config.Endpoints.CheckCallback(r.CallbackURL); err != nil {
+			return err
+		}
+	}
+	if r.IdempotencyKey != "" {
+		r.hash = r.digest()
+	}
+	return nil
+}
+
+// digest counts a later field only when it is set, so that a request keeps the hash of earlier versions.
+func (r *request) digest() []byte {
+	digest := sha256.New()
+	digest.Write([]byte(r.Type + "\x00" + r.callback.URL + "\x00"))
+	digest.Write(r.Payload)
+	for mark, field := range []string{r.Subject, r.WebhookID, strings.Join(r.Channels, ",")} {
+		if field != "" {
+			digest.Write(append([]byte{byte(mark)}, field...))
+		}
+	}
+	return digest.Sum(nil)
+}
+
+func (r *request) answered() bool { return r.receipt != nil || r.refusal != nil }
+
+func (r *request) result() Result {
+	if r.refusal != nil {
+		return Result{Err: r.refusal}
+	}
+	return Result{Receipt: *r.receipt}
+}
+
+func (r *request) cost() int {
+	return max(1, r.fanOut) + len(r.pendingFilters) + batch.CostOfBytes(len(r.Payload))
+}
+
+// costOf is the cost of one account's requests.
+func costOf(requests []*request) (cost int) {
+	for _, r := range requests {
+		cost += r.cost()
+	}
+	if requests[0].waitsForLock {
+		return max(cost, batch.Heavy)
+	}
+	return cost
+}
