@@ -52,6 +52,14 @@ sql:
         package: queries
         out: delivery/sendqueue/internal/queries
         <<: *options
+  - engine: postgresql
+    schema: delivery/outbox/schema.sql
+    queries: delivery/outbox/internal/queries
+    gen:
+      go:
+        package: queries
+        out: delivery/outbox/internal/queries
+        <<: *options
 
 # `make lint` checks these with `sqlc vet`.
 rules:

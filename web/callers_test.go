@@ -125,7 +125,7 @@ func (w *walk) limited(limit auth.Limit) caller {
 	return caller{name: "a key that may " + limit.String(), areas: apiArea, rank: operator, limit: limit, client: w.Visitor().WithKey(text)}
 }
 
-var fullKeysOnly = regexp.MustCompile(`^POST .*/users$|/(erasures|withdraw|payload)$|/v1/(holds|bulk-actions|usage|published-types)`)
+var fullKeysOnly = regexp.MustCompile(`^POST .*/users$|/(erasures|withdraw|payload)$|/v1/(holds|bulk-actions|broadcasts|usage|published-types)`)
 
 // limitRefusal is the status that an operator key's limit must cause, or 0.
 func (c caller) limitRefusal(r request) int {

@@ -12,7 +12,7 @@ import (
 )
 
 func (p *portal) showFleet(req request) (err error) {
-	var f views.Fleet
+	f := views.Fleet{Outbox: p.Outbox.Status(req.ctx)}
 	if f.Overview, err = fleet.Read(req.ctx, p.DB, req.Staff, req.Now); err != nil {
 		return err
 	}

@@ -36,6 +36,7 @@ const (
 	totpOff             notice = "totp-off"
 	planSaved           notice = "plan"
 	holdPlaced          notice = "held"
+	broadcastStopped    notice = "broadcast-stopped"
 	holdReleased        notice = "released"
 	eventWithdrawn      notice = "event-withdrawn"
 	payloadErased       notice = "erased"
@@ -61,6 +62,7 @@ var notices = map[notice]string{
 	totpOff:             "Your second factor is off, and you were logged out everywhere else.",
 	planSaved:           "The plan was saved.",
 	holdPlaced:          "Sending is held. Requests that were in flight finish.",
+	broadcastStopped:    "The broadcast publishes no more. What it has published stays.",
 	holdReleased:        "The hold was released. What it held is sent at a pace.",
 	eventWithdrawn:      "The event was withdrawn.",
 	payloadErased:       "The payload was erased.",

@@ -183,6 +183,10 @@ var openForm = map[string]func(s stage) site.Form{
 	"/staff/password": func(s stage) site.Form {
 		return s.Staff("Sam", s.email, auth.Admin).Get("/staff/password").Form("main form").Fill("present_password", rig.Password, "password", newPassword)
 	},
+	"/staff/broadcasts/:id/cancel": func(s stage) site.Form {
+		s.API.Do("POST", "/api/v1/broadcasts", `{"type": "a", "payload": 1}`).Want(202)
+		return s.admin.Get("/staff/publishing").Form("[data-broadcast] form")
+	},
 	"/staff/holds": func(s stage) site.Form { return s.holdForm() },
 	"/staff/holds/:id/release": func(s stage) site.Form {
 		return s.holdForm().Submit().Follow().Form(`[data-hold="` + s.scope.Account() + `"] form`)

@@ -128,6 +128,8 @@ func (p *portal) mountConsole(e *echo.Echo, forms echo.MiddlewareFunc) {
 	get("/fleet", p.showFleet)
 	get("/deliveries", p.listAllDeliveries)
 	get("/event-types", p.showPublishedTypes)
+	get("/publishing", p.showPublishing)
+	post("/broadcasts/:id/cancel", p.cancelBroadcast)
 	get("/holds", p.listHolds)
 	post("/holds", p.placeHold)
 	post("/holds/:id/release", p.releaseHold)

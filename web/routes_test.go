@@ -117,7 +117,12 @@ var rules = map[string]rule{
 	"GET /api/v1/accounts/:account/event-types/openapi.json": {viewer, 200, ""},
 	"GET /api/v1/published-types":                            {operator, 200, ""},
 
-	"POST /api/v1/events/batch": {operator, 200, `{"events": [{"account": "ours", "type": "{new}", "payload": 1}]}`},
+	"GET /staff/publishing":              {supportStaff, 200, ""},
+	"POST /staff/broadcasts/:id/cancel":  {admin, 303, ""},
+	"POST /api/v1/broadcasts":            {operator, 202, `{"type": "{new}", "payload": 1}`},
+	"GET /api/v1/broadcasts/:id":         {operator, 200, ""},
+	"POST /api/v1/broadcasts/:id/cancel": {operator, 200, ""},
+	"POST /api/v1/events/batch":          {operator, 200, `{"events": [{"account": "ours", "type": "{new}", "payload": 1}]}`},
 
 	"GET /api/v1/holds":                                   {operator, 200, ""},
 	"PUT /api/v1/holds/:name":                             {operator, 200, `{"reason": "{new}", "event_types": ["{new}-held"]}`},

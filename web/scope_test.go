@@ -13,6 +13,7 @@ import (
 	"github.com/waybill-project/waybill/internal/base/id"
 	"github.com/waybill-project/waybill/internal/base/input"
 	"github.com/waybill-project/waybill/internal/delivery/hold"
+	"github.com/waybill-project/waybill/internal/delivery/publish"
 	"github.com/waybill-project/waybill/internal/delivery/resend"
 	"github.com/waybill-project/waybill/internal/endpoint"
 	"github.com/waybill-project/waybill/internal/eventtype"
@@ -21,6 +22,7 @@ import (
 	"github.com/waybill-project/waybill/internal/identity/audit"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/identity/loginlink"
+	"github.com/waybill-project/waybill/internal/jobs/broadcast"
 	"github.com/waybill-project/waybill/internal/jobs/bulk"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
 	"github.com/waybill-project/waybill/internal/testenv/site"
@@ -110,7 +112,10 @@ func (w *walk) stockShared() {
 	w.Must(err)
 	action, err := bulk.EraseSubject(w.t.Context(), w.DB, w.Operator, "ours", "nobody")
 	w.Must(err)
-	w.shared = map[string]string{"holds": "walk", "bulk-actions": action.ID}
+	w.Endpoint(w.Account("listener"), w.url, endpoint.Fields{EventTypes: &[]string{"to.all"}})
+	toAll, err := broadcast.Start(w.t.Context(), w.DB, w.Publisher, w.Operator, publish.Event{Type: "to.all", Payload: []byte("1")})
+	w.Must(err)
+	w.shared = map[string]string{"holds": "walk", "bulk-actions": action.ID, "broadcasts": toAll.ID}
 }
 
 func (w *walk) newWord() string {
@@ -262,7 +267,7 @@ func (w *walk) serve(c caller, r request) {
 				each.enter()
 			}
 		}
-	case strings.Contains(r.pattern, "/holds"), strings.Contains(r.pattern, "/bulk-actions"):
+	case strings.Contains(r.pattern, "/holds"), strings.Contains(r.pattern, "/bulk-actions"), strings.Contains(r.pattern, "/broadcasts"):
 		w.stockShared()
 	case r.method != http.MethodGet && r.status < http.StatusBadRequest:
 		w.stock(r.items)
@@ -280,7 +285,7 @@ func (w *walk) send(c caller, r request) site.Response {
 		if name == "account" {
 			return kind + "/" + r.account.scope.Account()
 		}
-		if kind == "holds" || kind == "bulk-actions" {
+		if w.shared[kind] != "" {
 			return kind + "/" + w.shared[kind]
 		}
 		if r.items.items[kind] == "" {

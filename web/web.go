@@ -17,6 +17,7 @@ import (
 	"github.com/waybill-project/waybill/internal/base/mail"
 	"github.com/waybill-project/waybill/internal/base/metrics"
 	"github.com/waybill-project/waybill/internal/base/seal"
+	"github.com/waybill-project/waybill/internal/delivery/outbox"
 	"github.com/waybill-project/waybill/internal/delivery/publish"
 	"github.com/waybill-project/waybill/internal/delivery/wakeup"
 	"github.com/waybill-project/waybill/internal/endpoint"
@@ -44,6 +45,8 @@ type Config struct {
 	Log   *slog.Logger
 	// Metrics may be nil.
 	Metrics *metrics.Metrics
+	// Outbox is nil if there is none.
+	Outbox *outbox.Outbox
 	// SampleLogins are offered on the login page. Only the demo has any.
 	SampleLogins []views.SampleLogin
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,7 +41,7 @@ func (p *process) connect(ctx context.Context, prepare func(context.Context) err
 	case s.SecretKey == "":
 		return errNoKey
 	}
-	if err := p.openRedis(); err != nil {
+	if err := cmp.Or(p.openRedis(), p.openOutbox()); err != nil {
 		return err
 	}
 	p.waker = wakeup.NewWaker(p.redis, p.log)

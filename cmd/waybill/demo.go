@@ -19,7 +19,7 @@ type demoCommand struct {
 func (c demoCommand) Run(ctx context.Context, s config.Settings) error {
 	// The demo's passwords are public, so it never uses a database that the
 	// environment happens to name.
-	s.DatabaseURL, s.RedisURL, s.SecretKey = "", "", ""
+	s.DatabaseURL, s.RedisURL, s.OutboxURL, s.SecretKey = "", "", "", ""
 	s.SMTPURL, s.MailFrom = "", "" // nor does it mail anybody
 	s.Host, s.APIKey, s.LogFormat = cmp.Or(s.Host, "127.0.0.1"), cmp.Or(s.APIKey, demo.APIKey), cmp.Or(s.LogFormat, "text")
 	s.AllowNetworks, s.RequireHTTPS = append(s.AllowNetworks, netip.MustParsePrefix("127.0.0.0/8"), netip.MustParsePrefix("::1/128")), false
@@ -35,7 +35,11 @@ func (c demoCommand) Run(ctx context.Context, s config.Settings) error {
 	if err := p.startAll(ctx, c.Data); err != nil {
 		return err
 	}
-	sample, err := demo.Start(ctx, demo.Config{Settings: p.settings, DB: p.db, Box: p.box, Wake: p.waker.Wake, Log: p.log, Out: os.Stdout})
+	p.settings.OutboxURL = p.settings.DatabaseURL
+	if err := p.openOutbox(); err != nil {
+		return err
+	}
+	sample, err := demo.Start(ctx, demo.Config{Settings: p.settings, DB: p.db, Outbox: p.outbox, Box: p.box, Wake: p.waker.Wake, Log: p.log, Out: os.Stdout})
 	if err != nil {
 		return err
 	}

@@ -35,6 +35,9 @@ func (c doctorCommand) Run(ctx context.Context, s config.Settings) error {
 			report.Redis(ctx, p.redis)
 		}
 	}
+	if s.OutboxURL != "" && report.Check("WAYBILL_OUTBOX_URL can be read", p.openOutbox()) {
+		report.Outbox(ctx, p.outbox)
+	}
 	report.Mail(ctx, p.settings)
 	report.SignOn(ctx, p.settings)
 	return report.Verdict()

@@ -170,3 +170,20 @@ func TestDoctorFindsAnOldTransactionARefusingRedisAndARefusedMailLogin(t *testin
 	testenv.Session(t, p.postgres.URL, "DO $$ BEGIN FOR i IN 1..10000 LOOP PERFORM pg_current_xact_id(); COMMIT; END LOOP; END $$")
 	p.wantProblems(asApp, "pg_terminate_backend", noWorker)
 }
+
+func TestDoctorAndMetricsNameWhatIsWrongWithTheOutbox(t *testing.T) {
+	t.Parallel()
+	p, company := newPatient(t), testenv.EmptyDatabaseURL(t)
+	p.wantProblems([]string{"WAYBILL_OUTBOX_URL=postgres://app:hunter2@" + receiver.Refusing(t) + "/app"}, "correct WAYBILL_OUTBOX_URL", noWorker)
+	settings := []string{"WAYBILL_OUTBOX_URL=" + company}
+	p.wantProblems(settings, "`waybill outbox schema`", noWorker)
+
+	schema := start(t, nil, "outbox", "schema")
+	schema.wait()
+	testenv.Session(t, company, schema.stdout.String(), `INSERT INTO waybill_outbox (account, type, payload, created_at, error)
+		VALUES ('acme', 'a', '1', now() - interval '5 minutes', NULL), ('acme', 'a', '{', now(), 'payload: must be one JSON value')`)
+	p.wantProblems(settings, "the outbox is 5 min", "that were refused: 1", noWorker)
+
+	start(t, slices.Concat(p.settings, settings, []string{withMetrics}), "web").awaitMetrics(
+		"waybill_outbox_up 1", `waybill_outbox_rows{state="waiting"} 1`, `waybill_outbox_rows{state="refused"} 1`, "waybill_outbox_oldest_seconds 3")
+}

@@ -34,6 +34,7 @@ type faultRun struct {
 	random    *rand.Rand
 	receiver  *recordingReceiver
 	sentinels *testenv.Sentinels
+	company   *company
 	markers   int
 }
 
@@ -51,6 +52,8 @@ var faults = []fault{
 	{"restart Redis", (*faultRun).restartRedis},
 	{"fail Redis over", (*faultRun).failRedisOver},
 	{"restart Postgres", func(s *faultRun, targeted bool) { s.restartPostgres(targeted, syscall.SIGINT) }},
+	{"restart the company's Postgres", func(s *faultRun, _ bool) { s.company.restart(syscall.SIGINT, s.between(200, 1000)) }},
+	{"crash the company's Postgres", func(s *faultRun, _ bool) { s.company.restart(syscall.SIGQUIT, s.between(200, 1000)) }},
 	{"crash Postgres", func(s *faultRun, targeted bool) { s.restartPostgres(targeted, syscall.SIGQUIT) }},
 }
 
@@ -59,7 +62,8 @@ func TestNoEventIsLostAndNoRequestIsHiddenThroughFaults(t *testing.T) {
 	const accounts, publishers = 8, 32
 	s := &faultRun{random: rand.New(rand.NewPCG(*faultSeed, 0)), receiver: newRecordingReceiver(t, *faultSeed)}
 	s.sentinels = testenv.NewSentinels(t, nil)
-	s.cluster = newCluster(t).run(2, 3, "REDIS_URL="+s.sentinels.URL)
+	s.company = newCompany(t)
+	s.cluster = newCluster(t).run(2, 3, "REDIS_URL="+s.sentinels.URL, "WAYBILL_OUTBOX_URL="+s.company.postgres.URL)
 	s.policy("brisk", `{"delays_seconds": [0.3], "max_attempts": 50, "timeout_seconds": 1}`)
 	s.account("quiet", "brisk", s.receiver.url)
 	for i := range accounts {
@@ -75,7 +79,9 @@ func TestNoEventIsLostAndNoRequestIsHiddenThroughFaults(t *testing.T) {
 	for range publishers {
 		all.Go(func() error {
 			for n := range numbers {
-				if err := s.send(n, fmt.Sprint("busy-", n%accounts), strconv.Itoa(n)); err != nil {
+				if n%3 == 0 {
+					s.company.order(n, fmt.Sprint("busy-", n%accounts))
+				} else if err := s.send(n, fmt.Sprint("busy-", n%accounts), strconv.Itoa(n)); err != nil {
 					published.Store(true)
 					return err
 				}
@@ -96,11 +102,13 @@ func TestNoEventIsLostAndNoRequestIsHiddenThroughFaults(t *testing.T) {
 	}
 	faultsDone.Store(true)
 	s.must(all.Wait())
+	s.company.awaitEmptyOutbox()
 	s.drain()
 	for _, worker := range s.workers {
 		worker.stop() // so that no late request or result is still to come
 	}
 	t.Logf("seed %d: %d faults in %.0f s: %v", *faultSeed, total, time.Since(began).Seconds(), done)
+	s.company.check(s.cluster, s.receiver)
 	s.receiver.check(s.cluster)
 	s.checkUsage()
 }
@@ -246,11 +254,7 @@ func (s *faultRun) publishWithoutWakeUp() (key string) {
 // SIGQUIT, after which it must recover from its log. If targeted, a worker gets a
 // reply meanwhile, which it must record once Postgres is back.
 func (s *faultRun) restartPostgres(targeted bool, signal syscall.Signal) {
-	pidFile, err := os.ReadFile(filepath.Join(s.folder, "postgres", "data", "postmaster.pid"))
-	s.must(err)
-	pid, err := strconv.Atoi(strings.Fields(string(pidFile))[0])
-	s.must(err)
-	signalled := make(chan error, 1)
+	pid, signalled := postmasterOf(s.t, s.folder), make(chan error, 1)
 	stop := func() int {
 		signalled <- syscall.Kill(pid, signal)
 		time.Sleep(100 * time.Millisecond)
@@ -275,4 +279,16 @@ func (s *faultRun) restartPostgres(targeted bool, signal syscall.Signal) {
 			s.t.Error("a reply that arrived while Postgres was down is recorded as interrupted")
 		}
 	}
+}
+
+func postmasterOf(t testing.TB, folder string) (pid int) {
+	t.Helper()
+	pidFile, err := os.ReadFile(filepath.Join(folder, "postgres", "data", "postmaster.pid"))
+	if err == nil {
+		pid, err = strconv.Atoi(strings.Fields(string(pidFile))[0])
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return pid
 }

@@ -29,6 +29,7 @@ type commands struct {
 	Migrate migrateCommand `cmd:"" help:"Bring the database schema up to date."`
 	Admin   adminCommand   `cmd:"" help:"Make operator keys and staff logins, and look after the database."`
 	Doctor  doctorCommand  `cmd:"" help:"Check settings, services, schema, clock and backlog."`
+	Outbox  outboxCommand  `cmd:"" help:"Set up publishing from your own database's transactions."`
 	Listen  listenCommand  `cmd:"" help:"Receive, verify and print webhooks on this machine."`
 	Version versionCommand `cmd:"" help:"Print the version."`
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/waybill-project/waybill/internal/base/config"
 	"github.com/waybill-project/waybill/internal/base/metrics"
 	"github.com/waybill-project/waybill/internal/base/seal"
+	"github.com/waybill-project/waybill/internal/delivery/outbox"
 	"github.com/waybill-project/waybill/internal/delivery/wakeup"
 	"github.com/waybill-project/waybill/internal/store"
 	"github.com/waybill-project/waybill/views"
@@ -30,6 +31,7 @@ type process struct {
 	db           *store.DB
 	box          *seal.Box
 	redis        *redis.Client
+	outbox       *outbox.Outbox
 	waker        *wakeup.Waker
 	metrics      *metrics.Metrics
 	listener     net.Listener
@@ -57,7 +59,9 @@ func (p *process) run(ctx context.Context, roles ...func(context.Context) error)
 			return fmt.Errorf("cannot listen for metrics (%w); give each process its own WAYBILL_METRICS_ADDR, such as 127.0.0.1:9090", err)
 		}
 		p.log.Info("serving metrics", "address", listener.Addr().String())
-		p.metrics = metrics.New(p.readBacklog)
+		if p.metrics = metrics.New(p.readBacklog); p.outbox != nil {
+			p.metrics.WatchOutbox(p.readOutbox)
+		}
 		roles = append(roles, func(ctx context.Context) error { return p.serve(ctx, listener, p.metrics.Handler()) })
 	}
 	// A heap ballast. Go collects whenever the heap has doubled, which for a heap of

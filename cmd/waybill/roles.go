@@ -12,9 +12,11 @@ import (
 
 	"github.com/waybill-project/waybill/internal/base/mail"
 	"github.com/waybill-project/waybill/internal/base/metrics"
+	"github.com/waybill-project/waybill/internal/delivery/outbox"
 	"github.com/waybill-project/waybill/internal/delivery/publish"
 	"github.com/waybill-project/waybill/internal/delivery/sendqueue"
 	"github.com/waybill-project/waybill/internal/delivery/worker"
+	"github.com/waybill-project/waybill/internal/endpoint"
 	"github.com/waybill-project/waybill/internal/jobs"
 	"github.com/waybill-project/waybill/internal/jobs/alert"
 	"github.com/waybill-project/waybill/internal/jobs/retention"
@@ -24,7 +26,7 @@ import (
 
 func (p *process) serveWeb(ctx context.Context) error {
 	handler, err := web.New(web.Config{
-		Settings: p.settings, DB: p.db, Redis: p.redis, Box: p.box, Waker: p.waker, Log: p.log, Metrics: p.metrics, SampleLogins: p.sampleLogins,
+		Settings: p.settings, DB: p.db, Redis: p.redis, Box: p.box, Waker: p.waker, Log: p.log, Metrics: p.metrics, Outbox: p.outbox, SampleLogins: p.sampleLogins,
 	})
 	if err != nil {
 		return err
@@ -59,17 +61,26 @@ func (p *process) deliver(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	publisher := publish.New(publish.Config{
+		DB: p.db, Endpoints: endpoint.Registry{DB: p.db, Box: p.box, Network: s.Network()}, Wake: p.waker.Wake, DefaultPolicy: s.DefaultPolicy, MaxPayloadBytes: s.MaxPayloadBytes,
+	})
 	background := jobs.Loop{
 		Keep: retention.Periods{Attempts: s.AttemptRetention, Events: s.EventRetention},
 		Alerter: alert.Alerter{
 			DB: p.db, Wake: p.waker.Wake, Mailer: mailer, Product: s.BrandName, Log: p.log, Sources: s.SourceIPs.Strings(),
 			URLs:      views.URLs{Base: cmp.Or(s.BaseURL, fmt.Sprintf("http://localhost:%d", s.Port))},
-			Publisher: publish.New(publish.Config{DB: p.db, Wake: p.waker.Wake, DefaultPolicy: s.DefaultPolicy}),
+			Publisher: publisher,
 		},
 	}
 	p.log.Info("delivering webhooks")
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return background.Run(ctx) })
+	if p.outbox != nil {
+		group.Go(func() error {
+			outbox.Drainer{Outbox: p.outbox, DB: p.db, Publisher: publisher, MaxPayloadBytes: s.MaxPayloadBytes, Log: p.log}.Run(ctx)
+			return nil
+		})
+	}
 	group.Go(func() error {
 		return worker.Run(ctx, worker.Config{
 			DB: p.db, Redis: p.redis, Waker: p.waker, Box: p.box, Log: p.log, Metrics: p.metrics, Network: s.Network(), DNSServer: s.DNSServer,
@@ -85,4 +96,9 @@ func (p *process) readBacklog(ctx context.Context) (metrics.Backlog, error) {
 		return metrics.Backlog{}, err
 	}
 	return metrics.Backlog{Queued: q.Queued, Due: q.Due, InFlight: q.InFlight, Overdue: q.Late}, nil
+}
+
+func (p *process) readOutbox(ctx context.Context) (metrics.Outbox, error) {
+	s := p.outbox.Status(ctx)
+	return metrics.Outbox{Waiting: s.Waiting, Refused: s.Refused, Oldest: s.Oldest}, s.Problem
 }

@@ -233,6 +233,7 @@ func (v tour) fleetScreens() {
 	v.visit("fleet", "/staff/fleet")
 	v.visit("fleet-deliveries", "/staff/deliveries?state=retrying")
 	v.visit("fleet-event-types", "/staff/event-types")
+	v.visit("fleet-publishing", "/staff/publishing")
 	v.Go(v.base + "/staff/holds")
 	for field, value := range map[string]string{"#name": "sample", "#reason": "A sample", "#accounts": "sample-newcomer", "#notice": "This is a sample notice."} {
 		v.Fill(field, value)

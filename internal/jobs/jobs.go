@@ -16,6 +16,7 @@ import (
 	"github.com/waybill-project/waybill/internal/identity/staff"
 	"github.com/waybill-project/waybill/internal/identity/submission"
 	"github.com/waybill-project/waybill/internal/jobs/alert"
+	"github.com/waybill-project/waybill/internal/jobs/broadcast"
 	"github.com/waybill-project/waybill/internal/jobs/bulk"
 	"github.com/waybill-project/waybill/internal/jobs/retention"
 	"github.com/waybill-project/waybill/internal/report/fleet"
@@ -26,7 +27,7 @@ import (
 const (
 	tick       = 10 * time.Second
 	quickTick  = time.Second
-	quickLanes = 2
+	quickLanes = 3
 )
 
 // Loop holds what the jobs need.
@@ -46,6 +47,7 @@ func (l Loop) lanes(alerts func(context.Context) error) [][]job {
 	pruner := retention.Pruner{DB: l.DB, Keep: l.Keep}
 	return [][]job{
 		{{"bulk actions", bulk.Runner{DB: l.DB, Wake: l.Wake}.Run}},
+		{{"broadcasts", broadcast.Runner{DB: l.DB, Publisher: l.Publisher}.Run}},
 		{
 			{"counts", func(ctx context.Context) error { return fleet.FoldCounts(ctx, l.DB) }},
 			{"released holds", func(ctx context.Context) error { return sendqueue.Release(ctx, l.DB) }},
@@ -65,6 +67,7 @@ func (l Loop) lanes(alerts func(context.Context) error) [][]job {
 		{
 			{"retention", pruner.Round},
 			{"old fleet counts", l.DB.PruneFleetCounts},
+			{"old broadcasts", func(ctx context.Context) error { return l.DB.PruneBroadcasts(ctx, time.Now().Add(-l.Keep.Events)) }},
 			{"old bulk actions", func(ctx context.Context) error { return bulk.Prune(ctx, l.DB, time.Now().Add(-l.Keep.Events)) }},
 		},
 		{{"alert mail", l.SendMail}},

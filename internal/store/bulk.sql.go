@@ -173,24 +173,31 @@ SELECT $1::text, row_number() OVER (ORDER BY a.id, e.created_at, e.sequence), a.
 FROM accounts a CROSS JOIN LATERAL (
     SELECT v.id, v.created_at, v.sequence FROM events v
     WHERE v.account_id = a.id AND v.created_at >= $2 AND v.created_at < $3 AND NOT v.test
-      AND (cardinality($4::text[]) = 0 OR v.type ILIKE ANY($4::text[])) OFFSET 0) e
-WHERE NOT a.deleting AND a.id <> '_operator' AND (cardinality($5::text[]) = 0 OR a.id = ANY($5::text[]))
+      AND (cardinality($4::text[]) = 0 OR v.type ILIKE ANY($4::text[]))
+    UNION ALL
+    SELECT b.id, b.created_at, b.sequence FROM unnest($5::uuid[]) AS source (id)
+    CROSS JOIN LATERAL (SELECT s.id, s.created_at, s.sequence FROM events s WHERE s.source_id = source.id AND s.account_id = a.id LIMIT 1) b
+    WHERE b.created_at >= $3 OFFSET 0) e
+WHERE NOT a.deleting AND a.id <> '_operator' AND (cardinality($6::text[]) = 0 OR a.id = ANY($6::text[]))
 `
 
 type InsertBulkEventsParams struct {
-	ActionID string
-	Since    time.Time
-	Until    time.Time
-	Patterns []string
-	Accounts []string
+	ActionID  string
+	Since     time.Time
+	Until     time.Time
+	Patterns  []string
+	SourceIDs []string
+	Accounts  []string
 }
 
+// It also lists the later events of the broadcasts with these source ids.
 func (q *Queries) InsertBulkEvents(ctx context.Context, arg InsertBulkEventsParams) (int64, error) {
 	result, err := q.db.Exec(ctx, insertBulkEvents,
 		arg.ActionID,
 		arg.Since,
 		arg.Until,
 		arg.Patterns,
+		arg.SourceIDs,
 		arg.Accounts,
 	)
 	if err != nil {

@@ -65,6 +65,7 @@ func Mount(e *echo.Echo, config Config) *huma.OpenAPI {
 	a.endpoints()
 	a.publishing()
 	a.batches()
+	a.broadcasts()
 	a.events()
 	a.feed()
 	a.deliveries()

@@ -17,12 +17,13 @@ import (
 )
 
 const (
-	publishID = "publishEvent"
-	batchID   = "publishBatch"
+	publishID   = "publishEvent"
+	broadcastID = "startBroadcast"
+	batchID     = "publishBatch"
 )
 
 // rawBodies lists the operations that are admitted by withRawBody.
-var rawBodies = []string{publishID, batchID}
+var rawBodies = []string{publishID, batchID, broadcastID}
 
 // envelopeBytes is how much larger than its payload a publish request may be.
 const envelopeBytes = 64 << 10
@@ -60,11 +61,12 @@ func fromReceipt(r publish.Receipt) Receipt {
 
 func (a *api) publishing() {
 	one := route("POST /accounts/{account}/events", publishID, "Publish an event", http.StatusAccepted)
-	operate(a, a.withRawBody(one, admit.BodyLimit{
-		Bytes:   a.MaxPayloadBytes + envelopeBytes,
-		Refusal: fault.TooLarge("payload", "is too large; the limit is %d bytes", a.MaxPayloadBytes),
-	}), a.publish)
+	operate(a, a.withRawBody(one, a.payloadLimit()), a.publish)
 	documentBody[EventRequest](a, one)
+}
+
+func (a *api) payloadLimit() admit.BodyLimit {
+	return admit.BodyLimit{Bytes: a.MaxPayloadBytes + envelopeBytes, Refusal: fault.TooLarge("payload", "is too large; the limit is %d bytes", a.MaxPayloadBytes)}
 }
 
 // withRawBody admits a request under the budget of publishes, and keeps its body from huma. That would

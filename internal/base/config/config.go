@@ -27,6 +27,7 @@ import (
 type Settings struct {
 	DatabaseURL      string        `env:"DATABASE_URL"`
 	RedisURL         string        `env:"REDIS_URL"`
+	OutboxURL        string        `env:"WAYBILL_OUTBOX_URL"`
 	RedisTLSVerify   bool          `env:"WAYBILL_REDIS_TLS_VERIFY" envDefault:"true" want:"true or false"`
 	DBMaxConns       int           `env:"WAYBILL_DB_MAX_CONNS" envDefault:"10" want:"a whole number from 2 to 1000"`
 	Port             uint16        `env:"PORT" envDefault:"8080" want:"a port number, such as 8080"`

@@ -28,6 +28,7 @@ const (
 	SecondFactor  Kind = "otp_"
 	Hold          Kind = "hld_"
 	BulkAction    Kind = "blk_"
+	Broadcast     Kind = "brd_"
 )
 
 // New returns a fresh id of this kind.

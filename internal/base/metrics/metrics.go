@@ -105,19 +105,16 @@ func (backlog) Describe(out chan<- *prometheus.Desc) {
 }
 
 func (read backlog) Collect(out chan<- prometheus.Metric) {
-	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
-		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
-	}
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
 	b, err := read(ctx)
 	if err != nil {
-		gauge(databaseUp, 0)
+		out <- gauge(databaseUp, 0)
 		return
 	}
-	gauge(databaseUp, 1)
-	gauge(owedSends, float64(b.InFlight), "in_flight")
-	gauge(owedSends, float64(b.Due), "due")
-	gauge(owedSends, float64(b.Queued-b.Due-b.InFlight), "waiting")
-	gauge(overdue, b.Overdue.Seconds())
+	out <- gauge(databaseUp, 1)
+	out <- gauge(owedSends, float64(b.InFlight), "in_flight")
+	out <- gauge(owedSends, float64(b.Due), "due")
+	out <- gauge(owedSends, float64(b.Queued-b.Due-b.InFlight), "waiting")
+	out <- gauge(overdue, b.Overdue.Seconds())
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/base/keyset"
 	"github.com/waybill-project/waybill/internal/base/seal"
+	"github.com/waybill-project/waybill/internal/delivery/outbox"
 	"github.com/waybill-project/waybill/internal/delivery/publish"
 	"github.com/waybill-project/waybill/internal/endpoint"
 	"github.com/waybill-project/waybill/internal/identity/account"
@@ -59,8 +60,10 @@ type Config struct {
 	Settings config.Settings
 	DB       *store.DB
 	Box      *seal.Box
-	Wake     func(endpointIDs ...string)
-	Log      *slog.Logger
+	// Outbox is in the demo's own database.
+	Outbox *outbox.Outbox
+	Wake   func(endpointIDs ...string)
+	Log    *slog.Logger
 	// Out is where the healthy receiver reports the events that a person published.
 	Out io.Writer
 }
@@ -95,6 +98,9 @@ func Start(ctx context.Context, c Config) (*Demo, error) {
 		return nil, err
 	}
 	if err := d.addScenarios(ctx); err != nil {
+		return nil, errors.Join(err, d.Close())
+	}
+	if err := d.addOtherWaysIn(ctx); err != nil {
 		return nil, errors.Join(err, d.Close())
 	}
 	return d, nil

@@ -74,11 +74,11 @@ func (r *Report) Settings(s config.Settings) {
 	r.noteIf(s.OtherSecretKey != "", "a change of key is under way; finish it with `waybill admin rotate-key`, then remove WAYBILL_OTHER_SECRET_KEY")
 }
 
-// Data checks the key, the backlog and the outbox.
+// Data checks the key, the backlog and the alert mail.
 func (r *Report) Data(ctx context.Context, db *store.DB, s config.Settings) {
 	f, err := db.GetUpkeepFacts(ctx)
 	if err != nil {
-		r.Check("", fmt.Errorf("reading the keys, staff and mail outbox: %w", err))
+		r.Check("", fmt.Errorf("reading the keys, staff and alert mail: %w", err))
 		return
 	}
 	q, err := sendqueue.ReadStats(ctx, db)

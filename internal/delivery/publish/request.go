@@ -48,14 +48,17 @@ type request struct {
 // newRequest returns a request that is already answered if the event is at fault.
 func (p *Publisher) newRequest(op auth.Operator, accountID string, event Event) *request {
 	r := &request{Event: event, account: accountID}
-	if r.refusal = op.CheckPublish(accountID); r.refusal != nil {
-		return r
+	if r.refusal = op.CheckPublish(accountID); r.refusal == nil {
+		r.refusal = p.prepare(r)
 	}
-	if r.refusal = r.cleanFields(); r.refusal != nil {
-		return r
-	}
-	r.refusal = fair.Scan(context.Background(), accountID, len(event.Payload), func() error { return p.check(r) })
 	return r
+}
+
+func (p *Publisher) prepare(r *request) error {
+	if err := r.cleanFields(); err != nil {
+		return err
+	}
+	return fair.Scan(context.Background(), r.account, len(r.Payload), func() error { return p.check(r) })
 }
 
 func (r *request) cleanFields() (err error) {
@@ -133,4 +136,11 @@ func costOf(requests []*request) (cost int) {
 		return max(cost, batch.Heavy)
 	}
 	return cost
+}
+
+// Check returns an event as it would be stored, or the refusal that it would get in every account.
+func (p *Publisher) Check(event Event) (Event, error) {
+	r := &request{Event: event, account: ManyAccounts}
+	err := p.prepare(r)
+	return r.Event, err
 }

@@ -13,9 +13,12 @@ import (
 // Text shorter than this, such as "1", would be found everywhere, and identifies nobody.
 const shortestMention = 4
 
-// eraseQuotations removes the payloads' text and subjects from the audit log, from mail and from reasons.
+// eraseQuotations removes the payloads' text and subjects from broadcasts, the audit log, mail and reasons.
 func (b Batch) eraseQuotations(ctx context.Context, q *store.Queries) error {
 	if err := q.Later().BeginRedacting(ctx); err != nil {
+		return err
+	}
+	if err := b.eraseBroadcasts(ctx, q); err != nil {
 		return err
 	}
 	if err := b.eraseSearches(ctx, q); err != nil {
@@ -55,6 +58,16 @@ func (b Batch) erase(ctx context.Context, q *store.Queries, deliveryIDs []string
 		return err
 	}
 	return q.Later().EraseEvents(ctx, b.EventIDs)
+}
+
+// eraseBroadcasts cancels the broadcasts that the events came from, since one that runs holds their payload.
+func (b Batch) eraseBroadcasts(ctx context.Context, q *store.Queries) error {
+	broadcastIDs, err := q.EraseBroadcastHashes(ctx, b.EventIDs)
+	if err != nil || len(broadcastIDs) == 0 {
+		return err
+	}
+	_, err = q.CancelBroadcasts(ctx, broadcastIDs)
+	return err
 }
 
 // eraseSearches finds, in the audit log, what staff searched for that is in these payloads.

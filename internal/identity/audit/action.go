@@ -64,6 +64,8 @@ const (
 	ErasedEvents        Action = "erased"
 	RecoveredAcross     Action = "started a recovery, across accounts, of"
 	CancelledBulkAction Action = "cancelled the bulk action"
+	StartedBroadcast    Action = "started a broadcast of"
+	CancelledBroadcast  Action = "cancelled the broadcast of"
 	SuspendedAccount    Action = "suspended the account"
 	ResumedAccount      Action = "ended the account's suspension"
 	ChangedLimits       Action = "changed the account's limits"

@@ -115,7 +115,11 @@ func Start(ctx context.Context, db *store.DB, by auth.Authority, r Request) (Act
 			}
 			return q.InsertBulkRecoveries(ctx, store.InsertBulkRecoveriesParams{ActionID: a.ID, Since: *a.Since, Until: a.Until, Patterns: patterns, Accounts: a.Accounts})
 		}
-		if a.Total, err = q.InsertBulkEvents(ctx, store.InsertBulkEventsParams{ActionID: a.ID, Since: *a.Since, Until: a.Until, Patterns: patterns, Accounts: a.Accounts}); err != nil {
+		events := store.InsertBulkEventsParams{ActionID: a.ID, Since: *a.Since, Until: a.Until, Patterns: patterns, Accounts: a.Accounts}
+		if events.SourceIDs, err = a.stopBroadcasts(ctx, q); err != nil {
+			return err
+		}
+		if a.Total, err = q.InsertBulkEvents(ctx, events); err != nil {
 			return fmt.Errorf("listing the events: %w", err)
 		}
 		return a.create(ctx, q)

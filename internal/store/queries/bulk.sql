@@ -7,12 +7,17 @@ FROM accounts a CROSS JOIN LATERAL (
 WHERE NOT a.deleting AND a.id <> '_operator' AND (cardinality(@accounts::text[]) = 0 OR a.id = ANY(@accounts::text[]));
 
 -- name: InsertBulkEvents :execrows
+-- It also lists the later events of the broadcasts with these source ids.
 INSERT INTO bulk_action_events (action_id, position, account_id, event_id)
 SELECT @action_id::text, row_number() OVER (ORDER BY a.id, e.created_at, e.sequence), a.id, e.id
 FROM accounts a CROSS JOIN LATERAL (
     SELECT v.id, v.created_at, v.sequence FROM events v
     WHERE v.account_id = a.id AND v.created_at >= @since AND v.created_at < @until AND NOT v.test
-      AND (cardinality(@patterns::text[]) = 0 OR v.type ILIKE ANY(@patterns::text[])) OFFSET 0) e
+      AND (cardinality(@patterns::text[]) = 0 OR v.type ILIKE ANY(@patterns::text[]))
+    UNION ALL
+    SELECT b.id, b.created_at, b.sequence FROM unnest(@source_ids::uuid[]) AS source (id)
+    CROSS JOIN LATERAL (SELECT s.id, s.created_at, s.sequence FROM events s WHERE s.source_id = source.id AND s.account_id = a.id LIMIT 1) b
+    WHERE b.created_at >= @until OFFSET 0) e
 WHERE NOT a.deleting AND a.id <> '_operator' AND (cardinality(@accounts::text[]) = 0 OR a.id = ANY(@accounts::text[]));
 
 -- name: InsertBulkEventsOfSubject :execrows

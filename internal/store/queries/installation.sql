@@ -82,3 +82,7 @@ FROM (
 ) AS holders
 WHERE behind > 0
 ORDER BY behind DESC, wrote DESC NULLS LAST, began;
+
+-- name: LeaseOutbox :execrows
+UPDATE outbox_reader SET token = @token, expires_at = now() + make_interval(secs => @seconds::float8)
+WHERE token = @token OR expires_at <= now();

@@ -14,6 +14,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/waybill-project/waybill/internal/base/config"
+	"github.com/waybill-project/waybill/internal/delivery/outbox"
 	"github.com/waybill-project/waybill/internal/identity/account"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
@@ -49,6 +50,9 @@ func New(t testing.TB, changes ...func(*config.Settings)) *Site {
 	}
 	s.Endpoints.Network = settings.Network()
 	s.config = web.Config{Settings: settings, DB: s.DB, Redis: s.Redis, Box: s.Box, Waker: s.Waker, Log: s.Log}
+	s.config.Outbox, err = outbox.Open(settings.OutboxURL)
+	s.Must(err)
+	t.Cleanup(s.config.Outbox.Close)
 	handler, err := web.New(s.config)
 	s.Must(err)
 	s.handler, server.Config.Handler = handler, handler

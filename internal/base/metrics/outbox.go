@@ -1,0 +1,49 @@
+package metrics
+
+import (
+	"context"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+)
+
+// Outbox is what the operator's table holds, the same from every process.
+type Outbox struct {
+	Waiting, Refused int64
+	Oldest           time.Duration
+}
+
+// WatchOutbox has each scrape call read.
+func (m *Metrics) WatchOutbox(read func(context.Context) (Outbox, error)) {
+	m.registry.MustRegister(outbox(read))
+}
+
+type outbox func(context.Context) (Outbox, error)
+
+var (
+	outboxUp     = prometheus.NewDesc("waybill_outbox_up", "Whether the outbox can be drained. Without it its other series are absent, and not zero.", nil, nil)
+	outboxRows   = prometheus.NewDesc("waybill_outbox_rows", "Rows in the outbox, waiting or refused. Each count stops at 10,000.", []string{"state"}, nil)
+	outboxOldest = prometheus.NewDesc("waybill_outbox_oldest_seconds", "How long the oldest waiting row has been in the outbox.", nil, nil)
+)
+
+func (outbox) Describe(out chan<- *prometheus.Desc) {
+	out <- outboxUp
+	out <- outboxRows
+	out <- outboxOldest
+}
+
+func (read outbox) Collect(out chan<- prometheus.Metric) {
+	o, err := read(context.Background())
+	if err != nil {
+		out <- gauge(outboxUp, 0)
+		return
+	}
+	out <- gauge(outboxUp, 1)
+	out <- gauge(outboxRows, float64(o.Waiting), "waiting")
+	out <- gauge(outboxRows, float64(o.Refused), "refused")
+	out <- gauge(outboxOldest, o.Oldest.Seconds())
+}
+
+func gauge(desc *prometheus.Desc, value float64, labels ...string) prometheus.Metric {
+	return prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+}

@@ -1,0 +1,28 @@
+package demo
+
+import (
+	"context"
+
+	"github.com/waybill-project/waybill/internal/delivery/publish"
+	"github.com/waybill-project/waybill/internal/jobs/broadcast"
+)
+
+// addOtherWaysIn gives the demo an outbox, with a row that is published and one that is refused, and a broadcast.
+func (d *Demo) addOtherWaysIn(ctx context.Context) error {
+	if err := d.Outbox.CreateTable(ctx); err != nil {
+		return err
+	}
+	if status := d.Outbox.Status(ctx); status.Waiting+status.Refused > 0 { // from an earlier run
+		return nil
+	}
+	const payload = samplePrefix + `,"order":10480,"total":"12.00"}`
+	for _, account := range []string{otherID(0), "sample-mistyped"} {
+		if err := d.Outbox.Insert(ctx, account, "order.shipped", payload); err != nil {
+			return err
+		}
+	}
+	_, err := broadcast.Start(ctx, d.DB, d.publisher, d.operator, publish.Event{
+		Type: "order.shipped", Payload: []byte(payload), IdempotencyKey: "sample-broadcast",
+	})
+	return err
+}

@@ -1,0 +1,25 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/waybill-project/waybill/internal/base/timetext"
+	"github.com/waybill-project/waybill/internal/delivery/outbox"
+)
+
+// Outbox checks the operator's table, if there is one.
+func (r *Report) Outbox(ctx context.Context, o *outbox.Outbox) {
+	s := o.Status(ctx)
+	if s == nil {
+		return
+	}
+	if s.Problem != nil {
+		r.Check("", fmt.Errorf("the outbox cannot be drained: %w", s.Problem))
+		return
+	}
+	r.require(!s.Late(), fmt.Sprintf("the outbox is on time (%d rows waiting)", s.Waiting),
+		"the outbox is %s behind; check that a worker is running with WAYBILL_OUTBOX_URL, and see its log", timetext.Span(s.Oldest))
+	r.require(s.Refused == 0, "the outbox has no refused rows",
+		"rows of the outbox that were refused: %d; read their error column or /staff/publishing, then correct each and set its error to NULL, or delete it", s.Refused)
+}

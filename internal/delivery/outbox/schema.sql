@@ -1,0 +1,24 @@
+-- Waybill's outbox. Insert a row in your own transaction:
+--   INSERT INTO waybill_outbox (account, type, payload) VALUES ('acme', 'invoice.paid', '{"id": 1}');
+-- Waybill publishes it once it is committed, and deletes it.
+CREATE TABLE IF NOT EXISTS waybill_outbox (
+    account         text COLLATE "C" NOT NULL,
+    type            text NOT NULL,
+    payload         text NOT NULL, -- one JSON value; receivers get these bytes
+    -- Optional, as in a publish.
+    idempotency_key text,
+    callback_url    text,
+    subject         text,
+    webhook_id      text,
+    channels        text[],
+    -- Leave these to their defaults. To have a refused row tried again, set error to NULL.
+    id              uuid PRIMARY KEY DEFAULT gen_random_uuid(),
+    position        bigint GENERATED ALWAYS AS IDENTITY,
+    created_at      timestamptz NOT NULL DEFAULT clock_timestamp(),
+    error           text
+) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000, vacuum_truncate = false);
+CREATE INDEX IF NOT EXISTS waybill_outbox_waiting ON waybill_outbox (account, position) WHERE error IS NULL;
+CREATE INDEX IF NOT EXISTS waybill_outbox_refused ON waybill_outbox (position) WHERE error IS NOT NULL;
+
+-- The role in WAYBILL_OUTBOX_URL needs only this:
+--   GRANT SELECT, DELETE, UPDATE (error) ON waybill_outbox TO waybill;

@@ -1,0 +1,63 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+
+	"github.com/waybill-project/waybill/internal/base/fair"
+	"github.com/waybill-project/waybill/internal/delivery/publish"
+	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/jobs/broadcast"
+)
+
+// BroadcastRequest publishes an event to every account that subscribes to its type.
+type BroadcastRequest struct {
+	Type    string          `json:"type" example:"maintenance.scheduled"`
+	Payload json.RawMessage `json:"payload" doc:"Any JSON value. Receivers get exactly these bytes"`
+}
+
+// Broadcast is the progress of a broadcast.
+type Broadcast struct {
+	ID        string     `json:"id"`
+	Type      string     `json:"type"`
+	State     string     `json:"state" enum:"running,finished,cancelled"`
+	Total     int64      `json:"total" doc:"The accounts that subscribed when it began"`
+	Done      int64      `json:"done"`
+	Refused   int64      `json:"refused" doc:"Those of done that got no event, because they were deleted or the type's schema changed meanwhile"`
+	CreatedAt timestamp  `json:"created_at"`
+	EndedAt   *timestamp `json:"ended_at" nullable:"true"`
+}
+
+// BroadcastPath is the path of one broadcast.
+type BroadcastPath struct {
+	ID string `path:"id"`
+}
+
+func broadcastReply(b broadcast.Broadcast, err error) (*reply[Broadcast], error) {
+	return &reply[Broadcast]{Broadcast{b.ID, b.Type, b.State, b.Total, b.Done, b.Refused, timestamp(b.CreatedAt), (*timestamp)(b.EndedAt)}}, err
+}
+
+func (a *api) broadcasts() {
+	start := route("POST /broadcasts", broadcastID, "Publish an event to every account that subscribes", http.StatusAccepted)
+	operate(a, a.withRawBody(start, a.payloadLimit()), func(ctx context.Context, op auth.Operator, in *struct{ Idempotent }) (*reply[Broadcast], error) {
+		body := rawBody(ctx)
+		var sent typeAndPayload
+		if err := fair.Scan(ctx, publish.ManyAccounts, len(body), func() error { return readEnvelope(body, &sent) }); err != nil {
+			return nil, err
+		}
+		event := publish.Event{Type: sent.Type.value, Payload: sent.Payload.value, IdempotencyKey: in.Key}
+		return broadcastReply(broadcast.Start(fair.WithAccount(ctx, publish.ManyAccounts), a.DB, a.Publisher, op, event))
+	})
+	documentBody[BroadcastRequest](a, start)
+
+	operate(a, route("GET /broadcasts/{id}", "getBroadcast", "Get a broadcast's progress", http.StatusOK),
+		func(ctx context.Context, op auth.Operator, in *BroadcastPath) (*reply[Broadcast], error) {
+			return broadcastReply(broadcast.Get(ctx, a.DB, op, in.ID))
+		})
+
+	operate(a, route("POST /broadcasts/{id}/cancel", "cancelBroadcast", "Cancel a broadcast. What it has published stays", http.StatusOK),
+		func(ctx context.Context, op auth.Operator, in *BroadcastPath) (*reply[Broadcast], error) {
+			return broadcastReply(broadcast.Cancel(ctx, a.DB, op, in.ID))
+		})
+}
