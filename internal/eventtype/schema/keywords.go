@@ -8,6 +8,7 @@ import (
 	"maps"
 	"math/big"
 	"slices"
+	"strconv"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
@@ -21,8 +22,32 @@ func replaceKeywords(part *jsonschema.Schema) {
 	if part.PropertyNames != nil {
 		part.PropertyNames, part.Extensions = nil, append(part.Extensions, propertyNames{part.PropertyNames})
 	}
+	if first, rest := itemsOf(part); rest != nil {
+		part.Items2020, part.AdditionalItems = nil, nil
+		if first == nil {
+			part.Items = nil
+		}
+		part.Extensions = append(part.Extensions, restItems{first, rest})
+	}
 	if part.Format != nil && part.Format.Name == "regex" { // it would compile the payload's text
 		part.Format = nil
+	}
+}
+
+// restItems stops at the first item that does not fit. The library would keep an error for each.
+type restItems struct {
+	// first are the schemas of the items before, which the library still checks.
+	first  []*jsonschema.Schema
+	schema *jsonschema.Schema
+}
+
+func (r restItems) Validate(ctx *jsonschema.ValidatorContext, value any) {
+	items, _ := value.([]any)
+	for i := len(r.first); i < len(items); i++ {
+		if err := ctx.Validate(r.schema, items[i], []string{strconv.Itoa(i)}); err != nil {
+			ctx.AddErr(err)
+			return
+		}
 	}
 }
 

@@ -2,6 +2,7 @@ package schema
 
 import (
 	"encoding/json"
+	"math/big"
 	"strconv"
 	"strings"
 
@@ -76,13 +77,22 @@ func (m *meter) compare(part *jsonschema.Schema, value any) bool {
 		return false
 	}
 	for _, keyword := range part.Extensions {
-		names, isNames := keyword.(propertyNames)
-		if items, isArray := value.([]any); isArray && !isNames && !m.read(items) {
+		if !m.replaced(keyword, value) {
 			return false
 		}
+	}
+	return true
+}
+
+func (m *meter) replaced(keyword jsonschema.SchemaExt, value any) bool {
+	switch keyword := keyword.(type) {
+	case uniqueItems:
+		items, _ := value.([]any)
+		return m.read(items)
+	case propertyNames:
 		object, _ := value.(map[string]any)
 		for name := range object {
-			if !m.spend(1) || !m.apply(names.schema, name) {
+			if !m.apply(keyword.schema, name) {
 				return false
 			}
 		}
@@ -142,7 +152,8 @@ func (m *meter) read(value any) bool {
 func (m *meter) inside(part *jsonschema.Schema, value any) bool {
 	switch value := value.(type) {
 	case json.Number:
-		return !calculates(part) || m.read(value)
+		n := calculations(part)
+		return n == 0 || m.spend(n) && m.read(value)
 	case string:
 		if part.Format != nil && !m.spend(1+len(value)/16) {
 			return false
@@ -163,18 +174,26 @@ func typeNamed(name string) (t jsonschema.Types) {
 	return t
 }
 
-func calculates(part *jsonschema.Schema) bool {
-	return part.Types != nil && *part.Types&(integer|number) == integer ||
-		part.Minimum != nil || part.Maximum != nil || part.ExclusiveMinimum != nil || part.ExclusiveMaximum != nil || part.MultipleOf != nil
+// calculations counts the keywords that do arithmetic on a number.
+func calculations(part *jsonschema.Schema) (n int) {
+	if part.Types != nil && *part.Types&(integer|number) == integer {
+		n++
+	}
+	for _, bound := range [...]*big.Rat{part.Minimum, part.Maximum, part.ExclusiveMinimum, part.ExclusiveMaximum, part.MultipleOf} {
+		if bound != nil {
+			n++
+		}
+	}
+	return n
 }
 
 func (m *meter) match(expression jsonschema.Regexp, text string) bool {
 	p, ok := expression.(*pattern)
-	return !ok || m.spend(1+len(text)*p.instructions/256)
+	return !ok || m.spend(1+len(text)*p.instructions/128)
 }
 
 func (m *meter) items(part *jsonschema.Schema, items []any) bool {
-	if !m.spend(len(items) / 8) {
+	if !m.spend(len(items) / 4) {
 		return false
 	}
 	first, rest := itemsOf(part)
@@ -201,7 +220,7 @@ func (m *meter) members(part *jsonschema.Schema, object map[string]any) bool {
 		names, _ := dependency.([]string)
 		lookups += 1 + len(names)
 	}
-	if !m.spend(lookups / 8) {
+	if !m.spend(lookups / 4) {
 		return false
 	}
 	for name, member := range object {

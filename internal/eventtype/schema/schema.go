@@ -132,6 +132,11 @@ func innerValues(part *jsonschema.Schema) []*jsonschema.Schema {
 
 // itemsOf returns the schemas of an array's first items, and that of the rest, in any draft's spelling.
 func itemsOf(part *jsonschema.Schema) (first []*jsonschema.Schema, rest *jsonschema.Schema) {
+	for _, keyword := range part.Extensions {
+		if replaced, ok := keyword.(restItems); ok {
+			return replaced.first, replaced.schema
+		}
+	}
 	switch items := part.Items.(type) {
 	case *jsonschema.Schema:
 		return nil, items

@@ -78,6 +78,22 @@ func TestMismatchNamesTheFieldAndQuotesNoValue(t *testing.T) {
 	}
 }
 
+func TestItemsMeanWhatTheyDoInEachDraft(t *testing.T) {
+	const draft7 = `"$schema": "http://json-schema.org/draft-07/schema#", `
+	for text, want := range map[string]string{
+		`{"prefixItems": [{"type": "number"}], "items": {"type": "string"}}`:                   "payload[2] must be of type string, not null",
+		`{` + draft7 + `"items": [{"type": "number"}], "additionalItems": {"type": "string"}}`: "payload[2] must be of type string, not null",
+		`{` + draft7 + `"items": [{"type": "string"}], "additionalItems": {}}`:                 "payload[0] must be of type string, not number",
+		`{` + draft7 + `"items": {"type": "number"}}`:                                          "payload[1] must be of type number, not string",
+		`{"allOf": [{"items": true}], "unevaluatedItems": false}`:                              "",
+		`{"not": {"items": {"type": "number"}}}`:                                               "",
+	} {
+		if got := check(compile(t, text), `[1, "a", null]`); got != want {
+			t.Errorf("%s: got %q, want %q", text, got, want)
+		}
+	}
+}
+
 func TestSchemaFetchesNothing(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the schema made a request") }))
 	defer server.Close()
