@@ -410,14 +410,15 @@ func (q *Queries) ResolvePolicy(ctx context.Context, arg ResolvePolicyParams) (R
 const tryLockEventCounters = `-- name: TryLockEventCounters :many
 SELECT c.account_id, coalesce((
            SELECT sequence_floor(l.last_sequence, l.epoch) FROM event_counters l WHERE l.account_id = c.account_id FOR NO KEY UPDATE SKIP LOCKED
-       ), -1)::bigint AS last_sequence, clock_timestamp()::timestamptz AS now
+       ), -1)::bigint AS last_sequence, clock_timestamp()::timestamptz AS now, (SELECT i.schemas_version FROM installation i)::bigint AS schemas_version
 FROM event_counters c WHERE c.account_id = ANY($1::text[])
 `
 
 type TryLockEventCountersRow struct {
-	AccountID    string
-	LastSequence int64
-	Now          time.Time
+	AccountID      string
+	LastSequence   int64
+	Now            time.Time
+	SchemasVersion int64
 }
 
 // One row for each account that exists. last_sequence is -1 if another
@@ -431,7 +432,12 @@ func (q *Queries) TryLockEventCounters(ctx context.Context, accountIds []string)
 	var items []TryLockEventCountersRow
 	for rows.Next() {
 		var i TryLockEventCountersRow
-		if err := rows.Scan(&i.AccountID, &i.LastSequence, &i.Now); err != nil {
+		if err := rows.Scan(
+			&i.AccountID,
+			&i.LastSequence,
+			&i.Now,
+			&i.SchemasVersion,
+		); err != nil {
 			return nil, err
 		}
 		items = append(items, i)

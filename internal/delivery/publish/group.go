@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/waybill-project/waybill/internal/base/fault"
@@ -28,6 +29,11 @@ type group struct {
 	// hosts holds the id of each callback host, and newHosts those to be stored.
 	hosts    map[accountKey]string
 	newHosts []endpoint.NewHost
+
+	// schemas are the rules in force, and keptSchemas the process's copy of them.
+	schemas     *schemaRules
+	keptSchemas *atomic.Pointer[schemaRules]
+	unfit       store.InsertUnfitParams
 
 	rows       store.InsertPublishedParams
 	deliveries []sendqueue.NewDelivery
@@ -62,7 +68,7 @@ func (p *Publisher) commit(ctx context.Context, members [][]*request) error {
 func (p *Publisher) store(ctx context.Context, q *store.Queries, members [][]*request) (wake []string, err error) {
 	requests := slices.Concat(members...)
 	g := group{
-		Config: &p.config, sequences: map[string]int64{}, subscribers: map[string][]store.ListSubscribersRow{},
+		Config: &p.config, keptSchemas: &p.schemas, sequences: map[string]int64{}, subscribers: map[string][]store.ListSubscribersRow{},
 		earlier: earlierEvents{}, hosts: map[accountKey]string{}, deliveriesOf: map[string]int{},
 	}
 	if err := g.load(ctx, q, requests); err != nil {
@@ -80,7 +86,7 @@ func (p *Publisher) store(ctx context.Context, q *store.Queries, members [][]*re
 		g.admitInOrder(member)
 	}
 	if len(g.rows.EventIDs) == 0 {
-		return nil, nil
+		return nil, g.storeUnfit(ctx, q)
 	}
 	if err := g.Endpoints.AddCallbackHosts(ctx, q, g.newHosts); err != nil {
 		return nil, err
@@ -88,6 +94,9 @@ func (p *Publisher) store(ctx context.Context, q *store.Queries, members [][]*re
 	g.rows.DefaultPolicy, g.rows.CreatedAt = g.DefaultPolicy, g.now
 	if err := q.Later().InsertPublished(ctx, g.rows); err != nil {
 		return nil, fmt.Errorf("storing events and deliveries: %w", err)
+	}
+	if err := g.storeUnfit(ctx, q); err != nil {
+		return nil, err
 	}
 	return g.wake, sendqueue.AddFirst(ctx, q, g.deliveries...)
 }
@@ -127,6 +136,11 @@ func (g *group) load(ctx context.Context, q *store.Queries, requests []*request)
 			g.now = counter.Now
 		}
 	}
+	if len(counters) > 0 {
+		if g.schemas, err = currentRules(ctx, q, g.keptSchemas, counters[0].SchemasVersion); err != nil {
+			return err
+		}
+	}
 	subscribers, err := q.ListSubscribers(ctx, accounts)
 	if err != nil {
 		return fmt.Errorf("listing the accounts' endpoints: %w", err)
@@ -161,11 +175,17 @@ func (g *group) admit(r *request, mustWait bool) (*Receipt, error) {
 	if receipt, refusal := g.earlier.answer(r); !mustWait && (receipt != nil || refusal != nil) {
 		return receipt, refusal
 	}
+	unchecked, rejection := g.judgeSchema(r)
+	if rejection != nil && !mustWait {
+		g.addUnfit(r, "", "")
+		return nil, rejection
+	}
 	chosen, filteredOut := g.choose(r)
-	if r.fanOut = len(chosen); mustWait || len(r.pendingFilters) > 0 || !g.hasRoomFor(r) {
+	if r.fanOut = len(chosen); mustWait || unchecked || len(r.pendingFilters) > 0 || !g.hasRoomFor(r) {
 		return nil, nil
 	}
 	receipt := g.addEvent(r)
+	g.noteMismatch(r, receipt.ID)
 	g.rows.TurnedAway = append(g.rows.TurnedAway, filteredOut)
 	g.earlier.add(r.account, r.IdempotencyKey, r.SourceID, earlierEvent{r.hash, receipt})
 	for _, s := range chosen {

@@ -112,6 +112,9 @@ func (p *Publisher) finish(ctx context.Context, queue []*request) {
 // try joins requests to one group, which may leave some of them over.
 func (p *Publisher) try(member []*request, share string) error {
 	for _, r := range member {
+		if err := p.checkSchema(r); err != nil {
+			return err
+		}
 		if len(r.pendingFilters) > 0 {
 			r.evaluateFilters()
 		}

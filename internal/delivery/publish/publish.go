@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/waybill-project/waybill/internal/endpoint"
@@ -66,8 +67,9 @@ type Config struct {
 
 // Publisher stores events, many to a transaction.
 type Publisher struct {
-	config Config
-	groups *batch.Committer[[]*request]
+	config  Config
+	groups  *batch.Committer[[]*request]
+	schemas atomic.Pointer[schemaRules]
 }
 
 // New returns a Publisher. A process needs one.

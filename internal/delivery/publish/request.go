@@ -34,6 +34,8 @@ type request struct {
 	// is pending, the request is neither stored nor refused, and is tried again.
 	verdicts       map[string]filter.Verdict
 	pendingFilters []string
+	// schemaCheck is nil until the payload has been checked against a schema.
+	schemaCheck *schemaCheck
 
 	// fanOut is how many endpoints the last try found for it.
 	fanOut int

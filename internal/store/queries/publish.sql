@@ -27,7 +27,7 @@ CROSS JOIN LATERAL (
 -- transaction holds its counter. The time is read after the lock is taken.
 SELECT c.account_id, coalesce((
            SELECT sequence_floor(l.last_sequence, l.epoch) FROM event_counters l WHERE l.account_id = c.account_id FOR NO KEY UPDATE SKIP LOCKED
-       ), -1)::bigint AS last_sequence, clock_timestamp()::timestamptz AS now
+       ), -1)::bigint AS last_sequence, clock_timestamp()::timestamptz AS now, (SELECT i.schemas_version FROM installation i)::bigint AS schemas_version
 FROM event_counters c WHERE c.account_id = ANY(@account_ids::text[]);
 
 -- name: ListSubscribers :many
