@@ -104,7 +104,7 @@ func GuidePage(p Page, feedURL string) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 5, "The event's id. It is the same on every retry and replay.")
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 5, "The event's id, or the one that its page gives as its webhook-id. It is the same on every retry and replay.")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}

@@ -40,7 +40,7 @@ func anyOf(terms []string) *regexp.Regexp {
 	return regexp.MustCompile("(?i)" + strings.Join(quoted, "|"))
 }
 
-// snippetOf looks in the payload, and then in the idempotency key. With no match, it is the payload's start.
+// snippetOf looks in the payload, and then in the idempotency key and the webhook id. With no match, it is the payload's start.
 func snippetOf(e history.Event, searched *regexp.Regexp) snippet {
 	start := snippet{after: payloadLine(e.Payload)}
 	if searched == nil {
@@ -49,11 +49,16 @@ func snippetOf(e history.Event, searched *regexp.Regexp) snippet {
 	if s, found := around(history.Readable(string(e.Payload)), searched); found {
 		return s
 	}
-	if e.IdempotencyKey == nil {
-		return start
-	}
-	if s, found := around(*e.IdempotencyKey, searched); found {
-		return snippet{"Idempotency key " + s.before, s.match, s.after + " · " + start.after}
+	for _, key := range []struct {
+		label string
+		value *string
+	}{{"Idempotency key ", e.IdempotencyKey}, {"webhook-id ", e.WebhookID}} {
+		if key.value == nil {
+			continue
+		}
+		if s, found := around(*key.value, searched); found {
+			return snippet{key.label + s.before, s.match, s.after + " · " + start.after}
+		}
 	}
 	return start
 }

@@ -22,6 +22,7 @@ func (p *portal) showDelivery(req request) (err error) {
 	if err != nil {
 		return err
 	}
+	d.WebhookID = event.WebhookID
 	if d.Withdrawn, d.Erased = event.Withdrawal != nil, event.Erased(); d.Erased {
 		return req.show(views.DeliveryPage(req.Page, d))
 	}
@@ -39,7 +40,7 @@ func (p *portal) showDelivery(req request) (err error) {
 	// Signed to the minute, so that a live page does not rewrite a command
 	// while it is being read.
 	message := message.Message{
-		EventID: event.ID, EventType: event.Type, EventTime: event.CreatedAt, Test: event.Test,
+		EventID: event.SentID(), EventType: event.Type, EventTime: event.CreatedAt, Test: event.Test,
 		Payload: d.Body.Bytes, ContentType: signing.Transform.ContentType(), Extras: signing.Extras,
 	}
 	if d.Headers, err = message.Headers(signing.Secret, req.Now.Truncate(time.Minute)); err != nil {

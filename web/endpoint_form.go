@@ -117,6 +117,7 @@ func readEndpointForm(req request) (views.EndpointForm, endpoint.Fields) {
 	f := views.EndpointForm{
 		ID: req.Param("id"), URL: posted.Get("url"), Description: posted.Get("description"), Secret: posted.Get("secret"),
 		EventTypes: slices.Concat(posted["subscribe"], splitList(posted.Get("event_types"))), Filter: posted.Get("filter"),
+		Channels:    splitList(posted.Get("channels")),
 		RetryPolicy: posted.Get("retry_policy"), MaxInFlight: posted.Get("max_in_flight"), RateLimit: posted.Get("rate_limit_per_second"),
 		Ordered: posted.Get("ordered") != "", Headers: posted.Get("headers"), CaptureBytes: posted.Get("capture_response_bytes"),
 		Version: req.openedAt(), Shown: version.Version(posted.Get("shown")),
@@ -147,6 +148,9 @@ func readEndpointForm(req request) (views.EndpointForm, endpoint.Fields) {
 		Headers: &headers, CaptureBytes: wholeNumber(f.CaptureBytes), Legacy: &legacy, SettingsVersion: f.Version,
 	}
 	// A form from before a setting existed leaves it alone.
+	if posted.Has("channels") {
+		fields.Channels = &f.Channels
+	}
 	if posted.Has("transform") || posted.Has("format") {
 		fields.Transform, fields.Format = &f.Transform, &f.Format
 	}

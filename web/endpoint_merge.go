@@ -17,6 +17,7 @@ import (
 // The labels of the settings that are not one text each.
 const (
 	eventTypesLabel = "Event types"
+	channelsLabel   = "Channels"
 	headersLabel    = "Custom headers"
 	orderedLabel    = "Deliver in order"
 )
@@ -24,7 +25,7 @@ const (
 // savedForm is the edit form as it opens.
 func savedForm(e endpoint.Editable) views.EndpointForm {
 	f := views.EndpointForm{
-		ID: e.ID, URL: e.URL, Description: e.Description, EventTypes: e.EventTypes, RetryPolicy: *cmp.Or(e.RetryPolicy, new("")),
+		ID: e.ID, URL: e.URL, Description: e.Description, EventTypes: e.EventTypes, Channels: e.Channels, RetryPolicy: *cmp.Or(e.RetryPolicy, new("")),
 		MaxInFlight: strconv.Itoa(e.MaxInFlight), CaptureBytes: strconv.Itoa(e.CaptureBytes), Filter: e.Filter, Ordered: e.Ordered,
 		Legacy: *cmp.Or(e.Legacy, &message.Legacy{Content: message.Body, Encoding: message.Hex, Key: message.DecodedKey}), Version: e.SettingsVersion,
 		Transform: e.Transform.Expression, Format: string(e.Transform.Format),
@@ -43,6 +44,9 @@ func savedForm(e endpoint.Editable) views.EndpointForm {
 	}
 	for _, name := range f.EventTypes {
 		shown = append(shown, labelled(eventTypesLabel, strings.ToLower(name)))
+	}
+	for _, name := range f.Channels {
+		shown = append(shown, labelled(channelsLabel, strings.ToLower(name)))
 	}
 	for _, line := range lines(f.Headers) {
 		shown = append(shown, labelled(headersLabel, strings.ToLower(line)))
@@ -96,6 +100,7 @@ func mergeForms(typed, saved views.EndpointForm) views.EndpointForm {
 	}
 	typed.Ordered = m.text(orderedLabel, onOff(typed.Ordered), onOff(saved.Ordered)) == onOff(true)
 	typed.EventTypes = m.list(eventTypesLabel, typed.EventTypes, saved.EventTypes)
+	typed.Channels = m.list(channelsLabel, typed.Channels, saved.Channels)
 	typed.Headers = strings.Join(m.list(headersLabel, lines(typed.Headers), lines(saved.Headers)), "\n")
 	typed.Version, typed.Shown, typed.Changes = saved.Version, saved.Shown, m.changes
 	return typed

@@ -48,8 +48,8 @@ func TestListenForwardsEveryEventThroughARestartOfEitherEnd(t *testing.T) {
 
 	payloads := []string{`{"z":1,  "a":12345678901234567890}`, `"` + strings.Repeat("é", 500_000) + `"`}
 	publish("order.created", "0")
-	publish("invoice.paid", payloads[0])
-	listen.await(&listen.stdout, `invoice.paid  evt_\w+  500  in .*\n  \| no \\x1b\[2Jsuch order`)
+	publish("invoice.paid", payloads[0]+`, "webhook_id": "msg_own"`)
+	listen.await(&listen.stdout, `invoice.paid  msg_own  500  in .*\n  \| no \\x1b\[2Jsuch order`)
 
 	web.stop() // a waiting poll must not hold this up
 	listen.await(&listen.stderr, "Lost the feed")
@@ -68,6 +68,9 @@ func TestListenForwardsEveryEventThroughARestartOfEitherEnd(t *testing.T) {
 	for i, got := range laptop.Requests() {
 		if site.WantSigned(t, got, secret, payloads[i]); got.URI != "/hooks" {
 			t.Errorf("it went to %s", got.URI)
+		}
+		if id := got.Header.Get("webhook-id"); i == 0 && id != "msg_own" || i > 0 && !strings.HasPrefix(id, "evt_") {
+			t.Errorf("request %d has the webhook-id %q", i, id)
 		}
 	}
 

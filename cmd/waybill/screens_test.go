@@ -153,6 +153,7 @@ func (v tour) customerScreens(endpoints map[string]string) {
 	v.visit("callbacks", home+"/callbacks")
 	v.follow("callback-host", ".endpoint-row")
 	v.visit("events", home+"/events")
+	v.visit("event-other-channel", home+"/search?q=msg_sample_deal")
 	v.visit("events-found", home+"/events?q=10042")
 	v.visit("events-not-found", home+"/events?q=77710482")
 	v.visit("event-types", home+"/event-types")

@@ -68,9 +68,9 @@ type InsertSampleDeliveriesParams struct {
 const insertSampleEndpoint = `-- name: InsertSampleEndpoint :exec
 
 INSERT INTO endpoints (id, account_id, url, url_sealed, secret_sealed, description, event_types, filter, max_in_flight, status,
-                       format, transform_id, created_at, updated_at, enabled_at)
+                       format, transform_id, channels, created_at, updated_at, enabled_at)
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, 'active',
-        $10, $11, $12, $12, $12)
+        $10, $11, $12, $13, $13, $13)
 `
 
 type InsertSampleEndpointParams struct {
@@ -85,6 +85,7 @@ type InsertSampleEndpointParams struct {
 	MaxInFlight  int32
 	Format       string
 	TransformID  *int64
+	Channels     []string
 	CreatedAt    time.Time
 }
 
@@ -102,6 +103,7 @@ func (q *Queries) InsertSampleEndpoint(ctx context.Context, arg InsertSampleEndp
 		arg.MaxInFlight,
 		arg.Format,
 		arg.TransformID,
+		arg.Channels,
 		arg.CreatedAt,
 	)
 	return err

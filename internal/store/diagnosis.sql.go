@@ -264,9 +264,9 @@ func (q *Queries) ListSpansWithSuccess(ctx context.Context, arg ListSpansWithSuc
 
 const listUnsentEvents = `-- name: ListUnsentEvents :many
 SELECT recent.id, recent.type, recent.created_at, (recent.turned_away IS NOT NULL)::boolean AS filtered,
-       coalesce(jsonb_path_query_first(recent.turned_away, '$.*.error') #>> '{}', '')::text AS filter_error
+       coalesce(jsonb_path_query_first(recent.turned_away, '$.*.error') #>> '{}', '')::text AS filter_error, recent.channels
 FROM (
-    SELECT e.id, e.type, e.sequence, e.created_at, e.turned_away FROM events e
+    SELECT e.id, e.type, e.sequence, e.created_at, e.turned_away, e.channels FROM events e
     WHERE e.account_id = $1 AND e.created_at >= $2 AND NOT e.test
     ORDER BY e.created_at DESC, e.sequence DESC LIMIT $3
 ) recent
@@ -286,6 +286,7 @@ type ListUnsentEventsRow struct {
 	CreatedAt   time.Time
 	Filtered    bool
 	FilterError string
+	Channels    []string
 }
 
 // Those of the account's latest events that have no delivery, newest first.
@@ -304,6 +305,7 @@ func (q *Queries) ListUnsentEvents(ctx context.Context, arg ListUnsentEventsPara
 			&i.CreatedAt,
 			&i.Filtered,
 			&i.FilterError,
+			&i.Channels,
 		); err != nil {
 			return nil, err
 		}

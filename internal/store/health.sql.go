@@ -560,19 +560,20 @@ func (q *Queries) ListOutages(ctx context.Context, arg ListOutagesParams) ([]Lis
 }
 
 const listRecentEventTypes = `-- name: ListRecentEventTypes :many
-SELECT recent.type, max(recent.created_at)::timestamptz AS last_at FROM (
-    SELECT e.type, e.created_at FROM events e WHERE e.account_id = $1 AND NOT e.test ORDER BY e.sequence DESC LIMIT 500
+SELECT recent.type, recent.channels, max(recent.created_at)::timestamptz AS last_at FROM (
+    SELECT e.type, e.channels, e.created_at FROM events e WHERE e.account_id = $1 AND NOT e.test ORDER BY e.sequence DESC LIMIT 500
 ) recent
-GROUP BY recent.type
+GROUP BY recent.type, recent.channels
 ORDER BY recent.type
 `
 
 type ListRecentEventTypesRow struct {
-	Type   string
-	LastAt time.Time
+	Type     string
+	Channels []string
+	LastAt   time.Time
 }
 
-// The types of the account's latest events, each with when it was last published.
+// The types and channels of the account's latest events, each pair with when it was last published.
 func (q *Queries) ListRecentEventTypes(ctx context.Context, accountID string) ([]ListRecentEventTypesRow, error) {
 	rows, err := q.db.Query(ctx, listRecentEventTypes, accountID)
 	if err != nil {
@@ -582,7 +583,7 @@ func (q *Queries) ListRecentEventTypes(ctx context.Context, accountID string) ([
 	var items []ListRecentEventTypesRow
 	for rows.Next() {
 		var i ListRecentEventTypesRow
-		if err := rows.Scan(&i.Type, &i.LastAt); err != nil {
+		if err := rows.Scan(&i.Type, &i.Channels, &i.LastAt); err != nil {
 			return nil, err
 		}
 		items = append(items, i)

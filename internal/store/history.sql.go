@@ -95,6 +95,35 @@ func (q *Queries) FindByID(ctx context.Context, arg FindByIDParams) ([]FindByIDR
 	return items, nil
 }
 
+const findByWebhookID = `-- name: FindByWebhookID :many
+SELECT id FROM events WHERE account_id = $1 AND webhook_id = $2::text
+`
+
+type FindByWebhookIDParams struct {
+	AccountID string
+	WebhookID string
+}
+
+func (q *Queries) FindByWebhookID(ctx context.Context, arg FindByWebhookIDParams) ([]string, error) {
+	rows, err := q.db.Query(ctx, findByWebhookID, arg.AccountID, arg.WebhookID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var id string
+		if err := rows.Scan(&id); err != nil {
+			return nil, err
+		}
+		items = append(items, id)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const getDelivery = `-- name: GetDelivery :one
 SELECT d.id, d.account_id, d.event_id, d.endpoint_id, d.event_type, d.policy_version_id, d.created_at, d.test, d.requested_by, d.endpoint_url, d.endpoint_description, d.endpoint_status, d.callback_host, d.next_number, d.next_due_at, d.next_parked_due_at, d.next_leased_at, d.state, d.held_until, v.id, v.name, v.delays_ms, v.max_attempts, v.jitter, v.max_gap_ms, v.honor_retry_after, v.timeout_ms
 FROM delivery_states d JOIN retry_policy_versions v ON v.id = d.policy_version_id
@@ -411,11 +440,13 @@ func (q *Queries) ListEvents(ctx context.Context, arg ListEventsParams) ([]ListE
 }
 
 const listEventsByKeyOrType = `-- name: ListEventsByKeyOrType :many
-SELECT named.id, named.type, named.idempotency_key, named.test, named.created_at,
+SELECT named.id, named.type, named.idempotency_key, named.webhook_id, named.test, named.created_at,
        substring(named.payload FOR $1::int)::bytea AS payload
 FROM events named
 WHERE named.account_id = $2 AND named.id = ANY(ARRAY(
     SELECT k.id FROM events k WHERE k.account_id = $2 AND k.idempotency_key = ANY($3::text[])
+    UNION ALL
+    SELECT w.id FROM events w WHERE w.account_id = $2 AND w.webhook_id = ANY($3::text[])
     UNION ALL
     (SELECT t.id FROM events t
      WHERE t.account_id = $2 AND lower(t.type) = lower($4) AND t.created_at >= $5
@@ -442,12 +473,13 @@ type ListEventsByKeyOrTypeRow struct {
 	ID             string
 	Type           string
 	IdempotencyKey *string
+	WebhookID      *string
 	Test           bool
 	CreatedAt      time.Time
 	Payload        []byte
 }
 
-// The newest events, with the start of their payloads, that an index finds by an idempotency key or a type.
+// The newest events, with the start of their payloads, that an index finds by an idempotency key, a webhook id or a type.
 func (q *Queries) ListEventsByKeyOrType(ctx context.Context, arg ListEventsByKeyOrTypeParams) ([]ListEventsByKeyOrTypeRow, error) {
 	rows, err := q.db.Query(ctx, listEventsByKeyOrType,
 		arg.PayloadBytes,
@@ -471,6 +503,7 @@ func (q *Queries) ListEventsByKeyOrType(ctx context.Context, arg ListEventsByKey
 			&i.ID,
 			&i.Type,
 			&i.IdempotencyKey,
+			&i.WebhookID,
 			&i.Test,
 			&i.CreatedAt,
 			&i.Payload,
@@ -668,6 +701,40 @@ func (q *Queries) ListPayloadStarts(ctx context.Context, arg ListPayloadStartsPa
 	for rows.Next() {
 		var i ListPayloadStartsRow
 		if err := rows.Scan(&i.ID, &i.Payload); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const listWebhookIDs = `-- name: ListWebhookIDs :many
+SELECT id, webhook_id::text AS webhook_id FROM events WHERE account_id = $1 AND id = ANY($2::text[]) AND webhook_id IS NOT NULL
+`
+
+type ListWebhookIDsParams struct {
+	AccountID string
+	EventIDs  []string
+}
+
+type ListWebhookIDsRow struct {
+	ID        string
+	WebhookID string
+}
+
+func (q *Queries) ListWebhookIDs(ctx context.Context, arg ListWebhookIDsParams) ([]ListWebhookIDsRow, error) {
+	rows, err := q.db.Query(ctx, listWebhookIDs, arg.AccountID, arg.EventIDs)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ListWebhookIDsRow
+	for rows.Next() {
+		var i ListWebhookIDsRow
+		if err := rows.Scan(&i.ID, &i.WebhookID); err != nil {
 			return nil, err
 		}
 		items = append(items, i)

@@ -147,6 +147,11 @@ func (d *Demo) addAccounts(ctx context.Context) error {
 func (d *Demo) Trickle(ctx context.Context) error {
 	d.publish(publish.Event{Type: "report.ready", Payload: []byte(samplePrefix + `,"report":7}`), CallbackURL: d.receivers.url + "/reports/7"})
 	d.publishMistakes()
+	// The only endpoint for deals takes another channel. The key makes a second start repeat it, and not reuse its webhook id.
+	d.publish(publish.Event{
+		Type: "deal.won", Payload: []byte(samplePrefix + `,"deal":10001,"total":"950.00","currency":"USD"}`),
+		Channels: []string{"americas"}, WebhookID: "msg_sample_deal", IdempotencyKey: "sample-deal",
+	})
 	ticks := time.NewTicker(time.Second)
 	defer ticks.Stop()
 	for elapsed := time.Duration(0); ; elapsed += time.Second {
@@ -155,7 +160,7 @@ func (d *Demo) Trickle(ctx context.Context) error {
 				continue
 			}
 			eventType, payload := s.event(int(time.Now().Unix() % 90000))
-			d.publish(publish.Event{Type: eventType, Payload: payload})
+			d.publish(publish.Event{Type: eventType, Payload: payload, Channels: s.channels})
 		}
 		select {
 		case <-ctx.Done():

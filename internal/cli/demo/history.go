@@ -97,7 +97,7 @@ func (d *Demo) addEndpoint(ctx context.Context, q *store.Queries, s sampleEndpoi
 	err := q.InsertSampleEndpoint(ctx, store.InsertSampleEndpointParams{
 		ID: e.ID, AccountID: s.account, URL: netpolicy.Mask(e.URL), URLSealed: d.Box.Seal(e.ID, e.URL), SecretSealed: d.Box.Seal(e.ID, signature.NewSecret()),
 		Description: s.description, EventTypes: []string{s.subscription}, Filter: s.filter, MaxInFlight: endpoint.DefaultMaxInFlight, CreatedAt: added,
-		Format: string(t.Format), TransformID: t.ID(),
+		Format: string(t.Format), TransformID: t.ID(), Channels: s.channels,
 	})
 	if err != nil {
 		return fmt.Errorf("inserting the sample endpoint %s: %w", s.description, err)

@@ -21,6 +21,8 @@ type scenario struct {
 	path, description    string
 	subscription, filter string
 	format               transform.Format
+	// channels are the endpoint's, and those of its live events.
+	channels []string
 	// eventTypes are published for it, in turn.
 	eventTypes []string
 	// pastInterval and liveInterval are the times between its events; zero means none.
@@ -47,6 +49,7 @@ var scenarios = []scenario{
 	{
 		// Its path has the shape of Slack's, so the token is masked.
 		path: "/services/T0SAMPLE/B0SAMPLE/sampletoken", description: "Sales channel in Slack", subscription: "deal.*", format: transform.Slack,
+		channels:   []string{"europe"},
 		eventTypes: []string{"deal.won"}, liveInterval: 3 * time.Minute, serve: accept,
 	},
 	{

@@ -25,7 +25,11 @@ type feedEvent struct {
 	Type      string          `json:"type"`
 	Payload   json.RawMessage `json:"payload"`
 	CreatedAt time.Time       `json:"created_at"`
+	WebhookID string          `json:"webhook_id"`
 }
+
+// sentID is the event's webhook-id header.
+func (e feedEvent) sentID() string { return cmp.Or(e.WebhookID, e.ID) }
 
 type feedPage struct {
 	Data       []feedEvent `json:"data"`

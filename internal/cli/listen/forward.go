@@ -96,13 +96,13 @@ func (f *Forwarder) forward(ctx context.Context, client *http.Client, e feedEven
 		if err != nil {
 			result = "no response: " + escape(withoutURL(err).Error())
 		}
-		fmt.Fprintf(f.Out, "%s  %s  %s  %s\n%s", began.Format(time.TimeOnly), escape(e.Type), escape(e.ID), result, indented(answer))
+		fmt.Fprintf(f.Out, "%s  %s  %s  %s\n%s", began.Format(time.TimeOnly), escape(e.Type), escape(e.sentID()), result, indented(answer))
 		return
 	}
 }
 
 func (f *Forwarder) post(ctx context.Context, client *http.Client, e feedEvent) (status int, answer []byte, err error) {
-	m := message.Message{EventID: e.ID, EventType: e.Type, EventTime: e.CreatedAt, Payload: e.Payload}
+	m := message.Message{EventID: e.sentID(), EventType: e.Type, EventTime: e.CreatedAt, Payload: e.Payload}
 	for _, secret := range f.Secrets[1:] {
 		m.Extras.OldSecrets = append(m.Extras.OldSecrets, message.OldSecret{Secret: secret, Until: time.Now().Add(time.Hour)})
 	}

@@ -28,7 +28,7 @@ func (a Alerter) queueMail(ctx context.Context, q *store.Queries, s subject, kin
 	if a.Mailer == nil {
 		return nil
 	}
-	diagnosed, err := diagnosis.ReadEndpoints(ctx, q, s.accountID, endpoint.Endpoint{ID: e.ID, EventTypes: e.EventTypes, Filter: e.Filter, CreatedAt: e.CreatedAt})
+	diagnosed, err := diagnosis.ReadEndpoints(ctx, q, s.accountID, endpoint.Endpoint{ID: e.ID, EventTypes: e.EventTypes, Channels: e.Channels, Filter: e.Filter, CreatedAt: e.CreatedAt})
 	if err != nil {
 		return err
 	}

@@ -188,6 +188,10 @@ func (e Endpoint) addWhyNoTraffic(f *Finding) {
 		f.Verdict, f.Step = NotSubscribed, Edit
 		f.add(General, "None of the latest events has matched its subscriptions, which are {}. Published since it was added: {}.",
 			names(e.Endpoint.EventTypes), names(e.Published))
+	case e.MissedChannels != nil:
+		f.Verdict, f.Step = NotSubscribed, Edit
+		f.add(General, "It takes only events in {} {}. The latest that match its subscriptions are in {}.",
+			agree(len(e.Endpoint.Channels), "the channel", "the channels"), names(e.Endpoint.Channels), channels(e.MissedChannels))
 	case e.Backlog != nil || e.Dropped != nil:
 		// Another finding says why.
 	case e.Endpoint.Filter != "":

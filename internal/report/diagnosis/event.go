@@ -56,10 +56,15 @@ func WhyMissed(m history.Missed) Text {
 		return say("Its filter {} failed on this event, so it was not sent: {}", code(m.Verdict.Filter), plain(m.Verdict.Error))
 	case m.Why == history.FilteredOut:
 		return say("It was filtered out: {} was false.", code(m.Verdict.Filter))
+	case m.Why == history.OtherChannel:
+		return say("This event is in {}. By today's settings the endpoint takes only {} {}.",
+			channels(m.EventChannels), agree(len(m.Endpoint.Channels), "the channel", "the channels"), names(m.Endpoint.Channels))
 	case m.Why == history.CreatedLater:
 		return say("It was added at {}, after the event.", second(m.Endpoint.CreatedAt))
 	case m.Why == history.NotSubscribed:
 		return say("It is not subscribed to this type. By today's settings it gets {}.", names(m.Endpoint.EventTypes))
+	case len(m.EventChannels) > 0:
+		return say("It would get this event today. When that was published, its subscriptions or its channels did not match.")
 	}
 	return say("It is subscribed today, but was not when the event was published.")
 }
@@ -71,13 +76,15 @@ func OfUnsent(events ...history.Unsent) Finding {
 	if len(events) > 1 {
 		f.Headline = say("{} since {} went to no endpoint.", cappedEvents(int64(len(events)), history.UnsentSample), minute(events[len(events)-1].CreatedAt))
 	}
-	var failed, filtered, unwanted []history.Unsent
+	var failed, filtered, elsewhere, unwanted []history.Unsent
 	for _, e := range events {
 		switch {
 		case e.FilterError != "":
 			failed = append(failed, e)
 		case e.Filtered:
 			filtered = append(filtered, e)
+		case e.OtherChannel:
+			elsewhere = append(elsewhere, e)
 		default:
 			unwanted = append(unwanted, e)
 		}
@@ -94,8 +101,16 @@ func OfUnsent(events ...history.Unsent) Finding {
 	if len(filtered) > 0 {
 		f.add(Cause, "An endpoint's filter was false for {} ({}).", which(filtered), typesOf(filtered))
 	}
+	if len(elsewhere) > 0 {
+		f.add(Cause, "By today's settings an endpoint is subscribed to {} ({}), but takes only other channels. {} in {}.",
+			which(elsewhere), typesOf(elsewhere), agree(len(elsewhere), "It is", "The latest is"), channels(elsewhere[0].Channels))
+	}
 	if len(unwanted) > 0 {
-		f.add(Cause, "At the time, no endpoint of yours was subscribed to {} ({}).", which(unwanted), typesOf(unwanted))
+		sentence := "At the time, no endpoint of yours was subscribed to {} ({})."
+		if slices.ContainsFunc(unwanted, func(e history.Unsent) bool { return len(e.Channels) > 0 }) {
+			sentence = "At the time, no endpoint of yours took {} ({}), by its subscriptions and channels."
+		}
+		f.add(Cause, sentence, which(unwanted), typesOf(unwanted))
 	}
 	return f
 }
@@ -107,4 +122,12 @@ func typesOf(events []history.Unsent) Part {
 	}
 	slices.Sort(types)
 	return names(slices.Compact(types))
+}
+
+// channels follows the word "in".
+func channels(ofEvent []string) Part {
+	if len(ofEvent) == 0 {
+		return plain("no channel")
+	}
+	return names(ofEvent)
 }

@@ -3,10 +3,13 @@ package health
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/waybill-project/waybill/internal/base/attempt"
+	"github.com/waybill-project/waybill/internal/delivery/channel"
 	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/eventtype"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/store"
 )
@@ -34,6 +37,9 @@ type Report struct {
 	// Published lists types that were published since the endpoint was made.
 	// It is filled only for an endpoint that has received nothing.
 	Published []string
+	// MissedChannels is nil unless it has channels, and none of those events that it subscribes to was
+	// in one. It then holds the channels that they were in, which may be none.
+	MissedChannels []string
 	// Dropped is set if the endpoint's present filter has failed on events in the Window.
 	Dropped *Dropped
 }
@@ -135,13 +141,31 @@ func (r reading) addPublished(ctx context.Context) error {
 		return fmt.Errorf("listing recently published event types: %w", err)
 	}
 	for _, report := range unused {
-		for _, t := range types {
-			if !t.LastAt.Before(report.Endpoint.CreatedAt) {
-				report.Published = append(report.Published, t.Type)
-			}
+		since := slices.DeleteFunc(slices.Clone(types), func(t store.ListRecentEventTypesRow) bool { return t.LastAt.Before(report.Endpoint.CreatedAt) })
+		for _, t := range since {
+			report.Published = append(report.Published, t.Type)
 		}
+		report.Published, report.MissedChannels = slices.Compact(report.Published), missedChannels(report.Endpoint, since)
 	}
 	return nil
+}
+
+func missedChannels(e endpoint.Endpoint, published []store.ListRecentEventTypesRow) []string {
+	if len(e.Channels) == 0 {
+		return nil
+	}
+	missed := []string{}
+	for _, p := range published {
+		if !eventtype.Matches(e.EventTypes, p.Type) {
+			continue
+		}
+		if channel.Matches(e.Channels, p.Channels) {
+			return nil
+		}
+		missed = append(missed, p.Channels...)
+	}
+	slices.Sort(missed)
+	return slices.Compact(missed)
 }
 
 func (r reading) addDropped(ctx context.Context) error {

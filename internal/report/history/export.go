@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"encoding/csv"
 	"fmt"
@@ -15,7 +16,7 @@ import (
 
 var exportColumns = []string{
 	"delivery_id", "event_id", "event_type", "published_at", "endpoint_id", "state",
-	"attempt_id", "trigger", "number", "of", "requested_by", "url", "sent_at", "duration_ms", "status", "failure_kind", "error",
+	"attempt_id", "trigger", "number", "of", "requested_by", "url", "sent_at", "duration_ms", "status", "failure_kind", "error", "webhook_id",
 }
 
 // ExportForExcel is Export after a byte-order mark, without which Excel does not read a CSV as UTF-8.
@@ -39,8 +40,12 @@ func export(ctx context.Context, db *store.DB, scope auth.Scope, filter Delivery
 		if err != nil {
 			return err
 		}
+		webhookIDs, err := WebhookIDs(ctx, db, scope, page.Items)
+		if err != nil {
+			return err
+		}
 		for _, d := range page.Items {
-			rows = append(rows, exportRows(d)...)
+			rows = append(rows, exportRows(d, csvtext.Cell(cmp.Or(webhookIDs[d.EventID], d.EventID)))...)
 		}
 		if err := out.WriteAll(rows); err != nil {
 			return fmt.Errorf("writing the CSV: %w", err)
@@ -52,7 +57,7 @@ func export(ctx context.Context, db *store.DB, scope auth.Scope, filter Delivery
 	}
 }
 
-func exportRows(d Delivery) (rows [][]string) {
+func exportRows(d Delivery, webhookID string) (rows [][]string) {
 	const layout = "2006-01-02T15:04:05.000Z"
 	lead := []string{d.ID, d.EventID, cell(&d.EventType), d.CreatedAt.UTC().Format(layout), d.Destination.ID, string(d.State)}
 	if d.Destination.Callback {
@@ -61,11 +66,11 @@ func exportRows(d Delivery) (rows [][]string) {
 	for _, a := range d.Attempts {
 		rows = append(rows, slices.Concat(lead, []string{
 			a.ID, string(a.Trigger), cell(a.Number), cell(a.Of), cell(a.RequestedBy), cell(&a.URL), a.SentAt.UTC().Format(layout),
-			cell(store.Millis[int64](a.Duration)), cell(a.Status), cell(a.FailureKind), cell(a.Error),
+			cell(store.Millis[int64](a.Duration)), cell(a.Status), cell(a.FailureKind), cell(a.Error), webhookID,
 		}))
 	}
 	if rows == nil {
-		rows = [][]string{append(lead, make([]string, len(exportColumns)-len(lead))...)}
+		rows = [][]string{slices.Concat(lead, make([]string, len(exportColumns)-len(lead)-1), []string{webhookID})}
 	}
 	return rows
 }

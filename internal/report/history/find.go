@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/waybill-project/waybill/internal/base/id"
+	"github.com/waybill-project/waybill/internal/base/input"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/store"
 )
@@ -48,7 +49,10 @@ func findAll(ctx context.Context, db *store.DB, scope auth.Scope, typed string) 
 	if _, rest, _ := strings.Cut(first, "_"); len(rest) >= shortestCutID {
 		last += "~" // sorts after every character of an id
 	}
-	err = db.Read(ctx, func(q *store.Queries) error {
+	err = db.Read(ctx, func(q *store.Queries) (err error) {
+		if found, err = findByWebhookID(ctx, q, scope, typed); err != nil || found != nil {
+			return err
+		}
 		rows, err := q.FindByID(ctx, store.FindByIDParams{AccountID: scope.Account(), First: first, Last: last, RowLimit: mostFound})
 		for _, row := range rows {
 			if !slices.Contains(found, Found(row)) {
@@ -61,4 +65,16 @@ func findAll(ctx context.Context, db *store.DB, scope auth.Scope, typed string) 
 		return nil, fmt.Errorf("looking up an id: %w", err)
 	}
 	return found, nil
+}
+
+// findByWebhookID passes over a bare number, which may as well be an order's that other payloads mention.
+func findByWebhookID(ctx context.Context, q *store.Queries, scope auth.Scope, typed string) (found []Found, err error) {
+	if strings.Trim(typed, " 0123456789") == "" || !input.Storable(typed) {
+		return nil, nil
+	}
+	ids, err := q.FindByWebhookID(ctx, store.FindByWebhookIDParams{AccountID: scope.Account(), WebhookID: WebhookIDIn(typed)})
+	for _, eventID := range ids {
+		found = append(found, Found{ID: eventID})
+	}
+	return found, err
 }

@@ -22,7 +22,7 @@ type Results struct {
 	Only *Found
 	// Similar lists the things, other than the page's events, whose ids begin with the text.
 	Similar []Found
-	// Older lists events beyond the search's reach that have the text as their type or
+	// Older lists events beyond the search's reach that have the text as their type, webhook id or
 	// idempotency key. They hold only the start of their payloads.
 	Older []Event
 	// Fared counts each event's deliveries by state. One with no delivery is absent.
@@ -60,9 +60,13 @@ func SearchEvents(ctx context.Context, db *store.DB, scope auth.Scope, filter Ev
 	return r, err
 }
 
-// IsKeyAlone reports whether the text is an idempotency key that no other event mentions.
+// IsKeyAlone reports whether the text is an idempotency key or a webhook id that no other event mentions.
 func (r *Results) IsKeyAlone(typed string) bool {
-	return r.Next == "" && len(r.Items) == 1 && r.Items[0].IdempotencyKey != nil && *r.Items[0].IdempotencyKey == strings.TrimSpace(typed)
+	if r.Next != "" || len(r.Items) != 1 {
+		return false
+	}
+	only, text := r.Items[0], strings.TrimSpace(typed)
+	return only.SentID() == text || only.IdempotencyKey != nil && *only.IdempotencyKey == text
 }
 
 func (r *Results) addOlder(ctx context.Context, q *store.Queries, scope auth.Scope, filter EventFilter) error {
@@ -82,7 +86,7 @@ func (r *Results) addOlder(ctx context.Context, q *store.Queries, scope auth.Sco
 		return fmt.Errorf("finding events by key or type: %w", err)
 	}
 	for _, row := range rows {
-		r.Older = append(r.Older, Event{ID: row.ID, Type: row.Type, Payload: row.Payload, IdempotencyKey: row.IdempotencyKey, Test: row.Test, CreatedAt: row.CreatedAt})
+		r.Older = append(r.Older, Event{ID: row.ID, Type: row.Type, Payload: row.Payload, IdempotencyKey: row.IdempotencyKey, WebhookID: row.WebhookID, Test: row.Test, CreatedAt: row.CreatedAt})
 	}
 	return nil
 }

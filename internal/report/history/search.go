@@ -80,7 +80,7 @@ func (s Search) empty() bool { return s.Terms == nil }
 // characters are escaped, and whatever the spacing around JSON's punctuation.
 func (s Search) In(payload []byte) bool { return s.Finds(Event{Payload: payload}) }
 
-// Finds is In for a whole event: its payload, type, id and idempotency key.
+// Finds is In for a whole event: its payload, type, ids and idempotency key.
 func (s Search) Finds(e Event) bool {
 	if s.empty() {
 		return true
@@ -93,6 +93,9 @@ func (s Search) Finds(e Event) bool {
 	eventType, key := strings.ToLower(e.Type), ""
 	if e.IdempotencyKey != nil {
 		key = normal(*e.IdempotencyKey)
+	}
+	if e.WebhookID != nil {
+		key += "\n" + normal(*e.WebhookID) // no reading has a line break, so none matches across it
 	}
 	lacks := func(t term) bool {
 		return !strings.Contains(eventType, t.inType) && (t.inID == "" || !strings.Contains(e.ID, t.inID)) &&

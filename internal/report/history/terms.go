@@ -24,6 +24,9 @@ func termsOf(text string) []string {
 	if jsonFragment.MatchString(text) {
 		return []string{text}
 	}
+	if labelled := labelledWebhookID.FindStringSubmatch(text); labelled != nil && labelled[0] == text {
+		return labelled[1:]
+	}
 	var words []string
 	for word := range strings.FieldsSeq(text) {
 		if word = strings.Trim(attachedLabel.ReplaceAllString(strings.Trim(word, decoration), "$1"), decoration); word != "" {

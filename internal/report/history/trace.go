@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/waybill-project/waybill/internal/base/keyset"
+	"github.com/waybill-project/waybill/internal/delivery/channel"
 	"github.com/waybill-project/waybill/internal/delivery/filter"
 	"github.com/waybill-project/waybill/internal/endpoint"
 	"github.com/waybill-project/waybill/internal/eventtype"
@@ -19,13 +20,14 @@ import (
 // MissReason is why an endpoint has no delivery of an event.
 type MissReason int
 
-// The reasons. Past subscriptions are not stored, so NotSubscribed and
-// SubscribedSince are inferred from the endpoint's present ones.
+// The reasons. Past subscriptions and channels are not stored, so NotSubscribed, OtherChannel
+// and SubscribedSince are inferred from the endpoint's present ones.
 const (
 	TestForAnother MissReason = iota + 1
 	FilteredOut
 	CreatedLater
 	NotSubscribed
+	OtherChannel
 	SubscribedSince
 )
 
@@ -35,6 +37,8 @@ type Missed struct {
 	Why      MissReason
 	// Verdict is set for FilteredOut.
 	Verdict filter.Verdict
+	// EventChannels are the event's own.
+	EventChannels []string
 }
 
 // EventTrace is one event with its deliveries, and the endpoints that did not get it.
@@ -65,10 +69,11 @@ func TraceEvent(ctx context.Context, db *store.DB, scope auth.Scope, eventID str
 		}
 	}
 	if len(trace.Deliveries) == 0 {
-		trace.Unsent = &Unsent{ID: trace.ID, Type: trace.Type, CreatedAt: trace.CreatedAt, Filtered: len(verdicts) > 0}
+		trace.Unsent = &Unsent{ID: trace.ID, Type: trace.Type, CreatedAt: trace.CreatedAt, Filtered: len(verdicts) > 0, Channels: trace.Channels}
 		for _, endpointID := range slices.Sorted(maps.Keys(verdicts)) {
 			trace.Unsent.FilterError = cmp.Or(trace.Unsent.FilterError, verdicts[endpointID].Error)
 		}
+		trace.Unsent.compareChannels(endpoints)
 	}
 	reached := map[string]bool{}
 	for _, d := range trace.Deliveries {
@@ -87,8 +92,10 @@ func TraceEvent(ctx context.Context, db *store.DB, scope auth.Scope, eventID str
 			why = CreatedLater
 		case !eventtype.Matches(e.EventTypes, trace.Type):
 			why = NotSubscribed
+		case !channel.Matches(e.Channels, trace.Channels):
+			why = OtherChannel
 		}
-		trace.Missed = append(trace.Missed, Missed{e, why, verdicts[e.ID]})
+		trace.Missed = append(trace.Missed, Missed{e, why, verdicts[e.ID], trace.Channels})
 	}
 	return trace, nil
 }

@@ -3,8 +3,12 @@ package history
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
+	"github.com/waybill-project/waybill/internal/delivery/channel"
+	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/eventtype"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/store"
 )
@@ -20,19 +24,32 @@ type Unsent struct {
 	Filtered bool
 	// FilterError is set if one of those filters failed.
 	FilterError string
+	Channels    []string
+	// OtherChannel is true if, by today's settings, an endpoint is subscribed to it and takes only other channels.
+	OtherChannel bool
+}
+
+func (u *Unsent) compareChannels(endpoints []endpoint.Endpoint) {
+	u.OtherChannel = slices.ContainsFunc(endpoints, func(e endpoint.Endpoint) bool {
+		return !channel.Matches(e.Channels, u.Channels) && !e.CreatedAt.After(u.CreatedAt) && eventtype.Matches(e.EventTypes, u.Type)
+	})
 }
 
 // ListUnsent returns those of the latest events since a time that have no delivery, newest first.
-func ListUnsent(ctx context.Context, db *store.DB, scope auth.Scope, since time.Time) (unsent []Unsent, err error) {
+// It compares their channels with those of the given endpoints.
+func ListUnsent(ctx context.Context, db *store.DB, scope auth.Scope, since time.Time, endpoints ...endpoint.Endpoint) (unsent []Unsent, err error) {
 	err = db.Read(ctx, func(q *store.Queries) error {
 		rows, err := q.ListUnsentEvents(ctx, store.ListUnsentEventsParams{AccountID: scope.Account(), Since: since, RowLimit: UnsentSample})
 		if err != nil {
 			return fmt.Errorf("listing events that went to no endpoint: %w", err)
 		}
 		for _, row := range rows {
-			unsent = append(unsent, Unsent(row))
+			unsent = append(unsent, Unsent{ID: row.ID, Type: row.Type, CreatedAt: row.CreatedAt, Filtered: row.Filtered, FilterError: row.FilterError, Channels: row.Channels})
 		}
 		return nil
 	})
+	for i := range unsent {
+		unsent[i].compareChannels(endpoints)
+	}
 	return unsent, err
 }

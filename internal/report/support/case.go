@@ -1,6 +1,7 @@
 package support
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -40,6 +41,9 @@ type Case struct {
 	Findings []diagnosis.Finding
 	// Unfit is about payloads that did not fit their schemas. It is for staff, so the reply leaves it out.
 	Unfit []diagnosis.Finding
+
+	// webhookIDs holds the operator's own ids for the deliveries' events.
+	webhookIDs map[string]string
 }
 
 // Gather reads the evidence about an account, or about the event, delivery or
@@ -76,9 +80,9 @@ func Gather(ctx context.Context, endpoints endpoint.Registry, by auth.Staff, sco
 		if reported, err = unlessDeleted(ctx, endpoints, scope, focus); err != nil {
 			return c, err
 		}
-		err = c.addLatest(ctx, db, scope, focus)
+		err = c.addLatest(ctx, db, scope, focus, own)
 	default:
-		err = c.addLatest(ctx, db, scope, "")
+		err = c.addLatest(ctx, db, scope, "", own)
 	}
 	if err != nil {
 		return c, err
@@ -89,10 +93,24 @@ func Gather(ctx context.Context, endpoints endpoint.Registry, by auth.Staff, sco
 	if c.Late = c.Queue.LateEndpoints; c.Event == nil {
 		c.Findings = c.Evidence.Findings()
 	}
-	if err := c.addUnfit(ctx, db, scope); err != nil {
+	if err := cmp.Or(c.addWebhookIDs(ctx, db, scope), c.addUnfit(ctx, db, scope)); err != nil {
 		return c, err
 	}
 	return c, audit.RecordView(ctx, db, scope, audit.Note{Action: audit.Inspected, SubjectID: by.ID()})
+}
+
+func (c *Case) addWebhookIDs(ctx context.Context, db *store.DB, scope auth.Scope) (err error) {
+	var deliveries []history.Delivery
+	for _, d := range slices.Concat(c.Deliveries, c.Undelivered) {
+		deliveries = append(deliveries, d.Delivery)
+	}
+	if c.webhookIDs, err = history.WebhookIDs(ctx, db, scope, deliveries); err != nil {
+		return err
+	}
+	if c.Event != nil && c.Event.WebhookID != nil {
+		c.webhookIDs[c.Event.ID] = *c.Event.WebhookID
+	}
+	return nil
 }
 
 func (c *Case) addUnfit(ctx context.Context, db *store.DB, scope auth.Scope) (err error) {
@@ -139,7 +157,7 @@ func (c *Case) focusOnEvent(ctx context.Context, db *store.DB, scope auth.Scope,
 
 // addLatest reads the latest deliveries and, because a busy account's failures
 // are soon out of those, the latest that did not arrive.
-func (c *Case) addLatest(ctx context.Context, db *store.DB, scope auth.Scope, endpointID string) error {
+func (c *Case) addLatest(ctx context.Context, db *store.DB, scope auth.Scope, endpointID string, own []endpoint.Endpoint) error {
 	latest, err := history.ListDeliveries(ctx, db, scope, history.DeliveryFilter{EndpointID: endpointID}, keyset.Request{})
 	if err != nil {
 		return err
@@ -162,7 +180,7 @@ func (c *Case) addLatest(ctx context.Context, db *store.DB, scope auth.Scope, en
 		return err
 	}
 	c.Deliveries, c.Undelivered = diagnosed[:len(latest.Items)], diagnosed[len(latest.Items):]
-	if c.Unsent, err = history.ListUnsent(ctx, db, scope, since); err != nil {
+	if c.Unsent, err = history.ListUnsent(ctx, db, scope, since, own...); err != nil {
 		return err
 	}
 	c.Latest, err = history.LatestPublished(ctx, db, scope)

@@ -33,7 +33,7 @@ func (c Case) Reply(urlOf func(Subject) string) string {
 func (c Case) About(f diagnosis.Finding) string {
 	for _, d := range slices.Concat(c.Deliveries, c.Undelivered) {
 		if d.ID == f.Subject.ID {
-			return fmt.Sprintf("About the %s event %s, to %s:", d.EventType, d.EventID, d.Destination.URL)
+			return fmt.Sprintf("About the %s event %s, to %s:", d.EventType, c.EventName(d.EventID), d.Destination.URL)
 		}
 	}
 	for _, e := range c.Endpoints {
@@ -42,7 +42,15 @@ func (c Case) About(f diagnosis.Finding) string {
 		}
 	}
 	if f.Subject.Kind == id.Event && f.Subject.ID != "" && len(c.Unsent) <= 1 {
-		return "About the event " + f.Subject.ID + ":"
+		return "About the event " + c.EventName(f.Subject.ID) + ":"
 	}
 	return ""
+}
+
+// EventName is an event's id and, if that is not what the customer's logs have, its webhook-id.
+func (c Case) EventName(eventID string) string {
+	if own := c.webhookIDs[eventID]; own != "" {
+		return eventID + " (webhook-id " + own + ")"
+	}
+	return eventID
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/waybill-project/waybill/internal/base/netpolicy"
 	"github.com/waybill-project/waybill/internal/identity/audit"
 	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/report/history"
 	"github.com/waybill-project/waybill/internal/store"
 )
 
@@ -99,9 +100,9 @@ func (f finder) find(ctx context.Context, text string) error {
 	return nil
 }
 
-// byID tries each id in the text, and the whole text as an idempotency key.
+// byID tries each id in the text, and the whole text as an idempotency key or a webhook id.
 func (f finder) byID(ctx context.Context, text string) error {
-	lookups := []store.FindAccountByIDParams{{Key: text}}
+	lookups := []store.FindAccountByIDParams{{Key: text, WebhookID: history.WebhookIDIn(text)}}
 	for _, pasted := range idsIn(text) {
 		lookups = append(lookups, store.FindAccountByIDParams{ID: pasted})
 	}

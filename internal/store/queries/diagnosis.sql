@@ -75,9 +75,9 @@ LIMIT @row_limit;
 -- name: ListUnsentEvents :many
 -- Those of the account's latest events that have no delivery, newest first.
 SELECT recent.id, recent.type, recent.created_at, (recent.turned_away IS NOT NULL)::boolean AS filtered,
-       coalesce(jsonb_path_query_first(recent.turned_away, '$.*.error') #>> '{}', '')::text AS filter_error
+       coalesce(jsonb_path_query_first(recent.turned_away, '$.*.error') #>> '{}', '')::text AS filter_error, recent.channels
 FROM (
-    SELECT e.id, e.type, e.sequence, e.created_at, e.turned_away FROM events e
+    SELECT e.id, e.type, e.sequence, e.created_at, e.turned_away, e.channels FROM events e
     WHERE e.account_id = @account_id AND e.created_at >= @since AND NOT e.test
     ORDER BY e.created_at DESC, e.sequence DESC LIMIT @row_limit
 ) recent

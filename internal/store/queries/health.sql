@@ -172,9 +172,9 @@ WHERE hops.mended > hops.worked + make_interval(secs => @shortest_seconds::float
 LIMIT @row_limit;
 
 -- name: ListRecentEventTypes :many
--- The types of the account's latest events, each with when it was last published.
-SELECT recent.type, max(recent.created_at)::timestamptz AS last_at FROM (
-    SELECT e.type, e.created_at FROM events e WHERE e.account_id = @account_id AND NOT e.test ORDER BY e.sequence DESC LIMIT 500
+-- The types and channels of the account's latest events, each pair with when it was last published.
+SELECT recent.type, recent.channels, max(recent.created_at)::timestamptz AS last_at FROM (
+    SELECT e.type, e.channels, e.created_at FROM events e WHERE e.account_id = @account_id AND NOT e.test ORDER BY e.sequence DESC LIMIT 500
 ) recent
-GROUP BY recent.type
+GROUP BY recent.type, recent.channels
 ORDER BY recent.type;

@@ -53,13 +53,21 @@ UNION ALL SELECT p.id, p.callback_host IS NOT NULL FROM endpoints p
           WHERE p.account_id = @account_id AND p.id BETWEEN @first AND @last AND p.status <> 'deleted'
 LIMIT @row_limit;
 
+-- name: FindByWebhookID :many
+SELECT id FROM events WHERE account_id = @account_id AND webhook_id = @webhook_id::text;
+
+-- name: ListWebhookIDs :many
+SELECT id, webhook_id::text AS webhook_id FROM events WHERE account_id = @account_id AND id = ANY(@event_ids::text[]) AND webhook_id IS NOT NULL;
+
 -- name: ListEventsByKeyOrType :many
--- The newest events, with the start of their payloads, that an index finds by an idempotency key or a type.
-SELECT named.id, named.type, named.idempotency_key, named.test, named.created_at,
+-- The newest events, with the start of their payloads, that an index finds by an idempotency key, a webhook id or a type.
+SELECT named.id, named.type, named.idempotency_key, named.webhook_id, named.test, named.created_at,
        substring(named.payload FOR @payload_bytes::int)::bytea AS payload
 FROM events named
 WHERE named.account_id = @account_id AND named.id = ANY(ARRAY(
     SELECT k.id FROM events k WHERE k.account_id = @account_id AND k.idempotency_key = ANY(@keys::text[])
+    UNION ALL
+    SELECT w.id FROM events w WHERE w.account_id = @account_id AND w.webhook_id = ANY(@keys::text[])
     UNION ALL
     (SELECT t.id FROM events t
      WHERE t.account_id = @account_id AND lower(t.type) = lower(@named_type) AND t.created_at >= @since

@@ -1,7 +1,7 @@
 -- These look across accounts. Only the staff console and the operator's own checks call them.
 
 -- name: FindAccountByID :many
--- The accounts that hold an id or an idempotency key, and what to focus on in each.
+-- The accounts that hold an id, an idempotency key or a webhook id, and what to focus on in each.
 SELECT e.account_id::text AS account_id, e.id::text AS focus FROM events e WHERE e.id = @id
 UNION ALL SELECT d.account_id, d.id FROM deliveries d WHERE d.id = @id
 UNION ALL SELECT a.account_id, a.delivery_id FROM attempts a WHERE a.id = @id
@@ -10,6 +10,7 @@ UNION ALL SELECT r.account_id, r.endpoint_id FROM recoveries r WHERE r.id = @id
 UNION ALL SELECT m.account_id, '' FROM memberships m WHERE m.user_id = @id
 UNION ALL SELECT k.account_id, '' FROM api_keys k WHERE k.id = @id AND k.account_id IS NOT NULL
 UNION ALL SELECT k.account_id, k.id FROM events k WHERE k.idempotency_key = @key::text
+UNION ALL SELECT w.account_id, w.id FROM events w WHERE w.webhook_id = @webhook_id::text
 LIMIT 50;
 
 -- name: FindAccountsByName :many
