@@ -30,7 +30,7 @@ bin/oapi-codegen: $(CLIENT)/go.sum
 	go build -C $(CLIENT) -o $(CURDIR)/$@ github.com/oapi-codegen/oapi-codegen/v2/cmd/oapi-codegen
 	@touch $@
 
-# Measures the binary against bare Asynq. BENCH picks some of the benchmarks.
+# Measures the binary against a relay that stores nothing. BENCH picks some of the benchmarks.
 BENCH := .
 bench: build
 	@.ci/install-services

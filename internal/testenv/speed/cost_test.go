@@ -14,11 +14,15 @@ import (
 // measurements holds the throughput and the resource use of each run of one load.
 type measurements struct{ rate, peak, waybillCPU, postgresCPU, stored, logged []float64 }
 
-// measure publishes to a new server as fast as it can, and then stops it.
-func (f *measurements) measure(s *server, to *sink, requests [][]byte) {
+func (f *measurements) measureSingles(s *server, to *sink, requests [][]byte) {
+	f.measure(s, func() float64 { return s.flood(to, requests) })
+}
+
+// measure floods a new server, and then stops it.
+func (f *measurements) measure(s *server, flood func() float64) {
 	const logPosition = "SELECT (pg_current_wal_lsn() - '0/0')::float8"
 	waybill, postgres, logged := s.cpu(s.cmd.Process.Pid), s.postgresCPU(), s.number(logPosition)
-	f.rate = append(f.rate, s.flood(to, requests))
+	f.rate = append(f.rate, flood())
 	waybill, postgres = s.cpu(s.cmd.Process.Pid)-waybill, s.postgresCPU()-postgres
 	f.peak = append(f.peak, s.memory("VmHWM"))
 	s.stop()
@@ -30,7 +34,8 @@ func (f *measurements) measure(s *server, to *sink, requests [][]byte) {
 	f.waybillCPU = append(f.waybillCPU, float64(waybill.Microseconds())/n)
 	f.postgresCPU = append(f.postgresCPU, float64(postgres.Microseconds())/n)
 	f.logged = append(f.logged, (s.number(logPosition)-logged)/n)
-	f.stored = append(f.stored, s.number("SELECT sum(pg_total_relation_size(t))::float8 FROM unnest('{events,deliveries,attempts}'::regclass[]) t")/n)
+	f.stored = append(f.stored, s.number("SELECT sum(pg_total_relation_size(t))::float8 FROM unnest('{events,deliveries,attempts}'::regclass[]) t")/n-
+		s.number("SELECT avg(octet_length(payload))::float8 FROM events"))
 }
 
 // show returns the median rate.
@@ -39,7 +44,7 @@ func (f *measurements) show(name string) float64 {
 	show("  peak memory, MiB", "%.0f", f.peak)
 	show("  Waybill's CPU per delivery, µs", "%.0f", f.waybillCPU)
 	show("  Postgres's CPU per delivery, µs", "%.0f", f.postgresCPU)
-	show("  bytes stored per delivery, with indexes", "%.0f", f.stored)
+	show("  bytes stored per delivery, beyond its payload", "%.0f", f.stored)
 	show("  bytes of write-ahead log per delivery", "%.0f", f.logged)
 	return rate
 }
@@ -66,12 +71,12 @@ func (s *server) cpu(pid int) time.Duration {
 	return time.Duration(user+system) * 10 * time.Millisecond
 }
 
-// postgresCPU sums the server's connections and Postgres's long-lived background processes.
+// postgresCPU sums every connection and Postgres's long-lived background processes.
 // Autovacuum's workers come and go, and are left out.
 func (s *server) postgresCPU() (sum time.Duration) {
 	var pids []int
 	must(s.b, s.connect().QueryRow(s.b.Context(), `SELECT array_agg(pid) FROM pg_stat_activity
-		WHERE datname IS NULL AND backend_type <> 'autovacuum worker' OR datname = current_database() AND backend_type = 'client backend'`).Scan(&pids))
+		WHERE datname IS NULL AND backend_type <> 'autovacuum worker' OR backend_type = 'client backend'`).Scan(&pids))
 	for _, pid := range pids {
 		sum += s.cpu(pid)
 	}

@@ -73,18 +73,24 @@ func startServer(b *testing.B, binary string, distance time.Duration, settings .
 }
 
 // addEndpoints returns, for each endpoint, a whole request that publishes to it alone.
-func (s *server) addEndpoints(url string, accounts, each int) (requests [][]byte) {
+func (s *server) addEndpoints(url string, accounts, each int) [][]byte {
+	return s.addEndpointsFor(payload, url, accounts, each)
+}
+
+func (s *server) addEndpointsFor(payload []byte, url string, accounts, each int) (requests [][]byte) {
 	for a := range accounts {
 		path := fmt.Sprint("/api/v1/accounts/a", a)
 		s.api.Do("PUT", path, `{"name": "Sample"}`).Want(201)
 		for e := range each {
 			s.api.Do("POST", path+"/endpoints", fmt.Sprintf(`{"url": "%s/%d/%d", "event_types": ["t%[3]d"]}`, url, a, e)).Want(201)
-			body := fmt.Sprintf(`{"type": "t%d", "payload": %s}`, e, payload)
-			requests = append(requests, fmt.Appendf(nil, "POST %s/events HTTP/1.1\r\nHost: %s\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n%s",
-				path, s.address, rig.APIKey, len(body), body))
+			requests = append(requests, s.request(fmt.Sprintf("/accounts/a%d/events", a), fmt.Sprintf(`{"type": "t%d", "payload": %s}`, e, payload)))
 		}
 	}
 	return requests
+}
+
+func (s *server) request(path, body string) []byte {
+	return fmt.Appendf(nil, "POST /api/v1%s HTTP/1.1\r\nHost: %s\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n%s", path, s.address, rig.APIKey, len(body), body)
 }
 
 // client is one connection. It shares the cores with the server, so it does no more than it must.
@@ -108,14 +114,14 @@ func (c client) publish(request []byte) error {
 	if err != nil {
 		return err
 	}
-	if err := reply.Body.Close(); err != nil || reply.StatusCode == http.StatusAccepted {
+	if err := reply.Body.Close(); err != nil || reply.StatusCode/100 == 2 {
 		return err
 	}
 	return errors.New(reply.Status)
 }
 
 func (s *server) flood(to *sink, requests [][]byte) float64 {
-	return to.rate(func() func(int64) error {
+	return to.rate(publishers, 1, func() func(int64) error {
 		c := s.dial()
 		return func(n int64) error { return c.publish(requests[int(n)*7919%len(requests)]) }
 	})

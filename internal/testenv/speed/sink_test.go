@@ -3,25 +3,18 @@
 package speed_test
 
 import (
-	"bytes"
-	"cmp"
-	"context"
 	"encoding/pem"
 	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
 
-	"github.com/hibiken/asynq"
 	"golang.org/x/sync/errgroup"
-
-	"github.com/waybill-project/waybill/internal/delivery/message"
-	"github.com/waybill-project/waybill/internal/delivery/signature"
-	"github.com/waybill-project/waybill/internal/testenv"
 )
 
 // sink is a loopback receiver that counts, and keeps nothing.
@@ -62,9 +55,9 @@ func (s *sink) await(n int64) time.Time {
 	return time.Unix(0, s.latest.Load())
 }
 
-// rate has the publishers call their send for the length of a run, and returns
-// deliveries a second from the first publish to the last receipt.
-func (s *sink) rate(publisher func() (send func(n int64) error)) float64 {
+// rate has publishers call their send, of some events each time, for the length of a run. It returns deliveries
+// a second from the first publish to the last receipt. Publishers wait while 10,000 events are undelivered.
+func (s *sink) rate(publishers int, events int64, publisher func() (send func(n int64) error)) float64 {
 	var sent atomic.Int64
 	var group errgroup.Group
 	before, start := s.count.Load(), time.Now()
@@ -72,7 +65,11 @@ func (s *sink) rate(publisher func() (send func(n int64) error)) float64 {
 		send := publisher()
 		group.Go(func() (err error) {
 			for err == nil && time.Since(start) < *length {
-				err = send(sent.Add(1))
+				if before+sent.Load()-s.count.Load() > 10_000 {
+					time.Sleep(10 * time.Millisecond)
+				} else {
+					err = send(sent.Add(events))
+				}
 			}
 			return err
 		})
@@ -81,41 +78,23 @@ func (s *sink) rate(publisher func() (send func(n int64) error)) float64 {
 	return float64(sent.Load()) / s.await(before+sent.Load()).Sub(start).Seconds()
 }
 
-// baseline is Asynq tasks that sign and POST, with no database and no API. The
-// backlog is held under 1,000, so that enqueuing does not starve the workers.
-func baseline(b *testing.B, to *sink) float64 {
-	options, err := asynq.ParseRedisURI(testenv.RedisURL(b))
-	must(b, err)
-	secret, transport := signature.NewSecret(), &http.Transport{MaxIdleConnsPerHost: publishers}
-	room := make(chan struct{}, 1000)
-	workers := asynq.NewServer(options, asynq.Config{Concurrency: publishers, TaskCheckInterval: 20 * time.Millisecond, LogLevel: asynq.FatalLevel})
-	must(b, workers.Start(asynq.HandlerFunc(func(ctx context.Context, task *asynq.Task) error {
-		defer func() { <-room }()
-		taskID, _ := asynq.GetTaskID(ctx)
-		headers, signErr := message.Message{EventID: taskID, EventType: task.Type(), Payload: task.Payload()}.Headers(secret, time.Now())
-		request, err := http.NewRequestWithContext(ctx, http.MethodPost, to.URL, bytes.NewReader(task.Payload()))
-		if err := cmp.Or(signErr, err); err != nil {
-			return err
+// showWaits times events, one after another, from the start of their publish to receipt.
+func (s *sink) showWaits(name string, pace func(n int), publish func() error) {
+	var p50, p99 []float64
+	n := 0
+	for range *runs {
+		var waits []float64
+		for start := time.Now(); time.Since(start) < *length; n++ {
+			pace(n)
+			began, want := time.Now(), s.count.Load()+1
+			must(s.b, publish())
+			waits = append(waits, float64(s.await(want).Sub(began).Microseconds())/1000)
 		}
-		for _, h := range headers {
-			request.Header.Set(h.Name, h.Value)
-		}
-		reply, err := transport.RoundTrip(request)
-		if err != nil {
-			return err
-		}
-		return reply.Body.Close()
-	})))
-	defer workers.Shutdown()
-	client := asynq.NewClient(options)
-	defer client.Close()
-	return to.rate(func() func(int64) error {
-		return func(int64) error {
-			room <- struct{}{}
-			_, err := client.Enqueue(asynq.NewTask("tick", payload))
-			return err
-		}
-	})
+		slices.Sort(waits)
+		p50, p99 = append(p50, waits[len(waits)/2]), append(p99, waits[len(waits)*99/100])
+	}
+	show(name+", p50 ms", "%.1f", p50)
+	show(name+", p99 ms", "%.1f", p99)
 }
 
 func must(b *testing.B, err error) {

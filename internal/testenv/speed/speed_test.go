@@ -9,6 +9,7 @@ import (
 	"flag"
 	"fmt"
 	mathrand "math/rand/v2"
+	"os"
 	"os/exec"
 	"slices"
 	"syscall"
@@ -23,10 +24,11 @@ var (
 	runs    = flag.Int("runs", 3, "how often each figure is measured")
 	length  = flag.Duration("length", 10*time.Second, "how long each run publishes")
 	binary  = flag.String("binary", "../../../bin/waybill", "the program to measure")
-	profile = flag.String("profile", "", "a file for the CPU profile of the first run with one endpoint")
+	profile = flag.String("profile", "", "a path for the CPU profiles of BenchmarkThroughput, to which each load's number is added")
 )
 
-const publishers = 32
+// There are fewer publishers when each sends many events at once.
+const publishers, bulkPublishers = 32, 4
 
 // payload is 1 KiB of JSON that, like real events, hardly compresses.
 var payload = func() []byte {
@@ -35,11 +37,16 @@ var payload = func() []byte {
 	return fmt.Appendf(nil, `{"data": "%s"}`, base64.StdEncoding.EncodeToString(noise))
 }()
 
-func TestMain(m *testing.M) { testenv.Main(m) }
+func TestMain(m *testing.M) {
+	if url := os.Getenv(relayTo); url != "" {
+		runRelay(url)
+	}
+	testenv.Main(m)
+}
 
 // show prints the median of the runs, and their spread.
 func show(name, format string, values []float64) float64 {
-	slices.Sort(values)
+	values = slices.Sorted(slices.Values(values))
 	median := values[len(values)/2]
 	fmt.Printf("%-58s "+format+"  ("+format+" to "+format+")\n", name, median, values[0], values[len(values)-1])
 	return median
@@ -50,27 +57,6 @@ func repeat(measure func() float64) (values []float64) {
 		values = append(values, measure())
 	}
 	return values
-}
-
-func BenchmarkThroughput(b *testing.B) {
-	to := newSink(b, 0, false)
-	var bare []float64
-	var one, many measurements
-	// The three set-ups alternate, so that a slow minute on the machine affects them equally.
-	for run := range *runs {
-		bare = append(bare, baseline(b, to))
-		s := newServer(b)
-		many.measure(s, to, s.addEndpoints(to.URL, 100, 10))
-		s = newServer(b)
-		targets := s.addEndpoints(to.URL, 1, 1)
-		if run == 0 && *profile != "" {
-			go s.profile(*profile)
-		}
-		one.measure(s, to, targets)
-	}
-	base := show("Bare Asynq, a second", "%.0f", bare)
-	fmt.Printf("  %.2f of the baseline\n", one.show("One endpoint")/base)
-	fmt.Printf("  %.2f of the baseline\n", many.show("1,000 endpoints in 100 accounts")/base)
 }
 
 // BenchmarkAgainstRelease runs this build and the latest release in turns.
@@ -85,9 +71,9 @@ func BenchmarkAgainstRelease(b *testing.B) {
 			var before, now measurements
 			for range *runs {
 				s := startServer(b, released, load.distance)
-				before.measure(s, to, s.addEndpoints(to.URL, load.accounts, load.each))
+				before.measureSingles(s, to, s.addEndpoints(to.URL, load.accounts, load.each))
 				s = startServer(b, *binary, load.distance)
-				now.measure(s, to, s.addEndpoints(to.URL, load.accounts, load.each))
+				now.measureSingles(s, to, s.addEndpoints(to.URL, load.accounts, load.each))
 			}
 			base := before.show(load.name + ", released")
 			fmt.Printf("  %.2f of the release\n", now.show(load.name)/base)
@@ -127,7 +113,7 @@ func BenchmarkBacklog(b *testing.B) {
 func BenchmarkQuiet(b *testing.B) {
 	to, s := newSink(b, 0, false), newServer(b)
 	target := s.addEndpoints(to.URL, 1, 1)[0]
-	var memory, p50, p99 []float64
+	var memory []float64
 	show("Idle CPU, per cent of a core", "%.1f", repeat(func() float64 {
 		before := s.cpu(s.cmd.Process.Pid)
 		time.Sleep(*length)
@@ -135,23 +121,12 @@ func BenchmarkQuiet(b *testing.B) {
 		return 100 * (s.cpu(s.cmd.Process.Pid) - before).Seconds() / length.Seconds()
 	}))
 	show("Idle memory, MiB", "%.0f", memory)
-	client := s.dial()
-	for range *runs {
-		var waits []float64
-		for start, n := time.Now(), 0; time.Since(start) < *length; n++ {
-			// Fifty a second, out of step with any timer of the server's.
-			time.Sleep(time.Until(start.Add(time.Duration(n)*20*time.Millisecond + mathrand.N(10*time.Millisecond))))
-			began, want := time.Now(), to.count.Load()+1
-			if err := client.publish(target); err != nil {
-				b.Fatal(err)
-			}
-			waits = append(waits, float64(to.await(want).Sub(began).Microseconds())/1000)
-		}
-		slices.Sort(waits)
-		p50, p99 = append(p50, waits[len(waits)/2]), append(p99, waits[len(waits)*99/100])
+	client, start := s.dial(), time.Now()
+	// Fifty a second, out of step with any timer of the server's.
+	pace := func(n int) {
+		time.Sleep(time.Until(start.Add(time.Duration(n)*20*time.Millisecond + mathrand.N(10*time.Millisecond))))
 	}
-	show("Publish to receipt at 50 a second, p50 ms", "%.1f", p50)
-	show("Publish to receipt at 50 a second, p99 ms", "%.1f", p99)
+	to.showWaits("Publish to receipt at 50 a second", pace, func() error { return client.publish(target) })
 }
 
 func BenchmarkSlowTLS(b *testing.B) {
@@ -159,7 +134,7 @@ func BenchmarkSlowTLS(b *testing.B) {
 	var slow measurements
 	for range *runs {
 		s := newServer(b, "SSL_CERT_FILE="+to.certificateFile)
-		slow.measure(s, to, s.addEndpoints(to.URL, 100, 10))
+		slow.measureSingles(s, to, s.addEndpoints(to.URL, 100, 10))
 	}
 	slow.show("1,000 endpoints over TLS that take 100 ms")
 }
