@@ -262,7 +262,7 @@ func CasePage(p Page, c Case) templ.Component {
 				}
 			}
 			for _, f := range c.Unfit {
-				templ_7745c5c3_Err = unfitBanner(c.Account.Account(), c.Focus, f).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = unfitBanner(p, c.Account.Account(), c.Focus, f).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

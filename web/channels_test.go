@@ -71,7 +71,7 @@ func TestPagesExplainAnEventOfAnotherChannel(t *testing.T) {
 
 	page = owner.Get("/a/acme/events/" + event.ID)
 	wantText(t, page, ".heading", "in the channel us")
-	wantText(t, page, "[data-finding=unsent]", "takes only other channels. It is in us.")
+	wantText(t, page, "[data-finding=unsent]", "takes only other channels. The event is in us.")
 	wantText(t, page, "[data-missed]", "This event is in us. By today's settings the endpoint takes only the channels eu, uk.")
 	wantText(t, owner.Get("/a/acme/events/"+without.ID), "[data-missed]", "This event is in no channel.")
 

@@ -166,3 +166,15 @@ func TestCustomersGetTheFieldsAndAnOpenAPIDocument(t *testing.T) {
 		}
 	}
 }
+
+func TestBroadcastThatASchemaRejectsIsRefusedAtOnce(t *testing.T) {
+	t.Parallel()
+	s := site.New(t)
+	const broadcast = `{"type": "invoice.paid", "payload": {}}`
+	s.API.Do("POST", "/api/v1/broadcasts", broadcast, "Idempotency-Key", "first").Want(202)
+	s.API.Do("PUT", invoiceType, `{"schema": `+invoiceSchema+`, "validation": "reject"}`).Want(201)
+	s.API.Do("POST", "/api/v1/broadcasts", broadcast, "Idempotency-Key", "first").Want(202)
+	if refused := s.API.Do("POST", "/api/v1/broadcasts", broadcast).Want(422); !strings.Contains(refused.Body, "payload.id: is required") || s.Count("broadcasts") != 1 {
+		t.Errorf("the refusal is %s, and there are %d broadcasts", refused, s.Count("broadcasts"))
+	}
+}

@@ -4,7 +4,9 @@ import (
 	"context"
 
 	"github.com/waybill-project/waybill/internal/base/fair"
+	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/eventtype/schema"
+	"github.com/waybill-project/waybill/internal/store"
 )
 
 // Payload is what a schema says of a payload, for people to read.
@@ -25,6 +27,19 @@ func (e Entry) Payload(ctx context.Context) (p *Payload, err error) {
 		p.Fields, p.Complete = s.Fields()
 	})
 	return p, err
+}
+
+// Rejection returns the mismatch for which a publish of this payload would be refused now, or nil.
+func Rejection(ctx context.Context, db *store.DB, name string, payload []byte) (mismatch *schema.Mismatch, err error) {
+	entry, err := Get(ctx, db, name)
+	if fault.Is(err, fault.KindNotFound) {
+		return nil, nil
+	}
+	if err != nil || entry.Schema == nil || entry.Validation != Reject {
+		return nil, err
+	}
+	err = withSchema(ctx, entry.Schema, func(s *schema.Schema) { mismatch = s.Check(payload) })
+	return mismatch, err
 }
 
 // withSchema compiles and uses a schema in one turn at the cores, as the account that ctx is charged to.

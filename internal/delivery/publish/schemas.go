@@ -11,7 +11,6 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/waybill-project/waybill/internal/base/fair"
-	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/eventtype"
 	"github.com/waybill-project/waybill/internal/eventtype/schema"
 	"github.com/waybill-project/waybill/internal/identity/account"
@@ -116,7 +115,7 @@ func (g *group) judgeSchema(r *request) (unchecked bool, refusal error) {
 	if mismatch == nil || !rule.rejects {
 		return false, nil
 	}
-	return false, fault.Invalid(mismatch.Field, "%s", mismatch.Problem)
+	return false, mismatch.Refusal()
 }
 
 // noteMismatch records an event that is stored although it does not fit.

@@ -12,6 +12,8 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
+
+	"github.com/waybill-project/waybill/internal/base/fault"
 )
 
 // Mismatch is the first way in which a payload does not fit. It may hold the
@@ -23,6 +25,9 @@ type Mismatch struct {
 }
 
 func (m *Mismatch) String() string { return m.Field + " " + m.Problem }
+
+// Refusal is the answer to a publish that is rejected for it.
+func (m *Mismatch) Refusal() error { return fault.Invalid(m.Field, "%s", m.Problem) }
 
 func mismatchOf(root string, value any, failure *jsonschema.ValidationError) *Mismatch {
 	all := causes(nil, failure)

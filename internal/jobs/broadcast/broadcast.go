@@ -13,6 +13,7 @@ import (
 	"github.com/waybill-project/waybill/internal/base/id"
 	"github.com/waybill-project/waybill/internal/base/keyset"
 	"github.com/waybill-project/waybill/internal/delivery/publish"
+	"github.com/waybill-project/waybill/internal/eventtype"
 	"github.com/waybill-project/waybill/internal/identity/audit"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/store"
@@ -40,6 +41,10 @@ func Start(ctx context.Context, db *store.DB, publisher *publish.Publisher, op a
 	if err != nil {
 		return Broadcast{}, err
 	}
+	rejected, err := eventtype.Rejection(ctx, db, event.Type, event.Payload)
+	if err != nil {
+		return Broadcast{}, err
+	}
 	row := store.CreateBroadcastParams{ID: id.Broadcast.New(), Type: event.Type, Payload: event.Payload, IdempotencyKey: event.IdempotencyKey, Actor: op.Who().Name}
 	if row.IdempotencyKey != "" {
 		digest := sha256.New()
@@ -55,6 +60,9 @@ func Start(ctx context.Context, db *store.DB, publisher *publish.Publisher, op a
 		if added == 0 {
 			row.ID, err = findFirst(ctx, q, row)
 			return err
+		}
+		if rejected != nil { // only now, so that a repeat keeps its answer after the schema has tightened
+			return rejected.Refusal()
 		}
 		if err := q.Later().ListBroadcastAccounts(ctx, store.ListBroadcastAccountsParams{ID: row.ID, Type: row.Type}); err != nil {
 			return fmt.Errorf("listing the accounts that subscribe: %w", err)

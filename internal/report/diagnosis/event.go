@@ -103,7 +103,7 @@ func OfUnsent(events ...history.Unsent) Finding {
 	}
 	if len(elsewhere) > 0 {
 		f.add(Cause, "By today's settings an endpoint is subscribed to {} ({}), but takes only other channels. {} in {}.",
-			which(elsewhere), typesOf(elsewhere), agree(len(elsewhere), "It is", "The latest is"), channels(elsewhere[0].Channels))
+			which(elsewhere), typesOf(elsewhere), agree(len(elsewhere), "The event is", "The latest is"), channels(elsewhere[0].Channels))
 	}
 	if len(unwanted) > 0 {
 		sentence := "At the time, no endpoint of yours was subscribed to {} ({})."
