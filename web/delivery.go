@@ -39,12 +39,15 @@ func (p *portal) showDelivery(req request) (err error) {
 	}
 	// Signed to the minute, so that a live page does not rewrite a command
 	// while it is being read.
-	message := message.Message{
+	sent := message.Message{
 		EventID: event.SentID(), EventType: event.Type, EventTime: event.CreatedAt, Test: event.Test,
 		Payload: d.Body.Bytes, ContentType: signing.Transform.ContentType(), Extras: signing.Extras,
 	}
-	if d.Headers, err = message.Headers(signing.Secret, req.Now.Truncate(time.Minute)); err != nil {
+	if d.Headers, err = sent.Headers(signing.Secret, req.Now.Truncate(time.Minute)); err != nil {
 		return err
+	}
+	if p.Settings.SvixHeaders {
+		d.Headers = message.WithSvixNames(d.Headers)
 	}
 	return req.show(views.DeliveryPage(req.Page, d))
 }

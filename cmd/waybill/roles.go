@@ -84,7 +84,7 @@ func (p *process) deliver(ctx context.Context) error {
 	group.Go(func() error {
 		return worker.Run(ctx, worker.Config{
 			DB: p.db, Redis: p.redis, Waker: p.waker, Box: p.box, Log: p.log, Metrics: p.metrics, Network: s.Network(), DNSServer: s.DNSServer,
-			Proxy: s.Proxy(),
+			Proxy: s.Proxy(), SvixHeaders: s.SvixHeaders,
 		})
 	})
 	return group.Wait()

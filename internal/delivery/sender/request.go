@@ -13,6 +13,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/waybill-project/waybill/internal/base/netpolicy"
+	"github.com/waybill-project/waybill/internal/delivery/message"
 )
 
 // canonicalNames spares each request from converting the same names again.
@@ -30,13 +31,16 @@ var canonicalNames = map[string]string{
 // unfitForRawPath matches what net/url does not accept in a RawPath.
 var unfitForRawPath = regexp.MustCompile("%[[:xdigit:]]{2}|[%\"<>\\\\^`{|}]")
 
-func headerOf(target netpolicy.Target, r Request) (http.Header, error) {
+func (s *Sender) headerOf(target netpolicy.Target, r Request) (http.Header, error) {
 	if r.Secret == "" {
 		return nil, errors.New("there is no signing secret, and nothing is sent unsigned")
 	}
 	headers, err := r.Message.Headers(r.Secret, r.SentAt)
 	if err != nil {
 		return nil, err
+	}
+	if s.config.SvixHeaders {
+		headers = message.WithSvixNames(headers)
 	}
 	header := make(http.Header, len(headers)+1)
 	values := make([]string, len(headers))

@@ -38,6 +38,8 @@ type Config struct {
 	RootCAs *x509.CertPool
 	// Proxy is the egress proxy, or nil.
 	Proxy *url.URL
+	// SvixHeaders repeats the signature headers under their svix- names.
+	SvixHeaders bool
 }
 
 // Request is one webhook to send.
@@ -112,7 +114,7 @@ func (s *Sender) Send(ctx context.Context, r Request) attempt.Outcome {
 	if err != nil {
 		return attempt.Failure(attempt.Blocked, errorText(err, r), time.Since(start))
 	}
-	header, headerErr := headerOf(target, r)
+	header, headerErr := s.headerOf(target, r)
 	id, identityErr := s.identityFor(r)
 	if err := cmp.Or(headerErr, identityErr); err != nil {
 		return attempt.Interruption(errorText(err, r))

@@ -46,6 +46,8 @@ type Config struct {
 	DNSServer string
 	// Proxy is the egress proxy, or nil.
 	Proxy *url.URL
+	// SvixHeaders repeats the signature headers under their svix- names.
+	SvixHeaders bool
 	// Metrics may be nil.
 	Metrics *metrics.Metrics
 	// Drain is how long a stopping worker waits for replies. Zero means 25 s.
@@ -83,7 +85,7 @@ func Run(ctx context.Context, config Config) error {
 	defer abandon()
 	w := &Worker{
 		config:   config,
-		sender:   sender.New(sender.Config{Network: config.Network, DNSServer: config.DNSServer, Proxy: config.Proxy}),
+		sender:   sender.New(sender.Config{Network: config.Network, DNSServer: config.DNSServer, Proxy: config.Proxy, SvixHeaders: config.SvixHeaders}),
 		nudge:    make(chan struct{}, 1),
 		claiming: ctx, sending: sending, recording: recording,
 	}
