@@ -11,6 +11,7 @@ import (
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/web/admit"
 	"github.com/waybill-project/waybill/web/api"
+	"github.com/waybill-project/waybill/web/svix"
 )
 
 const maxFormBytes = 256 << 10
@@ -51,7 +52,7 @@ func beginExchange(gate *admit.Gate) echo.MiddlewareFunc {
 func readAhead(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		r := c.Request()
-		if r.ContentLength == 0 || r.Method != http.MethodGet && strings.HasPrefix(r.URL.Path, api.Prefix+"/") {
+		if r.ContentLength == 0 || r.Method != http.MethodGet && (strings.HasPrefix(r.URL.Path, api.Prefix+"/") || svix.Serves(r.URL.Path)) {
 			return next(c)
 		}
 		if err := admit.From(c.Response()).ReadAhead(r); err != nil {

@@ -22,9 +22,13 @@ const (
 	apiArea
 )
 
+func isAPI(pattern string) bool {
+	return strings.HasPrefix(strings.TrimPrefix(pattern, "/svix"), "/api/")
+}
+
 func areaOf(pattern string) area {
 	switch {
-	case strings.HasPrefix(pattern, "/api/"):
+	case isAPI(pattern):
 		return apiArea
 	case strings.HasPrefix(pattern, "/staff"):
 		return consoleArea
@@ -125,7 +129,7 @@ func (w *walk) limited(limit auth.Limit) caller {
 	return caller{name: "a key that may " + limit.String(), areas: apiArea, rank: operator, limit: limit, client: w.Visitor().WithKey(text)}
 }
 
-var fullKeysOnly = regexp.MustCompile(`^POST .*/users$|/(erasures|withdraw|payload)$|/v1/(holds|bulk-actions|broadcasts|usage|published-types)`)
+var fullKeysOnly = regexp.MustCompile(`^POST .*/users$|/(erasures|withdraw|payload|content)$|/v1/(holds|bulk-actions|broadcasts|usage|published-types)`)
 
 // limitRefusal is the status that an operator key's limit must cause, or 0.
 func (c caller) limitRefusal(r request) int {
@@ -135,7 +139,7 @@ func (c caller) limitRefusal(r request) int {
 		return 0
 	case inAccount && !strings.HasPrefix(r.account.scope.Account(), c.limit.Prefix):
 		return http.StatusNotFound
-	case c.limit.PublishOnly && route != "POST /api/v1/accounts/:account/events",
+	case c.limit.PublishOnly && route != "POST /api/v1/accounts/:account/events" && route != "POST /svix/api/v1/app/:account/msg",
 		fullKeysOnly.MatchString(route), !inAccount && r.method != http.MethodGet:
 		return http.StatusForbidden
 	}

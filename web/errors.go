@@ -13,17 +13,20 @@ import (
 	"github.com/waybill-project/waybill/views"
 	"github.com/waybill-project/waybill/web/api"
 	"github.com/waybill-project/waybill/web/problem"
+	"github.com/waybill-project/waybill/web/svix"
 )
 
 // renderError answers every error that a handler or the router returns: as a
-// problem document under the API's prefix, and as a page elsewhere.
+// problem document under the API's prefix, in Svix's shape under that one, and as a page elsewhere.
 func (p *portal) renderError(err error, c echo.Context) {
 	if c.Response().Committed {
 		return
 	}
 	r := c.Request()
 	var refusal problem.Problem
-	switch {
+	switch unrouted := errors.Is(err, echo.ErrNotFound) || errors.Is(err, echo.ErrMethodNotAllowed); {
+	case unrouted && svix.Unserved(r) != "":
+		refusal = problem.Problem{Status: http.StatusNotImplemented, Message: "this operation is not supported: " + svix.Unserved(r)}
 	case errors.Is(err, echo.ErrNotFound):
 		refusal = problem.Problem{Status: http.StatusNotFound, Message: "nothing is served at this address"}
 	case errors.Is(err, echo.ErrMethodNotAllowed):
@@ -37,6 +40,8 @@ func (p *portal) renderError(err error, c echo.Context) {
 	if strings.HasPrefix(r.URL.Path, api.Prefix) {
 		c.Response().Header().Set("Content-Type", "application/problem+json")
 		err = c.JSON(refusal.Status, api.Model(refusal))
+	} else if svix.Serves(r.URL.Path) {
+		err = svix.Refuse(c, refusal)
 	} else {
 		page, known := c.Get(pageKey).(views.Page)
 		if !known {

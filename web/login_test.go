@@ -109,7 +109,7 @@ func TestEveryFormRefusesAnotherSite(t *testing.T) {
 	s := newScene(t)
 	form := url.Values{"url": {s.receiver.URL}}
 	for _, route := range s.Routes {
-		if route.Method == http.MethodGet || strings.HasPrefix(route.Path, "/api/") {
+		if route.Method == http.MethodGet || isAPI(route.Path) {
 			continue
 		}
 		path := strings.ReplaceAll(route.Path, ":account", "acme")

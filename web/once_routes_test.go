@@ -5,7 +5,6 @@ import (
 	"maps"
 	"net/http"
 	"regexp"
-	"strings"
 	"testing"
 	"time"
 
@@ -261,7 +260,7 @@ func TestEveryFormActsOnce(t *testing.T) {
 	s.fresh().endpointPage("").Form("#test form").Submit() // the first test of all stores its policy
 	unused := maps.Clone(openForm)
 	for _, route := range s.Routes {
-		if route.Method != http.MethodPost || strings.HasPrefix(route.Path, "/api/") || route.Path == "/embed" { // a script posts that one
+		if route.Method != http.MethodPost || isAPI(route.Path) || route.Path == "/embed" { // a script posts that one
 			continue
 		}
 		open, listed := openForm[route.Path]

@@ -31,11 +31,15 @@ type readiness struct {
 }
 
 func (r *readiness) serve(c echo.Context) error {
-	_, err, _ := r.checks.Do("", func() (any, error) { return nil, r.check(context.WithoutCancel(c.Request().Context())) })
-	if err != nil {
+	if err := r.shared(c.Request().Context()); err != nil {
 		return c.String(http.StatusServiceUnavailable, err.Error()+"\n")
 	}
 	return c.String(http.StatusOK, "ready\n")
+}
+
+func (r *readiness) shared(ctx context.Context) error {
+	_, err, _ := r.checks.Do("", func() (any, error) { return nil, r.check(context.WithoutCancel(ctx)) })
+	return err
 }
 
 // check returns only errors that are fit for strangers to read.

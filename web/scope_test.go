@@ -151,6 +151,7 @@ func (w *walk) stock(into *tenant) {
 		"keys":       key.ID, "event-types": kind.Name, "callbacks": callback.Destination.ID,
 		"endpoints": e.ID, "events": event.ID, "deliveries": event.Deliveries[0].ID, "users": user.ID,
 		"retry-policies": *w.Policy(w.newWord(), 1, 1), "static": path.Base(static.URL("app.js")),
+		"endpoint": e.ID, "msg": event.ID, "attempt": w.Delivery(into.scope, event.Deliveries[0].ID).Attempts[0].ID, "event-type": kind.Name,
 	}
 }
 

@@ -32,6 +32,7 @@ import (
 	"github.com/waybill-project/waybill/views"
 	"github.com/waybill-project/waybill/web/admit"
 	"github.com/waybill-project/waybill/web/api"
+	"github.com/waybill-project/waybill/web/svix"
 )
 
 // Config is what the server needs.
@@ -86,15 +87,21 @@ func New(c Config) (*echo.Echo, error) {
 	}))
 
 	e.GET("/healthz", func(c echo.Context) error { return c.String(http.StatusOK, "alive\n") })
-	e.GET("/readyz", (&readiness{db: c.DB}).serve)
+	ready := &readiness{db: c.DB}
+	e.GET("/readyz", ready.serve)
 	e.GET(static.Prefix+":name", func(c echo.Context) error {
 		static.Serve(c.Response(), c.Request(), c.Param("name"))
 		return nil
 	})
 	e.GET("/brand/style.css", p.brandStyle)
 	e.GET("/brand/logo", p.brandLogo)
+	keys := auth.NewKeys(c.DB, c.Settings.APIKey)
+	svix.Mount(e, svix.Config{
+		DB: c.DB, Keys: keys, Endpoints: endpoints, Publisher: p.publisher, Links: p.links, Submissions: p.submissions, Waker: c.Waker, Log: c.Log,
+		Ready: ready.shared, MaxPayloadBytes: c.Settings.MaxPayloadBytes, EventRetention: c.Settings.EventRetention,
+	})
 	document := api.Mount(e, api.Config{
-		DB: c.DB, Keys: auth.NewKeys(c.DB, c.Settings.APIKey), Endpoints: endpoints, Waker: c.Waker, Log: c.Log,
+		DB: c.DB, Keys: keys, Endpoints: endpoints, Waker: c.Waker, Log: c.Log,
 		DefaultPolicy: c.Settings.DefaultPolicy, MaxPayloadBytes: c.Settings.MaxPayloadBytes,
 		Publisher: p.publisher, Links: p.links, Sources: c.Settings.SourceIPs.Strings(),
 	})

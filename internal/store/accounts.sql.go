@@ -37,7 +37,7 @@ func (q *Queries) DeleteUserWithoutAccounts(ctx context.Context, id string) erro
 }
 
 const getAccount = `-- name: GetAccount :one
-SELECT id, name, alert_emails, deleting, created_at, label, metadata, require_totp, suspended, max_endpoints, max_in_flight, rate_limit FROM accounts WHERE id = $1 AND NOT deleting
+SELECT id, name, alert_emails, deleting, created_at, label, metadata, require_totp, suspended, max_endpoints, max_in_flight, rate_limit, alias FROM accounts WHERE id = $1 AND NOT deleting
 `
 
 func (q *Queries) GetAccount(ctx context.Context, id string) (Account, error) {
@@ -56,6 +56,7 @@ func (q *Queries) GetAccount(ctx context.Context, id string) (Account, error) {
 		&i.MaxEndpoints,
 		&i.MaxInFlight,
 		&i.RateLimit,
+		&i.Alias,
 	)
 	return i, err
 }
@@ -120,7 +121,7 @@ func (q *Queries) HasMember(ctx context.Context, arg HasMemberParams) (bool, err
 }
 
 const listAccounts = `-- name: ListAccounts :many
-SELECT id, name, alert_emails, deleting, created_at, label, metadata, require_totp, suspended, max_endpoints, max_in_flight, rate_limit FROM accounts
+SELECT id, name, alert_emails, deleting, created_at, label, metadata, require_totp, suspended, max_endpoints, max_in_flight, rate_limit, alias FROM accounts
 WHERE NOT deleting AND id <> '_operator' AND starts_with(id, $1::text) AND (created_at, id) < ($2::timestamptz, $3::text)
 ORDER BY created_at DESC, id DESC
 LIMIT $4
@@ -160,6 +161,7 @@ func (q *Queries) ListAccounts(ctx context.Context, arg ListAccountsParams) ([]A
 			&i.MaxEndpoints,
 			&i.MaxInFlight,
 			&i.RateLimit,
+			&i.Alias,
 		); err != nil {
 			return nil, err
 		}
@@ -333,11 +335,11 @@ WITH put AS (
         SET name = excluded.name, alert_emails = coalesce($3::text[], accounts.alert_emails),
             label = coalesce($4::text, accounts.label), metadata = coalesce($5::text::jsonb, accounts.metadata)
         WHERE NOT accounts.deleting
-    RETURNING id, name, alert_emails, deleting, created_at, label, metadata, require_totp, suspended, max_endpoints, max_in_flight, rate_limit
+    RETURNING id, name, alert_emails, deleting, created_at, label, metadata, require_totp, suspended, max_endpoints, max_in_flight, rate_limit, alias
 ), counter AS (
     INSERT INTO event_counters (account_id) SELECT id FROM put ON CONFLICT DO NOTHING RETURNING account_id
 )
-SELECT put.id, put.name, put.alert_emails, put.deleting, put.created_at, put.label, put.metadata, put.require_totp, put.suspended, put.max_endpoints, put.max_in_flight, put.rate_limit, EXISTS (SELECT FROM counter) AS created FROM put
+SELECT put.id, put.name, put.alert_emails, put.deleting, put.created_at, put.label, put.metadata, put.require_totp, put.suspended, put.max_endpoints, put.max_in_flight, put.rate_limit, put.alias, EXISTS (SELECT FROM counter) AS created FROM put
 `
 
 type PutAccountParams struct {
@@ -361,6 +363,7 @@ type PutAccountRow struct {
 	MaxEndpoints int32
 	MaxInFlight  int32
 	RateLimit    int32
+	Alias        *string
 	Created      bool
 }
 
@@ -386,6 +389,7 @@ func (q *Queries) PutAccount(ctx context.Context, arg PutAccountParams) (PutAcco
 		&i.MaxEndpoints,
 		&i.MaxInFlight,
 		&i.RateLimit,
+		&i.Alias,
 		&i.Created,
 	)
 	return i, err

@@ -23,6 +23,7 @@ type Account struct {
 	MaxEndpoints int32
 	MaxInFlight  int32
 	RateLimit    int32
+	Alias        *string
 }
 
 type ApiKey struct {

@@ -13,6 +13,7 @@ type Kind string
 
 // The kinds of id.
 const (
+	Application   Kind = "app_"
 	Event         Kind = "evt_"
 	Endpoint      Kind = "ep_"
 	Delivery      Kind = "dlv_"

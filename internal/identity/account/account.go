@@ -35,6 +35,8 @@ const OperatorID = auth.OperatorAccount
 
 var validID = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,128}$`)
 
+var errBeingDeleted = fault.Conflict("this account is still being deleted; its id is free when that has finished")
+
 // Account is one customer of the operator.
 type Account struct {
 	ID          string
@@ -47,10 +49,12 @@ type Account struct {
 	RequireTOTP bool
 	Plan
 	CreatedAt time.Time
+	// Alias is a second name, by which Resolve finds the account. It may be empty.
+	Alias string
 }
 
 func fromRow(row store.Account) Account {
-	return Account{row.ID, row.Name, row.AlertEmails, row.Label, metadata.Decode(row.Metadata), row.RequireTOTP, planOf(row), row.CreatedAt}
+	return Account{row.ID, row.Name, row.AlertEmails, row.Label, metadata.Decode(row.Metadata), row.RequireTOTP, planOf(row), row.CreatedAt, *cmp.Or(row.Alias, new(""))}
 }
 
 // Fields is an account as typed. What is nil stays as it is.
@@ -59,6 +63,8 @@ type Fields struct {
 	AlertEmails []string
 	Label       *string
 	Metadata    map[string]string
+	// Alias, if empty, is removed.
+	Alias *string
 	PlanChange
 }
 
@@ -68,57 +74,75 @@ func Put(ctx context.Context, db *store.DB, op auth.Operator, id, name string, a
 }
 
 // Save creates an account or changes it, and reports whether it is new.
-func Save(ctx context.Context, db *store.DB, op auth.Operator, id string, typed Fields) (Account, bool, error) {
-	if err := op.CheckAccount(id); err != nil {
+func Save(ctx context.Context, db *store.DB, op auth.Operator, id string, typed Fields) (saved Account, created bool, err error) {
+	params, err := typed.clean(op, id)
+	if err != nil {
 		return Account{}, false, err
 	}
-	switch {
-	case !validID.MatchString(id):
-		return Account{}, false, fault.Invalid("account", `an id has 1 to 128 letters, digits, "_", "-" and "."`)
-	case id == OperatorID, strings.Trim(id, ".") == "": // "." and ".." cannot be put in a URL
-		return Account{}, false, fault.Invalid("account", "the id %q is reserved", id)
-	}
-	name, nameErr := input.Line("name", typed.Name, maxNameBytes)
-	emails, emailsErr := cleanEmails(typed.AlertEmails)
-	label, labelErr := input.OptionalLine("label", *cmp.Or(typed.Label, new("")), maxLabelBytes)
-	encodedMetadata, metadataErr := metadata.Encode(typed.Metadata)
-	if err := cmp.Or(nameErr, emailsErr, labelErr, metadataErr, typed.check(op)); err != nil {
-		return Account{}, false, err
-	}
-	params := store.PutAccountParams{ID: id, Name: name, AlertEmails: emails, Metadata: encodedMetadata}
-	if typed.Label != nil {
-		params.Label = &label
-	}
-	var row store.PutAccountRow
-	var saved Account
-	err := db.Write(ctx, func(q *store.Queries) error {
-		before, err := q.GetAccount(ctx, id)
-		if err != nil && !errors.Is(err, pgx.ErrNoRows) {
-			return fmt.Errorf("reading the account: %w", err)
-		}
-		row, err = q.PutAccount(ctx, params)
-		if errors.Is(err, pgx.ErrNoRows) {
-			return fault.Conflict("this account is still being deleted; its id is free when that has finished")
-		}
-		if err != nil {
-			return fmt.Errorf("saving the account: %w", err)
-		}
-		if saved, err = typed.apply(ctx, q, op, id); err != nil {
-			return err
-		}
-		if row.Name == before.Name && slices.Equal(row.AlertEmails, before.AlertEmails) && row.Label == before.Label && bytes.Equal(row.Metadata, before.Metadata) {
-			return nil
-		}
-		detail := slices.Clone(emails)
-		if row.Label != before.Label {
-			detail = append(detail, "label: "+cmp.Or(row.Label, "none"))
-		}
-		return audit.RecordAs(ctx, q, op.Who(), id, audit.Note{Action: audit.SavedAccount, SubjectName: name, Detail: strings.Join(detail, ", ")})
+	err = db.Write(ctx, func(q *store.Queries) error {
+		saved, created, err = typed.save(ctx, q, op, params)
+		return err
 	})
 	if err != nil {
 		return Account{}, false, err
 	}
-	return saved, row.Created, nil
+	return saved, created, nil
+}
+
+func checkID(op auth.Operator, id string) error {
+	if err := op.CheckAccount(id); err != nil {
+		return err
+	}
+	switch {
+	case !validID.MatchString(id):
+		return fault.Invalid("account", `an id has 1 to 128 letters, digits, "_", "-" and "."`)
+	case id == OperatorID, strings.Trim(id, ".") == "": // "." and ".." cannot be put in a URL
+		return fault.Invalid("account", "the id %q is reserved", id)
+	}
+	return nil
+}
+
+func (f Fields) clean(op auth.Operator, id string) (store.PutAccountParams, error) {
+	name, nameErr := input.Line("name", f.Name, maxNameBytes)
+	emails, emailsErr := cleanEmails(f.AlertEmails)
+	label, labelErr := input.OptionalLine("label", *cmp.Or(f.Label, new("")), maxLabelBytes)
+	encodedMetadata, metadataErr := metadata.Encode(f.Metadata)
+	params := store.PutAccountParams{ID: id, Name: name, AlertEmails: emails, Metadata: encodedMetadata}
+	if f.Label != nil {
+		params.Label = &label
+	}
+	return params, cmp.Or(checkID(op, id), nameErr, emailsErr, labelErr, metadataErr, f.check(op))
+}
+
+func (f Fields) save(ctx context.Context, q *store.Queries, op auth.Operator, params store.PutAccountParams) (saved Account, created bool, err error) {
+	before, err := q.GetAccount(ctx, params.ID)
+	if err != nil && !errors.Is(err, pgx.ErrNoRows) {
+		return saved, false, fmt.Errorf("reading the account: %w", err)
+	}
+	row, err := q.PutAccount(ctx, params)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return saved, false, errBeingDeleted
+	}
+	if err != nil {
+		return saved, false, fmt.Errorf("saving the account: %w", err)
+	}
+	aliasChanged := f.Alias != nil && *f.Alias != fromRow(before).Alias
+	if aliasChanged {
+		if err := setAlias(ctx, q, op, params.ID, *f.Alias); err != nil {
+			return saved, false, err
+		}
+	}
+	if saved, err = f.apply(ctx, q, op, params.ID); err != nil {
+		return saved, false, err
+	}
+	if !aliasChanged && row.Name == before.Name && slices.Equal(row.AlertEmails, before.AlertEmails) && row.Label == before.Label && bytes.Equal(row.Metadata, before.Metadata) {
+		return saved, row.Created, nil
+	}
+	detail := slices.Clone(params.AlertEmails)
+	if row.Label != before.Label {
+		detail = append(detail, "label: "+cmp.Or(row.Label, "none"))
+	}
+	return saved, row.Created, audit.RecordAs(ctx, q, op.Who(), params.ID, audit.Note{Action: audit.SavedAccount, SubjectName: params.Name, Detail: strings.Join(detail, ", ")})
 }
 
 // SetAlertEmails replaces the addresses that the account's alerts are mailed to. A

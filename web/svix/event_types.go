@@ -1,0 +1,122 @@
+package svix
+
+import (
+	"bytes"
+	"cmp"
+	"net/http"
+
+	"github.com/waybill-project/waybill/internal/base/fault"
+	"github.com/waybill-project/waybill/internal/base/svixapi"
+	"github.com/waybill-project/waybill/internal/eventtype"
+)
+
+var errEventTypeExists = fault.Conflict("an event type with this name exists")
+
+func fromEventType(e eventtype.Entry) svixapi.EventType {
+	return svixapi.EventType{
+		Name: e.Name, Description: e.Description, Schemas: svixapi.SchemasOf(e.Schema),
+		Times: svixapi.Times{CreatedAt: e.CreatedAt.UTC(), UpdatedAt: e.CreatedAt.UTC()},
+	}
+}
+
+type eventTypeIn struct {
+	Description optional[string]          `json:"description"`
+	Schemas     optional[svixapi.Schemas] `json:"schemas"`
+	svixapi.Labels
+}
+
+// spec gives what the request makes of an entry, which may be nil. It keeps what Svix has no field for.
+func (in eventTypeIn) spec(was *eventtype.Entry, replace bool) (eventtype.Spec, error) {
+	was = cmp.Or(was, &eventtype.Entry{})
+	spec := eventtype.Spec{Description: *cmp.Or(in.Description.change(replace), &was.Description), Example: was.Example, RetryPolicy: *cmp.Or(was.RetryPolicy, new(""))}
+	if schemas := in.Schemas.change(replace); schemas != nil {
+		schema, example := schemas.Latest()
+		if _, earlier := svixapi.SchemasOf(was.Schema).Latest(); example != nil || bytes.Equal(earlier, was.Example) {
+			spec.Example = example // one that came with the earlier schema goes with it
+		}
+		if spec.Schema = schema; schema == nil {
+			spec.Schema = []byte("null")
+		}
+	}
+	return spec, cmp.Or(
+		unserved(len(in.Schemas.value) > 1, "schemas", "an event type has one schema; send the latest version alone"),
+		unserved(in.Archived, "archived", "delete the event type, which leaves its messages and subscriptions as they are"),
+		unserved(in.Deprecated, "deprecated", "say so in the description"),
+		unserved(in.GroupName != nil, "groupName", "the portal groups event types by the start of their names"),
+		unserved(in.Flagged(), "featureFlags", "every customer sees every event type"),
+	)
+}
+
+func (s *server) editEventType(c *call, name string, change func(*eventtype.Entry) (eventtype.Spec, error)) (reply, error) {
+	entry, created, err := eventtype.Edit(c.ctx, s.DB, c.operator, name, change)
+	if err != nil {
+		return reply{}, err
+	}
+	return saved(fromEventType(entry), created)
+}
+
+func (s *server) createEventType(c *call) (reply, error) {
+	in, err := read[struct {
+		Name string `json:"name"`
+		eventTypeIn
+	}](c)
+	if err != nil {
+		return reply{}, err
+	}
+	return s.editEventType(c, in.Name, func(was *eventtype.Entry) (eventtype.Spec, error) {
+		if was != nil {
+			return eventtype.Spec{}, errEventTypeExists
+		}
+		return in.spec(nil, true)
+	})
+}
+
+func (s *server) putEventType(c *call) (reply, error) {
+	in, err := read[eventTypeIn](c)
+	if err != nil {
+		return reply{}, err
+	}
+	return s.editEventType(c, c.param("name"), func(was *eventtype.Entry) (eventtype.Spec, error) { return in.spec(was, true) })
+}
+
+func (s *server) patchEventType(c *call) (reply, error) {
+	in, err := read[eventTypeIn](c)
+	if err != nil {
+		return reply{}, err
+	}
+	return s.editEventType(c, c.param("name"), func(was *eventtype.Entry) (eventtype.Spec, error) {
+		if was == nil {
+			return eventtype.Spec{}, fault.NotFound("event type", c.param("name"))
+		}
+		return in.spec(was, false)
+	})
+}
+
+func (s *server) getEventType(c *call) (reply, error) {
+	entry, err := eventtype.Get(c.ctx, s.DB, c.param("name"))
+	if err != nil {
+		return reply{}, err
+	}
+	return answer(http.StatusOK, fromEventType(entry))
+}
+
+func (s *server) listEventTypes(c *call) (reply, error) {
+	p, err := c.query.paging("ascending")
+	if err != nil {
+		return reply{}, err
+	}
+	run, err := eventtype.Span(c.ctx, s.DB, p.Span, listBytes)
+	if err != nil {
+		return reply{}, err
+	}
+	return list(p, run, func(e eventtype.Entry) svixapi.EventType {
+		if c.query.withContent == nil || !*c.query.withContent {
+			e.Schema = nil
+		}
+		return fromEventType(e)
+	})
+}
+
+func (s *server) deleteEventType(c *call) (reply, error) {
+	return noContent, eventtype.Delete(c.ctx, s.DB, c.operator, c.param("name"))
+}
