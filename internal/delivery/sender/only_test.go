@@ -23,6 +23,7 @@ const (
 	listenDir  = "internal/cli/listen"
 	mailDir    = "internal/base/mail"
 	ssoDir     = "internal/identity/sso"
+	svixDir    = "internal/cli/sviximport"
 )
 
 // networkAPIs lists, by import path, the names that can send HTTP or dial. A name
@@ -153,6 +154,10 @@ func inspect(file *ast.File, dir string, report func(at ast.Node, what string)) 
 				}
 				// `waybill listen` runs on a customer's machine, with no database. It polls the feed, and posts to their own server.
 				if dir == listenDir && imported == "net/http" && (name.Name == "Client" || name.Name == "Transport") {
+					return
+				}
+				// `waybill admin import-svix` reads from the server that the operator names, and posts nothing.
+				if dir == svixDir && imported == "net/http" && name.Name == "Client" {
 					return
 				}
 				// Single sign-on talks to the operator's identity provider, and to nothing else.
