@@ -176,7 +176,7 @@ func (q *Queries) GetDelivery(ctx context.Context, arg GetDeliveryParams) (GetDe
 }
 
 const getEvent = `-- name: GetEvent :one
-SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, turned_away, created_at, subject, webhook_id, channels, source_id FROM events WHERE account_id = $1 AND id = $2
+SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, turned_away, created_at, subject, webhook_id, channels, source_id, traceparent FROM events WHERE account_id = $1 AND id = $2
 `
 
 type GetEventParams struct {
@@ -202,6 +202,7 @@ func (q *Queries) GetEvent(ctx context.Context, arg GetEventParams) (Event, erro
 		&i.WebhookID,
 		&i.Channels,
 		&i.SourceID,
+		&i.Traceparent,
 	)
 	return i, err
 }
@@ -225,7 +226,7 @@ func (q *Queries) GetFeedEnd(ctx context.Context, accountID string) (GetFeedEndR
 }
 
 const getLatestPublished = `-- name: GetLatestPublished :one
-SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, turned_away, created_at, subject, webhook_id, channels, source_id FROM events WHERE account_id = $1 AND NOT test ORDER BY sequence DESC LIMIT 1
+SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, turned_away, created_at, subject, webhook_id, channels, source_id, traceparent FROM events WHERE account_id = $1 AND NOT test ORDER BY sequence DESC LIMIT 1
 `
 
 func (q *Queries) GetLatestPublished(ctx context.Context, accountID string) (Event, error) {
@@ -246,6 +247,7 @@ func (q *Queries) GetLatestPublished(ctx context.Context, accountID string) (Eve
 		&i.WebhookID,
 		&i.Channels,
 		&i.SourceID,
+		&i.Traceparent,
 	)
 	return i, err
 }
@@ -371,7 +373,7 @@ WITH page AS (
     SELECT id, sum(size) OVER newest - size AS spent, lead(id) OVER newest IS NOT NULL AS more
     FROM page WINDOW newest AS (ORDER BY created_at DESC, sequence DESC)
 )
-SELECT e.id, e.account_id, e.sequence, e.type, e.payload, e.idempotency_key, e.request_hash, e.test, e.turned_away, e.created_at, e.subject, e.webhook_id, e.channels, e.source_id, sized.more::boolean AS more
+SELECT e.id, e.account_id, e.sequence, e.type, e.payload, e.idempotency_key, e.request_hash, e.test, e.turned_away, e.created_at, e.subject, e.webhook_id, e.channels, e.source_id, e.traceparent, sized.more::boolean AS more
 FROM sized JOIN events e ON e.id = sized.id AND e.account_id = $1
 WHERE sized.spent < $2::bigint
 ORDER BY e.created_at DESC, e.sequence DESC
@@ -427,6 +429,7 @@ func (q *Queries) ListEvents(ctx context.Context, arg ListEventsParams) ([]ListE
 			&i.Event.WebhookID,
 			&i.Event.Channels,
 			&i.Event.SourceID,
+			&i.Event.Traceparent,
 			&i.More,
 		); err != nil {
 			return nil, err
@@ -529,7 +532,7 @@ WITH page AS (
     SELECT id, sum(size) OVER oldest - size AS spent, lead(id) OVER oldest IS NOT NULL AS more
     FROM page WINDOW oldest AS (ORDER BY sequence)
 )
-SELECT e.id, e.account_id, e.sequence, e.type, e.payload, e.idempotency_key, e.request_hash, e.test, e.turned_away, e.created_at, e.subject, e.webhook_id, e.channels, e.source_id, sized.more::boolean AS more
+SELECT e.id, e.account_id, e.sequence, e.type, e.payload, e.idempotency_key, e.request_hash, e.test, e.turned_away, e.created_at, e.subject, e.webhook_id, e.channels, e.source_id, e.traceparent, sized.more::boolean AS more
 FROM sized JOIN events e ON e.id = sized.id AND e.account_id = $1
 WHERE sized.spent < $2::bigint
 ORDER BY e.sequence
@@ -581,6 +584,7 @@ func (q *Queries) ListFeed(ctx context.Context, arg ListFeedParams) ([]ListFeedR
 			&i.Event.WebhookID,
 			&i.Event.Channels,
 			&i.Event.SourceID,
+			&i.Event.Traceparent,
 			&i.More,
 		); err != nil {
 			return nil, err

@@ -183,6 +183,7 @@ type Event struct {
 	WebhookID      *string
 	Channels       []string
 	SourceID       *string
+	Traceparent    *string
 }
 
 type EventType struct {

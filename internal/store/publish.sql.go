@@ -36,11 +36,11 @@ SELECT e.id, e.account_id, e.type, coalesce(e.idempotency_key, '')::text AS idem
 FROM (SELECT unnest($1::text[]) AS account_id, nullif(unnest($2::text[]), '') AS key,
              nullif(unnest($3::text[]), '') AS webhook_id, nullif(unnest($4::text[]), '')::uuid AS source_id) asked
 CROSS JOIN LATERAL (
-    (SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, turned_away, created_at, subject, webhook_id, channels, source_id FROM events k WHERE k.idempotency_key = asked.key AND k.account_id = asked.account_id LIMIT 1)
+    (SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, turned_away, created_at, subject, webhook_id, channels, source_id, traceparent FROM events k WHERE k.idempotency_key = asked.key AND k.account_id = asked.account_id LIMIT 1)
     UNION ALL
-    (SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, turned_away, created_at, subject, webhook_id, channels, source_id FROM events w WHERE w.webhook_id = asked.webhook_id AND w.account_id = asked.account_id LIMIT 1)
+    (SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, turned_away, created_at, subject, webhook_id, channels, source_id, traceparent FROM events w WHERE w.webhook_id = asked.webhook_id AND w.account_id = asked.account_id LIMIT 1)
     UNION ALL
-    (SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, turned_away, created_at, subject, webhook_id, channels, source_id FROM events s WHERE s.source_id = asked.source_id AND s.account_id = asked.account_id LIMIT 1)
+    (SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, turned_away, created_at, subject, webhook_id, channels, source_id, traceparent FROM events s WHERE s.source_id = asked.source_id AND s.account_id = asked.account_id LIMIT 1)
 ) e
 `
 
@@ -108,32 +108,32 @@ func (q *Queries) FindPublished(ctx context.Context, arg FindPublishedParams) ([
 const insertPublished = `-- name: InsertPublished :exec
 WITH new_events AS (
     INSERT INTO events (id, account_id, sequence, type, payload, idempotency_key, request_hash, turned_away, subject,
-                        webhook_id, channels, source_id, created_at)
+                        webhook_id, channels, source_id, traceparent, created_at)
     SELECT unnest($1::text[]), unnest($2::text[]), unnest($3::bigint[]),
            unnest($4::text[]), unnest($5::bytea[]), nullif(unnest($6::text[]), ''),
            unnest($7::bytea[]), nullif(unnest($8::text[]), '')::jsonb, nullif(unnest($9::text[]), ''),
            nullif(unnest($10::text[]), ''), string_to_array(nullif(unnest($11::text[]), ''), ','),
-           nullif(unnest($12::text[]), '')::uuid, $13
+           nullif(unnest($12::text[]), '')::uuid, nullif(unnest($13::text[]), ''), $14
     RETURNING account_id, sequence
 ), counters AS (
     UPDATE event_counters c
     SET last_sequence = (SELECT max(n.sequence) FROM new_events n WHERE n.account_id = c.account_id), epoch = database_epoch()
     WHERE c.account_id = ANY($2::text[])
 ), fanned AS (
-    SELECT unnest($14::text[]) AS id, unnest($15::text[]) AS account_id,
-           unnest($16::text[]) AS event_id, unnest($17::text[]) AS endpoint_id,
-           unnest($18::text[]) AS event_type, nullif(unnest($19::text[]), '') AS retry_policy,
-           nullif(unnest($20::text[]), '') AS callback_url, unnest($21::bytea[]) AS callback_sealed
+    SELECT unnest($15::text[]) AS id, unnest($16::text[]) AS account_id,
+           unnest($17::text[]) AS event_id, unnest($18::text[]) AS endpoint_id,
+           unnest($19::text[]) AS event_type, nullif(unnest($20::text[]), '') AS retry_policy,
+           nullif(unnest($21::text[]), '') AS callback_url, unnest($22::bytea[]) AS callback_sealed
 ), new_deliveries AS (
     INSERT INTO deliveries (id, account_id, event_id, endpoint_id, event_type, callback_url, callback_sealed,
                             created_at, policy_version_id)
     SELECT f.id, f.account_id, f.event_id, f.endpoint_id, f.event_type, f.callback_url, f.callback_sealed,
-           $13,
+           $14,
            -- The endpoint's policy wins over the event type's, and that over the default.
            (SELECT p.version_id FROM retry_policies p WHERE p.name = coalesce(
                f.retry_policy,
                (SELECT t.retry_policy FROM event_types t WHERE lower(t.name) = lower(f.event_type)),
-               $22::text))
+               $23::text))
     FROM fanned f
 )
 SELECT 1
@@ -152,6 +152,7 @@ type InsertPublishedParams struct {
 	WebhookIDs        []string
 	Channels          []string
 	SourceIDs         []string
+	Traceparents      []string
 	CreatedAt         time.Time
 	DeliveryIDs       []string
 	DeliveryAccounts  []string
@@ -179,6 +180,7 @@ func (q *Queries) InsertPublished(ctx context.Context, arg InsertPublishedParams
 		arg.WebhookIDs,
 		arg.Channels,
 		arg.SourceIDs,
+		arg.Traceparents,
 		arg.CreatedAt,
 		arg.DeliveryIDs,
 		arg.DeliveryAccounts,
@@ -231,7 +233,7 @@ WITH counter AS (
 )
 INSERT INTO events (id, account_id, sequence, type, payload, test, created_at)
 SELECT $1, $2, last_sequence, $3, $4, true, clock_timestamp() FROM counter
-RETURNING id, account_id, sequence, type, payload, idempotency_key, request_hash, test, turned_away, created_at, subject, webhook_id, channels, source_id
+RETURNING id, account_id, sequence, type, payload, idempotency_key, request_hash, test, turned_away, created_at, subject, webhook_id, channels, source_id, traceparent
 `
 
 type InsertTestEventParams struct {
@@ -264,6 +266,7 @@ func (q *Queries) InsertTestEvent(ctx context.Context, arg InsertTestEventParams
 		&i.WebhookID,
 		&i.Channels,
 		&i.SourceID,
+		&i.Traceparent,
 	)
 	return i, err
 }

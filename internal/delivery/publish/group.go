@@ -220,6 +220,7 @@ func (g *group) addEvent(r *request) *Receipt {
 	rows.WebhookIDs = append(rows.WebhookIDs, r.WebhookID)
 	rows.Channels = append(rows.Channels, strings.Join(r.Channels, ","))
 	rows.SourceIDs = append(rows.SourceIDs, r.SourceID)
+	rows.Traceparents = append(rows.Traceparents, r.Traceparent)
 	rows.Keys = append(rows.Keys, r.IdempotencyKey)
 	rows.RequestHashes = append(rows.RequestHashes, r.hash)
 	return receipt

@@ -32,6 +32,8 @@ type Event struct {
 	// SourceID is the UUID, in lower case, of the outbox row or the broadcast that this comes
 	// from. An account gets one event from each. It is empty for any other event.
 	SourceID string
+	// Traceparent is the W3C trace context that its attempts continue. It may be empty, and a repeat need not have the same.
+	Traceparent string
 	// OptIn keeps an alert from endpoints that do not name its type, whose code may not expect it.
 	OptIn bool
 }

@@ -21,7 +21,7 @@ FROM (
     SELECT due.id, coalesce(d.callback_url, e.url) AS url, coalesce(d.callback_sealed, e.url_sealed) AS url_sealed,
            e.secret_sealed, e.extras_sealed, e.capture_bytes, d.policy_version_id, d.test, v.timeout_ms,
            e.legacy_key, e.oauth2_sealed, e.tls_sealed, e.transform, e.format, e.transform_id,
-           ev.type, ev.payload, ev.size, ev.created_at, ev.webhook_id
+           ev.type, ev.payload, ev.size, ev.created_at, ev.webhook_id, ev.traceparent
     FROM (SELECT unnest(@endpoint_ids::text[]) AS id, unnest(@shares::int[]) AS share, unnest(@ceilings::int[]) AS ceiling,
                  unnest(@heads::bigint[]) AS head, unnest(@max_bytes::int[]) AS max_bytes) offer
     CROSS JOIN LATERAL (SELECT * FROM endpoints WHERE id = offer.id LIMIT 1) e
@@ -52,7 +52,7 @@ FROM (
         SELECT policy_version_id, callback_url, callback_sealed, test FROM deliveries WHERE id = due.delivery_id LIMIT 1) d
     CROSS JOIN LATERAL (SELECT timeout_ms FROM retry_policy_versions WHERE id = d.policy_version_id LIMIT 1) v
     CROSS JOIN LATERAL (
-        SELECT type, created_at, webhook_id, octet_length(payload) AS size, CASE WHEN octet_length(payload) <= @inline_bytes::int THEN payload END AS payload
+        SELECT type, created_at, webhook_id, traceparent, octet_length(payload) AS size, CASE WHEN octet_length(payload) <= @inline_bytes::int THEN payload END AS payload
         FROM events WHERE id = due.event_id LIMIT 1) ev
     WHERE ev.payload IS NOT NULL OR ev.size <= offer.max_bytes OR due.event_id = ANY(@loaded_event_ids::text[])
 ) picked
@@ -61,7 +61,7 @@ WHERE owed_sends.id = ANY(ARRAY[picked.id])
 RETURNING sqlc.embed(owed_sends), picked.policy_version_id, picked.url_sealed, picked.secret_sealed, picked.extras_sealed,
           picked.legacy_key, picked.oauth2_sealed, picked.tls_sealed, picked.transform, picked.format,
           picked.capture_bytes, picked.test, picked.type AS event_type, picked.created_at AS event_created_at,
-          coalesce(picked.webhook_id, owed_sends.event_id)::text AS webhook_id,
+          coalesce(picked.webhook_id, owed_sends.event_id)::text AS webhook_id, picked.traceparent,
           picked.payload::bytea AS payload, picked.size::int AS payload_size,
           coalesce(
               (SELECT min(a.sent_at + a.duration_ms * interval '1 millisecond') FILTER (WHERE a.status BETWEEN 200 AND 299)
