@@ -21,6 +21,7 @@ sql:
             event_ids: EventIDs
             webhook_ids: WebhookIDs
             source_ids: SourceIDs
+            send_ids: SendIDs
             recovery_ids: RecoveryIDs
             loaded_event_ids: LoadedEventIDs
             urls: URLs

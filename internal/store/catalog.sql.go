@@ -131,7 +131,7 @@ type ListKnownEventTypesParams struct {
 	AccountID string
 }
 
-// The catalogue's names and the types of an account's events, in lower case. Each type costs one probe of events_by_type.
+// The catalogue's names and the types of an account's events, in lower case. Each type costs one probe of events_by_type_time.
 func (q *Queries) ListKnownEventTypes(ctx context.Context, arg ListKnownEventTypesParams) ([]string, error) {
 	rows, err := q.db.Query(ctx, listKnownEventTypes, arg.RowLimit, arg.AccountID)
 	if err != nil {

@@ -38,6 +38,7 @@ func Open(ctx context.Context, url string, maxConns int) (*DB, error) {
 		conn.TypeMap().RegisterType(&pgtype.Type{
 			Name: "timestamptz", OID: pgtype.TimestamptzOID, Codec: &pgtype.TimestamptzCodec{ScanLocation: time.UTC},
 		})
+		registerArrays(conn.TypeMap())
 		return nil
 	}
 	diskFull := watchRefusedWrites(&config.ConnConfig.Config)

@@ -40,21 +40,22 @@ func (d deferred) Exec(_ context.Context, sql string, args ...any) (pgconn.Comma
 	return pgconn.CommandTag{}, d.failed
 }
 
-func (t *tx) hold(sql string, args ...any) {
-	t.held = append(t.held, &pgx.QueuedQuery{SQL: sql, Arguments: args})
+func statement(sql string, args ...any) *pgx.QueuedQuery {
+	return &pgx.QueuedQuery{SQL: sql, Arguments: args}
 }
 
-// send sends the held statements and one more, and reads the results of the
-// held ones. The caller reads the last result, and then calls finish.
-func (t *tx) send(ctx context.Context, sql string, args []any) (pgx.BatchResults, error) {
+func (t *tx) hold(sql string, args ...any) { t.held = append(t.held, statement(sql, args...)) }
+
+// send sends the held statements and some more, and reads the results of the
+// held ones. The caller reads the rest, and then calls finish.
+func (t *tx) send(ctx context.Context, more ...*pgx.QueuedQuery) (pgx.BatchResults, error) {
 	if t.failed != nil {
 		return nil, t.failed
 	}
-	t.hold(sql, args...)
-	statements := t.held
+	held := t.held
 	t.held = nil
-	results := t.conn.SendBatch(ctx, &pgx.Batch{QueuedQueries: statements})
-	for _, s := range statements[:len(statements)-1] {
+	results := t.conn.SendBatch(ctx, &pgx.Batch{QueuedQueries: append(held, more...)})
+	for _, s := range held {
 		if _, err := results.Exec(); err != nil {
 			t.failed = fmt.Errorf("running %s: %w", statementName(s.SQL), err)
 			return nil, cmp.Or(t.finish(results), t.failed)
@@ -75,7 +76,7 @@ func statementName(sql string) string {
 }
 
 func (t *tx) Exec(ctx context.Context, sql string, args ...any) (pgconn.CommandTag, error) {
-	results, err := t.send(ctx, sql, args)
+	results, err := t.send(ctx, statement(sql, args...))
 	if err != nil {
 		return pgconn.CommandTag{}, err
 	}
@@ -84,7 +85,7 @@ func (t *tx) Exec(ctx context.Context, sql string, args ...any) (pgconn.CommandT
 }
 
 func (t *tx) Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error) {
-	results, err := t.send(ctx, sql, args)
+	results, err := t.send(ctx, statement(sql, args...))
 	if err != nil {
 		return nil, err
 	}
@@ -109,7 +110,7 @@ func (r batchRows) Close() {
 
 func (t *tx) QueryRow(ctx context.Context, sql string, args ...any) pgx.Row {
 	return scanFunc(func(dest ...any) error {
-		results, err := t.send(ctx, sql, args)
+		results, err := t.send(ctx, statement(sql, args...))
 		if err != nil {
 			return err
 		}

@@ -19,9 +19,9 @@ type broadcastJSON struct {
 
 const notice = `{"type": "Status.changed", "payload": {"z":1.10,  "note":"MARKER"}}`
 
-func (s scene) broadcast(body string, headers ...string) broadcastJSON {
+func (s scene) broadcast(headers ...string) broadcastJSON {
 	s.t.Helper()
-	return site.JSON[broadcastJSON](s.API.Do("POST", base+"/broadcasts", body, headers...).Want(202))
+	return site.JSON[broadcastJSON](s.API.Do("POST", base+"/broadcasts", notice, headers...).Want(202))
 }
 
 func (s scene) progress(b broadcastJSON) broadcastJSON {
@@ -63,7 +63,7 @@ func TestBroadcastReachesEachAccountThatSubscribesOnce(t *testing.T) {
 	var answers [2]broadcastJSON
 	var both sync.WaitGroup
 	for i := range answers {
-		both.Go(func() { answers[i] = s.broadcast(notice, "Idempotency-Key", "k") })
+		both.Go(func() { answers[i] = s.broadcast("Idempotency-Key", "k") })
 	}
 	both.Wait()
 	if want := (broadcastJSON{answers[0].ID, "running", 3, 0, 0}); answers[0] != want || answers[1] != want {
@@ -73,7 +73,7 @@ func TestBroadcastReachesEachAccountThatSubscribesOnce(t *testing.T) {
 	s.Must(s.runBroadcasts())
 	s.StartWorker()
 	site.WantSigned(t, s.receiver.Wait(1)[0], secret, `{"z":1.10,  "note":"MARKER"}`)
-	if got := s.broadcast(notice, "Idempotency-Key", "k"); got != (broadcastJSON{answers[0].ID, "finished", 3, 3, 1}) {
+	if got := s.broadcast("Idempotency-Key", "k"); got != (broadcastJSON{answers[0].ID, "finished", 3, 3, 1}) {
 		t.Errorf("the repeat got %+v", got)
 	}
 	if s.Count("events") != 2 || s.Count("events WHERE account_id IN ('acme', 'exact')") != 2 || s.Count("broadcasts WHERE payload IS NULL") != 1 {
@@ -93,7 +93,7 @@ func TestBroadcastReachesEachAccountThatSubscribesOnce(t *testing.T) {
 
 func TestBroadcastToNobodyIsFinishedAtOnce(t *testing.T) {
 	s := newScene(t)
-	if got := s.broadcast(notice); got.State != "finished" || got.Total != 0 {
+	if got := s.broadcast(); got.State != "finished" || got.Total != 0 {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -101,7 +101,7 @@ func TestBroadcastToNobodyIsFinishedAtOnce(t *testing.T) {
 func TestBroadcastIsResumedAfterACrashByTwoWorkersAtOnce(t *testing.T) {
 	s := newScene(t)
 	s.subscribers(250)
-	b := s.broadcast(notice)
+	b := s.broadcast()
 	s.crashAfterAStep()
 	var both sync.WaitGroup
 	for range 2 {
@@ -136,7 +136,7 @@ func TestCancellingErasingOrWithdrawingStopsABroadcast(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t)
 			s.subscribers(150)
-			b := s.broadcast(notice)
+			b := s.broadcast()
 			s.crashAfterAStep()
 			c.stop(s, b)
 			s.Must(s.runBroadcasts())

@@ -51,7 +51,7 @@ func (e *envelope) field(quotedKey []byte) json.Unmarshaler {
 
 func (e *envelope) event(idempotencyKey string) publish.Event {
 	return publish.Event{
-		Type: e.Type.value, Payload: e.Payload.value, IdempotencyKey: idempotencyKey,
+		Type: e.Type.value, Payload: e.Payload.value, Parsed: true, IdempotencyKey: idempotencyKey,
 		CallbackURL: e.CallbackURL.value, Subject: e.Subject.value, WebhookID: e.WebhookID.value, Channels: e.Channels.value,
 	}
 }

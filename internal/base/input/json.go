@@ -13,13 +13,19 @@ const maxDepth = 200
 
 // JSON checks a value that receivers get byte for byte.
 func JSON(field string, payload []byte, maxBytes int) error {
+	if len(payload) > 0 && len(payload) <= maxBytes && (!utf8.Valid(payload) || !json.Valid(payload)) {
+		return fault.Invalid(field, "must be one JSON value, in UTF-8")
+	}
+	return ParsedJSON(field, payload, maxBytes)
+}
+
+// ParsedJSON is JSON for a value that is known to be valid, or is absent.
+func ParsedJSON(field string, payload []byte, maxBytes int) error {
 	switch {
 	case len(payload) == 0:
 		return fault.Invalid(field, "is required; any JSON value will do, even null")
 	case len(payload) > maxBytes:
 		return fault.TooLarge(field, "is %d bytes; the limit is %d", len(payload), maxBytes)
-	case !utf8.Valid(payload) || !json.Valid(payload):
-		return fault.Invalid(field, "must be one JSON value, in UTF-8")
 	}
 	return Depth(field, payload, 0)
 }

@@ -79,9 +79,6 @@ func (p *Publisher) store(ctx context.Context, q *store.Queries, members [][]*re
 			p.groups.Isolate(account)
 		}
 	}
-	if err := g.loadHosts(ctx, q, requests); err != nil {
-		return nil, err
-	}
 	for _, member := range members {
 		g.admitInOrder(member)
 	}
@@ -126,9 +123,16 @@ func (g *group) load(ctx context.Context, q *store.Queries, requests []*request)
 			return fmt.Errorf("waiting for the account's counter: %w", err)
 		}
 	}
-	counters, err := q.TryLockEventCounters(ctx, accounts)
+	var counters []store.TryLockEventCountersRow
+	var subscribers []store.ListSubscribersRow
+	err := q.Together(ctx,
+		func(q *store.Queries) (err error) { counters, err = q.TryLockEventCounters(ctx, accounts); return err },
+		func(q *store.Queries) (err error) { subscribers, err = q.ListSubscribers(ctx, accounts); return err },
+		func(q *store.Queries) error { return g.earlier.load(ctx, q, requests) },
+		func(q *store.Queries) error { return g.loadHosts(ctx, q, requests) },
+	)
 	if err != nil {
-		return fmt.Errorf("locking the accounts' counters: %w", err)
+		return fmt.Errorf("locking the accounts' counters, and reading their endpoints: %w", err)
 	}
 	for _, counter := range counters {
 		g.sequences[counter.AccountID] = counter.LastSequence
@@ -141,14 +145,10 @@ func (g *group) load(ctx context.Context, q *store.Queries, requests []*request)
 			return err
 		}
 	}
-	subscribers, err := q.ListSubscribers(ctx, accounts)
-	if err != nil {
-		return fmt.Errorf("listing the accounts' endpoints: %w", err)
-	}
 	for _, s := range subscribers {
 		g.subscribers[s.AccountID] = append(g.subscribers[s.AccountID], s)
 	}
-	return g.earlier.load(ctx, q, requests)
+	return nil
 }
 
 // admitInOrder leaves over whatever follows, in its account, a request that must be tried again.

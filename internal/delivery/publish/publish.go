@@ -20,7 +20,9 @@ import (
 type Event struct {
 	Type string
 	// Payload is one JSON value. Receivers get exactly these bytes.
-	Payload        []byte
+	Payload []byte
+	// Parsed is true if Payload was cut from JSON that is known to be valid UTF-8, which spares a second pass over it.
+	Parsed         bool
 	IdempotencyKey string
 	// CallbackURL, if not empty, gets the event too.
 	CallbackURL string

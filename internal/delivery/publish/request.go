@@ -89,7 +89,11 @@ func (r *request) cleanFields() (err error) {
 
 // check validates a request's payload and callback URL, and hashes it if it has an idempotency key.
 func (p *Publisher) check(r *request) (err error) {
-	if err := input.JSON("payload", r.Payload, p.config.MaxPayloadBytes); err != nil {
+	checkJSON := input.JSON
+	if r.Parsed {
+		checkJSON = input.ParsedJSON
+	}
+	if err := checkJSON("payload", r.Payload, p.config.MaxPayloadBytes); err != nil {
 		return err
 	}
 	if strings.TrimSpace(r.CallbackURL) != "" {

@@ -36,8 +36,8 @@ func TestRoundTripsOfAGroupAreTheSameForOneEventAndAHundred(t *testing.T) {
 		r.Must(db.Pool.Ping(t.Context())) // or the pool would, after a second's rest
 		few := proxy.RoundTrips(func() { publisher.PublishTogether(t.Context(), r.Operator, plain...) })
 		most := proxy.RoundTrips(func() { publisher.PublishTogether(t.Context(), r.Operator, full...) })
-		if round > 0 && (few != 3 || most != 6) {
-			t.Errorf("%d events took %d round trips, and %d with keys and new callback hosts; want 3 and 6", count, few, most)
+		if round > 0 && (few != 2 || most != 3) {
+			t.Errorf("%d events took %d round trips, and %d with keys and new callback hosts; want 2 and 3", count, few, most)
 		}
 	}
 	if n := r.Count("owed_sends"); n != 3*102 {

@@ -11,26 +11,27 @@ import (
 	"github.com/waybill-project/waybill/internal/store"
 )
 
-// Ended is a leased send that EndLeases removed. Delivered is true if its
-// delivery already had a 2xx, and Withdrawn if its event has been withdrawn.
-type Ended = queries.EndLeasesRow
+// Settled says why a delivery may need no more sends: it has a 2xx, or its event is withdrawn.
+type Settled = queries.ListSettledRow
 
-// EndLeases removes the sends that still carry their lease token. A worker and
-// a reaper may both hold a result for one send, and only the one that removes
-// the row may Record it.
-func EndLeases(ctx context.Context, q *store.Queries, sends []Send) ([]Ended, error) {
+// ReadSettled answers for each send's delivery, by its id. The caller holds their endpoints' locks.
+func ReadSettled(ctx context.Context, q *store.Queries, sends []Send) (map[string]Settled, error) {
 	if len(sends) == 0 {
 		return nil, nil
 	}
-	var leases queries.EndLeasesParams
+	var asked queries.ListSettledParams
 	for _, send := range sends {
-		leases.IDs, leases.LeaseTokens = append(leases.IDs, send.ID), append(leases.LeaseTokens, *send.LeaseToken)
+		asked.DeliveryIDs, asked.EventIDs = append(asked.DeliveryIDs, send.DeliveryID), append(asked.EventIDs, send.EventID)
 	}
-	ended, err := in(q).EndLeases(ctx, leases)
+	rows, err := in(q).ListSettled(ctx, asked)
 	if err != nil {
-		return nil, fmt.Errorf("ending leases: %w", err)
+		return nil, fmt.Errorf("looking for earlier successes and withdrawals: %w", err)
 	}
-	return ended, nil
+	settled := make(map[string]Settled, len(rows))
+	for _, row := range rows {
+		settled[row.DeliveryID] = row
+	}
+	return settled, nil
 }
 
 // Attempt is how a send whose lease has ended went.

@@ -10,6 +10,7 @@ package sendqueue
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/waybill-project/waybill/internal/delivery/sendqueue/internal/queries"
 	"github.com/waybill-project/waybill/internal/store"
@@ -37,25 +38,48 @@ func Lock(ctx context.Context, q *store.Queries, endpointIDs ...string) ([]Endpo
 	return locked, nil
 }
 
-// TryLock is Lock without waiting. busy lists the endpoints that another transaction holds.
-// RateLimit is the lower of the endpoint's own and its account's.
-func TryLock(ctx context.Context, q *store.Queries, endpointIDs []string) (locked map[string]Endpoint, busy []string, err error) {
-	rows, err := in(q).TryLockEndpoints(ctx, endpointIDs)
-	if err != nil {
-		return nil, nil, fmt.Errorf("locking endpoints: %w", err)
-	}
-	locked = make(map[string]Endpoint, len(rows))
-	for _, row := range rows {
-		if row.Busy {
-			busy = append(busy, row.ID)
-		} else {
-			if limit := row.AccountRateLimit; limit > 0 && (row.RateLimit == nil || *row.RateLimit > limit) {
-				row.RateLimit = &limit
-			}
-			locked[row.ID] = Endpoint(row)
+// Locks is what TryLock got.
+type Locks struct {
+	// Locked has the endpoints by id. RateLimit is the lower of an endpoint's own and its account's.
+	Locked map[string]Endpoint
+	// Busy lists the endpoints that another transaction holds.
+	Busy []string
+
+	notEnded []int64
+}
+
+// Ended reports whether TryLock removed one of the sends that it was given. A worker and a
+// reaper may both hold a result for one send, and only the one that removes the row may Record it.
+func (l Locks) Ended(send *Send) bool {
+	_, locked := l.Locked[send.EndpointID]
+	return locked && !slices.Contains(l.notEnded, send.ID)
+}
+
+// TryLock is Lock without waiting. Of the endpoints that it locks, it also removes
+// those of the leased sends that still carry their token.
+func TryLock(ctx context.Context, q *store.Queries, endpointIDs []string, leased []*Send) (l Locks, err error) {
+	asked := queries.TryLockEndpointsParams{IDs: endpointIDs, SendIDs: make([]int64, len(leased))}
+	for i, send := range leased {
+		if asked.SendIDs[i] = send.ID; !slices.Contains(asked.LeaseTokens, *send.LeaseToken) {
+			asked.LeaseTokens = append(asked.LeaseTokens, *send.LeaseToken)
 		}
 	}
-	return locked, busy, nil
+	rows, err := in(q).TryLockEndpoints(ctx, asked)
+	if err != nil {
+		return l, fmt.Errorf("locking endpoints, and ending leases: %w", err)
+	}
+	l.Locked = make(map[string]Endpoint, len(rows))
+	for _, row := range rows {
+		if row.Busy {
+			l.Busy = append(l.Busy, row.ID)
+			continue
+		}
+		if limit := row.AccountRateLimit; limit > 0 && (row.RateLimit == nil || *row.RateLimit > limit) {
+			row.RateLimit = &limit
+		}
+		l.Locked[row.ID], l.notEnded = Endpoint(row), row.NotEnded
+	}
+	return l, nil
 }
 
 // LockDeliveries locks the endpoints of an account's deliveries, and returns

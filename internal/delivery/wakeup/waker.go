@@ -25,8 +25,11 @@ const (
 	// A wake task's payload is endpoint ids, separated by spaces.
 	wakeTask         = "wake"
 	endpointsPerWake = 256
-	// wakeSpacing lets a busy publisher's wake-ups merge into few tasks.
-	wakeSpacing = 5 * time.Millisecond
+	// The pause after a task lets wake-ups merge, for a task costs as much as several deliveries.
+	// It grows with their number, and so reaches its longest above 2,000 a second.
+	shortestPause = 5 * time.Millisecond
+	longestPause  = 20 * time.Millisecond
+	pausePerWake  = 500 * time.Microsecond
 	// With this many wake-ups waiting no worker is taking them, and more would
 	// only fill Redis. A worker that starts finds its work in Postgres.
 	mostWaiting = 10_000
@@ -51,7 +54,9 @@ type Waker struct {
 
 	mu      sync.Mutex
 	pending map[string]struct{}
-	timers  map[string]*time.Timer
+	// merged counts the wake-ups in pending, repeats included.
+	merged int
+	timers map[string]*time.Timer
 }
 
 // NewWaker returns a Waker, which is idle until it is Run.
@@ -71,6 +76,7 @@ func (w *Waker) Wake(endpointIDs ...string) {
 	for _, id := range endpointIDs {
 		w.pending[id] = struct{}{}
 	}
+	w.merged += len(endpointIDs)
 	w.mu.Unlock()
 	loop.Signal(w.ready)
 }
@@ -93,11 +99,12 @@ func (w *Waker) WakeIn(endpointID string, wait time.Duration) {
 // Run enqueues wake-ups until ctx ends.
 func (w *Waker) Run(ctx context.Context) {
 	failures := loop.FailureLog{Log: w.log, Doing: "waking workers through Redis"}
-	for loop.Pause(ctx, wakeSpacing) {
+	for pause := shortestPause; loop.Pause(ctx, pause); {
 		select {
 		case <-ctx.Done():
 		case <-w.ready:
-			ids := w.take()
+			ids, merged := w.take()
+			pause = min(max(time.Duration(merged)*pausePerWake, shortestPause), longestPause)
 			if len(ids) == 0 {
 				continue
 			}
@@ -111,12 +118,12 @@ func (w *Waker) Run(ctx context.Context) {
 	}
 }
 
-func (w *Waker) take() []string {
+func (w *Waker) take() (ids []string, merged int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	ids := slices.Collect(maps.Keys(w.pending))
+	ids, merged, w.merged = slices.Collect(maps.Keys(w.pending)), w.merged, 0
 	clear(w.pending)
-	return ids
+	return ids, merged
 }
 
 // enqueue sets no task id and no uniqueness: Asynq refuses such a task while

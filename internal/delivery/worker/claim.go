@@ -92,6 +92,7 @@ func (g *group) wakeWhenRateFrees(rates map[string]sendqueue.RateUse) {
 func (g *group) lease(ctx context.Context, offers []sendqueue.Offer, loadedEventIDs []string) error {
 	asked := time.Now()
 	var versions []int64
+	g.leases = make([]lease, 0, len(g.recorded))
 	dropped, err := sendqueue.Lease(ctx, g.q, offers, loadedEventIDs, func(row sendqueue.Leased) bool {
 		l := lease{Leased: row, asked: asked, clock: g.clock.correct(asked, *row.OwedSend.LeasedAt, time.Now())}
 		if !g.inFlight.admit(&l) {

@@ -44,9 +44,9 @@ func (e *entry) cost() int {
 type group struct {
 	*Worker
 	q *store.Queries
-	// locked holds the endpoints whose locks it got, and claimants the entry that claims each.
+	// locked holds the endpoints whose locks it got, and claimants the entries that claim each.
 	locked    map[string]sendqueue.Endpoint
-	claimants map[string]*entry
+	claimants map[string][]*entry
 	busy      []string
 
 	recorded []*result
@@ -61,7 +61,7 @@ type group struct {
 // statements. So an edit, a pause or the cap on requests in flight holds in every
 // process. It waits for no endpoint's lock: the entry is told, and tries again.
 func (w *Worker) commit(ctx context.Context, entries []*entry) error {
-	g := group{Worker: w, claimants: map[string]*entry{}}
+	g := group{Worker: w, claimants: map[string][]*entry{}}
 	var ids []string
 	var results []*result
 	for _, e := range entries {
@@ -71,26 +71,28 @@ func (w *Worker) commit(ctx context.Context, entries []*entry) error {
 		w.beginClaim(e.claim)
 		if w.claiming.Err() == nil {
 			for _, id := range e.claim {
-				ids, g.claimants[id] = append(ids, id), e
+				ids, g.claimants[id] = append(ids, id), append(g.claimants[id], e)
 			}
 		}
 	}
 	if len(ids) == 0 {
 		return nil
 	}
+	slices.Sort(ids)
+	ids = slices.Compact(ids)
 	// Unless they are handed out below, the leases give their room back, even in a panic.
 	defer func() {
 		for _, l := range g.leases {
 			w.inFlight.release(l)
 		}
 	}()
-	err := w.config.DB.Pipeline(ctx, func(q *store.Queries) (err error) {
+	err := w.config.DB.Pipeline(ctx, func(q *store.Queries) error {
 		g.q = q
-		if g.locked, g.busy, err = sendqueue.TryLock(ctx, q, ids); err != nil {
+		ended, settled, err := g.lockAndEndLeases(ctx, ids, results)
+		if err != nil {
 			return err
 		}
-		results = slices.DeleteFunc(results, func(r *result) bool { return slices.Contains(g.busy, r.owed.EndpointID) })
-		if err := g.writeResults(ctx, results); err != nil {
+		if err := g.writeResults(ctx, ended, settled); err != nil {
 			return err
 		}
 		return g.claim(ctx)
@@ -114,15 +116,19 @@ func (g *group) answer(entries []*entry) {
 			}
 		}
 	}
+	given := make(map[string]int, len(g.claimants))
 	for _, l := range g.leases {
-		e := g.claimants[l.OwedSend.EndpointID]
+		// Claimants take turns, so that most goroutines go on to another send, with the stacks that they have grown.
+		turns := g.claimants[l.OwedSend.EndpointID]
+		e := turns[given[l.OwedSend.EndpointID]%len(turns)]
 		e.leases = append(e.leases, l)
+		given[l.OwedSend.EndpointID]++
 	}
 	g.leases = nil
 	for _, id := range g.unfinished {
 		// Without a claimant, the scheduler or the slow loop finds the endpoint.
-		if e := g.claimants[id]; e != nil {
-			e.unfinished = append(e.unfinished, id)
+		if turns := g.claimants[id]; turns != nil {
+			turns[0].unfinished = append(turns[0].unfinished, id)
 		}
 	}
 	if g.dueSoon {

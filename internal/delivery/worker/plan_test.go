@@ -61,7 +61,6 @@ func TestRowsReadForEachSendDoNotGrowWithTheTables(t *testing.T) {
 			if len(wasteful) > 0 {
 				t.Errorf("%d sends read %q", sends, wasteful)
 			}
-			// These indexes end in the id, so a probe walks many entries and counts as one row.
 			// Each send makes two foreign-key checks.
 			var probes int
 			s.Must(s.DB.Pool.QueryRow(t.Context(), "SELECT sum(idx_scan) FROM pg_stat_user_indexes WHERE indexrelname LIKE 'deliveries_by_%'").Scan(&probes))

@@ -36,18 +36,14 @@ type result struct {
 	outcome         attempt.Outcome
 	// test is true for a test event.
 	test bool
-	// withdrawn is true if the event was withdrawn while the request was in flight.
-	withdrawn bool
 	// urlSealed tells apart two URLs that look alike once masked.
 	urlSealed []byte
 }
 
-// writeResults records each result whose lease is still there, with the send
-// that is owed next.
-func (g *group) writeResults(ctx context.Context, results []*result) error {
-	results, delivered, err := endLeases(ctx, g.q, results)
-	if err != nil || len(results) == 0 {
-		return err
+// writeResults records results whose leases have ended, each with the send that is owed next.
+func (g *group) writeResults(ctx context.Context, results []*result, settled map[string]sendqueue.Settled) error {
+	if len(results) == 0 {
+		return nil
 	}
 	if err := g.disableGone(ctx, results); err != nil {
 		return err
@@ -56,7 +52,10 @@ func (g *group) writeResults(ctx context.Context, results []*result) error {
 		return err
 	}
 	for _, r := range results {
-		delivered[r.owed.DeliveryID] = delivered[r.owed.DeliveryID] || r.outcome.Succeeded()
+		if s, failedToo := settled[r.owed.DeliveryID]; failedToo && r.outcome.Succeeded() {
+			s.Delivered = true
+			settled[r.owed.DeliveryID] = s
+		}
 	}
 	attempts := make([]sendqueue.Attempt, len(results))
 	var exhausted, recoveries []string
@@ -66,7 +65,7 @@ func (g *group) writeResults(ctx context.Context, results []*result) error {
 			recoveries, g.dueSoon = append(recoveries, *r.owed.RecoveryID), true
 		}
 		e, automatic := g.locked[r.owed.EndpointID], r.owed.Trigger == attempt.Automatic
-		if e.Off || r.withdrawn || automatic && delivered[r.owed.DeliveryID] {
+		if s := settled[r.owed.DeliveryID]; r.outcome.Succeeded() || e.Off || s.Withdrawn || automatic && s.Delivered {
 			continue
 		}
 		// A 410 from a callback URL ends that delivery, and leaves its host enabled.
@@ -86,7 +85,7 @@ func (g *group) writeResults(ctx context.Context, results []*result) error {
 		}
 	}
 	g.recorded = results
-	_, err = resend.AdvanceRecoveries(ctx, g.q, recoveries...)
+	_, err := resend.AdvanceRecoveries(ctx, g.q, recoveries...)
 	return err
 }
 
@@ -114,29 +113,35 @@ func (g *group) disableGone(ctx context.Context, results []*result) error {
 	return endpoint.Disable(ctx, g.q, endpoint.Gone, gone...)
 }
 
-// endLeases removes the results' leased rows, and returns the results whose row
-// was still there. It also says which of their deliveries already have a 2xx.
-func endLeases(ctx context.Context, q *store.Queries, results []*result) (kept []*result, delivered map[string]bool, err error) {
-	sends := make([]sendqueue.Send, len(results))
-	byID := make(map[int64]*result, len(results))
-	for i, r := range results {
-		sends[i] = r.owed
+// lockAndEndLeases locks the endpoints, removes the results' leased rows, and returns the results whose row was
+// still there. Of those that failed, it also says whether their deliveries are settled, so that no retry follows.
+func (g *group) lockAndEndLeases(ctx context.Context, endpointIDs []string, results []*result) (kept []*result, settled map[string]sendqueue.Settled, err error) {
+	places := make(map[int64]int, len(results))
+	for _, r := range results {
 		// If a worker and a reaper both report one send, keep what the worker saw.
-		if byID[r.owed.ID] == nil || !r.outcome.FailedWith(attempt.Interrupted) {
-			byID[r.owed.ID] = r
+		if place, seen := places[r.owed.ID]; !seen {
+			places[r.owed.ID], kept = len(kept), append(kept, r)
+		} else if !r.outcome.FailedWith(attempt.Interrupted) {
+			kept[place] = r
 		}
 	}
-	ended, err := sendqueue.EndLeases(ctx, q, sends)
-	if err != nil {
-		return nil, nil, err
+	leased := make([]*sendqueue.Send, len(kept))
+	var failed []sendqueue.Send
+	for i, r := range kept {
+		if leased[i] = &r.owed; !r.outcome.Succeeded() {
+			failed = append(failed, r.owed)
+		}
 	}
-	delivered = map[string]bool{}
-	for _, row := range ended {
-		r := byID[row.ID]
-		r.withdrawn = row.Withdrawn
-		kept, delivered[r.owed.DeliveryID] = append(kept, r), row.Delivered
-	}
-	return kept, delivered, nil
+	var locks sendqueue.Locks
+	err = g.q.Together(ctx,
+		func(q *store.Queries) (err error) {
+			locks, err = sendqueue.TryLock(ctx, q, endpointIDs, leased)
+			return err
+		},
+		func(q *store.Queries) (err error) { settled, err = sendqueue.ReadSettled(ctx, q, failed); return err },
+	)
+	g.locked, g.busy = locks.Locked, locks.Busy
+	return slices.DeleteFunc(kept, func(r *result) bool { return !locks.Ended(&r.owed) }), settled, err
 }
 
 // next is the send that is owed after this result, if any. Its due time is

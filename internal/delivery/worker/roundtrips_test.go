@@ -26,12 +26,12 @@ func TestRoundTripsOfATransactionAreTheSameForOneEndpointAndAHundred(t *testing.
 		recovery       bool
 		claim, results int
 	}{
-		"plain":        {status: 200, claim: 3, results: 4},
-		"failing":      {status: 500, claim: 3, results: 4},
-		"rate-limited": {fields: endpoint.Fields{RateLimit: new(100)}, status: 200, claim: 4, results: 5},
-		"ordered":      {fields: endpoint.Fields{Ordered: new(true)}, status: 200, claim: 4, results: 5},
-		"recovering":   {status: 200, recovery: true, claim: 3, results: 6},
-		"gone":         {status: 410, claim: 3, results: 6},
+		"plain":        {status: 200, claim: 3, results: 3},
+		"failing":      {status: 500, claim: 3, results: 3},
+		"rate-limited": {fields: endpoint.Fields{RateLimit: new(100)}, status: 200, claim: 4, results: 4},
+		"ordered":      {fields: endpoint.Fields{Ordered: new(true)}, status: 200, claim: 4, results: 4},
+		"recovering":   {status: 200, recovery: true, claim: 3, results: 5},
+		"gone":         {status: 410, claim: 3, results: 5},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

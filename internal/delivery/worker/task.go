@@ -99,22 +99,31 @@ func (t *taskRun) claim(e entry) {
 	}
 }
 
-// follow sends an entry's leases. Recording each result claims the slot that it frees.
+// follow sends an entry's leases, each in a goroutine of its own.
 func (t *taskRun) follow(e entry) {
 	if len(e.unfinished) > 0 {
 		again := entry{account: e.account, claim: e.unfinished, heavy: true}
 		t.work.Go(func() { t.claim(again) })
 	}
-	for _, l := range e.leases {
-		t.work.Go(func() {
-			result := t.send(l)
-			if time.Now().Before(t.ends) {
-				t.follow(t.record(result, result.owed.EndpointID))
-				return
-			}
+	for i := range e.leases {
+		t.work.Go(func() { t.keepSending(&e.leases[i]) })
+	}
+}
+
+// keepSending sends a lease, and then those that its results bring: recording each claims the slot that it frees.
+func (t *taskRun) keepSending(l *lease) {
+	for l != nil {
+		result := t.send(*l)
+		if *l = (lease{}); !time.Now().Before(t.ends) { // its payload need not outlive a slow neighbour in the slice
 			t.record(result)
 			t.config.Waker.Wake(result.owed.EndpointID)
-		})
+			return
+		}
+		e := t.record(result, result.owed.EndpointID)
+		if l = nil; len(e.leases) > 0 {
+			l, e.leases = &e.leases[0], e.leases[1:]
+		}
+		t.follow(e)
 	}
 }
 

@@ -26,7 +26,7 @@ SELECT * FROM event_types WHERE lower(name) = ANY(ARRAY(SELECT lower(n) FROM unn
 DELETE FROM event_types WHERE lower(name) = lower(@name) RETURNING name;
 
 -- name: ListKnownEventTypes :many
--- The catalogue's names and the types of an account's events, in lower case. Each type costs one probe of events_by_type.
+-- The catalogue's names and the types of an account's events, in lower case. Each type costs one probe of events_by_type_time.
 WITH RECURSIVE published (name) AS (
     SELECT min(lower(e.type)) FROM events e WHERE e.account_id = @account_id
     UNION ALL

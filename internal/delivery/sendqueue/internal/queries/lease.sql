@@ -70,9 +70,10 @@ RETURNING sqlc.embed(owed_sends), picked.policy_version_id, picked.url_sealed, p
                     WHEN 'automatic' THEN '-infinity'::timestamptz
                     WHEN 'replay' THEN coalesce(owed_sends.asked_at, owed_sends.due_at)
                     ELSE (SELECT '-infinity'::timestamptz FROM recoveries r WHERE r.id = owed_sends.recovery_id AND NOT r.include_delivered)
-                END OR (SELECT true FROM withdrawals x WHERE x.event_id = owed_sends.event_id), false)::boolean AS needless,
+                END OR owed_sends.event_id <= (SELECT max(event_id) FROM withdrawals) AND (SELECT true FROM withdrawals x WHERE x.event_id = owed_sends.event_id),
+              false)::boolean AS needless,
           coalesce((SELECT f.hold_id FROM holds_in_force f
-                    WHERE f.account_id IN ('', owed_sends.account_id) AND owed_sends.account_id <> '_operator'
+                    WHERE EXISTS (SELECT FROM holds_in_force) AND f.account_id IN ('', owed_sends.account_id) AND owed_sends.account_id <> '_operator'
                       AND (f.patterns = '{}' OR picked.type ILIKE ANY(f.patterns)) LIMIT 1), '')::text AS hold_id;
 
 -- name: ReturnLeases :exec
@@ -87,13 +88,12 @@ WITH dropped AS (
 UPDATE recoveries r SET passed = r.passed + (SELECT count(*) FROM dropped d WHERE d.recovery_id = r.id)
 WHERE r.id = ANY(ARRAY(SELECT recovery_id FROM dropped));
 
--- name: EndLeases :many
--- Whoever removes a leased row, the worker or a reaper, writes its attempt.
-DELETE FROM owed_sends o
-WHERE o.id = ANY(@ids::bigint[]) AND o.lease_token = ANY(@lease_tokens::bigint[])
-RETURNING o.id, (SELECT count(*) FILTER (WHERE a.status BETWEEN 200 AND 299) > 0
-                 FROM attempts a WHERE a.delivery_id = o.delivery_id)::boolean AS delivered,
-          coalesce((SELECT true FROM withdrawals w WHERE w.event_id = o.event_id), false)::boolean AS withdrawn;
+-- name: ListSettled :many
+-- Whether each delivery has a 2xx, and whether the event beside it is withdrawn.
+SELECT asked.delivery_id::text AS delivery_id,
+       (SELECT count(*) FILTER (WHERE a.status BETWEEN 200 AND 299) > 0 FROM attempts a WHERE a.delivery_id = asked.delivery_id)::boolean AS delivered,
+       coalesce((SELECT true FROM withdrawals w WHERE w.event_id = asked.event_id), false)::boolean AS withdrawn
+FROM (SELECT unnest(@delivery_ids::text[]) AS delivery_id, unnest(@event_ids::text[]) AS event_id) asked;
 
 -- name: ListExpiredLeases :many
 -- A worker may have held its result through an outage, so a lease counts as

@@ -24,46 +24,6 @@ func (q *Queries) DeleteNeedlessSends(ctx context.Context, ids []int64) error {
 	return err
 }
 
-const endLeases = `-- name: EndLeases :many
-DELETE FROM owed_sends o
-WHERE o.id = ANY($1::bigint[]) AND o.lease_token = ANY($2::bigint[])
-RETURNING o.id, (SELECT count(*) FILTER (WHERE a.status BETWEEN 200 AND 299) > 0
-                 FROM attempts a WHERE a.delivery_id = o.delivery_id)::boolean AS delivered,
-          coalesce((SELECT true FROM withdrawals w WHERE w.event_id = o.event_id), false)::boolean AS withdrawn
-`
-
-type EndLeasesParams struct {
-	IDs         []int64
-	LeaseTokens []int64
-}
-
-type EndLeasesRow struct {
-	ID        int64
-	Delivered bool
-	Withdrawn bool
-}
-
-// Whoever removes a leased row, the worker or a reaper, writes its attempt.
-func (q *Queries) EndLeases(ctx context.Context, arg EndLeasesParams) ([]EndLeasesRow, error) {
-	rows, err := q.db.Query(ctx, endLeases, arg.IDs, arg.LeaseTokens)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []EndLeasesRow
-	for rows.Next() {
-		var i EndLeasesRow
-		if err := rows.Scan(&i.ID, &i.Delivered, &i.Withdrawn); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
 const leaseDueSends = `-- name: LeaseDueSends :many
 
 UPDATE owed_sends
@@ -125,9 +85,10 @@ RETURNING owed_sends.id, owed_sends.account_id, owed_sends.event_id, owed_sends.
                     WHEN 'automatic' THEN '-infinity'::timestamptz
                     WHEN 'replay' THEN coalesce(owed_sends.asked_at, owed_sends.due_at)
                     ELSE (SELECT '-infinity'::timestamptz FROM recoveries r WHERE r.id = owed_sends.recovery_id AND NOT r.include_delivered)
-                END OR (SELECT true FROM withdrawals x WHERE x.event_id = owed_sends.event_id), false)::boolean AS needless,
+                END OR owed_sends.event_id <= (SELECT max(event_id) FROM withdrawals) AND (SELECT true FROM withdrawals x WHERE x.event_id = owed_sends.event_id),
+              false)::boolean AS needless,
           coalesce((SELECT f.hold_id FROM holds_in_force f
-                    WHERE f.account_id IN ('', owed_sends.account_id) AND owed_sends.account_id <> '_operator'
+                    WHERE EXISTS (SELECT FROM holds_in_force) AND f.account_id IN ('', owed_sends.account_id) AND owed_sends.account_id <> '_operator'
                       AND (f.patterns = '{}' OR picked.type ILIKE ANY(f.patterns)) LIMIT 1), '')::text AS hold_id
 `
 
@@ -363,6 +324,45 @@ func (q *Queries) ListRateUse(ctx context.Context, endpointIds []string) ([]List
 	for rows.Next() {
 		var i ListRateUseRow
 		if err := rows.Scan(&i.EndpointID, &i.Used, &i.FreesInSeconds); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const listSettled = `-- name: ListSettled :many
+SELECT asked.delivery_id::text AS delivery_id,
+       (SELECT count(*) FILTER (WHERE a.status BETWEEN 200 AND 299) > 0 FROM attempts a WHERE a.delivery_id = asked.delivery_id)::boolean AS delivered,
+       coalesce((SELECT true FROM withdrawals w WHERE w.event_id = asked.event_id), false)::boolean AS withdrawn
+FROM (SELECT unnest($1::text[]) AS delivery_id, unnest($2::text[]) AS event_id) asked
+`
+
+type ListSettledParams struct {
+	DeliveryIDs []string
+	EventIDs    []string
+}
+
+type ListSettledRow struct {
+	DeliveryID string
+	Delivered  bool
+	Withdrawn  bool
+}
+
+// Whether each delivery has a 2xx, and whether the event beside it is withdrawn.
+func (q *Queries) ListSettled(ctx context.Context, arg ListSettledParams) ([]ListSettledRow, error) {
+	rows, err := q.db.Query(ctx, listSettled, arg.DeliveryIDs, arg.EventIDs)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ListSettledRow
+	for rows.Next() {
+		var i ListSettledRow
+		if err := rows.Scan(&i.DeliveryID, &i.Delivered, &i.Withdrawn); err != nil {
 			return nil, err
 		}
 		items = append(items, i)

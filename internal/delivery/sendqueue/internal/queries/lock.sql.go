@@ -13,7 +13,7 @@ import (
 const lockEndpoints = `-- name: LockEndpoints :many
 SELECT id, account_id, (status = 'active')::boolean AS active, (status IN ('disabled', 'deleted'))::boolean AS off,
        url_sealed, callback_host, rate_limit, ordered, max_in_flight, reduced_in_flight, held_until, false AS busy,
-       0::int AS account_max_in_flight, 0::int AS account_rate_limit
+       0::int AS account_max_in_flight, 0::int AS account_rate_limit, '{}'::bigint[] AS not_ended
 FROM endpoints WHERE id = ANY($1::text[]) ORDER BY id FOR NO KEY UPDATE
 `
 
@@ -32,6 +32,7 @@ type LockEndpointsRow struct {
 	Busy               bool
 	AccountMaxInFlight int32
 	AccountRateLimit   int32
+	NotEnded           []int64
 }
 
 // Locks in one order, so that two workers cannot deadlock.
@@ -59,6 +60,7 @@ func (q *Queries) LockEndpoints(ctx context.Context, ids []string) ([]LockEndpoi
 			&i.Busy,
 			&i.AccountMaxInFlight,
 			&i.AccountRateLimit,
+			&i.NotEnded,
 		); err != nil {
 			return nil, err
 		}
@@ -124,19 +126,30 @@ WITH locked AS (
     SELECT l.id, l.account_id, l.status, l.url_sealed, l.callback_host, l.rate_limit, l.ordered,
            l.max_in_flight, l.reduced_in_flight, l.held_until
     FROM endpoints l WHERE l.id = ANY($1::text[]) FOR NO KEY UPDATE SKIP LOCKED
+), ended AS (
+    DELETE FROM owed_sends o
+    WHERE o.id = ANY($2::bigint[]) AND o.lease_token = ANY($3::bigint[]) AND (o.endpoint_id IN (SELECT id FROM locked)) IS TRUE
+    RETURNING o.id
 )
 SELECT id, account_id, (status = 'active')::boolean AS active, (status IN ('disabled', 'deleted'))::boolean AS off,
        url_sealed, callback_host, rate_limit, ordered, max_in_flight, reduced_in_flight, held_until, false AS busy,
-       limits.account_max_in_flight, limits.account_rate_limit
+       limits.account_max_in_flight, limits.account_rate_limit,
+       ARRAY(SELECT unnest($2::bigint[]) EXCEPT SELECT id FROM ended)::bigint[] AS not_ended
 FROM locked CROSS JOIN LATERAL (
     SELECT a.max_in_flight AS account_max_in_flight, a.rate_limit AS account_rate_limit
     FROM accounts a WHERE a.id = locked.account_id LIMIT 1) limits
 UNION ALL
 SELECT e.id, e.account_id, false, false, e.url_sealed, e.callback_host, e.rate_limit, e.ordered,
-       e.max_in_flight, e.reduced_in_flight, e.held_until, true, 0, 0
+       e.max_in_flight, e.reduced_in_flight, e.held_until, true, 0, 0, '{}'
 FROM endpoints e
 WHERE e.id = ANY(ARRAY(SELECT unnest($1::text[]) EXCEPT SELECT id FROM locked))
 `
+
+type TryLockEndpointsParams struct {
+	IDs         []string
+	SendIDs     []int64
+	LeaseTokens []int64
+}
 
 type TryLockEndpointsRow struct {
 	ID                 string
@@ -153,12 +166,14 @@ type TryLockEndpointsRow struct {
 	Busy               bool
 	AccountMaxInFlight int32
 	AccountRateLimit   int32
+	NotEnded           []int64
 }
 
 // LockEndpoints without waiting. One that another transaction holds comes back as
 // busy, with values that may be out of date. This one also reads the account's limits, for a claim.
-func (q *Queries) TryLockEndpoints(ctx context.Context, ids []string) ([]TryLockEndpointsRow, error) {
-	rows, err := q.db.Query(ctx, tryLockEndpoints, ids)
+// It removes the given leased sends of the endpoints that it has locked, and every row lists the others.
+func (q *Queries) TryLockEndpoints(ctx context.Context, arg TryLockEndpointsParams) ([]TryLockEndpointsRow, error) {
+	rows, err := q.db.Query(ctx, tryLockEndpoints, arg.IDs, arg.SendIDs, arg.LeaseTokens)
 	if err != nil {
 		return nil, err
 	}
@@ -181,6 +196,7 @@ func (q *Queries) TryLockEndpoints(ctx context.Context, ids []string) ([]TryLock
 			&i.Busy,
 			&i.AccountMaxInFlight,
 			&i.AccountRateLimit,
+			&i.NotEnded,
 		); err != nil {
 			return nil, err
 		}
