@@ -1,13 +1,10 @@
 package web
 
 import (
-	"context"
 	"log/slog"
 	"net"
 	"net/http"
 	"time"
-
-	"github.com/waybill-project/waybill/web/admit"
 )
 
 const (
@@ -23,10 +20,8 @@ const (
 // and its ReadTimeout is only for a body that nobody reads: package admit renews
 // both deadlines while bytes move.
 func NewServer(handler http.Handler, log *slog.Logger) *http.Server {
-	stopping, stop := context.WithCancel(context.Background())
-	server := &http.Server{
-		BaseContext: func(net.Listener) context.Context { return admit.WithStopping(context.Background(), stopping) },
-		Handler:     handler, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+	return &http.Server{
+		Handler: handler, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: idleTimeout, MaxHeaderBytes: 64 << 10,
 		ConnState: func(conn net.Conn, state http.ConnState) {
 			if tcp, ok := conn.(*net.TCPConn); ok && state == http.StateNew {
@@ -34,6 +29,4 @@ func NewServer(handler http.Handler, log *slog.Logger) *http.Server {
 			}
 		},
 	}
-	server.RegisterOnShutdown(stop)
-	return server
 }

@@ -3,6 +3,7 @@
 package web
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -17,6 +18,7 @@ import (
 	"github.com/waybill-project/waybill/internal/base/mail"
 	"github.com/waybill-project/waybill/internal/base/metrics"
 	"github.com/waybill-project/waybill/internal/base/seal"
+	"github.com/waybill-project/waybill/internal/base/tracing"
 	"github.com/waybill-project/waybill/internal/delivery/outbox"
 	"github.com/waybill-project/waybill/internal/delivery/publish"
 	"github.com/waybill-project/waybill/internal/delivery/wakeup"
@@ -46,6 +48,10 @@ type Config struct {
 	Log   *slog.Logger
 	// Metrics may be nil.
 	Metrics *metrics.Metrics
+	// Tracer may be nil.
+	Tracer *tracing.Tracer
+	// Probes may be nil, for a server that never drains.
+	Probes *Probes
 	// Outbox is nil if there is none.
 	Outbox *outbox.Outbox
 	// SampleLogins are offered on the login page. Only the demo has any.
@@ -86,9 +92,9 @@ func New(c Config) (*echo.Echo, error) {
 		LogErrorFunc: func(_ echo.Context, err error, stack []byte) error { return fmt.Errorf("panic: %w\n%s", err, stack) },
 	}))
 
-	e.GET("/healthz", func(c echo.Context) error { return c.String(http.StatusOK, "alive\n") })
-	ready := &readiness{db: c.DB}
-	e.GET("/readyz", ready.serve)
+	probes := cmp.Or(c.Probes, &Probes{DB: c.DB})
+	e.GET("/healthz", echo.WrapHandler(http.HandlerFunc(probes.ServeAlive)))
+	e.GET("/readyz", echo.WrapHandler(http.HandlerFunc(probes.ServeReady)))
 	e.GET(static.Prefix+":name", func(c echo.Context) error {
 		static.Serve(c.Response(), c.Request(), c.Param("name"))
 		return nil
@@ -98,12 +104,12 @@ func New(c Config) (*echo.Echo, error) {
 	keys := auth.NewKeys(c.DB, c.Settings.APIKey)
 	svix.Mount(e, svix.Config{
 		DB: c.DB, Keys: keys, Endpoints: endpoints, Publisher: p.publisher, Links: p.links, Submissions: p.submissions, Waker: c.Waker, Log: c.Log,
-		Ready: ready.shared, MaxPayloadBytes: c.Settings.MaxPayloadBytes, EventRetention: c.Settings.EventRetention,
+		Ready: probes.ready, Tracer: c.Tracer, MaxPayloadBytes: c.Settings.MaxPayloadBytes, EventRetention: c.Settings.EventRetention,
 	})
 	document := api.Mount(e, api.Config{
 		DB: c.DB, Keys: keys, Endpoints: endpoints, Waker: c.Waker, Log: c.Log,
 		DefaultPolicy: c.Settings.DefaultPolicy, MaxPayloadBytes: c.Settings.MaxPayloadBytes,
-		Publisher: p.publisher, Links: p.links, Sources: c.Settings.SourceIPs.Strings(),
+		Publisher: p.publisher, Links: p.links, Tracer: c.Tracer, Sources: c.Settings.SourceIPs.Strings(),
 	})
 	p.reference = sync.OnceValue(func() views.Reference { return describe(document) })
 	return e, p.mount(e)

@@ -56,6 +56,16 @@ func newCluster(t testing.TB, postgresSettings ...string) *cluster {
 	return c
 }
 
+// newQuickCluster uses a database of the tests' shared Postgres, so only its processes can be stopped.
+func newQuickCluster(t testing.TB, databaseURL string) *cluster {
+	t.Helper()
+	db, err := store.Open(t.Context(), databaseURL, 2)
+	c := &cluster{t: t, db: db, settings: external(databaseURL, testenv.RedisURL(t)), client: &http.Client{}}
+	c.must(err)
+	t.Cleanup(db.Close)
+	return c
+}
+
 func (c *cluster) must(err error) {
 	c.t.Helper()
 	if err != nil {
@@ -88,7 +98,7 @@ func (c *cluster) startMissing() {
 	for _, worker := range c.workers {
 		worker.await(&worker.stderr, "delivering webhooks")
 	}
-	// A connection that has carried no request would hold up a web's shutdown.
+	// A connection that has carried no request would hold up a web's shutdown for a second.
 	c.t.Cleanup(c.client.CloseIdleConnections)
 }
 

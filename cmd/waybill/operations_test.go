@@ -22,9 +22,15 @@ const (
 	anEvent     = `{"type": "invoice.paid", "payload": 1}`
 )
 
+// private is a client of the process's WAYBILL_METRICS_ADDR.
+func (p *process) private() *site.Client {
+	p.t.Helper()
+	return site.NewClient(p.t, "http://"+p.await(&p.stderr, `serving metrics.*address\W+(127\.0\.0\.1:\d+)\D`)[0])
+}
+
 func (p *process) scrape() string {
 	p.t.Helper()
-	return site.NewClient(p.t, "http://"+p.await(&p.stderr, `serving metrics.*address\W+(127\.0\.0\.1:\d+)\D`)[0]).Get("/metrics").Want(200).Body
+	return p.private().Get("/metrics").Want(200).Body
 }
 
 // awaitMetrics waits for one scrape that has a line beginning with each of these.

@@ -2,26 +2,25 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
-	"runtime"
 	"slices"
 	"strconv"
 
 	"github.com/redis/go-redis/v9"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/waybill-project/waybill/internal/base/brand"
 	"github.com/waybill-project/waybill/internal/base/config"
 	"github.com/waybill-project/waybill/internal/base/metrics"
 	"github.com/waybill-project/waybill/internal/base/seal"
+	"github.com/waybill-project/waybill/internal/base/tracing"
 	"github.com/waybill-project/waybill/internal/delivery/outbox"
 	"github.com/waybill-project/waybill/internal/delivery/wakeup"
 	"github.com/waybill-project/waybill/internal/store"
 	"github.com/waybill-project/waybill/views"
+	"github.com/waybill-project/waybill/web"
 )
 
 // process holds what a command has opened so far.
@@ -34,7 +33,9 @@ type process struct {
 	outbox       *outbox.Outbox
 	waker        *wakeup.Waker
 	metrics      *metrics.Metrics
-	listener     net.Listener
+	tracer       *tracing.Tracer
+	probes       *web.Probes
+	listener     *net.TCPListener
 	sampleLogins []views.SampleLogin
 	closers      []func() error
 }
@@ -51,44 +52,17 @@ func (p *process) close() {
 	}
 }
 
-// run keeps the roles going until ctx ends or one of them fails.
-func (p *process) run(ctx context.Context, roles ...func(context.Context) error) error {
-	if p.settings.MetricsAddr != "" {
-		listener, err := net.Listen("tcp", p.settings.MetricsAddr)
-		if err != nil {
-			return fmt.Errorf("cannot listen for metrics (%w); give each process its own WAYBILL_METRICS_ADDR, such as 127.0.0.1:9090", err)
-		}
-		p.log.Info("serving metrics", "address", listener.Addr().String())
-		if p.metrics = metrics.New(p.readBacklog); p.outbox != nil {
-			p.metrics.WatchOutbox(p.readOutbox)
-		}
-		roles = append(roles, func(ctx context.Context) error { return p.serve(ctx, listener, p.metrics.Handler()) })
-	}
-	// A heap ballast. Go collects whenever the heap has doubled, which for a heap of
-	// a few MiB is dozens of times a second under load. This block is never touched,
-	// so it is not resident, and unlike a higher GOGC it adds nothing to a large heap.
-	defer runtime.KeepAlive(make([]byte, 12<<20))
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error {
-		p.waker.Run(ctx)
-		p.log.Info("stopping; requests in flight get up to 25 s")
-		return nil
-	})
-	for _, role := range roles {
-		group.Go(func() error { return role(ctx) })
-	}
-	return group.Wait()
-}
-
-func (p *process) listen() (err error) {
+func (p *process) listen() error {
 	s := &p.settings
 	// Check the brand settings now, so that a bad one fails before we migrate or send.
 	if _, err := brand.Load(*s); err != nil {
 		return err
 	}
-	if p.listener, err = net.Listen("tcp", net.JoinHostPort(s.Host, strconv.Itoa(int(s.Port)))); err != nil {
+	listener, err := net.Listen("tcp", net.JoinHostPort(s.Host, strconv.Itoa(int(s.Port))))
+	if err != nil {
 		return fmt.Errorf("cannot listen (%w); stop what has the port, or set PORT or WAYBILL_HOST", err)
 	}
+	p.listener = listener.(*net.TCPListener)
 	p.closers = append(p.closers, p.listener.Close)
 	s.BaseURL = cmp.Or(s.BaseURL, fmt.Sprintf("http://localhost:%d", p.listener.Addr().(*net.TCPAddr).Port))
 	return nil

@@ -4,9 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net"
-	"net/http"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -27,6 +24,7 @@ import (
 func (p *process) serveWeb(ctx context.Context) error {
 	handler, err := web.New(web.Config{
 		Settings: p.settings, DB: p.db, Redis: p.redis, Box: p.box, Waker: p.waker, Log: p.log, Metrics: p.metrics, Outbox: p.outbox, SampleLogins: p.sampleLogins,
+		Probes: p.probes, Tracer: p.tracer,
 	})
 	if err != nil {
 		return err
@@ -35,24 +33,7 @@ func (p *process) serveWeb(ctx context.Context) error {
 		p.log.Info("WAYBILL_API_KEY is not set, so the API takes only keys from `waybill admin create-key` or the staff console")
 	}
 	p.log.Info("serving the portal and the API", "url", p.settings.BaseURL, "address", p.listener.Addr().String())
-	return p.serve(ctx, p.listener, handler)
-}
-
-func (p *process) serve(ctx context.Context, listener net.Listener, handler http.Handler) error {
-	server := web.NewServer(handler, p.log)
-	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
-	select {
-	case err := <-failed:
-		return fmt.Errorf("serving on %s: %w", listener.Addr(), err)
-	case <-ctx.Done():
-	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 25*time.Second)
-	defer cancel()
-	if err := server.Shutdown(ctx); err != nil {
-		return fmt.Errorf("waiting for requests in flight: %w", err)
-	}
-	return nil
+	return web.Serve(ctx, p.probes.Draining, p.listener, handler, p.log)
 }
 
 func (p *process) deliver(ctx context.Context) error {
@@ -77,14 +58,14 @@ func (p *process) deliver(ctx context.Context) error {
 	group.Go(func() error { return background.Run(ctx) })
 	if p.outbox != nil {
 		group.Go(func() error {
-			outbox.Drainer{Outbox: p.outbox, DB: p.db, Publisher: publisher, MaxPayloadBytes: s.MaxPayloadBytes, Log: p.log}.Run(ctx)
+			outbox.Drainer{Outbox: p.outbox, DB: p.db, Publisher: publisher, MaxPayloadBytes: s.MaxPayloadBytes, Log: p.log, Tracer: p.tracer}.Run(ctx)
 			return nil
 		})
 	}
 	group.Go(func() error {
 		return worker.Run(ctx, worker.Config{
 			DB: p.db, Redis: p.redis, Waker: p.waker, Box: p.box, Log: p.log, Metrics: p.metrics, Network: s.Network(), DNSServer: s.DNSServer,
-			Proxy: s.Proxy(), SvixHeaders: s.SvixHeaders,
+			Proxy: s.Proxy(), SvixHeaders: s.SvixHeaders, Tracer: p.tracer,
 		})
 	})
 	return group.Wait()

@@ -24,6 +24,7 @@ http {
 	scgi_temp_path scgi;
 	log_format webhook '$http_webhook_id $server_protocol $status $connection $ssl_client_s_dn';
 	access_log "%s" webhook;
+	%s
 	server {
 		listen 127.0.0.1:%s ssl http2;
 		ssl_certificate certificate.pem;
@@ -44,10 +45,16 @@ type Nginx struct {
 // NewNginx starts nginx with more directives for its server block. files must hold certificate.pem and key.pem.
 func NewNginx(t testing.TB, files map[string]string, directives string) *Nginx {
 	t.Helper()
+	return NewNginxProxy(t, files, "", directives)
+}
+
+// NewNginxProxy is NewNginx with an upstream block, which the directives may pass requests to.
+func NewNginxProxy(t testing.TB, files map[string]string, upstream, directives string) *Nginx {
+	t.Helper()
 	n := &Nginx{t: t, log: filepath.Join(t.TempDir(), "access.log")}
 	n.URL = "https://" + startProgram(t, localdb.Program{
 		Path: findProgram(t, "nginx", "/usr/sbin/nginx"), Flags: []string{"-e", "stderr", "-p", ".", "-c"}, Files: files,
-		Config: func(port string) string { return fmt.Sprintf(nginxConfig, n.log, port, directives) },
+		Config: func(port string) string { return fmt.Sprintf(nginxConfig, n.log, upstream, port, directives) },
 		Ready:  regexp.MustCompile(`getrlimit`),
 	}).URL
 	return n

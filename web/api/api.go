@@ -12,6 +12,7 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 	"github.com/labstack/echo/v4"
 
+	"github.com/waybill-project/waybill/internal/base/tracing"
 	"github.com/waybill-project/waybill/internal/delivery/publish"
 	"github.com/waybill-project/waybill/internal/delivery/wakeup"
 	"github.com/waybill-project/waybill/internal/endpoint"
@@ -33,6 +34,8 @@ type Config struct {
 	Links     loginlink.Links
 	Waker     *wakeup.Waker
 	Log       *slog.Logger
+	// Tracer may be nil.
+	Tracer *tracing.Tracer
 
 	Sources         diagnosis.Sources
 	DefaultPolicy   string

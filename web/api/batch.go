@@ -12,6 +12,7 @@ import (
 	"github.com/waybill-project/waybill/internal/base/fair"
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/base/rawjson"
+	"github.com/waybill-project/waybill/internal/base/tracing"
 	"github.com/waybill-project/waybill/internal/delivery/publish"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/web/admit"
@@ -98,6 +99,10 @@ func (a *api) publishBatch(ctx context.Context, op auth.Operator, in *struct {
 	if err != nil {
 		return nil, err
 	}
+	span, stored := a.startSpan(ctx, tracing.Batch), 0
+	for i := range items {
+		items[i].Traceparent = span.Traceparent
+	}
 	published := a.Publisher.PublishAll(ctx, op, items)
 	results := make([]BatchResult, len(unread))
 	var failure problem.Problem
@@ -108,6 +113,7 @@ func (a *api) publishBatch(ctx context.Context, op auth.Operator, in *struct {
 		}
 		switch err = cmp.Or(err, result.Err); {
 		case err == nil:
+			stored++
 			results[i] = BatchResult{Status: http.StatusAccepted, Event: new(fromReceipt(result.Receipt))}
 		case fault.Refuses(err):
 			p := problem.From(ctx, a.Log, err)
@@ -119,6 +125,7 @@ func (a *api) publishBatch(ctx context.Context, op auth.Operator, in *struct {
 			results[i] = BatchResult{Status: failure.Status, Detail: failure.Detail()}
 		}
 	}
+	span.EndBatch(len(results), stored)
 	return &reply[BatchResults]{BatchResults{results}}, nil
 }
 

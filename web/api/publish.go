@@ -11,6 +11,7 @@ import (
 
 	"github.com/waybill-project/waybill/internal/base/fair"
 	"github.com/waybill-project/waybill/internal/base/fault"
+	"github.com/waybill-project/waybill/internal/base/tracing"
 	"github.com/waybill-project/waybill/internal/delivery/publish"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/web/admit"
@@ -79,7 +80,7 @@ func (a *api) withRawBody(op huma.Operation, limit admit.BodyLimit) huma.Operati
 			a.refuse(ctx, err)
 			return
 		}
-		next(huma.WithValue(ctx, bodyKey{}, body))
+		next(huma.WithValue(a.keepTraceparent(ctx), bodyKey{}, body))
 	}}
 	return op
 }
@@ -104,6 +105,9 @@ func (a *api) publish(ctx context.Context, op auth.Operator, in *struct {
 	if err := fair.Scan(ctx, in.Account, len(body), func() error { return readEnvelope(body, &sent) }); err != nil {
 		return nil, err
 	}
-	receipt, err := a.Publisher.Publish(op, in.Account, sent.event(in.Key))
+	event, span := sent.event(in.Key), a.startSpan(ctx, tracing.API)
+	event.Traceparent = span.Traceparent
+	receipt, err := a.Publisher.Publish(op, in.Account, event)
+	span.End(in.Account, receipt.ID, receipt.Type, err)
 	return &reply[Receipt]{fromReceipt(receipt)}, err
 }

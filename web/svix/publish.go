@@ -6,6 +6,7 @@ import (
 
 	"github.com/waybill-project/waybill/internal/base/fair"
 	"github.com/waybill-project/waybill/internal/base/fault"
+	"github.com/waybill-project/waybill/internal/base/tracing"
 	"github.com/waybill-project/waybill/internal/delivery/publish"
 	"github.com/waybill-project/waybill/internal/identity/account"
 	"github.com/waybill-project/waybill/internal/report/history"
@@ -25,7 +26,10 @@ func (s *server) createMessage(c *call) (reply, error) {
 		return reply{}, err
 	}
 	event := publish.Event{Type: in.EventType, Payload: in.payload, WebhookID: in.EventID, Channels: in.Channels, IdempotencyKey: c.header("Idempotency-Key")}
+	span := s.Tracer.StartPublish(tracing.Svix, c.header("Traceparent"))
+	event.Traceparent = span.Traceparent
 	receipt, err := s.publish(c, event, in.Application)
+	span.End(c.account, receipt.ID, receipt.Type, err)
 	if fault.Is(err, fault.KindConflict) {
 		return s.firstMessage(c, event.IdempotencyKey, err)
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/waybill-project/waybill/internal/base/fault"
+	"github.com/waybill-project/waybill/internal/base/tracing"
 	"github.com/waybill-project/waybill/internal/delivery/publish"
 	"github.com/waybill-project/waybill/internal/delivery/wakeup"
 	"github.com/waybill-project/waybill/internal/endpoint"
@@ -39,6 +40,8 @@ type Config struct {
 	Submissions submission.Log
 	Waker       *wakeup.Waker
 	Log         *slog.Logger
+	// Tracer may be nil.
+	Tracer *tracing.Tracer
 	// Ready is the check behind /readyz. Anybody may read its error.
 	Ready func(context.Context) error
 

@@ -53,6 +53,7 @@ type Settings struct {
 	AttemptRetention time.Duration `env:"WAYBILL_ATTEMPT_RETENTION" envDefault:"30d" want:"a length of time with its unit, such as 30d, and no longer than WAYBILL_EVENT_RETENTION"`
 	EventRetention   time.Duration `env:"WAYBILL_EVENT_RETENTION" envDefault:"90d" want:"a length of time with its unit, such as 90d"`
 	MetricsAddr      string        `env:"WAYBILL_METRICS_ADDR"`
+	DrainDelay       time.Duration `env:"WAYBILL_DRAIN_DELAY" envDefault:"0s" want:"a length of time with its unit, such as 10s, and no longer than an hour"`
 	MaxPayloadBytes  int           `env:"WAYBILL_MAX_PAYLOAD_BYTES" envDefault:"1048576" want:"a number of bytes from 1 to 67108864"`
 	MaxEndpoints     int           `env:"WAYBILL_MAX_ENDPOINTS" envDefault:"100" want:"a whole number from 1 to 10000"`
 	AccountRateLimit int           `env:"WAYBILL_ACCOUNT_RATE_LIMIT" envDefault:"0" want:"a whole number of requests a second, or 0 for no limit"`
@@ -63,6 +64,7 @@ type Settings struct {
 	LogFormat        string        `env:"WAYBILL_LOG_FORMAT" want:"json or text"`
 	LogLevel         slog.Level    `env:"WAYBILL_LOG_LEVEL" envDefault:"info" want:"debug, info, warn or error"`
 	OIDC
+	Traces Traces
 }
 
 // Load reads the settings from a list of NAME=value pairs, as os.Environ gives.
@@ -110,6 +112,8 @@ func (s Settings) outOfRange() string {
 		return "EventRetention"
 	case s.AttemptRetention < time.Second || s.AttemptRetention > s.EventRetention:
 		return "AttemptRetention"
+	case s.DrainDelay > time.Hour:
+		return "DrainDelay"
 	case s.MaxPayloadBytes < 1 || s.MaxPayloadBytes > 64<<20:
 		return "MaxPayloadBytes"
 	case s.MaxEndpoints < 1 || s.MaxEndpoints > 10000:

@@ -74,6 +74,16 @@ func (r *Report) Settings(s config.Settings) {
 	r.noteIf(s.OtherSecretKey != "", "a change of key is under way; finish it with `waybill admin rotate-key`, then remove WAYBILL_OTHER_SECRET_KEY")
 }
 
+// Traces says whether they are on. It does not call the collector.
+func (r *Report) Traces(s config.Settings) {
+	line := "traces are off; OTEL_EXPORTER_OTLP_ENDPOINT turns them on"
+	on, err := s.Traces.On()
+	if on {
+		line = "traces are on, over OTLP/HTTP"
+	}
+	r.Check(line, err)
+}
+
 // Data checks the key, the backlog and the alert mail.
 func (r *Report) Data(ctx context.Context, db *store.DB, s config.Settings) {
 	f, err := db.GetUpkeepFacts(ctx)

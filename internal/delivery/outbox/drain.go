@@ -11,6 +11,7 @@ import (
 
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/base/loop"
+	"github.com/waybill-project/waybill/internal/base/tracing"
 	"github.com/waybill-project/waybill/internal/delivery/outbox/internal/queries"
 	"github.com/waybill-project/waybill/internal/delivery/publish"
 	"github.com/waybill-project/waybill/internal/identity/auth"
@@ -45,6 +46,8 @@ type Drainer struct {
 	Publisher       *publish.Publisher
 	MaxPayloadBytes int
 	Log             *slog.Logger
+	// Tracer may be nil.
+	Tracer *tracing.Tracer
 
 	token    int64
 	leasedAt time.Time
@@ -129,14 +132,19 @@ func (d *Drainer) publish(ctx context.Context, rows []queries.ListWaitingRowsRow
 		refused.IDs, refused.Errors = append(refused.IDs, rowID), append(refused.Errors, cause.Error())
 	}
 	items := make([]publish.Item, 0, len(rows))
+	var spans []tracing.Publish // one for each item, or none
 	for _, row := range rows {
 		if err := d.checkSize(row); err != nil {
 			refuse(row.ID, err)
 			continue
 		}
+		span := d.Tracer.StartPublish(tracing.Outbox, row.Traceparent)
+		if d.Tracer != nil {
+			spans = append(spans, span)
+		}
 		items = append(items, publish.Item{Account: strings.TrimSpace(row.Account), Event: publish.Event{
 			SourceID: row.ID, Type: row.Type, Payload: []byte(row.Payload), IdempotencyKey: row.IdempotencyKey,
-			CallbackURL: row.CallbackURL, Subject: row.Subject, WebhookID: row.WebhookID, Channels: row.Channels,
+			CallbackURL: row.CallbackURL, Subject: row.Subject, WebhookID: row.WebhookID, Channels: row.Channels, Traceparent: span.Traceparent,
 		}})
 	}
 	brief, cancel := context.WithCancel(ctx)
@@ -144,6 +152,10 @@ func (d *Drainer) publish(ctx context.Context, rows []queries.ListWaitingRowsRow
 	defer time.AfterFunc(patience, cancel).Stop()
 	var stored []string
 	for i, result := range d.Publisher.PublishAll(brief, auth.CommandLineOperator(d.DB), items) {
+		// A row that is left for the next round gets its span then.
+		if spans != nil && !errors.Is(result.Err, context.Canceled) {
+			spans[i].End(items[i].Account, result.Receipt.ID, result.Receipt.Type, result.Err)
+		}
 		switch {
 		case result.Err == nil:
 			stored = append(stored, items[i].SourceID)

@@ -11,6 +11,7 @@ CREATE TABLE IF NOT EXISTS waybill_outbox (
     subject         text,
     webhook_id      text,
     channels        text[],
+    traceparent     text, -- the W3C trace context that its attempts continue
     -- Leave these to their defaults. To have a refused row tried again, set error to NULL.
     id              uuid PRIMARY KEY DEFAULT gen_random_uuid(),
     position        bigint GENERATED ALWAYS AS IDENTITY,

@@ -23,6 +23,8 @@ const (
 	listenDir  = "internal/cli/listen"
 	mailDir    = "internal/base/mail"
 	ssoDir     = "internal/identity/sso"
+	tracingDir = "internal/base/tracing"
+	otlpHTTP   = "go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
 	svixDir    = "internal/cli/sviximport"
 )
 
@@ -40,6 +42,7 @@ var networkAPIs = map[string][]string{
 	"golang.org/x/net/proxy":                {"*"},
 	"golang.org/x/oauth2":                   {"*"},
 	"golang.org/x/oauth2/clientcredentials": {"*"},
+	otlpHTTP:                                {"*"},
 }
 
 func TestNoOtherPackageCanSendAWebhook(t *testing.T) {
@@ -75,6 +78,7 @@ func TestCheckCatchesRogueSource(t *testing.T) {
 		{"internal/delivery/sender/a.go", `import "` + module + testenvDir + `"`, true},
 		{"internal/base/mail/a.go", `import "net/http"; var c http.Client`, true},
 		{"internal/cli/demo/a.go", `import "golang.org/x/oauth2/clientcredentials"; var c clientcredentials.Config`, true},
+		{"web/a.go", `import "` + otlpHTTP + `"; var export = otlptracehttp.New`, true},
 		{"web/a.go", `import _ "` + module + listenDir + `"`, true},
 		{"internal/base/mail/a.go", `import "net"; var dial = net.Dial`, true},
 
@@ -158,6 +162,10 @@ func inspect(file *ast.File, dir string, report func(at ast.Node, what string)) 
 				}
 				// `waybill admin import-svix` reads from the server that the operator names, and posts nothing.
 				if dir == svixDir && imported == "net/http" && name.Name == "Client" {
+					return
+				}
+				// The trace exporter posts spans to the operator's collector, and to nothing else.
+				if dir == tracingDir && imported == otlpHTTP {
 					return
 				}
 				// Single sign-on talks to the operator's identity provider, and to nothing else.

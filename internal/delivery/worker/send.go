@@ -8,6 +8,7 @@ import (
 
 	"github.com/waybill-project/waybill/internal/base/attempt"
 	"github.com/waybill-project/waybill/internal/base/loop"
+	"github.com/waybill-project/waybill/internal/base/tracing"
 	"github.com/waybill-project/waybill/internal/delivery/message"
 	"github.com/waybill-project/waybill/internal/delivery/retry"
 	"github.com/waybill-project/waybill/internal/delivery/sender"
@@ -69,7 +70,20 @@ func (w *Worker) send(l lease) result {
 	if r.outcome.Duration != nil {
 		r.endedAt = r.sentAt.Add(*r.outcome.Duration)
 	}
+	w.trace(l, r)
 	return r
+}
+
+func (w *Worker) trace(l lease, r result) {
+	if w.config.Tracer == nil || l.Traceparent == nil {
+		return
+	}
+	owed := l.OwedSend
+	url, _ := w.config.Box.Open(owed.EndpointID, l.URLSealed) // the attempt has reported a failure; its span then has no host
+	w.config.Tracer.Attempt(tracing.Attempt{
+		Traceparent: *l.Traceparent, AccountID: owed.AccountID, EventID: owed.EventID, EventType: l.EventType, EndpointID: owed.EndpointID, DeliveryID: owed.DeliveryID,
+		URL: url, Trigger: owed.Trigger, Number: owed.Number, SentAt: r.sentAt, EndedAt: r.endedAt, Outcome: r.outcome,
+	})
 }
 
 // now is the time on the database's clock.

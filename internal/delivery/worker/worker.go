@@ -19,6 +19,7 @@ import (
 	"github.com/waybill-project/waybill/internal/base/metrics"
 	"github.com/waybill-project/waybill/internal/base/netpolicy"
 	"github.com/waybill-project/waybill/internal/base/seal"
+	"github.com/waybill-project/waybill/internal/base/tracing"
 	"github.com/waybill-project/waybill/internal/delivery/retry"
 	"github.com/waybill-project/waybill/internal/delivery/sender"
 	"github.com/waybill-project/waybill/internal/delivery/wakeup"
@@ -50,6 +51,8 @@ type Config struct {
 	SvixHeaders bool
 	// Metrics may be nil.
 	Metrics *metrics.Metrics
+	// Tracer may be nil.
+	Tracer *tracing.Tracer
 	// Drain is how long a stopping worker waits for replies. Zero means 25 s.
 	Drain time.Duration
 }

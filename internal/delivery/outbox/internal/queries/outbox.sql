@@ -34,6 +34,7 @@ SELECT id::uuid, account::text, payload_bytes::int, field_bytes::int,
        coalesce(CASE WHEN fits THEN subject END, '')::text AS subject,
        coalesce(CASE WHEN fits THEN webhook_id END, '')::text AS webhook_id,
        (CASE WHEN fits THEN array_replace(channels, NULL, '') END)::text[] AS channels,
+       coalesce(left(traceparent, 200), '')::text AS traceparent,
        (SELECT CASE WHEN count(*) = @row_limit::int THEN max(account) ELSE '' END FROM accounts)::text AS last_account
 FROM sized WHERE spent < @byte_budget::bigint ORDER BY place, position;
 

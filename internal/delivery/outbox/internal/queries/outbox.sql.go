@@ -125,14 +125,14 @@ WITH RECURSIVE hops AS (
 ), accounts AS MATERIALIZED (
     SELECT account FROM hops WHERE account IS NOT NULL LIMIT $1::int
 ), heads AS (
-    SELECT h.account, h.type, h.payload, h.idempotency_key, h.callback_url, h.subject, h.webhook_id, h.channels, h.id, h.position, h.created_at, h.error, h.place, h.payload_bytes, h.field_bytes, h.payload_bytes <= $4::int AND h.field_bytes <= $5::int AS fits
+    SELECT h.account, h.type, h.payload, h.idempotency_key, h.callback_url, h.subject, h.webhook_id, h.channels, h.traceparent, h.id, h.position, h.created_at, h.error, h.place, h.payload_bytes, h.field_bytes, h.payload_bytes <= $4::int AND h.field_bytes <= $5::int AS fits
     FROM accounts a CROSS JOIN LATERAL (
-        SELECT o.account, o.type, o.payload, o.idempotency_key, o.callback_url, o.subject, o.webhook_id, o.channels, o.id, o.position, o.created_at, o.error, row_number() OVER (ORDER BY o.position) AS place, octet_length(o.payload) AS payload_bytes,
+        SELECT o.account, o.type, o.payload, o.idempotency_key, o.callback_url, o.subject, o.webhook_id, o.channels, o.traceparent, o.id, o.position, o.created_at, o.error, row_number() OVER (ORDER BY o.position) AS place, octet_length(o.payload) AS payload_bytes,
                octet_length(concat(o.type, o.idempotency_key, o.callback_url, o.subject, o.webhook_id, o.channels)) AS field_bytes
         FROM waybill_outbox o WHERE o.error IS NULL AND o.account = a.account
         ORDER BY o.position LIMIT $1::int / greatest(1, (SELECT count(*) FROM accounts))) h
 ), sized AS (
-    SELECT heads.account, heads.type, heads.payload, heads.idempotency_key, heads.callback_url, heads.subject, heads.webhook_id, heads.channels, heads.id, heads.position, heads.created_at, heads.error, heads.place, heads.payload_bytes, heads.field_bytes, heads.fits, coalesce(sum(payload_bytes + field_bytes) FILTER (WHERE fits) OVER (
+    SELECT heads.account, heads.type, heads.payload, heads.idempotency_key, heads.callback_url, heads.subject, heads.webhook_id, heads.channels, heads.traceparent, heads.id, heads.position, heads.created_at, heads.error, heads.place, heads.payload_bytes, heads.field_bytes, heads.fits, coalesce(sum(payload_bytes + field_bytes) FILTER (WHERE fits) OVER (
         ORDER BY place, position ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), 0) AS spent
     FROM heads
 )
@@ -144,6 +144,7 @@ SELECT id::uuid, account::text, payload_bytes::int, field_bytes::int,
        coalesce(CASE WHEN fits THEN subject END, '')::text AS subject,
        coalesce(CASE WHEN fits THEN webhook_id END, '')::text AS webhook_id,
        (CASE WHEN fits THEN array_replace(channels, NULL, '') END)::text[] AS channels,
+       coalesce(left(traceparent, 200), '')::text AS traceparent,
        (SELECT CASE WHEN count(*) = $1::int THEN max(account) ELSE '' END FROM accounts)::text AS last_account
 FROM sized WHERE spent < $2::bigint ORDER BY place, position
 `
@@ -168,6 +169,7 @@ type ListWaitingRowsRow struct {
 	Subject        string
 	WebhookID      string
 	Channels       []string
+	Traceparent    string
 	LastAccount    string
 }
 
@@ -201,6 +203,7 @@ func (q *Queries) ListWaitingRows(ctx context.Context, arg ListWaitingRowsParams
 			&i.Subject,
 			&i.WebhookID,
 			&i.Channels,
+			&i.Traceparent,
 			&i.LastAccount,
 		); err != nil {
 			return nil, err
