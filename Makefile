@@ -1,7 +1,8 @@
 TOOLS := internal/tools
+DEPLOY := internal/tools/deploy
 CLIENT := web/api/testdata/client
 
-.PHONY: bench bench-pages build faults fuzz generate lint test test-tools screenshots
+.PHONY: bench bench-pages build faults fuzz generate image image-test lint test test-tools screenshots
 
 build:
 	go build -o bin/waybill ./cmd/waybill
@@ -19,7 +20,7 @@ test: test-tools
 
 test-tools:
 	@.ci/install-services
-	@$(MAKE) -s bin/node_modules/.package-lock.json bin/oapi-codegen bin/goreman
+	@$(MAKE) -s bin/node_modules/.package-lock.json bin/oapi-codegen bin/goreman bin/helm bin/checkmanifests bin/buildimage
 
 bin/node_modules/.package-lock.json: Makefile
 	npm install --prefix bin --no-audit --no-fund --no-save axe-core@4.14.1 oidc-provider@9.16.1 standardwebhooks@1.4.2 svix@2.8.0
@@ -29,6 +30,25 @@ bin/oapi-codegen: $(CLIENT)/go.sum
 	go mod download -C $(CLIENT)
 	go build -C $(CLIENT) -o $(CURDIR)/$@ github.com/oapi-codegen/oapi-codegen/v2/cmd/oapi-codegen
 	@touch $@
+
+bin/helm:
+	.ci/install-helm
+
+bin/checkmanifests bin/buildimage: $(DEPLOY)/go.sum $(wildcard $(DEPLOY)/*/*.go)
+	go build -C $(DEPLOY) -o $(CURDIR)/$@ ./$(@F)
+	@touch $@
+
+# The container image, built without an engine. CA_BUNDLE may name the authorities that it trusts.
+IMAGE := waybill:latest
+ARCH := $(shell go env GOARCH)
+image: bin/buildimage
+	CGO_ENABLED=0 GOOS=linux GOARCH=$(ARCH) go build -trimpath -o bin/waybill-static ./cmd/waybill
+	bin/buildimage -binary bin/waybill-static -arch $(ARCH) -ca-bundle '$(CA_BUNDLE)' -tag $(IMAGE) -out bin/waybill-image.tar
+
+# Unpacks that image and delivers from it. `make test` does so with the tests' own binary in it.
+image-test: image
+	@.ci/install-services
+	go test ./cmd/waybill -count=1 -run TestImage -image $(CURDIR)/bin/waybill-image.tar
 
 # Measures the binary against a relay that stores nothing. BENCH picks some of the benchmarks.
 BENCH := .
