@@ -1,6 +1,7 @@
 package web_test
 
 import (
+	"flag"
 	"fmt"
 	"net/http"
 	"os"
@@ -87,13 +88,15 @@ var benchPages = []benchPage{
 	{path: "/activity", text: "small 12"},
 }
 
-// BenchmarkPages times every page of the portal at 100,000 and at 1,000,000
-// attempts. One iteration requests each page once at each size, back to back, so
+var largeHistory = flag.Int("history", 1_000_000, "how many attempts the larger database of BenchmarkPages has")
+
+// BenchmarkPages times every page of the portal at 100,000 attempts and at many
+// more. One iteration requests each page once at each size, back to back, so
 // that noise falls on both:
 //
 //	go test ./web -run '^$' -bench Pages -benchtime 40x
 func BenchmarkPages(b *testing.B) {
-	sizes := [2]loaded{loadMonth(b, 100_000), loadMonth(b, 1_000_000)}
+	sizes := [2]loaded{loadMonth(b, 100_000), loadMonth(b, *largeHistory)}
 	paths, times := make([][2]string, len(benchPages)), make([][2][]time.Duration, len(benchPages))
 	for size, l := range sizes {
 		words := l.words(b)
@@ -112,7 +115,7 @@ func BenchmarkPages(b *testing.B) {
 	}
 
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "page (ms)\tp50 100k\tp50 1M\tp95 100k\tp95 1M\tratio\t")
+	fmt.Fprintln(table, "page (ms)\tp50 100k\tp50 large\tp95 100k\tp95 large\tratio\t")
 	misses := 0
 	for i, page := range benchPages {
 		small, large, verdict := percentile(times[i][0], 95), percentile(times[i][1], 95), ""

@@ -10,6 +10,56 @@ import (
 	"time"
 )
 
+const cancelBlockingWaits = `-- name: CancelBlockingWaits :many
+SELECT l.relation::regclass::text AS table_name, pg_blocking_pids(l.pid)::int[] AS holders, pg_cancel_backend(l.pid)::boolean AS cancelled
+FROM pg_catalog.pg_locks l JOIN pg_catalog.pg_stat_activity a ON a.pid = l.pid
+WHERE a.application_name = $1::text AND l.locktype = 'relation' AND NOT l.granted
+  AND l.waitstart < clock_timestamp() - make_interval(secs => $2::float8)
+  AND EXISTS (SELECT FROM pg_catalog.pg_locks w WHERE NOT w.granted AND w.relation = l.relation AND l.pid = ANY(pg_blocking_pids(w.pid)))
+`
+
+type CancelBlockingWaitsParams struct {
+	Application string
+	Seconds     float64
+}
+
+type CancelBlockingWaitsRow struct {
+	TableName string
+	Holders   []int32
+	Cancelled bool
+}
+
+// Cancels the application's statements that have waited too long for a table while others queue behind them.
+func (q *Queries) CancelBlockingWaits(ctx context.Context, arg CancelBlockingWaitsParams) ([]CancelBlockingWaitsRow, error) {
+	rows, err := q.db.Query(ctx, cancelBlockingWaits, arg.Application, arg.Seconds)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []CancelBlockingWaitsRow
+	for rows.Next() {
+		var i CancelBlockingWaitsRow
+		if err := rows.Scan(&i.TableName, &i.Holders, &i.Cancelled); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const forgetActivity = `-- name: ForgetActivity :exec
+SELECT pg_stat_clear_snapshot()
+`
+
+// A transaction otherwise keeps its first reading of pg_stat_activity.
+func (q *Queries) ForgetActivity(ctx context.Context) error {
+	_, err := q.db.Exec(ctx, forgetActivity)
+	return err
+}
+
 const getAdvisoryLockHolder = `-- name: GetAdvisoryLockHolder :one
 SELECT coalesce(l.pid, 0)::int AS pid, coalesce(s.application_name, '')::text AS application,
        coalesce(host(s.client_addr), 'unknown')::text AS address,

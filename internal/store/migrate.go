@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -25,25 +26,33 @@ func (db *DB) Migrate(ctx context.Context, log *slog.Logger) (int, error) {
 }
 
 func (db *DB) migrate(ctx context.Context, log *slog.Logger, files fs.FS) (int, error) {
-	handle := stdlib.OpenDB(*db.Pool.Config().ConnConfig)
+	config, y := db.Pool.Config().ConnConfig, &yielder{application: "waybill migration " + rand.Text(), log: log}
+	config.RuntimeParams["application_name"] = y.application
+	handle := stdlib.OpenDB(*config)
 	defer handle.Close()
 	provider, err := goose.NewProvider(goose.DialectPostgres, handle, files)
 	if err != nil {
 		return 0, fmt.Errorf("reading the migrations: %w", err)
 	}
-	var applied []*goose.MigrationResult
+	var applied int
 	// goose creates its version table before it takes a lock of its own, so
 	// the lock is held around the whole run.
-	err = db.withMigrationLock(ctx, log, func(ctx context.Context) (err error) {
+	err = db.withMigrationLock(ctx, log, y.watch, func(ctx context.Context) error {
 		connecting, cancel := context.WithTimeout(ctx, secondConnectionWait)
 		defer cancel()
 		if err := handle.PingContext(connecting); err != nil {
 			return fmt.Errorf("the lock has one connection and the migrations got no second, so give a pooler two or more, or connect to Postgres directly: %w", err)
 		}
-		applied, err = provider.Up(ctx)
-		return err
+		return y.repeat(ctx, func() error {
+			results, err := provider.Up(ctx)
+			if partial, ok := errors.AsType[*goose.PartialError](err); ok {
+				results = partial.Applied
+			}
+			applied += len(results)
+			return err
+		})
 	})
-	return len(applied), err
+	return applied, err
 }
 
 // CheckSchema returns an error, with the cure, if a migration is still to run.

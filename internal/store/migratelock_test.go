@@ -216,3 +216,24 @@ func TestMigrateThroughAPoolOfOneSaysThatItNeedsTwo(t *testing.T) {
 		t.Error("the lock was left behind")
 	}
 }
+
+func TestMigrationThatWaitsForALongReaderGivesWayAndTriesAgain(t *testing.T) {
+	t.Parallel()
+	s := newLockScene(t)
+	s.must(s.gate.Rollback(t.Context()))
+	backup := testenv.Session(t, s.url, "BEGIN", "SELECT FROM gate")
+	migrated := make(chan error, 1)
+	go func() {
+		_, err := store.MigrateFrom(open(t, s.url), t.Context(), slog.New(slog.DiscardHandler), indexBuild)
+		migrated <- err
+	}()
+	testenv.Eventually(t, "the migration to wait for the table", func() (waits bool) {
+		s.must(s.admin.Pool.QueryRow(t.Context(), "SELECT EXISTS (SELECT FROM pg_locks WHERE relation = 'gate'::regclass AND NOT granted)").Scan(&waits))
+		return waits
+	})
+	testenv.Session(t, s.url, "SET statement_timeout = '30s'", "INSERT INTO gate DEFAULT VALUES")
+	_, err := backup.Exec(t.Context(), "COMMIT")
+	s.must(err)
+	s.must(<-migrated)
+	s.exec("SELECT FROM things")
+}

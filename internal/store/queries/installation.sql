@@ -86,3 +86,15 @@ ORDER BY behind DESC, wrote DESC NULLS LAST, began;
 -- name: LeaseOutbox :execrows
 UPDATE outbox_reader SET token = @token, expires_at = now() + make_interval(secs => @seconds::float8)
 WHERE token = @token OR expires_at <= now();
+
+-- name: ForgetActivity :exec
+-- A transaction otherwise keeps its first reading of pg_stat_activity.
+SELECT pg_stat_clear_snapshot();
+
+-- name: CancelBlockingWaits :many
+-- Cancels the application's statements that have waited too long for a table while others queue behind them.
+SELECT l.relation::regclass::text AS table_name, pg_blocking_pids(l.pid)::int[] AS holders, pg_cancel_backend(l.pid)::boolean AS cancelled
+FROM pg_catalog.pg_locks l JOIN pg_catalog.pg_stat_activity a ON a.pid = l.pid
+WHERE a.application_name = @application::text AND l.locktype = 'relation' AND NOT l.granted
+  AND l.waitstart < clock_timestamp() - make_interval(secs => @seconds::float8)
+  AND EXISTS (SELECT FROM pg_catalog.pg_locks w WHERE NOT w.granted AND w.relation = l.relation AND l.pid = ANY(pg_blocking_pids(w.pid)));

@@ -151,7 +151,7 @@ func (s *server) store(n int, owed bool) {
 	s.exec(fmt.Sprintf(`
 		SET session_replication_role = replica;
 		CREATE TEMPORARY VIEW made AS
-		SELECT i, lpad(i::text, 26, '0') AS key, now() - (%[1]d - i) * interval '1 second' AS at, e.account_id AS account, e.id AS endpoint, e.url
+		SELECT i, lpad(i::text, 26, '0') AS key, now() - (%[1]d - i) * least(interval '1 second', interval '25 days' / %[1]d) AS at, e.account_id AS account, e.id AS endpoint, e.url
 		FROM generate_series(1, %[1]d) i, endpoints e;
 		UPDATE event_counters SET last_sequence = %[1]d;
 		INSERT INTO events (id, account_id, sequence, type, payload, created_at) SELECT 'evt_' || key, account, i, 't0', '%[2]s', at FROM made;

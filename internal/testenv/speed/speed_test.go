@@ -3,16 +3,13 @@
 package speed_test
 
 import (
-	"cmp"
 	"crypto/rand"
 	"encoding/base64"
 	"flag"
 	"fmt"
 	mathrand "math/rand/v2"
 	"os"
-	"os/exec"
 	"slices"
-	"syscall"
 	"testing"
 	"time"
 
@@ -81,18 +78,6 @@ func BenchmarkAgainstRelease(b *testing.B) {
 	}
 }
 
-func BenchmarkLongHistory(b *testing.B) {
-	to, full, empty := newSink(b, 0, false), newServer(b), newServer(b)
-	fullTargets, emptyTargets := full.addEndpoints(to.URL, 1, 1), empty.addEndpoints(to.URL, 1, 1)
-	full.store(2_000_000, false)
-	var with, without []float64
-	for range *runs {
-		without, with = append(without, empty.flood(to, emptyTargets)), append(with, full.flood(to, fullTargets))
-	}
-	base := show("One endpoint, from an empty database, a second", "%.0f", without)
-	fmt.Printf("  %.2f of that\n", show("One endpoint, with 2 million attempts stored, a second", "%.0f", with)/base)
-}
-
 func BenchmarkBacklog(b *testing.B) {
 	to, s := newSink(b, 0, false), newServer(b)
 	s.addEndpoints(to.URL, 1, 1)
@@ -137,28 +122,4 @@ func BenchmarkSlowTLS(b *testing.B) {
 		slow.measureSingles(s, to, s.addEndpoints(to.URL, 100, 10))
 	}
 	slow.show("1,000 endpoints over TLS that take 100 ms")
-}
-
-func BenchmarkPruning(b *testing.B) {
-	const stored = 200_000
-	show("Events pruned with their attempts, a second", "%.0f", repeat(func() float64 {
-		s := newServer(b)
-		s.addEndpoints(newSink(b, 0, false).URL, 1, 1)
-		s.store(stored, false)
-		s.stop()
-		worker := exec.CommandContext(b.Context(), s.cmd.Path, "worker")
-		worker.Env = append([]string{"WAYBILL_ATTEMPT_RETENTION=1s", "WAYBILL_EVENT_RETENTION=1s"}, s.cmd.Env...)
-		conn, began := s.connect(), time.Now()
-		must(b, worker.Start())
-		// The newest goes last.
-		for left := true; left; time.Sleep(50 * time.Millisecond) {
-			must(b, conn.QueryRow(b.Context(), "SELECT EXISTS (SELECT FROM events WHERE account_id = 'a0' AND sequence = $1)", stored).Scan(&left))
-			if time.Since(began) > 5*time.Minute {
-				b.Fatal("the pruning has not ended")
-			}
-		}
-		rate := stored / time.Since(began).Seconds()
-		must(b, cmp.Or(worker.Process.Signal(syscall.SIGTERM), worker.Wait()))
-		return rate
-	}))
 }

@@ -1,0 +1,151 @@
+//go:build linux
+
+package speed_test
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"os/exec"
+	"slices"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/waybill-project/waybill/internal/testenv/release"
+)
+
+var history = flag.Int("history", 2_000_000, "how many attempts BenchmarkLongHistory stores")
+
+// BenchmarkLongHistory measures the rate beside a long history, and then retention and vacuum on it.
+func BenchmarkLongHistory(b *testing.B) {
+	to, full, empty := newSink(b, 0, false), newServer(b), newServer(b)
+	fullTargets, emptyTargets := full.addEndpoints(to.URL, 1, 1), empty.addEndpoints(to.URL, 1, 1)
+	full.store(*history, false)
+	var with, without []float64
+	for range *runs {
+		without, with = append(without, empty.flood(to, emptyTargets)), append(with, full.flood(to, fullTargets))
+	}
+	show("One endpoint, from an empty database, a second", "%.0f", without)
+	show(fmt.Sprintf("One endpoint, with %d attempts stored, a second", *history), "%.0f", with)
+	show("  of the first", "%.2f", ratios(with, without))
+	empty.stop()
+	full.stop()
+	fmt.Printf("  the database has %.1f GB\n", full.number("SELECT pg_database_size(current_database()) / 1e9::float8"))
+
+	// Each run prunes a fiftieth of the history.
+	pruned := 0
+	show("Events pruned with their attempts, a second", "%.0f", repeat(func() float64 {
+		pruned += *history / 50
+		return float64(*history/50) / full.pruneThrough(pruned).Seconds()
+	}))
+	began := time.Now()
+	full.exec("VACUUM (INDEX_CLEANUP ON) events, deliveries, attempts")
+	fmt.Printf("  a vacuum afterwards takes %.0f s\n", time.Since(began).Seconds())
+}
+
+// pruneThrough times a worker whose retention ends just after the stored event of this number.
+func (s *server) pruneThrough(sequence int) time.Duration {
+	event := fmt.Sprint("FROM events WHERE account_id = 'a0' AND sequence = ", sequence)
+	age := fmt.Sprintf("%.0fs", s.number("SELECT floor(date_part('epoch', now() - created_at)) "+event))
+	conn, began := s.connect(), time.Now()
+	defer s.addWorker("WAYBILL_ATTEMPT_RETENTION="+age, "WAYBILL_EVENT_RETENTION="+age)()
+	for left := true; left; time.Sleep(50 * time.Millisecond) {
+		must(s.b, conn.QueryRow(s.b.Context(), "SELECT EXISTS (SELECT "+event+")").Scan(&left))
+		if time.Since(began) > 10*time.Minute {
+			s.b.Fatal("the pruning has not ended")
+		}
+	}
+	return time.Since(began)
+}
+
+func (s *server) addWorker(settings ...string) (stop func()) {
+	worker := exec.CommandContext(s.b.Context(), s.cmd.Path, "worker")
+	worker.Env = slices.Concat(settings, s.cmd.Env)
+	must(s.b, worker.Start())
+	return func() { must(s.b, cmp.Or(worker.Process.Signal(syscall.SIGTERM), worker.Wait())) }
+}
+
+// BenchmarkWorkers adds `waybill worker` processes to `waybill serve`.
+func BenchmarkWorkers(b *testing.B) {
+	to := newSink(b, 0, false)
+	for _, load := range []struct {
+		name           string
+		accounts, each int
+	}{{"One endpoint", 1, 1}, {"1,000 endpoints", 100, 10}} {
+		var results [3]measurements
+		for range *runs {
+			for extra := range results {
+				s := newServer(b)
+				var stops []func()
+				for range extra {
+					stops = append(stops, s.addWorker())
+				}
+				requests := s.addEndpoints(to.URL, load.accounts, load.each)
+				results[extra].measure(s, func() float64 {
+					time.Sleep(time.Second) // for the workers to start
+					rate := s.flood(to, requests)
+					for _, stop := range stops {
+						stop()
+					}
+					return rate
+				})
+			}
+		}
+		for extra, r := range results {
+			show(fmt.Sprintf("%s, workers: %d, a second", load.name, extra+1), "%.0f", r.rate)
+		}
+	}
+}
+
+// BenchmarkUpgrade runs today's migrations on a million attempts, while the first release publishes and delivers
+// 100 events a second. It fails if a publish does, or if an event does not arrive exactly once.
+func BenchmarkUpgrade(b *testing.B) {
+	to, released := newSink(b, 0, false), release.All[0].Binary(b)
+	var took, slowest, latest []float64
+	for range *runs {
+		s := startServer(b, released, 0)
+		request := s.addEndpoints(to.URL, 1, 1)[0]
+		s.store(1_000_000, false)
+		before, client, done := to.count.Load(), s.dial(), make(chan struct{})
+		var sent int64
+		var longest time.Duration
+		var publishing sync.WaitGroup
+		publishing.Go(func() {
+			for ticks := time.Tick(10 * time.Millisecond); ; sent++ {
+				select {
+				case <-done:
+					return
+				case <-ticks:
+				}
+				began := time.Now()
+				if err := client.publish(request); err != nil {
+					b.Errorf("a publish failed: %v", err)
+					return
+				}
+				longest = max(longest, time.Since(began))
+			}
+		})
+		time.Sleep(time.Second)
+		migrate, began := exec.CommandContext(b.Context(), *binary, "migrate"), time.Now()
+		migrate.Env = s.cmd.Env
+		if said, err := migrate.CombinedOutput(); err != nil {
+			b.Errorf("migrate ended with %v: %s", err, said)
+		}
+		took = append(took, time.Since(began).Seconds())
+		time.Sleep(3 * time.Second)
+		close(done)
+		publishing.Wait()
+		to.await(before + sent)
+		s.stop()
+		if got := to.count.Load() - before; got != sent {
+			b.Errorf("%d events were published, and %d arrived", sent, got)
+		}
+		slowest = append(slowest, longest.Seconds()*1000)
+		latest = append(latest, s.number(`SELECT 1000 * date_part('epoch', max(a.sent_at - d.created_at)) FROM attempts a JOIN deliveries d ON d.id = a.delivery_id`))
+	}
+	show("Migrating a million attempts, s", "%.0f", took)
+	show("  the slowest publish meanwhile, ms", "%.0f", slowest)
+	show("  the longest from a publish to its request, ms", "%.0f", latest)
+}
