@@ -164,11 +164,18 @@ func TestAStoppingWebAnswersLongPollsAndFirstRequestsAndDropsSilentConnections(t
 	poll.send(acme + "/feed?wait=30")
 
 	web.terminate()
-	if reply := poll.receive(); reply.StatusCode != http.StatusOK || !reply.Close {
-		t.Errorf("the long poll got %+v", reply)
-	}
+	testenv.Eventually(t, "the port to close", func() bool {
+		conn, err := net.Dial("tcp", poll.RemoteAddr().String())
+		if err == nil {
+			conn.Close()
+		}
+		return err != nil
+	})
 	if reply := late.get("/healthz"); reply.StatusCode != http.StatusOK {
 		t.Errorf("a connection's first request got %d", reply.StatusCode)
+	}
+	if reply := poll.receive(); reply.StatusCode != http.StatusOK || !reply.Close {
+		t.Errorf("the long poll got %+v", reply)
 	}
 	if code := web.wait(); code != 0 {
 		t.Errorf("web exited with %d", code)
