@@ -13,6 +13,10 @@ import (
 // :many query, or none, and must return its error. It is called twice: first to learn the
 // statement, when the query fails, and then with the result.
 func (q *Queries) Together(ctx context.Context, reads ...func(*Queries) error) error {
+	return q.together(ctx, false, reads)
+}
+
+func (q *Queries) together(ctx context.Context, commit bool, reads []func(*Queries) error) error {
 	t, ok := q.db.(*tx)
 	if !ok {
 		return errors.New("queries can go together only in a transaction")
@@ -22,6 +26,9 @@ func (q *Queries) Together(ctx context.Context, reads ...func(*Queries) error) e
 		if err := read(New(asked)); err != nil && !errors.Is(err, errAskedOnly) {
 			return err
 		}
+	}
+	if t.committed = commit; commit { // Postgres skips it after an error
+		asked.statements = append(asked.statements, statement("COMMIT"))
 	}
 	results, err := t.send(ctx, asked.statements...)
 	if err != nil {

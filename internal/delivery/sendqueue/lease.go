@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/waybill-project/waybill/internal/delivery/credential"
@@ -32,14 +33,20 @@ type Offer struct {
 // Leased is a send that may be made now. Its Payload is nil if it is over InlineBytes.
 type Leased = queries.LeaseDueSendsRow
 
-// Lease leases due sends within the offers, as far as admit accepts them. The
-// caller holds the endpoints' locks, and already has the payloads of the loaded
-// events. A send that a 2xx has made needless is removed instead, and one under
-// the operator's hold is set aside. Both are returned.
-func Lease(ctx context.Context, q *store.Queries, offers []Offer, loadedEventIDs []string, admit func(Leased) bool) (dropped []Send, err error) {
+// Lease leases due sends within the offers. The caller holds the endpoints' locks, already
+// has the payloads of the loaded events, and passes the result to Sort.
+func Lease(ctx context.Context, q *store.Queries, offers []Offer, loadedEventIDs []string) ([]Leased, error) {
 	if len(offers) == 0 {
 		return nil, nil
 	}
+	rows, err := in(q).LeaseDueSends(ctx, leaseParams(offers, loadedEventIDs))
+	if err != nil {
+		return nil, fmt.Errorf("leasing due sends: %w", err)
+	}
+	return rows, nil
+}
+
+func leaseParams(offers []Offer, loadedEventIDs []string) queries.LeaseDueSendsParams {
 	params := queries.LeaseDueSendsParams{
 		LeaseToken: rand.Int64(), GraceMs: leaseGrace.Milliseconds(), TokenMs: credential.TokenTimeout.Milliseconds(),
 		InlineBytes: InlineBytes, LoadedEventIDs: loadedEventIDs,
@@ -49,36 +56,57 @@ func Lease(ctx context.Context, q *store.Queries, offers []Offer, loadedEventIDs
 		params.Shares, params.Ceilings = append(params.Shares, int32(o.Share)), append(params.Ceilings, int32(o.Ceiling))
 		params.MaxBytes = append(params.MaxBytes, int32(o.MaxBytes))
 	}
-	rows, err := in(q).LeaseDueSends(ctx, params)
-	if err != nil {
-		return nil, fmt.Errorf("leasing due sends: %w", err)
-	}
-	var needless, refused []int64
-	var held []Send
-	for _, row := range rows {
-		switch {
+	return params
+}
+
+// Unsent is the leased sends that must not leave: those that a 2xx or a withdrawal has
+// made needless, those under the operator's hold, and those for which there is no room.
+type Unsent struct{ needless, held, refused []Send }
+
+// Sort offers admit each leased send that may leave, and returns the rest.
+func Sort(leased []Leased, admit func(*Leased) bool) (u Unsent) {
+	for i := range leased {
+		switch row := &leased[i]; {
 		case row.Needless:
-			needless, dropped = append(needless, row.OwedSend.ID), append(dropped, row.OwedSend)
+			u.needless = append(u.needless, row.OwedSend)
 		case row.HoldID != "":
-			refused, held = append(refused, row.OwedSend.ID), append(held, row.OwedSend)
+			u.held = append(u.held, row.OwedSend)
 		case !admit(row):
-			refused = append(refused, row.OwedSend.ID)
+			u.refused = append(u.refused, row.OwedSend)
 		}
 	}
-	if len(needless) > 0 {
-		if err := in(q.Later()).DeleteNeedlessSends(ctx, needless); err != nil {
+	return u
+}
+
+// EndpointIDs lists the sends' endpoints, with repeats.
+func (u Unsent) EndpointIDs() (ids []string) {
+	for _, send := range slices.Concat(u.needless, u.held, u.refused) {
+		ids = append(ids, send.EndpointID)
+	}
+	return ids
+}
+
+// Settle removes the needless sends, sets the held ones aside, and frees the rest. It returns
+// the first two kinds. The caller holds their endpoints' locks.
+func (u Unsent) Settle(ctx context.Context, q *store.Queries) (dropped []Send, err error) {
+	if len(u.needless) > 0 {
+		if err := in(q.Later()).DeleteNeedlessSends(ctx, idsOf(u.needless)); err != nil {
 			return nil, fmt.Errorf("removing the sends of delivered events: %w", err)
 		}
 	}
-	if len(refused) > 0 {
-		if err := in(q.Later()).ReturnLeases(ctx, refused); err != nil {
+	if freed := slices.Concat(u.held, u.refused); len(freed) > 0 {
+		if err := in(q.Later()).ReturnLeases(ctx, idsOf(freed)); err != nil {
 			return nil, fmt.Errorf("returning leases: %w", err)
 		}
 	}
-	if len(held) > 0 {
-		return append(dropped, held...), setAside(ctx, q, held)
+	if len(u.held) > 0 {
+		err = setAside(ctx, q, u.held)
 	}
-	return dropped, nil
+	return slices.Concat(u.needless, u.held), err
+}
+
+func idsOf(sends []Send) []int64 {
+	return column(sends, func(s *Send) int64 { return s.ID })
 }
 
 // Expired is a send whose lease ran out without a result.

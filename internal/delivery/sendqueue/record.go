@@ -76,38 +76,52 @@ func Record(ctx context.Context, q *store.Queries, attempts []Attempt) error {
 	return RefreshUndelivered(ctx, q, changed...)
 }
 
-func columnsOf(attempts []Attempt) queries.InsertAttemptsParams {
-	const null = -1
+// null stands for NULL in an array of numbers.
+const null = -1
+
+// successColumns has the columns that a 2xx can have. The rest of a first attempt is in its leased row.
+func successColumns(attempts []Attempt) queries.RecordFirstSuccessesParams {
 	millis := func(d *time.Duration) int32 { return valueOr(store.Millis[int32](d), null) }
-	return queries.InsertAttemptsParams{
+	return queries.RecordFirstSuccessesParams{
+		SendIDs:            column(attempts, func(a *Attempt) int64 { return a.Send.ID }),
+		LeaseTokens:        column(attempts, func(a *Attempt) int64 { return valueOr(a.Send.LeaseToken, 0) }),
 		IDs:                column(attempts, func(*Attempt) string { return id.Attempt.New() }),
-		AccountIDs:         column(attempts, func(a *Attempt) string { return a.Send.AccountID }),
-		EventIDs:           column(attempts, func(a *Attempt) string { return a.Send.EventID }),
-		EndpointIDs:        column(attempts, func(a *Attempt) string { return a.Send.EndpointID }),
-		DeliveryIDs:        column(attempts, func(a *Attempt) string { return a.Send.DeliveryID }),
-		Triggers:           column(attempts, func(a *Attempt) string { return string(a.Send.Trigger) }),
-		Numbers:            column(attempts, func(a *Attempt) int32 { return valueOr(a.Send.Number, null) }),
 		Totals:             column(attempts, func(a *Attempt) int32 { return valueOr(a.total(), null) }),
-		RequestedBy:        column(attempts, func(a *Attempt) string { return valueOr(a.Send.RequestedBy, "") }),
-		RecoveryIDs:        column(attempts, func(a *Attempt) string { return valueOr(a.Send.RecoveryID, "") }),
-		Tests:              column(attempts, func(a *Attempt) bool { return a.Test }),
-		URLs:               column(attempts, func(a *Attempt) string { return *a.Send.LeasedURL }),
 		SentAt:             column(attempts, func(a *Attempt) time.Time { return a.SentAt }),
 		DurationMs:         column(attempts, func(a *Attempt) int32 { return millis(a.Duration) }),
 		Statuses:           column(attempts, func(a *Attempt) int32 { return valueOr(a.Status, null) }),
-		FailureKinds:       column(attempts, func(a *Attempt) string { return string(valueOr(a.FailureKind, "")) }),
-		Errors:             column(attempts, func(a *Attempt) string { return valueOr(a.Error, "") }),
-		Locations:          column(attempts, func(a *Attempt) string { return valueOr(a.Location, "") }),
-		RetryAfterMs:       column(attempts, func(a *Attempt) int64 { return valueOr(store.Millis[int64](a.RetryAfter), null) }),
-		NextAttemptAt:      column(attempts, func(a *Attempt) time.Time { return valueOr(a.Next, NewSend{}).DueAt }),
 		RemoteAddresses:    column(attempts, func(a *Attempt) string { return valueOr(a.RemoteAddress, "") }),
 		DNSMs:              column(attempts, func(a *Attempt) int32 { return millis(a.Phases.DNS) }),
 		ConnectMs:          column(attempts, func(a *Attempt) int32 { return millis(a.Phases.Connect) }),
 		TLSMs:              column(attempts, func(a *Attempt) int32 { return millis(a.Phases.TLS) }),
 		FirstByteMs:        column(attempts, func(a *Attempt) int32 { return millis(a.Phases.FirstByte) }),
-		ResponsePrefixes:   column(attempts, func(a *Attempt) []byte { return a.ResponsePrefix }),
-		TransformIDs:       column(attempts, func(a *Attempt) int64 { return valueOr(a.Send.LeasedTransformID, null) }),
 		CertificatesExpire: column(attempts, func(a *Attempt) time.Time { return valueOr(a.CertificateExpires, time.Time{}) }),
+	}
+}
+
+func columnsOf(attempts []Attempt) queries.InsertAttemptsParams {
+	c := successColumns(attempts)
+	return queries.InsertAttemptsParams{
+		IDs: c.IDs, Totals: c.Totals, SentAt: c.SentAt, DurationMs: c.DurationMs, Statuses: c.Statuses, RemoteAddresses: c.RemoteAddresses,
+		DNSMs: c.DNSMs, ConnectMs: c.ConnectMs, TLSMs: c.TLSMs, FirstByteMs: c.FirstByteMs, CertificatesExpire: c.CertificatesExpire,
+
+		AccountIDs:       column(attempts, func(a *Attempt) string { return a.Send.AccountID }),
+		EventIDs:         column(attempts, func(a *Attempt) string { return a.Send.EventID }),
+		EndpointIDs:      column(attempts, func(a *Attempt) string { return a.Send.EndpointID }),
+		DeliveryIDs:      column(attempts, func(a *Attempt) string { return a.Send.DeliveryID }),
+		Triggers:         column(attempts, func(a *Attempt) string { return string(a.Send.Trigger) }),
+		Numbers:          column(attempts, func(a *Attempt) int32 { return valueOr(a.Send.Number, null) }),
+		RequestedBy:      column(attempts, func(a *Attempt) string { return valueOr(a.Send.RequestedBy, "") }),
+		RecoveryIDs:      column(attempts, func(a *Attempt) string { return valueOr(a.Send.RecoveryID, "") }),
+		Tests:            column(attempts, func(a *Attempt) bool { return a.Test }),
+		URLs:             column(attempts, func(a *Attempt) string { return *a.Send.LeasedURL }),
+		FailureKinds:     column(attempts, func(a *Attempt) string { return string(valueOr(a.FailureKind, "")) }),
+		Errors:           column(attempts, func(a *Attempt) string { return valueOr(a.Error, "") }),
+		Locations:        column(attempts, func(a *Attempt) string { return valueOr(a.Location, "") }),
+		RetryAfterMs:     column(attempts, func(a *Attempt) int64 { return valueOr(store.Millis[int64](a.RetryAfter), null) }),
+		NextAttemptAt:    column(attempts, func(a *Attempt) time.Time { return valueOr(a.Next, NewSend{}).DueAt }),
+		ResponsePrefixes: column(attempts, func(a *Attempt) []byte { return a.ResponsePrefix }),
+		TransformIDs:     column(attempts, func(a *Attempt) int64 { return valueOr(a.Send.LeasedTransformID, null) }),
 	}
 }
 
@@ -119,10 +133,10 @@ func (a *Attempt) total() *int32 {
 	return new(int32(a.MaxAttempts))
 }
 
-func column[T any](attempts []Attempt, field func(*Attempt) T) []T {
-	values := make([]T, len(attempts))
-	for i := range attempts {
-		values[i] = field(&attempts[i])
+func column[Row, T any](rows []Row, field func(*Row) T) []T {
+	values := make([]T, len(rows))
+	for i := range rows {
+		values[i] = field(&rows[i])
 	}
 	return values
 }

@@ -91,39 +91,59 @@ func (g *group) wakeWhenRateFrees(rates map[string]sendqueue.RateUse) {
 
 func (g *group) lease(ctx context.Context, offers []sendqueue.Offer, loadedEventIDs []string) error {
 	asked := time.Now()
-	var versions []int64
-	g.leases = make([]lease, 0, len(g.recorded))
-	dropped, err := sendqueue.Lease(ctx, g.q, offers, loadedEventIDs, func(row sendqueue.Leased) bool {
-		l := lease{Leased: row, asked: asked, clock: g.clock.correct(asked, *row.OwedSend.LeasedAt, time.Now())}
+	leased, err := sendqueue.Lease(ctx, g.q, offers, loadedEventIDs)
+	if err != nil {
+		return err
+	}
+	unsent := g.admit(leased, asked, func(endpointID string) bool { return g.locked[endpointID].Plain })
+	if err := g.addPolicies(ctx, g.q); err != nil {
+		return err
+	}
+	return g.settle(ctx, unsent)
+}
+
+// admit makes leases of the sends that can leave, and returns the rest.
+func (g *group) admit(leased []sendqueue.Leased, asked time.Time, isPlain func(endpointID string) bool) sendqueue.Unsent {
+	g.leases = make([]lease, 0, len(leased))
+	answered := time.Now()
+	return sendqueue.Sort(leased, func(row *sendqueue.Leased) bool {
+		l := lease{Leased: *row, asked: asked, clock: g.clock.correct(asked, *row.OwedSend.LeasedAt, answered)}
 		if !g.inFlight.admit(&l) {
 			return false
 		}
-		g.leases, versions = append(g.leases, l), append(versions, row.PolicyVersionID)
+		// Large payloads are often refused for lack of room, which is best done before the commit.
+		l.plain = l.large == nil && isPlain(row.OwedSend.EndpointID)
+		g.leases = append(g.leases, l)
 		return true
 	})
-	if err != nil {
-		return err
-	}
-	policies, err := g.policies.get(versions, func(missing []int64) (map[int64]retry.Policy, error) { return readPolicies(ctx, g.q, missing) })
-	if err != nil {
-		return err
-	}
-	for i, l := range g.leases {
-		g.leases[i].policy = policies[l.PolicyVersionID]
-	}
-	return g.replaceDropped(ctx, dropped)
 }
 
-// replaceDropped does for needless and held sends what their results would have done: it
+func (g *group) addPolicies(ctx context.Context, q *store.Queries) error {
+	versions := make([]int64, len(g.leases))
+	for i := range g.leases {
+		versions[i] = g.leases[i].PolicyVersionID
+	}
+	policies, err := g.policies.get(versions, func(missing []int64) (map[int64]retry.Policy, error) { return readPolicies(ctx, q, missing) })
+	for i, version := range versions {
+		g.leases[i].policy = policies[version]
+	}
+	return err
+}
+
+// settle does for needless and held sends what their results would have done: it
 // advances their recoveries, and has their unused slots claimed.
-func (g *group) replaceDropped(ctx context.Context, dropped []sendqueue.Send) error {
+func (g *group) settle(ctx context.Context, unsent sendqueue.Unsent) error {
+	dropped, err := unsent.Settle(ctx, g.q)
+	if err != nil {
+		return err
+	}
 	var recoveries []string
 	for _, send := range dropped {
 		if g.dueSoon = true; send.RecoveryID != nil {
 			recoveries = append(recoveries, *send.RecoveryID)
 		}
 	}
-	_, err := resend.AdvanceRecoveries(ctx, g.q, recoveries...)
+	_, err = resend.AdvanceRecoveries(ctx, g.q, recoveries...)
 	return err
 }
 

@@ -86,22 +86,27 @@ func (w *Worker) commit(ctx context.Context, entries []*entry) error {
 			w.inFlight.release(l)
 		}
 	}()
-	err := w.config.DB.Pipeline(ctx, func(q *store.Queries) error {
-		g.q = q
-		ended, settled, err := g.lockAndEndLeases(ctx, ids, results)
-		if err != nil {
-			return err
-		}
-		if err := g.writeResults(ctx, ended, settled); err != nil {
-			return err
-		}
-		return g.claim(ctx)
-	})
+	done, err := g.commitPlain(ctx, ids, results)
+	if err == nil && !done {
+		err = w.config.DB.Pipeline(ctx, func(q *store.Queries) error { return g.recordAndClaim(ctx, q, ids, results) })
+	}
 	if err != nil {
 		return fmt.Errorf("committing %d results and claims for %d endpoints: %w", len(results), len(g.claimants), err)
 	}
 	g.answer(entries)
 	return nil
+}
+
+func (g *group) recordAndClaim(ctx context.Context, q *store.Queries, endpointIDs []string, results []*result) error {
+	g.q = q
+	ended, settled, err := g.lockAndEndLeases(ctx, endpointIDs, results)
+	if err != nil {
+		return err
+	}
+	if err := g.writeResults(ctx, ended, settled); err != nil {
+		return err
+	}
+	return g.claim(ctx)
 }
 
 // answer passes on what a transaction has committed.

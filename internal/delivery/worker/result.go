@@ -36,8 +36,14 @@ type result struct {
 	outcome         attempt.Outcome
 	// test is true for a test event.
 	test bool
+	// plain is its lease's.
+	plain bool
 	// urlSealed tells apart two URLs that look alike once masked.
 	urlSealed []byte
+}
+
+func (r *result) attempt() sendqueue.Attempt {
+	return sendqueue.Attempt{Send: r.owed, MaxAttempts: r.policy.MaxAttempts, Test: r.test, SentAt: r.sentAt, Outcome: r.outcome}
 }
 
 // writeResults records results whose leases have ended, each with the send that is owed next.
@@ -60,7 +66,7 @@ func (g *group) writeResults(ctx context.Context, results []*result, settled map
 	attempts := make([]sendqueue.Attempt, len(results))
 	var exhausted, recoveries []string
 	for i, r := range results {
-		attempts[i] = sendqueue.Attempt{Send: r.owed, MaxAttempts: r.policy.MaxAttempts, Test: r.test, SentAt: r.sentAt, Outcome: r.outcome}
+		attempts[i] = r.attempt()
 		if r.owed.RecoveryID != nil {
 			recoveries, g.dueSoon = append(recoveries, *r.owed.RecoveryID), true
 		}

@@ -26,7 +26,7 @@ func TestRoundTripsOfATransactionAreTheSameForOneEndpointAndAHundred(t *testing.
 		recovery       bool
 		claim, results int
 	}{
-		"plain":        {status: 200, claim: 3, results: 3},
+		"plain":        {status: 200, claim: 3, results: 1},
 		"failing":      {status: 500, claim: 3, results: 3},
 		"rate-limited": {fields: endpoint.Fields{RateLimit: new(100)}, status: 200, claim: 4, results: 4},
 		"ordered":      {fields: endpoint.Fields{Ordered: new(true)}, status: 200, claim: 4, results: 4},

@@ -29,6 +29,8 @@ type lease struct {
 	startAt time.Time
 	large   *payload
 	policy  retry.Policy
+	// plain is true if its result is likely to need no more than commitPlain.
+	plain bool
 	// asked is this process's monotonic time just before LeasedAt was read
 	// from the database's clock.
 	asked time.Time
@@ -41,7 +43,7 @@ func (w *Worker) send(l lease) result {
 	owed := l.OwedSend
 	ctx, cancel := context.WithDeadlineCause(w.sending, l.asked.Add(owed.LeasedUntil.Sub(*owed.LeasedAt)-leaseMargin), errLeaseEnding)
 	defer cancel()
-	r := result{owed: owed, policy: l.policy, test: l.Test, urlSealed: l.URLSealed, sentAt: l.now()}
+	r := result{owed: owed, policy: l.policy, test: l.Test, plain: l.plain, urlSealed: l.URLSealed, sentAt: l.now()}
 	err := loop.Guard(func() error {
 		request, err := w.request(ctx, l)
 		var body transform.Body

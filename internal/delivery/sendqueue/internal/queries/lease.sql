@@ -23,7 +23,8 @@ FROM (
            e.legacy_key, e.oauth2_sealed, e.tls_sealed, e.transform, e.format, e.transform_id,
            ev.type, ev.payload, ev.size, ev.created_at, ev.webhook_id, ev.traceparent
     FROM (SELECT unnest(@endpoint_ids::text[]) AS id, unnest(@shares::int[]) AS share, unnest(@ceilings::int[]) AS ceiling,
-                 unnest(@heads::bigint[]) AS head, unnest(@max_bytes::int[]) AS max_bytes) offer
+                 unnest(@heads::bigint[]) AS head, unnest(@max_bytes::int[]) AS max_bytes
+          WHERE NOT @only_if_plain::boolean OR current_setting('waybill.plain', true) = 'true') offer
     CROSS JOIN LATERAL (SELECT * FROM endpoints WHERE id = offer.id LIMIT 1) e
     CROSS JOIN LATERAL (
         SELECT greatest(0, least(offer.share, least(offer.ceiling, CASE WHEN e.ordered THEN 1 ELSE e.max_in_flight END,

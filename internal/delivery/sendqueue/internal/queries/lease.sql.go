@@ -39,7 +39,8 @@ FROM (
            e.legacy_key, e.oauth2_sealed, e.tls_sealed, e.transform, e.format, e.transform_id,
            ev.type, ev.payload, ev.size, ev.created_at, ev.webhook_id, ev.traceparent
     FROM (SELECT unnest($4::text[]) AS id, unnest($5::int[]) AS share, unnest($6::int[]) AS ceiling,
-                 unnest($7::bigint[]) AS head, unnest($8::int[]) AS max_bytes) offer
+                 unnest($7::bigint[]) AS head, unnest($8::int[]) AS max_bytes
+          WHERE NOT $9::boolean OR current_setting('waybill.plain', true) = 'true') offer
     CROSS JOIN LATERAL (SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, legacy_key, transform, format, transform_id, held_until, reduced_in_flight, released_until, channels, external_id, metadata FROM endpoints WHERE id = offer.id LIMIT 1) e
     CROSS JOIN LATERAL (
         SELECT greatest(0, least(offer.share, least(offer.ceiling, CASE WHEN e.ordered THEN 1 ELSE e.max_in_flight END,
@@ -68,9 +69,9 @@ FROM (
         SELECT policy_version_id, callback_url, callback_sealed, test FROM deliveries WHERE id = due.delivery_id LIMIT 1) d
     CROSS JOIN LATERAL (SELECT timeout_ms FROM retry_policy_versions WHERE id = d.policy_version_id LIMIT 1) v
     CROSS JOIN LATERAL (
-        SELECT type, created_at, webhook_id, traceparent, octet_length(payload) AS size, CASE WHEN octet_length(payload) <= $9::int THEN payload END AS payload
+        SELECT type, created_at, webhook_id, traceparent, octet_length(payload) AS size, CASE WHEN octet_length(payload) <= $10::int THEN payload END AS payload
         FROM events WHERE id = due.event_id LIMIT 1) ev
-    WHERE ev.payload IS NOT NULL OR ev.size <= offer.max_bytes OR due.event_id = ANY($10::text[])
+    WHERE ev.payload IS NOT NULL OR ev.size <= offer.max_bytes OR due.event_id = ANY($11::text[])
 ) picked
 WHERE owed_sends.id = ANY(ARRAY[picked.id])
 RETURNING owed_sends.id, owed_sends.account_id, owed_sends.event_id, owed_sends.endpoint_id, owed_sends.delivery_id, owed_sends.trigger, owed_sends.number, owed_sends.interruptions, owed_sends.requested_by, owed_sends.recovery_id, owed_sends.due_at, owed_sends.sequence, owed_sends.parked_due_at, owed_sends.lease_token, owed_sends.leased_at, owed_sends.leased_until, owed_sends.leased_url, owed_sends.asked_at, owed_sends.test, owed_sends.proxy_failures, owed_sends.leased_transform_id, owed_sends.held_by, picked.policy_version_id, picked.url_sealed, picked.secret_sealed, picked.extras_sealed,
@@ -101,6 +102,7 @@ type LeaseDueSendsParams struct {
 	Ceilings       []int32
 	Heads          []int64
 	MaxBytes       []int32
+	OnlyIfPlain    bool
 	InlineBytes    int32
 	LoadedEventIDs []string
 }
@@ -149,6 +151,7 @@ func (q *Queries) LeaseDueSends(ctx context.Context, arg LeaseDueSendsParams) ([
 		arg.Ceilings,
 		arg.Heads,
 		arg.MaxBytes,
+		arg.OnlyIfPlain,
 		arg.InlineBytes,
 		arg.LoadedEventIDs,
 	)

@@ -13,7 +13,7 @@ import (
 const lockEndpoints = `-- name: LockEndpoints :many
 SELECT id, account_id, (status = 'active')::boolean AS active, (status IN ('disabled', 'deleted'))::boolean AS off,
        url_sealed, callback_host, rate_limit, ordered, max_in_flight, reduced_in_flight, held_until, false AS busy,
-       0::int AS account_max_in_flight, 0::int AS account_rate_limit, '{}'::bigint[] AS not_ended
+       0::int AS account_max_in_flight, 0::int AS account_rate_limit, '{}'::bigint[] AS not_ended, false AS plain, false AS all_plain
 FROM endpoints WHERE id = ANY($1::text[]) ORDER BY id FOR NO KEY UPDATE
 `
 
@@ -33,6 +33,8 @@ type LockEndpointsRow struct {
 	AccountMaxInFlight int32
 	AccountRateLimit   int32
 	NotEnded           []int64
+	Plain              bool
+	AllPlain           bool
 }
 
 // Locks in one order, so that two workers cannot deadlock.
@@ -61,6 +63,8 @@ func (q *Queries) LockEndpoints(ctx context.Context, ids []string) ([]LockEndpoi
 			&i.AccountMaxInFlight,
 			&i.AccountRateLimit,
 			&i.NotEnded,
+			&i.Plain,
+			&i.AllPlain,
 		); err != nil {
 			return nil, err
 		}
@@ -126,6 +130,14 @@ WITH locked AS (
     SELECT l.id, l.account_id, l.status, l.url_sealed, l.callback_host, l.rate_limit, l.ordered,
            l.max_in_flight, l.reduced_in_flight, l.held_until
     FROM endpoints l WHERE l.id = ANY($1::text[]) FOR NO KEY UPDATE SKIP LOCKED
+), judged AS (
+    SELECT locked.id, locked.account_id, locked.status, locked.url_sealed, locked.callback_host, locked.rate_limit, locked.ordered, locked.max_in_flight, locked.reduced_in_flight, locked.held_until, limits.account_max_in_flight, limits.account_rate_limit,
+           (status = 'active' AND NOT ordered AND rate_limit IS NULL AND reduced_in_flight IS NULL AND (held_until > now()) IS NOT TRUE
+            AND limits.account_max_in_flight + limits.account_rate_limit = 0 AND NOT limits.suspended
+            AND NOT EXISTS (SELECT FROM holds))::boolean AS plain
+    FROM locked CROSS JOIN LATERAL (
+        SELECT a.max_in_flight AS account_max_in_flight, a.rate_limit AS account_rate_limit, a.suspended
+        FROM accounts a WHERE a.id = locked.account_id LIMIT 1) limits
 ), ended AS (
     DELETE FROM owed_sends o
     WHERE o.id = ANY($2::bigint[]) AND o.lease_token = ANY($3::bigint[]) AND (o.endpoint_id IN (SELECT id FROM locked)) IS TRUE
@@ -133,14 +145,13 @@ WITH locked AS (
 )
 SELECT id, account_id, (status = 'active')::boolean AS active, (status IN ('disabled', 'deleted'))::boolean AS off,
        url_sealed, callback_host, rate_limit, ordered, max_in_flight, reduced_in_flight, held_until, false AS busy,
-       limits.account_max_in_flight, limits.account_rate_limit,
-       ARRAY(SELECT unnest($2::bigint[]) EXCEPT SELECT id FROM ended)::bigint[] AS not_ended
-FROM locked CROSS JOIN LATERAL (
-    SELECT a.max_in_flight AS account_max_in_flight, a.rate_limit AS account_rate_limit
-    FROM accounts a WHERE a.id = locked.account_id LIMIT 1) limits
+       account_max_in_flight, account_rate_limit,
+       ARRAY(SELECT unnest($2::bigint[]) EXCEPT SELECT id FROM ended)::bigint[] AS not_ended, plain,
+       (SELECT set_config('waybill.plain', (count(*) = cardinality($1::text[]))::text, true) FROM judged j WHERE j.plain)::boolean AS all_plain
+FROM judged
 UNION ALL
 SELECT e.id, e.account_id, false, false, e.url_sealed, e.callback_host, e.rate_limit, e.ordered,
-       e.max_in_flight, e.reduced_in_flight, e.held_until, true, 0, 0, '{}'
+       e.max_in_flight, e.reduced_in_flight, e.held_until, true, 0, 0, '{}', false, false
 FROM endpoints e
 WHERE e.id = ANY(ARRAY(SELECT unnest($1::text[]) EXCEPT SELECT id FROM locked))
 `
@@ -167,11 +178,15 @@ type TryLockEndpointsRow struct {
 	AccountMaxInFlight int32
 	AccountRateLimit   int32
 	NotEnded           []int64
+	Plain              bool
+	AllPlain           bool
 }
 
 // LockEndpoints without waiting. One that another transaction holds comes back as
 // busy, with values that may be out of date. This one also reads the account's limits, for a claim.
 // It removes the given leased sends of the endpoints that it has locked, and every row lists the others.
+// An endpoint is plain if it is active and has no order, limit, pace or hold. For the statements
+// that follow, the setting waybill.plain says whether all of them are locked and plain.
 func (q *Queries) TryLockEndpoints(ctx context.Context, arg TryLockEndpointsParams) ([]TryLockEndpointsRow, error) {
 	rows, err := q.db.Query(ctx, tryLockEndpoints, arg.IDs, arg.SendIDs, arg.LeaseTokens)
 	if err != nil {
@@ -197,6 +212,8 @@ func (q *Queries) TryLockEndpoints(ctx context.Context, arg TryLockEndpointsPara
 			&i.AccountMaxInFlight,
 			&i.AccountRateLimit,
 			&i.NotEnded,
+			&i.Plain,
+			&i.AllPlain,
 		); err != nil {
 			return nil, err
 		}

@@ -91,3 +91,78 @@ func (q *Queries) InsertAttempts(ctx context.Context, arg InsertAttemptsParams) 
 	)
 	return err
 }
+
+const recordFirstSuccesses = `-- name: RecordFirstSuccesses :many
+WITH ended AS (
+    DELETE FROM owed_sends o USING (
+        SELECT unnest($1::bigint[]) AS send_id, unnest($2::bigint[]) AS token, unnest($3::text[]) AS attempt_id,
+               unnest($4::int[]) AS total, unnest($5::timestamptz[]) AS sent_at, unnest($6::int[]) AS duration_ms,
+               unnest($7::int[]) AS status, unnest($8::text[]) AS remote_address,
+               unnest($9::int[]) AS dns_ms, unnest($10::int[]) AS connect_ms, unnest($11::int[]) AS tls_ms,
+               unnest($12::int[]) AS first_byte_ms, unnest($13::timestamptz[]) AS certificate_expires_at) r
+    WHERE (SELECT current_setting('waybill.plain', true) = 'true') AND o.id = ANY(ARRAY[r.send_id]) AND o.lease_token = ANY(ARRAY[r.token])
+    RETURNING o.id, o.account_id, o.event_id, o.endpoint_id, o.delivery_id, o.trigger, o.number, o.leased_url, o.leased_transform_id,
+              r.attempt_id::text, r.total::int, r.sent_at::timestamptz, r.duration_ms::int, r.status::int, r.remote_address::text,
+              r.dns_ms::int, r.connect_ms::int, r.tls_ms::int, r.first_byte_ms::int, r.certificate_expires_at::timestamptz
+), written AS (
+    INSERT INTO attempts (id, account_id, event_id, endpoint_id, delivery_id, trigger, number, total, url, sent_at, duration_ms, status,
+                          remote_address, dns_ms, connect_ms, tls_ms, first_byte_ms, transform_id, certificate_expires_at)
+    SELECT attempt_id, account_id, event_id, endpoint_id, delivery_id, trigger, number, total, leased_url, sent_at, duration_ms, status,
+           nullif(remote_address, ''), nullif(dns_ms, -1), nullif(connect_ms, -1), nullif(tls_ms, -1), nullif(first_byte_ms, -1),
+           leased_transform_id, nullif(certificate_expires_at, '0001-01-01Z')
+    FROM ended
+)
+SELECT id FROM ended
+`
+
+type RecordFirstSuccessesParams struct {
+	SendIDs            []int64
+	LeaseTokens        []int64
+	IDs                []string
+	Totals             []int32
+	SentAt             []time.Time
+	DurationMs         []int32
+	Statuses           []int32
+	RemoteAddresses    []string
+	DNSMs              []int32
+	ConnectMs          []int32
+	TLSMs              []int32
+	FirstByteMs        []int32
+	CertificatesExpire []time.Time
+}
+
+// Ends the leases of first attempts that got a 2xx, and writes those attempts as InsertAttempts
+// does. It does nothing unless TryLockEndpoints has found every endpoint plain.
+func (q *Queries) RecordFirstSuccesses(ctx context.Context, arg RecordFirstSuccessesParams) ([]int64, error) {
+	rows, err := q.db.Query(ctx, recordFirstSuccesses,
+		arg.SendIDs,
+		arg.LeaseTokens,
+		arg.IDs,
+		arg.Totals,
+		arg.SentAt,
+		arg.DurationMs,
+		arg.Statuses,
+		arg.RemoteAddresses,
+		arg.DNSMs,
+		arg.ConnectMs,
+		arg.TLSMs,
+		arg.FirstByteMs,
+		arg.CertificatesExpire,
+	)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []int64
+	for rows.Next() {
+		var id int64
+		if err := rows.Scan(&id); err != nil {
+			return nil, err
+		}
+		items = append(items, id)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
