@@ -37,12 +37,13 @@ func (p *portal) renderError(err error, c echo.Context) {
 	if problem.Temporary(refusal.Status) && c.Response().Header().Get("Retry-After") == "" {
 		c.Response().Header().Set("Retry-After", "1")
 	}
-	if strings.HasPrefix(r.URL.Path, api.Prefix) {
+	switch {
+	case strings.HasPrefix(r.URL.Path, api.Prefix):
 		c.Response().Header().Set("Content-Type", "application/problem+json")
 		err = c.JSON(refusal.Status, api.Model(refusal))
-	} else if svix.Serves(r.URL.Path) {
+	case svix.Serves(r.URL.Path):
 		err = svix.Refuse(c, refusal)
-	} else {
+	default:
 		page, known := c.Get(pageKey).(views.Page)
 		if !known {
 			page = p.barePage()

@@ -177,3 +177,16 @@ func TestAccountsKeepTheirOrderAndAQuietOneDoesNotWaitForABacklog(t *testing.T) 
 		t.Errorf("%d events are stored, %d out of order, and %d of the backlog before the quiet account's", stored, disordered, ahead)
 	}
 }
+
+func TestRowThatItsSchemaRejectsStaysWithTheField(t *testing.T) {
+	s := newScene(t)
+	s.API.Do("PUT", "/api/v1/event-types/a", `{"validation": "reject", "schema": {"properties": {"total": {"type": "string"}}}}`).Want(201)
+	s.run(insert + `VALUES ('acme', 'a', '{"total": 1}'), ('acme', 'a', '{"total": "1"}')`)
+	s.drain(s.url)
+	s.awaitDrained()
+	var cause string
+	s.Must(s.company.QueryRow(t.Context(), "SELECT error FROM waybill_outbox").Scan(&cause))
+	if !strings.HasPrefix(cause, "payload.total:") || s.Count("events") != 1 {
+		t.Errorf("with %d events, the row's error is %q", s.Count("events"), cause)
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/waybill-project/waybill/internal/base/attempt"
+	"github.com/waybill-project/waybill/internal/delivery/wakeup"
 	"github.com/waybill-project/waybill/internal/store"
 	"github.com/waybill-project/waybill/internal/store/batch"
 )
@@ -25,7 +26,7 @@ type Result struct {
 
 // NewCommitter returns a Committer that works until ctx ends.
 func NewCommitter(ctx context.Context, db *store.DB) Committer {
-	w := &Worker{config: Config{DB: db}, nudge: make(chan struct{}, 1), claiming: ctx}
+	w := &Worker{config: Config{DB: db, Waker: wakeup.NewWaker(nil, nil)}, nudge: make(chan struct{}, 1), claiming: ctx}
 	w.loader = batch.New(w.loadPayloads)
 	return Committer{w}
 }

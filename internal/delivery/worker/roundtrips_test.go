@@ -142,3 +142,43 @@ func TestSchedulerFindsEachDueEndpointAmongManyThatWait(t *testing.T) {
 		t.Errorf("it found %d endpoints due, and the next in %s; want %d, and none within a second", len(got), next, len(want))
 	}
 }
+
+// The results' leases were plain, so the worker first tries to commit them in one round trip.
+func TestChangeSinceAPlainLeaseHoldsForItsResultAndTheNextClaim(t *testing.T) {
+	for name, c := range map[string]struct {
+		change                 string
+		attempts, leased, owed int
+	}{
+		"none":           {"SELECT", 2, 2, 2},
+		"paused":         {"UPDATE endpoints SET status = 'paused'", 2, 0, 2},
+		"disabled":       {"UPDATE endpoints SET status = 'disabled'", 2, 0, 0},
+		"ordered":        {"UPDATE endpoints SET ordered = true", 2, 1, 2},
+		"rate-limited":   {"UPDATE endpoints SET rate_limit = 1", 2, 0, 2},
+		"suspended":      {"UPDATE accounts SET suspended = true", 2, 0, 2},
+		"on a plan":      {"UPDATE accounts SET max_in_flight = 1", 2, 1, 2},
+		"one was reaped": {"DELETE FROM owed_sends WHERE sequence = 1", 1, 2, 2},
+		"the next is needless": {`INSERT INTO withdrawals (event_id, account_id, published_at, reason)
+			SELECT id, account_id, created_at, '' FROM events WHERE sequence = 3`, 2, 1, 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t, 1, never)
+			committer := worker.NewCommitter(t.Context(), s.DB)
+			s.publishMany(2)
+			leases, err := committer.Claim(s.endpoint)
+			s.Must(err)
+			s.publishMany(2)
+			s.Exec(c.change)
+			var results []worker.Result
+			for _, l := range leases {
+				results = append(results, worker.Result{
+					Lease: l, SentAt: time.Now().Add(time.Minute), Outcome: attempt.Outcome{Status: new(int32(204)), Duration: new(time.Millisecond)},
+				})
+			}
+			s.Must(committer.RecordAndClaim(results...))
+			attempts := s.Count("attempts WHERE status = 204 AND number = 1 AND total = 1 AND duration_ms = 1 AND dns_ms IS NULL AND url = $1", s.receiver.URL)
+			if leased, owed := s.Count("owed_sends WHERE leased_until IS NOT NULL"), s.Count("owed_sends"); attempts != c.attempts || leased != c.leased || owed != c.owed {
+				t.Errorf("%d attempts, %d leased and %d owed; want %d, %d and %d", attempts, leased, owed, c.attempts, c.leased, c.owed)
+			}
+		})
+	}
+}
