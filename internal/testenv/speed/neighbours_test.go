@@ -12,6 +12,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/waybill-project/waybill/internal/base/loop"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
 	"github.com/waybill-project/waybill/internal/testenv/site"
@@ -37,6 +39,9 @@ var neighbours = []neighbour{
 		h.addEndpoints(1, newSink(h.b, 0, false), `"filter": "size(payload.lines) > 0"`)
 		return h.largePublishes()
 	}},
+	{"FullBatches", (*heavy).fullBatches},
+	{"WideBatches", (*heavy).wideBatches},
+	{"Broadcast", (*heavy).broadcast},
 	{"SlowUploads", (*heavy).slowUploads},
 	{"RecoveryEnd", (*heavy).recoveryEnd},
 	{"BulkWithdrawal", (*heavy).bulkWithdrawal},
@@ -194,12 +199,7 @@ func (h *heavy) recoveryEnd() func(context.Context) {
 	conn := h.connect()
 	return func(context.Context) {
 		to.await(left)
-		for listed := true; listed; time.Sleep(200 * time.Millisecond) {
-			if err := conn.QueryRow(h.b.Context(), "SELECT EXISTS (SELECT FROM recovery_items WHERE recovery_id = 'rcv_1' AND position = $1)", total).Scan(&listed); err != nil {
-				h.b.Error(err)
-				return
-			}
-		}
+		h.awaitNo(conn, fmt.Sprint("recovery_items WHERE recovery_id = 'rcv_1' AND position = ", total))
 	}
 }
 
@@ -217,12 +217,17 @@ func (h *heavy) bulkWithdrawal() func(context.Context) {
 	return func(context.Context) {
 		began := time.Now()
 		h.answers.add(h.call("POST", "/api/v1/bulk-actions", rig.APIKey, `{"action": "withdraw", "since": "2020-01-01", "accounts": ["heavy"], "reason": "A benchmark"}`))
-		for running := true; running; time.Sleep(200 * time.Millisecond) {
-			if err := conn.QueryRow(h.b.Context(), "SELECT EXISTS (SELECT FROM bulk_actions WHERE ended_at IS NULL)").Scan(&running); err != nil {
-				h.b.Error(err)
-				return
-			}
-		}
+		h.awaitNo(conn, "bulk_actions WHERE ended_at IS NULL")
 		fmt.Printf("BulkWithdrawal: took %.0f s\n", time.Since(began).Seconds())
+	}
+}
+
+// awaitNo waits until a table, which a WHERE clause may follow, has no row.
+func (h *heavy) awaitNo(conn *pgx.Conn, rows string) {
+	for left := true; left; time.Sleep(200 * time.Millisecond) {
+		if err := conn.QueryRow(h.b.Context(), "SELECT EXISTS (SELECT FROM "+rows+")").Scan(&left); err != nil {
+			h.b.Error(err)
+			return
+		}
 	}
 }

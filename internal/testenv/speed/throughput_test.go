@@ -97,6 +97,7 @@ func throughOutbox(b *testing.B, to *sink) (*server, func() float64) {
 
 // BenchmarkThroughput runs the relay and the loads in turns, so that a slow minute on the machine affects them equally.
 func BenchmarkThroughput(b *testing.B) {
+	prepareLog(b)
 	to, wanted := newSink(b, 0, false), regexp.MustCompile(*loadNames)
 	picked := slices.DeleteFunc(slices.Clone(loads), func(l load) bool { return !wanted.MatchString(l.name) })
 	var relay []float64
