@@ -50,16 +50,6 @@ func (q *Queries) CancelBlockingWaits(ctx context.Context, arg CancelBlockingWai
 	return items, nil
 }
 
-const forgetActivity = `-- name: ForgetActivity :exec
-SELECT pg_stat_clear_snapshot()
-`
-
-// A transaction otherwise keeps its first reading of pg_stat_activity.
-func (q *Queries) ForgetActivity(ctx context.Context) error {
-	_, err := q.db.Exec(ctx, forgetActivity)
-	return err
-}
-
 const getAdvisoryLockHolder = `-- name: GetAdvisoryLockHolder :one
 SELECT coalesce(l.pid, 0)::int AS pid, coalesce(s.application_name, '')::text AS application,
        coalesce(host(s.client_addr), 'unknown')::text AS address,

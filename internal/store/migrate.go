@@ -26,7 +26,7 @@ func (db *DB) Migrate(ctx context.Context, log *slog.Logger) (int, error) {
 }
 
 func (db *DB) migrate(ctx context.Context, log *slog.Logger, files fs.FS) (int, error) {
-	config, y := db.Pool.Config().ConnConfig, &yielder{application: "waybill migration " + rand.Text(), log: log}
+	config, y := db.Pool.Config().ConnConfig, &yielder{db: db, application: "waybill migration " + rand.Text(), log: log}
 	config.RuntimeParams["application_name"] = y.application
 	handle := stdlib.OpenDB(*config)
 	defer handle.Close()
@@ -37,7 +37,7 @@ func (db *DB) migrate(ctx context.Context, log *slog.Logger, files fs.FS) (int, 
 	var applied int
 	// goose creates its version table before it takes a lock of its own, so
 	// the lock is held around the whole run.
-	err = db.withMigrationLock(ctx, log, y.watch, func(ctx context.Context) error {
+	err = db.withMigrationLock(ctx, log, func(ctx context.Context) error {
 		connecting, cancel := context.WithTimeout(ctx, secondConnectionWait)
 		defer cancel()
 		if err := handle.PingContext(connecting); err != nil {

@@ -21,7 +21,7 @@ const (
 )
 
 // withMigrationLock runs work while it holds the advisory lock that released versions
-// take through goose. If the lock is lost, work's context ends. Meanwhile it calls watch again and again.
+// take through goose. If the lock is lost, work's context ends.
 //
 // The lock belongs to a transaction on a connection of its own. A pooler keeps a
 // transaction on one server connection, and the lock ends with it, so none is left behind.
@@ -29,7 +29,7 @@ const (
 // CREATE INDEX CONCURRENTLY waits for every older snapshot, so that transaction must
 // hold none. Hence READ COMMITTED; the simple protocol, because the extended one keeps
 // the last statement's snapshot; and polling, because a blocked statement has one too.
-func (db *DB) withMigrationLock(ctx context.Context, log *slog.Logger, watch func(context.Context, *Queries) error, work func(context.Context) error) error {
+func (db *DB) withMigrationLock(ctx context.Context, log *slog.Logger, work func(context.Context) error) error {
 	config := db.Pool.Config().ConnConfig
 	config.DefaultQueryExecMode = pgx.QueryExecModeSimpleProtocol
 	conn, err := pgx.ConnectConfig(ctx, config)
@@ -42,13 +42,13 @@ func (db *DB) withMigrationLock(ctx context.Context, log *slog.Logger, watch fun
 		return fmt.Errorf("taking the migration lock: %w", err)
 	}
 
-	// watch's queries also notice a lost lock, and keep a pooler's or a firewall's idle timeout away.
+	// The pings notice a lost lock, and keep a pooler's or a firewall's idle timeout away.
 	working, lose := context.WithCancelCause(ctx)
 	pinged := make(chan struct{})
 	go func() {
 		defer close(pinged)
 		for loop.Pause(working, lockPoll) {
-			if err := watch(ctx, New(holding)); err != nil {
+			if err := conn.Ping(ctx); err != nil {
 				lose(fmt.Errorf("the migration lock was lost, so run it again: %w", err))
 			}
 		}

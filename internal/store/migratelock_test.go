@@ -237,3 +237,24 @@ func TestMigrationThatWaitsForALongReaderGivesWayAndTriesAgain(t *testing.T) {
 	s.must(<-migrated)
 	s.exec("SELECT FROM things")
 }
+
+// A concurrent index build waits for the whole of each transaction in which it sees a snapshot, however brief.
+func TestTransactionThatHoldsTheLockRunsNoQuery(t *testing.T) {
+	t.Parallel()
+	s := newLockScene(t)
+	migrated := make(chan error, 1)
+	go func() {
+		_, err := store.MigrateFrom(open(t, s.url), t.Context(), slog.New(slog.DiscardHandler), indexBuild)
+		migrated <- err
+	}()
+	var latest string
+	testenv.Eventually(t, "the lock's connection to be kept alive", func() bool {
+		return s.admin.Pool.QueryRow(t.Context(), `SELECT query FROM pg_stat_activity
+			WHERE pid IN (SELECT pid FROM `+advisoryLocks+`) AND query_start > xact_start + interval '600 ms'`).Scan(&latest) == nil
+	})
+	if latest != "-- ping" {
+		t.Errorf("it ran %q", latest)
+	}
+	s.must(s.gate.Rollback(t.Context()))
+	s.must(<-migrated)
+}
