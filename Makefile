@@ -50,11 +50,11 @@ image-test: image
 	@.ci/install-services
 	go test ./cmd/waybill -count=1 -run TestImage -image $(CURDIR)/bin/waybill-image.tar
 
-# Measures the binary against a relay that stores nothing. BENCH picks some of the benchmarks.
+# Measures the binary against a relay that stores nothing. BENCH picks some of the benchmarks, and BENCH_FLAGS has their flags.
 BENCH := .
 bench: build
 	@.ci/install-services
-	go test ./internal/testenv/speed -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 1h -profile $(CURDIR)/bin/cpu.prof
+	go test ./internal/testenv/speed -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h $(BENCH_FLAGS)
 
 # Runs each fuzz target for a minute.
 fuzz:

@@ -184,6 +184,7 @@ var openForm = map[string]func(s stage) site.Form{
 	},
 	"/staff/broadcasts/:id/cancel": func(s stage) site.Form {
 		s.API.Do("POST", "/api/v1/broadcasts", `{"type": "a", "payload": 1}`).Want(202)
+		s.Exec("DELETE FROM broadcast_accounts WHERE account_id <> $1", s.scope.Account()) // each stage adds an account
 		return s.admin.Get("/staff/publishing").Form("[data-broadcast] form")
 	},
 	"/staff/holds": func(s stage) site.Form { return s.holdForm() },
