@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime"
 	"runtime/debug"
 	"strings"
 	"syscall"
@@ -35,6 +36,7 @@ type commands struct {
 }
 
 func main() {
+	defer runtime.KeepAlive(ballast())
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 
@@ -48,6 +50,16 @@ func main() {
 		fmt.Fprintln(os.Stderr, "waybill:", strings.Join(strings.Fields(err.Error()), " "))
 		os.Exit(1)
 	}
+}
+
+// ballast makes the heap look 12 MiB larger. Go collects whenever the heap has doubled, which for a few MiB is
+// dozens of times a second under load. Unlike a higher GOGC, this adds nothing to a large heap. It is never touched,
+// so it is not resident. It comes in pieces, because Go clears the whole of one that overlaps memory it has used.
+func ballast() (pieces [48][]byte) {
+	for i := range pieces {
+		pieces[i] = make([]byte, 256<<10)
+	}
+	return pieces
 }
 
 // newLog writes JSON to standard error, unless the settings ask for text.

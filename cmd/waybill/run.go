@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"runtime"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -29,10 +28,6 @@ func (p *process) run(signalled context.Context, roles ...func(context.Context) 
 		return err
 	}
 	defer stopMetrics()
-	// A heap ballast. Go collects whenever the heap has doubled, which for a heap of
-	// a few MiB is dozens of times a second under load. This block is never touched,
-	// so it is not resident, and unlike a higher GOGC it adds nothing to a large heap.
-	defer runtime.KeepAlive(make([]byte, 12<<20))
 
 	ctx, stop := context.WithCancel(context.WithoutCancel(signalled))
 	defer stop()
