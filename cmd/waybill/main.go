@@ -36,7 +36,7 @@ type commands struct {
 }
 
 func main() {
-	defer runtime.KeepAlive(ballast())
+	kept := ballast()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 
@@ -50,6 +50,7 @@ func main() {
 		fmt.Fprintln(os.Stderr, "waybill:", strings.Join(strings.Fields(err.Error()), " "))
 		os.Exit(1)
 	}
+	runtime.KeepAlive(kept)
 }
 
 // ballast makes the heap look 12 MiB larger. Go collects whenever the heap has doubled, which for a few MiB is
