@@ -64,6 +64,25 @@ func TestFilterIsPreviewedOnRecentEventsAndTheEventPageSaysWhatItDid(t *testing.
 	wantText(t, try("payload.amount = 10").Want(422), ".field-error", "==")
 }
 
+func TestPreviewsLeaveOutEventsOfOtherChannels(t *testing.T) {
+	s := newScene(t)
+	for _, name := range []string{"red", "blue"} {
+		s.API.Do("POST", "/api/v1/accounts/acme/events", `{"type": "in.`+name+`", "payload": {}, "channels": ["`+name+`"]}`).Want(202)
+	}
+	for what, got := range map[string]site.Response{
+		"a filter in the form":    s.owner.Post("/a/acme/endpoints?try=1", url.Values{"filter": {"true"}, "channels": {" RED "}}),
+		"a transform in the form": s.owner.Post("/a/acme/endpoints?try=body", url.Values{"transform": {"type"}, "channels": {" RED "}}),
+		"a filter in the API":     s.API.Do("POST", "/api/v1/accounts/acme/filter-trials", `{"filter": "true", "channels": [" RED "]}`),
+		"a transform in the API":  s.API.Do("POST", "/api/v1/accounts/acme/transform-trials", `{"transform": "type", "channels": [" RED "]}`),
+	} {
+		if !strings.Contains(got.Want(200).Body, "in.red") || strings.Contains(got.Body, "in.blue") {
+			t.Errorf("%s: %v", what, got)
+		}
+	}
+	none := s.owner.Post("/a/acme/endpoints?try=1", url.Values{"filter": {"true"}, "channels": {"green"}})
+	wantText(t, none.Want(200), "#filtering", "one of these channels, so there was nothing to try")
+}
+
 func TestPagesShowWhatBlocksAnOrderedQueueAndSkipIt(t *testing.T) {
 	s := newScene(t)
 	s.receiver.Script(rig.Status(500), rig.Status(200))

@@ -85,13 +85,14 @@ func (p *portal) updateEndpoint(req request) error {
 // is saved, it is shown again as it was typed.
 func (p *portal) submitEndpointForm(req request, save func(endpoint.Fields) error) (err error) {
 	form, fields := readEndpointForm(req)
+	subscription := history.Subscription{EventTypes: form.EventTypes, Channels: form.Channels}
 	if req.QueryParam("try") == "body" {
 		req.changedNothing()
 		example := history.Event{ID: views.ExampleEventID, Type: publish.TestType, CreatedAt: req.Now, Payload: []byte(publish.TestPayload), Test: true}
-		form.BodyPreviews, err = history.PreviewTransform(req.ctx, p.DB, req.Scope, form.Transform, form.Format, form.EventTypes, example)
+		form.BodyPreviews, err = history.PreviewTransform(req.ctx, p.DB, req.Scope, form.Transform, form.Format, subscription, example)
 	} else if req.QueryParam("try") != "" {
 		req.changedNothing()
-		form.Previews, err = history.PreviewFilter(req.ctx, p.DB, req.Scope, form.Filter, form.EventTypes)
+		form.Previews, err = history.PreviewFilter(req.ctx, p.DB, req.Scope, form.Filter, subscription)
 		form.Previewed = err == nil
 	} else if err = save(fields); err == nil {
 		return nil

@@ -14,6 +14,7 @@ import (
 type TrialRequest struct {
 	Filter     string   `json:"filter"`
 	EventTypes []string `json:"event_types,omitempty" doc:"Only events of these types are tried"`
+	Channels   []string `json:"channels,omitempty" doc:"Only events that have one of these channels are tried"`
 }
 
 // Trial is the result of running a filter on one past event.
@@ -30,7 +31,7 @@ func (a *api) filters() {
 			InAccount
 			Body TrialRequest
 		}) (*reply[List[Trial]], error) {
-			previews, err := history.PreviewFilter(ctx, a.DB, scope, in.Body.Filter, in.Body.EventTypes)
+			previews, err := history.PreviewFilter(ctx, a.DB, scope, in.Body.Filter, history.Subscription{EventTypes: in.Body.EventTypes, Channels: in.Body.Channels})
 			return list(keyset.Page[history.FilterPreview]{Items: previews}, func(t history.FilterPreview) Trial { return Trial{t.ID, t.Type, t.Matches, orNull(t.Error)} }), err
 		})
 }

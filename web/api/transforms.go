@@ -17,6 +17,7 @@ type TransformTrialRequest struct {
 	Transform  string   `json:"transform,omitempty"`
 	Format     string   `json:"format,omitempty"`
 	EventTypes []string `json:"event_types,omitempty" doc:"Only events of these types are tried"`
+	Channels   []string `json:"channels,omitempty" doc:"Only events that have one of these channels are tried"`
 }
 
 // TransformTrial is the result on one past event.
@@ -38,7 +39,7 @@ func (a *api) transforms() {
 			InAccount
 			Body TransformTrialRequest
 		}) (*reply[List[TransformTrial]], error) {
-			previews, err := history.PreviewTransform(ctx, a.DB, scope, in.Body.Transform, in.Body.Format, in.Body.EventTypes)
+			previews, err := history.PreviewTransform(ctx, a.DB, scope, in.Body.Transform, in.Body.Format, history.Subscription{EventTypes: in.Body.EventTypes, Channels: in.Body.Channels})
 			return list(keyset.Page[history.BodyPreview]{Items: previews}, func(p history.BodyPreview) TransformTrial {
 				return TransformTrial{p.ID, p.Type, orNull(string(p.Body.Bytes)), orNull(p.Body.Error)}
 			}), err

@@ -7,6 +7,7 @@ import (
 
 	"github.com/waybill-project/waybill/internal/base/fair"
 	"github.com/waybill-project/waybill/internal/base/keyset"
+	"github.com/waybill-project/waybill/internal/delivery/channel"
 	"github.com/waybill-project/waybill/internal/delivery/filter"
 	"github.com/waybill-project/waybill/internal/delivery/transform"
 	"github.com/waybill-project/waybill/internal/eventtype"
@@ -18,19 +19,22 @@ import (
 // previewBodies, out of the latest previewWindow.
 const previewEvents, previewBodies, previewWindow = 20, 3, keyset.MaxLimit
 
+// Subscription is an endpoint's event types and channels, as they were typed.
+type Subscription struct{ EventTypes, Channels []string }
+
 // FilterPreview is the result of running a filter on one past event.
 type FilterPreview struct {
 	Event
 	filter.Verdict
 }
 
-// PreviewFilter runs a filter on the latest events that match the subscriptions. It changes nothing.
-func PreviewFilter(ctx context.Context, db *store.DB, scope auth.Scope, typedFilter string, typedTypes []string) (previews []FilterPreview, err error) {
+// PreviewFilter runs a filter on the latest events of a subscription. It changes nothing.
+func PreviewFilter(ctx context.Context, db *store.DB, scope auth.Scope, typedFilter string, typed Subscription) (previews []FilterPreview, err error) {
 	expression, filterErr := filter.Check(typedFilter)
 	if err := cmp.Or(scope.Require(auth.EditEndpoints), filterErr); err != nil {
 		return nil, err
 	}
-	recent, err := latestOfTypes(ctx, db, scope, typedTypes, previewEvents)
+	recent, err := latestOf(ctx, db, scope, typed, previewEvents)
 	if err != nil {
 		return nil, err
 	}
@@ -53,12 +57,12 @@ type BodyPreview struct {
 }
 
 // PreviewTransform is PreviewFilter for a transform or a format. With no such event, it runs on the fallback.
-func PreviewTransform(ctx context.Context, db *store.DB, scope auth.Scope, typedExpression, typedFormat string, typedTypes []string, fallback ...Event) (previews []BodyPreview, err error) {
+func PreviewTransform(ctx context.Context, db *store.DB, scope auth.Scope, typedExpression, typedFormat string, typed Subscription, fallback ...Event) (previews []BodyPreview, err error) {
 	t, transformErr := transform.Check(typedExpression, typedFormat)
 	if err := cmp.Or(scope.Require(auth.EditEndpoints), transformErr); err != nil {
 		return nil, err
 	}
-	recent, err := latestOfTypes(ctx, db, scope, typedTypes, previewBodies)
+	recent, err := latestOf(ctx, db, scope, typed, previewBodies)
 	if err != nil {
 		return nil, err
 	}
@@ -75,12 +79,15 @@ func PreviewTransform(ctx context.Context, db *store.DB, scope auth.Scope, typed
 	return previews, nil
 }
 
-func latestOfTypes(ctx context.Context, db *store.DB, scope auth.Scope, typedTypes []string, most int) ([]Event, error) {
-	subscriptions, err := eventtype.Subscriptions("event_types", typedTypes)
-	if err != nil {
+func latestOf(ctx context.Context, db *store.DB, scope auth.Scope, typed Subscription, most int) ([]Event, error) {
+	types, typesErr := eventtype.Subscriptions("event_types", typed.EventTypes)
+	channels, channelsErr := channel.Clean(typed.Channels)
+	if err := cmp.Or(typesErr, channelsErr); err != nil {
 		return nil, err
 	}
 	recent, err := ListEvents(ctx, db, scope, EventFilter{}, keyset.Request{Limit: previewWindow})
-	matching := slices.DeleteFunc(recent.Items, func(e Event) bool { return !eventtype.Matches(subscriptions, e.Type) })
+	matching := slices.DeleteFunc(recent.Items, func(e Event) bool {
+		return !eventtype.Matches(types, e.Type) || !channel.Matches(channels, e.Channels)
+	})
 	return matching[:min(len(matching), most)], err
 }
