@@ -64,6 +64,15 @@ func EmptyDatabaseURL(t testing.TB) string {
 	return shared.clone(t, emptyTemplate)
 }
 
+// EncodedDatabaseURL is EmptyDatabaseURL in another encoding, such as LATIN1.
+func EncodedDatabaseURL(t testing.TB, encoding string) string {
+	t.Helper()
+	if err := startShared(); err != nil {
+		t.Fatal(err)
+	}
+	return shared.clone(t, "template0 LOCALE 'C' ENCODING '"+encoding+"'")
+}
+
 type postgres struct {
 	managed bool // Main will call stop
 	folder  string

@@ -1,6 +1,7 @@
 package outbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -85,7 +86,9 @@ func (d *Drainer) round(ctx context.Context) (pause time.Duration, err error) {
 	rows, err := d.Outbox.table.ListWaitingRows(ctx, queries.ListWaitingRowsParams{
 		FromAccount: d.from, RowLimit: roundRows, ByteBudget: roundBytes, MaxPayloadBytes: int32(d.MaxPayloadBytes), MaxFieldBytes: maxFieldBytes,
 	})
-	if err != nil {
+	if isEncodingError(err) {
+		return 0, d.refuseUnreadable(ctx, err)
+	} else if err != nil {
 		return 0, fmt.Errorf("reading rows: %w", withCure(err))
 	}
 	if len(rows) == 0 {
@@ -168,13 +171,26 @@ func (d *Drainer) publish(ctx context.Context, rows []queries.ListWaitingRowsRow
 	if err := d.Outbox.table.DeleteRows(ctx, stored); err != nil {
 		return fmt.Errorf("deleting published rows: %w", withCure(err))
 	}
-	if len(refused.IDs) > 0 {
-		if err := d.Outbox.table.RefuseRows(ctx, refused); err != nil {
-			return fmt.Errorf("marking refused rows: %w", withCure(err))
-		}
-		d.Log.Warn("rows of the outbox were refused, and stay there with the cause in their error column", "count", len(refused.IDs))
+	return cmp.Or(d.mark(ctx, refused), failure)
+}
+
+// mark writes each cause into its row.
+func (d *Drainer) mark(ctx context.Context, refused queries.RefuseRowsParams) error {
+	if len(refused.IDs) == 0 {
+		return nil
 	}
-	return failure
+	err := d.Outbox.table.RefuseRows(ctx, refused)
+	if isEncodingError(err) {
+		for i, cause := range refused.Errors {
+			refused.Errors[i] = inASCII(cause)
+		}
+		err = d.Outbox.table.RefuseRows(ctx, refused)
+	}
+	if err != nil {
+		return fmt.Errorf("marking refused rows: %w", withCure(err))
+	}
+	d.Log.Warn("rows of the outbox were refused, and stay there with the cause in their error column", "count", len(refused.IDs))
+	return nil
 }
 
 func (d *Drainer) checkSize(row queries.ListWaitingRowsRow) error {

@@ -34,7 +34,11 @@ type scene struct {
 
 func newScene(t *testing.T) scene {
 	t.Parallel()
-	s := scene{t: t, url: testenv.EmptyDatabaseURL(t)}
+	return sceneAt(t, testenv.EmptyDatabaseURL(t))
+}
+
+func sceneAt(t *testing.T, url string) scene {
+	s := scene{t: t, url: url}
 	s.Site = site.New(t, func(settings *config.Settings) { settings.OutboxURL = s.url })
 	s.company, s.acme = testenv.Session(t, s.url, outbox.Schema, outbox.Schema), s.Account("acme")
 	return s

@@ -38,6 +38,16 @@ SELECT id::uuid, account::text, payload_bytes::int, field_bytes::int,
        (SELECT CASE WHEN count(*) = @row_limit::int THEN max(account) ELSE '' END FROM accounts)::text AS last_account
 FROM sized WHERE spent < @byte_budget::bigint ORDER BY place, position;
 
+-- name: ListNextIDs :many
+-- Has every row that ListWaitingRows would, and reads all that wait to find them.
+SELECT id FROM waybill_outbox WHERE error IS NULL AND account >= @from_account::text
+ORDER BY row_number() OVER (PARTITION BY account ORDER BY position), account LIMIT @row_limit::int;
+
+-- name: ConvertRows :exec
+-- Fails as ListWaitingRows would, if one of the rows has text that UTF-8 cannot hold.
+SELECT sum(length(convert_to(concat_ws(' ', account, type, payload, idempotency_key, callback_url, subject, webhook_id, channels, left(traceparent, 200)), 'UTF8')))
+FROM waybill_outbox WHERE id = ANY(@ids::uuid[]);
+
 -- name: DeleteRows :exec
 DELETE FROM waybill_outbox WHERE id = ANY(@ids::uuid[]);
 
@@ -54,8 +64,11 @@ FROM (SELECT count(*) AS n, min(w.created_at) AS oldest
       FROM (SELECT o.created_at FROM waybill_outbox o WHERE o.error IS NULL LIMIT @row_limit) w) waiting;
 
 -- name: ListRefusedRows :many
-SELECT id, left(account, 200)::text AS account, left(type, 300)::text AS type, created_at, left(error, 1000)::text AS error
-FROM waybill_outbox WHERE error IS NOT NULL ORDER BY position DESC LIMIT @row_limit;
+-- In a database that is not in UTF-8, ASCII alone is sure to be readable.
+SELECT id, regexp_replace(left(account, 200), unsafe.pattern, '?', 'g')::text AS account, regexp_replace(left(type, 300), unsafe.pattern, '?', 'g')::text AS type,
+       created_at, regexp_replace(left(error, 1000), unsafe.pattern, '?', 'g')::text AS error
+FROM waybill_outbox, (SELECT CASE getdatabaseencoding() WHEN 'UTF8' THEN '[[:cntrl:]]' ELSE '[^ -~]' END AS pattern) unsafe
+WHERE error IS NOT NULL ORDER BY position DESC LIMIT @row_limit;
 
 -- name: InsertRow :exec
 INSERT INTO waybill_outbox (account, type, payload) VALUES (@account, @type, @payload);

@@ -10,6 +10,17 @@ import (
 	"time"
 )
 
+const convertRows = `-- name: ConvertRows :exec
+SELECT sum(length(convert_to(concat_ws(' ', account, type, payload, idempotency_key, callback_url, subject, webhook_id, channels, left(traceparent, 200)), 'UTF8')))
+FROM waybill_outbox WHERE id = ANY($1::uuid[])
+`
+
+// Fails as ListWaitingRows would, if one of the rows has text that UTF-8 cannot hold.
+func (q *Queries) ConvertRows(ctx context.Context, ids []string) error {
+	_, err := q.db.Exec(ctx, convertRows, ids)
+	return err
+}
+
 const deleteRows = `-- name: DeleteRows :exec
 DELETE FROM waybill_outbox WHERE id = ANY($1::uuid[])
 `
@@ -77,9 +88,42 @@ func (q *Queries) InsertRow(ctx context.Context, arg InsertRowParams) error {
 	return err
 }
 
+const listNextIDs = `-- name: ListNextIDs :many
+SELECT id FROM waybill_outbox WHERE error IS NULL AND account >= $1::text
+ORDER BY row_number() OVER (PARTITION BY account ORDER BY position), account LIMIT $2::int
+`
+
+type ListNextIDsParams struct {
+	FromAccount string
+	RowLimit    int32
+}
+
+// Has every row that ListWaitingRows would, and reads all that wait to find them.
+func (q *Queries) ListNextIDs(ctx context.Context, arg ListNextIDsParams) ([]string, error) {
+	rows, err := q.db.Query(ctx, listNextIDs, arg.FromAccount, arg.RowLimit)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var id string
+		if err := rows.Scan(&id); err != nil {
+			return nil, err
+		}
+		items = append(items, id)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const listRefusedRows = `-- name: ListRefusedRows :many
-SELECT id, left(account, 200)::text AS account, left(type, 300)::text AS type, created_at, left(error, 1000)::text AS error
-FROM waybill_outbox WHERE error IS NOT NULL ORDER BY position DESC LIMIT $1
+SELECT id, regexp_replace(left(account, 200), unsafe.pattern, '?', 'g')::text AS account, regexp_replace(left(type, 300), unsafe.pattern, '?', 'g')::text AS type,
+       created_at, regexp_replace(left(error, 1000), unsafe.pattern, '?', 'g')::text AS error
+FROM waybill_outbox, (SELECT CASE getdatabaseencoding() WHEN 'UTF8' THEN '[[:cntrl:]]' ELSE '[^ -~]' END AS pattern) unsafe
+WHERE error IS NOT NULL ORDER BY position DESC LIMIT $1
 `
 
 type ListRefusedRowsRow struct {
@@ -90,6 +134,7 @@ type ListRefusedRowsRow struct {
 	Error     string
 }
 
+// In a database that is not in UTF-8, ASCII alone is sure to be readable.
 func (q *Queries) ListRefusedRows(ctx context.Context, rowLimit int32) ([]ListRefusedRowsRow, error) {
 	rows, err := q.db.Query(ctx, listRefusedRows, rowLimit)
 	if err != nil {
