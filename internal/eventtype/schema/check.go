@@ -28,6 +28,8 @@ func (s *Schema) Check(payload []byte) *Mismatch {
 	switch affordable := m.apply(s.root, value); {
 	case m.longNumber:
 		return &Mismatch{fieldAt(root, value, m.path), fmt.Sprintf("has a number too long to check; the limit is %d digits when written out", maxDigits)}
+	case m.slowPattern:
+		return &Mismatch{fieldAt(root, value, m.path), "would take too long to match against its pattern, which backtracks"}
 	case !affordable:
 		return &Mismatch{root, fmt.Sprintf("would take too long to check; the limit is %d steps", maxSteps)}
 	}

@@ -5,6 +5,7 @@ import (
 	"math/big"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 )
@@ -22,8 +23,10 @@ const (
 type meter struct {
 	steps int
 	// path leads to the value in hand, and stays there when the meter stops.
-	path       []string
-	longNumber bool
+	path                    []string
+	longNumber, slowPattern bool
+	// backtracked is the time that backtracking matches have taken, for their steps cannot be counted.
+	backtracked time.Duration
 }
 
 func (m *meter) spend(steps int) bool {
@@ -189,7 +192,14 @@ func calculations(part *jsonschema.Schema) (n int) {
 
 func (m *meter) match(expression jsonschema.Regexp, text string) bool {
 	p, ok := expression.(*pattern)
-	return !ok || m.spend(1+len(text)*p.instructions/128)
+	if !ok || p.linear != nil {
+		return !ok || m.spend(1+len(text)*p.instructions/128)
+	}
+	began := time.Now()
+	_, err := p.backtracking.MatchString(text)
+	m.backtracked += time.Since(began)
+	m.slowPattern = err != nil || m.backtracked > maxBacktracking
+	return !m.slowPattern && m.spend(1)
 }
 
 func (m *meter) items(part *jsonschema.Schema, items []any) bool {

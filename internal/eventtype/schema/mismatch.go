@@ -166,7 +166,10 @@ func problem(k jsonschema.ErrorKind) string {
 		}
 		return "must have the format " + k.Want
 	case *kind.Pattern:
-		return fmt.Sprintf("must match the pattern %.100q", k.Want)
+		if len(k.Want) > 100 {
+			return fmt.Sprintf("must match the pattern that begins %.60q", k.Want)
+		}
+		return fmt.Sprintf("must match the pattern %q", k.Want)
 	case *kind.UniqueItems:
 		return fmt.Sprintf("must not repeat an item, and items %d and %d are equal", k.Duplicates[0], k.Duplicates[1])
 	case *kind.AnyOf:

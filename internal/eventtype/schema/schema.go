@@ -56,7 +56,11 @@ func Compile(text []byte) (*Schema, error) {
 	if err := compiler.AddResource(home, document); err != nil {
 		return nil, fmt.Errorf("adding a schema to its compiler: %w", err)
 	}
-	if s.root, err = compiler.Compile(home); err != nil {
+	s.root, err = compiler.Compile(home)
+	for copies := 0; copies < maxCopies && s.forgetRepeatedID(document, err); copies++ {
+		s.root, err = compiler.Compile(home)
+	}
+	if err != nil {
 		return nil, explain(err, document)
 	}
 	if err := s.collect(compiler, s.root); err != nil {
@@ -169,9 +173,16 @@ func explain(err error, document any) error {
 	if load, ok := errors.AsType[*jsonschema.LoadURLError](err); ok {
 		return outside(load.URL)
 	}
+	if repeated, ok := errors.AsType[*jsonschema.DuplicateIDError](err); ok {
+		return refuse(`#%.200s and #%.200s have the same $id; give each its own, or put one into "$defs" and refer to it`, repeated.Ptr1, repeated.Ptr2)
+	}
 	if invalid, ok := errors.AsType[*jsonschema.SchemaValidationError](err); ok {
 		if cause, ok := errors.AsType[*jsonschema.ValidationError](invalid.Err); ok {
-			return refuse("is not a valid JSON Schema: %s", mismatchOf("schema", document, cause))
+			mismatch := mismatchOf("schema", document, cause).String()
+			if strings.HasSuffix(mismatch, ".items must be of type boolean or object, not array") {
+				mismatch += `; write a tuple with prefixItems, or add "$schema": "http://json-schema.org/draft-07/schema#"`
+			}
+			return refuse("is not a valid JSON Schema: %s", mismatch)
 		}
 	}
 	return refuse("%.300s", strings.ReplaceAll(err.Error(), home, ""))

@@ -94,6 +94,43 @@ func TestItemsMeanWhatTheyDoInEachDraft(t *testing.T) {
 	}
 }
 
+func TestPatternsMeanWhatTheyDoInJavaScript(t *testing.T) {
+	for pattern, fits := range map[string]map[string]bool{
+		`^(?!\.)(?!.*\.\.)[a-z.]+@[a-z]+$`: {"a.b@c": true, ".a@c": false, "a..b@c": false, "a": false},
+		`^(?=.{1,3}$)(a|b)+$`:              {"aba": true, "abab": false, "c": false},
+		`^(?![)|(]|\)x|(y|z))`:             {"a": true, "": true, "|": false, ")": false, "z": false},
+		`^[\u00e0-\u00ff]\u{1F600}$`:       {"é😀": true, "e😀": false},
+		`^(?!^[-+.]*$)[+-]?0*(?:\d{0,6}|(?=[\d.]{1,9}0*$)\d{0,6}\.\d{0,2}0*$)`: {"1.10": true, "-": false},
+		`^\p{Extended_Pictographic}+$`:                                         {"😀": true, "a": false},
+		`^\S+\s[\s-]\\s[^]$`:                                                   {"a\u00a0\u2003\\s\n": true, "\u00a0 -\\s.": false},
+		`^(?!b)a\ \_\é$`:                                                       {"a _é": true, "a": false},
+		`^\\u0041$`:                                                            {`\u0041`: true, `\A`: false},
+	} {
+		s := compile(t, fmt.Sprintf(`{"pattern": %q}`, pattern))
+		for text, want := range fits {
+			if got := check(s, fmt.Sprintf("%q", text)); (got == "") != want || !want && got != fmt.Sprintf("payload must match the pattern %q", pattern) {
+				t.Errorf("%s on %q: got %q, want it to fit: %v", pattern, text, got, want)
+			}
+		}
+	}
+}
+
+func TestNamedPartMayBeWrittenOutWhereverItIsUsed(t *testing.T) {
+	const tree = `{"$id": "Tree", "properties": {"leaf": {"$id": "Leaf", "type": "string"}, "kids": {"items": {"$ref": "Tree"}}}}`
+	s := compile(t, `{"properties": {"a": `+tree+`, "b/c": {"anyOf": [`+tree+`]}, "d": `+tree+`}}`)
+	for payload, want := range map[string]string{
+		`{"b/c": {"kids": [{"leaf": ""}]}}`: "",
+		`{"d": {"kids": [{"leaf": 1}]}}`:    "payload.d.kids[0].leaf must be of type string, not number",
+	} {
+		if got := check(s, payload); got != want {
+			t.Errorf("%s: got %q, want %q", payload, got, want)
+		}
+	}
+	if text := string(s.Embedded("/s")); strings.Contains(text, "$id") || strings.Count(text, `"$ref":"#/s/properties/a"`) != 3 {
+		t.Errorf("embedded as %s", text)
+	}
+}
+
 func TestSchemaFetchesNothing(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the schema made a request") }))
 	defer server.Close()
@@ -126,12 +163,14 @@ func TestUnusableSchemaIsRefusedWithItsCause(t *testing.T) {
 		return fmt.Sprintf(`"d%d": {"allOf": [{"$ref": "#/$defs/d%d"}, {"$ref": "#/$defs/d%[2]d"}]}`, i, i+1)
 	})
 	for text, want := range map[string]string{
-		`"text"`:                                                    "schema must be of type",
-		`{"properties": {"a": {"type": "int"}}}`:                    "schema.properties.a.type must be one of",
-		`{"$ref": "#/$defs/missing"}`:                               `"#/$defs/missing" not found`,
-		`{"allOf": [{"$ref": "#"}]}`:                                "refers to itself",
-		`{"$dynamicRef": "#"}`:                                      "not supported",
-		`{"pattern": "(?=a)"}`:                                      "no lookahead",
+		`"text"`:                                 "schema must be of type",
+		`{"properties": {"a": {"type": "int"}}}`: "schema.properties.a.type must be one of",
+		`{"$ref": "#/$defs/missing"}`:            `"#/$defs/missing" not found`,
+		`{"allOf": [{"$ref": "#"}]}`:             "refers to itself",
+		`{"$dynamicRef": "#"}`:                   "not supported",
+		`{"items": [{}]}`:                        "write a tuple with prefixItems",
+		`{"anyOf": [{"$id": "a"}, {"$id": "a", "type": "null"}]}`: "have the same $id",
+		`{"pattern": "(?=a"}`:                                       "is not a usable pattern",
 		`{"maximum": 1e1000000}`:                                    "over 1000 digits",
 		`{"type": "string", "type": "null"}`:                        "twice",
 		`{"$defs": {` + doubling + `, "d40": {}}}`:                  "too many subschemas",
@@ -152,13 +191,14 @@ func TestCostOfACheckIsBounded(t *testing.T) {
 		return "[" + list(12, func(bit int) string { return fmt.Sprint(1 - 2*(i>>bit&1)) }) + "]"
 	})
 	for name, c := range map[string]struct{ schema, payload, want string }{
-		"doubling at each level": {`{"allOf": [{"items": {"$ref": "#"}}, {"items": {"$ref": "#"}}]}`, strings.Repeat("[", 100) + strings.Repeat("]", 100), tooLong},
-		"a large pattern":        {`{"pattern": "[ab]{1000}c"}`, `"` + strings.Repeat("a", 1<<20) + `"`, tooLong},
-		"a long enum":            {`{"items": {"enum": [` + repeated(1000, "2") + `]}}`, "[" + repeated(1000, "1") + "]", tooLong},
-		"many values":            {`{}`, "[" + repeated(500_000, "1") + "]", "too many values"},
-		"commas in a string":     {`{"type": "string"}`, `"` + strings.Repeat(",", 1<<20) + `"`, ""},
-		"items with one hash":    {`{"uniqueItems": true}`, "[" + signs + "]", ""},
-		"an ordinary megabyte":   {invoice, `{"id": 1, "lines": [` + repeated(25_000, `{"amount": 19.99, "name": "A blue widget"}`) + `]}`, ""},
+		"doubling at each level":    {`{"allOf": [{"items": {"$ref": "#"}}, {"items": {"$ref": "#"}}]}`, strings.Repeat("[", 100) + strings.Repeat("]", 100), tooLong},
+		"a large pattern":           {`{"pattern": "[ab]{1000}c"}`, `"` + strings.Repeat("a", 1<<20) + `"`, tooLong},
+		"a pattern that backtracks": {`{"pattern": "^(?=a)(a|aa)+$"}`, `"` + strings.Repeat("a", 100) + `!"`, tooLong},
+		"a long enum":               {`{"items": {"enum": [` + repeated(1000, "2") + `]}}`, "[" + repeated(1000, "1") + "]", tooLong},
+		"many values":               {`{}`, "[" + repeated(500_000, "1") + "]", "too many values"},
+		"commas in a string":        {`{"type": "string"}`, `"` + strings.Repeat(",", 1<<20) + `"`, ""},
+		"items with one hash":       {`{"uniqueItems": true}`, "[" + signs + "]", ""},
+		"an ordinary megabyte":      {invoice, `{"id": 1, "lines": [` + repeated(25_000, `{"amount": 19.99, "name": "A blue widget"}`) + `]}`, ""},
 	} {
 		if got := check(compile(t, c.schema), c.payload); !strings.Contains(got, c.want) || c.want == "" && got != "" {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
