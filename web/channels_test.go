@@ -54,6 +54,34 @@ func TestWebhookIDIsFoundAndShownWhereverTheHeaderIs(t *testing.T) {
 	}
 }
 
+func TestWebhookIDIsFoundInASentenceAndIsTheIDInABody(t *testing.T) {
+	t.Parallel()
+	s, to := site.New(t), rig.NewReceiver(t)
+	acme := s.Account("acme")
+	s.Endpoint(acme, to.URL, endpoint.Fields{Transform: new(`{"id": id}`)})
+	owner, support := s.Member(acme, "own@example.com", auth.Owner), s.Staff("Sam", "sam@example.com", auth.Support)
+	event, err := s.NewPublisher().Publish(s.Operator, "acme", publish.Event{Type: "a", Payload: []byte("1"), WebhookID: "msg_2AbCdEf9"})
+	s.Must(err)
+	s.StartWorker()
+	const body = `{"id":"msg_2AbCdEf9"}`
+	if sent, shown := to.Wait(1)[0].Body, s.API.Get("/api/v1/accounts/acme/deliveries/"+event.Deliveries[0].ID+"/body").Body; string(sent) != body || shown != body {
+		t.Errorf("it sent %s, and shows %s", sent, shown)
+	}
+	_, err = s.NewPublisher().Publish(s.Operator, "acme", publish.Event{Type: "a", Payload: []byte("2"), WebhookID: event.ID})
+	s.Must(err)
+	for _, typed := range []string{"msg_2AbCdEf9", event.ID} {
+		listed := site.JSON[struct{ Data []struct{ ID string } }](s.API.Get("/api/v1/accounts/acme/deliveries?event_id=" + typed)).Data
+		if len(listed) != 1 || listed[0].ID != event.Deliveries[0].ID {
+			t.Errorf("%s has the deliveries %v", typed, listed)
+		}
+	}
+	for _, typed := range []string{"We+never+got+msg_2AbCdEf9.", "ERROR+failed+to+handle+msg_2AbCdEf9+at+2026-12-31"} {
+		if customer, staff := owner.Get("/a/acme/search?q="+typed).Location(), support.Get("/staff?q="+typed).Location(); !strings.HasSuffix(customer, event.ID) || !strings.HasSuffix(staff, event.ID) {
+			t.Errorf("%s led to %q, and staff to %q", typed, customer, staff)
+		}
+	}
+}
+
 func TestPagesExplainAnEventOfAnotherChannel(t *testing.T) {
 	t.Parallel()
 	s := site.New(t)

@@ -96,16 +96,16 @@ func (q *Queries) FindByID(ctx context.Context, arg FindByIDParams) ([]FindByIDR
 }
 
 const findByWebhookID = `-- name: FindByWebhookID :many
-SELECT id FROM events WHERE account_id = $1 AND webhook_id = $2::text
+SELECT id FROM events WHERE account_id = $1 AND webhook_id = ANY($2::text[])
 `
 
 type FindByWebhookIDParams struct {
-	AccountID string
-	WebhookID string
+	AccountID  string
+	WebhookIDs []string
 }
 
 func (q *Queries) FindByWebhookID(ctx context.Context, arg FindByWebhookIDParams) ([]string, error) {
-	rows, err := q.db.Query(ctx, findByWebhookID, arg.AccountID, arg.WebhookID)
+	rows, err := q.db.Query(ctx, findByWebhookID, arg.AccountID, arg.WebhookIDs)
 	if err != nil {
 		return nil, err
 	}

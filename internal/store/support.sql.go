@@ -19,14 +19,14 @@ UNION ALL SELECT r.account_id, r.endpoint_id FROM recoveries r WHERE r.id = $1
 UNION ALL SELECT m.account_id, '' FROM memberships m WHERE m.user_id = $1
 UNION ALL SELECT k.account_id, '' FROM api_keys k WHERE k.id = $1 AND k.account_id IS NOT NULL
 UNION ALL SELECT k.account_id, k.id FROM events k WHERE k.idempotency_key = $2::text
-UNION ALL SELECT w.account_id, w.id FROM events w WHERE w.webhook_id = $3::text
+UNION ALL SELECT w.account_id, w.id FROM events w WHERE w.webhook_id = ANY($3::text[])
 LIMIT 50
 `
 
 type FindAccountByIDParams struct {
-	ID        string
-	Key       string
-	WebhookID string
+	ID         string
+	Key        string
+	WebhookIDs []string
 }
 
 type FindAccountByIDRow struct {
@@ -37,7 +37,7 @@ type FindAccountByIDRow struct {
 // These look across accounts. Only the staff console and the operator's own checks call them.
 // The accounts that hold an id, an idempotency key or a webhook id, and what to focus on in each.
 func (q *Queries) FindAccountByID(ctx context.Context, arg FindAccountByIDParams) ([]FindAccountByIDRow, error) {
-	rows, err := q.db.Query(ctx, findAccountByID, arg.ID, arg.Key, arg.WebhookID)
+	rows, err := q.db.Query(ctx, findAccountByID, arg.ID, arg.Key, arg.WebhookIDs)
 	if err != nil {
 		return nil, err
 	}

@@ -187,7 +187,13 @@ func TestEndpointWithChannelsGetsOnlyEventsThatHaveOneOfThem(t *testing.T) {
 	if got := s.API.Get(acme + "/events"); !strings.Contains(got.Body, `"channels":["blue","green"]`) {
 		t.Error(got)
 	}
-	s.API.Do("POST", acme+"/events", `{"type": "a", "payload": 1, "channels": ["red,blue"]}`).Want(422)
+	if got := s.API.Get(acme + "/events?q=Green"); strings.Count(got.Body, `"channels":`) != 1 {
+		t.Error(got)
+	}
+	for _, mistyped := range []string{`"red,blue"`, `"red; blue"`, `"\"red\""`, `"re*"`} {
+		s.API.Do("POST", acme+"/events", `{"type": "a", "payload": 1, "channels": [`+mistyped+`]}`).Want(422)
+		s.API.Do("POST", acme+"/endpoints", `{"url": "`+s.receiver.URL+`", "channels": [`+mistyped+`]}`).Want(422)
+	}
 }
 
 func TestEndpointKeepsItsExternalIDAndMetadataUntilTheyAreNamed(t *testing.T) {

@@ -29,8 +29,10 @@ func Clean(typed []string) (names []string, err error) {
 		case name == "":
 			// Dropping it could leave an endpoint with no channels, which gets every event.
 			return nil, fault.Invalid("channels", "has an empty entry")
-		case strings.Contains(name, ","):
-			return nil, fault.Invalid("channels", "%q has a comma; give each channel as an entry of its own", name)
+		case strings.ContainsAny(name, ",;"):
+			return nil, fault.Invalid("channels", "%q has a comma or a semicolon; give each channel as an entry of its own", name)
+		case strings.ContainsAny(name, `*"“”`):
+			return nil, fault.Invalid("channels", "%q has a * or a quotation mark; a channel is matched by its whole name, with no wildcards", name)
 		case !has(names, name):
 			names = append(names, name)
 		}

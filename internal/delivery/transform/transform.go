@@ -71,7 +71,7 @@ func (t Transform) ContentType() string {
 	return ""
 }
 
-// Event is what a body is made from.
+// Event is what a body is made from. Its ID is that of the webhook-id header.
 type Event struct {
 	AccountID, ID, Type string
 	CreatedAt           time.Time

@@ -49,7 +49,7 @@ func (w *Worker) send(l lease) result {
 		var body transform.Body
 		if err == nil {
 			body, err = l.transform().Apply(ctx, transform.Event{
-				AccountID: owed.AccountID, ID: owed.EventID, Type: l.EventType, CreatedAt: l.EventCreatedAt, Payload: request.Message.Payload,
+				AccountID: owed.AccountID, ID: l.WebhookID, Type: l.EventType, CreatedAt: l.EventCreatedAt, Payload: request.Message.Payload,
 			})
 		}
 		switch {

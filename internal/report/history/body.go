@@ -20,7 +20,7 @@ type BodyVersion struct {
 
 // ForTransform is the event as a transform takes it.
 func (e Event) ForTransform(scope auth.Scope) transform.Event {
-	return transform.Event{AccountID: scope.Account(), ID: e.ID, Type: e.Type, CreatedAt: e.CreatedAt, Payload: e.Payload}
+	return transform.Event{AccountID: scope.Account(), ID: e.SentID(), Type: e.Type, CreatedAt: e.CreatedAt, Payload: e.Payload}
 }
 
 // BodyVersions groups attempts by their transform, in the order of first use.

@@ -50,14 +50,14 @@ func findAll(ctx context.Context, db *store.DB, scope auth.Scope, typed string) 
 		last += "~" // sorts after every character of an id
 	}
 	err = db.Read(ctx, func(q *store.Queries) (err error) {
-		if found, err = findByWebhookID(ctx, q, scope, typed); err != nil || found != nil {
-			return err
-		}
 		rows, err := q.FindByID(ctx, store.FindByIDParams{AccountID: scope.Account(), First: first, Last: last, RowLimit: mostFound})
 		for _, row := range rows {
 			if !slices.Contains(found, Found(row)) {
 				found = append(found, Found(row))
 			}
+		}
+		if err == nil && found == nil {
+			found, err = findByWebhookID(ctx, q, scope, typed)
 		}
 		return err
 	})
@@ -72,7 +72,7 @@ func findByWebhookID(ctx context.Context, q *store.Queries, scope auth.Scope, ty
 	if strings.Trim(typed, " 0123456789") == "" || !input.Storable(typed) {
 		return nil, nil
 	}
-	ids, err := q.FindByWebhookID(ctx, store.FindByWebhookIDParams{AccountID: scope.Account(), WebhookID: WebhookIDIn(typed)})
+	ids, err := q.FindByWebhookID(ctx, store.FindByWebhookIDParams{AccountID: scope.Account(), WebhookIDs: WebhookIDsIn(typed)})
 	for _, eventID := range ids {
 		found = append(found, Found{ID: eventID})
 	}

@@ -3,11 +3,15 @@ package history
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
+	"github.com/waybill-project/waybill/internal/base/input"
 	"github.com/waybill-project/waybill/internal/base/keyset"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/store"
@@ -34,6 +38,7 @@ type listing struct {
 
 // readListing checks a filter and a cursor, and runs read on one snapshot.
 func readListing(ctx context.Context, db *store.DB, scope auth.Scope, filter DeliveryFilter, request keyset.Request, read func(listing) error) error {
+	typedEventID := strings.TrimSpace(filter.EventID)
 	filter, err := filter.clean()
 	if err != nil {
 		return err
@@ -42,7 +47,16 @@ func readListing(ctx context.Context, db *store.DB, scope auth.Scope, filter Del
 	if err != nil {
 		return err
 	}
-	return db.Read(ctx, func(q *store.Queries) error { return read(listing{filter, q, scope.Account(), since, window}) })
+	return db.Read(ctx, func(q *store.Queries) error {
+		if typedEventID != "" && input.Storable(typedEventID) {
+			event, err := q.ResolveEvent(ctx, store.ResolveEventParams{AccountID: scope.Account(), Name: &typedEventID})
+			if err != nil && !errors.Is(err, pgx.ErrNoRows) {
+				return fmt.Errorf("looking up an event by its id or its webhook id: %w", err)
+			}
+			filter.EventID = cmp.Or(event.ID, filter.EventID)
+		}
+		return read(listing{filter, q, scope.Account(), since, window})
+	})
 }
 
 // ListDeliveries pages through an account's deliveries, each with its attempts.

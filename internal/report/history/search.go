@@ -97,6 +97,9 @@ func (s Search) Finds(e Event) bool {
 	if e.WebhookID != nil {
 		key += "\n" + normal(*e.WebhookID) // no reading has a line break, so none matches across it
 	}
+	for _, name := range e.Channels {
+		key += "\n" + normal(name)
+	}
 	lacks := func(t term) bool {
 		return !strings.Contains(eventType, t.inType) && (t.inID == "" || !strings.Contains(e.ID, t.inID)) &&
 			!slices.ContainsFunc(t.readings, func(r string) bool { return bytes.Contains(payload, []byte(r)) || strings.Contains(key, r) })

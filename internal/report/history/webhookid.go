@@ -5,7 +5,9 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/store"
@@ -34,12 +36,19 @@ func WebhookIDs(ctx context.Context, db *store.DB, scope auth.Scope, deliveries 
 	return ids, nil
 }
 
-var labelledWebhookID = regexp.MustCompile(`(?i)\b(?:webhook|svix)[-_ ]id["']?\s*[:=\s]\s*["']?([^\s"',;]+)`)
+var (
+	labelledWebhookID = regexp.MustCompile(`(?i)\b(?:webhook|svix)[-_ ]id["']?\s*[:=\s]\s*["']?([^\s"',;]+)`)
+	longWord          = regexp.MustCompile(`\w[\w-]{6,}\w`)
+)
 
-// WebhookIDIn returns what would be the webhook id in a text: that after its label in a header or a log line, or else the whole text.
-func WebhookIDIn(typed string) string {
+// WebhookIDsIn returns what may be a webhook id in a text: that after its label in a header or a log line, or
+// else the whole text, and each word of eight characters or more that has both letters and digits.
+func WebhookIDsIn(typed string) []string {
 	if labelled := labelledWebhookID.FindStringSubmatch(typed); labelled != nil {
-		return labelled[1]
+		return labelled[1:]
 	}
-	return strings.Trim(strings.TrimSpace(typed), "\"'`")
+	words := slices.DeleteFunc(longWord.FindAllString(typed, 200), func(word string) bool {
+		return !strings.ContainsFunc(word, unicode.IsDigit) || !strings.ContainsFunc(word, unicode.IsLetter)
+	})
+	return append(words, strings.Trim(strings.TrimSpace(typed), "\"'`"))
 }

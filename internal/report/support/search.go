@@ -100,9 +100,9 @@ func (f finder) find(ctx context.Context, text string) error {
 	return nil
 }
 
-// byID tries each id in the text, and the whole text as an idempotency key or a webhook id.
+// byID tries each id in the text, the whole text as an idempotency key, and what may be webhook ids.
 func (f finder) byID(ctx context.Context, text string) error {
-	lookups := []store.FindAccountByIDParams{{Key: text, WebhookID: history.WebhookIDIn(text)}}
+	lookups := []store.FindAccountByIDParams{{Key: text, WebhookIDs: history.WebhookIDsIn(text)}}
 	for _, pasted := range idsIn(text) {
 		lookups = append(lookups, store.FindAccountByIDParams{ID: pasted})
 	}

@@ -54,7 +54,7 @@ UNION ALL SELECT p.id, p.callback_host IS NOT NULL FROM endpoints p
 LIMIT @row_limit;
 
 -- name: FindByWebhookID :many
-SELECT id FROM events WHERE account_id = @account_id AND webhook_id = @webhook_id::text;
+SELECT id FROM events WHERE account_id = @account_id AND webhook_id = ANY(@webhook_ids::text[]);
 
 -- name: ListWebhookIDs :many
 SELECT id, webhook_id::text AS webhook_id FROM events WHERE account_id = @account_id AND id = ANY(@event_ids::text[]) AND webhook_id IS NOT NULL;

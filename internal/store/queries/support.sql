@@ -10,7 +10,7 @@ UNION ALL SELECT r.account_id, r.endpoint_id FROM recoveries r WHERE r.id = @id
 UNION ALL SELECT m.account_id, '' FROM memberships m WHERE m.user_id = @id
 UNION ALL SELECT k.account_id, '' FROM api_keys k WHERE k.id = @id AND k.account_id IS NOT NULL
 UNION ALL SELECT k.account_id, k.id FROM events k WHERE k.idempotency_key = @key::text
-UNION ALL SELECT w.account_id, w.id FROM events w WHERE w.webhook_id = @webhook_id::text
+UNION ALL SELECT w.account_id, w.id FROM events w WHERE w.webhook_id = ANY(@webhook_ids::text[])
 LIMIT 50;
 
 -- name: FindAccountsByName :many
