@@ -80,6 +80,7 @@ type Publisher struct {
 func New(config Config) *Publisher {
 	p := &Publisher{config: config}
 	p.groups = batch.New(p.commit)
+	p.groups.Bytes = payloadBytes
 	return p
 }
 

@@ -144,6 +144,13 @@ func costOf(requests []*request) (cost int) {
 	return cost
 }
 
+func payloadBytes(requests []*request) (size int) {
+	for _, r := range requests {
+		size += len(r.Payload)
+	}
+	return size
+}
+
 // Check returns an event as it would be stored, or the refusal that it would get in every account.
 func (p *Publisher) Check(event Event) (Event, error) {
 	r := &request{Event: event, account: ManyAccounts}

@@ -27,6 +27,9 @@ const (
 	// ownLanesAtOnce bounds the connections that heavy accounts hold. They take turns.
 	ownLanesAtOnce = 2
 	bytesPerRow    = 4 << 10
+	// A group with this many bytes of payload is felt by everybody who waits for the same disk.
+	bulkyBytes = 768 << 10
+	maxRest    = time.Second
 )
 
 // CostOfBytes is the cost of reading or writing a payload, apart from its row.
@@ -34,11 +37,18 @@ func CostOfBytes(n int) int { return n / bytesPerRow }
 
 // Committer forms groups and commits them, several at once.
 type Committer[T any] struct {
+	// Bytes, if it is set before the first Do, gives the size of an item's payloads. After a bulky
+	// group, an account's own lane then rests for as long as the commit took, if the shared lane is in use.
+	Bytes func(T) int
+
 	shared *lane[T]
 	turns  chan struct{}
 
 	mu       sync.Mutex
 	accounts map[string]*load[T]
+	// sharedBy is the last account to have joined the shared lane, at sharedAt.
+	sharedBy string
+	sharedAt time.Time
 }
 
 // load is one account's work in a Committer.
@@ -80,14 +90,28 @@ func (c *Committer[T]) enter(account string, cost int) *lane[T] {
 	}
 	if l.cost += cost; l.cost >= Heavy {
 		if l.heavyAt = time.Now(); l.own == nil {
-			l.own = &lane[T]{commit: c.shared.commit, turns: c.turns}
+			l.own = &lane[T]{commit: c.shared.commit, turns: c.turns, rests: func(group []member[T]) bool { return c.mustRest(account, group) }}
 			time.AfterFunc(cooldown, func() { c.cool(account) })
 		}
 	}
 	if l.own != nil {
 		return l.own
 	}
+	c.sharedBy, c.sharedAt = account, time.Now()
 	return c.shared
+}
+
+func (c *Committer[T]) mustRest(account string, group []member[T]) bool {
+	if c.Bytes == nil {
+		return false
+	}
+	size := 0
+	for _, m := range group {
+		size += c.Bytes(m.item)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return size >= bulkyBytes && c.sharedBy != account && time.Since(c.sharedAt) < cooldown
 }
 
 func (c *Committer[T]) leave(account string, cost int) {

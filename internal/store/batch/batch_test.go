@@ -185,3 +185,32 @@ func TestHeavyAccountsTakeTurnsAndNeverHoldUpALightOne(t *testing.T) {
 		}
 	})
 }
+
+func TestBulkyAccountTakesHalfOfTheTimeOnlyWhileAnotherIsCommitting(t *testing.T) {
+	for name, c := range map[string]struct {
+		before string
+		size   int
+		want   time.Duration
+	}{
+		"bulky, beside another":   {"other", bulkyBytes, 50 * time.Millisecond},
+		"bulky, alone":            {"acme", bulkyBytes, 30 * time.Millisecond},
+		"smaller, beside another": {"other", bulkyBytes - 1, 30 * time.Millisecond},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			committer := New(func(context.Context, []int) error {
+				time.Sleep(10 * time.Millisecond)
+				return nil
+			})
+			committer.Bytes = func(size int) int { return size }
+			err := committer.Do(1, c.before, 1)
+			began := time.Now()
+			for range 3 {
+				err = errors.Join(err, committer.Do(c.size, "acme", MaxCost))
+			}
+			if took := time.Since(began); took != c.want || err != nil {
+				t.Errorf("%s: three commits took %s on the simulated clock, want %s (%v)", name, took, c.want, err)
+			}
+			time.Sleep(3 * cooldown)
+		})
+	}
+}

@@ -24,6 +24,8 @@ type lane[T any] struct {
 	commit func(context.Context, []T) error
 	// turns, unless nil, limits how many lanes commit at once.
 	turns chan struct{}
+	// rests, unless nil, reports whether the lane pauses after a group.
+	rests func([]member[T]) bool
 
 	mu      sync.Mutex
 	waiting []member[T]
@@ -58,9 +60,11 @@ func (l *lane[T]) drain() {
 	for group := l.take(); len(group) > 0; group = l.take() {
 		began := time.Now()
 		err := l.try(group)
-		filled := l.expect(len(group))
+		filled, rests := l.expect(len(group)), l.rests != nil && l.rests(group)
 		l.answer(group, err)
-		if filled != nil && err == nil {
+		if rests {
+			time.Sleep(min(time.Since(began), maxRest))
+		} else if filled != nil && err == nil {
 			select {
 			case <-filled:
 			case <-time.After(min(2*time.Since(began), maxLinger)):
