@@ -78,6 +78,10 @@ bench-pages:
 	go test ./web -run '^$$' -bench Pages -benchtime 40x
 	go test ./web -run '^$$' -bench RecoveryMemory -benchtime 1x
 
+bin/typecheck: $(TOOLS)/go.sum $(TOOLS)/typecheck/main.go
+	go build -C $(TOOLS) -o ../../$@ ./typecheck
+	@touch $@
+
 # The tools have a module of their own, to keep them out of Waybill's dependencies.
 bin/sqlc: PACKAGE := github.com/sqlc-dev/sqlc/cmd/sqlc
 bin/templ: PACKAGE := github.com/a-h/templ/cmd/templ

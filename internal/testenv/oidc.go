@@ -7,7 +7,6 @@ import (
 	"net/url"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -54,9 +53,8 @@ func NewOAuth2Server(t testing.TB) *OAuth2Server {
 // startProvider runs a script that imports oidc-provider, and returns the URL that it prints.
 func startProvider(t testing.TB, script string, args ...string) (url string, cmd *exec.Cmd) {
 	t.Helper()
-	_, here, _, _ := runtime.Caller(0)
 	cmd = exec.CommandContext(t.Context(), findProgram(t, "node"), append([]string{"--input-type=module", "-e", script}, args...)...)
-	cmd.Dir, cmd.Stderr = filepath.Join(here, "../../../bin"), t.Output()
+	cmd.Dir, cmd.Stderr = filepath.Join(Root(t), "bin"), t.Output()
 	stdout, err := cmd.StdoutPipe()
 	must(t, err)
 	must(t, cmd.Start())

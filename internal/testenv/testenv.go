@@ -6,6 +6,9 @@ package testenv
 import (
 	"fmt"
 	"os"
+	"os/exec"
+	"strings"
+	"sync"
 	"testing"
 	"time"
 )
@@ -28,6 +31,16 @@ func Run(m *testing.M) int {
 		code = max(code, 1)
 	}
 	return code
+}
+
+var findRoot = sync.OnceValues(exec.Command("go", "list", "-m", "-f", "{{.Dir}}").Output)
+
+// Root returns the checkout's top folder.
+func Root(t testing.TB) string {
+	t.Helper()
+	printed, err := findRoot()
+	must(t, err)
+	return strings.TrimSpace(string(printed))
 }
 
 // Eventually waits until cond holds, and fails the test if that takes over 30

@@ -3,19 +3,14 @@ package browser
 import (
 	"os"
 	"path/filepath"
-	"runtime"
-	"sync"
-)
 
-var axeSource = sync.OnceValues(func() ([]byte, error) {
-	_, here, _, _ := runtime.Caller(0)
-	return os.ReadFile(filepath.Join(here, "../../../../bin/node_modules/axe-core/axe.min.js"))
-})
+	"github.com/waybill-project/waybill/internal/testenv"
+)
 
 // Violations runs axe-core on the page, for WCAG 2.2 AA and its best practices.
 func (p *Page) Violations() []string {
 	p.t.Helper()
-	source, err := axeSource()
+	source, err := os.ReadFile(filepath.Join(testenv.Root(p.t), "bin/node_modules/axe-core/axe.min.js"))
 	if err != nil {
 		p.t.Fatalf("axe-core is missing (%v); run `make test`, which installs it", err)
 	}

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/waybill-project/waybill/internal/testenv"
 )
 
 // All lists the releases that today's code must upgrade from, oldest first.
@@ -27,7 +29,7 @@ func (r Release) String() string { return string(r[:7]) }
 // into bin/releases, where later test runs find it.
 func (r Release) Binary(t testing.TB) string {
 	t.Helper()
-	folder := filepath.Join(moduleRoot(t), "bin", "releases", r.String())
+	folder := filepath.Join(testenv.Root(t), "bin", "releases", r.String())
 	binary := filepath.Join(folder, "waybill")
 	if strings.Contains(os.Getenv("GOFLAGS"), "-race") { // a benchmark must not find this slow build
 		binary += "-race"
@@ -61,7 +63,7 @@ func (r Release) Migrations(t testing.TB) fs.FS {
 // extract copies a path of the release's tree into a temporary folder.
 func (r Release) extract(t testing.TB, path string) (folder string) {
 	t.Helper()
-	root, folder := moduleRoot(t), t.TempDir()
+	root, folder := testenv.Root(t), t.TempDir()
 	if said, err := exec.CommandContext(t.Context(), "git", "-C", root, "cat-file", "-e", string(r)+"^{commit}").CombinedOutput(); err != nil {
 		t.Fatalf("release %s is not in this checkout's git history, and the upgrade tests build it from there; "+
 			"use a full clone, or run `git fetch --unshallow` in a shallow one (%v: %s)", r, err, bytes.TrimSpace(said))
@@ -70,11 +72,6 @@ func (r Release) extract(t testing.TB, path string) (folder string) {
 	run(t, root, "git", "archive", "--output", archive, string(r), path)
 	run(t, folder, "tar", "-xf", archive)
 	return folder
-}
-
-func moduleRoot(t testing.TB) string {
-	t.Helper()
-	return filepath.Dir(strings.TrimSpace(run(t, ".", "go", "env", "GOMOD")))
 }
 
 func run(t testing.TB, folder, program string, args ...string) (stdout string) {

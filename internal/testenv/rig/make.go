@@ -19,12 +19,11 @@ func (r *Rig) Account(id string) auth.Scope {
 	return scope
 }
 
-// User adds a person with Password to an account, and returns the scope of their login.
+// User is AddUser, and returns the scope of their login.
 func (r *Rig) User(in auth.Scope, email string, role auth.Role) auth.Scope {
 	r.t.Helper()
 	ctx := r.t.Context()
-	_, err := account.AddUser(ctx, r.DB, r.Operator, in.Account(), account.NewUser{Email: email, Name: email, Role: string(role), Password: Password})
-	r.Must(err)
+	r.AddUser(in, email, role)
 	token, err := auth.LogIn(ctx, r.DB, "", email, Password)
 	r.Must(err)
 	person, err := auth.Resume(ctx, r.DB, token)

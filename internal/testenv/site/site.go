@@ -15,7 +15,6 @@ import (
 
 	"github.com/waybill-project/waybill/internal/base/config"
 	"github.com/waybill-project/waybill/internal/delivery/outbox"
-	"github.com/waybill-project/waybill/internal/identity/account"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
 	"github.com/waybill-project/waybill/web" //nolint:depguard // this fixture serves web, and only tests import it
@@ -64,13 +63,10 @@ func New(t testing.TB, changes ...func(*config.Settings)) *Site {
 // Visitor returns a client with no key and no login.
 func (s *Site) Visitor() *Client { return NewClient(s.t, s.URL) }
 
-// Member adds a person with rig.Password to an account, and returns a client
-// that has logged in as them.
+// Member is AddUser, and returns a client that has logged in as them.
 func (s *Site) Member(in auth.Scope, email string, role auth.Role) *Client {
 	s.t.Helper()
-	_, err := account.AddUser(s.t.Context(), s.DB, s.Operator, in.Account(),
-		account.NewUser{Email: email, Name: email, Role: string(role), Password: rig.Password})
-	s.Must(err)
+	s.AddUser(in, email, role)
 	c := s.Visitor()
 	c.Post("/login", url.Values{"email": {email}, "password": {rig.Password}}).Want(http.StatusSeeOther)
 	return c

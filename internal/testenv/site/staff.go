@@ -6,15 +6,8 @@ import (
 	"strings"
 
 	"github.com/waybill-project/waybill/internal/identity/auth"
-	"github.com/waybill-project/waybill/internal/identity/staff"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
 )
-
-// AddStaff gives somebody a staff login with rig.Password.
-func (s *Site) AddStaff(name, email string, role auth.StaffRole) {
-	s.t.Helper()
-	s.Must(staff.Add(s.t.Context(), s.DB, auth.CommandLine(), staff.NewMember{Email: email, Name: name, Role: string(role), Password: rig.Password}))
-}
 
 // Staff is AddStaff, and returns a client that has logged in as them.
 func (s *Site) Staff(name, email string, role auth.StaffRole) *Client {
