@@ -74,14 +74,11 @@ func (r Release) extract(t testing.TB, path string) (folder string) {
 	return folder
 }
 
-func run(t testing.TB, folder, program string, args ...string) (stdout string) {
+func run(t testing.TB, folder, program string, args ...string) {
 	t.Helper()
-	var stderr strings.Builder
 	cmd := exec.CommandContext(t.Context(), program, args...)
-	cmd.Dir, cmd.Stderr = folder, &stderr
-	printed, err := cmd.Output()
-	if err != nil {
-		t.Fatalf("%s: %v\n%s", cmd, err, &stderr)
+	cmd.Dir = folder
+	if said, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("%s: %v\n%s", cmd, err, said)
 	}
-	return string(printed)
 }
