@@ -71,8 +71,9 @@ func TestBroadcastReachesEachAccountThatSubscribesOnce(t *testing.T) {
 	}
 	s.API.Do("DELETE", base+"/accounts/leaving", "").Want(204)
 	s.Must(s.runBroadcasts())
-	s.StartWorker()
+	stop := s.StartWorker()
 	site.WantSigned(t, s.receiver.Wait(1)[0], secret, `{"z":1.10,  "note":"MARKER"}`)
+	stop()
 	if got := s.broadcast("Idempotency-Key", "k"); got != (broadcastJSON{answers[0].ID, "finished", 3, 3, 1}) {
 		t.Errorf("the repeat got %+v", got)
 	}
