@@ -78,15 +78,13 @@ bench-pages:
 	go test ./web -run '^$$' -bench Pages -benchtime 40x
 	go test ./web -run '^$$' -bench RecoveryMemory -benchtime 1x
 
-bin/typecheck: $(TOOLS)/go.sum $(TOOLS)/typecheck/main.go
-	go build -C $(TOOLS) -o ../../$@ ./typecheck
-	@touch $@
-
 # The tools have a module of their own, to keep them out of Waybill's dependencies.
 bin/sqlc: PACKAGE := github.com/sqlc-dev/sqlc/cmd/sqlc
 bin/templ: PACKAGE := github.com/a-h/templ/cmd/templ
 bin/golangci-lint: PACKAGE := github.com/golangci/golangci-lint/v2/cmd/golangci-lint
 bin/goreman: PACKAGE := github.com/mattn/goreman
-bin/sqlc bin/templ bin/golangci-lint bin/goreman: $(TOOLS)/go.sum
+bin/typecheck: PACKAGE := ./typecheck
+bin/typecheck: $(TOOLS)/typecheck/main.go
+bin/sqlc bin/templ bin/golangci-lint bin/goreman bin/typecheck: $(TOOLS)/go.sum
 	go build -C $(TOOLS) -o ../../$@ $(PACKAGE)
 	@touch $@

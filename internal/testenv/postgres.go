@@ -58,10 +58,7 @@ func DatabaseURL(t testing.TB) string {
 // EmptyDatabaseURL returns a database that has no schema and is this test's own.
 func EmptyDatabaseURL(t testing.TB) string {
 	t.Helper()
-	if err := startShared(); err != nil {
-		t.Fatal(err)
-	}
-	return shared.clone(t, emptyTemplate)
+	return EncodedDatabaseURL(t, "UTF8")
 }
 
 // EncodedDatabaseURL is EmptyDatabaseURL in another encoding, such as LATIN1.
@@ -70,7 +67,7 @@ func EncodedDatabaseURL(t testing.TB, encoding string) string {
 	if err := startShared(); err != nil {
 		t.Fatal(err)
 	}
-	return shared.clone(t, "template0 LOCALE 'C' ENCODING '"+encoding+"'")
+	return shared.clone(t, emptyTemplate+" LOCALE 'C' ENCODING '"+encoding+"'")
 }
 
 type postgres struct {

@@ -25,7 +25,7 @@ func (s *Schema) forgetRepeatedID(document any, err error) (forgotten bool) {
 		first, later = later, first
 	}
 	// Without its $id, a reference such as "#/$defs/a" or "#" would lead somewhere else.
-	if text := s.textAt(later); !bytes.Equal(withoutSpaces(s.textAt(first)), withoutSpaces(text)) || bytes.Contains(withoutSpaces(text), []byte(`"$ref":"#`)) {
+	if text := s.compactAt(later); !bytes.Equal(s.compactAt(first), text) || bytes.Contains(text, []byte(`"$ref":"#`)) {
 		return false
 	}
 	for _, key := range strings.Split(later, "/")[1:] {
@@ -43,12 +43,9 @@ func (s *Schema) forgetRepeatedID(document any, err error) (forgotten bool) {
 	return forgotten
 }
 
-func (s *Schema) textAt(pointer string) []byte {
-	return s.text[s.outline[pointer].start:s.outline[pointer].end]
-}
-
-func withoutSpaces(text []byte) []byte {
+func (s *Schema) compactAt(pointer string) []byte {
+	at := s.outline[pointer]
 	var compact bytes.Buffer
-	_ = json.Compact(&compact, text) // the text is valid
+	_ = json.Compact(&compact, s.text[at.start:at.end]) // the text is valid
 	return compact.Bytes()
 }

@@ -192,8 +192,11 @@ func calculations(part *jsonschema.Schema) (n int) {
 
 func (m *meter) match(expression jsonschema.Regexp, text string) bool {
 	p, ok := expression.(*pattern)
-	if !ok || p.linear != nil {
-		return !ok || m.spend(1+len(text)*p.instructions/128)
+	if !ok {
+		return true
+	}
+	if p.linear != nil {
+		return m.spend(1 + len(text)*p.instructions/128)
 	}
 	began := time.Now()
 	_, err := p.backtracking.MatchString(text)

@@ -10,11 +10,11 @@ import (
 // Violations runs axe-core on the page, for WCAG 2.2 AA and its best practices.
 func (p *Page) Violations() []string {
 	p.t.Helper()
-	source, err := os.ReadFile(filepath.Join(testenv.Root(p.t), "bin/node_modules/axe-core/axe.min.js"))
-	if err != nil {
-		p.t.Fatalf("axe-core is missing (%v); run `make test`, which installs it", err)
-	}
 	if !Eval[bool](p, `"axe" in window`) {
+		source, err := os.ReadFile(filepath.Join(testenv.Root(p.t), "bin/node_modules/axe-core/axe.min.js"))
+		if err != nil {
+			p.t.Fatalf("axe-core is missing (%v); run `make test`, which installs it", err)
+		}
 		Eval[bool](p, "(() => {"+string(source)+"\n; return true})()")
 	}
 	return Eval[[]string](p, `axe.run({preload: false, resultTypes: ["violations"], rules: {"target-size": {enabled: true}}}).then(
