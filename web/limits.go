@@ -26,54 +26,50 @@ var (
 	invitations       = throttle.Rule{Name: "invitations", Limit: 100, Per: 24 * time.Hour}
 )
 
-// take counts one try, and refuses it past the rule's limit.
-func (p *portal) take(c echo.Context, rule throttle.Rule, key string) error {
-	wait := p.limiter.Take(c.Request().Context(), rule, key)
-	if wait == 0 {
-		return nil
+// take counts one try against each limit in turn, and stops at the first that refuses it.
+func (p *portal) take(c echo.Context, limits ...throttle.Limit) error {
+	for _, l := range limits {
+		wait := p.limiter.Take(c.Request().Context(), l.Rule, l.Key)
+		if wait == 0 {
+			continue
+		}
+		wait = wait.Truncate(time.Second) + time.Second
+		c.Response().Header().Set("Retry-After", strconv.Itoa(int(wait.Seconds())))
+		return fault.TooMany("there have been too many tries; the limit is %d in %s. Try again in %s", l.Rule.Limit, timetext.Span(l.Rule.Per), timetext.Span(wait))
 	}
-	wait = wait.Truncate(time.Second) + time.Second
-	c.Response().Header().Set("Retry-After", strconv.Itoa(int(wait.Seconds())))
-	return fault.TooMany("there have been too many tries; the limit is %d in %s. Try again in %s", rule.Limit, timetext.Span(rule.Per), timetext.Span(wait))
+	return nil
 }
 
-func (p *portal) address(c echo.Context) string {
-	return throttle.ClientAddress(c.Request(), p.Settings.TrustedProxies).String()
-}
-
-type limit struct {
-	rule throttle.Rule
-	key  string
+func (p *portal) client(c echo.Context) throttle.Client {
+	return throttle.ClientOf(c.Request(), p.Settings.TrustedProxies)
 }
 
 // tryPassword runs something that checks a user's password, within the limits.
 func (p *portal) tryPassword(c echo.Context, user string, try func() error) error {
-	ctx, address := c.Request().Context(), p.address(c)
-	limits := []limit{{loginsByAddress, address}, {loginsByUser, user}}
-	if p.limiter.Used(ctx, recentResets, address+" "+user) {
+	client := p.client(c)
+	limits := append(client.Limits(loginsByAddress), loginsByUser.For(user))
+	if here := client.Key() + " " + user; p.limiter.Used(c.Request().Context(), recentResets, here) {
 		// They have proved the mailbox from here, so they get a count that nobody else can use up.
-		limits = []limit{{loginsByUser, address + " " + user}}
+		limits = []throttle.Limit{loginsByUser.For(here)}
 	}
 	return p.tryWithin(c, limits, try)
 }
 
 // tryCode runs something that checks the code of a second factor, within the limits.
 func (p *portal) tryCode(c echo.Context, login string, try func() error) error {
-	return p.tryWithin(c, []limit{{codesByLogin, login}, {codesByLoginDaily, login}}, try)
+	return p.tryWithin(c, []throttle.Limit{codesByLogin.For(login), codesByLoginDaily.For(login)}, try)
 }
 
 // tryWithin does not count a try that succeeds.
-func (p *portal) tryWithin(c echo.Context, limits []limit, try func() error) error {
-	for _, l := range limits {
-		if err := p.take(c, l.rule, l.key); err != nil {
-			return err
-		}
+func (p *portal) tryWithin(c echo.Context, limits []throttle.Limit, try func() error) error {
+	if err := p.take(c, limits...); err != nil {
+		return err
 	}
 	if err := try(); err != nil {
 		return err
 	}
 	for _, l := range limits {
-		p.limiter.Refund(c.Request().Context(), l.rule, l.key)
+		p.limiter.Refund(c.Request().Context(), l.Rule, l.Key)
 	}
 	return nil
 }
@@ -81,7 +77,7 @@ func (p *portal) tryWithin(c echo.Context, limits []limit, try func() error) err
 // forgiveTries lets a user who has reset their password log in with it, whatever was tried before.
 // The address's own count stands, or a reset would buy more guesses at other people's passwords.
 func (p *portal) forgiveTries(c echo.Context, user string) {
-	ctx, here := c.Request().Context(), p.address(c)+" "+user
+	ctx, here := c.Request().Context(), p.client(c).Key()+" "+user
 	p.limiter.Forget(ctx, loginsByUser, user)
 	p.limiter.Forget(ctx, loginsByUser, here)
 	p.limiter.Forget(ctx, recentResets, here)

@@ -111,10 +111,8 @@ func (p *portal) offerReset(c echo.Context, typedEmail string) error {
 	if err != nil {
 		return err
 	}
-	if err := p.take(c, resetsByAddress, p.address(c)); err != nil {
-		return err
-	}
-	if err := p.take(c, resetsByUser, email); err != nil {
+	limits := append(p.client(c).Limits(resetsByAddress), resetsByUser.For(email))
+	if err := p.take(c, limits...); err != nil {
 		return err
 	}
 	return p.links.OfferReset(c.Request().Context(), email)

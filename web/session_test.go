@@ -109,26 +109,49 @@ func TestLoginsAreLimitedByUserAndByAddressWhileRedisIsDown(t *testing.T) {
 	s.tryLogin("third@example.com", "mistyped", from(2)...).Want(401)
 }
 
-func TestResetsAreLimitedByUserAndByAnAddressThatOnlyATrustedProxyMayState(t *testing.T) {
+func TestResetsAreLimitedByUserAndByAddress(t *testing.T) {
 	t.Parallel()
-	for _, trusted := range []bool{true, false} {
-		t.Run(fmt.Sprint("trusted is ", trusted), func(t *testing.T) {
-			var changes []func(*config.Settings)
-			elsewhere := 429
-			if trusted {
-				changes, elsewhere = append(changes, behindProxy), 200
-			}
-			s := newMailScene(t, changes...)
+	for name, c := range map[string]struct {
+		change    func(*config.Settings)
+		elsewhere int
+	}{
+		"the proxy is trusted": {behindProxy, 200},
+		"no proxy is trusted":  {func(*config.Settings) {}, 200},
+		"another is trusted":   {func(s *config.Settings) { s.TrustedProxies = config.Networks{netip.MustParsePrefix("10.0.0.0/8")} }, 429},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newMailScene(t, c.change)
 			for _, email := range []string{"owner@example.com", "other@example.com"} {
 				for _, status := range []int{200, 200, 200, 429, 429} {
 					s.forgot(email, from(1)...).Want(status)
 				}
 			}
 			wantText(t, s.forgot("third@example.com", from(1)...).Want(429), "main", "limit is 10")
-			s.forgot("third@example.com", from(2)...).Want(elsewhere)
+			s.forgot("third@example.com", from(2)...).Want(c.elsewhere)
 			s.box.Wait(3)
 		})
 	}
+}
+
+func TestOneVisitorBehindAnUnnamedProxyLocksOutNobodyElseAndTheProxyHasACeiling(t *testing.T) {
+	s := newScene(t)
+	s.AddUser(s.scope, "ann@example.com", auth.Member)
+	guesser := s.Visitor()
+	guess := func(host, times int) (last site.Response) {
+		for range times {
+			last = guesser.Post("/login", url.Values{"email": {"ann@example.com"}, "password": {"a guess"}}, from(host)...)
+		}
+		return last
+	}
+	wantText(t, guess(1, 60).Want(429), "main", "limit is 30 in")
+	for host := 2; host <= 9; host++ {
+		guess(host, 30)
+	}
+	guess(10, 29)
+	s.tryLogin(ownerEmail, rig.Password, from(1)...).Want(429)
+	s.tryLogin(ownerEmail, rig.Password, from(200)...).Want(303)
+	guess(10, 1)
+	wantText(t, s.tryLogin(ownerEmail, rig.Password, from(201)...).Want(429), "main", "limit is 300 in")
 }
 
 func TestPortalLinkWorksOnceAndHoldsOneAccountAndRole(t *testing.T) {

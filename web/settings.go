@@ -71,7 +71,7 @@ func (p *portal) invite(req request) error {
 	if err := req.Scope.Require(auth.ManageMembers); err != nil {
 		return err
 	}
-	if err := p.take(req, invitations, req.Scope.Account()); err != nil {
+	if err := p.take(req, invitations.For(req.Scope.Account())); err != nil {
 		return p.settingsPage(req, views.Settings{}, err)
 	}
 	link, err := p.links.Invite(req.ctx, req.Scope, req.FormValue("email"), req.FormValue("role"))

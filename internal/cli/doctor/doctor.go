@@ -70,6 +70,7 @@ func (r *Report) Settings(s config.Settings) {
 	r.Check("the settings can be read", cmp.Or(mailErr, brandErr))
 	r.noteIf(s.SMTPURL == "", "no mail is sent, so there are no alerts to customers and no password resets; set WAYBILL_SMTP_URL and WAYBILL_MAIL_FROM")
 	r.noteIf(!strings.HasPrefix(s.BaseURL, "https://"), "links and cookies are for plain HTTP; set WAYBILL_BASE_URL to the portal's https:// address")
+	r.noteIf(len(s.TrustedProxies) == 0, "no proxy is trusted, so visitors behind one share a ceiling on wrong passwords; if there is one, set WAYBILL_TRUSTED_PROXIES to its network")
 	r.noteIf(s.EgressProxy != "" && len(s.SourceIPs) == 0, "the portal cannot tell customers which addresses to allow; set WAYBILL_SOURCE_IPS to the egress proxy's")
 	r.noteIf(s.OtherSecretKey != "", "a change of key is under way; finish it with `waybill admin rotate-key`, then remove WAYBILL_OTHER_SECRET_KEY")
 }

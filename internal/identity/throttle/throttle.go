@@ -44,6 +44,15 @@ type Rule struct {
 	Per   time.Duration
 }
 
+// Limit is a rule, and whose tries it counts.
+type Limit struct {
+	Rule Rule
+	Key  string
+}
+
+// For applies the rule to a key.
+func (r Rule) For(key string) Limit { return Limit{r, key} }
+
 // counter is the Redis key for a key. It is hashed, because it may be an e-mail
 // address, and of any length.
 func (r Rule) counter(key string) string {

@@ -154,6 +154,7 @@ func TestOnlyTrustedProxiesMayNameTheClient(t *testing.T) {
 	trusted := []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8"), netip.MustParsePrefix("fe80::/10")}
 	for _, c := range []struct{ peer, forwarded, want string }{
 		{"192.0.2.1:5", "198.51.100.1", "192.0.2.1/32"},
+		{"192.168.0.1:5", "198.51.100.1", "192.168.0.1/32"},
 		{"10.0.0.1:5", "", "10.0.0.1/32"},
 		{"10.0.0.1:5", "198.51.100.1, 192.0.2.1, 10.0.0.2", "192.0.2.1/32"},
 		{"10.0.0.1:5", "198.51.100.1\n192.0.2.1:4711", "192.0.2.1/32"},
@@ -165,7 +166,23 @@ func TestOnlyTrustedProxiesMayNameTheClient(t *testing.T) {
 		{"@", "192.0.2.1", "invalid Prefix"},
 	} {
 		r := &http.Request{RemoteAddr: c.peer, Header: http.Header{"X-Forwarded-For": strings.Split(c.forwarded, "\n")}}
-		if got := ClientAddress(r, trusted).String(); got != c.want {
+		if got := ClientOf(r, trusted).Key(); got != c.want {
+			t.Errorf("%s for %q: got %s, want %s", c.peer, c.forwarded, got, c.want)
+		}
+	}
+}
+
+func TestWithNoTrustedProxyOnlyAPrivatePeersLastHopDividesItsCount(t *testing.T) {
+	for _, c := range []struct{ peer, forwarded, want string }{
+		{"192.0.2.1:5", "198.51.100.1", "192.0.2.1/32"},
+		{"10.0.0.1:5", "", "10.0.0.1/32"},
+		{"10.0.0.1:5", "192.0.2.1, unknown", "10.0.0.1/32"},
+		{"10.0.0.1:5", "198.51.100.1, 192.0.2.1", "192.0.2.1/32 through 10.0.0.1/32"},
+		{"100.64.0.9:5", "192.0.2.1:80", "192.0.2.1/32 through 100.64.0.9/32"},
+		{"[::1]:5", "2001:db8:1:2:3::4", "2001:db8:1:2::/64 through ::/64"},
+	} {
+		r := &http.Request{RemoteAddr: c.peer, Header: http.Header{"X-Forwarded-For": {c.forwarded}}}
+		if got := ClientOf(r, nil).Key(); got != c.want {
 			t.Errorf("%s for %q: got %s, want %s", c.peer, c.forwarded, got, c.want)
 		}
 	}
