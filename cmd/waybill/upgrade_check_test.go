@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -66,10 +67,15 @@ func (s snapshot) wantSame(t *testing.T, c *site.Client) {
 	}
 }
 
+// A finding's sentences are for people. They may be reworded, and some say how long ago a thing was.
+var rewordedFinding = regexp.MustCompile(`^\S*\.(finding|findings\[\d+\])\.message was `)
+
 func wantSameValues(t *testing.T, request, released, today string) {
 	t.Helper()
 	for _, change := range release.ChangedValues(json.RawMessage(released), json.RawMessage(today)) {
-		t.Errorf("%s: %s", request, change)
+		if !rewordedFinding.MatchString(change) {
+			t.Errorf("%s: %s", request, change)
+		}
 	}
 }
 
@@ -119,8 +125,10 @@ func (a *filledAccount) wantLoginsAndKeysToWork() {
 
 func (a *filledAccount) wantQueuedSendsDelivered(db *store.DB) {
 	t := a.t
-	// The retries are an hour away, so that the release could not send them.
-	if _, err := db.Pool.Exec(t.Context(), "UPDATE owed_sends SET due_at = now() WHERE account_id = $1 AND number > 1", a.id); err != nil {
+	// The retries, and the end of a Retry-After, are an hour away, so that the release could not send them.
+	const bringForward = `WITH freed AS (UPDATE endpoints SET held_until = NULL WHERE account_id = $1)
+		UPDATE owed_sends SET due_at = now() WHERE account_id = $1 AND number > 1`
+	if _, err := db.Pool.Exec(t.Context(), bringForward, a.id); err != nil {
 		t.Fatal(err)
 	}
 	a.do("PATCH", a.paused.path, `{"status": "active"}`, 200)

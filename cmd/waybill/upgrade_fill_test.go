@@ -190,16 +190,17 @@ func (a *filledAccount) addIdempotentRequests() {
 		a.idempotent = append(a.idempotent, idempotentRequest{a.path + path, key, body, first})
 		return first
 	}
-	// No event has this type, so the health in the first answers stays true.
-	unused := `"url": "` + rig.NewReceiver(a.t).URL + `/?a=1&b=2", "event_types": ["unused"]`
-	send("/endpoints", "few settings", `{`+unused+`}`, 201)
-	send("/endpoints", "every setting", `{`+unused+`, "capture_response_bytes": 64, `+everySetting+`}`, 201)
-	send("/endpoints", "null settings", `{`+unused+`, "description": null, "headers": null, "rate_limit_per_second": null, "legacy_signature": null}`, 201)
 	a.awaitReceipt(send("/events", "plain", `{"type": "healthy.paid", "payload": `+exactPayload+`}`, 202), "delivered")
 
 	a.callback = rig.NewReceiver(a.t, rig.Status(500), rig.Status(200))
 	a.awaitReceipt(send("/events", "with a callback", `{"type": "`+a.id+`.callback", "payload": 9, "callback_url": "`+a.callback.URL+`/?token=of-the-callback"}`, 202), "retrying")
 	a.callbackSecret = site.JSON[endpointJSON](a.get("/callback-secret")).Secret
+
+	// No event has this type, and none follows, so the health in the first answers stays true.
+	unused := `"url": "` + rig.NewReceiver(a.t).URL + `/?a=1&b=2", "event_types": ["unused"]`
+	send("/endpoints", "few settings", `{`+unused+`}`, 201)
+	send("/endpoints", "every setting", `{`+unused+`, "capture_response_bytes": 64, `+everySetting+`}`, 201)
+	send("/endpoints", "null settings", `{`+unused+`, "description": null, "headers": null, "rate_limit_per_second": null, "legacy_signature": null}`, 201)
 
 	a.importFile = fmt.Sprintf(`{"id": "1", "account": %[1]q, %[2]s}
 		{"id": "2", "account": %[1]q, %[2]s, "status": "paused", %[3]s}

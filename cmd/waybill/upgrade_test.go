@@ -13,26 +13,29 @@ import (
 	"github.com/waybill-project/waybill/internal/testenv/site"
 )
 
-// forEachRelease runs a test with the binary of each release. It builds them
+// forEachRelease runs a test for each release. It builds their binaries
 // before it goes parallel, so that the compiler slows no test that has a deadline.
-func forEachRelease(t *testing.T, test func(t *testing.T, releasedBinary string)) {
+func forEachRelease(t *testing.T, test func(t *testing.T, r release.Release)) {
 	for _, r := range release.All {
 		r.Binary(t)
 	}
 	t.Parallel()
 	for _, r := range release.All {
-		t.Run(r.String(), func(t *testing.T) { test(t, r.Binary(t)) })
+		t.Run(r.String(), func(t *testing.T) {
+			t.Parallel()
+			test(t, r)
+		})
 	}
 }
 
 func TestAPIKeepsEveryReleasedOperationParameterAndField(t *testing.T) {
-	forEachRelease(t, func(t *testing.T, releasedBinary string) {
+	forEachRelease(t, func(t *testing.T, r release.Release) {
 		documentOf := func(path string) release.Document {
 			v := version{t, path, external(testenv.EmptyDatabaseURL(t), testenv.RedisURL(t))}
 			v.command("", "migrate")
 			return site.JSON[release.Document](v.startWeb().operator.Get("/api/v1/openapi.json").Want(200))
 		}
-		released := documentOf(releasedBinary)
+		released := documentOf(r.Binary(t))
 		if len(released.Paths) == 0 {
 			t.Fatal("the released document has no paths")
 		}
@@ -42,12 +45,12 @@ func TestAPIKeepsEveryReleasedOperationParameterAndField(t *testing.T) {
 	})
 }
 
-// The steps are those of a rolling upgrade, with events published throughout.
+// The steps are those of a rolling upgrade, with events published from before the migration on.
 func TestUpgradeFromAReleaseKeepsItsDataAndNeedsNoDowntime(t *testing.T) {
-	forEachRelease(t, func(t *testing.T, releasedBinary string) {
+	forEachRelease(t, func(t *testing.T, r release.Release) {
 		database := testenv.EmptyDatabaseURL(t)
 		settings := external(database, testenv.RedisURL(t))
-		released, today := version{t, releasedBinary, settings}, version{t, binary, settings}
+		released, today := version{t, r.Binary(t), settings}, version{t, binary, settings}
 		db, err := store.Open(t.Context(), database, 1)
 		if err != nil {
 			t.Fatal(err)
@@ -57,8 +60,12 @@ func TestUpgradeFromAReleaseKeepsItsDataAndNeedsNoDowntime(t *testing.T) {
 		t.Log("the release fills a database")
 		released.command("", "migrate")
 		oldWeb, oldWorker := released.startWeb(), released.startWorker()
-		load := startTraffic(t, oldWeb)
 		before := fillAccount(oldWeb, "before")
+		var later *laterFeatures
+		if r != release.First {
+			later = fillLaterFeatures(oldWeb)
+		}
+		load := startTraffic(t, oldWeb)
 		lists := takeSnapshot(oldWeb.operator, "/api/v1/accounts", "/api/v1/retry-policies", "/api/v1/event-types")
 
 		t.Log("today's migrations run under the release's traffic")
@@ -98,6 +105,9 @@ func TestUpgradeFromAReleaseKeepsItsDataAndNeedsNoDowntime(t *testing.T) {
 			account.wantLoginsAndKeysToWork()
 			account.wantQueuedSendsDelivered(db)
 			account.wantFeedToResume()
+		}
+		if later != nil {
+			later.wantAllToOpen(newWeb)
 		}
 	})
 }

@@ -14,9 +14,13 @@ import (
 	"github.com/waybill-project/waybill/internal/testenv"
 )
 
+// First had no holds, erasure, transforms, second factors or outbox.
+const First Release = "0b10b56ddb570727d39d37b1df1806ba82b04b4d"
+
 // All lists the releases that today's code must upgrade from, oldest first.
 var All = []Release{
-	"0b10b56ddb570727d39d37b1df1806ba82b04b4d",
+	First,
+	"294953abdd6025cde2ce482734829f837027edee",
 }
 
 // Release is the full hash of a released commit.
