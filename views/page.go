@@ -25,6 +25,8 @@ type Page struct {
 	OtherLogin string
 	// Scope is the zero value on a page outside any account.
 	Scope auth.Scope
+	// Home is where the logo leads: the account that the request is about, the console, or else "/".
+	Home string
 	// Notice confirms the action that led here.
 	Notice string
 	// UnknownTypes are the doubtful subscriptions of an endpoint that has just been saved.
@@ -36,6 +38,8 @@ type Page struct {
 	Holds hold.Notices
 	// Embedded is true inside a frame in the operator's own app.
 	Embedded bool
+	// CanMail is false if no mail server is set up.
+	CanMail bool
 	// OffersSignOn and StaffPasswords are the ways in that staff have.
 	OffersSignOn, StaffPasswords bool
 }

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -35,7 +36,7 @@ func (p *portal) public(handle echo.HandlerFunc) echo.HandlerFunc {
 // who is asking; if it fails, the handler is not run.
 func (p *portal) withRequest(authorize func(*request) error, handle func(request) error) echo.HandlerFunc {
 	return p.bySession(func(c echo.Context) (err error) {
-		req := request{Context: c, ctx: c.Request().Context(), Page: p.barePage()}
+		req := request{Context: c, ctx: c.Request().Context(), Page: p.barePage(c)}
 		// Saved for renderError, so that an error page has the account's navigation if it is known.
 		defer func() { c.Set(pageKey, req.Page) }()
 		if req.Now, err = p.DB.Now(req.ctx); err != nil {
@@ -44,7 +45,11 @@ func (p *portal) withRequest(authorize func(*request) error, handle func(request
 		if err := authorize(&req); err != nil {
 			return p.turnAway(c, err)
 		}
+		admit.From(c.Response()).Guard(c.Request(), recheck(c, authorize, req.rights()))
 		if err := admitPage(c, req.caller()); err != nil {
+			if ended, ok := errors.AsType[accessEnded](err); ok {
+				return p.turnAway(c, ended.error)
+			}
 			return err
 		}
 		req.ctx = c.Request().Context()
@@ -64,6 +69,26 @@ func (p *portal) withRequest(authorize func(*request) error, handle func(request
 	})
 }
 
+// accessEnded is the refusal of a request that had been authorized.
+type accessEnded struct{ error }
+
+// recheck returns a function that authorizes a request afresh, and wants the rights that it began with.
+func recheck(c echo.Context, authorize func(*request) error, rights string) func() error {
+	return func() error {
+		again := request{Context: c, ctx: c.Request().Context()}
+		if err := authorize(&again); err != nil {
+			return accessEnded{err}
+		}
+		if again.rights() != rights {
+			return accessEnded{fault.Forbidden("your role has just been changed; load the page again")}
+		}
+		return nil
+	}
+}
+
+// rights tells apart callers who may see different things.
+func (req request) rights() string { return fmt.Sprint(req.Scope.Role(), req.Staff.Is(auth.Admin)) }
+
 // turnAway answers a request that was not authorized.
 func (p *portal) turnAway(c echo.Context, refusal error) error {
 	if shown, err := p.showAgainWithoutAccess(c); shown || err != nil {
@@ -78,13 +103,22 @@ func (p *portal) turnAway(c echo.Context, refusal error) error {
 	return refusal
 }
 
-// personal lets through any customer who is logged in.
+// personal lets through any customer who is logged in. A portal link's session
+// does not stand in for that of the account which the request names.
 func (p *portal) personal(handle func(request) error) echo.HandlerFunc {
 	return p.withRequest(func(req *request) (err error) {
 		if req.Person, err = p.person(req); fault.Is(err, fault.KindUnauthenticated) {
-			return toLogin(req, "/login", "/")
+			return toLogin(req, "/login", homeOf(req))
 		}
-		return err
+		if err != nil || !req.Person.ByLink() {
+			return err
+		}
+		own := req.Person.Accounts[0].Account()
+		if cmp.Or(namedAccount(req), own) != own {
+			return toLogin(req, "/login", homeOf(req))
+		}
+		req.Home = views.Link(own)
+		return nil
 	}, handle)
 }
 
@@ -131,11 +165,14 @@ func (p *portal) scoped(handle func(request) error) echo.HandlerFunc {
 			} else if err != nil && embedToken(req) == "" {
 				req.OtherLogin = "/login?next=" + url.QueryEscape(returnPath(req, views.Link(account)))
 			}
+			if err != nil && !req.Person.ByLink() {
+				req.Home = customerDoor.home
+			}
 			return err
 		case !fault.Is(err, fault.KindUnauthenticated):
 			return err
 		case staff.Impersonation != nil:
-			req.Staff = staff
+			req.Staff, req.Home = staff, staffDoor.home
 			return fault.NotFound("account", account)
 		case staffErr == nil:
 			return toLogin(req, views.CaseLink(account, ""), views.Link(account))

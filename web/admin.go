@@ -22,7 +22,11 @@ func (p *portal) teamPage(req request, refusal error) error {
 	if err != nil {
 		return err
 	}
-	return render(req, status, views.TeamPage(req.Page, views.Team{Form: form, Typed: req.Request().PostForm, Members: members}))
+	keys, err := apikey.OfOperator(p.DB, req.Staff).All(req.ctx)
+	if err != nil {
+		return err
+	}
+	return render(req, status, views.TeamPage(req.Page, views.Team{Form: form, Typed: req.Request().PostForm, Members: members, Keys: keys}))
 }
 
 func (p *portal) teamChanged(req request, n notice, err error) error {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/waybill-project/waybill/internal/base/id"
 	"github.com/waybill-project/waybill/internal/delivery/sendqueue"
+	"github.com/waybill-project/waybill/internal/identity/account"
 	"github.com/waybill-project/waybill/internal/identity/staff"
 	"github.com/waybill-project/waybill/internal/report/incident"
 	"github.com/waybill-project/waybill/internal/report/support"
@@ -44,18 +45,21 @@ func (p *portal) casePage(req request, refusal error) error {
 	if c.Case, err = support.Gather(req.ctx, p.endpoints, req.Staff, scope, c.Focus); err != nil {
 		return err
 	}
+	if c.Recipients, err = account.AlertRecipients(req.ctx, p.DB, scope); err != nil {
+		return err
+	}
 	c.Typed = req.Request().PostForm
 	req.Sources.AddToAll(c.Findings)
 	return render(req, status, views.CasePage(req.Page, c))
 }
 
 func (p *portal) impersonate(req request) error {
-	account, next := req.Param("account"), req.FormValue("next")
-	if err := staff.Impersonate(req.ctx, p.DB, req.Staff, account, req.FormValue("reason"), req.FormValue("mode")); err != nil {
+	accountID, next := req.Param("account"), req.FormValue("next")
+	if err := staff.Impersonate(req.ctx, p.DB, req.Staff, accountID, req.FormValue("reason"), req.FormValue("mode")); err != nil {
 		return p.casePage(req, err)
 	}
-	if views.AccountOf(next) != account {
-		next = views.Link(account)
+	if views.AccountOf(next) != accountID {
+		next = views.Link(accountID)
 	}
 	return req.Redirect(http.StatusSeeOther, next)
 }

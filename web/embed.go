@@ -65,7 +65,7 @@ func (p *portal) renderFrame(c echo.Context, state views.FrameState) error {
 	if origins != "" {
 		c.Response().Header().Set("Content-Security-Policy", policyStart+origins)
 	}
-	return render(c, http.StatusOK, views.FramePage(p.barePage(), views.Frame{State: state, Origins: origins, OperatorURL: cmp.Or(p.Settings.LoginURL, p.brand.AppURL)}))
+	return render(c, http.StatusOK, views.FramePage(p.barePage(c), views.Frame{State: state, Origins: origins, OperatorURL: cmp.Or(p.Settings.LoginURL, p.brand.AppURL)}))
 }
 
 type embedSession struct {

@@ -103,7 +103,7 @@ func TestLinksToDifferentAccountsLiveTogetherEachWithItsRole(t *testing.T) {
 	browser.Get("/a/acme/endpoints/new").Want(403)
 	earlier.Get("/a/acme").Want(303)
 
-	wantText(t, browser.Get("/a/test/settings").Form(`[action$=everywhere]`).Submit().Land(), "h1", "Log in")
+	wantText(t, browser.Get("/a/test/settings").Form(`[action*=everywhere]`).Submit().Land(), "h1", "Log in")
 	if n := s.Count("audit_log WHERE action = 'logged out everywhere' AND account_id = 'test'"); n != 1 {
 		t.Errorf("%d entries say that they logged out of the page's own account", n)
 	}

@@ -46,7 +46,7 @@ func (p *portal) renderError(err error, c echo.Context) {
 	default:
 		page, known := c.Get(pageKey).(views.Page)
 		if !known {
-			page = p.barePage()
+			page = p.barePage(c)
 		}
 		page.Embedded = embedToken(c) != ""
 		// A body that stalled has cancelled the context, and its sender may still be listening.

@@ -172,14 +172,13 @@ func TestResetWorksOnceEndsEverySessionAndDoesNotSayWhoExists(t *testing.T) {
 	}
 }
 
-func TestLastOwnerStays(t *testing.T) {
+func TestLastOwnerCannotLeave(t *testing.T) {
 	s := newScene(t)
 	page := s.owner.Get("/a/acme/settings")
 	owner := site.JSON[struct{ Data []struct{ ID string } }](s.API.Get("/api/v1/accounts/acme/users")).Data[0].ID
 	path := "/a/acme/settings/members/" + owner
 	wantText(t, s.owner.Post(path+"/remove", nil).Want(409), "main", "last owner")
 	s.owner.Post(path+"/role", url.Values{"role": {"member"}}).Want(409)
-	s.API.Do("DELETE", "/api/v1/accounts/acme/users/"+owner, "").Want(409)
 
 	s.API.Do("POST", "/api/v1/accounts/acme/users", `{"email": "ann@example.com", "name": "Ann", "role": "owner"}`).Want(201)
 	rowForm(page, "owner@example.com", "remove").Submit().Want(303)

@@ -21,9 +21,9 @@ var (
 	// recentResets only marks a user and the address that they reset their password from.
 	recentResets = throttle.Rule{Name: "recent reset", Limit: 1, Per: loginsByUser.Per}
 	// A guess at a code has three chances in a million, so guesses are limited over a day too.
-	codesByLogin      = throttle.Rule{Name: "code by login", Limit: 10, Per: 10 * time.Minute}
-	codesByLoginDaily = throttle.Rule{Name: "code by login daily", Limit: 30, Per: 24 * time.Hour}
-	invitations       = throttle.Rule{Name: "invitations", Limit: 100, Per: 24 * time.Hour}
+	codesByFactor      = throttle.Rule{Name: "code by factor", Limit: 10, Per: 10 * time.Minute}
+	codesByFactorDaily = throttle.Rule{Name: "code by factor daily", Limit: 30, Per: 24 * time.Hour}
+	invitations        = throttle.Rule{Name: "invitations", Limit: 100, Per: 24 * time.Hour}
 )
 
 // take counts one try against each limit in turn, and stops at the first that refuses it.
@@ -55,9 +55,22 @@ func (p *portal) tryPassword(c echo.Context, user string, try func() error) erro
 	return p.tryWithin(c, limits, try)
 }
 
-// tryCode runs something that checks the code of a second factor, within the limits.
-func (p *portal) tryCode(c echo.Context, login string, try func() error) error {
-	return p.tryWithin(c, []throttle.Limit{codesByLogin.For(login), codesByLoginDaily.For(login)}, try)
+// tryCode runs something that checks the code of a login's second factor, within the limits.
+func (p *portal) tryCode(c echo.Context, loginID string, try func() error) error {
+	factors, err := p.factors.IDOf(c.Request().Context(), loginID)
+	if err != nil {
+		return err
+	}
+	return p.tryWithin(c, codeLimits("login", factors), try)
+}
+
+// codeLimits counts a reset's guesses apart from a login's, so that the mailbox alone cannot lock a login out.
+func codeLimits(purpose string, factorIDs []string) (limits []throttle.Limit) {
+	for _, id := range factorIDs {
+		key := purpose + " " + id
+		limits = append(limits, codesByFactor.For(key), codesByFactorDaily.For(key))
+	}
+	return limits
 }
 
 // tryWithin does not count a try that succeeds.

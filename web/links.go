@@ -24,9 +24,7 @@ func (p *portal) showLink(c echo.Context, purpose loginlink.Purpose, refusal err
 	l := views.SingleUse{Form: form, Purpose: purpose, Token: c.FormValue("token"), Name: c.FormValue("name"), Visitor: visitor}
 	var err error
 	if l.Link, err = p.links.Peek(ctx, purpose, l.Token); fault.Is(err, fault.KindNotFound) {
-		return render(c, http.StatusNotFound, views.SpentLinkPage(p.barePage(), views.SpentLink{
-			Purpose: purpose, Visitor: visitor, OperatorURL: cmp.Or(p.Settings.LoginURL, p.brand.AppURL),
-		}))
+		return p.showSpentLink(c, purpose)
 	} else if err != nil {
 		return err
 	}
@@ -43,7 +41,20 @@ func (p *portal) showLink(c echo.Context, purpose loginlink.Purpose, refusal err
 			return err
 		}
 	}
-	return render(c, status, views.SingleUsePage(p.barePage(), l))
+	page := p.barePage(c)
+	if l.AccountID != "" {
+		page.Home = views.Link(l.AccountID)
+	}
+	return render(c, status, views.SingleUsePage(page, l))
+}
+
+func (p *portal) showSpentLink(c echo.Context, purpose loginlink.Purpose) error {
+	open, err := p.openAccounts(c)
+	if err != nil {
+		return err
+	}
+	spent := views.SpentLink{Purpose: purpose, Open: open, OperatorURL: cmp.Or(p.Settings.LoginURL, p.brand.AppURL)}
+	return render(c, http.StatusNotFound, views.SpentLinkPage(p.barePage(c), spent))
 }
 
 func (p *portal) showPortalLink(c echo.Context) error {
@@ -90,20 +101,21 @@ func (p *portal) reset(c echo.Context) error {
 		session, err = p.links.ResetPassword(ctx, token, c.Request().PostFormValue("password"), code)
 		return err
 	}
-	if code == "" {
-		err = resetPassword()
-	} else {
-		err = p.tryCode(c, "reset "+link.Email, resetPassword)
+	var factors []string
+	if code != "" {
+		if factors, err = p.factors.IDsOfAddress(ctx, link.Email); err != nil {
+			return err
+		}
 	}
-	if err != nil {
+	if err := p.tryWithin(c, codeLimits("reset", factors), resetPassword); err != nil {
 		return p.showLink(c, loginlink.Reset, err)
 	}
 	p.forgiveTries(c, sessionCookie+" "+link.Email)
-	return p.enter(c, sessionCookie, session, "/")
+	return p.enter(c, sessionCookie, session, customerDoor.afterCode(code, customerDoor.home))
 }
 
 func (p *portal) showForgot(c echo.Context) error {
-	return render(c, http.StatusOK, views.ForgotPage(p.barePage(), views.Forgot{CanMail: p.links.Mailer != nil}))
+	return render(c, http.StatusOK, views.ForgotPage(p.barePage(c), views.Forgot{}))
 }
 
 func (p *portal) offerReset(c echo.Context, typedEmail string) error {
@@ -119,12 +131,12 @@ func (p *portal) offerReset(c echo.Context, typedEmail string) error {
 }
 
 func (p *portal) forgot(c echo.Context) error {
-	f := views.Forgot{CanMail: p.links.Mailer != nil, Email: c.FormValue("email")}
+	f := views.Forgot{Email: c.FormValue("email")}
 	err := p.offerReset(c, f.Email)
 	form, status, ok := optionalFormFault(err)
 	if !ok {
 		return err
 	}
 	f.Form, f.Sent = form, err == nil
-	return render(c, status, views.ForgotPage(p.barePage(), f))
+	return render(c, status, views.ForgotPage(p.barePage(c), f))
 }

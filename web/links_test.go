@@ -71,7 +71,7 @@ func TestSpentLinkOffersTheWayOn(t *testing.T) {
 	s := newScene(t, func(s *config.Settings) { s.LoginURL = app })
 	link, ann := s.portalLink("acme", "ann@example.com"), s.Visitor()
 	ann.Use(link).Want(303)
-	wantText(t, ann.Get(link).Want(404), `main .primary[href="/"]`, "Continue as ann@example.com")
+	wantText(t, ann.Get(link).Want(404), `main .primary[href="/a/acme"]`, "Continue as ann@example.com in acme")
 	for spent, way := range map[string]string{link: app, "/reset?token=gone": "/forgot", "/invitation?token=gone": "/login"} {
 		if page := s.Visitor().Get(spent).Want(404); page.Find("main .primary").AttrOr("href", "") != way {
 			t.Errorf("want a way on to %s, but %s", way, page)

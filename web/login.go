@@ -25,19 +25,8 @@ var (
 	staffDoor    = door{staffCookie, "/staff/login", "/staff/totp", "/staff"}
 )
 
-func (p *portal) home(c echo.Context) error {
-	if person, err := p.person(c); err == nil {
-		return c.Redirect(http.StatusSeeOther, views.Link(person.Accounts[0].Account()))
-	} else if !fault.Is(err, fault.KindUnauthenticated) {
-		return err
-	}
-	if _, err := p.staff(c); err == nil {
-		return c.Redirect(http.StatusSeeOther, "/staff")
-	} else if !fault.Is(err, fault.KindUnauthenticated) {
-		return err
-	}
-	return c.Redirect(http.StatusSeeOther, "/login")
-}
+// customerPages are the beginnings of the pages that a customer's login may lead to.
+var customerPages = []string{views.AccountPrefix, views.LoginLinkPath(loginlink.Invitation) + "?"}
 
 // safeNext lets a login lead only to a page of this site under one of the
 // prefixes, and otherwise to the fallback.
@@ -49,7 +38,13 @@ func safeNext(next, fallback string, prefixes ...string) string {
 }
 
 func (p *portal) loginForm(c echo.Context, status int, login views.Login) error {
+	page := p.barePage(c)
 	login.Samples, login.Next = p.SampleLogins, cmp.Or(login.Next, c.FormValue("next"))
+	if account := views.AccountOf(login.Next); account != "" {
+		page.Home = views.Link(account)
+	} else if login.Next == "" && namedAccount(c) != "" {
+		login.Next = page.Home
+	}
 	if operators, err := url.Parse(p.Settings.LoginURL); err == nil && p.Settings.LoginURL != "" && !login.Staff {
 		if account := views.AccountOf(login.Next); account != "" {
 			query := operators.Query()
@@ -59,7 +54,6 @@ func (p *portal) loginForm(c echo.Context, status int, login views.Login) error 
 		}
 		login.OperatorURL = operators.String()
 	}
-	page := p.barePage()
 	page.Notice = noticeIn(c)
 	return render(c, status, views.LoginPage(page, login))
 }
@@ -71,7 +65,7 @@ func (p *portal) showStaffLogin(c echo.Context) error {
 }
 
 func (p *portal) logIn(c echo.Context) error {
-	next := safeNext(c.FormValue("next"), "/", views.AccountPrefix, views.LoginLinkPath(loginlink.Invitation)+"?")
+	next := safeNext(c.FormValue("next"), "/", customerPages...)
 	return p.checkLogin(c, customerDoor, next, func(email, password string) (string, error) {
 		return auth.LogIn(c.Request().Context(), p.DB, views.AccountOf(next), email, password)
 	})
@@ -119,11 +113,12 @@ func (p *portal) enter(c echo.Context, cookie, session, next string) error {
 	return c.Redirect(http.StatusSeeOther, next)
 }
 
+// logOut ends all of the browser's sessions, since the next person at it must find none open.
 func (p *portal) logOut(c echo.Context) error {
 	if err := p.switchSession(c, sessionCookie, ""); err != nil {
 		return err
 	}
-	return c.Redirect(http.StatusSeeOther, "/login")
+	return c.Redirect(http.StatusSeeOther, views.About(namedAccount(c), customerDoor.login))
 }
 
 func (p *portal) logOutStaff(c echo.Context) error {

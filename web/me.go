@@ -20,16 +20,11 @@ func (p *portal) changePassword(req request) error {
 	} else if err != nil {
 		return err
 	}
-	return p.enter(req, sessionCookie, session, "/me?done="+string(passwordChanged))
+	return p.enter(req, sessionCookie, session, req.Carry("/me?done="+string(passwordChanged)))
 }
 
 func (p *portal) logOutEverywhere(req request) error {
-	// Now that the form has been read, its field "account" can choose among portal links.
-	person, err := p.person(req)
-	if err != nil {
-		return err
-	}
-	if err := p.links.LogOutEverywhere(req.ctx, person); err != nil {
+	if err := p.links.LogOutEverywhere(req.ctx, req.Person); err != nil {
 		return err
 	}
 	return p.logOut(req)

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"net/http"
 	"slices"
@@ -67,7 +66,7 @@ func (p *portal) onceLoggedIn(req request, handle func(request) error) error {
 		return handle(req)
 	}
 	form.Memory = auth.SessionLifetime
-	by := sender{token: p.token(req, sessionCookie), rights: fmt.Sprint(req.Scope.Role(), req.Staff.Is(auth.Admin))}
+	by := sender{token: p.token(req, sessionCookie), rights: req.rights()}
 	if req.Path() == staffDoor.totp {
 		by.rights = "their own login" // setting up a required second factor gives them their role
 	}

@@ -88,7 +88,7 @@ var openForm = map[string]func(s stage) site.Form{
 		s.Enrol(sam, "/staff/totp")
 		return sam.Get("/staff/team").Form("#require-totp").Submit().Follow().Form("#require-totp")
 	},
-	"/me/logout-everywhere": func(s stage) site.Form { return s.page("/settings").Form(`[action$=everywhere]`) },
+	"/me/logout-everywhere": func(s stage) site.Form { return s.page("/settings").Form(`[action*=everywhere]`) },
 
 	"/a/:account/endpoints": func(s stage) site.Form {
 		return s.page("/endpoints/new").Form("main form").Fill("url", s.receiver.URL)

@@ -46,10 +46,10 @@ type request struct {
 	views.Page
 }
 
-func (p *portal) barePage() views.Page {
+func (p *portal) barePage(c echo.Context) views.Page {
 	return views.Page{
 		Brand: p.brand, Zone: time.UTC, Demo: len(p.SampleLogins) > 0, Sources: p.Settings.SourceIPs.Strings(), BaseURL: p.Settings.BaseURL,
-		OffersSignOn: p.Settings.Issuer != "", StaffPasswords: p.Settings.StaffPasswords,
+		Home: homeOf(c), CanMail: p.links.Mailer != nil, OffersSignOn: p.Settings.Issuer != "", StaffPasswords: p.Settings.StaffPasswords,
 	}
 }
 

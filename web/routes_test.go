@@ -234,6 +234,7 @@ var rules = map[string]rule{
 	"POST /api/v1/accounts/:account/users":                       {operator, 201, `{"email": "{new}@example.com", "name": "New", "role": "viewer"}`},
 	"GET /api/v1/accounts/:account/users":                        {operator, 200, ""},
 	"DELETE /api/v1/accounts/:account/users/:id":                 {operator, 204, ""},
+	"DELETE /api/v1/accounts/:account/people/:email":             {operator, 200, ""},
 	"POST /api/v1/accounts/:account/endpoints":                   {member, 201, `{"url": "{url}", "event_types": ["{new}"]}`},
 	"GET /api/v1/accounts/:account/endpoints":                    {viewer, 200, ""},
 	"GET /api/v1/accounts/:account/endpoints/:id":                {viewer, 200, ""},

@@ -149,7 +149,7 @@ func (w *walk) stock(into *tenant) {
 		"members": user.ID, "invitations": invitation.ID, "operator-keys": operatorKey.ID, "team": colleague,
 		"recoveries": run.ID,
 		"keys":       key.ID, "event-types": kind.Name, "callbacks": callback.Destination.ID,
-		"endpoints": e.ID, "events": event.ID, "deliveries": event.Deliveries[0].ID, "users": user.ID,
+		"endpoints": e.ID, "events": event.ID, "deliveries": event.Deliveries[0].ID, "users": user.ID, "people": user.Email,
 		"retry-policies": *w.Policy(w.newWord(), 1, 1), "static": path.Base(static.URL("app.js")),
 		"endpoint": e.ID, "msg": event.ID, "attempt": w.Delivery(into.scope, event.Deliveries[0].ID).Attempts[0].ID, "event-type": kind.Name,
 	}
@@ -167,7 +167,8 @@ func (w *walk) guarded(method, pattern string, r rule) {
 	requests := []request{{method, pattern, r, w.ours, w.ours}}
 	if _, rest, scoped := strings.Cut(pattern, ":account"); scoped {
 		requests = append(requests, request{method, pattern, r, w.theirs, w.theirs})
-		if strings.Contains(rest, ":") {
+		// Any account may be asked to remove any address, so that names no account's item.
+		if strings.Contains(strings.TrimSuffix(rest, ":email"), ":") {
 			requests = append(requests, request{method, pattern, r, w.ours, w.theirs}, request{method, pattern, r, w.theirs, w.ours})
 		}
 	}
@@ -210,6 +211,8 @@ func (w *walk) refusal(c caller, r request) int {
 	case c.areas&area == 0:
 		return http.StatusSeeOther
 	case area == consoleArea && c.staff < r.needs, c.byLink && (r.pattern == "/me/password" || strings.HasPrefix(r.pattern, "/me/totp")):
+		return http.StatusForbidden
+	case c.framed && r.account == c.home && strings.HasSuffix(r.pattern, "/invitations"):
 		return http.StatusForbidden
 	case c.limitRefusal(r) != 0:
 		return c.limitRefusal(r)

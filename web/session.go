@@ -78,6 +78,16 @@ func (h held) link(account string) (token string) {
 	return token
 }
 
+func (h held) tokens() (all []string) {
+	if h.latest != "" {
+		all = append(all, h.latest)
+	}
+	for _, account := range slices.Sorted(maps.Keys(h.links)) {
+		all = append(all, h.link(account))
+	}
+	return all
+}
+
 func (p *portal) held(c echo.Context, cookie string) held {
 	session, _ := p.cookies.New(c.Request(), cookie)
 	latest, _ := session.Values[tokenKey].(string)
@@ -95,18 +105,13 @@ func (p *portal) token(c echo.Context, cookie string) string {
 		return ""
 	}
 	h := p.held(c, cookie)
-	return cmp.Or(h.link(cmp.Or(c.Param("account"), c.Request().PostForm.Get("account"))), h.latest)
+	return cmp.Or(h.link(namedAccount(c)), h.latest)
 }
 
 // switchSession deletes the sessions that a cookie holds, and stores token there
 // instead. An empty token deletes the cookie.
 func (p *portal) switchSession(c echo.Context, cookie, token string) error {
-	h := p.held(c, cookie)
-	ended := []string{h.latest}
-	for account := range h.links {
-		ended = append(ended, h.link(account))
-	}
-	return p.hold(c, cookie, held{latest: token}, ended)
+	return p.hold(c, cookie, held{latest: token}, p.held(c, cookie).tokens())
 }
 
 // addLinkSession stores a portal link's session beside those of links to other accounts.
@@ -167,11 +172,11 @@ func (p *portal) person(c echo.Context) (auth.Person, error) {
 	if token == "" {
 		return auth.Person{}, errNoSession
 	}
-	hash := auth.Hash(token)
+	resume, hash := auth.Resume, auth.Hash(token)
 	if embedToken(c) != "" {
-		hash = auth.EmbedHash(token)
+		resume, hash = auth.ResumeInFrame, auth.EmbedHash(token)
 	}
-	person, err := auth.ResumeByHash(c.Request().Context(), p.DB, hash)
+	person, err := resume(c.Request().Context(), p.DB, token)
 	if err != nil {
 		return person, err
 	}

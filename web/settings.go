@@ -2,11 +2,11 @@ package web
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/base/input"
-	"github.com/waybill-project/waybill/internal/base/keyset"
 	"github.com/waybill-project/waybill/internal/base/version"
 	"github.com/waybill-project/waybill/internal/identity/account"
 	"github.com/waybill-project/waybill/internal/identity/apikey"
@@ -22,15 +22,16 @@ func (p *portal) settingsPage(req request, s views.Settings, refusal error) erro
 	if !ok {
 		return refusal
 	}
-	s.Form, s.Typed, s.CanMail = form, req.Request().PostForm, p.links.Mailer != nil
+	s.Form, s.Typed = form, req.Request().PostForm
+	s.JustRemoved = slices.Contains([]notice{memberRemoved, visitorEnded}, notice(req.QueryParam("done")))
 	var err error
 	if s.Account, err = account.Get(req.ctx, p.DB, req.Scope); err != nil {
 		return err
 	}
-	s.Members, err = keyset.All(func(r keyset.Request) (keyset.Page[account.User], error) {
-		return account.ListUsers(req.ctx, p.DB, req.Scope, r)
-	})
-	if err != nil {
+	if s.Members, err = account.AllUsers(req.ctx, p.DB, req.Scope); err != nil {
+		return err
+	}
+	if s.Recipients, err = account.AlertRecipients(req.ctx, p.DB, req.Scope); err != nil {
 		return err
 	}
 	if s.Invitations, err = p.links.Invitations(req.ctx, req.Scope); err != nil {
@@ -68,7 +69,7 @@ func (p *portal) removeMember(req request) error {
 
 func (p *portal) invite(req request) error {
 	// Checked before the limit, so that a viewer cannot use up the account's invitations.
-	if err := req.Scope.Require(auth.ManageMembers); err != nil {
+	if err := req.Scope.Require(auth.Invite); err != nil {
 		return err
 	}
 	if err := p.take(req, invitations.For(req.Scope.Account())); err != nil {
@@ -115,9 +116,9 @@ func (p *portal) setAlerts(req request) error {
 
 func (p *portal) endVisitor(req request) error {
 	email := req.FormValue("email")
-	err := p.links.EndVisitor(req.ctx, req.Scope, email)
-	if err == nil && req.Person.UserID == "" && input.Fold(email) == req.Person.Email {
-		return req.Redirect(http.StatusSeeOther, "/login")
+	err := account.EndVisitor(req.ctx, p.DB, req.Scope, email)
+	if err == nil && req.Person.ByLink() && input.Fold(email) == req.Person.Email {
+		return req.Redirect(http.StatusSeeOther, req.Link())
 	}
 	return p.settingsChanged(req, visitorEnded, err)
 }

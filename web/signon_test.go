@@ -194,3 +194,39 @@ func TestBrokenSignOnGivesAClearPageAndNoSession(t *testing.T) {
 	refused(502, "did not answer", down)
 	refused(502, "did not answer", "/staff/oidc/start")
 }
+
+func TestAdminWhoLeftTheGroupGivesNoLastingAccessAndIsRemoved(t *testing.T) {
+	s := newSignOnScene(t)
+	const keys, accounts = "/staff/operator-keys", "/api/v1/accounts"
+	ada, admin := s.Staff("Ada", "ada@example.com", auth.Admin), s.Visitor()
+	s.AddStaff("Bo", "bo@example.com", auth.Support)
+	s.signOn(admin, "sam").Want(303)
+	confirmed := s.keyFrom(admin, keys, "Publisher")
+	s.provider.SetClaims(`{"sam": {"email": "renamed@example.com", "groups": ["admins"]}}`)
+	s.signOn(admin, "sam").Want(303)
+
+	s.provider.SetClaims(`{"sam": {"email": "renamed@example.com", "groups": ["everyone"]}}`)
+	meanwhile := s.keyFrom(admin, keys, "Meanwhile")
+	s.Exec("UPDATE api_keys SET created_at = created_at - interval '6 minutes'; UPDATE staff SET signed_on_at = signed_on_at - interval '6 minutes'")
+	promotion := rowForm(admin.Get("/staff/team"), "bo@example.com", "role").Fill("role", "admin")
+	s.StoresNothing("a grant long after the sign-on", func() {
+		wantText(t, admin.Post(keys, url.Values{"name": {"Late"}}).Want(409), ".form-error", "must first confirm")
+		admin.Post("/staff/team", url.Values{"email": {"private@example.com"}, "name": {"Sam"}, "role": {"admin"}, "password": {newPassword}}).Want(409)
+		promotion.Submit().Want(409)
+	})
+	page := admin.Get(keys)
+	if page.Find("#new-key").Length() > 0 {
+		t.Error("the form is offered")
+	}
+	admin.Get(s.callback(admin, page.Find("[data-sign-on-again]").AttrOr("href", ""), "sam")).Want(403)
+
+	admin.Get("/staff").Want(303)
+	meanwhile.Get(accounts).Want(401)
+	confirmed.Get(accounts).Want(200)
+	team := ada.Get("/staff/team")
+	wantText(t, team, "[data-left-behind]", "1 key still works", "Publisher", "renamed@example.com, who is no longer an admin")
+	if n := team.Find("[data-member]").Length(); n != 2 {
+		t.Errorf("%d staff are listed: %s", n, team)
+	}
+	wantText(t, ada.Get("/staff/audit"), "main", "revoked the API key Meanwhile", "removed the staff member")
+}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"net/http"
+	"net/url"
 
 	"github.com/labstack/echo/v4"
 
@@ -32,22 +33,23 @@ func (t totpPages) awaitCode(c echo.Context, login pendingLogin) error {
 	if err := t.pending().keep(c, login); err != nil {
 		return err
 	}
-	return c.Redirect(http.StatusSeeOther, t.door.login+"/code")
+	return c.Redirect(http.StatusSeeOther, views.About(views.AccountOf(login.Next), t.door.login+"/code"))
 }
 
 func (t totpPages) askForCode(c echo.Context) error {
 	if _, ok := t.pending().read(c); !ok {
-		return c.Redirect(http.StatusSeeOther, t.door.login)
+		return c.Redirect(http.StatusSeeOther, views.About(namedAccount(c), t.door.login))
 	}
-	return render(c, http.StatusOK, views.CodePage(t.barePage(), views.Form{}, t.door.login))
+	return render(c, http.StatusOK, views.CodePage(t.barePage(c), views.Form{}, t.door.login))
 }
 
 func (t totpPages) logIn(c echo.Context) error {
 	login, ok := t.pending().read(c)
+	code := c.Request().PostFormValue("code")
 	session, err := "", totp.ErrStartAgain
 	if ok {
 		err = t.tryCode(c, login.LoginID, func() (err error) {
-			session, err = t.factors.LogIn(c.Request().Context(), login.CodeNeeded, c.Request().PostFormValue("code"))
+			session, err = t.factors.LogIn(c.Request().Context(), login.CodeNeeded, code)
 			return err
 		})
 	}
@@ -55,17 +57,41 @@ func (t totpPages) logIn(c echo.Context) error {
 	case errors.Is(err, totp.ErrStartAgain):
 		return t.loginForm(c, status, views.Login{Form: form, Staff: t.door == staffDoor, Next: login.Next})
 	case refused:
-		return render(c, status, views.CodePage(t.barePage(), form, t.door.login))
+		return render(c, status, views.CodePage(t.barePage(c), form, t.door.login))
 	case err != nil:
 		return err
 	}
 	if err := t.pending().drop(c); err != nil {
 		return err
 	}
-	return t.enter(c, t.door.cookie, session, login.Next)
+	return t.enter(c, t.door.cookie, session, t.door.afterCode(code, login.Next))
+}
+
+// afterCode is where an accepted code leads. A recovery code leads by way of the page that says how many are left.
+func (d door) afterCode(code, next string) string {
+	if !totp.IsRecoveryCode(code) {
+		return next
+	}
+	return d.totp + "?" + url.Values{"used": {"recovery-code"}, "next": {next}}.Encode()
 }
 
 func (req request) loginID() string { return cmp.Or(req.Staff.ID(), req.Person.UserID) }
+
+// user is whose wrong passwords a request counts among.
+func (t totpPages) user(req request) string {
+	return t.door.cookie + " " + cmp.Or(req.Staff.Email, req.Person.Email)
+}
+
+// tryProof runs something that checks the form's code or password, within the limits of whichever it is.
+func (t totpPages) tryProof(req request, try func(totp.Proof) error) error {
+	form := req.Request().PostForm
+	proof := totp.Proof{Code: form.Get("code"), Password: form.Get("present_password")}
+	tryIt := func() error { return try(proof) }
+	if proof.Password != "" {
+		return t.tryPassword(req, t.user(req), tryIt)
+	}
+	return t.tryCode(req, req.loginID(), tryIt)
+}
 
 func (t totpPages) show(req request) error { return t.page(req, nil, nil) }
 
@@ -76,7 +102,8 @@ func (t totpPages) page(req request, recoveryCodes []string, refusal error) (err
 		return refusal
 	}
 	f := views.SecondFactor{
-		Form: form, Path: t.door.totp, RecoveryCodes: recoveryCodes, Next: safeNext(req.FormValue("next"), t.door.home, views.AccountPrefix, staffDoor.home),
+		Form: form, Path: t.door.totp, RecoveryCodes: recoveryCodes, JustUsedOne: req.QueryParam("used") != "",
+		Next: safeNext(req.FormValue("next"), req.Home, append([]string{staffDoor.home}, customerPages...)...),
 	}
 	if f.Status, err = t.factors.Status(req.ctx, req.loginID(), t.token(req, t.door.cookie)); err != nil {
 		return err
@@ -87,7 +114,7 @@ func (t totpPages) page(req request, recoveryCodes []string, refusal error) (err
 func (t totpPages) turnOn(req request) error {
 	form := req.Request().PostForm
 	var codes []string
-	err := t.tryPassword(req, t.door.cookie+" "+cmp.Or(req.Staff.Email, req.Person.Email), func() (err error) {
+	err := t.tryPassword(req, t.user(req), func() (err error) {
 		codes, err = t.factors.TurnOn(req.ctx, req.loginID(), t.token(req, t.door.cookie), form.Get("present_password"), form.Get("code"))
 		return err
 	})
@@ -96,20 +123,20 @@ func (t totpPages) turnOn(req request) error {
 
 func (t totpPages) turnOff(req request) error {
 	var session string
-	err := t.tryCode(req, req.loginID(), func() (err error) {
-		session, err = t.factors.TurnOff(req.ctx, req.loginID(), req.Request().PostFormValue("code"))
+	err := t.tryProof(req, func(proof totp.Proof) (err error) {
+		session, err = t.factors.TurnOff(req.ctx, req.loginID(), proof)
 		return err
 	})
 	if err != nil {
 		return t.page(req, nil, err)
 	}
-	return t.enter(req, t.door.cookie, session, t.door.totp+"?done="+string(totpOff))
+	return t.enter(req, t.door.cookie, session, req.Carry(t.door.totp+"?done="+string(totpOff)))
 }
 
 func (t totpPages) renewCodes(req request) error {
 	var codes []string
-	err := t.tryCode(req, req.loginID(), func() (err error) {
-		codes, err = t.factors.RenewRecoveryCodes(req.ctx, req.loginID(), req.Request().PostFormValue("code"))
+	err := t.tryProof(req, func(proof totp.Proof) (err error) {
+		codes, err = t.factors.RenewRecoveryCodes(req.ctx, req.loginID(), proof)
 		return err
 	})
 	return t.page(req, codes, err)

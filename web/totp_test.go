@@ -199,3 +199,88 @@ func TestAdminRequiresASecondFactorOfStaffWhoAreLoggedInAlready(t *testing.T) {
 	}
 	support.Get("/staff").Want(200)
 }
+
+func TestLastRecoveryCodeIsAnnouncedAndThePasswordThenMovesToANewPhone(t *testing.T) {
+	s := newScene(t)
+	for _, c := range []struct {
+		login, page, home string
+		client            *site.Client
+	}{{"/login", "/me/totp", "/a/acme", s.owner}, {"/staff/login", "/staff/totp", "/staff", s.Staff("Sam", ownerEmail, auth.Admin)}} {
+		app, password := s.Enrol(c.client, c.page), url.Values{"present_password": {rig.Password}}
+		s.Exec("UPDATE accounts SET require_totp = true; UPDATE installation SET staff_require_totp = true")
+		spend := func(code string) site.Response {
+			asked := c.client.Post(c.login, url.Values{"email": {ownerEmail}, "password": {rig.Password}, "next": {c.home}})
+			return asked.Follow().Form("main form").Submit("code", code).Follow()
+		}
+		page := spend(app.RecoveryCodes[0])
+		wantText(t, page, "[data-recovery-codes]", "9 recovery codes left")
+		if next := page.Find("[data-continue]").AttrOr("href", ""); next != c.home {
+			t.Errorf("the way on is %q", next)
+		}
+		for _, code := range app.RecoveryCodes[1:9] {
+			spend(code)
+		}
+		c.client.Post(c.page+"/off", password).Want(422)
+		wantText(t, spend(app.RecoveryCodes[9]), "[data-recovery-codes]", "no recovery code left")
+		wantText(t, c.client.Get(c.home), "[data-recovery-codes]", "no recovery code left")
+
+		form := c.client.Get(c.page).Form("main form")
+		form.Submit().Want(422)
+		form.Submit("present_password", "not mine").Want(422)
+		wantText(t, form.Submit("present_password", rig.Password).Want(200), "#recovery-codes", "-")
+		if c.client.Get(c.home).Find("[data-recovery-codes]").Length() > 0 {
+			t.Error("the warning outlasts the new codes")
+		}
+
+		s.Exec("UPDATE second_factors SET recovery_hashes = '{}'")
+		newPhone := s.Enrol(c.client, c.client.Post(c.page+"/off", password).Want(303).Location())
+		s.codeForm(c.login).Submit("code", newPhone.Fresh()).Want(303)
+	}
+}
+
+func TestResetByRecoveryCodeSaysHowManyAreLeft(t *testing.T) {
+	s := newMailScene(t)
+	app := s.Enrol(s.owner, "/me/totp")
+	page := s.Visitor().Use(s.mailed(func() { s.forgot(ownerEmail) }), "password", newPassword, "code", app.RecoveryCodes[0]).Follow()
+	wantText(t, page, "[data-recovery-codes]", "9 recovery codes left")
+}
+
+func TestClearingASecondFactorClearsItsCountsOfWrongCodes(t *testing.T) {
+	s := newMailScene(t)
+	s.Enrol(s.owner, "/me/totp")
+	reset := func() site.Form {
+		return s.Visitor().Get(s.mailed(func() { s.forgot(ownerEmail) })).Form("main form").Fill("password", newPassword)
+	}
+	for _, form := range []site.Form{s.codeForm("/login"), reset()} {
+		for range 10 {
+			form.Submit("code", "000000").Want(422)
+		}
+		form.Submit().Want(429)
+	}
+	_, err := totp.Reset(t.Context(), s.DB, auth.CommandLine(), ownerEmail)
+	s.Must(err)
+	s.owner.Post("/login", url.Values{"email": {ownerEmail}, "password": {rig.Password}}).Want(303)
+	app := s.Enrol(s.owner, "/me/totp")
+	s.codeForm("/login").Submit("code", app.Fresh()).Want(303)
+	reset().Submit("code", app.Fresh()).Want(303)
+}
+
+func TestChangingTheSecondFactorEndsPortalLinksAndImpersonations(t *testing.T) {
+	s := newScene(t, embeddable)
+	var app site.Authenticator
+	for _, change := range []func(){
+		func() { app = s.Enrol(s.owner, "/me/totp") },
+		func() { s.owner.Post("/me/totp/off", url.Values{"code": {app.Fresh()}}).Want(303) },
+	} {
+		tab, frame, unused := s.byLink("acme", ownerEmail), s.comeInFrame("acme", ownerEmail, auth.Owner), s.portalLink("acme", ownerEmail)
+		change()
+		tab.Get("/a/acme").Want(303)
+		frame.Get("/a/acme").Want(401)
+		s.Visitor().Get(unused).Want(404)
+		s.owner.Get("/a/acme").Want(200)
+	}
+	staff := s.Staff("Sam", "sam@example.com", auth.Support)
+	staff.Impersonate("acme", "a ticket", auth.ReadMode)
+	s.Enrol(staff, "/staff/totp")
+	staff.Get("/a/acme").Want(303)
+}

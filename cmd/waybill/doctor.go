@@ -28,6 +28,7 @@ func (c doctorCommand) Run(ctx context.Context, s config.Settings) error {
 			report.Writes(ctx, p.db)
 			report.Check("the default retry policy exists", p.checkDefaultPolicy(ctx))
 			report.Data(ctx, p.db, p.settings)
+			report.Alerts(ctx, p.db)
 		}
 	}
 	if s.RedisURL != "" || !isLocal {

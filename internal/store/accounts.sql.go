@@ -11,17 +11,23 @@ import (
 )
 
 const addMembership = `-- name: AddMembership :one
-INSERT INTO memberships (account_id, user_id, role) VALUES ($1, $2, $3) RETURNING created_at
+INSERT INTO memberships (account_id, user_id, role, invited_by) VALUES ($1, $2, $3, $4) RETURNING created_at
 `
 
 type AddMembershipParams struct {
 	AccountID string
 	UserID    string
 	Role      string
+	InvitedBy string
 }
 
 func (q *Queries) AddMembership(ctx context.Context, arg AddMembershipParams) (time.Time, error) {
-	row := q.db.QueryRow(ctx, addMembership, arg.AccountID, arg.UserID, arg.Role)
+	row := q.db.QueryRow(ctx, addMembership,
+		arg.AccountID,
+		arg.UserID,
+		arg.Role,
+		arg.InvitedBy,
+	)
 	var created_at time.Time
 	err := row.Scan(&created_at)
 	return created_at, err
@@ -34,6 +40,22 @@ DELETE FROM users WHERE id = $1 AND NOT EXISTS (SELECT FROM memberships WHERE us
 func (q *Queries) DeleteUserWithoutAccounts(ctx context.Context, id string) error {
 	_, err := q.db.Exec(ctx, deleteUserWithoutAccounts, id)
 	return err
+}
+
+const findMember = `-- name: FindMember :one
+SELECT u.id FROM users u JOIN memberships m ON m.user_id = u.id WHERE u.email = $1 AND m.account_id = $2
+`
+
+type FindMemberParams struct {
+	Email     string
+	AccountID string
+}
+
+func (q *Queries) FindMember(ctx context.Context, arg FindMemberParams) (string, error) {
+	row := q.db.QueryRow(ctx, findMember, arg.Email, arg.AccountID)
+	var id string
+	err := row.Scan(&id)
+	return id, err
 }
 
 const getAccount = `-- name: GetAccount :one
@@ -63,7 +85,7 @@ func (q *Queries) GetAccount(ctx context.Context, id string) (Account, error) {
 
 const getMember = `-- name: GetMember :one
 SELECT u.email, m.role,
-       (SELECT count(*) FROM memberships o WHERE o.account_id = m.account_id AND o.role = 'owner') AS owners
+       EXISTS (SELECT FROM account_people o WHERE o.account_id = m.account_id AND o.role = 'owner' AND o.email <> u.email) AS another_owner
 FROM memberships m JOIN users u ON u.id = m.user_id
 WHERE m.account_id = $1 AND m.user_id = $2
 `
@@ -74,15 +96,15 @@ type GetMemberParams struct {
 }
 
 type GetMemberRow struct {
-	Email  string
-	Role   string
-	Owners int64
+	Email        string
+	Role         string
+	AnotherOwner bool
 }
 
 func (q *Queries) GetMember(ctx context.Context, arg GetMemberParams) (GetMemberRow, error) {
 	row := q.db.QueryRow(ctx, getMember, arg.AccountID, arg.UserID)
 	var i GetMemberRow
-	err := row.Scan(&i.Email, &i.Role, &i.Owners)
+	err := row.Scan(&i.Email, &i.Role, &i.AnotherOwner)
 	return i, err
 }
 
@@ -102,22 +124,6 @@ func (q *Queries) GetUser(ctx context.Context, id string) (User, error) {
 		&i.CreatedAt,
 	)
 	return i, err
-}
-
-const hasMember = `-- name: HasMember :one
-SELECT EXISTS (SELECT FROM users u JOIN memberships m ON m.user_id = u.id WHERE u.email = $1 AND m.account_id = $2)
-`
-
-type HasMemberParams struct {
-	Email     string
-	AccountID string
-}
-
-func (q *Queries) HasMember(ctx context.Context, arg HasMemberParams) (bool, error) {
-	row := q.db.QueryRow(ctx, hasMember, arg.Email, arg.AccountID)
-	var exists bool
-	err := row.Scan(&exists)
-	return exists, err
 }
 
 const listAccounts = `-- name: ListAccounts :many
@@ -198,7 +204,8 @@ func (q *Queries) ListAccountsOfUser(ctx context.Context, userID string) ([]stri
 }
 
 const listMembers = `-- name: ListMembers :many
-SELECT u.id, u.email, u.name, m.role, m.created_at, EXISTS (SELECT FROM second_factors f WHERE f.user_id = u.id) AS has_totp
+SELECT u.id, u.email, u.name, m.role, m.created_at, EXISTS (SELECT FROM second_factors f WHERE f.user_id = u.id) AS has_totp, m.invited_by,
+       (m.invited_by <> '' AND NOT EXISTS (SELECT FROM account_people p WHERE p.account_id = m.account_id AND p.email = m.invited_by))::boolean AS inviter_gone
 FROM memberships m JOIN users u ON u.id = m.user_id
 WHERE m.account_id = $1 AND (m.created_at, u.id) < ($2::timestamptz, $3::text)
 ORDER BY m.created_at DESC, u.id DESC
@@ -213,12 +220,14 @@ type ListMembersParams struct {
 }
 
 type ListMembersRow struct {
-	ID        string
-	Email     string
-	Name      string
-	Role      string
-	CreatedAt time.Time
-	HasTOTP   bool
+	ID          string
+	Email       string
+	Name        string
+	Role        string
+	CreatedAt   time.Time
+	HasTOTP     bool
+	InvitedBy   string
+	InviterGone bool
 }
 
 func (q *Queries) ListMembers(ctx context.Context, arg ListMembersParams) ([]ListMembersRow, error) {
@@ -242,6 +251,8 @@ func (q *Queries) ListMembers(ctx context.Context, arg ListMembersParams) ([]Lis
 			&i.Role,
 			&i.CreatedAt,
 			&i.HasTOTP,
+			&i.InvitedBy,
+			&i.InviterGone,
 		); err != nil {
 			return nil, err
 		}
@@ -307,8 +318,8 @@ func (q *Queries) LockUser(ctx context.Context, id string) error {
 
 const mergeAccountScopedUsers = `-- name: MergeAccountScopedUsers :exec
 WITH moved AS (
-    INSERT INTO memberships (account_id, user_id, role, created_at)
-    SELECT m.account_id, $2, m.role, m.created_at FROM users u JOIN memberships m ON m.user_id = u.id
+    INSERT INTO memberships (account_id, user_id, role, invited_by, created_at)
+    SELECT m.account_id, $2, m.role, m.invited_by, m.created_at FROM users u JOIN memberships m ON m.user_id = u.id
     WHERE u.email = $1 AND u.confined_to IS NOT NULL AND NOT EXISTS (SELECT FROM second_factors f WHERE f.user_id = u.id)
     ON CONFLICT DO NOTHING
 )

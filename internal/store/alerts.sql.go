@@ -30,6 +30,69 @@ func (q *Queries) DeleteMail(ctx context.Context, id int64) error {
 	return err
 }
 
+const listAccountsWithNobodyToAlert = `-- name: ListAccountsWithNobodyToAlert :many
+SELECT a.id, count(*) OVER () AS total FROM accounts a
+WHERE NOT a.deleting AND a.id <> '_operator'
+  AND EXISTS (SELECT FROM endpoints e WHERE e.account_id = a.id AND e.status <> 'deleted' AND e.callback_host IS NULL)
+  AND NOT EXISTS (SELECT FROM alert_recipients r WHERE r.account_id = a.id OFFSET 0)
+ORDER BY a.id LIMIT 5
+`
+
+type ListAccountsWithNobodyToAlertRow struct {
+	ID    string
+	Total int64
+}
+
+// The first few that have an endpoint, each with the count of them all. OFFSET 0 keeps the lookup by account.
+func (q *Queries) ListAccountsWithNobodyToAlert(ctx context.Context) ([]ListAccountsWithNobodyToAlertRow, error) {
+	rows, err := q.db.Query(ctx, listAccountsWithNobodyToAlert)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ListAccountsWithNobodyToAlertRow
+	for rows.Next() {
+		var i ListAccountsWithNobodyToAlertRow
+		if err := rows.Scan(&i.ID, &i.Total); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const listAlertRecipients = `-- name: ListAlertRecipients :many
+SELECT email, reason FROM alert_recipients WHERE account_id = $1 ORDER BY email
+`
+
+type ListAlertRecipientsRow struct {
+	Email  string
+	Reason string
+}
+
+func (q *Queries) ListAlertRecipients(ctx context.Context, accountID string) ([]ListAlertRecipientsRow, error) {
+	rows, err := q.db.Query(ctx, listAlertRecipients, accountID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ListAlertRecipientsRow
+	for rows.Next() {
+		var i ListAlertRecipientsRow
+		if err := rows.Scan(&i.Email, &i.Reason); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const listIncidents = `-- name: ListIncidents :many
 SELECT endpoint_id, failing_since, hours_told, disabled_told, warned_at FROM incidents WHERE endpoint_id = ANY($1::text[])
 `
@@ -129,10 +192,7 @@ func (q *Queries) QueueAlertChecks(ctx context.Context, arg QueueAlertChecksPara
 
 const queueAlertMail = `-- name: QueueAlertMail :exec
 INSERT INTO outbox (account_id, recipient, subject, body, warns_of)
-SELECT a.id, unnest(coalesce(nullif(a.alert_emails, '{}'), ARRAY(
-           SELECT u.email FROM memberships m JOIN users u ON u.id = m.user_id WHERE m.account_id = a.id AND m.role = 'owner'))),
-       $1, $2, $3
-FROM accounts a WHERE a.id = $4
+SELECT r.account_id, r.email, $1, $2, $3 FROM alert_recipients r WHERE r.account_id = $4
 `
 
 type QueueAlertMailParams struct {
@@ -142,7 +202,6 @@ type QueueAlertMailParams struct {
 	AccountID string
 }
 
-// To the account's alert addresses or, if it has none, to its owners.
 func (q *Queries) QueueAlertMail(ctx context.Context, arg QueueAlertMailParams) error {
 	_, err := q.db.Exec(ctx, queueAlertMail,
 		arg.Subject,

@@ -12,19 +12,21 @@ import (
 
 const createKey = `-- name: CreateKey :one
 
-INSERT INTO api_keys (id, account_id, name, key_hash, ending, publish_only, account_prefix)
-VALUES ($1, $2, $3, $4, $5, $6, $7)
-RETURNING id, account_id, name, key_hash, ending, created_at, publish_only, account_prefix
+INSERT INTO api_keys (id, account_id, name, key_hash, ending, publish_only, account_prefix, created_by, created_by_person)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
+RETURNING id, account_id, name, key_hash, ending, created_at, publish_only, account_prefix, created_by, created_by_person
 `
 
 type CreateKeyParams struct {
-	ID            string
-	AccountID     *string
-	Name          string
-	KeyHash       []byte
-	Ending        string
-	PublishOnly   bool
-	AccountPrefix string
+	ID              string
+	AccountID       *string
+	Name            string
+	KeyHash         []byte
+	Ending          string
+	PublishOnly     bool
+	AccountPrefix   string
+	CreatedBy       string
+	CreatedByPerson bool
 }
 
 // A null account_id means the operator's own keys.
@@ -37,6 +39,8 @@ func (q *Queries) CreateKey(ctx context.Context, arg CreateKeyParams) (ApiKey, e
 		arg.Ending,
 		arg.PublishOnly,
 		arg.AccountPrefix,
+		arg.CreatedBy,
+		arg.CreatedByPerson,
 	)
 	var i ApiKey
 	err := row.Scan(
@@ -48,6 +52,8 @@ func (q *Queries) CreateKey(ctx context.Context, arg CreateKeyParams) (ApiKey, e
 		&i.CreatedAt,
 		&i.PublishOnly,
 		&i.AccountPrefix,
+		&i.CreatedBy,
+		&i.CreatedByPerson,
 	)
 	return i, err
 }
@@ -69,12 +75,13 @@ func (q *Queries) DeleteKey(ctx context.Context, arg DeleteKeyParams) (string, e
 }
 
 const findKeys = `-- name: FindKeys :many
-SELECT k.key_hash, k.name, k.publish_only, k.account_prefix, k.account_id, a.name AS account_name
+SELECT k.id, k.key_hash, k.name, k.publish_only, k.account_prefix, k.account_id, a.name AS account_name
 FROM api_keys k LEFT JOIN accounts a ON a.id = k.account_id
 WHERE k.key_hash = ANY($1::bytea[])
 `
 
 type FindKeysRow struct {
+	ID            string
 	KeyHash       []byte
 	Name          string
 	PublishOnly   bool
@@ -93,6 +100,7 @@ func (q *Queries) FindKeys(ctx context.Context, keyHashes [][]byte) ([]FindKeysR
 	for rows.Next() {
 		var i FindKeysRow
 		if err := rows.Scan(
+			&i.ID,
 			&i.KeyHash,
 			&i.Name,
 			&i.PublishOnly,
@@ -111,10 +119,14 @@ func (q *Queries) FindKeys(ctx context.Context, keyHashes [][]byte) ([]FindKeysR
 }
 
 const listKeys = `-- name: ListKeys :many
-SELECT id, account_id, name, key_hash, ending, created_at, publish_only, account_prefix FROM api_keys
-WHERE (account_id = $1 OR account_id IS NULL AND $1::text IS NULL)
-  AND (created_at, id) < ($2::timestamptz, $3::text)
-ORDER BY created_at DESC, id DESC
+SELECT k.id, k.account_id, k.name, k.key_hash, k.ending, k.created_at, k.publish_only, k.account_prefix, k.created_by, k.created_by_person, (k.created_by_person AND CASE
+           WHEN k.account_id IS NULL THEN NOT EXISTS (SELECT FROM staff s WHERE s.email = k.created_by AND s.role = 'admin')
+           ELSE NOT EXISTS (SELECT FROM account_people p WHERE p.account_id = k.account_id AND p.email = k.created_by)
+       END)::boolean AS maker_gone
+FROM api_keys k
+WHERE (k.account_id = $1 OR k.account_id IS NULL AND $1::text IS NULL)
+  AND (k.created_at, k.id) < ($2::timestamptz, $3::text)
+ORDER BY k.created_at DESC, k.id DESC
 LIMIT $4
 `
 
@@ -125,7 +137,13 @@ type ListKeysParams struct {
 	RowLimit   int32
 }
 
-func (q *Queries) ListKeys(ctx context.Context, arg ListKeysParams) ([]ApiKey, error) {
+type ListKeysRow struct {
+	ApiKey    ApiKey
+	MakerGone bool
+}
+
+// The maker of an operator key is gone once they are no admin, and of an account's once they are none of its people.
+func (q *Queries) ListKeys(ctx context.Context, arg ListKeysParams) ([]ListKeysRow, error) {
 	rows, err := q.db.Query(ctx, listKeys,
 		arg.AccountID,
 		arg.BeforeTime,
@@ -136,18 +154,21 @@ func (q *Queries) ListKeys(ctx context.Context, arg ListKeysParams) ([]ApiKey, e
 		return nil, err
 	}
 	defer rows.Close()
-	var items []ApiKey
+	var items []ListKeysRow
 	for rows.Next() {
-		var i ApiKey
+		var i ListKeysRow
 		if err := rows.Scan(
-			&i.ID,
-			&i.AccountID,
-			&i.Name,
-			&i.KeyHash,
-			&i.Ending,
-			&i.CreatedAt,
-			&i.PublishOnly,
-			&i.AccountPrefix,
+			&i.ApiKey.ID,
+			&i.ApiKey.AccountID,
+			&i.ApiKey.Name,
+			&i.ApiKey.KeyHash,
+			&i.ApiKey.Ending,
+			&i.ApiKey.CreatedAt,
+			&i.ApiKey.PublishOnly,
+			&i.ApiKey.AccountPrefix,
+			&i.ApiKey.CreatedBy,
+			&i.ApiKey.CreatedByPerson,
+			&i.MakerGone,
 		); err != nil {
 			return nil, err
 		}
@@ -157,4 +178,50 @@ func (q *Queries) ListKeys(ctx context.Context, arg ListKeysParams) ([]ApiKey, e
 		return nil, err
 	}
 	return items, nil
+}
+
+const listRecentOperatorKeysOf = `-- name: ListRecentOperatorKeysOf :many
+SELECT id FROM api_keys
+WHERE account_id IS NULL AND created_by = $1 AND created_at > $2 AND created_at > now() - make_interval(secs => $3::float8)
+ORDER BY id
+`
+
+type ListRecentOperatorKeysOfParams struct {
+	Email         string
+	Since         time.Time
+	WithinSeconds float64
+}
+
+func (q *Queries) ListRecentOperatorKeysOf(ctx context.Context, arg ListRecentOperatorKeysOfParams) ([]string, error) {
+	rows, err := q.db.Query(ctx, listRecentOperatorKeysOf, arg.Email, arg.Since, arg.WithinSeconds)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var id string
+		if err := rows.Scan(&id); err != nil {
+			return nil, err
+		}
+		items = append(items, id)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const renameOperatorKeysMaker = `-- name: RenameOperatorKeysMaker :exec
+UPDATE api_keys SET created_by = $1 WHERE account_id IS NULL AND created_by = $2
+`
+
+type RenameOperatorKeysMakerParams struct {
+	NewEmail string
+	OldEmail string
+}
+
+func (q *Queries) RenameOperatorKeysMaker(ctx context.Context, arg RenameOperatorKeysMakerParams) error {
+	_, err := q.db.Exec(ctx, renameOperatorKeysMaker, arg.NewEmail, arg.OldEmail)
+	return err
 }

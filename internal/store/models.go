@@ -27,14 +27,16 @@ type Account struct {
 }
 
 type ApiKey struct {
-	ID            string
-	AccountID     *string
-	Name          string
-	KeyHash       []byte
-	Ending        string
-	CreatedAt     time.Time
-	PublishOnly   bool
-	AccountPrefix string
+	ID              string
+	AccountID       *string
+	Name            string
+	KeyHash         []byte
+	Ending          string
+	CreatedAt       time.Time
+	PublishOnly     bool
+	AccountPrefix   string
+	CreatedBy       string
+	CreatedByPerson bool
 }
 
 type Attempt struct {
@@ -325,6 +327,7 @@ type Staff struct {
 	CreatedAt    time.Time
 	OIDCIssuer   *string
 	OIDCSubject  *string
+	SignedOnAt   *time.Time
 }
 
 type Token struct {
@@ -339,6 +342,7 @@ type Token struct {
 	Mailed    bool
 	ExpiresAt time.Time
 	Theme     string
+	KeyID     *string
 }
 
 type TransformVersion struct {

@@ -11,9 +11,9 @@ import (
 )
 
 const createLinkSession = `-- name: CreateLinkSession :exec
-INSERT INTO sessions (token_hash, account_id, email, role, theme, idle_limit, expires_at)
-VALUES ($1, $2, $3, $4, $5, make_interval(secs => $6::float8),
-        now() + make_interval(secs => $7::float8))
+INSERT INTO sessions (token_hash, account_id, email, role, theme, key_id, idle_limit, expires_at)
+VALUES ($1, $2, $3, $4, $5, $6, make_interval(secs => $7::float8),
+        now() + make_interval(secs => $8::float8))
 `
 
 type CreateLinkSessionParams struct {
@@ -22,6 +22,7 @@ type CreateLinkSessionParams struct {
 	Email           *string
 	Role            *string
 	Theme           string
+	KeyID           *string
 	IdleSeconds     float64
 	LifetimeSeconds float64
 }
@@ -33,6 +34,7 @@ func (q *Queries) CreateLinkSession(ctx context.Context, arg CreateLinkSessionPa
 		arg.Email,
 		arg.Role,
 		arg.Theme,
+		arg.KeyID,
 		arg.IdleSeconds,
 		arg.LifetimeSeconds,
 	)
@@ -111,25 +113,11 @@ func (q *Queries) DeleteExpiredLogins(ctx context.Context) error {
 	return err
 }
 
-const deleteLinkSessions = `-- name: DeleteLinkSessions :exec
-DELETE FROM sessions WHERE account_id = $1::text AND email = $2::text
-`
-
-type DeleteLinkSessionsParams struct {
-	AccountID string
-	Email     string
-}
-
-func (q *Queries) DeleteLinkSessions(ctx context.Context, arg DeleteLinkSessionsParams) error {
-	_, err := q.db.Exec(ctx, deleteLinkSessions, arg.AccountID, arg.Email)
-	return err
-}
-
 const deleteLinkSessionsOfEmail = `-- name: DeleteLinkSessionsOfEmail :many
 WITH ended AS (
     DELETE FROM sessions
     WHERE email = $1::text AND ($2::text IS NULL OR account_id = $2)
-    RETURNING token_hash, user_id, staff_id, account_id, email, role, idle_limit, last_seen_at, expires_at, theme, totp_checked)
+    RETURNING token_hash, user_id, staff_id, account_id, email, role, idle_limit, last_seen_at, expires_at, theme, totp_checked, key_id)
 SELECT DISTINCT account_id::text FROM ended WHERE least(expires_at, last_seen_at + idle_limit) > now()
 `
 
@@ -159,6 +147,15 @@ func (q *Queries) DeleteLinkSessionsOfEmail(ctx context.Context, arg DeleteLinkS
 	return items, nil
 }
 
+const deleteLinkSessionsOfKey = `-- name: DeleteLinkSessionsOfKey :exec
+DELETE FROM sessions WHERE key_id = $1::text
+`
+
+func (q *Queries) DeleteLinkSessionsOfKey(ctx context.Context, keyID string) error {
+	_, err := q.db.Exec(ctx, deleteLinkSessionsOfKey, keyID)
+	return err
+}
+
 const deleteSession = `-- name: DeleteSession :exec
 DELETE FROM sessions WHERE token_hash = $1
 `
@@ -168,30 +165,45 @@ func (q *Queries) DeleteSession(ctx context.Context, tokenHash []byte) error {
 	return err
 }
 
-const deleteStaffSessions = `-- name: DeleteStaffSessions :exec
-DELETE FROM sessions WHERE staff_id = $1::text
+const deleteSessionsOfLogin = `-- name: DeleteSessionsOfLogin :exec
+DELETE FROM sessions WHERE (user_id = $1::text OR staff_id = $1::text) AND token_hash <> $2
 `
 
-func (q *Queries) DeleteStaffSessions(ctx context.Context, staffID string) error {
-	_, err := q.db.Exec(ctx, deleteStaffSessions, staffID)
+type DeleteSessionsOfLoginParams struct {
+	LoginID  string
+	KeptHash []byte
+}
+
+func (q *Queries) DeleteSessionsOfLogin(ctx context.Context, arg DeleteSessionsOfLoginParams) error {
+	_, err := q.db.Exec(ctx, deleteSessionsOfLogin, arg.LoginID, arg.KeptHash)
 	return err
 }
 
-const deleteUserSessions = `-- name: DeleteUserSessions :exec
-DELETE FROM sessions WHERE user_id = $1::text
+const forgetLinkVisitor = `-- name: ForgetLinkVisitor :execrows
+DELETE FROM link_visitors WHERE account_id = $1 AND email = $2
 `
 
-func (q *Queries) DeleteUserSessions(ctx context.Context, userID string) error {
-	_, err := q.db.Exec(ctx, deleteUserSessions, userID)
-	return err
+type ForgetLinkVisitorParams struct {
+	AccountID string
+	Email     string
+}
+
+func (q *Queries) ForgetLinkVisitor(ctx context.Context, arg ForgetLinkVisitorParams) (int64, error) {
+	result, err := q.db.Exec(ctx, forgetLinkVisitor, arg.AccountID, arg.Email)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
 }
 
 const getSession = `-- name: GetSession :many
 SELECT s.user_id, coalesce(u.email, s.email)::text AS email, coalesce(u.name, '')::text AS name,
-       (u.confined_to IS NOT NULL)::boolean AS account_scoped, s.theme, EXISTS (SELECT FROM second_factors f WHERE f.user_id = u.id) AS has_totp,
+       (u.confined_to IS NOT NULL)::boolean AS account_scoped, s.theme, (f.id IS NOT NULL)::boolean AS has_totp,
+       coalesce(cardinality(f.recovery_hashes), 0)::integer AS recovery_codes,
        a.id AS account_id, a.name AS account_name, a.label AS account_label, a.require_totp, coalesce(m.role, s.role)::text AS role
 FROM sessions s
 LEFT JOIN users u ON u.id = s.user_id
+LEFT JOIN second_factors f ON f.user_id = u.id
 LEFT JOIN memberships m ON m.user_id = u.id
 JOIN accounts a ON a.id = coalesce(m.account_id, s.account_id)
 WHERE s.token_hash = $1 AND least(s.expires_at, s.last_seen_at + s.idle_limit) > now()
@@ -205,6 +217,7 @@ type GetSessionRow struct {
 	AccountScoped bool
 	Theme         string
 	HasTOTP       bool
+	RecoveryCodes int32
 	AccountID     string
 	AccountName   string
 	AccountLabel  string
@@ -229,6 +242,7 @@ func (q *Queries) GetSession(ctx context.Context, tokenHash []byte) ([]GetSessio
 			&i.AccountScoped,
 			&i.Theme,
 			&i.HasTOTP,
+			&i.RecoveryCodes,
 			&i.AccountID,
 			&i.AccountName,
 			&i.AccountLabel,
@@ -247,14 +261,22 @@ func (q *Queries) GetSession(ctx context.Context, tokenHash []byte) ([]GetSessio
 
 const getStaffSession = `-- name: GetStaffSession :one
 SELECT t.id, t.email, t.name, t.role, (t.oidc_subject IS NOT NULL)::boolean AS single_sign_on,
-       EXISTS (SELECT FROM second_factors f WHERE f.staff_id = t.id) AS has_totp, (SELECT staff_require_totp FROM installation)::boolean AS require_totp,
+       (t.signed_on_at > now() - make_interval(secs => $1::float8) IS TRUE)::boolean AS signed_on_lately,
+       (f.id IS NOT NULL)::boolean AS has_totp, coalesce(cardinality(f.recovery_hashes), 0)::integer AS recovery_codes,
+       (SELECT staff_require_totp FROM installation)::boolean AS require_totp,
        i.id AS impersonation_id, i.account_id, a.name AS account_name, a.label AS account_label, i.mode, i.reason, i.expires_at
 FROM sessions s
 JOIN staff t ON t.id = s.staff_id
+LEFT JOIN second_factors f ON f.staff_id = t.id
 LEFT JOIN impersonations i ON i.staff_id = t.id AND i.expires_at > now()
 LEFT JOIN accounts a ON a.id = i.account_id
-WHERE s.token_hash = $1 AND least(s.expires_at, s.last_seen_at + s.idle_limit) > now()
+WHERE s.token_hash = $2 AND least(s.expires_at, s.last_seen_at + s.idle_limit) > now()
 `
+
+type GetStaffSessionParams struct {
+	LatelySeconds float64
+	TokenHash     []byte
+}
 
 type GetStaffSessionRow struct {
 	ID              string
@@ -262,7 +284,9 @@ type GetStaffSessionRow struct {
 	Name            string
 	Role            string
 	SingleSignOn    bool
+	SignedOnLately  bool
 	HasTOTP         bool
+	RecoveryCodes   int32
 	RequireTOTP     bool
 	ImpersonationID *string
 	AccountID       *string
@@ -273,8 +297,8 @@ type GetStaffSessionRow struct {
 	ExpiresAt       *time.Time
 }
 
-func (q *Queries) GetStaffSession(ctx context.Context, tokenHash []byte) (GetStaffSessionRow, error) {
-	row := q.db.QueryRow(ctx, getStaffSession, tokenHash)
+func (q *Queries) GetStaffSession(ctx context.Context, arg GetStaffSessionParams) (GetStaffSessionRow, error) {
+	row := q.db.QueryRow(ctx, getStaffSession, arg.LatelySeconds, arg.TokenHash)
 	var i GetStaffSessionRow
 	err := row.Scan(
 		&i.ID,
@@ -282,7 +306,9 @@ func (q *Queries) GetStaffSession(ctx context.Context, tokenHash []byte) (GetSta
 		&i.Name,
 		&i.Role,
 		&i.SingleSignOn,
+		&i.SignedOnLately,
 		&i.HasTOTP,
+		&i.RecoveryCodes,
 		&i.RequireTOTP,
 		&i.ImpersonationID,
 		&i.AccountID,
@@ -295,34 +321,42 @@ func (q *Queries) GetStaffSession(ctx context.Context, tokenHash []byte) (GetSta
 	return i, err
 }
 
-const listLinkSessions = `-- name: ListLinkSessions :many
-SELECT email::text, count(*) AS sessions, max(last_seen_at)::timestamptz AS last_seen_at,
-       (CASE WHEN bool_or(role = 'owner') THEN 'owner' WHEN bool_or(role = 'member') THEN 'member' ELSE 'viewer' END)::text AS role
-FROM sessions WHERE account_id = $1::text AND least(expires_at, last_seen_at + idle_limit) > now()
-GROUP BY email ORDER BY 3 DESC, email LIMIT $2
+const listLinkVisitors = `-- name: ListLinkVisitors :many
+WITH seen AS (
+    SELECT s.email, s.role, s.last_seen_at AS seen_at, true AS open FROM sessions s
+    WHERE s.account_id = $2::text AND least(s.expires_at, s.last_seen_at + s.idle_limit) > now()
+    UNION ALL
+    SELECT v.email, v.role, v.came_at, false FROM link_visitors v WHERE v.account_id = $2::text
+)
+SELECT email::text, count(*) FILTER (WHERE open) AS sessions, max(seen_at)::timestamptz AS last_seen_at,
+       (array_agg(role ORDER BY role_rank(role) DESC))[1]::text AS role
+FROM seen GROUP BY email
+ORDER BY bool_or(open) DESC, max(role_rank(role)) DESC, max(seen_at) DESC, email
+LIMIT $1
 `
 
-type ListLinkSessionsParams struct {
-	AccountID string
+type ListLinkVisitorsParams struct {
 	RowLimit  int32
+	AccountID string
 }
 
-type ListLinkSessionsRow struct {
+type ListLinkVisitorsRow struct {
 	Email      string
 	Sessions   int64
 	LastSeenAt time.Time
 	Role       string
 }
 
-func (q *Queries) ListLinkSessions(ctx context.Context, arg ListLinkSessionsParams) ([]ListLinkSessionsRow, error) {
-	rows, err := q.db.Query(ctx, listLinkSessions, arg.AccountID, arg.RowLimit)
+// Those with a session open come first, and then those who may be mailed alerts.
+func (q *Queries) ListLinkVisitors(ctx context.Context, arg ListLinkVisitorsParams) ([]ListLinkVisitorsRow, error) {
+	rows, err := q.db.Query(ctx, listLinkVisitors, arg.RowLimit, arg.AccountID)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	var items []ListLinkSessionsRow
+	var items []ListLinkVisitorsRow
 	for rows.Next() {
-		var i ListLinkSessionsRow
+		var i ListLinkVisitorsRow
 		if err := rows.Scan(
 			&i.Email,
 			&i.Sessions,
@@ -376,6 +410,37 @@ func (q *Queries) ListLogins(ctx context.Context, arg ListLoginsParams) ([]ListL
 		return nil, err
 	}
 	return items, nil
+}
+
+const lowerLinkVisitor = `-- name: LowerLinkVisitor :exec
+UPDATE link_visitors SET role = $1 WHERE account_id = $2 AND email = $3 AND role_rank(role) > role_rank($1)
+`
+
+type LowerLinkVisitorParams struct {
+	Role      string
+	AccountID string
+	Email     string
+}
+
+func (q *Queries) LowerLinkVisitor(ctx context.Context, arg LowerLinkVisitorParams) error {
+	_, err := q.db.Exec(ctx, lowerLinkVisitor, arg.Role, arg.AccountID, arg.Email)
+	return err
+}
+
+const noteLinkVisitor = `-- name: NoteLinkVisitor :exec
+INSERT INTO link_visitors (account_id, email, role) SELECT $1::text, $2::text, $3::text WHERE $2::text NOT LIKE '%.invalid'
+ON CONFLICT (account_id, email) DO UPDATE SET role = excluded.role, came_at = excluded.came_at
+`
+
+type NoteLinkVisitorParams struct {
+	AccountID string
+	Email     string
+	Role      string
+}
+
+func (q *Queries) NoteLinkVisitor(ctx context.Context, arg NoteLinkVisitorParams) error {
+	_, err := q.db.Exec(ctx, noteLinkVisitor, arg.AccountID, arg.Email, arg.Role)
+	return err
 }
 
 const sessionIsOpen = `-- name: SessionIsOpen :one

@@ -13,7 +13,7 @@ import (
 const createStaff = `-- name: CreateStaff :one
 INSERT INTO staff (id, email, name, role, password_hash) VALUES ($1, $2, $3, $4, $5)
 ON CONFLICT (email) DO NOTHING
-RETURNING id, email, name, role, password_hash, created_at, oidc_issuer, oidc_subject
+RETURNING id, email, name, role, password_hash, created_at, oidc_issuer, oidc_subject, signed_on_at
 `
 
 type CreateStaffParams struct {
@@ -42,6 +42,7 @@ func (q *Queries) CreateStaff(ctx context.Context, arg CreateStaffParams) (Staff
 		&i.CreatedAt,
 		&i.OIDCIssuer,
 		&i.OIDCSubject,
+		&i.SignedOnAt,
 	)
 	return i, err
 }
@@ -101,7 +102,7 @@ func (q *Queries) EndImpersonations(ctx context.Context, staffID string) ([]EndI
 }
 
 const getStaffByEmail = `-- name: GetStaffByEmail :one
-SELECT id, email, name, role, password_hash, created_at, oidc_issuer, oidc_subject FROM staff WHERE email = $1
+SELECT id, email, name, role, password_hash, created_at, oidc_issuer, oidc_subject, signed_on_at FROM staff WHERE email = $1
 `
 
 func (q *Queries) GetStaffByEmail(ctx context.Context, email string) (Staff, error) {
@@ -116,12 +117,13 @@ func (q *Queries) GetStaffByEmail(ctx context.Context, email string) (Staff, err
 		&i.CreatedAt,
 		&i.OIDCIssuer,
 		&i.OIDCSubject,
+		&i.SignedOnAt,
 	)
 	return i, err
 }
 
 const listStaff = `-- name: ListStaff :many
-SELECT s.id, s.email, s.name, s.role, s.password_hash, s.created_at, s.oidc_issuer, s.oidc_subject, EXISTS (SELECT FROM second_factors f WHERE f.staff_id = s.id) AS has_totp FROM staff s ORDER BY lower(s.name), s.id
+SELECT s.id, s.email, s.name, s.role, s.password_hash, s.created_at, s.oidc_issuer, s.oidc_subject, s.signed_on_at, EXISTS (SELECT FROM second_factors f WHERE f.staff_id = s.id) AS has_totp FROM staff s ORDER BY lower(s.name), s.id
 `
 
 type ListStaffRow struct {
@@ -133,6 +135,7 @@ type ListStaffRow struct {
 	CreatedAt    time.Time
 	OIDCIssuer   *string
 	OIDCSubject  *string
+	SignedOnAt   *time.Time
 	HasTOTP      bool
 }
 
@@ -154,6 +157,7 @@ func (q *Queries) ListStaff(ctx context.Context) ([]ListStaffRow, error) {
 			&i.CreatedAt,
 			&i.OIDCIssuer,
 			&i.OIDCSubject,
+			&i.SignedOnAt,
 			&i.HasTOTP,
 		); err != nil {
 			return nil, err
@@ -167,7 +171,7 @@ func (q *Queries) ListStaff(ctx context.Context) ([]ListStaffRow, error) {
 }
 
 const lockStaff = `-- name: LockStaff :many
-SELECT id, email, name, role, password_hash, created_at, oidc_issuer, oidc_subject FROM staff ORDER BY id FOR NO KEY UPDATE
+SELECT id, email, name, role, password_hash, created_at, oidc_issuer, oidc_subject, signed_on_at FROM staff ORDER BY id FOR NO KEY UPDATE
 `
 
 // Locks every staff row, so that two admins cannot remove each other at once.
@@ -189,6 +193,7 @@ func (q *Queries) LockStaff(ctx context.Context) ([]Staff, error) {
 			&i.CreatedAt,
 			&i.OIDCIssuer,
 			&i.OIDCSubject,
+			&i.SignedOnAt,
 		); err != nil {
 			return nil, err
 		}
@@ -201,9 +206,10 @@ func (q *Queries) LockStaff(ctx context.Context) ([]Staff, error) {
 }
 
 const putSingleSignOnStaff = `-- name: PutSingleSignOnStaff :exec
-INSERT INTO staff (id, email, name, role, password_hash, oidc_issuer, oidc_subject) VALUES ($1, $2, $3, $4, '', $5::text, $6::text)
+INSERT INTO staff (id, email, name, role, password_hash, oidc_issuer, oidc_subject, signed_on_at)
+VALUES ($1, $2, $3, $4, '', $5::text, $6::text, now())
 ON CONFLICT (id) DO UPDATE SET email = excluded.email, name = excluded.name, role = excluded.role, password_hash = '',
-    oidc_issuer = excluded.oidc_issuer, oidc_subject = excluded.oidc_subject
+    oidc_issuer = excluded.oidc_issuer, oidc_subject = excluded.oidc_subject, signed_on_at = excluded.signed_on_at
 `
 
 type PutSingleSignOnStaffParams struct {

@@ -10,9 +10,9 @@ import (
 )
 
 const createToken = `-- name: CreateToken :one
-INSERT INTO tokens (id, token_hash, purpose, email, account_id, role, next, theme, made_by, expires_at)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, now() + make_interval(secs => $10::float8))
-RETURNING id, token_hash, purpose, email, account_id, role, next, made_by, mailed, expires_at, theme
+INSERT INTO tokens (id, token_hash, purpose, email, account_id, role, next, theme, made_by, key_id, expires_at)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, now() + make_interval(secs => $11::float8))
+RETURNING id, token_hash, purpose, email, account_id, role, next, made_by, mailed, expires_at, theme, key_id
 `
 
 type CreateTokenParams struct {
@@ -25,6 +25,7 @@ type CreateTokenParams struct {
 	Next            string
 	Theme           string
 	MadeBy          string
+	KeyID           *string
 	LifetimeSeconds float64
 }
 
@@ -39,6 +40,7 @@ func (q *Queries) CreateToken(ctx context.Context, arg CreateTokenParams) (Token
 		arg.Next,
 		arg.Theme,
 		arg.MadeBy,
+		arg.KeyID,
 		arg.LifetimeSeconds,
 	)
 	var i Token
@@ -54,6 +56,7 @@ func (q *Queries) CreateToken(ctx context.Context, arg CreateTokenParams) (Token
 		&i.Mailed,
 		&i.ExpiresAt,
 		&i.Theme,
+		&i.KeyID,
 	)
 	return i, err
 }
@@ -74,6 +77,50 @@ func (q *Queries) DeleteInvitation(ctx context.Context, arg DeleteInvitationPara
 	return email, err
 }
 
+const deleteInvitationsForOrBy = `-- name: DeleteInvitationsForOrBy :execrows
+DELETE FROM tokens WHERE account_id = $1::text AND purpose = 'invitation' AND (email = $2 OR made_by = $2)
+`
+
+type DeleteInvitationsForOrByParams struct {
+	AccountID string
+	Email     string
+}
+
+func (q *Queries) DeleteInvitationsForOrBy(ctx context.Context, arg DeleteInvitationsForOrByParams) (int64, error) {
+	result, err := q.db.Exec(ctx, deleteInvitationsForOrBy, arg.AccountID, arg.Email)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
+}
+
+const deletePortalLinksOfEmail = `-- name: DeletePortalLinksOfEmail :execrows
+DELETE FROM tokens WHERE purpose = 'portal_link' AND email = $1 AND ($2::text IS NULL OR account_id = $2)
+`
+
+type DeletePortalLinksOfEmailParams struct {
+	Email     string
+	AccountID *string
+}
+
+// In one account or, if that is null, in all.
+func (q *Queries) DeletePortalLinksOfEmail(ctx context.Context, arg DeletePortalLinksOfEmailParams) (int64, error) {
+	result, err := q.db.Exec(ctx, deletePortalLinksOfEmail, arg.Email, arg.AccountID)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
+}
+
+const deletePortalLinksOfKey = `-- name: DeletePortalLinksOfKey :exec
+DELETE FROM tokens WHERE key_id = $1::text
+`
+
+func (q *Queries) DeletePortalLinksOfKey(ctx context.Context, keyID string) error {
+	_, err := q.db.Exec(ctx, deletePortalLinksOfKey, keyID)
+	return err
+}
+
 const deleteTokensOf = `-- name: DeleteTokensOf :exec
 DELETE FROM tokens WHERE purpose = $1 AND email = $2 AND account_id IS NOT DISTINCT FROM $3
 `
@@ -89,23 +136,8 @@ func (q *Queries) DeleteTokensOf(ctx context.Context, arg DeleteTokensOfParams) 
 	return err
 }
 
-const deleteTokensOfMember = `-- name: DeleteTokensOfMember :exec
-DELETE FROM tokens WHERE account_id = $1::text AND (email = $2 OR made_by = $2)
-`
-
-type DeleteTokensOfMemberParams struct {
-	AccountID string
-	Email     string
-}
-
-// Deletes the links that a removed or demoted member could still use: those for them, and invitations by them.
-func (q *Queries) DeleteTokensOfMember(ctx context.Context, arg DeleteTokensOfMemberParams) error {
-	_, err := q.db.Exec(ctx, deleteTokensOfMember, arg.AccountID, arg.Email)
-	return err
-}
-
 const listInvitations = `-- name: ListInvitations :many
-SELECT id, token_hash, purpose, email, account_id, role, next, made_by, mailed, expires_at, theme FROM tokens WHERE account_id = $1::text AND purpose = 'invitation' AND expires_at > now() ORDER BY id DESC
+SELECT id, token_hash, purpose, email, account_id, role, next, made_by, mailed, expires_at, theme, key_id FROM tokens WHERE account_id = $1::text AND purpose = 'invitation' AND expires_at > now() ORDER BY id DESC
 `
 
 func (q *Queries) ListInvitations(ctx context.Context, accountID string) ([]Token, error) {
@@ -129,6 +161,7 @@ func (q *Queries) ListInvitations(ctx context.Context, accountID string) ([]Toke
 			&i.Mailed,
 			&i.ExpiresAt,
 			&i.Theme,
+			&i.KeyID,
 		); err != nil {
 			return nil, err
 		}
@@ -150,7 +183,7 @@ func (q *Queries) MarkTokenMailed(ctx context.Context, id string) error {
 }
 
 const peekToken = `-- name: PeekToken :one
-SELECT t.id, t.token_hash, t.purpose, t.email, t.account_id, t.role, t.next, t.made_by, t.mailed, t.expires_at, t.theme, coalesce(a.name, '')::text AS account_name
+SELECT t.id, t.token_hash, t.purpose, t.email, t.account_id, t.role, t.next, t.made_by, t.mailed, t.expires_at, t.theme, t.key_id, coalesce(a.name, '')::text AS account_name
 FROM tokens t LEFT JOIN accounts a ON a.id = t.account_id
 WHERE t.token_hash = $1 AND t.purpose = $2 AND t.expires_at > now()
 `
@@ -180,13 +213,14 @@ func (q *Queries) PeekToken(ctx context.Context, arg PeekTokenParams) (PeekToken
 		&i.Token.Mailed,
 		&i.Token.ExpiresAt,
 		&i.Token.Theme,
+		&i.Token.KeyID,
 		&i.AccountName,
 	)
 	return i, err
 }
 
 const useToken = `-- name: UseToken :one
-DELETE FROM tokens WHERE token_hash = $1 AND purpose = $2 AND expires_at > now() RETURNING id, token_hash, purpose, email, account_id, role, next, made_by, mailed, expires_at, theme
+DELETE FROM tokens WHERE token_hash = $1 AND purpose = $2 AND expires_at > now() RETURNING id, token_hash, purpose, email, account_id, role, next, made_by, mailed, expires_at, theme, key_id
 `
 
 type UseTokenParams struct {
@@ -209,6 +243,7 @@ func (q *Queries) UseToken(ctx context.Context, arg UseTokenParams) (Token, erro
 		&i.Mailed,
 		&i.ExpiresAt,
 		&i.Theme,
+		&i.KeyID,
 	)
 	return i, err
 }

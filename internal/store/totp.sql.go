@@ -39,20 +39,6 @@ func (q *Queries) CreateSecondFactor(ctx context.Context, arg CreateSecondFactor
 	return result.RowsAffected(), nil
 }
 
-const deleteOtherSessions = `-- name: DeleteOtherSessions :exec
-DELETE FROM sessions WHERE (user_id = $1::text OR staff_id = $1::text) AND token_hash <> $2
-`
-
-type DeleteOtherSessionsParams struct {
-	LoginID  string
-	KeptHash []byte
-}
-
-func (q *Queries) DeleteOtherSessions(ctx context.Context, arg DeleteOtherSessionsParams) error {
-	_, err := q.db.Exec(ctx, deleteOtherSessions, arg.LoginID, arg.KeptHash)
-	return err
-}
-
 const deleteSecondFactor = `-- name: DeleteSecondFactor :exec
 DELETE FROM second_factors WHERE user_id = $1::text OR staff_id = $1::text
 `
@@ -64,9 +50,9 @@ func (q *Queries) DeleteSecondFactor(ctx context.Context, loginID string) error 
 
 const getPasswordLogin = `-- name: GetPasswordLogin :one
 
-SELECT u.id::text AS id, u.email, u.name, u.password_hash::text AS password_hash, false AS staff FROM users u WHERE u.id = $1 AND u.password_hash <> ''
+SELECT u.id::text AS id, u.email, u.name, u.password_hash::text AS password_hash, u.confined_to, false AS staff FROM users u WHERE u.id = $1 AND u.password_hash <> ''
 UNION ALL
-SELECT s.id, s.email, s.name, s.password_hash, true FROM staff s WHERE s.id = $1 AND s.password_hash <> ''
+SELECT s.id, s.email, s.name, s.password_hash, NULL, true FROM staff s WHERE s.id = $1 AND s.password_hash <> ''
 `
 
 type GetPasswordLoginRow struct {
@@ -74,6 +60,7 @@ type GetPasswordLoginRow struct {
 	Email        string
 	Name         string
 	PasswordHash string
+	ConfinedTo   *string
 	Staff        bool
 }
 
@@ -86,6 +73,7 @@ func (q *Queries) GetPasswordLogin(ctx context.Context, loginID string) (GetPass
 		&i.Email,
 		&i.Name,
 		&i.PasswordHash,
+		&i.ConfinedTo,
 		&i.Staff,
 	)
 	return i, err
@@ -128,6 +116,30 @@ func (q *Queries) ListLoginsWithSecondFactor(ctx context.Context, email string) 
 			return nil, err
 		}
 		items = append(items, u_id)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const listSecondFactorsOfUsers = `-- name: ListSecondFactorsOfUsers :many
+SELECT f.id FROM users u JOIN second_factors f ON f.user_id = u.id WHERE u.email = $1 ORDER BY f.id
+`
+
+func (q *Queries) ListSecondFactorsOfUsers(ctx context.Context, email string) ([]string, error) {
+	rows, err := q.db.Query(ctx, listSecondFactorsOfUsers, email)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var id string
+		if err := rows.Scan(&id); err != nil {
+			return nil, err
+		}
+		items = append(items, id)
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err

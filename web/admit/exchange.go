@@ -26,6 +26,7 @@ type Exchange struct {
 	// bodyEnded is true once the body has been read from the socket. net/http then
 	// watches for a disconnect, and a read deadline would cancel the request.
 	bodyEnded bool
+	guard     guard
 }
 
 // Begin wraps a request's writer. The caller must call End.
@@ -61,8 +62,10 @@ func (e *Exchange) Admit(r *http.Request, who Caller, size Size, limit BodyLimit
 		r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
 	}
 	e.who, e.expected = who, size.bytes(e.gate.config.MaxPayloadBytes)
-	e.reply, err = take(r.Context(), e.gate.replies, who, e.expected+parsedPerByte*len(body))
-	return err
+	if e.reply, err = take(r.Context(), e.gate.replies, who, e.expected+parsedPerByte*len(body)); err != nil {
+		return err
+	}
+	return e.checkAfterWaiting()
 }
 
 func (e *Exchange) upload(r *http.Request, who Caller, limit BodyLimit) ([]byte, error) {
@@ -78,7 +81,7 @@ func (e *Exchange) AdmitPublish(r *http.Request, account string, limit BodyLimit
 	if err != nil {
 		return nil, e.refuse(r, err)
 	}
-	return body, nil
+	return body, e.checkAfterWaiting()
 }
 
 // refuse has the connection closed if a body is unread. To keep it open, net/http
@@ -101,6 +104,9 @@ func (e *Exchange) Write(p []byte) (written int, err error) {
 	// The body's parsed form is garbage by now, and the reply's real size is known.
 	e.reply.Resize(max(e.expected, 2*len(p)))
 	for step := range slices.Chunk(p, stepBytes) {
+		if err := e.checkBeforeWriting(len(step)); err != nil {
+			return written, err
+		}
 		e.renewWriteDeadline()
 		n, err := e.ResponseWriter.Write(step)
 		if written += n; err != nil {

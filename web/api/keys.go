@@ -14,9 +14,12 @@ type Key struct {
 	Name      string    `json:"name"`
 	Ending    string    `json:"ending" doc:"The key's last four characters"`
 	CreatedAt timestamp `json:"created_at"`
+	CreatedBy *string   `json:"created_by" doc:"A person's e-mail address, or the name of an operator key. Null if it is not known"`
 }
 
-func fromKey(k apikey.Key) Key { return Key{k.ID, k.Name, k.Ending, timestamp(k.CreatedAt)} }
+func fromKey(k apikey.Key) Key {
+	return Key{k.ID, k.Name, k.Ending, timestamp(k.CreatedAt), orNull(k.CreatedBy)}
+}
 
 // NewKey is a key as it is shown once.
 type NewKey struct {

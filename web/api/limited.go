@@ -11,7 +11,7 @@ import (
 // A batch is open to every limited key, for each of its events is checked.
 var insideAccounts = []string{
 	publishID, "putAccount", "getAccount", "listAccounts", "deleteAccount",
-	"createPortalLink", "listUsers", "removeUser", "createKey", "listKeys", "revokeKey",
+	"createPortalLink", "listUsers", "removeUser", "removePerson", "createKey", "listKeys", "revokeKey",
 	"createEndpoint", "listEndpoints", "getEndpoint", "updateEndpoint", "deleteEndpoint", "testEndpoint",
 	"getEndpointSecret", "rotateSecret", "getCallbackSecret", "tryFilter", "tryTransform",
 	"listEvents", "getEvent", "readFeed", "listDeliveries", "getDelivery", "getDeliveryBody", "replayDelivery", "skipDelivery",

@@ -9,9 +9,11 @@ import (
 	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/web/admit"
 	"github.com/waybill-project/waybill/web/problem"
 )
 
@@ -29,9 +31,7 @@ func (a *api) authenticate(ctx huma.Context, next func(huma.Context)) {
 	if !strings.EqualFold(scheme, "Bearer") {
 		err = fault.Unauthenticated(`send an API key in the header "Authorization: Bearer KEY"`)
 	}
-	if err != nil {
-		ctx.SetHeader("WWW-Authenticate", "Bearer")
-	} else if account := ctx.Param("account"); account != "" {
+	if account := ctx.Param("account"); err == nil && account != "" {
 		err = caller.CheckAccount(account)
 	}
 	err = cmp.Or(err, checkLimit(caller.Operator().Limit(), ctx.Operation().OperationID))
@@ -39,6 +39,8 @@ func (a *api) authenticate(ctx huma.Context, next func(huma.Context)) {
 		a.refuse(ctx, err)
 		return
 	}
+	r, w := humago.Unwrap(ctx)
+	admit.From(w).Guard(r, a.Keys.Recheck(caller))
 	next(huma.WithValue(ctx, callerKey{}, caller))
 }
 
@@ -52,6 +54,9 @@ func (a *api) operatorOnly(ctx huma.Context, next func(huma.Context)) {
 
 func (a *api) refuse(ctx huma.Context, err error) {
 	p := problem.From(ctx.Context(), a.Log, err)
+	if p.Status == http.StatusUnauthorized {
+		ctx.SetHeader("WWW-Authenticate", "Bearer")
+	}
 	_ = huma.WriteErr(a.huma, ctx, p.Status, p.Detail()) // fails only if the client has disconnected
 }
 

@@ -16,10 +16,11 @@ type User struct {
 	Name      string    `json:"name"`
 	Role      auth.Role `json:"role" enum:"owner,member,viewer"`
 	CreatedAt timestamp `json:"created_at"`
+	InvitedBy *string   `json:"invited_by" doc:"The inviter's e-mail address. Null for somebody whom the operator added"`
 }
 
 func fromUser(u account.User) User {
-	return User{u.ID, u.Email, u.Name, u.Role, timestamp(u.CreatedAt)}
+	return User{u.ID, u.Email, u.Name, u.Role, timestamp(u.CreatedAt), orNull(u.InvitedBy)}
 }
 
 // UserRequest adds a person to an account.
@@ -44,6 +45,12 @@ type PortalLinkRequest struct {
 type PortalLink struct {
 	URL       string    `json:"url"`
 	ExpiresAt timestamp `json:"expires_at"`
+}
+
+// LeftBehind is the access that a person gave, and that goes on without them.
+type LeftBehind struct {
+	Keys    []Key  `json:"keys" nullable:"false" doc:"The API keys that they made. Each works until it is revoked"`
+	Invited []User `json:"invited" nullable:"false" doc:"The members whom they invited. Each has a password, and stays until removed"`
 }
 
 // AccountPage asks for a page of one account's things.
@@ -80,5 +87,14 @@ func (a *api) users() {
 	scoped(a, a.forOperator(route("DELETE /accounts/{account}/users/{id}", "removeUser", "Remove a user", http.StatusNoContent)),
 		func(ctx context.Context, scope auth.Scope, in *Item) (*struct{}, error) {
 			return nil, account.RemoveUser(ctx, a.DB, scope, in.ID)
+		})
+
+	scoped(a, a.forOperator(route("DELETE /accounts/{account}/people/{email}", "removePerson", "End an address's membership, invitations, links and sessions", http.StatusOK)),
+		func(ctx context.Context, scope auth.Scope, in *struct {
+			InAccount
+			Email string `path:"email"`
+		}) (*reply[LeftBehind], error) {
+			left, err := account.RemovePerson(ctx, a.DB, scope, in.Email)
+			return &reply[LeftBehind]{LeftBehind{each(left.Keys, fromKey), each(left.Invited, fromUser)}}, err
 		})
 }

@@ -77,6 +77,7 @@ func (s *server) authorize(c *call, op operation) error {
 		c.echo.Response().Header().Set("WWW-Authenticate", "Bearer")
 		return err
 	}
+	admit.From(c.echo.Response()).Guard(c.echo.Request(), s.Keys.Recheck(caller))
 	c.operator, c.account = caller.Operator(), c.param("account")
 	limit := c.operator.Limit()
 	if limit.Set() && c.account != "" && caller.CheckAccount(c.account) != nil { // it may be the alias of an account that the key reaches

@@ -3,14 +3,18 @@ package account
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
+
+	"github.com/jackc/pgx/v5"
 
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/base/id"
 	"github.com/waybill-project/waybill/internal/base/input"
 	"github.com/waybill-project/waybill/internal/base/keyset"
 	"github.com/waybill-project/waybill/internal/base/version"
+	"github.com/waybill-project/waybill/internal/identity/access"
 	"github.com/waybill-project/waybill/internal/identity/audit"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/store"
@@ -22,6 +26,9 @@ type User struct {
 	Role            auth.Role
 	CreatedAt       time.Time
 	HasTOTP         bool
+	// InvitedBy is empty for somebody whom the operator added. InviterGone is true once that address has left the account.
+	InvitedBy   string
+	InviterGone bool
 }
 
 // NewUser is a person to add, as typed. Without a password they cannot log in.
@@ -44,7 +51,7 @@ func AddUser(ctx context.Context, db *store.DB, op auth.Operator, accountID stri
 	var user User
 	err = db.Write(ctx, func(q *store.Queries) error {
 		var row store.User
-		if row, user.CreatedAt, err = Join(ctx, q, scope.Account(), person, role); err != nil {
+		if row, user.CreatedAt, err = Join(ctx, q, scope.Account(), person, role, ""); err != nil {
 			return err
 		}
 		user.ID, user.Email, user.Name, user.Role = row.ID, row.Email, row.Name, role
@@ -55,14 +62,14 @@ func AddUser(ctx context.Context, db *store.DB, op auth.Operator, accountID stri
 
 // Join creates a user, unless they exist, and adds the membership. It checks no
 // permission; the caller must.
-func Join(ctx context.Context, q *store.Queries, accountID string, person store.PutUserParams, role auth.Role) (user store.User, since time.Time, err error) {
+func Join(ctx context.Context, q *store.Queries, accountID string, person store.PutUserParams, role auth.Role, invitedBy string) (user store.User, since time.Time, err error) {
 	if err := RequireNotMember(ctx, q, accountID, person.Email); err != nil {
 		return user, since, err
 	}
 	if user, err = q.PutUser(ctx, person); err != nil {
 		return user, since, fmt.Errorf("saving the user: %w", err)
 	}
-	if since, err = q.AddMembership(ctx, store.AddMembershipParams{AccountID: accountID, UserID: user.ID, Role: string(role)}); err != nil {
+	if since, err = q.AddMembership(ctx, store.AddMembershipParams{AccountID: accountID, UserID: user.ID, Role: string(role), InvitedBy: invitedBy}); err != nil {
 		return user, since, fmt.Errorf("adding the membership: %w", err)
 	}
 	return user, since, nil
@@ -74,14 +81,20 @@ func RequireNotMember(ctx context.Context, q *store.Queries, accountID, email st
 	if _, err := q.LockAccount(ctx, accountID); err != nil {
 		return fmt.Errorf("locking the account: %w", err)
 	}
-	member, err := q.HasMember(ctx, store.HasMemberParams{AccountID: accountID, Email: email})
-	if err != nil {
-		return fmt.Errorf("looking for the address among the members: %w", err)
-	}
-	if member {
+	userID, err := findMember(ctx, q, accountID, email)
+	if userID != "" {
 		return fault.Conflict("%s is already a member of this account", email)
 	}
-	return nil
+	return err
+}
+
+// findMember returns the id of the member with an address, which is empty if there is none.
+func findMember(ctx context.Context, q *store.Queries, accountID, email string) (string, error) {
+	userID, err := q.FindMember(ctx, store.FindMemberParams{AccountID: accountID, Email: email})
+	if err != nil && !errors.Is(err, pgx.ErrNoRows) {
+		return "", fmt.Errorf("looking for the address among the members: %w", err)
+	}
+	return userID, nil
 }
 
 // Clean checks what was typed, and hashes the password.
@@ -112,8 +125,13 @@ func ListUsers(ctx context.Context, db *store.DB, scope auth.Scope, page keyset.
 		}
 		return rows, nil
 	}, func(row store.ListMembersRow) (User, keyset.Key) {
-		return User{row.ID, row.Email, row.Name, auth.Role(row.Role), row.CreatedAt, row.HasTOTP}, keyset.At(row.CreatedAt, row.ID)
+		return User{row.ID, row.Email, row.Name, auth.Role(row.Role), row.CreatedAt, row.HasTOTP, row.InvitedBy, row.InviterGone}, keyset.At(row.CreatedAt, row.ID)
 	})
+}
+
+// AllUsers returns every member of an account.
+func AllUsers(ctx context.Context, db *store.DB, scope auth.Scope) ([]User, error) {
+	return keyset.All(func(page keyset.Request) (keyset.Page[User], error) { return ListUsers(ctx, db, scope, page) })
 }
 
 // SetRole changes a member's role. A form passes the version of the role that it showed.
@@ -137,35 +155,9 @@ func SetRole(ctx context.Context, db *store.DB, scope auth.Scope, userID, typed 
 	})
 }
 
-// RemoveUser ends a membership. A user who is left with no account is deleted,
-// and so are their sessions.
-func RemoveUser(ctx context.Context, db *store.DB, scope auth.Scope, userID string) error {
-	if err := scope.Require(auth.ManageMembers); err != nil {
-		return err
-	}
-	return db.Write(ctx, func(q *store.Queries) error {
-		was, err := prepareRoleChange(ctx, q, scope, userID, "")
-		if err != nil {
-			return err
-		}
-		// Without the lock on the user's row, deleting it could cascade to a
-		// membership of another account that is being added at this moment.
-		if err := q.LockUser(ctx, userID); err != nil {
-			return fmt.Errorf("locking the user: %w", err)
-		}
-		if err := q.RemoveMembership(ctx, store.RemoveMembershipParams{AccountID: scope.Account(), UserID: userID}); err != nil {
-			return fmt.Errorf("removing the membership: %w", err)
-		}
-		if err := q.DeleteUserWithoutAccounts(ctx, userID); err != nil {
-			return fmt.Errorf("deleting a user who has no account left: %w", err)
-		}
-		return audit.Record(ctx, q, scope, audit.Note{Action: audit.RemovedMember, SubjectID: userID, SubjectName: was.Email})
-	})
-}
-
 // prepareRoleChange runs before a member gets the role next, or is removed if that
-// is empty. It refuses to demote the last owner. It deletes the member's login
-// links, invitations and portal-link sessions, which still carry the old role.
+// is empty. Only the operator, who can add another, may take away the last owner. It ends
+// the member's links, invitations and portal-link sessions, which still carry the old role.
 func prepareRoleChange(ctx context.Context, q *store.Queries, scope auth.Scope, userID string, next auth.Role) (was store.GetMemberRow, err error) {
 	if _, err := q.LockAccount(ctx, scope.Account()); err != nil {
 		return was, fmt.Errorf("locking the account: %w", err)
@@ -176,14 +168,9 @@ func prepareRoleChange(ctx context.Context, q *store.Queries, scope auth.Scope, 
 		return was, store.Missing(err, "user", userID)
 	case auth.Role(was.Role) == next:
 		return was, nil
-	case auth.Role(was.Role) == auth.Owner && was.Owners == 1:
+	case auth.Role(was.Role) == auth.Owner && !was.AnotherOwner && !scope.IsOperator():
 		return was, fault.Conflict("%s is the last owner; make somebody else an owner first", was.Email)
 	}
-	if err := q.DeleteTokensOfMember(ctx, store.DeleteTokensOfMemberParams{AccountID: scope.Account(), Email: was.Email}); err != nil {
-		return was, fmt.Errorf("deleting the member's login links: %w", err)
-	}
-	if err := q.DeleteLinkSessions(ctx, store.DeleteLinkSessionsParams{AccountID: scope.Account(), Email: was.Email}); err != nil {
-		return was, fmt.Errorf("ending the member's portal-link sessions: %w", err)
-	}
-	return was, nil
+	_, err = access.End(ctx, q, access.Leaver(scope.Account(), was.Email))
+	return was, err
 }

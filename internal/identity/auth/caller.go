@@ -16,6 +16,8 @@ type Caller struct {
 	operator Operator
 	// own is the scope of an account's key, and the zero value for the operator.
 	own Scope
+	// keyHash is nil for the key in the settings, which cannot be revoked.
+	keyHash []byte
 }
 
 // Authenticate checks an operator's or an account's key. Stored keys are not
@@ -25,16 +27,38 @@ func (k *Keys) Authenticate(key string) (Caller, error) {
 	if refusal == nil || !strings.HasPrefix(key, keyPrefix) && !strings.HasPrefix(key, limitedKeyPrefix) {
 		return Caller{operator: op}, refusal
 	}
-	l := lookup{hash: Hash(key)}
-	switch err := k.lookups.Do(&l, "", 1); {
-	case err != nil:
+	row, err := k.stored(Hash(key))
+	if err != nil {
 		return Caller{}, err
-	case l.found == nil:
-		return Caller{}, fault.Unauthenticated("the API key is not valid; it may have been revoked")
-	case l.found.AccountID == nil:
-		return Caller{operator: Operator{k, "the operator's key " + l.found.Name, Limit{l.found.PublishOnly, l.found.AccountPrefix}}}, nil
 	}
-	return Caller{own: Scope{*l.found.AccountID, *l.found.AccountName, "", Actor{Name: "the API key " + l.found.Name, Kind: ByKey}, accountKey}}, nil
+	if row.AccountID == nil {
+		op := Operator{keys: k, keyID: &row.ID, name: "the operator's key " + row.Name, limit: Limit{row.PublishOnly, row.AccountPrefix}}
+		return Caller{operator: op, keyHash: row.KeyHash}, nil
+	}
+	actor := Actor{Name: "the API key " + row.Name, Kind: ByKey}
+	return Caller{own: Scope{account: *row.AccountID, accountName: *row.AccountName, actor: actor, role: accountKey}, keyHash: row.KeyHash}, nil
+}
+
+// Recheck returns a function that refuses the caller once their key has been revoked.
+func (k *Keys) Recheck(c Caller) func() error {
+	return func() error {
+		if c.keyHash == nil {
+			return nil
+		}
+		_, err := k.stored(c.keyHash)
+		return err
+	}
+}
+
+func (k *Keys) stored(hash []byte) (*store.FindKeysRow, error) {
+	l := lookup{hash: hash}
+	if err := k.lookups.Do(&l, "", 1); err != nil {
+		return nil, err
+	}
+	if l.found == nil {
+		return nil, fault.Unauthenticated("the API key is not valid; it may have been revoked")
+	}
+	return l.found, nil
 }
 
 type lookup struct {

@@ -32,6 +32,7 @@ func NewKeys(db *store.DB, operatorKey string) *Keys {
 // Operator is proof that the caller holds an operator key. The zero value is none.
 type Operator struct {
 	keys  *Keys
+	keyID *string
 	name  string
 	limit Limit
 }
@@ -51,6 +52,9 @@ func (k *Keys) Operator(key string) (Operator, error) {
 func CommandLineOperator(db *store.DB) Operator {
 	return Operator{keys: NewKeys(db, ""), name: CommandLine().Name}
 }
+
+// KeyID is nil for the key in the settings, and for the command line.
+func (o Operator) KeyID() *string { return o.keyID }
 
 // Limit is the key's limit, if it has one.
 func (o Operator) Limit() Limit { return o.limit }
@@ -99,5 +103,5 @@ func (o Operator) Scope(ctx context.Context, accountID string) (Scope, error) {
 	if err != nil {
 		return Scope{}, store.Missing(err, "account", accountID)
 	}
-	return Scope{account.ID, account.Name, account.Label, o.Who(), operator}, nil
+	return Scope{account: account.ID, accountName: account.Name, label: account.Label, actor: o.Who(), role: operator}, nil
 }

@@ -37,6 +37,7 @@ const (
 	EditEndpoints Action = "change endpoints"
 	RevealSecrets Action = "reveal signing secrets"
 	ManageMembers Action = "manage members"
+	Invite        Action = "invite people"
 	EditAlerts    Action = "change alert addresses"
 	ManageKeys    Action = "manage API keys"
 )
@@ -46,9 +47,13 @@ var permissions = map[Role][]Action{
 	staffReplay: {Replay},
 	accountKey:  {Replay, EditEndpoints, RevealSecrets},
 	Member:      {Replay, EditEndpoints, RevealSecrets},
-	Owner:       {Replay, EditEndpoints, RevealSecrets, EditAlerts, ManageMembers, ManageKeys},
-	operator:    {Replay, EditEndpoints, RevealSecrets, EditAlerts, ManageMembers, ManageKeys},
+	Owner:       {Replay, EditEndpoints, RevealSecrets, EditAlerts, ManageMembers, Invite, ManageKeys},
+	operator:    {Replay, EditEndpoints, RevealSecrets, EditAlerts, ManageMembers, Invite, ManageKeys},
 }
+
+// notInFrames is denied in a frame to every role. The operator's app decides who is in
+// there, and a login from an invitation would outlive that decision.
+var notInFrames = []Action{Invite}
 
 // ActorKind says what sort of caller acted.
 type ActorKind string
@@ -70,12 +75,21 @@ type Actor struct {
 	Email, Reason string
 }
 
+// Address is a person's or a staff member's. It is empty for a key, the command line and the system.
+func (a Actor) Address() string {
+	if a.Kind == ByPerson {
+		return a.Name
+	}
+	return a.Email
+}
+
 // Scope is one caller's access to one account. The zero value names no account
 // and has no role, so it finds nothing and may do nothing.
 type Scope struct {
 	account, accountName, label string
 	actor                       Actor
 	role                        Role
+	framed                      bool
 }
 
 // Account is the account's id, by which every query must filter.
@@ -100,10 +114,19 @@ func (s Scope) Role() Role { return s.role }
 func (s Scope) IsOperator() bool { return s.role == operator }
 
 // May reports whether the caller's role allows the action.
-func (s Scope) May(action Action) bool { return slices.Contains(permissions[s.role], action) }
+func (s Scope) May(action Action) bool {
+	return slices.Contains(permissions[s.role], action) && !s.deniedInFrame(action)
+}
+
+func (s Scope) deniedInFrame(action Action) bool {
+	return s.framed && slices.Contains(notInFrames, action)
+}
 
 // Require refuses an action that the caller's role does not allow.
 func (s Scope) Require(action Action) error {
+	if s.deniedInFrame(action) {
+		return fault.Forbidden("you cannot %s here; add them to your team in our app", action)
+	}
 	if !s.May(action) {
 		return fault.Forbidden("a %s cannot %s; ask an owner of this account", s.role, action)
 	}

@@ -19,7 +19,7 @@ const (
 	SessionLifetime = 14 * 24 * time.Hour
 
 	shortIdle     = 2 * time.Hour
-	shortLifetime = 12 * time.Hour
+	ShortLifetime = 12 * time.Hour
 )
 
 var errWrongLogin = fault.Unauthenticated("the e-mail address or the password is wrong")
@@ -35,6 +35,8 @@ type Person struct {
 	// Accounts is for display. Access to one of them goes through Scope.
 	Accounts []Scope
 	HasTOTP  bool
+	// OutOfRecoveryCodes is true if they have a second factor, and have used all of its recovery codes.
+	OutOfRecoveryCodes bool
 	// Theme is that of their portal link. It is empty if none was chosen.
 	Theme string
 	// lockedOut holds the accounts that require a second factor, if they have none.
@@ -56,6 +58,9 @@ func (p Person) Scope(accountID string) (Scope, error) {
 	}
 	return Scope{}, fault.NotFound("account", accountID)
 }
+
+// ByLink reports whether they came in by a portal link, and so have one account and no password.
+func (p Person) ByLink() bool { return p.Email != "" && p.UserID == "" }
 
 // LacksRequiredTOTP reports whether one of the person's accounts requires a second factor that they lack.
 func (p Person) LacksRequiredTOTP() bool { return len(p.lockedOut) > 0 }
@@ -124,8 +129,8 @@ func Begin(ctx context.Context, q *store.Queries, userID, passwordHash string, p
 func BeginFromLink(ctx context.Context, q *store.Queries, link store.Token, hash func(string) []byte) (string, error) {
 	token, _ := NewToken()
 	err := q.CreateLinkSession(ctx, store.CreateLinkSessionParams{
-		TokenHash: hash(token), AccountID: link.AccountID, Email: &link.Email, Role: link.Role, Theme: link.Theme,
-		IdleSeconds: shortIdle.Seconds(), LifetimeSeconds: shortLifetime.Seconds(),
+		TokenHash: hash(token), AccountID: link.AccountID, Email: &link.Email, Role: link.Role, Theme: link.Theme, KeyID: link.KeyID,
+		IdleSeconds: shortIdle.Seconds(), LifetimeSeconds: ShortLifetime.Seconds(),
 	})
 	if err != nil {
 		return "", fmt.Errorf("creating the portal link's session: %w", err)
@@ -136,11 +141,15 @@ func BeginFromLink(ctx context.Context, q *store.Queries, link store.Token, hash
 // Resume returns the person whose session has this token. Memberships are read
 // afresh, so removing one takes effect at once.
 func Resume(ctx context.Context, db *store.DB, token string) (Person, error) {
-	return ResumeByHash(ctx, db, Hash(token))
+	return resume(ctx, db, Hash(token), false)
 }
 
-// ResumeByHash is Resume for a token that has been hashed, by Hash or EmbedHash.
-func ResumeByHash(ctx context.Context, db *store.DB, tokenHash []byte) (Person, error) {
+// ResumeInFrame is Resume for the session of an embed link.
+func ResumeInFrame(ctx context.Context, db *store.DB, token string) (Person, error) {
+	return resume(ctx, db, EmbedHash(token), true)
+}
+
+func resume(ctx context.Context, db *store.DB, tokenHash []byte, framed bool) (Person, error) {
 	rows, err := db.GetSession(ctx, tokenHash)
 	if err != nil {
 		return Person{}, fmt.Errorf("reading the session: %w", err)
@@ -151,12 +160,16 @@ func ResumeByHash(ctx context.Context, db *store.DB, tokenHash []byte) (Person, 
 	first := rows[0]
 	person := Person{
 		UserID: *cmp.Or(first.UserID, new("")), Email: first.Email, Name: first.Name, AccountScoped: first.AccountScoped, HasTOTP: first.HasTOTP, Theme: first.Theme,
+		OutOfRecoveryCodes: first.HasTOTP && first.RecoveryCodes == 0,
 	}
 	for _, row := range rows {
 		if row.RequireTOTP && row.UserID != nil && !row.HasTOTP {
 			person.lockedOut = append(person.lockedOut, row.AccountID)
 		}
-		person.Accounts = append(person.Accounts, Scope{row.AccountID, row.AccountName, row.AccountLabel, Actor{Name: row.Email, Kind: ByPerson}, Role(row.Role)})
+		person.Accounts = append(person.Accounts, Scope{
+			account: row.AccountID, accountName: row.AccountName, label: row.AccountLabel,
+			actor: Actor{Name: row.Email, Kind: ByPerson}, role: Role(row.Role), framed: framed,
+		})
 	}
 	return person, nil
 }

@@ -31,6 +31,9 @@ const (
 	ReplayMode Mode = "replay"
 )
 
+// signOnLasts is how long after a single sign-on an admin may give lasting access.
+const signOnLasts = 5 * time.Minute
+
 // Impersonation is a staff member's temporary access to one account's pages.
 type Impersonation struct {
 	ID, Reason string
@@ -49,6 +52,10 @@ type Staff struct {
 	SingleSignOn bool
 	// TOTPRequired is the rule for all staff.
 	HasTOTP, TOTPRequired bool
+	// OutOfRecoveryCodes is true if they have a second factor, and have used all of its recovery codes.
+	OutOfRecoveryCodes bool
+	// MustSignOnAgain is true if it is over signOnLasts since the identity provider vouched for them.
+	MustSignOnAgain bool
 
 	id   string
 	role StaffRole
@@ -76,6 +83,15 @@ func (s Staff) Require(role StaffRole) error {
 	return nil
 }
 
+// RequireToGrant guards what outlives an admin's session: a key, a staff login or a role. Their
+// session lasts for hours, in which the identity provider may have taken them out of the group.
+func (s Staff) RequireToGrant() error {
+	if err := s.Require(Admin); err != nil || !s.MustSignOnAgain {
+		return err
+	}
+	return fault.Conflict("nothing was saved, because your identity provider must first confirm that you are still an admin")
+}
+
 // Who describes the staff member for the audit log.
 func (s Staff) Who() Actor { return Actor{Name: s.Name, Kind: ByStaff, Email: s.Email} }
 
@@ -89,7 +105,7 @@ func (s Staff) Inspect(ctx context.Context, db *store.DB, accountID string) (Sco
 	if err != nil {
 		return Scope{}, store.Missing(err, "account", accountID)
 	}
-	return Scope{account.ID, account.Name, account.Label, s.Who(), staffRead}, nil
+	return Scope{account: account.ID, accountName: account.Name, label: account.Label, actor: s.Who(), role: staffRead}, nil
 }
 
 // LogInStaff checks a staff member's password and returns the token of a new session.
@@ -118,7 +134,7 @@ func BeginStaff(ctx context.Context, q *store.Queries, staffID, passwordHash str
 	token, hash := NewToken()
 	made, err := q.CreateStaffSession(ctx, store.CreateStaffSessionParams{
 		TokenHash: hash, StaffID: staffID, PasswordHash: passwordHash, TOTPChecked: bool(proof),
-		IdleSeconds: shortIdle.Seconds(), LifetimeSeconds: shortLifetime.Seconds(),
+		IdleSeconds: shortIdle.Seconds(), LifetimeSeconds: ShortLifetime.Seconds(),
 	})
 	if err != nil {
 		return "", fmt.Errorf("creating the staff session: %w", err)
@@ -132,19 +148,21 @@ func BeginStaff(ctx context.Context, q *store.Queries, staffID, passwordHash str
 // ResumeStaff returns the staff member whose session has this token. Nothing is
 // cached, so ending an impersonation or removing them takes effect at once.
 func ResumeStaff(ctx context.Context, db *store.DB, token string) (Staff, error) {
-	row, err := db.GetStaffSession(ctx, Hash(token))
+	row, err := db.GetStaffSession(ctx, store.GetStaffSessionParams{TokenHash: Hash(token), LatelySeconds: signOnLasts.Seconds()})
 	if errors.Is(err, pgx.ErrNoRows) {
 		return Staff{}, fault.Unauthenticated("log in to continue")
 	} else if err != nil {
 		return Staff{}, fmt.Errorf("reading the staff session: %w", err)
 	}
 	s := Staff{Email: row.Email, Name: row.Name, SingleSignOn: row.SingleSignOn, HasTOTP: row.HasTOTP, TOTPRequired: row.RequireTOTP, id: row.ID}
+	s.OutOfRecoveryCodes = row.HasTOTP && row.RecoveryCodes == 0
+	s.MustSignOnAgain = row.SingleSignOn && !row.SignedOnLately
 	if s.LacksRequiredTOTP() {
 		return s, nil
 	}
 	s.role = StaffRole(row.Role)
 	if row.ImpersonationID != nil {
-		scope := Scope{*row.AccountID, *row.AccountName, *row.AccountLabel, s.Who(), staffRead}
+		scope := Scope{account: *row.AccountID, accountName: *row.AccountName, label: *row.AccountLabel, actor: s.Who(), role: staffRead}
 		if scope.actor.Reason = *row.Reason; Mode(*row.Mode) == ReplayMode {
 			scope.role = staffReplay
 		}

@@ -23,7 +23,7 @@ const invitationLifetime = 7 * 24 * time.Hour
 func (l Links) Invite(ctx context.Context, scope auth.Scope, typedEmail, typedRole string) (link Link, err error) {
 	email, emailErr := input.Email("email", typedEmail)
 	role, roleErr := auth.ParseRole(typedRole)
-	if err := cmp.Or(scope.Require(auth.ManageMembers), emailErr, roleErr); err != nil {
+	if err := cmp.Or(scope.Require(auth.Invite), emailErr, roleErr); err != nil {
 		return link, err
 	}
 	to := new(scope.Account())
@@ -140,7 +140,7 @@ func (l Links) Accept(ctx context.Context, token string, visitor auth.Person, na
 	}
 	accepted := Accepted{AccountID: link.AccountID}
 	err = l.use(ctx, Invitation, token, func(q *store.Queries, _ store.Token) error {
-		user, _, err := account.Join(ctx, q, link.AccountID, person, link.Role)
+		user, _, err := account.Join(ctx, q, link.AccountID, person, link.Role, link.MadeBy)
 		if err != nil {
 			return err
 		}

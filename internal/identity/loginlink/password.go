@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/waybill-project/waybill/internal/base/fault"
+	"github.com/waybill-project/waybill/internal/identity/access"
 	"github.com/waybill-project/waybill/internal/identity/audit"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/store"
@@ -51,25 +52,20 @@ func setPassword(ctx context.Context, q *store.Queries, user store.User, hash st
 	return auth.Begin(ctx, q, user.ID, hash, auth.AllFactors)
 }
 
-// endSessions deletes all of a user's sessions and their address's portal-link sessions, and
-// records the action in the audit log of each account concerned. An account-scoped login has
-// not verified the address, so it ends only the portal-link sessions of its own account.
+// endSessions ends all of a user's sessions and links, and records the action in the audit log of each account concerned.
 func endSessions(ctx context.Context, q *store.Queries, user store.User, action audit.Action) error {
 	member, err := q.ListAccountsOfUser(ctx, user.ID)
 	if err != nil {
 		return fmt.Errorf("listing the user's accounts: %w", err)
 	}
-	linked, err := q.DeleteLinkSessionsOfEmail(ctx, store.DeleteLinkSessionsOfEmailParams{Email: user.Email, AccountID: user.ConfinedTo})
+	ended, err := access.End(ctx, q, access.User(user.ID, user.Email, user.ConfinedTo))
 	if err != nil {
-		return fmt.Errorf("ending the address's portal-link sessions: %w", err)
+		return err
 	}
-	for _, accountID := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(member, linked)))) {
+	for _, accountID := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(member, ended.Accounts)))) {
 		if err := audit.RecordAs(ctx, q, personActor(user.Email), accountID, audit.Note{Action: action, SubjectID: user.ID}); err != nil {
 			return err
 		}
-	}
-	if err := q.DeleteUserSessions(ctx, user.ID); err != nil {
-		return fmt.Errorf("ending the user's sessions: %w", err)
 	}
 	return nil
 }
@@ -86,8 +82,8 @@ func (l Links) LogOutEverywhere(ctx context.Context, person auth.Person) error {
 			return endSessions(ctx, q, user, audit.LoggedOutEverywhere)
 		}
 		scope := person.Accounts[0]
-		if err := q.DeleteLinkSessions(ctx, store.DeleteLinkSessionsParams{AccountID: scope.Account(), Email: person.Email}); err != nil {
-			return fmt.Errorf("ending the portal-link sessions: %w", err)
+		if _, err := access.End(ctx, q, access.Visitor(scope.Account(), person.Email)); err != nil {
+			return err
 		}
 		return audit.Record(ctx, q, scope, audit.Note{Action: audit.LoggedOutEverywhere})
 	})

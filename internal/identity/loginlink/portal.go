@@ -3,6 +3,7 @@ package loginlink
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/waybill-project/waybill/internal/base/fault"
@@ -62,10 +63,14 @@ func (l Links) MakePortalLink(ctx context.Context, op auth.Operator, accountID s
 	}
 	err = l.DB.Write(ctx, func(q *store.Queries) (err error) {
 		link, err = l.issue(ctx, q, purpose, time.Duration(seconds)*time.Second, store.CreateTokenParams{
-			Email: email, AccountID: &accountID, Role: new(string(role)), Next: next, Theme: theme, MadeBy: scope.Actor(),
+			Email: email, AccountID: &accountID, Role: new(string(role)), Next: next, Theme: theme, MadeBy: scope.Actor(), KeyID: op.KeyID(),
 		})
 		if err != nil {
 			return err
+		}
+		// A lower role holds as soon as the operator's app says so. A higher one waits until the link is used.
+		if err := q.LowerLinkVisitor(ctx, store.LowerLinkVisitorParams{AccountID: accountID, Email: email, Role: string(role)}); err != nil {
+			return fmt.Errorf("lowering the visitor's role: %w", err)
 		}
 		return audit.Record(ctx, q, scope, audit.Note{Action: audit.MadeLink, SubjectID: link.ID, SubjectName: email, Detail: "As " + string(role)})
 	})
@@ -82,6 +87,9 @@ func (l Links) UsePortalLink(ctx context.Context, purpose Purpose, token string)
 		entry = Entry{AccountID: *link.AccountID, Next: link.Next, Theme: link.Theme}
 		if entry.Session, err = auth.BeginFromLink(ctx, q, link, purpose.hash); err != nil {
 			return err
+		}
+		if err := q.NoteLinkVisitor(ctx, store.NoteLinkVisitorParams{AccountID: *link.AccountID, Email: link.Email, Role: *link.Role}); err != nil {
+			return fmt.Errorf("noting the visitor: %w", err)
 		}
 		detail := "As " + *link.Role
 		if purpose == EmbedLink {

@@ -10,6 +10,7 @@ import (
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/base/id"
 	"github.com/waybill-project/waybill/internal/base/input"
+	"github.com/waybill-project/waybill/internal/identity/access"
 	"github.com/waybill-project/waybill/internal/identity/audit"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/store"
@@ -42,7 +43,7 @@ func Impersonate(ctx context.Context, db *store.DB, s auth.Staff, accountID, typ
 		if _, err := q.LockStaff(ctx); err != nil {
 			return fmt.Errorf("locking the staff: %w", err)
 		}
-		if err := endImpersonations(ctx, q, s.ID(), ""); err != nil {
+		if err := access.EndImpersonations(ctx, q, s.ID(), ""); err != nil {
 			return err
 		}
 		if err := q.StartImpersonation(ctx, params); err != nil {
@@ -54,29 +55,11 @@ func Impersonate(ctx context.Context, db *store.DB, s auth.Staff, accountID, typ
 
 // EndImpersonation ends a staff member's impersonation, if they have one. They stay logged in.
 func EndImpersonation(ctx context.Context, db *store.DB, s auth.Staff) error {
-	return db.Write(ctx, func(q *store.Queries) error { return endImpersonations(ctx, q, s.ID(), "") })
+	return db.Write(ctx, func(q *store.Queries) error { return access.EndImpersonations(ctx, q, s.ID(), "") })
 }
 
 // CloseExpiredImpersonations deletes expired impersonations and logs their end.
 // Access does not depend on it: sessions already ignore an expired row.
 func CloseExpiredImpersonations(ctx context.Context, db *store.DB) error {
 	return EndImpersonation(ctx, db, auth.Staff{})
-}
-
-func endImpersonations(ctx context.Context, q *store.Queries, staffID, why string) error {
-	ended, err := q.EndImpersonations(ctx, staffID)
-	if err != nil {
-		return fmt.Errorf("ending impersonations: %w", err)
-	}
-	for _, row := range ended {
-		note := audit.Note{Action: audit.EndedImpersonation, SubjectID: row.ID, Detail: why}
-		if row.Expired {
-			note.Detail = "Its time ran out at " + row.ExpiresAt.UTC().Format("2 Jan 15:04:05 UTC")
-		}
-		actor := auth.Actor{Name: row.Name, Kind: auth.ByStaff, Email: row.Email, Reason: row.Reason}
-		if err := audit.RecordAs(ctx, q, actor, row.AccountID, note); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -8,6 +8,8 @@ import (
 
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/base/id"
+	"github.com/waybill-project/waybill/internal/identity/access"
+	"github.com/waybill-project/waybill/internal/identity/apikey"
 	"github.com/waybill-project/waybill/internal/identity/audit"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/identity/sso"
@@ -33,10 +35,8 @@ func SignOn(ctx context.Context, db *store.DB, who sso.Identity, connecting auth
 			return s.OIDCSubject != nil && *s.OIDCIssuer == who.Issuer && *s.OIDCSubject == who.Subject
 		})
 		namesake := find(all, func(s store.Staff) bool { return s.Email == who.Email })
-		if known.ID != "" && who.Role == "" {
-			if err := endSessions(ctx, q, known.ID); err != nil {
-				return err
-			}
+		if err := followGroups(ctx, q, known, who.Role); err != nil {
+			return err
 		}
 		if refusal = refuseSignOn(who, known, namesake, connecting); refusal != nil {
 			return audit.RecordAs(ctx, q, actor, "", audit.Note{Action: audit.RefusedSignOn, SubjectID: known.ID, Detail: refusal.Error()})
@@ -57,12 +57,30 @@ func SignOn(ctx context.Context, db *store.DB, who sso.Identity, connecting auth
 		if err := q.PutSingleSignOnStaff(ctx, saved); err != nil {
 			return fmt.Errorf("saving the staff member: %w", err)
 		}
+		if known.ID != "" && known.Email != saved.Email {
+			if err := q.RenameOperatorKeysMaker(ctx, store.RenameOperatorKeysMakerParams{OldEmail: known.Email, NewEmail: saved.Email}); err != nil {
+				return fmt.Errorf("moving their keys to their new address: %w", err)
+			}
+		}
 		if session, err = auth.BeginStaff(ctx, q, saved.ID, "", auth.AllFactors); err != nil {
 			return err
 		}
 		return audit.RecordAs(ctx, q, actor, "", note)
 	})
 	return session, cmp.Or(err, refusal)
+}
+
+// followGroups takes away what the provider no longer gives. known is zero at a first login, and role empty outside both groups.
+func followGroups(ctx context.Context, q *store.Queries, known store.Staff, role auth.StaffRole) error {
+	if known.Role == string(auth.Admin) && role != auth.Admin {
+		if err := apikey.RevokeUnconfirmed(ctx, q, known.Email, *cmp.Or(known.SignedOnAt, &known.CreatedAt)); err != nil {
+			return err
+		}
+	}
+	if known.ID == "" || role != "" {
+		return nil
+	}
+	return remove(ctx, q, audit.System, known, known.Email+", who is in no group that gives access")
 }
 
 func find(all []store.Staff, matches func(store.Staff) bool) store.Staff {
@@ -93,5 +111,6 @@ func dropPasswordLogin(ctx context.Context, q *store.Queries, staffID string) er
 	if err := q.DeleteSecondFactor(ctx, staffID); err != nil {
 		return fmt.Errorf("deleting the second factor: %w", err)
 	}
-	return endSessions(ctx, q, staffID)
+	_, err := access.End(ctx, q, access.Staff(staffID))
+	return err
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/waybill-project/waybill/internal/base/id"
 	"github.com/waybill-project/waybill/internal/base/input"
 	"github.com/waybill-project/waybill/internal/base/version"
+	"github.com/waybill-project/waybill/internal/identity/access"
 	"github.com/waybill-project/waybill/internal/identity/audit"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/store"
@@ -24,6 +26,8 @@ type Member struct {
 	ID, Email, Name       string
 	Role                  auth.StaffRole
 	SingleSignOn, HasTOTP bool
+	// SignedOnAt is when the identity provider last gave them their role. It is nil with a password.
+	SignedOnAt *time.Time
 }
 
 // NewMember is a staff member to add, as typed.
@@ -40,7 +44,7 @@ func Add(ctx context.Context, db *store.DB, by auth.Staff, typed NewMember) erro
 	email, emailErr := input.Email("email", typed.Email)
 	name, nameErr := input.Line("name", typed.Name, 255)
 	role, roleErr := parseRole(typed.Role)
-	if err := cmp.Or(by.Require(auth.Admin), emailErr, nameErr, roleErr); err != nil {
+	if err := cmp.Or(by.RequireToGrant(), emailErr, nameErr, roleErr); err != nil {
 		return err
 	}
 	hash, err := auth.HashPassword(typed.Password)
@@ -69,7 +73,7 @@ func List(ctx context.Context, db *store.DB, by auth.Staff) ([]Member, error) {
 	}
 	members := make([]Member, len(rows))
 	for i, row := range rows {
-		members[i] = Member{row.ID, row.Email, row.Name, auth.StaffRole(row.Role), row.OIDCSubject != nil, row.HasTOTP}
+		members[i] = Member{row.ID, row.Email, row.Name, auth.StaffRole(row.Role), row.OIDCSubject != nil, row.HasTOTP, row.SignedOnAt}
 	}
 	return members, nil
 }
@@ -79,6 +83,11 @@ func SetRole(ctx context.Context, db *store.DB, by auth.Staff, staffID, typed st
 	role, err := parseRole(typed)
 	if err := cmp.Or(by.Require(auth.Admin), err); err != nil {
 		return err
+	}
+	if role == auth.Admin {
+		if err := by.RequireToGrant(); err != nil {
+			return err
+		}
 	}
 	return change(ctx, db, staffID, role, func(q *store.Queries, was store.Staff) error {
 		if was.OIDCSubject != nil {
@@ -102,15 +111,20 @@ func Remove(ctx context.Context, db *store.DB, by auth.Staff, staffID string) er
 	if err := by.Require(auth.Admin); err != nil {
 		return err
 	}
-	return change(ctx, db, staffID, "", func(q *store.Queries, was store.Staff) error {
-		if err := endImpersonations(ctx, q, staffID, "They were removed from the staff"); err != nil {
-			return err
-		}
-		if err := q.DeleteStaff(ctx, staffID); err != nil {
-			return fmt.Errorf("deleting the staff member: %w", err)
-		}
-		return audit.RecordAs(ctx, q, by.Who(), "", audit.Note{Action: audit.RemovedStaff, SubjectID: staffID, SubjectName: was.Name, Detail: was.Email})
-	})
+	return change(ctx, db, staffID, "", func(q *store.Queries, was store.Staff) error { return remove(ctx, q, by.Who(), was, was.Email) })
+}
+
+func remove(ctx context.Context, q *store.Queries, by auth.Actor, was store.Staff, detail string) error {
+	if err := access.EndImpersonations(ctx, q, was.ID, "They were removed from the staff"); err != nil {
+		return err
+	}
+	if _, err := access.End(ctx, q, access.Staff(was.ID)); err != nil {
+		return err
+	}
+	if err := q.DeleteStaff(ctx, was.ID); err != nil {
+		return fmt.Errorf("deleting the staff member: %w", err)
+	}
+	return audit.RecordAs(ctx, q, by, "", audit.Note{Action: audit.RemovedStaff, SubjectID: was.ID, SubjectName: was.Name, Detail: detail})
 }
 
 // change runs fn with every staff row locked. next is the member's new role, or
@@ -153,7 +167,7 @@ func ChangePassword(ctx context.Context, db *store.DB, s auth.Staff, present, pa
 		if err := q.SetStaffPassword(ctx, store.SetStaffPasswordParams{ID: row.ID, PasswordHash: hash}); err != nil {
 			return fmt.Errorf("saving the password: %w", err)
 		}
-		if err := endSessions(ctx, q, row.ID); err != nil {
+		if _, err := access.End(ctx, q, access.Staff(row.ID)); err != nil {
 			return err
 		}
 		if session, err = auth.BeginStaff(ctx, q, row.ID, hash, auth.AllFactors); err != nil {
@@ -162,12 +176,4 @@ func ChangePassword(ctx context.Context, db *store.DB, s auth.Staff, present, pa
 		return audit.RecordAs(ctx, q, s.Who(), "", audit.Note{Action: audit.ChangedPassword, SubjectID: row.ID})
 	})
 	return session, err
-}
-
-// endSessions ends a staff member's sessions and impersonation.
-func endSessions(ctx context.Context, q *store.Queries, staffID string) error {
-	if err := q.DeleteStaffSessions(ctx, staffID); err != nil {
-		return fmt.Errorf("ending the staff member's sessions: %w", err)
-	}
-	return endImpersonations(ctx, q, staffID, "")
 }

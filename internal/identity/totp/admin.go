@@ -76,7 +76,7 @@ func Reset(ctx context.Context, db *store.DB, by auth.Staff, typedEmail string) 
 			if err != nil {
 				return err
 			}
-			if err := remove(ctx, q, loginID); err != nil {
+			if err := l.removeFactor(ctx, q); err != nil {
 				return err
 			}
 			if err := l.record(ctx, q, by.Who(), audit.Note{Action: audit.ResetTOTP, SubjectID: loginID, SubjectName: email}); err != nil {

@@ -22,7 +22,8 @@ import (
 const (
 	stepSeconds = 30
 	// RecoveryCodes is how many a login gets.
-	RecoveryCodes = 10
+	RecoveryCodes      = 10
+	recoveryCodeLength = 16
 )
 
 var (
@@ -41,6 +42,9 @@ func tidy(typed string) string {
 	}, typed)
 }
 
+// IsRecoveryCode reports whether a code that has been accepted was a recovery code, and not the app's.
+func IsRecoveryCode(typed string) bool { return len(tidy(typed)) == recoveryCodeLength }
+
 // stepOf finds the step that a code belongs to. A device's clock may be one step off.
 func stepOf(code, secret string, now time.Time) (step int64, ok bool) {
 	present := now.Unix() / stepSeconds
@@ -56,7 +60,7 @@ func stepOf(code, secret string, now time.Time) (step int64, ok bool) {
 func newRecoveryCodes() (codes []string, hashes [][]byte) {
 	for range RecoveryCodes {
 		c := strings.ToLower(rand.Text())
-		code := c[:4] + "-" + c[4:8] + "-" + c[8:12] + "-" + c[12:16]
+		code := c[:4] + "-" + c[4:8] + "-" + c[8:12] + "-" + c[12:recoveryCodeLength]
 		codes, hashes = append(codes, code), append(hashes, auth.Hash(tidy(code)))
 	}
 	return codes, hashes

@@ -47,7 +47,10 @@ func (f Factors) Status(ctx context.Context, loginID, session string) (Status, e
 	return Status{Secret: key.Secret(), URL: key.URL()}, nil
 }
 
-var errOnAlready = fault.Conflict("the second factor is on already")
+var (
+	errOnAlready     = fault.Conflict("the second factor is on already")
+	errWrongPassword = fault.Invalid("present_password", "is wrong")
+)
 
 // TurnOn stores the secret that Status offered, ends the login's other sessions, and returns its recovery codes.
 func (f Factors) TurnOn(ctx context.Context, loginID, session, password, code string) (recoveryCodes []string, err error) {
@@ -68,7 +71,7 @@ func (f Factors) TurnOn(ctx context.Context, loginID, session, password, code st
 	case offer.On:
 		return nil, errOnAlready
 	case !auth.PasswordMatches(&l.PasswordHash, password):
-		return nil, fault.Invalid("present_password", "is wrong")
+		return nil, errWrongPassword
 	case !ok:
 		return nil, errWrongCode
 	}
@@ -84,7 +87,7 @@ func (f Factors) TurnOn(ctx context.Context, loginID, session, password, code st
 		} else if made == 0 {
 			return errOnAlready
 		}
-		if err := endSessions(ctx, q, l.ID, session); err != nil {
+		if err := l.endSessions(ctx, q, session); err != nil {
 			return err
 		}
 		return l.record(ctx, q, l.actor(), audit.Note{Action: audit.TurnedOnTOTP, SubjectID: l.ID})
@@ -93,65 +96,4 @@ func (f Factors) TurnOn(ctx context.Context, loginID, session, password, code st
 		return nil, err
 	}
 	return recoveryCodes, nil
-}
-
-// TurnOff removes a second factor, for one of its codes. It ends every session, and returns
-// the token of a new one, which is offered another secret.
-func (f Factors) TurnOff(ctx context.Context, loginID, code string) (session string, err error) {
-	err = f.withCode(ctx, loginID, code, audit.TurnedOffTOTP, func(q *store.Queries, l login) (err error) {
-		if err := remove(ctx, q, l.ID); err != nil {
-			return err
-		}
-		session, err = l.begin(ctx, q)
-		return err
-	})
-	return session, err
-}
-
-// RenewRecoveryCodes replaces a login's recovery codes, for one of its codes.
-func (f Factors) RenewRecoveryCodes(ctx context.Context, loginID, code string) ([]string, error) {
-	codes, hashes := newRecoveryCodes()
-	err := f.withCode(ctx, loginID, code, audit.MadeRecoveryCodes, func(q *store.Queries, l login) error {
-		factor, err := lock(ctx, q, l.ID)
-		if err != nil {
-			return err
-		}
-		factor.RecoveryHashes = hashes
-		return save(ctx, q, factor)
-	})
-	if err != nil {
-		return nil, err
-	}
-	return codes, nil
-}
-
-func (f Factors) withCode(ctx context.Context, loginID, code string, action audit.Action, change func(*store.Queries, login) error) error {
-	return f.DB.Write(ctx, func(q *store.Queries) error {
-		l, err := getLogin(ctx, q, loginID)
-		if err != nil {
-			return err
-		}
-		if _, err := f.Use(ctx, q, code, l.ID); err != nil {
-			return err
-		}
-		if err := change(q, l); err != nil {
-			return err
-		}
-		return l.record(ctx, q, l.actor(), audit.Note{Action: action, SubjectID: l.ID})
-	})
-}
-
-// remove deletes a login's second factor and its sessions.
-func remove(ctx context.Context, q *store.Queries, loginID string) error {
-	if err := q.DeleteSecondFactor(ctx, loginID); err != nil {
-		return fmt.Errorf("deleting the second factor: %w", err)
-	}
-	return endSessions(ctx, q, loginID, "")
-}
-
-func endSessions(ctx context.Context, q *store.Queries, loginID, keptSession string) error {
-	if err := q.DeleteOtherSessions(ctx, store.DeleteOtherSessionsParams{LoginID: loginID, KeptHash: auth.Hash(keptSession)}); err != nil {
-		return fmt.Errorf("ending the login's sessions: %w", err)
-	}
-	return nil
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/base/seal"
+	"github.com/waybill-project/waybill/internal/identity/access"
 	"github.com/waybill-project/waybill/internal/identity/audit"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/store"
@@ -60,6 +61,16 @@ func (l login) record(ctx context.Context, q *store.Queries, by auth.Actor, note
 	return nil
 }
 
+// endSessions ends all of the login's sessions and links, but for the session that is kept, if any.
+func (l login) endSessions(ctx context.Context, q *store.Queries, kept string) error {
+	holder := access.User(l.ID, l.Email, l.ConfinedTo)
+	if l.Staff {
+		holder = access.Staff(l.ID)
+	}
+	_, err := access.End(ctx, q, holder.Keeping(kept))
+	return err
+}
+
 func (l login) begin(ctx context.Context, q *store.Queries) (session string, err error) {
 	if l.Staff {
 		return auth.BeginStaff(ctx, q, l.ID, l.PasswordHash, auth.AllFactors)
@@ -88,6 +99,27 @@ func (f Factors) LogIn(ctx context.Context, pending auth.CodeNeeded, code string
 		return err
 	})
 	return session, err
+}
+
+// IDOf returns the id of a login's second factor, or none. Wrong codes are counted
+// by it, so that a new second factor starts with no count.
+func (f Factors) IDOf(ctx context.Context, loginID string) ([]string, error) {
+	factor, err := f.DB.GetSecondFactor(ctx, loginID)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return nil, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("reading the second factor: %w", err)
+	}
+	return []string{factor.ID}, nil
+}
+
+// IDsOfAddress is IDOf for all of the logins that a reset by mail may touch.
+func (f Factors) IDsOfAddress(ctx context.Context, email string) ([]string, error) {
+	ids, err := f.DB.ListSecondFactorsOfUsers(ctx, email)
+	if err != nil {
+		return nil, fmt.Errorf("listing the address's second factors: %w", err)
+	}
+	return ids, nil
 }
 
 // Move hands a user's second factor, if they have one, to the user that they are merged into.

@@ -50,8 +50,8 @@ UPDATE users SET password_hash = @password_hash::text WHERE id = @id;
 -- Moves the memberships of an address's account-scoped logins (confined_to is set)
 -- to its verified login, and deletes those logins. One with a second factor is left alone.
 WITH moved AS (
-    INSERT INTO memberships (account_id, user_id, role, created_at)
-    SELECT m.account_id, @user_id, m.role, m.created_at FROM users u JOIN memberships m ON m.user_id = u.id
+    INSERT INTO memberships (account_id, user_id, role, invited_by, created_at)
+    SELECT m.account_id, @user_id, m.role, m.invited_by, m.created_at FROM users u JOIN memberships m ON m.user_id = u.id
     WHERE u.email = @email AND u.confined_to IS NOT NULL AND NOT EXISTS (SELECT FROM second_factors f WHERE f.user_id = u.id)
     ON CONFLICT DO NOTHING
 )
@@ -60,15 +60,15 @@ DELETE FROM users WHERE users.email = @email AND confined_to IS NOT NULL AND NOT
 -- name: ListAccountsOfUser :many
 SELECT account_id FROM memberships WHERE user_id = @user_id;
 
--- name: HasMember :one
-SELECT EXISTS (SELECT FROM users u JOIN memberships m ON m.user_id = u.id WHERE u.email = @email AND m.account_id = @account_id);
+-- name: FindMember :one
+SELECT u.id FROM users u JOIN memberships m ON m.user_id = u.id WHERE u.email = @email AND m.account_id = @account_id;
 
 -- name: AddMembership :one
-INSERT INTO memberships (account_id, user_id, role) VALUES (@account_id, @user_id, @role) RETURNING created_at;
+INSERT INTO memberships (account_id, user_id, role, invited_by) VALUES (@account_id, @user_id, @role, @invited_by) RETURNING created_at;
 
 -- name: GetMember :one
 SELECT u.email, m.role,
-       (SELECT count(*) FROM memberships o WHERE o.account_id = m.account_id AND o.role = 'owner') AS owners
+       EXISTS (SELECT FROM account_people o WHERE o.account_id = m.account_id AND o.role = 'owner' AND o.email <> u.email) AS another_owner
 FROM memberships m JOIN users u ON u.id = m.user_id
 WHERE m.account_id = @account_id AND m.user_id = @user_id;
 
@@ -76,7 +76,8 @@ WHERE m.account_id = @account_id AND m.user_id = @user_id;
 UPDATE memberships SET role = @role WHERE account_id = @account_id AND user_id = @user_id;
 
 -- name: ListMembers :many
-SELECT u.id, u.email, u.name, m.role, m.created_at, EXISTS (SELECT FROM second_factors f WHERE f.user_id = u.id) AS has_totp
+SELECT u.id, u.email, u.name, m.role, m.created_at, EXISTS (SELECT FROM second_factors f WHERE f.user_id = u.id) AS has_totp, m.invited_by,
+       (m.invited_by <> '' AND NOT EXISTS (SELECT FROM account_people p WHERE p.account_id = m.account_id AND p.email = m.invited_by))::boolean AS inviter_gone
 FROM memberships m JOIN users u ON u.id = m.user_id
 WHERE m.account_id = @account_id AND (m.created_at, u.id) < (@before_time::timestamptz, @before_id::text)
 ORDER BY m.created_at DESC, u.id DESC

@@ -61,12 +61,19 @@ JOIN attempts a ON a.id = (
 ORDER BY d.id;
 
 -- name: QueueAlertMail :exec
--- To the account's alert addresses or, if it has none, to its owners.
 INSERT INTO outbox (account_id, recipient, subject, body, warns_of)
-SELECT a.id, unnest(coalesce(nullif(a.alert_emails, '{}'), ARRAY(
-           SELECT u.email FROM memberships m JOIN users u ON u.id = m.user_id WHERE m.account_id = a.id AND m.role = 'owner'))),
-       @subject, @body, sqlc.narg(warns_of)
-FROM accounts a WHERE a.id = @account_id;
+SELECT r.account_id, r.email, @subject, @body, sqlc.narg(warns_of) FROM alert_recipients r WHERE r.account_id = @account_id;
+
+-- name: ListAlertRecipients :many
+SELECT email, reason FROM alert_recipients WHERE account_id = @account_id ORDER BY email;
+
+-- name: ListAccountsWithNobodyToAlert :many
+-- The first few that have an endpoint, each with the count of them all. OFFSET 0 keeps the lookup by account.
+SELECT a.id, count(*) OVER () AS total FROM accounts a
+WHERE NOT a.deleting AND a.id <> '_operator'
+  AND EXISTS (SELECT FROM endpoints e WHERE e.account_id = a.id AND e.status <> 'deleted' AND e.callback_host IS NULL)
+  AND NOT EXISTS (SELECT FROM alert_recipients r WHERE r.account_id = a.id OFFSET 0)
+ORDER BY a.id LIMIT 5;
 
 -- name: TakeMail :one
 -- Moves the due time on, so that no other process takes it, and a failure is tried again

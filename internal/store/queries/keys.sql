@@ -1,21 +1,34 @@
 -- A null account_id means the operator's own keys.
 
 -- name: CreateKey :one
-INSERT INTO api_keys (id, account_id, name, key_hash, ending, publish_only, account_prefix)
-VALUES (@id, @account_id, @name, @key_hash, @ending, @publish_only, @account_prefix)
+INSERT INTO api_keys (id, account_id, name, key_hash, ending, publish_only, account_prefix, created_by, created_by_person)
+VALUES (@id, @account_id, @name, @key_hash, @ending, @publish_only, @account_prefix, @created_by, @created_by_person)
 RETURNING *;
 
 -- name: FindKeys :many
-SELECT k.key_hash, k.name, k.publish_only, k.account_prefix, k.account_id, a.name AS account_name
+SELECT k.id, k.key_hash, k.name, k.publish_only, k.account_prefix, k.account_id, a.name AS account_name
 FROM api_keys k LEFT JOIN accounts a ON a.id = k.account_id
 WHERE k.key_hash = ANY(@key_hashes::bytea[]);
 
 -- name: ListKeys :many
-SELECT * FROM api_keys
-WHERE (account_id = sqlc.narg(account_id) OR account_id IS NULL AND sqlc.narg(account_id)::text IS NULL)
-  AND (created_at, id) < (@before_time::timestamptz, @before_id::text)
-ORDER BY created_at DESC, id DESC
+-- The maker of an operator key is gone once they are no admin, and of an account's once they are none of its people.
+SELECT sqlc.embed(k), (k.created_by_person AND CASE
+           WHEN k.account_id IS NULL THEN NOT EXISTS (SELECT FROM staff s WHERE s.email = k.created_by AND s.role = 'admin')
+           ELSE NOT EXISTS (SELECT FROM account_people p WHERE p.account_id = k.account_id AND p.email = k.created_by)
+       END)::boolean AS maker_gone
+FROM api_keys k
+WHERE (k.account_id = sqlc.narg(account_id) OR k.account_id IS NULL AND sqlc.narg(account_id)::text IS NULL)
+  AND (k.created_at, k.id) < (@before_time::timestamptz, @before_id::text)
+ORDER BY k.created_at DESC, k.id DESC
 LIMIT @row_limit;
+
+-- name: ListRecentOperatorKeysOf :many
+SELECT id FROM api_keys
+WHERE account_id IS NULL AND created_by = @email AND created_at > @since AND created_at > now() - make_interval(secs => @within_seconds::float8)
+ORDER BY id;
+
+-- name: RenameOperatorKeysMaker :exec
+UPDATE api_keys SET created_by = @new_email WHERE account_id IS NULL AND created_by = @old_email;
 
 -- name: DeleteKey :one
 DELETE FROM api_keys WHERE id = @id AND account_id IS NOT DISTINCT FROM sqlc.narg(account_id) RETURNING name;

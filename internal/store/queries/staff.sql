@@ -20,9 +20,10 @@ UPDATE staff SET role = @role WHERE id = @id;
 UPDATE staff SET password_hash = @password_hash WHERE id = @id;
 
 -- name: PutSingleSignOnStaff :exec
-INSERT INTO staff (id, email, name, role, password_hash, oidc_issuer, oidc_subject) VALUES (@id, @email, @name, @role, '', @issuer::text, @subject::text)
+INSERT INTO staff (id, email, name, role, password_hash, oidc_issuer, oidc_subject, signed_on_at)
+VALUES (@id, @email, @name, @role, '', @issuer::text, @subject::text, now())
 ON CONFLICT (id) DO UPDATE SET email = excluded.email, name = excluded.name, role = excluded.role, password_hash = '',
-    oidc_issuer = excluded.oidc_issuer, oidc_subject = excluded.oidc_subject;
+    oidc_issuer = excluded.oidc_issuer, oidc_subject = excluded.oidc_subject, signed_on_at = excluded.signed_on_at;
 
 -- name: DeleteStaff :exec
 DELETE FROM staff WHERE id = @id;

@@ -1,6 +1,6 @@
 -- name: CreateToken :one
-INSERT INTO tokens (id, token_hash, purpose, email, account_id, role, next, theme, made_by, expires_at)
-VALUES (@id, @token_hash, @purpose, @email, @account_id, @role, @next, @theme, @made_by, now() + make_interval(secs => @lifetime_seconds::float8))
+INSERT INTO tokens (id, token_hash, purpose, email, account_id, role, next, theme, made_by, key_id, expires_at)
+VALUES (@id, @token_hash, @purpose, @email, @account_id, @role, @next, @theme, @made_by, @key_id, now() + make_interval(secs => @lifetime_seconds::float8))
 RETURNING *;
 
 -- name: PeekToken :one
@@ -17,9 +17,15 @@ UPDATE tokens SET mailed = true WHERE id = @id;
 -- name: DeleteTokensOf :exec
 DELETE FROM tokens WHERE purpose = @purpose AND email = @email AND account_id IS NOT DISTINCT FROM sqlc.narg(account_id);
 
--- name: DeleteTokensOfMember :exec
--- Deletes the links that a removed or demoted member could still use: those for them, and invitations by them.
-DELETE FROM tokens WHERE account_id = @account_id::text AND (email = @email OR made_by = @email);
+-- name: DeletePortalLinksOfEmail :execrows
+-- In one account or, if that is null, in all.
+DELETE FROM tokens WHERE purpose = 'portal_link' AND email = @email AND (sqlc.narg(account_id)::text IS NULL OR account_id = sqlc.narg(account_id));
+
+-- name: DeletePortalLinksOfKey :exec
+DELETE FROM tokens WHERE key_id = @key_id::text;
+
+-- name: DeleteInvitationsForOrBy :execrows
+DELETE FROM tokens WHERE account_id = @account_id::text AND purpose = 'invitation' AND (email = @email OR made_by = @email);
 
 -- name: ListInvitations :many
 SELECT * FROM tokens WHERE account_id = @account_id::text AND purpose = 'invitation' AND expires_at > now() ORDER BY id DESC;

@@ -1,9 +1,9 @@
 -- A login_id is a user's or a staff member's.
 
 -- name: GetPasswordLogin :one
-SELECT u.id::text AS id, u.email, u.name, u.password_hash::text AS password_hash, false AS staff FROM users u WHERE u.id = @login_id AND u.password_hash <> ''
+SELECT u.id::text AS id, u.email, u.name, u.password_hash::text AS password_hash, u.confined_to, false AS staff FROM users u WHERE u.id = @login_id AND u.password_hash <> ''
 UNION ALL
-SELECT s.id, s.email, s.name, s.password_hash, true FROM staff s WHERE s.id = @login_id AND s.password_hash <> '';
+SELECT s.id, s.email, s.name, s.password_hash, NULL, true FROM staff s WHERE s.id = @login_id AND s.password_hash <> '';
 
 -- name: CreateSecondFactor :execrows
 INSERT INTO second_factors (id, user_id, staff_id, secret_sealed, last_step, recovery_hashes)
@@ -27,11 +27,11 @@ SELECT u.id::text FROM users u JOIN second_factors f ON f.user_id = u.id WHERE u
 UNION ALL
 SELECT s.id FROM staff s JOIN second_factors f ON f.staff_id = s.id WHERE s.email = @email;
 
+-- name: ListSecondFactorsOfUsers :many
+SELECT f.id FROM users u JOIN second_factors f ON f.user_id = u.id WHERE u.email = @email ORDER BY f.id;
+
 -- name: LockSecondFactors :many
 SELECT * FROM second_factors WHERE id > @after ORDER BY id LIMIT 500 FOR UPDATE;
-
--- name: DeleteOtherSessions :exec
-DELETE FROM sessions WHERE (user_id = @login_id::text OR staff_id = @login_id::text) AND token_hash <> @kept_hash;
 
 -- name: SetAccountRequiresTOTP :execrows
 UPDATE accounts SET require_totp = @required WHERE id = @id AND require_totp <> @required;

@@ -1,0 +1,29 @@
+package alert_test
+
+import (
+	"net/url"
+	"testing"
+
+	"github.com/waybill-project/waybill/internal/identity/account"
+	"github.com/waybill-project/waybill/internal/identity/loginlink"
+	"github.com/waybill-project/waybill/internal/report/history"
+	"github.com/waybill-project/waybill/internal/testenv/rig"
+	"github.com/waybill-project/waybill/views"
+)
+
+func TestOwnerWhoCameOnlyByLinkIsToldOfADisabling(t *testing.T) {
+	s := newScene(t)
+	s.Must(account.SetAlertEmails(t.Context(), s.DB, s.scope, []string{}))
+	links := loginlink.Links{DB: s.DB, URLs: views.URLs{}}
+	link, err := links.MakePortalLink(t.Context(), s.Operator, "acme", loginlink.LinkRequest{Email: "ops@example.com", Role: "owner"})
+	s.Must(err)
+	address, err := url.Parse(link.URL)
+	s.Must(err)
+	_, err = links.UsePortalLink(t.Context(), loginlink.PortalLink, address.Query().Get("token"))
+	s.Must(err)
+	s.Exec("UPDATE sessions SET expires_at = now()")
+
+	s.customer.Script(rig.Status(410))
+	s.WaitState(s.scope, s.PublishOne(s.scope), history.Failed)
+	s.wantAlerts("was disabled", "endpoint.disabled")
+}
