@@ -116,7 +116,7 @@ linters:
       - std-error-handling
     rules:
       - linters: [forbidigo]
-        path: _test\.go$|^internal/testenv/
+        path: _test\.go$|^internal/testenv/|^migrations/
 
 formatters:
   enable:

@@ -13,7 +13,7 @@ var printfEscapes = strings.NewReplacer(`\`, `\\`, "\n", `\n`, "\r", `\r`, "\t",
 // curlCommand reproduces a delivery's request against localhost, for a POSIX shell.
 func curlCommand(d Delivery) string {
 	path := "/"
-	if target, err := netpolicy.Split(d.Destination.URL); err == nil {
+	if target, err := netpolicy.Split(d.URL); err == nil {
 		path = target.Path + target.Query
 	}
 	feed, body := "", "@"+d.EventID+".json"

@@ -22,7 +22,10 @@ func (p *portal) showDelivery(req request) (err error) {
 	if err != nil {
 		return err
 	}
-	d.WebhookID = event.WebhookID
+	d.WebhookID, d.URL = event.WebhookID, d.Destination.URL
+	if err := p.endpoints.ShowURLs(req.ctx, req.Scope, map[string]*string{d.ID: &d.URL}); err != nil {
+		return err
+	}
 	if d.Withdrawn, d.Erased = event.Withdrawal != nil, event.Erased(); d.Erased {
 		return req.show(views.DeliveryPage(req.Page, d))
 	}

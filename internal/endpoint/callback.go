@@ -111,7 +111,7 @@ func (r Registry) CallbackHosts(ctx context.Context, scope auth.Scope, page keys
 		return r.DB.ListCallbackHosts(ctx, store.ListCallbackHostsParams{
 			AccountID: scope.Account(), BeforeTime: w.Before.Time(), BeforeID: w.Before.ID, RowLimit: w.Rows(),
 		})
-	}, r.listed)
+	}, r.listed(scope))
 }
 
 // FailingCallbackHosts returns a few hosts whose latest attempt, made since the

@@ -47,7 +47,7 @@ func (r Registry) Update(ctx context.Context, scope auth.Scope, endpointID strin
 	if queueAffected {
 		err = sendqueue.Reconcile(context.WithoutCancel(ctx), r.DB, endpointID)
 	}
-	return r.fromRow(updated), err
+	return r.shownTo(scope, updated), err
 }
 
 func save(ctx context.Context, q *store.Queries, row store.Endpoint) (store.Endpoint, error) {

@@ -40,7 +40,7 @@ func (r Registry) Create(ctx context.Context, scope auth.Scope, f Fields, idempo
 	if err != nil {
 		return Endpoint{}, "", fmt.Errorf("opening the secret of %s: %w", row.ID, err)
 	}
-	return r.fromRow(row), secret, nil
+	return r.shownTo(scope, row), secret, nil
 }
 
 func (r Registry) newRow(scope auth.Scope, f Fields, idempotencyKey string) (store.Endpoint, error) {

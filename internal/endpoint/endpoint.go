@@ -67,7 +67,7 @@ type Destination struct {
 // Endpoint is an endpoint without its secrets.
 type Endpoint struct {
 	ID string
-	// URL has its credentials masked.
+	// URL has its credentials masked, and its tokens too for a reader who may not edit it.
 	URL         string
 	Description string
 	// EventTypes is empty for an endpoint that gets every type.
@@ -102,6 +102,7 @@ type Endpoint struct {
 	CreatedAt, UpdatedAt time.Time
 }
 
+// fromRow gives an endpoint as anybody may read it.
 func (r Registry) fromRow(row store.Endpoint) Endpoint {
 	x, _ := r.extras(row) // a process with the wrong key does not start
 	e := Endpoint{
@@ -136,13 +137,13 @@ func (r Registry) row(ctx context.Context, scope auth.Scope, id string) (store.E
 // Get returns one endpoint.
 func (r Registry) Get(ctx context.Context, scope auth.Scope, id string) (Endpoint, error) {
 	row, err := r.row(ctx, scope, id)
-	return r.fromRow(row), err
+	return r.shownTo(scope, row), err
 }
 
 // Destination returns one endpoint or callback host.
 func (r Registry) Destination(ctx context.Context, scope auth.Scope, id string) (Endpoint, error) {
 	row, err := r.DB.GetDestination(ctx, store.GetDestinationParams{AccountID: scope.Account(), ID: id})
-	return r.fromRow(row), store.Missing(err, "endpoint", id)
+	return r.shownTo(scope, row), store.Missing(err, "endpoint", id)
 }
 
 // List pages through an account's endpoints.
@@ -151,11 +152,13 @@ func (r Registry) List(ctx context.Context, scope auth.Scope, page keyset.Reques
 		return r.DB.ListEndpoints(ctx, store.ListEndpointsParams{
 			AccountID: scope.Account(), BeforeTime: w.Before.Time(), BeforeID: w.Before.ID, RowLimit: w.Rows(),
 		})
-	}, r.listed)
+	}, r.listed(scope))
 }
 
-func (r Registry) listed(row store.Endpoint) (Endpoint, keyset.Key) {
-	return r.fromRow(row), keyset.At(row.CreatedAt, row.ID)
+func (r Registry) listed(scope auth.Scope) func(store.Endpoint) (Endpoint, keyset.Key) {
+	return func(row store.Endpoint) (Endpoint, keyset.Key) {
+		return r.shownTo(scope, row), keyset.At(row.CreatedAt, row.ID)
+	}
 }
 
 // All returns every endpoint of an account, which MaxPerAccount keeps few.

@@ -8,7 +8,6 @@ import (
 	"github.com/waybill-project/waybill/internal/base/attempt"
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/base/input"
-	"github.com/waybill-project/waybill/internal/base/netpolicy"
 	"github.com/waybill-project/waybill/internal/base/version"
 	"github.com/waybill-project/waybill/internal/delivery/credential"
 	"github.com/waybill-project/waybill/internal/delivery/filter"
@@ -151,23 +150,6 @@ func (r Registry) applyControls(row *store.Endpoint, f Fields, secretReplaced bo
 		}
 		return err
 	})
-}
-
-// setURL keeps the stored URL when it comes back as we showed it, so that
-// saving a form never replaces a password with its mask.
-func (r Registry) setURL(row *store.Endpoint, typed string) error {
-	if row.URL != "" && strings.TrimSpace(typed) == row.URL {
-		return nil
-	}
-	url, err := r.Network.CheckURL(typed)
-	if err != nil {
-		return err
-	}
-	if strings.Contains(url, "****") {
-		return fault.Invalid("url", "still has **** in place of a secret; to change such a URL, type the secret again")
-	}
-	row.URL, row.URLSealed = netpolicy.Mask(url), r.reseal(row.ID, row.URLSealed, url)
-	return nil
 }
 
 // reseal keeps the stored bytes if they hold the value already. Sealing never

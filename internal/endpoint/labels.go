@@ -41,5 +41,5 @@ func applyLabels(row *store.Endpoint, f Fields) (err error) {
 // GetByExternalID returns the endpoint that the caller gave this id.
 func (r Registry) GetByExternalID(ctx context.Context, scope auth.Scope, externalID string) (Endpoint, error) {
 	row, err := r.DB.GetEndpointByExternalID(ctx, store.GetEndpointByExternalIDParams{AccountID: scope.Account(), ExternalID: externalID})
-	return r.fromRow(row), store.Missing(err, "endpoint", externalID)
+	return r.shownTo(scope, row), store.Missing(err, "endpoint", externalID)
 }

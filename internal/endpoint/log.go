@@ -80,6 +80,9 @@ func newSecrets(before, after credential.Set) (changes []string) {
 	if before.OAuth2 != nil && after.OAuth2 != nil && before.OAuth2.ClientSecret != after.OAuth2.ClientSecret {
 		changes = append(changes, "New OAuth2 client secret")
 	}
+	if before.OAuth2 != nil && after.OAuth2 != nil && before.OAuth2.TokenURL != after.OAuth2.TokenURL && before.Masked().OAuth2.TokenURL == after.Masked().OAuth2.TokenURL {
+		changes = append(changes, "New secret in the token URL")
+	}
 	if before.TLS != nil && after.TLS != nil && before.TLS.ClientKey != after.TLS.ClientKey && after.TLS.ClientKey != "" {
 		changes = append(changes, "New client key")
 	}

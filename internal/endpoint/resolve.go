@@ -13,7 +13,7 @@ func SvixImportKey(svixID string) string { return "import-svix:" + svixID }
 // Resolve finds an endpoint by its id, its external id, or the id that it had in Svix.
 func (r Registry) Resolve(ctx context.Context, scope auth.Scope, name string) (Endpoint, error) {
 	row, err := r.DB.ResolveEndpoint(ctx, store.ResolveEndpointParams{AccountID: scope.Account(), Name: name, ImportKey: SvixImportKey(name)})
-	return r.fromRow(row), store.Missing(err, "endpoint", name)
+	return r.shownTo(scope, row), store.Missing(err, "endpoint", name)
 }
 
 // ByID returns those of the account's endpoints that have these ids, deleted ones too.
@@ -21,7 +21,7 @@ func (r Registry) ByID(ctx context.Context, scope auth.Scope, ids []string) (map
 	rows, err := store.ReadRows(ctx, r.DB, "endpoints", (*store.Queries).ListEndpointsByID, store.ListEndpointsByIDParams{AccountID: scope.Account(), IDs: ids})
 	found := make(map[string]Endpoint, len(rows))
 	for _, row := range rows {
-		found[row.ID] = r.fromRow(row)
+		found[row.ID] = r.shownTo(scope, row)
 	}
 	return found, err
 }

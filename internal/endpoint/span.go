@@ -28,5 +28,5 @@ func (r Registry) Span(ctx context.Context, scope auth.Scope, span keyset.Span, 
 		},
 		MaxBytes: maxBytes, Batch: spanBatch,
 	}.Run(span)
-	return keyset.Convert(run, r.fromRow), err
+	return keyset.Convert(run, func(row store.Endpoint) Endpoint { return r.shownTo(scope, row) }), err
 }

@@ -26,7 +26,7 @@ func (r Registry) Editable(ctx context.Context, scope auth.Scope, id string) (Ed
 	if err := scope.Require(auth.EditEndpoints); err != nil {
 		return Editable{}, err
 	}
-	return Editable{r.fromRow(row), r.settingsVersion(row), r.secretVersion(row)}, nil
+	return Editable{r.shownTo(scope, row), r.settingsVersion(row), r.secretVersion(row)}, nil
 }
 
 // statusVersion has the time too, so that a second pause differs from the first.

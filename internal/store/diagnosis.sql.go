@@ -88,7 +88,7 @@ func (q *Queries) ListCancellations(ctx context.Context, arg ListCancellationsPa
 const listEndpointLoads = `-- name: ListEndpointLoads :many
 SELECT e.id, (CASE WHEN e.ordered THEN 1 ELSE least(e.max_in_flight, nullif(a.max_in_flight, 0)) END)::int AS max_in_flight,
        coalesce(least(e.rate_limit, nullif(a.rate_limit, 0)), 0)::int AS rate_limit,
-       e.transform_id, e.reduced_in_flight, e.held_until, coalesce(e.held_until > now(), false)::boolean AS held,
+       e.transform_id, e.url_changed_at, e.reduced_in_flight, e.held_until, coalesce(e.held_until > now(), false)::boolean AS held,
        (SELECT count(*) FROM owed_sends o WHERE o.endpoint_id = e.id AND o.leased_until > now()) AS in_flight,
        blocked.sends::bigint AS blocked, head.delivery_id AS head_id, head.event_id AS head_event_id, head.number AS head_number,
        d.event_type AS head_event_type, r.id AS recovery_id
@@ -124,6 +124,7 @@ type ListEndpointLoadsRow struct {
 	MaxInFlight     int32
 	RateLimit       int32
 	TransformID     *int64
+	URLChangedAt    *time.Time
 	ReducedInFlight *float64
 	HeldUntil       *time.Time
 	Held            bool
@@ -152,6 +153,7 @@ func (q *Queries) ListEndpointLoads(ctx context.Context, arg ListEndpointLoadsPa
 			&i.MaxInFlight,
 			&i.RateLimit,
 			&i.TransformID,
+			&i.URLChangedAt,
 			&i.ReducedInFlight,
 			&i.HeldUntil,
 			&i.Held,

@@ -30,7 +30,7 @@ VALUES ($1, $2, $3, $4, $5, $6, $7, $8,
         $9, $10, $11, $12, $13, $14,
         $15, $16, $17, $18, $19, $20, $21, $22, $23,
         $24, $25, $26, now(), now())
-RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, legacy_key, transform, format, transform_id, held_until, reduced_in_flight, released_until, channels, external_id, metadata
+RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, legacy_key, transform, format, transform_id, held_until, reduced_in_flight, released_until, channels, external_id, metadata, url_changed_at
 `
 
 type CreateEndpointParams struct {
@@ -128,6 +128,7 @@ func (q *Queries) CreateEndpoint(ctx context.Context, arg CreateEndpointParams) 
 		&i.Channels,
 		&i.ExternalID,
 		&i.Metadata,
+		&i.URLChangedAt,
 	)
 	return i, err
 }
@@ -151,7 +152,7 @@ func (q *Queries) DeleteEndpoint(ctx context.Context, arg DeleteEndpointParams) 
 }
 
 const disableEndpoints = `-- name: DisableEndpoints :many
-UPDATE endpoints SET status = 'disabled', disabled_for = $1::text, updated_at = now() WHERE id = ANY($2::text[]) RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, legacy_key, transform, format, transform_id, held_until, reduced_in_flight, released_until, channels, external_id, metadata
+UPDATE endpoints SET status = 'disabled', disabled_for = $1::text, updated_at = now() WHERE id = ANY($2::text[]) RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, legacy_key, transform, format, transform_id, held_until, reduced_in_flight, released_until, channels, external_id, metadata, url_changed_at
 `
 
 type DisableEndpointsParams struct {
@@ -204,6 +205,7 @@ func (q *Queries) DisableEndpoints(ctx context.Context, arg DisableEndpointsPara
 			&i.Channels,
 			&i.ExternalID,
 			&i.Metadata,
+			&i.URLChangedAt,
 		); err != nil {
 			return nil, err
 		}
@@ -232,7 +234,7 @@ func (q *Queries) DismissUndelivered(ctx context.Context, arg DismissUndelivered
 }
 
 const getDestination = `-- name: GetDestination :one
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, legacy_key, transform, format, transform_id, held_until, reduced_in_flight, released_until, channels, external_id, metadata FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted'
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, legacy_key, transform, format, transform_id, held_until, reduced_in_flight, released_until, channels, external_id, metadata, url_changed_at FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted'
 `
 
 type GetDestinationParams struct {
@@ -280,12 +282,13 @@ func (q *Queries) GetDestination(ctx context.Context, arg GetDestinationParams) 
 		&i.Channels,
 		&i.ExternalID,
 		&i.Metadata,
+		&i.URLChangedAt,
 	)
 	return i, err
 }
 
 const getEndpoint = `-- name: GetEndpoint :one
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, legacy_key, transform, format, transform_id, held_until, reduced_in_flight, released_until, channels, external_id, metadata FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted' AND callback_host IS NULL
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, legacy_key, transform, format, transform_id, held_until, reduced_in_flight, released_until, channels, external_id, metadata, url_changed_at FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted' AND callback_host IS NULL
 `
 
 type GetEndpointParams struct {
@@ -332,12 +335,13 @@ func (q *Queries) GetEndpoint(ctx context.Context, arg GetEndpointParams) (Endpo
 		&i.Channels,
 		&i.ExternalID,
 		&i.Metadata,
+		&i.URLChangedAt,
 	)
 	return i, err
 }
 
 const getEndpointByExternalID = `-- name: GetEndpointByExternalID :one
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, legacy_key, transform, format, transform_id, held_until, reduced_in_flight, released_until, channels, external_id, metadata FROM endpoints WHERE account_id = $1 AND external_id = $2::text AND status <> 'deleted'
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, legacy_key, transform, format, transform_id, held_until, reduced_in_flight, released_until, channels, external_id, metadata, url_changed_at FROM endpoints WHERE account_id = $1 AND external_id = $2::text AND status <> 'deleted'
 `
 
 type GetEndpointByExternalIDParams struct {
@@ -384,12 +388,13 @@ func (q *Queries) GetEndpointByExternalID(ctx context.Context, arg GetEndpointBy
 		&i.Channels,
 		&i.ExternalID,
 		&i.Metadata,
+		&i.URLChangedAt,
 	)
 	return i, err
 }
 
 const getEndpointByIdempotencyKey = `-- name: GetEndpointByIdempotencyKey :one
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, legacy_key, transform, format, transform_id, held_until, reduced_in_flight, released_until, channels, external_id, metadata FROM endpoints WHERE account_id = $1 AND idempotency_key = $2::text
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, legacy_key, transform, format, transform_id, held_until, reduced_in_flight, released_until, channels, external_id, metadata, url_changed_at FROM endpoints WHERE account_id = $1 AND idempotency_key = $2::text
 `
 
 type GetEndpointByIdempotencyKeyParams struct {
@@ -436,6 +441,7 @@ func (q *Queries) GetEndpointByIdempotencyKey(ctx context.Context, arg GetEndpoi
 		&i.Channels,
 		&i.ExternalID,
 		&i.Metadata,
+		&i.URLChangedAt,
 	)
 	return i, err
 }
@@ -492,7 +498,7 @@ func (q *Queries) ListAccountsOfEndpoints(ctx context.Context, ids []string) ([]
 }
 
 const listEndpoints = `-- name: ListEndpoints :many
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, legacy_key, transform, format, transform_id, held_until, reduced_in_flight, released_until, channels, external_id, metadata FROM endpoints
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, legacy_key, transform, format, transform_id, held_until, reduced_in_flight, released_until, channels, external_id, metadata, url_changed_at FROM endpoints
 WHERE account_id = $1 AND status <> 'deleted' AND callback_host IS NULL
   AND (created_at, id) < ($2::timestamptz, $3::text)
 ORDER BY created_at DESC, id DESC
@@ -556,7 +562,45 @@ func (q *Queries) ListEndpoints(ctx context.Context, arg ListEndpointsParams) ([
 			&i.Channels,
 			&i.ExternalID,
 			&i.Metadata,
+			&i.URLChangedAt,
 		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const listSealedURLsOfDeliveries = `-- name: ListSealedURLsOfDeliveries :many
+SELECT d.id, d.endpoint_id, coalesce(d.callback_sealed, e.url_sealed)::bytea AS url_sealed
+FROM deliveries d JOIN endpoints e ON e.id = d.endpoint_id
+WHERE d.account_id = $1 AND d.id = ANY($2::text[]) AND e.status <> 'deleted'
+`
+
+type ListSealedURLsOfDeliveriesParams struct {
+	AccountID string
+	IDs       []string
+}
+
+type ListSealedURLsOfDeliveriesRow struct {
+	ID         string
+	EndpointID string
+	URLSealed  []byte
+}
+
+func (q *Queries) ListSealedURLsOfDeliveries(ctx context.Context, arg ListSealedURLsOfDeliveriesParams) ([]ListSealedURLsOfDeliveriesRow, error) {
+	rows, err := q.db.Query(ctx, listSealedURLsOfDeliveries, arg.AccountID, arg.IDs)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ListSealedURLsOfDeliveriesRow
+	for rows.Next() {
+		var i ListSealedURLsOfDeliveriesRow
+		if err := rows.Scan(&i.ID, &i.EndpointID, &i.URLSealed); err != nil {
 			return nil, err
 		}
 		items = append(items, i)
@@ -602,7 +646,7 @@ func (q *Queries) ListTransformVersions(ctx context.Context, arg ListTransformVe
 }
 
 const lockDestination = `-- name: LockDestination :one
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, legacy_key, transform, format, transform_id, held_until, reduced_in_flight, released_until, channels, external_id, metadata FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted' FOR NO KEY UPDATE
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, legacy_key, transform, format, transform_id, held_until, reduced_in_flight, released_until, channels, external_id, metadata, url_changed_at FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted' FOR NO KEY UPDATE
 `
 
 type LockDestinationParams struct {
@@ -649,6 +693,7 @@ func (q *Queries) LockDestination(ctx context.Context, arg LockDestinationParams
 		&i.Channels,
 		&i.ExternalID,
 		&i.Metadata,
+		&i.URLChangedAt,
 	)
 	return i, err
 }
@@ -661,13 +706,14 @@ SET url = $1, url_sealed = $2, secret_sealed = $3, description = $4,
     extras_sealed = $13, legacy_key = $14, oauth2_sealed = $15, tls_sealed = $16,
     transform = $17, format = $18, transform_id = $19,
     channels = $20, external_id = $21, metadata = $22, updated_at = now(),
+    url_changed_at = CASE WHEN url_sealed = $2 THEN url_changed_at ELSE now() END,
     -- The pace that a receiver asked for does not hold for another.
     held_until = CASE WHEN url_sealed = $2 OR held_until < now() THEN held_until WHEN held_until IS NOT NULL THEN now() END,
     reduced_in_flight = CASE WHEN url_sealed = $2 AND max_in_flight = $7 THEN reduced_in_flight END,
     disabled_for = CASE WHEN status = $8 THEN disabled_for END,
     enabled_at = CASE WHEN status = $8 THEN enabled_at ELSE now() END
 WHERE account_id = $23 AND id = $24
-RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, legacy_key, transform, format, transform_id, held_until, reduced_in_flight, released_until, channels, external_id, metadata
+RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, legacy_key, transform, format, transform_id, held_until, reduced_in_flight, released_until, channels, external_id, metadata, url_changed_at
 `
 
 type UpdateEndpointParams struct {
@@ -761,6 +807,7 @@ func (q *Queries) UpdateEndpoint(ctx context.Context, arg UpdateEndpointParams) 
 		&i.Channels,
 		&i.ExternalID,
 		&i.Metadata,
+		&i.URLChangedAt,
 	)
 	return i, err
 }

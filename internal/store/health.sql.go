@@ -374,7 +374,8 @@ LEFT JOIN attempts test ON test.id = (
 LEFT JOIN attempts seen ON seen.id = (
     SELECT latest.id FROM (VALUES (ok.id, ok.sent_at, ok.url, ok.status), (last_bad.id, last_bad.sent_at, last_bad.url, last_bad.status),
                                   (test.id, test.sent_at, test.url, test.status)) AS latest (id, sent_at, url, status)
-    WHERE latest.url = e.url AND latest.status IS NOT NULL ORDER BY latest.sent_at DESC LIMIT 1)
+    WHERE latest.url = e.url AND latest.sent_at > coalesce(e.url_changed_at, '-infinity') AND latest.status IS NOT NULL
+    ORDER BY latest.sent_at DESC LIMIT 1)
 CROSS JOIN LATERAL (
     SELECT coalesce(sum(t.successes), 0) AS successes, coalesce(sum(t.slow), 0) AS slow,
            coalesce(sum(t.error_statuses + t.no_responses), 0) AS failures

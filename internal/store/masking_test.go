@@ -2,7 +2,6 @@ package store_test
 
 import (
 	"cmp"
-	"io/fs"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -41,27 +40,21 @@ func TestDatabaseMasksURLsAsNetpolicyDoes(t *testing.T) {
 	for url, want := range maskedURLs {
 		var inSQL string
 		err := db.Pool.QueryRow(t.Context(), "SELECT mask_url_secrets($1)", url).Scan(&inSQL)
-		if want = cmp.Or(want, url); err != nil || inSQL != want || netpolicy.Mask(url) != want {
-			t.Errorf("%s is %s in SQL and %s in Go: %v", url, inSQL, netpolicy.Mask(url), err)
+		if want = cmp.Or(want, url); err != nil || inSQL != want || netpolicy.MaskCredentials(url) != want {
+			t.Errorf("%s is %s in SQL and %s in Go: %v", url, inSQL, netpolicy.MaskCredentials(url), err)
 		}
 	}
 }
 
 func TestMigrationMasksTokensInStoredRowsAndInWhatOlderProcessesWrite(t *testing.T) {
 	t.Parallel()
-	db, released := open(t, testenv.EmptyDatabaseURL(t)), fstest.MapFS{}
-	names, _ := fs.Glob(migrations.FS, "0000[1-6]_*")
-	for _, name := range names {
-		text, _ := migrations.FS.ReadFile(name)
-		released[name] = &fstest.MapFile{Data: text}
-	}
+	db := migratedTo(t, 6)
 	check := func(_ any, err error) {
 		t.Helper()
 		if err != nil {
 			t.Fatal(err)
 		}
 	}
-	check(store.MigrateFrom(db, t.Context(), quiet, released))
 	const rows = `
 		INSERT INTO endpoints (id, account_id, url, url_sealed, secret_sealed, description, event_types, max_in_flight, status, created_at, updated_at)
 		VALUES ('ep_#', '_operator', 'URL', '', '', '', '{}', 1, 'active', now(), now());
@@ -98,4 +91,19 @@ func TestMigrationMasksTokensInStoredRowsAndInWhatOlderProcessesWrite(t *testing
 	if _, err := db.Pool.Exec(t.Context(), "UPDATE attempts SET url = ''"); err == nil {
 		t.Error("attempts can be changed now")
 	}
+}
+
+// migratedTo returns a database with the first n migrations.
+func migratedTo(t *testing.T, n int) *store.DB {
+	t.Helper()
+	db, first := open(t, testenv.EmptyDatabaseURL(t)), fstest.MapFS{}
+	files, _ := migrations.FS.ReadDir(".")
+	for _, file := range files[:n] {
+		text, _ := migrations.FS.ReadFile(file.Name())
+		first[file.Name()] = &fstest.MapFile{Data: text}
+	}
+	if _, err := store.MigrateFrom(db, t.Context(), quiet, first); err != nil {
+		t.Fatal(err)
+	}
+	return db
 }

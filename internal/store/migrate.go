@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"crypto/rand"
+	"database/sql"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -30,7 +31,7 @@ func (db *DB) migrate(ctx context.Context, log *slog.Logger, files fs.FS) (int, 
 	config.RuntimeParams["application_name"] = y.application
 	handle := stdlib.OpenDB(*config)
 	defer handle.Close()
-	provider, err := goose.NewProvider(goose.DialectPostgres, handle, files)
+	provider, err := goose.NewProvider(goose.DialectPostgres, handle, files, goose.WithGoMigrations(inGo(files)...))
 	if err != nil {
 		return 0, fmt.Errorf("reading the migrations: %w", err)
 	}
@@ -53,6 +54,23 @@ func (db *DB) migrate(ctx context.Context, log *slog.Logger, files fs.FS) (int, 
 		})
 	})
 	return applied, err
+}
+
+// inGo gives goose the functions of the Go files among the migrations.
+func inGo(files fs.FS) (all []*goose.Migration) {
+	names, _ := fs.Glob(files, "*.go") // the pattern is valid
+	for _, name := range names {
+		version, _ := goose.NumericComponent(name) // goose refuses a file without one
+		all = append(all, goose.NewGoMigration(version, &goose.GoFunc{RunDB: func(ctx context.Context, handle *sql.DB) error {
+			conn, err := handle.Conn(ctx)
+			if err != nil {
+				return err
+			}
+			defer conn.Close()
+			return conn.Raw(func(driver any) error { return migrations.InGo[name](ctx, driver.(*stdlib.Conn).Conn()) })
+		}}, nil))
+	}
+	return all
 }
 
 // CheckSchema returns an error, with the cure, if a migration is still to run.

@@ -168,6 +168,7 @@ type Endpoint struct {
 	Channels        []string
 	ExternalID      *string
 	Metadata        []byte
+	URLChangedAt    *time.Time
 }
 
 type Event struct {

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 
@@ -63,7 +64,7 @@ type Attempt struct {
 	Number         *int32               `json:"number" doc:"Null unless the attempt is automatic"`
 	Of             *int32               `json:"of"`
 	RequestedBy    *string              `json:"requested_by"`
-	URL            string               `json:"url" doc:"The URL that was used, with credentials masked"`
+	URL            string               `json:"url" doc:"The URL that was used, with credentials and tokens masked"`
 	SentAt         timestamp            `json:"sent_at"`
 	DurationMs     *int64               `json:"duration_ms" doc:"Null for an interrupted attempt"`
 	Status         *int32               `json:"status" doc:"Null when there was no response; never 0"`
@@ -116,6 +117,14 @@ func fromAttempt(a history.Attempt) Attempt {
 	}
 }
 
+func (a *api) showCallbackURLs(ctx context.Context, scope auth.Scope, deliveries ...Delivery) error {
+	urls := map[string]*string{}
+	for _, d := range deliveries {
+		urls[d.ID] = d.CallbackURL
+	}
+	return a.Endpoints.ShowURLs(ctx, scope, urls)
+}
+
 func (a *api) deliveries() {
 	scoped(a, route("GET /accounts/{account}/deliveries", "listDeliveries", "List deliveries", http.StatusOK),
 		func(ctx context.Context, scope auth.Scope, in *struct {
@@ -131,14 +140,15 @@ func (a *api) deliveries() {
 				EndpointID: in.EndpointID, EventID: in.EventID, EventType: in.EventType, State: in.State,
 				Cause: in.Cause, Period: input.Period(in.Period),
 			}, in.request())
-			return list(page, fromDelivery), err
+			out := list(page, fromDelivery)
+			return out, cmp.Or(err, a.showCallbackURLs(ctx, scope, out.Body.Data...))
 		})
 
 	get := func(ctx context.Context, scope auth.Scope, in *Item) (*reply[Delivery], error) {
 		d, err := diagnosis.OfDelivery(ctx, a.DB, scope, in.ID)
 		out := fromDelivery(d.Delivery)
 		out.Finding = new(fromFinding(a.Sources.AddTo(d.Finding)))
-		return &reply[Delivery]{out}, err
+		return &reply[Delivery]{out}, cmp.Or(err, a.showCallbackURLs(ctx, scope, out))
 	}
 	scoped(a, route("GET /accounts/{account}/deliveries/{id}", "getDelivery", "Get a delivery and its attempts", http.StatusOK), get)
 

@@ -26,11 +26,19 @@ var secretName = regexp.MustCompile(
 
 var wordStart = regexp.MustCompile(`([a-z])([A-Z])`)
 
-// Mask hides a URL's credentials, a chat service's token in its path, and the values of
-// parameters whose names suggest a secret. It takes any string, relative and broken URLs included.
+// Mask gives a URL as it is stored, and as anybody may read it: MaskCredentials, and also
+// whatever looks like a token in its path or query. It takes any string, relative and broken URLs included.
 func Mask(url string) string {
-	return mask(url, 0, func(_, _ string) {})
+	return maskTokens(MaskCredentials(url), ignore)
 }
+
+// MaskCredentials gives a URL as those who may edit it read it. It hides the login, a chat
+// service's token, and the values of parameters whose names suggest a secret.
+func MaskCredentials(url string) string {
+	return mask(url, 0, ignore)
+}
+
+func ignore(_, _ string) {}
 
 // MaskIn hides the secrets of url wherever text repeats them, as a receiver's
 // reply may, and any others that are given.
@@ -45,7 +53,7 @@ func MaskIn(text, url string, others ...string) string {
 			}
 		}
 	}
-	mask(url, 0, found)
+	maskTokens(mask(url, 0, found), found)
 	for _, secret := range others {
 		found("", secret)
 	}
@@ -59,7 +67,7 @@ func MaskIn(text, url string, others ...string) string {
 
 // mask reports each secret that it hides to found, with the text that names it.
 func mask(url string, depth int, found func(lead, secret string)) string {
-	if url = maskPathTokens(url, found); !strings.ContainsAny(url, "@=") {
+	if url = maskChatTokens(url, found); !strings.ContainsAny(url, "@=") {
 		return url
 	}
 	if cut := cutPassword.FindStringSubmatch(url); cut != nil {
@@ -124,12 +132,12 @@ func holdsSecret(value string, depth int) bool {
 	if depth == maxNesting {
 		return true
 	}
-	if mask(value, depth+1, func(_, _ string) {}) != value {
+	if mask(value, depth+1, ignore) != value {
 		return true
 	}
 	// Some servers still take ";" between parameters.
 	if _, more, ok := strings.Cut(value, ";"); ok {
-		if more = "?" + strings.ReplaceAll(more, ";", "&"); mask(more, depth+1, func(_, _ string) {}) != more {
+		if more = "?" + strings.ReplaceAll(more, ";", "&"); mask(more, depth+1, ignore) != more {
 			return true
 		}
 	}

@@ -155,7 +155,7 @@ func (d *Demo) addScenarios(ctx context.Context) error {
 	for _, s := range scenarios {
 		url := d.receivers.url + s.path
 		var e endpoint.Endpoint
-		switch i := slices.IndexFunc(existing, func(e endpoint.Endpoint) bool { return isSampleURL(e.URL, netpolicy.Mask(s.path)) }); {
+		switch i := slices.IndexFunc(existing, func(e endpoint.Endpoint) bool { return isSampleURL(e.URL, netpolicy.MaskCredentials(s.path)) }); {
 		case i >= 0:
 			e, err = d.endpoints.Update(ctx, d.shop, existing[i].ID, endpoint.Fields{URL: &url})
 		case seeded:

@@ -104,7 +104,7 @@ func (e endpointImport) compare(ctx context.Context, ours endpoint.Endpoint, sec
 	if signature.Standard(signing.Secret) != signature.Standard(secret) {
 		differences = append(differences, "its secret")
 	}
-	if url, err := e.Endpoints.Network.CheckURL(e.theirs.URL); err != nil || netpolicy.Mask(url) != ours.URL {
+	if url, err := e.Endpoints.Network.CheckURL(e.theirs.URL); err != nil || netpolicy.MaskCredentials(url) != ours.URL {
 		differences = append(differences, "its URL")
 	}
 	if names := lacking(slices.Sorted(maps.Keys(headers.Headers))); names != "" {

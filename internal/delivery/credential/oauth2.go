@@ -48,7 +48,7 @@ func checkTokenURL(network netpolicy.Policy, typed, stored string) (string, erro
 	if typed = strings.TrimSpace(typed); typed == "" {
 		return "", fault.Invalid(field, "is required, as in https://auth.example.com/oauth/token")
 	}
-	if typed == netpolicy.Mask(stored) {
+	if typed == netpolicy.Mask(stored) || typed == netpolicy.MaskCredentials(stored) {
 		return stored, nil
 	}
 	url, err := network.CheckURL(typed)

@@ -169,7 +169,7 @@ func (d deliveryEvidence) retrying(f *Finding, last history.Attempt) {
 	after := func(t *time.Time) bool { return t != nil && t.After(last.SentAt) }
 	var why string
 	switch {
-	case last.URL != d.Destination.URL:
+	case last.URL != d.Destination.URL, after(d.queue.URLChangedAt):
 		f.add(Cause, "The endpoint's URL has changed since the last attempt.")
 		return
 	case last.FailedWith(attempt.Transform) && !equal(last.TransformID, d.queue.TransformID):

@@ -29,6 +29,8 @@ type Queue struct {
 	Head *Head
 	// TransformID names the transform that the next send gets, if any.
 	TransformID *int64
+	// URLChangedAt is when the endpoint last got a new URL. It may be nil.
+	URLChangedAt *time.Time
 	// RecoveryID is set while a recovery is running.
 	RecoveryID *string
 	// Holds are the operator's on the account, and Incidents are across all accounts.
@@ -72,7 +74,7 @@ func ReadQueues(ctx context.Context, q *store.Queries, accountID string, endpoin
 	queues := make(map[string]Queue, len(loads))
 	for _, load := range loads {
 		queue := Queue{AtMaxInFlight: load.InFlight >= int64(load.MaxInFlight), RecoveryID: load.RecoveryID, HeldUntil: load.HeldUntil, Held: load.Held, TransformID: load.TransformID}
-		queue.Holds, queue.Incidents = holds, incidents
+		queue.Holds, queue.Incidents, queue.URLChangedAt = holds, incidents, load.URLChangedAt
 		if n := load.ReducedInFlight; n != nil && *n < float64(load.MaxInFlight) {
 			queue.Reduced = new(int(*n))
 			queue.AtMaxInFlight = load.InFlight >= int64(*n)

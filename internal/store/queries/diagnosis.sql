@@ -3,7 +3,7 @@
 -- queue's blocked ones are behind.
 SELECT e.id, (CASE WHEN e.ordered THEN 1 ELSE least(e.max_in_flight, nullif(a.max_in_flight, 0)) END)::int AS max_in_flight,
        coalesce(least(e.rate_limit, nullif(a.rate_limit, 0)), 0)::int AS rate_limit,
-       e.transform_id, e.reduced_in_flight, e.held_until, coalesce(e.held_until > now(), false)::boolean AS held,
+       e.transform_id, e.url_changed_at, e.reduced_in_flight, e.held_until, coalesce(e.held_until > now(), false)::boolean AS held,
        (SELECT count(*) FROM owed_sends o WHERE o.endpoint_id = e.id AND o.leased_until > now()) AS in_flight,
        blocked.sends::bigint AS blocked, head.delivery_id AS head_id, head.event_id AS head_event_id, head.number AS head_number,
        d.event_type AS head_event_type, r.id AS recovery_id

@@ -43,6 +43,7 @@ SET url = @url, url_sealed = @url_sealed, secret_sealed = @secret_sealed, descri
     extras_sealed = @extras_sealed, legacy_key = @legacy_key, oauth2_sealed = @oauth2_sealed, tls_sealed = @tls_sealed,
     transform = @transform, format = @format, transform_id = @transform_id,
     channels = @channels, external_id = @external_id, metadata = @metadata, updated_at = now(),
+    url_changed_at = CASE WHEN url_sealed = @url_sealed THEN url_changed_at ELSE now() END,
     -- The pace that a receiver asked for does not hold for another.
     held_until = CASE WHEN url_sealed = @url_sealed OR held_until < now() THEN held_until WHEN held_until IS NOT NULL THEN now() END,
     reduced_in_flight = CASE WHEN url_sealed = @url_sealed AND max_in_flight = @max_in_flight THEN reduced_in_flight END,
@@ -74,3 +75,8 @@ ON CONFLICT DO NOTHING;
 
 -- name: ListTransformVersions :many
 SELECT * FROM transform_versions WHERE account_id = @account_id AND id = ANY(@ids::bigint[]);
+
+-- name: ListSealedURLsOfDeliveries :many
+SELECT d.id, d.endpoint_id, coalesce(d.callback_sealed, e.url_sealed)::bytea AS url_sealed
+FROM deliveries d JOIN endpoints e ON e.id = d.endpoint_id
+WHERE d.account_id = @account_id AND d.id = ANY(@ids::text[]) AND e.status <> 'deleted';

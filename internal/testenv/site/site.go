@@ -4,6 +4,7 @@
 package site
 
 import (
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -96,6 +97,17 @@ func (s *Site) RowsAdded(act func()) map[string]int {
 		}
 	}
 	return added
+}
+
+// TablesHolding lists the tables that have a word in clear, as text or as bytes.
+func (s *Site) TablesHolding(word string) (tables []string) {
+	s.t.Helper()
+	for table, rows := range s.perTable(fmt.Sprintf("count(*) FILTER (WHERE t::text ~ '%s|%x')", word, word)) {
+		if rows > 0 {
+			tables = append(tables, table)
+		}
+	}
+	return tables
 }
 
 const digest = "hash_numeric_extended(sum(hashtextextended(t::text, 0)), 0)"
