@@ -475,7 +475,7 @@ func filterFields(p Page, f EndpointForm, action string) templ.Component {
 			}
 			templ_7745c5c3_Err = textField(f.Form, control{
 				name: "channels", label: "Only these channels", value: strings.Join(f.Channels, ", "), attributes: codeInput,
-				hint: "Empty for every event. With channels, it gets only events that are in one of them; an event's page shows its own. Up to 10, with commas between them.",
+				hint: "Empty for every event. With channels, it gets only events that are in one of them; an event's page shows its own. Up to 10, with commas between them. Letter case matters.",
 			}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

@@ -104,6 +104,14 @@ func TestPagesExplainAnEventOfAnotherChannel(t *testing.T) {
 	wantText(t, owner.Get("/a/acme/events/"+without.ID), "[data-missed]", "This event is in no channel.")
 
 	s.API.Do("PATCH", "/api/v1/accounts/acme/endpoints/"+e.ID, `{"channels": ["US"]}`).Want(200)
+	const letterCase = "The endpoint's US differs from us only in letter case"
+	page = owner.Get("/a/acme/events/" + event.ID)
+	wantText(t, page, "[data-finding=unsent]", letterCase)
+	wantText(t, page, "[data-missed]", letterCase)
+	wantText(t, owner.Get("/a/acme/endpoints/"+e.ID), "[data-health]", letterCase)
+	wantText(t, support.Get("/staff/accounts/acme"), "#reply", letterCase)
+
+	s.API.Do("PATCH", "/api/v1/accounts/acme/endpoints/"+e.ID, `{"channels": ["us"]}`).Want(200)
 	page = owner.Get("/a/acme/events/" + event.ID)
 	wantText(t, page, "[data-finding=unsent]", "by its subscriptions and channels")
 	wantText(t, page, "[data-missed]", "It would get this event today")
@@ -135,9 +143,42 @@ func TestEndpointFormEditsAndMergesChannels(t *testing.T) {
 	merged.Form("main form").Submit().Want(303)
 	want("eu", "jp", "us")
 
+	stale = owner.Get(edit).Form("main form")
+	owner.Get(edit).Form("main form").Submit("channels", "eu, jp, US").Want(303)
+	stale.Submit("channels", "eu, EU, jp, us").Want(409).Form("main form").Submit().Want(303)
+	want("EU", "US", "eu", "jp")
+
+	// The migration to exact channels can leave more than ten.
+	s.Exec("UPDATE endpoints SET channels = string_to_array('a,b,c,d,e,f,g,h,i,j,J', ',')")
+	owner.Get(edit).Form("main form").Submit("description", "Still editable").Want(303)
+
 	if owner.Get(edit).Form("main form").Submit("channels", strings.Repeat("x", 200)).Want(422).Find("details[open] #channels[aria-invalid]").Length() != 1 {
 		t.Error("a refused channel is not marked")
 	}
 	owner.Get(edit).Form("main form").Submit("channels", "").Want(303)
 	want()
+}
+
+func TestChannelsAreComparedExactly(t *testing.T) {
+	t.Parallel()
+	s := site.New(t)
+	acme := s.Account("acme")
+	wanted := s.Endpoint(acme, "https://example.com/a", endpoint.Fields{Channels: &[]string{"proj_aB3"}})
+	s.Endpoint(acme, "https://example.com/b", endpoint.Fields{Channels: &[]string{"proj_Ab3"}})
+	publishIn := func(key string, channels ...string) publish.Receipt {
+		receipt, err := s.Publisher.Publish(s.Operator, "acme", publish.Event{Type: "a", Payload: []byte("1"), Channels: channels, IdempotencyKey: key})
+		s.Must(err)
+		return receipt
+	}
+	first := publishIn("key", "proj_aB3")
+	if len(first.Deliveries) != 1 || first.Deliveries[0].EndpointID != wanted.ID {
+		t.Errorf("it went to %v", first.Deliveries)
+	}
+	if both := publishIn("", "proj_aB3", "proj_Ab3"); len(both.Deliveries) != 2 {
+		t.Errorf("an event in both went to %v", both.Deliveries)
+	}
+	// Stored hashes were made after the second spelling was dropped.
+	if repeat := publishIn("key", "proj_aB3", "proj_Ab3"); repeat.ID != first.ID {
+		t.Errorf("the repeat made %s", repeat.ID)
+	}
 }

@@ -70,10 +70,10 @@ func TestPreviewsLeaveOutEventsOfOtherChannels(t *testing.T) {
 		s.API.Do("POST", "/api/v1/accounts/acme/events", `{"type": "in.`+name+`", "payload": {}, "channels": ["`+name+`"]}`).Want(202)
 	}
 	for what, got := range map[string]site.Response{
-		"a filter in the form":    s.owner.Post("/a/acme/endpoints?try=1", url.Values{"filter": {"true"}, "channels": {" RED "}}),
-		"a transform in the form": s.owner.Post("/a/acme/endpoints?try=body", url.Values{"transform": {"type"}, "channels": {" RED "}}),
-		"a filter in the API":     s.API.Do("POST", "/api/v1/accounts/acme/filter-trials", `{"filter": "true", "channels": [" RED "]}`),
-		"a transform in the API":  s.API.Do("POST", "/api/v1/accounts/acme/transform-trials", `{"transform": "type", "channels": [" RED "]}`),
+		"a filter in the form":    s.owner.Post("/a/acme/endpoints?try=1", url.Values{"filter": {"true"}, "channels": {" red "}}),
+		"a transform in the form": s.owner.Post("/a/acme/endpoints?try=body", url.Values{"transform": {"type"}, "channels": {" red "}}),
+		"a filter in the API":     s.API.Do("POST", "/api/v1/accounts/acme/filter-trials", `{"filter": "true", "channels": [" red "]}`),
+		"a transform in the API":  s.API.Do("POST", "/api/v1/accounts/acme/transform-trials", `{"transform": "type", "channels": [" red "]}`),
 	} {
 		if !strings.Contains(got.Want(200).Body, "in.red") || strings.Contains(got.Body, "in.blue") {
 			t.Errorf("%s: %v", what, got)

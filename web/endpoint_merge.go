@@ -43,13 +43,13 @@ func savedForm(e endpoint.Editable) views.EndpointForm {
 		shown = append(shown, labelled(s.label, *s.value))
 	}
 	for _, name := range f.EventTypes {
-		shown = append(shown, labelled(eventTypesLabel, strings.ToLower(name)))
+		shown = append(shown, listed(eventTypesLabel, name))
 	}
 	for _, name := range f.Channels {
-		shown = append(shown, labelled(channelsLabel, strings.ToLower(name)))
+		shown = append(shown, listed(channelsLabel, name))
 	}
 	for _, line := range lines(f.Headers) {
-		shown = append(shown, labelled(headersLabel, strings.ToLower(line)))
+		shown = append(shown, listed(headersLabel, line))
 	}
 	f.Shown = version.Of(shown...)
 	return f
@@ -77,6 +77,14 @@ func textSettings(f *views.EndpointForm) []textSetting {
 // labelled spells a value the same before and after a browser has had it.
 func labelled(label, value string) string {
 	return label + "=" + strings.Join(lines(value), "\n")
+}
+
+// listed is labelled for an item of a list. Only in a channel does letter case matter.
+func listed(label, item string) string {
+	if label != channelsLabel {
+		item = strings.ToLower(item)
+	}
+	return labelled(label, item)
 }
 
 func lines(text string) []string {
@@ -124,11 +132,11 @@ func (m *merger) text(label, typed, saved string) string {
 
 func (m *merger) list(label string, typed, saved []string) []string {
 	for i, item := range typed { // a checkbox has the catalogue's letter case
-		if same := slices.IndexFunc(saved, func(s string) bool { return strings.EqualFold(s, item) }); same >= 0 {
+		if same := slices.IndexFunc(saved, func(s string) bool { return listed(label, s) == listed(label, item) }); same >= 0 {
 			typed[i] = saved[same]
 		}
 	}
-	merged := version.Merge(typed, saved, func(item string) bool { return m.shown.Has(labelled(label, strings.ToLower(item))) })
+	merged := version.Merge(typed, saved, func(item string) bool { return m.shown.Has(listed(label, item)) })
 	if !slices.Equal(merged, typed) {
 		m.changes = append(m.changes, views.Change{Label: label, Saved: strings.Join(saved, ", ")})
 	}

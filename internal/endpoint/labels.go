@@ -15,7 +15,8 @@ const maxExternalIDBytes = 256
 // applyLabels writes the channels, the external id and the metadata into a row.
 func applyLabels(row *store.Endpoint, f Fields) (err error) {
 	if f.Channels != nil {
-		if row.Channels, err = channel.Clean(*f.Channels); err != nil {
+		// A migration may have given it more than the limit, and it must still be saved.
+		if row.Channels, err = channel.Clean(*f.Channels, max(channel.Max, len(row.Channels))); err != nil {
 			return err
 		}
 	}

@@ -74,3 +74,26 @@ func TestMigrationMasksPathTokensInEveryStoredCopy(t *testing.T) {
 		t.Error("an event can be changed now")
 	}
 }
+
+func TestMigrationGivesEndpointsTheChannelSpellingsThatReachedThem(t *testing.T) {
+	t.Parallel()
+	db := migratedTo(t, 27)
+	execAll(t, db, `
+		INSERT INTO accounts (id, name) VALUES ('acme', ''), ('other', '');
+		INSERT INTO endpoints (id, account_id, channels, status, url, url_sealed, secret_sealed, description, event_types, max_in_flight, created_at, updated_at)
+		SELECT *, 'https://example.com/hook', '', '', '', '{}', 1, now(), now() FROM (VALUES
+			('loose', 'acme', '{EU,Übersee}'::text[], 'active'), ('lower', 'acme', '{proj_aB3}', 'paused'), ('upper', 'acme', '{proj_Ab3,us}', 'active'),
+			('all', 'acme', NULL, 'active'), ('gone', 'acme', '{Eu}', 'deleted'), ('elsewhere', 'other', '{eu}', 'active')) e;
+		CREATE TEMP TABLE sent AS SELECT row_number() OVER () AS n, * FROM (VALUES
+			('loose', '{eu,unrelated}'::text[], NULL), ('loose', '{Eu}', NULL), ('loose', '{eu}', NULL), ('loose', '{übersee}', NULL), ('loose', '{eU}', 'a person'),
+			('upper', '{proj_aB3}', NULL), ('upper', '{PROJ_AB3,us}', NULL), ('lower', '{proj_Ab3}', NULL), ('all', '{eu}', NULL)) s (endpoint, channels, who);
+		INSERT INTO events (id, account_id, sequence, type, payload, channels, created_at) SELECT n, 'acme', n, 'a', '1', channels, now() FROM sent;
+		INSERT INTO deliveries (id, account_id, event_id, endpoint_id, event_type, policy_version_id, requested_by, created_at)
+		SELECT n, 'acme', n, endpoint, 'a', 1, who, now() FROM sent`)
+	if _, err := db.Migrate(t.Context(), quiet); err != nil {
+		t.Fatal(err)
+	}
+	wantRows(t, db, `SELECT concat_ws(' ', id, (SELECT string_agg(c, ',' ORDER BY c COLLATE "C") FROM unnest(channels) c)) FROM endpoints`,
+		"all", "elsewhere eu", "gone Eu", "loose EU,Eu,eu,Übersee,übersee", "lower proj_aB3", "upper proj_Ab3,us")
+	wantRows(t, db, "SELECT concat_ws(' ', account_id, subject_id, subject_name) FROM audit_log", "acme loose example.com/hook")
+}

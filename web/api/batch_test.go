@@ -172,10 +172,10 @@ func TestWebhookIDIsSentInPlaceOfOursAndIsUniqueInItsAccount(t *testing.T) {
 func TestEndpointWithChannelsGetsOnlyEventsThatHaveOneOfThem(t *testing.T) {
 	s := newScene(t)
 	names := map[string]string{}
-	for name, channels := range map[string][]string{"all": nil, "red": {" Red "}, "both": {"red", "blue"}} {
+	for name, channels := range map[string][]string{"all": nil, "red": {" red "}, "both": {"red", "blue"}} {
 		names[s.addEndpoint(object{"url": s.receiver.URL, "channels": channels}).ID] = name
 	}
-	for channels, want := range map[string]string{`[]`: "all", `null`: "all", `["RED"]`: "all both red", `["blue", "green"]`: "all both"} {
+	for channels, want := range map[string]string{`[]`: "all", `null`: "all", `["red"]`: "all both red", `["RED"]`: "all", `["blue", "green"]`: "all both"} {
 		var got []string
 		for _, d := range site.JSON[receiptJSON](s.API.Do("POST", acme+"/events", `{"type": "a", "payload": 1, "channels": `+channels+`}`).Want(202)).Deliveries {
 			got = append(got, names[d.EndpointID])

@@ -3,6 +3,7 @@ package publish
 import (
 	"context"
 	"crypto/sha256"
+	"slices"
 	"strings"
 
 	"github.com/waybill-project/waybill/internal/base/fair"
@@ -83,7 +84,7 @@ func (r *request) cleanFields() (err error) {
 	if strings.ContainsFunc(r.WebhookID, func(c rune) bool { return c <= ' ' || c > '~' }) {
 		return fault.Invalid("webhook_id", "is sent as a header, so it must be ASCII without spaces")
 	}
-	r.Channels, err = channel.Clean(r.Channels)
+	r.Channels, err = channel.Clean(r.Channels, channel.Max)
 	return err
 }
 
@@ -112,12 +113,23 @@ func (r *request) digest() []byte {
 	digest := sha256.New()
 	digest.Write([]byte(r.Type + "\x00" + r.callback.URL + "\x00"))
 	digest.Write(r.Payload)
-	for mark, field := range []string{r.Subject, r.WebhookID, strings.Join(r.Channels, ",")} {
+	for mark, field := range []string{r.Subject, r.WebhookID, hashedChannels(r.Channels)} {
 		if field != "" {
 			digest.Write(append([]byte{byte(mark)}, field...))
 		}
 	}
 	return digest.Sum(nil)
+}
+
+// hashedChannels keeps one spelling of each channel, as the stored hashes do.
+func hashedChannels(names []string) string {
+	var kept []string
+	for _, name := range names {
+		if !slices.ContainsFunc(kept, func(earlier string) bool { return strings.EqualFold(earlier, name) }) {
+			kept = append(kept, name)
+		}
+	}
+	return strings.Join(kept, ",")
 }
 
 func (r *request) answered() bool { return r.receipt != nil || r.refusal != nil }

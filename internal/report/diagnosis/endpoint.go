@@ -7,6 +7,7 @@ import (
 
 	"github.com/waybill-project/waybill/internal/base/id"
 	"github.com/waybill-project/waybill/internal/base/numtext"
+	"github.com/waybill-project/waybill/internal/delivery/channel"
 	"github.com/waybill-project/waybill/internal/endpoint"
 	"github.com/waybill-project/waybill/internal/eventtype"
 	"github.com/waybill-project/waybill/internal/report/health"
@@ -192,6 +193,9 @@ func (e Endpoint) addWhyNoTraffic(f *Finding) {
 		f.Verdict, f.Step = NotSubscribed, Edit
 		f.add(General, "It takes only events in {} {}. The latest that match its subscriptions are in {}.",
 			agree(len(e.Endpoint.Channels), "the channel", "the channels"), names(e.Endpoint.Channels), channels(e.MissedChannels))
+		if miss := channel.FindNearMiss(e.Endpoint.Channels, e.MissedChannels); miss != nil {
+			f.Lines = append(f.Lines, Line{General, letterCase(*miss)})
+		}
 	case e.Backlog != nil || e.Dropped != nil:
 		// Another finding says why.
 	case e.Endpoint.Filter != "":

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/waybill-project/waybill/internal/base/id"
+	"github.com/waybill-project/waybill/internal/delivery/channel"
 	"github.com/waybill-project/waybill/internal/endpoint"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/report/history"
@@ -57,8 +58,12 @@ func WhyMissed(m history.Missed) Text {
 	case m.Why == history.FilteredOut:
 		return say("It was filtered out: {} was false.", code(m.Verdict.Filter))
 	case m.Why == history.OtherChannel:
-		return say("This event is in {}. By today's settings the endpoint takes only {} {}.",
+		text := say("This event is in {}. By today's settings the endpoint takes only {} {}.",
 			channels(m.EventChannels), agree(len(m.Endpoint.Channels), "the channel", "the channels"), names(m.Endpoint.Channels))
+		if miss := channel.FindNearMiss(m.Endpoint.Channels, m.EventChannels); miss != nil {
+			return slices.Concat(text, say(" "), letterCase(*miss))
+		}
+		return text
 	case m.Why == history.CreatedLater:
 		return say("It was added at {}, after the event.", second(m.Endpoint.CreatedAt))
 	case m.Why == history.NotSubscribed:
@@ -105,6 +110,9 @@ func OfUnsent(events ...history.Unsent) Finding {
 		f.add(Cause, "By today's settings an endpoint is subscribed to {} ({}), but takes only other channels. {} in {}.",
 			which(elsewhere), typesOf(elsewhere), agree(len(elsewhere), "The event is", "The latest is"), channels(elsewhere[0].Channels))
 	}
+	if i := slices.IndexFunc(elsewhere, func(e history.Unsent) bool { return e.NearMiss != nil }); i >= 0 {
+		f.Lines = append(f.Lines, Line{Cause, letterCase(*elsewhere[i].NearMiss)})
+	}
 	if len(unwanted) > 0 {
 		sentence := "At the time, no endpoint of yours was subscribed to {} ({})."
 		if slices.ContainsFunc(unwanted, func(e history.Unsent) bool { return len(e.Channels) > 0 }) {
@@ -122,6 +130,10 @@ func typesOf(events []history.Unsent) Part {
 	}
 	slices.Sort(types)
 	return names(slices.Compact(types))
+}
+
+func letterCase(miss channel.NearMiss) Text {
+	return say("The endpoint's {} differs from {} only in letter case, and channels are compared exactly.", code(miss.OfEndpoint), code(miss.OfEvent))
 }
 
 // channels follows the word "in".

@@ -81,7 +81,7 @@ func PreviewTransform(ctx context.Context, db *store.DB, scope auth.Scope, typed
 
 func latestOf(ctx context.Context, db *store.DB, scope auth.Scope, typed Subscription, most int) ([]Event, error) {
 	types, typesErr := eventtype.Subscriptions("event_types", typed.EventTypes)
-	channels, channelsErr := channel.Clean(typed.Channels)
+	channels, channelsErr := channel.Clean(typed.Channels, 10*channel.Max) // an endpoint may have more than Max
 	if err := cmp.Or(typesErr, channelsErr); err != nil {
 		return nil, err
 	}

@@ -1,9 +1,9 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/waybill-project/waybill/internal/delivery/channel"
@@ -27,12 +27,17 @@ type Unsent struct {
 	Channels    []string
 	// OtherChannel is true if, by today's settings, an endpoint is subscribed to it and takes only other channels.
 	OtherChannel bool
+	// NearMiss is set if only letter case keeps it from such an endpoint.
+	NearMiss *channel.NearMiss
 }
 
 func (u *Unsent) compareChannels(endpoints []endpoint.Endpoint) {
-	u.OtherChannel = slices.ContainsFunc(endpoints, func(e endpoint.Endpoint) bool {
-		return !channel.Matches(e.Channels, u.Channels) && !e.CreatedAt.After(u.CreatedAt) && eventtype.Matches(e.EventTypes, u.Type)
-	})
+	for _, e := range endpoints {
+		if !channel.Matches(e.Channels, u.Channels) && !e.CreatedAt.After(u.CreatedAt) && eventtype.Matches(e.EventTypes, u.Type) {
+			u.OtherChannel = true
+			u.NearMiss = cmp.Or(u.NearMiss, channel.FindNearMiss(e.Channels, u.Channels))
+		}
+	}
 }
 
 // ListUnsent returns those of the latest events since a time that have no delivery, newest first.
