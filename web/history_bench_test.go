@@ -159,7 +159,7 @@ func loadMonth(b *testing.B, attempts int) loaded {
 	}
 	l.SetStatus(l.scope, l.Endpoint(l.scope, "http://127.0.0.1/hooks", endpoint.Fields{Description: new("paused")}).ID, endpoint.Paused)
 	for _, name := range commonTypes {
-		_, _, err := eventtype.Put(b.Context(), l.DB, l.Operator, name, eventtype.Spec{Description: name})
+		_, _, err := eventtype.Put(b.Context(), l.DB, l.Operator, name, eventtype.Spec{Description: &name})
 		l.Must(err)
 	}
 	l.play(b, monthScript, attempts, commonTypes)

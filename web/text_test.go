@@ -40,7 +40,7 @@ func TestUsersTextStaysTextOnEveryPage(t *testing.T) {
 	for _, d := range event.Deliveries {
 		pages = append(pages, "/a/acme/deliveries/"+s.WaitState(s.scope, d.ID, history.Retrying).ID)
 	}
-	_, _, err = eventtype.Put(t.Context(), s.DB, s.Operator, markup, eventtype.Spec{Description: markup, Example: []byte(payload)})
+	_, _, err = eventtype.Put(t.Context(), s.DB, s.Operator, markup, eventtype.Spec{Description: new(markup), Example: []byte(payload)})
 	s.Must(err)
 	choice := url.Values{"since": {"2020-01-01"}, "event_types": {markup}}
 	pages = append(pages,

@@ -6,18 +6,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/waybill-project/waybill/internal/base/input"
 	"github.com/waybill-project/waybill/internal/base/keyset"
-	"github.com/waybill-project/waybill/internal/delivery/retrypolicy"
-	"github.com/waybill-project/waybill/internal/eventtype/schema"
 	"github.com/waybill-project/waybill/internal/identity/audit"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/store"
-)
-
-const (
-	maxDescriptionBytes = 4096
-	maxExampleBytes     = 64 << 10
 )
 
 // Validation says what becomes of a publish whose payload does not fit its type's schema.
@@ -45,86 +37,6 @@ type Entry struct {
 
 func entryOf(row store.EventType) Entry {
 	return Entry{row.Name, row.Description, row.Example, row.RetryPolicy, row.CreatedAt, row.Schema, Validation(row.Validation)}
-}
-
-// Spec is an entry as the operator writes it.
-type Spec struct {
-	Description string
-	Example     []byte
-	RetryPolicy string
-	// Schema is left alone if empty, and removed by the JSON text null.
-	Schema []byte
-	// Validation is left alone if empty.
-	Validation Validation
-}
-
-func (s Spec) clean(name string) (row store.PutEventTypeParams, err error) {
-	if row.Name, err = Name("name", name); err != nil {
-		return row, err
-	}
-	if row.Description, err = input.Text("description", s.Description, maxDescriptionBytes); err != nil {
-		return row, err
-	}
-	if len(s.Example) > 0 && string(s.Example) != "null" {
-		if err := input.JSON("example", s.Example, maxExampleBytes); err != nil {
-			return row, err
-		}
-		row.Example = s.Example
-	}
-	if row.KeepSchema = len(s.Schema) == 0; !row.KeepSchema && string(s.Schema) != "null" {
-		row.Schema = s.Schema
-	}
-	if s.Validation != "" {
-		validation, err := input.Choice("validation", string(s.Validation), Off, Warn, Reject)
-		if err != nil {
-			return row, err
-		}
-		row.Validation = new(string(validation))
-	}
-	row.RetryPolicy, err = retrypolicy.Reference(s.RetryPolicy)
-	return row, err
-}
-
-// Put creates or replaces an entry, and reports whether it is new.
-func Put(ctx context.Context, db *store.DB, op auth.Operator, name string, spec Spec) (Entry, bool, error) {
-	if err := op.Check(); err != nil {
-		return Entry{}, false, err
-	}
-	params, err := spec.clean(name)
-	if err != nil {
-		return Entry{}, false, err
-	}
-	if params.Schema != nil {
-		if err := withSchema(ctx, params.Schema, func(*schema.Schema) {}); err != nil {
-			return Entry{}, false, err
-		}
-	}
-	var row store.PutEventTypeRow
-	err = db.Write(ctx, func(q *store.Queries) (err error) {
-		if row, err = q.PutEventType(ctx, params); err != nil {
-			return err
-		}
-		note := audit.Note{Action: audit.SavedEventType, SubjectName: params.Name, Detail: schemaDetail(row.EventType, params.KeepSchema)}
-		return audit.RecordAs(ctx, q, op.Who(), "", note)
-	})
-	if store.Violates(err, "event_types_retry_policy_fkey") {
-		return Entry{}, false, retrypolicy.Unknown(*params.RetryPolicy)
-	}
-	if err != nil {
-		return Entry{}, false, fmt.Errorf("saving event type %q: %w", params.Name, err)
-	}
-	return entryOf(row.EventType), row.Created, nil
-}
-
-// schemaDetail names a schema by its digest, so that the audit log shows when it changed.
-func schemaDetail(saved store.EventType, kept bool) string {
-	switch {
-	case saved.Schema != nil:
-		return fmt.Sprintf("Schema %.4x, with validation set to %s", saved.SchemaDigest, saved.Validation)
-	case kept:
-		return ""
-	}
-	return "Without a schema"
 }
 
 // Get returns an entry, by its name in any letter case.

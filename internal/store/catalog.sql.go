@@ -187,12 +187,11 @@ func (q *Queries) ListNamedEventTypes(ctx context.Context, names []string) ([]Ev
 
 const putEventType = `-- name: PutEventType :one
 INSERT INTO event_types (name, description, example, retry_policy, schema, validation)
-VALUES ($1, $2, $3, $4, $5, coalesce($6::text, 'warn'))
+VALUES ($1, $2, $3, $4, $5, $6)
 ON CONFLICT (lower(name)) DO UPDATE
     SET name = excluded.name, description = excluded.description, example = excluded.example, retry_policy = excluded.retry_policy,
-        schema = CASE WHEN $7::boolean THEN event_types.schema ELSE excluded.schema END,
-        validation = coalesce($6::text, event_types.validation)
-RETURNING event_types.name, event_types.description, event_types.example, event_types.retry_policy, event_types.created_at, event_types.schema, event_types.schema_digest, event_types.validation, (created_at = now())::boolean AS created
+        schema = excluded.schema, validation = excluded.validation
+RETURNING name, description, example, retry_policy, created_at, schema, schema_digest, validation
 `
 
 type PutEventTypeParams struct {
@@ -201,16 +200,10 @@ type PutEventTypeParams struct {
 	Example     []byte
 	RetryPolicy *string
 	Schema      []byte
-	Validation  *string
-	KeepSchema  bool
+	Validation  string
 }
 
-type PutEventTypeRow struct {
-	EventType EventType
-	Created   bool
-}
-
-func (q *Queries) PutEventType(ctx context.Context, arg PutEventTypeParams) (PutEventTypeRow, error) {
+func (q *Queries) PutEventType(ctx context.Context, arg PutEventTypeParams) (EventType, error) {
 	row := q.db.QueryRow(ctx, putEventType,
 		arg.Name,
 		arg.Description,
@@ -218,19 +211,17 @@ func (q *Queries) PutEventType(ctx context.Context, arg PutEventTypeParams) (Put
 		arg.RetryPolicy,
 		arg.Schema,
 		arg.Validation,
-		arg.KeepSchema,
 	)
-	var i PutEventTypeRow
+	var i EventType
 	err := row.Scan(
-		&i.EventType.Name,
-		&i.EventType.Description,
-		&i.EventType.Example,
-		&i.EventType.RetryPolicy,
-		&i.EventType.CreatedAt,
-		&i.EventType.Schema,
-		&i.EventType.SchemaDigest,
-		&i.EventType.Validation,
-		&i.Created,
+		&i.Name,
+		&i.Description,
+		&i.Example,
+		&i.RetryPolicy,
+		&i.CreatedAt,
+		&i.Schema,
+		&i.SchemaDigest,
+		&i.Validation,
 	)
 	return i, err
 }

@@ -24,24 +24,24 @@ func fromEventType(e eventtype.Entry) EventType {
 	return EventType{e.Name, e.Description, e.Example, e.RetryPolicy, timestamp(e.CreatedAt), e.Schema, string(e.Validation)}
 }
 
-// EventTypeRequest creates or replaces an event type.
+// EventTypeRequest creates or changes an event type. An absent field stays as it is, and null clears it.
 type EventTypeRequest struct {
-	Description string          `json:"description,omitempty"`
-	Example     json.RawMessage `json:"example,omitempty" doc:"A payload of up to 64 KiB"`
-	RetryPolicy string          `json:"retry_policy,omitempty" doc:"Holds for endpoints that name no policy"`
-	Schema      json.RawMessage `json:"schema,omitempty" doc:"A JSON Schema of up to 128 KiB for the payload, which refers to nothing outside itself. Left alone if absent; null removes it"`
-	Validation  string          `json:"validation,omitempty" doc:"What becomes of a payload that does not fit: off, warn (the default: deliver it, and tell staff) or reject. Left alone if absent"`
+	Description clearable[string] `json:"description,omitzero"`
+	Example     json.RawMessage   `json:"example,omitempty" doc:"A payload of up to 64 KiB"`
+	RetryPolicy clearable[string] `json:"retry_policy,omitzero" doc:"Holds for endpoints that name no policy"`
+	Schema      json.RawMessage   `json:"schema,omitempty" doc:"A JSON Schema of up to 128 KiB for the payload, which refers to nothing outside itself"`
+	Validation  clearable[string] `json:"validation,omitzero" doc:"What becomes of a payload that does not fit: off, warn (the default: deliver it, and tell staff) or reject"`
 }
 
 func (a *api) eventTypes() {
-	operate(a, putRoute[EventType](a, "PUT /event-types/{name}", "putEventType", "Create or replace an event type"),
+	operate(a, putRoute[EventType](a, "PUT /event-types/{name}", "putEventType", "Create or change an event type. An absent field stays as it is, and null clears it"),
 		func(ctx context.Context, op auth.Operator, in *struct {
 			Named
 			Body EventTypeRequest
 		}) (*putReply[EventType], error) {
 			entry, created, err := eventtype.Put(ctx, a.DB, op, in.Name, eventtype.Spec{
-				Description: in.Body.Description, Example: in.Body.Example, RetryPolicy: in.Body.RetryPolicy,
-				Schema: in.Body.Schema, Validation: eventtype.Validation(in.Body.Validation),
+				Description: in.Body.Description.value, Example: in.Body.Example, RetryPolicy: in.Body.RetryPolicy.value,
+				Schema: in.Body.Schema, Validation: (*eventtype.Validation)(in.Body.Validation.value),
 			})
 			return put(fromEventType(entry), created), err
 		})

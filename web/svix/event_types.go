@@ -28,14 +28,14 @@ type eventTypeIn struct {
 // spec gives what the request makes of an entry, which may be nil. It keeps what Svix has no field for.
 func (in eventTypeIn) spec(was *eventtype.Entry, replace bool) (eventtype.Spec, error) {
 	was = cmp.Or(was, &eventtype.Entry{})
-	spec := eventtype.Spec{Description: *cmp.Or(in.Description.change(replace), &was.Description), Example: was.Example, RetryPolicy: *cmp.Or(was.RetryPolicy, new(""))}
+	spec := eventtype.Spec{Description: in.Description.change(replace)}
 	if schemas := in.Schemas.change(replace); schemas != nil {
-		schema, example := schemas.Latest()
-		if _, earlier := svixapi.SchemasOf(was.Schema).Latest(); example != nil || bytes.Equal(earlier, was.Example) {
-			spec.Example = example // one that came with the earlier schema goes with it
+		spec.Schema, spec.Example = schemas.Latest()
+		if _, earlier := svixapi.SchemasOf(was.Schema).Latest(); spec.Example == nil && bytes.Equal(earlier, was.Example) {
+			spec.Example = eventtype.Null // one that came with the earlier schema goes with it
 		}
-		if spec.Schema = schema; schema == nil {
-			spec.Schema = []byte("null")
+		if spec.Schema == nil {
+			spec.Schema = eventtype.Null
 		}
 	}
 	return spec, cmp.Or(

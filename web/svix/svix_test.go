@@ -111,7 +111,7 @@ func TestReplacingKeepsWhatSvixHasNoFieldFor(t *testing.T) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 
-	_, _, err := eventtype.Put(t.Context(), s.DB, s.Operator, "a", eventtype.Spec{Example: []byte("{}"), RetryPolicy: "fixed", Validation: eventtype.Reject})
+	_, _, err := eventtype.Put(t.Context(), s.DB, s.Operator, "a", eventtype.Spec{Example: []byte("{}"), RetryPolicy: new("fixed"), Validation: new(eventtype.Reject)})
 	s.Must(err)
 	s.API.Do("PUT", root+"/event-type/a", `{"description": "New", "schemas": {"1": {"type": "object"}}}`).Want(200)
 	if got, err := eventtype.Get(t.Context(), s.DB, "a"); err != nil || got.Example == nil || got.RetryPolicy == nil || got.Validation != eventtype.Reject {

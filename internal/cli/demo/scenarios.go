@@ -186,7 +186,7 @@ func (d *Demo) addCatalog(ctx context.Context) error {
 		for n, name := range s.eventTypes {
 			thing, verb, _ := strings.Cut(name, ".")
 			_, example := s.event(n)
-			spec := eventtype.Spec{Description: fmt.Sprintf("A sample %s was %s.", thing, verb), Example: example}
+			spec := eventtype.Spec{Description: new(fmt.Sprintf("A sample %s was %s.", thing, verb)), Example: example}
 			spec.Schema, spec.Validation = sampleSchema(thing)
 			if _, _, err := eventtype.Put(ctx, d.DB, d.operator, name, spec); err != nil {
 				return err

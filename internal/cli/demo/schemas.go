@@ -37,14 +37,14 @@ const shipmentSchema = `{
 }`
 
 // sampleSchema is that of a family of the sample types. Most have none.
-func sampleSchema(family string) ([]byte, eventtype.Validation) {
+func sampleSchema(family string) ([]byte, *eventtype.Validation) {
 	switch family {
 	case "invoice":
-		return []byte(invoiceSchema), eventtype.Warn
+		return []byte(invoiceSchema), new(eventtype.Warn)
 	case "shipment":
-		return []byte(shipmentSchema), eventtype.Reject
+		return []byte(shipmentSchema), new(eventtype.Reject)
 	}
-	return nil, ""
+	return nil, nil
 }
 
 // publishMistakes gives the console a payload that does not fit, and a misspelt type.

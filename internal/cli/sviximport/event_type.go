@@ -15,7 +15,7 @@ func (i *Import) eventType(ctx context.Context, subject string, t svixapi.EventT
 		i.note(subject, "left out of the catalogue: it has a feature flag, and here every customer would see it. It can still be published")
 		return nil
 	}
-	spec := eventtype.Spec{Description: t.Description}
+	spec := eventtype.Spec{Description: &t.Description}
 	spec.Schema, spec.Example = t.Schemas.Latest()
 	_, created, err := eventtype.Edit(ctx, i.Endpoints.DB, i.Operator, t.Name, func(present *eventtype.Entry) (eventtype.Spec, error) {
 		if present != nil {

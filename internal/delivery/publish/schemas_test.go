@@ -11,7 +11,7 @@ import (
 
 func setSchema(t *testing.T, r *rig.Rig, schema string, validation eventtype.Validation) {
 	t.Helper()
-	_, _, err := eventtype.Put(t.Context(), r.DB, r.Operator, "Invoice.paid", eventtype.Spec{Schema: []byte(schema), Validation: validation})
+	_, _, err := eventtype.Put(t.Context(), r.DB, r.Operator, "Invoice.paid", eventtype.Spec{Schema: []byte(schema), Validation: &validation})
 	r.Must(err)
 }
 

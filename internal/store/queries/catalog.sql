@@ -1,11 +1,10 @@
 -- name: PutEventType :one
 INSERT INTO event_types (name, description, example, retry_policy, schema, validation)
-VALUES (@name, @description, @example, @retry_policy, @schema, coalesce(sqlc.narg(validation)::text, 'warn'))
+VALUES (@name, @description, @example, @retry_policy, @schema, @validation)
 ON CONFLICT (lower(name)) DO UPDATE
     SET name = excluded.name, description = excluded.description, example = excluded.example, retry_policy = excluded.retry_policy,
-        schema = CASE WHEN @keep_schema::boolean THEN event_types.schema ELSE excluded.schema END,
-        validation = coalesce(sqlc.narg(validation)::text, event_types.validation)
-RETURNING sqlc.embed(event_types), (created_at = now())::boolean AS created;
+        schema = excluded.schema, validation = excluded.validation
+RETURNING *;
 
 -- name: GetEventType :one
 SELECT * FROM event_types WHERE lower(name) = lower(@name);
