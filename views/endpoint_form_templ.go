@@ -46,7 +46,7 @@ type EndpointForm struct {
 	Changes []Change
 	Unknown []eventtype.Unknown
 
-	Policies []retrypolicy.Policy
+	Policies []retrypolicy.Version
 	Catalog  []eventtype.Entry
 	// Previewed is true if the filter has just been run on recent events. Previews holds the results.
 	Previewed bool
@@ -65,7 +65,7 @@ type Change struct {
 func (f EndpointForm) policyOptions() []option {
 	options := []option{{"", "The event type's, or else the default"}}
 	for _, p := range f.Policies {
-		options = append(options, option{p.Name, policySummary(p.Version)})
+		options = append(options, option{p.Name, policySummary(p)})
 	}
 	return options
 }

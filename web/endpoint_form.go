@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/waybill-project/waybill/internal/base/fault"
-	"github.com/waybill-project/waybill/internal/base/keyset"
 	"github.com/waybill-project/waybill/internal/base/netpolicy"
 	"github.com/waybill-project/waybill/internal/base/version"
 	"github.com/waybill-project/waybill/internal/delivery/credential"
@@ -170,10 +169,7 @@ func readEndpointForm(req request) (views.EndpointForm, endpoint.Fields) {
 
 func (p *portal) showEndpointForm(req request, status int, form views.EndpointForm) (err error) {
 	form.Key = rand.Text()
-	form.Policies, err = keyset.All(func(r keyset.Request) (keyset.Page[retrypolicy.Policy], error) {
-		return retrypolicy.List(req.ctx, p.DB, r)
-	})
-	if err != nil {
+	if form.Policies, err = retrypolicy.Choices(req.ctx, p.DB, req.Scope, form.ID); err != nil {
 		return err
 	}
 	if form.Catalog, err = eventtype.Index(req.ctx, p.DB); err != nil {

@@ -31,6 +31,9 @@ func (r Registry) Update(ctx context.Context, scope auth.Scope, endpointID strin
 		if err := cmp.Or(store.Missing(err, "account", row.AccountID), withinPlan(account, before, row)); err != nil {
 			return err
 		}
+		if err := retrypolicy.CheckChoice(ctx, q, scope, before.RetryPolicy, row.RetryPolicy); err != nil {
+			return err
+		}
 		if err := noteSwitchedOff(ctx, q, scope, before, Status(row.Status)); err != nil {
 			return err
 		}
@@ -69,7 +72,9 @@ func save(ctx context.Context, q *store.Queries, row store.Endpoint) (store.Endp
 // Delete removes an endpoint, its secrets and its queued sends. Its history stays.
 func (r Registry) Delete(ctx context.Context, scope auth.Scope, endpointID string) error {
 	err := r.change(ctx, scope, endpointID, func(q *store.Queries, row store.Endpoint) error {
-		if err := q.DeleteEndpoint(ctx, store.DeleteEndpointParams{AccountID: row.AccountID, ID: row.ID}); err != nil {
+		// An import that is run again must not bring back what a customer has deleted.
+		keepKey := row.IdempotencyKey != nil && isImportKey(*row.IdempotencyKey) && !scope.IsOperator()
+		if err := q.DeleteEndpoint(ctx, store.DeleteEndpointParams{AccountID: row.AccountID, ID: row.ID, KeepKey: keepKey}); err != nil {
 			return fmt.Errorf("deleting endpoint %s: %w", row.ID, err)
 		}
 		if err := noteSwitchedOff(ctx, q, scope, row, Deleted); err != nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/base/id"
 	"github.com/waybill-project/waybill/internal/base/input"
+	"github.com/waybill-project/waybill/internal/delivery/retrypolicy"
 	"github.com/waybill-project/waybill/internal/delivery/signature"
 	"github.com/waybill-project/waybill/internal/identity/audit"
 	"github.com/waybill-project/waybill/internal/identity/auth"
@@ -25,11 +26,35 @@ func (r Registry) Create(ctx context.Context, scope auth.Scope, f Fields, idempo
 	if err := scope.Require(auth.EditEndpoints); err != nil {
 		return Endpoint{}, "", err
 	}
-	row, err := r.newRow(scope, f, idempotencyKey)
+	key, err := input.IdempotencyKey(idempotencyKey)
 	if err != nil {
 		return Endpoint{}, "", err
 	}
-	err = r.DB.Write(ctx, func(q *store.Queries) (err error) {
+	digest, err := f.digest()
+	if err != nil {
+		return Endpoint{}, "", err
+	}
+	row, refusal := r.newRow(scope, f)
+	if refusal != nil && key == "" {
+		return Endpoint{}, "", refusal
+	}
+	if key != "" {
+		row.IdempotencyKey, row.RequestHash = &key, r.Box.Seal(row.ID, digest)
+	}
+	err = r.DB.Write(ctx, func(q *store.Queries) error {
+		// With the account's lock, concurrent creates can neither pass the endpoint limit nor use one key twice.
+		if _, err := q.LockAccount(ctx, row.AccountID); err != nil {
+			return store.Missing(err, "account", row.AccountID)
+		}
+		// A repeat keeps its answer, even if the rules of today would refuse it.
+		first, err := r.madeEarlier(ctx, q, row)
+		if first != nil {
+			row = *first
+			return nil
+		}
+		if err := cmp.Or(refusal, err); err != nil {
+			return err
+		}
 		row, err = r.insert(ctx, q, scope, row)
 		return err
 	})
@@ -43,7 +68,7 @@ func (r Registry) Create(ctx context.Context, scope auth.Scope, f Fields, idempo
 	return r.shownTo(scope, row), secret, nil
 }
 
-func (r Registry) newRow(scope auth.Scope, f Fields, idempotencyKey string) (store.Endpoint, error) {
+func (r Registry) newRow(scope auth.Scope, f Fields) (store.Endpoint, error) {
 	row := store.Endpoint{
 		ID: id.Endpoint.New(), AccountID: scope.Account(),
 		EventTypes: []string{}, MaxInFlight: DefaultMaxInFlight, Status: string(Active),
@@ -52,19 +77,8 @@ func (r Registry) newRow(scope auth.Scope, f Fields, idempotencyKey string) (sto
 	if f.URL == nil {
 		return row, fault.Invalid("url", "is required")
 	}
-	if err := r.apply(&row, f); err != nil {
-		return row, err
-	}
-	key, err := input.IdempotencyKey(idempotencyKey)
-	if err != nil || key == "" {
-		return row, err
-	}
-	digest, err := f.digest()
-	if err != nil {
-		return row, err
-	}
-	row.IdempotencyKey, row.RequestHash = &key, r.Box.Seal(row.ID, digest)
-	return row, nil
+	err := r.apply(&row, f)
+	return row, err
 }
 
 // digest tells a repeated request from a different one under the same
@@ -77,25 +91,28 @@ func (f Fields) digest() (string, error) {
 	return fmt.Sprintf("%x", sha256.Sum256(request)), nil
 }
 
-// insert locks the account's row, so that concurrent creates can neither pass
-// the endpoint limit nor use one idempotency key twice.
-func (r Registry) insert(ctx context.Context, q *store.Queries, scope auth.Scope, row store.Endpoint) (store.Endpoint, error) {
-	if _, err := q.LockAccount(ctx, row.AccountID); err != nil {
-		return row, store.Missing(err, "account", row.AccountID)
+// madeEarlier returns the endpoint that the same request made under the row's idempotency key, or nil.
+func (r Registry) madeEarlier(ctx context.Context, q *store.Queries, row store.Endpoint) (*store.Endpoint, error) {
+	if row.IdempotencyKey == nil {
+		return nil, nil
 	}
-	if row.IdempotencyKey != nil {
-		first, err := q.GetEndpointByIdempotencyKey(ctx, store.GetEndpointByIdempotencyKeyParams{
-			AccountID: row.AccountID, IdempotencyKey: *row.IdempotencyKey,
-		})
-		switch {
-		case errors.Is(err, pgx.ErrNoRows): // the key is new
-		case err != nil:
-			return row, fmt.Errorf("looking up the idempotency key: %w", err)
-		case !r.sameRequest(first, row):
-			return row, fault.Conflict("this Idempotency-Key made endpoint %s, from a different request", first.ID)
-		default:
-			return first, nil
-		}
+	first, err := q.GetEndpointByIdempotencyKey(ctx, store.GetEndpointByIdempotencyKeyParams{AccountID: row.AccountID, IdempotencyKey: *row.IdempotencyKey})
+	switch {
+	case errors.Is(err, pgx.ErrNoRows):
+		return nil, nil
+	case err != nil:
+		return nil, fmt.Errorf("looking up the idempotency key: %w", err)
+	case Status(first.Status) == Deleted:
+		return nil, ErrDeletedSinceImport
+	case !r.sameRequest(first, row):
+		return nil, fault.Conflict("this Idempotency-Key made endpoint %s, from a different request", first.ID)
+	}
+	return &first, nil
+}
+
+func (r Registry) insert(ctx context.Context, q *store.Queries, scope auth.Scope, row store.Endpoint) (store.Endpoint, error) {
+	if err := retrypolicy.CheckChoice(ctx, q, scope, nil, row.RetryPolicy); err != nil {
+		return row, err
 	}
 	count, err := q.CountEndpoints(ctx, row.AccountID)
 	if err != nil {

@@ -85,12 +85,13 @@ func (r Registry) apply(row *store.Endpoint, f Fields) (err error) {
 		}
 	}
 	formerSecret := row.SecretSealed
-	if f.Secret != nil && strings.TrimSpace(*f.Secret) != "" {
-		secret, err := parseSecret(*f.Secret, cmp.Or(cmp.Or(f.Legacy, &message.Legacy{}).Key, row.LegacyKey))
+	// The stored secret may come back, even if it would be refused as a new one.
+	if typed := strings.TrimSpace(*cmp.Or(f.Secret, new(""))); typed != "" && !r.holds(row.ID, row.SecretSealed, typed) {
+		secret, err := parseSecret(typed, cmp.Or(cmp.Or(f.Legacy, &message.Legacy{}).Key, row.LegacyKey))
 		if err != nil {
 			return err
 		}
-		row.SecretSealed = r.reseal(row.ID, row.SecretSealed, secret)
+		row.SecretSealed = r.Box.Seal(row.ID, secret)
 	}
 	if f.RetryPolicy != nil {
 		if row.RetryPolicy, err = retrypolicy.Reference(*f.RetryPolicy); err != nil {
@@ -152,11 +153,9 @@ func (r Registry) applyControls(row *store.Endpoint, f Fields, secretReplaced bo
 	})
 }
 
-// reseal keeps the stored bytes if they hold the value already. Sealing never
-// gives the same bytes twice, and the log would take new ones for a change.
-func (r Registry) reseal(owner string, stored []byte, value string) []byte {
-	if held, err := r.Box.Open(owner, stored); err == nil && held == value {
-		return stored
-	}
-	return r.Box.Seal(owner, value)
+// holds reports whether stored bytes hold the value already. They must then be kept,
+// for sealing never gives the same bytes twice, and the log would take new ones for a change.
+func (r Registry) holds(owner string, stored []byte, value string) bool {
+	held, err := r.Box.Open(owner, stored)
+	return err == nil && held == value
 }

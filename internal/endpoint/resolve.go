@@ -2,10 +2,23 @@ package endpoint
 
 import (
 	"context"
+	"strings"
+
+	"github.com/waybill-project/waybill/internal/base/fault"
 
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/store"
 )
+
+// ErrDeletedSinceImport refuses to import again an endpoint that its customer has deleted.
+var ErrDeletedSinceImport = fault.Conflict("this endpoint was imported before, and its customer has deleted it")
+
+// ImportKey is the idempotency key of the endpoint that has this id in a file.
+func ImportKey(theirID string) string { return "import:" + theirID }
+
+func isImportKey(key string) bool {
+	return strings.HasPrefix(key, ImportKey("")) || strings.HasPrefix(key, SvixImportKey(""))
+}
 
 // SvixImportKey is the idempotency key of the endpoint that had this id in Svix.
 func SvixImportKey(svixID string) string { return "import-svix:" + svixID }

@@ -67,6 +67,8 @@ func (r Registry) setURL(row *store.Endpoint, typed string) error {
 	if strings.Contains(url, netpolicy.Masked) {
 		return fault.Invalid("url", "still has **** in place of a secret; to change such a URL, type the secret again")
 	}
-	row.URL, row.URLSealed = netpolicy.Mask(url), r.reseal(row.ID, row.URLSealed, url)
+	if !r.holds(row.ID, row.URLSealed, url) {
+		row.URL, row.URLSealed = netpolicy.Mask(url), r.Box.Seal(row.ID, url)
+	}
 	return nil
 }

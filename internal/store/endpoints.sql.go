@@ -137,17 +137,18 @@ const deleteEndpoint = `-- name: DeleteEndpoint :exec
 UPDATE endpoints
 SET status = 'deleted', url_sealed = '', secret_sealed = '', extras_sealed = NULL, retry_policy = NULL,
     oauth2_sealed = NULL, tls_sealed = NULL, metadata = NULL,
-    idempotency_key = NULL, request_hash = NULL, updated_at = now()
-WHERE account_id = $1 AND id = $2 AND status <> 'deleted' AND callback_host IS NULL
+    idempotency_key = CASE WHEN $1::boolean THEN idempotency_key END, request_hash = NULL, updated_at = now()
+WHERE account_id = $2 AND id = $3 AND status <> 'deleted' AND callback_host IS NULL
 `
 
 type DeleteEndpointParams struct {
+	KeepKey   bool
 	AccountID string
 	ID        string
 }
 
 func (q *Queries) DeleteEndpoint(ctx context.Context, arg DeleteEndpointParams) error {
-	_, err := q.db.Exec(ctx, deleteEndpoint, arg.AccountID, arg.ID)
+	_, err := q.db.Exec(ctx, deleteEndpoint, arg.KeepKey, arg.AccountID, arg.ID)
 	return err
 }
 

@@ -20,7 +20,7 @@ func (q *Queries) DeletePolicy(ctx context.Context, name string) error {
 }
 
 const getPolicy = `-- name: GetPolicy :one
-SELECT v.id, v.name, v.delays_ms, v.max_attempts, v.jitter, v.max_gap_ms, v.honor_retry_after, v.timeout_ms, p.built_in, p.created_at
+SELECT v.id, v.name, v.delays_ms, v.max_attempts, v.jitter, v.max_gap_ms, v.honor_retry_after, v.timeout_ms, p.built_in, p.public, p.created_at
 FROM retry_policies p JOIN retry_policy_versions v ON v.id = p.version_id
 WHERE p.name = $1
 `
@@ -28,6 +28,7 @@ WHERE p.name = $1
 type GetPolicyRow struct {
 	RetryPolicyVersion RetryPolicyVersion
 	BuiltIn            bool
+	Public             bool
 	CreatedAt          time.Time
 }
 
@@ -44,13 +45,14 @@ func (q *Queries) GetPolicy(ctx context.Context, name string) (GetPolicyRow, err
 		&i.RetryPolicyVersion.HonorRetryAfter,
 		&i.RetryPolicyVersion.TimeoutMs,
 		&i.BuiltIn,
+		&i.Public,
 		&i.CreatedAt,
 	)
 	return i, err
 }
 
 const listPolicies = `-- name: ListPolicies :many
-SELECT v.id, v.name, v.delays_ms, v.max_attempts, v.jitter, v.max_gap_ms, v.honor_retry_after, v.timeout_ms, p.built_in, p.created_at
+SELECT v.id, v.name, v.delays_ms, v.max_attempts, v.jitter, v.max_gap_ms, v.honor_retry_after, v.timeout_ms, p.built_in, p.public, p.created_at
 FROM retry_policies p JOIN retry_policy_versions v ON v.id = p.version_id
 WHERE (p.created_at, p.name) < ($1::timestamptz, $2::text)
 ORDER BY p.created_at DESC, p.name DESC
@@ -66,6 +68,7 @@ type ListPoliciesParams struct {
 type ListPoliciesRow struct {
 	RetryPolicyVersion RetryPolicyVersion
 	BuiltIn            bool
+	Public             bool
 	CreatedAt          time.Time
 }
 
@@ -88,6 +91,7 @@ func (q *Queries) ListPolicies(ctx context.Context, arg ListPoliciesParams) ([]L
 			&i.RetryPolicyVersion.HonorRetryAfter,
 			&i.RetryPolicyVersion.TimeoutMs,
 			&i.BuiltIn,
+			&i.Public,
 			&i.CreatedAt,
 		); err != nil {
 			return nil, err
@@ -155,6 +159,50 @@ func (q *Queries) ListPoliciesInForce(ctx context.Context, arg ListPoliciesInFor
 	return items, nil
 }
 
+const listPolicyChoices = `-- name: ListPolicyChoices :many
+SELECT v.id, v.name, v.delays_ms, v.max_attempts, v.jitter, v.max_gap_ms, v.honor_retry_after, v.timeout_ms FROM retry_policies p JOIN retry_policy_versions v ON v.id = p.version_id
+WHERE p.public OR p.name = (SELECT e.retry_policy FROM endpoints e WHERE e.account_id = $1 AND e.id = $2)
+ORDER BY p.created_at DESC, p.name DESC
+`
+
+type ListPolicyChoicesParams struct {
+	AccountID  string
+	EndpointID string
+}
+
+type ListPolicyChoicesRow struct {
+	RetryPolicyVersion RetryPolicyVersion
+}
+
+func (q *Queries) ListPolicyChoices(ctx context.Context, arg ListPolicyChoicesParams) ([]ListPolicyChoicesRow, error) {
+	rows, err := q.db.Query(ctx, listPolicyChoices, arg.AccountID, arg.EndpointID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ListPolicyChoicesRow
+	for rows.Next() {
+		var i ListPolicyChoicesRow
+		if err := rows.Scan(
+			&i.RetryPolicyVersion.ID,
+			&i.RetryPolicyVersion.Name,
+			&i.RetryPolicyVersion.DelaysMs,
+			&i.RetryPolicyVersion.MaxAttempts,
+			&i.RetryPolicyVersion.Jitter,
+			&i.RetryPolicyVersion.MaxGapMs,
+			&i.RetryPolicyVersion.HonorRetryAfter,
+			&i.RetryPolicyVersion.TimeoutMs,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const listPolicyVersions = `-- name: ListPolicyVersions :many
 SELECT id, name, delays_ms, max_attempts, jitter, max_gap_ms, honor_retry_after, timeout_ms FROM retry_policy_versions WHERE id = ANY($1::bigint[])
 `
@@ -191,17 +239,18 @@ func (q *Queries) ListPolicyVersions(ctx context.Context, ids []int64) ([]RetryP
 const putPolicy = `-- name: PutPolicy :one
 WITH version AS (
     INSERT INTO retry_policy_versions (name, delays_ms, max_attempts, jitter, max_gap_ms, honor_retry_after, timeout_ms)
-    SELECT $1::text, $2::bigint[], $3::int, $4::float8, $5::bigint,
-           $6::boolean, $7::bigint
-    WHERE NOT EXISTS (SELECT FROM retry_policies WHERE name = $1::text AND built_in)
+    SELECT $2::text, $3::bigint[], $4::int, $5::float8, $6::bigint,
+           $7::boolean, $8::bigint
+    WHERE NOT EXISTS (SELECT FROM retry_policies WHERE name = $2::text AND built_in)
     RETURNING id, name
 )
-INSERT INTO retry_policies (name, version_id) SELECT name, id FROM version
-ON CONFLICT (name) DO UPDATE SET version_id = excluded.version_id
-RETURNING (created_at = now())::boolean AS created
+INSERT INTO retry_policies (name, version_id, public) SELECT name, id, coalesce($1::boolean, false) FROM version
+ON CONFLICT (name) DO UPDATE SET version_id = excluded.version_id, public = coalesce($1::boolean, retry_policies.public)
+RETURNING public, (created_at = now())::boolean AS created
 `
 
 type PutPolicyParams struct {
+	Public          *bool
 	Name            string
 	DelaysMs        []int64
 	MaxAttempts     int32
@@ -211,9 +260,15 @@ type PutPolicyParams struct {
 	TimeoutMs       int64
 }
 
+type PutPolicyRow struct {
+	Public  bool
+	Created bool
+}
+
 // Returns no row for a built-in policy.
-func (q *Queries) PutPolicy(ctx context.Context, arg PutPolicyParams) (bool, error) {
+func (q *Queries) PutPolicy(ctx context.Context, arg PutPolicyParams) (PutPolicyRow, error) {
 	row := q.db.QueryRow(ctx, putPolicy,
+		arg.Public,
 		arg.Name,
 		arg.DelaysMs,
 		arg.MaxAttempts,
@@ -222,7 +277,7 @@ func (q *Queries) PutPolicy(ctx context.Context, arg PutPolicyParams) (bool, err
 		arg.HonorRetryAfter,
 		arg.TimeoutMs,
 	)
-	var created bool
-	err := row.Scan(&created)
-	return created, err
+	var i PutPolicyRow
+	err := row.Scan(&i.Public, &i.Created)
+	return i, err
 }

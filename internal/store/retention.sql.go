@@ -75,13 +75,14 @@ func (q *Queries) DeleteOldRecoveries(ctx context.Context, before time.Time) err
 
 const deleteUnusedEndpoints = `-- name: DeleteUnusedEndpoints :exec
 DELETE FROM endpoints e
-WHERE e.account_id = $1 AND (e.status = 'deleted' OR e.callback_host IS NOT NULL)
+WHERE e.account_id = $1 AND (e.status = 'deleted' OR e.callback_host IS NOT NULL) AND e.idempotency_key IS NULL
   AND NOT EXISTS (SELECT FROM deliveries d WHERE d.endpoint_id = e.id OFFSET 0)
   AND NOT EXISTS (SELECT FROM recoveries r WHERE r.endpoint_id = e.id AND r.ending IS NULL)
 `
 
 // Deleted endpoints and callback hosts, once their last delivery has gone. The
 // caller has locked the account's event counter, so no publish is about to use one.
+// One that keeps its import's key stays, or the next import would make it again.
 func (q *Queries) DeleteUnusedEndpoints(ctx context.Context, accountID string) error {
 	_, err := q.db.Exec(ctx, deleteUnusedEndpoints, accountID)
 	return err

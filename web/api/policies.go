@@ -13,6 +13,7 @@ import (
 type RetryPolicy struct {
 	Name            string    `json:"name"`
 	BuiltIn         bool      `json:"built_in"`
+	Public          bool      `json:"public" doc:"Whether customers see it, and may choose it"`
 	DelaysSeconds   []float64 `json:"delays_seconds" nullable:"false"`
 	MaxAttempts     int       `json:"max_attempts"`
 	Jitter          float64   `json:"jitter"`
@@ -25,7 +26,7 @@ type RetryPolicy struct {
 
 func fromPolicy(p retrypolicy.Policy) RetryPolicy {
 	return RetryPolicy{
-		Name: p.Name, BuiltIn: p.BuiltIn, DelaysSeconds: each(p.Delays, time.Duration.Seconds), MaxAttempts: p.MaxAttempts,
+		Name: p.Name, BuiltIn: p.BuiltIn, Public: p.Public, DelaysSeconds: each(p.Delays, time.Duration.Seconds), MaxAttempts: p.MaxAttempts,
 		Jitter: p.Jitter, MaxGapSeconds: p.MaxGap.Seconds(), HonorRetryAfter: p.HonorRetryAfter, TimeoutSeconds: p.Timeout.Seconds(),
 		GapsSeconds: each(p.Gaps(), time.Duration.Seconds), WindowSeconds: p.Window().Seconds(),
 	}
@@ -39,6 +40,7 @@ type RetryPolicyRequest struct {
 	MaxGapSeconds   *float64  `json:"max_gap_seconds,omitempty" doc:"By default an hour, or the longest delay if that is longer"`
 	HonorRetryAfter *bool     `json:"honor_retry_after,omitempty" doc:"True by default"`
 	TimeoutSeconds  *float64  `json:"timeout_seconds,omitempty" doc:"1 to 60; 10 by default"`
+	Public          *bool     `json:"public,omitempty" doc:"Whether customers see it, and may choose it. False for a new policy, and left as it is when absent"`
 }
 
 // Named is the path of a thing that the operator names.

@@ -64,9 +64,10 @@ func (t *textOrNumber) UnmarshalJSON(value []byte) error {
 
 // Result says what became of one line.
 type Result struct {
-	Line           int
+	Line int
+	// EndpointID is "deleted" if the customer has deleted it since an earlier import.
 	ID, EndpointID string
-	// Refusal is nil if the endpoint is there now.
+	// Refusal is nil if the line needs nothing more.
 	Refusal error
 }
 
@@ -151,6 +152,9 @@ func (r record) store(ctx context.Context, endpoints endpoint.Registry, op auth.
 		URL: r.URL, Description: r.Description, EventTypes: r.EventTypes, Secret: r.Secret, RetryPolicy: r.RetryPolicy,
 		Headers: new(message.HeadersOf(r.Headers)), Filter: r.Filter, RateLimit: r.RateLimit, MaxInFlight: r.MaxInFlight,
 		Ordered: r.Ordered, Legacy: r.Legacy, Status: r.Status, OAuth2: r.OAuth2, TLS: r.TLS, Transform: r.Transform, Format: r.Format,
-	}, "import:"+string(r.ID))
+	}, endpoint.ImportKey(string(r.ID)))
+	if errors.Is(err, endpoint.ErrDeletedSinceImport) {
+		return "deleted", nil
+	}
 	return made.ID, err
 }

@@ -2,6 +2,7 @@ package sviximport
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -44,6 +45,10 @@ func (e endpointImport) run(ctx context.Context) error {
 	missing := fault.Is(err, fault.KindNotFound)
 	if missing {
 		ours, err = e.create(ctx, secret, headers.Headers)
+	}
+	if errors.Is(err, endpoint.ErrDeletedSinceImport) {
+		e.note(e.subject, "its customer has deleted it here, so it was not made again")
+		return nil
 	}
 	if err != nil {
 		return err

@@ -30,6 +30,8 @@ type Version struct {
 type Policy struct {
 	Version
 	BuiltIn bool
+	// Public is true if customers see it, and may choose it.
+	Public bool
 }
 
 // FromRow reads a stored version.
@@ -57,13 +59,20 @@ func Put(ctx context.Context, db *store.DB, op auth.Operator, name string, spec 
 	if err != nil {
 		return Policy{}, false, err
 	}
-	var created bool
-	err = audit.Operate(ctx, db, op, audit.Note{Action: audit.SavedPolicy, SubjectName: row.Name}, func(q *store.Queries) (err error) {
-		created, err = q.PutPolicy(ctx, store.PutPolicyParams{
+	var saved store.PutPolicyRow
+	err = db.Write(ctx, func(q *store.Queries) (err error) {
+		saved, err = q.PutPolicy(ctx, store.PutPolicyParams{
 			Name: row.Name, DelaysMs: row.DelaysMs, MaxAttempts: row.MaxAttempts, Jitter: row.Jitter,
-			MaxGapMs: row.MaxGapMs, HonorRetryAfter: row.HonorRetryAfter, TimeoutMs: row.TimeoutMs,
+			MaxGapMs: row.MaxGapMs, HonorRetryAfter: row.HonorRetryAfter, TimeoutMs: row.TimeoutMs, Public: spec.Public,
 		})
-		return err
+		if err != nil {
+			return err
+		}
+		note := audit.Note{Action: audit.SavedPolicy, SubjectName: row.Name, Detail: "It is private"}
+		if saved.Public {
+			note.Detail = "Every customer may choose it"
+		}
+		return audit.RecordAs(ctx, q, op.Who(), "", note)
 	})
 	if errors.Is(err, pgx.ErrNoRows) {
 		return Policy{}, false, fault.Conflict("%q is built in and cannot be changed; give your policy another name", row.Name)
@@ -71,13 +80,13 @@ func Put(ctx context.Context, db *store.DB, op auth.Operator, name string, spec 
 	if err != nil {
 		return Policy{}, false, fmt.Errorf("saving retry policy %s: %w", row.Name, err)
 	}
-	return Policy{Version: FromRow(row)}, created, nil
+	return Policy{Version: FromRow(row), Public: saved.Public}, saved.Created, nil
 }
 
-// Get returns a policy. Policies are not secret: every customer sees them.
+// Get returns a policy, public or not.
 func Get(ctx context.Context, db *store.DB, name string) (Policy, error) {
 	row, err := db.GetPolicy(ctx, input.Fold(name))
-	return Policy{FromRow(row.RetryPolicyVersion), row.BuiltIn}, store.Missing(err, "retry policy", name)
+	return Policy{FromRow(row.RetryPolicyVersion), row.BuiltIn, row.Public}, store.Missing(err, "retry policy", name)
 }
 
 // List pages through all policies.
@@ -85,7 +94,7 @@ func List(ctx context.Context, db *store.DB, page keyset.Request) (keyset.Page[P
 	return keyset.Fetch(page, func(w keyset.Window) ([]store.ListPoliciesRow, error) {
 		return db.ListPolicies(ctx, store.ListPoliciesParams{BeforeTime: w.Before.Time(), BeforeID: w.Before.ID, RowLimit: w.Rows()})
 	}, func(row store.ListPoliciesRow) (Policy, keyset.Key) {
-		return Policy{FromRow(row.RetryPolicyVersion), row.BuiltIn}, keyset.At(row.CreatedAt, row.RetryPolicyVersion.Name)
+		return Policy{FromRow(row.RetryPolicyVersion), row.BuiltIn, row.Public}, keyset.At(row.CreatedAt, row.RetryPolicyVersion.Name)
 	})
 }
 

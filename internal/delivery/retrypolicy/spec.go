@@ -27,6 +27,8 @@ type Spec struct {
 	MaxGapSeconds   *float64
 	HonorRetryAfter *bool
 	TimeoutSeconds  *float64
+	// Public, if nil, is left as it is. A new policy is private.
+	Public *bool
 }
 
 func (s Spec) clean(name string) (store.RetryPolicyVersion, error) {

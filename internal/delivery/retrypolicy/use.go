@@ -2,7 +2,10 @@ package retrypolicy
 
 import (
 	"context"
+	"errors"
 	"fmt"
+
+	"github.com/jackc/pgx/v5"
 
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/store"
@@ -28,4 +31,30 @@ func InForce(ctx context.Context, db *store.DB, scope auth.Scope, defaultName st
 		uses[i] = Use{FromRow(row.RetryPolicyVersion), row.RetryPolicyVersion.Name == defaultName, row.EndpointIDs, row.EventTypes}
 	}
 	return uses, nil
+}
+
+// Choices lists the policies that a customer may give an endpoint: the public ones, and the one that it has.
+func Choices(ctx context.Context, db *store.DB, scope auth.Scope, endpointID string) ([]Version, error) {
+	rows, err := db.ListPolicyChoices(ctx, store.ListPolicyChoicesParams{AccountID: scope.Account(), EndpointID: endpointID})
+	if err != nil {
+		return nil, fmt.Errorf("listing the retry policies to choose from: %w", err)
+	}
+	choices := make([]Version, len(rows))
+	for i, row := range rows {
+		choices[i] = FromRow(row.RetryPolicyVersion)
+	}
+	return choices, nil
+}
+
+// CheckChoice refuses to change an endpoint's policy to one that the caller may not choose.
+// To a customer, a private policy is one that does not exist.
+func CheckChoice(ctx context.Context, q *store.Queries, scope auth.Scope, before, after *string) error {
+	if after == nil || before != nil && *before == *after {
+		return nil
+	}
+	policy, err := q.GetPolicy(ctx, *after)
+	if errors.Is(err, pgx.ErrNoRows) || err == nil && !policy.Public && !scope.IsOperator() {
+		return Unknown(*after)
+	}
+	return err
 }

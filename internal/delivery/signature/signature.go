@@ -75,6 +75,10 @@ func cleanSecret(typed string) (string, error) {
 	if strings.ContainsFunc(secret, unicode.IsControl) {
 		return "", fault.Invalid("secret", "must not contain line breaks or other control characters")
 	}
+	// HMAC would take such a key as text, and no receiver that holds the public key could verify that.
+	if kind, _, _ := strings.Cut(strings.ToLower(secret), "_"); kind == "whsk" || kind == "whpk" {
+		return "", fault.Invalid("secret", "begins with %s_, so it is an ed25519 key, and webhooks are signed with HMAC-SHA256 alone; give a %s secret, or none to have one made", kind, prefix)
+	}
 	return secret, nil
 }
 

@@ -56,7 +56,7 @@ RETURNING *;
 UPDATE endpoints
 SET status = 'deleted', url_sealed = '', secret_sealed = '', extras_sealed = NULL, retry_policy = NULL,
     oauth2_sealed = NULL, tls_sealed = NULL, metadata = NULL,
-    idempotency_key = NULL, request_hash = NULL, updated_at = now()
+    idempotency_key = CASE WHEN @keep_key::boolean THEN idempotency_key END, request_hash = NULL, updated_at = now()
 WHERE account_id = @account_id AND id = @id AND status <> 'deleted' AND callback_host IS NULL;
 
 -- name: DisableEndpoints :many

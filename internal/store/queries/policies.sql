@@ -7,21 +7,26 @@ WITH version AS (
     WHERE NOT EXISTS (SELECT FROM retry_policies WHERE name = @name::text AND built_in)
     RETURNING id, name
 )
-INSERT INTO retry_policies (name, version_id) SELECT name, id FROM version
-ON CONFLICT (name) DO UPDATE SET version_id = excluded.version_id
-RETURNING (created_at = now())::boolean AS created;
+INSERT INTO retry_policies (name, version_id, public) SELECT name, id, coalesce(sqlc.narg(public)::boolean, false) FROM version
+ON CONFLICT (name) DO UPDATE SET version_id = excluded.version_id, public = coalesce(sqlc.narg(public)::boolean, retry_policies.public)
+RETURNING public, (created_at = now())::boolean AS created;
 
 -- name: GetPolicy :one
-SELECT sqlc.embed(v), p.built_in, p.created_at
+SELECT sqlc.embed(v), p.built_in, p.public, p.created_at
 FROM retry_policies p JOIN retry_policy_versions v ON v.id = p.version_id
 WHERE p.name = @name;
 
 -- name: ListPolicies :many
-SELECT sqlc.embed(v), p.built_in, p.created_at
+SELECT sqlc.embed(v), p.built_in, p.public, p.created_at
 FROM retry_policies p JOIN retry_policy_versions v ON v.id = p.version_id
 WHERE (p.created_at, p.name) < (@before_time::timestamptz, @before_id::text)
 ORDER BY p.created_at DESC, p.name DESC
 LIMIT @row_limit;
+
+-- name: ListPolicyChoices :many
+SELECT sqlc.embed(v) FROM retry_policies p JOIN retry_policy_versions v ON v.id = p.version_id
+WHERE p.public OR p.name = (SELECT e.retry_policy FROM endpoints e WHERE e.account_id = @account_id AND e.id = @endpoint_id)
+ORDER BY p.created_at DESC, p.name DESC;
 
 -- name: DeletePolicy :exec
 DELETE FROM retry_policies WHERE name = @name;

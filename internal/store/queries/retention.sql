@@ -60,8 +60,9 @@ SELECT id FROM events WHERE account_id = @account_id AND created_at < @before OR
 -- name: DeleteUnusedEndpoints :exec
 -- Deleted endpoints and callback hosts, once their last delivery has gone. The
 -- caller has locked the account's event counter, so no publish is about to use one.
+-- One that keeps its import's key stays, or the next import would make it again.
 DELETE FROM endpoints e
-WHERE e.account_id = @account_id AND (e.status = 'deleted' OR e.callback_host IS NOT NULL)
+WHERE e.account_id = @account_id AND (e.status = 'deleted' OR e.callback_host IS NOT NULL) AND e.idempotency_key IS NULL
   AND NOT EXISTS (SELECT FROM deliveries d WHERE d.endpoint_id = e.id OFFSET 0)
   AND NOT EXISTS (SELECT FROM recoveries r WHERE r.endpoint_id = e.id AND r.ending IS NULL);
 
