@@ -8,6 +8,7 @@ import (
 
 	"github.com/waybill-project/waybill/internal/identity/apikey"
 	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
 	"github.com/waybill-project/waybill/internal/testenv/site"
 	"github.com/waybill-project/waybill/migrations"
@@ -178,4 +179,16 @@ func TestMigrationReadsVisitorsMakersAndInvitersFromTheAuditLog(t *testing.T) {
 	s.Must(err)
 	s.Exec(string(migration))
 	check("as it is migrated")
+}
+
+func TestInvitationThatIsBeingAcceptedDoesNotDeadlockWithARemoval(t *testing.T) {
+	s := newScene(t)
+	form := s.Visitor().Get(s.copiedInvitation("ann@example.com")).Form("main form").Fill("name", "Ann", "password", newPassword)
+	removal := testenv.Session(t, s.DB.Pool.Config().ConnString(), "BEGIN; SELECT FROM accounts WHERE id = 'acme' FOR NO KEY UPDATE")
+	defer form.SubmitAndHangUp()()
+	testenv.Eventually(t, "the acceptance to wait", func() bool {
+		return s.Count("pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'") > 0
+	})
+	_, err := removal.Exec(t.Context(), "SELECT FROM tokens FOR UPDATE NOWAIT; DELETE FROM tokens; COMMIT")
+	s.Must(err)
 }

@@ -48,10 +48,10 @@ func (a *api) feed() {
 				if request.Cursor = feed.Next; err == nil {
 					feed, err = read(ctx, a.DB, scope, request)
 				}
-			}
-			// After the read, so that a revoked key gets nothing that was published since.
-			if in.Wait > 0 && err == nil {
-				err = exchangeOf(ctx).CheckAccess()
+				// After the read, so that a revoked key gets nothing that was published since.
+				if err == nil {
+					err = exchangeOf(ctx).CheckAccess()
+				}
 			}
 			return &reply[Feed]{Feed{each(feed.Events, fromEvent), feed.Next, feed.More}}, err
 		})

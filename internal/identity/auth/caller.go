@@ -9,6 +9,7 @@ import (
 
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/store"
+	"github.com/waybill-project/waybill/internal/store/batch"
 )
 
 // Caller is whoever holds an API key: the operator, or one account.
@@ -27,7 +28,7 @@ func (k *Keys) Authenticate(key string) (Caller, error) {
 	if refusal == nil || !strings.HasPrefix(key, keyPrefix) && !strings.HasPrefix(key, limitedKeyPrefix) {
 		return Caller{operator: op}, refusal
 	}
-	row, err := k.stored(Hash(key))
+	row, err := storedKey(k.lookups, Hash(key))
 	if err != nil {
 		return Caller{}, err
 	}
@@ -45,14 +46,14 @@ func (k *Keys) Recheck(c Caller) func() error {
 		if c.keyHash == nil {
 			return nil
 		}
-		_, err := k.stored(c.keyHash)
+		_, err := storedKey(k.rechecks, c.keyHash)
 		return err
 	}
 }
 
-func (k *Keys) stored(hash []byte) (*store.FindKeysRow, error) {
+func storedKey(lookups *batch.Committer[*lookup], hash []byte) (*store.FindKeysRow, error) {
 	l := lookup{hash: hash}
-	if err := k.lookups.Do(&l, "", 1); err != nil {
+	if err := lookups.Do(&l, "", 1); err != nil {
 		return nil, err
 	}
 	if l.found == nil {

@@ -17,12 +17,14 @@ type Keys struct {
 	operatorHash []byte
 	// lookups lets requests that arrive together share one query, with nothing cached.
 	lookups *batch.Committer[*lookup]
+	// rechecks is the same for requests that are open, so that thousands of polls delay no new request.
+	rechecks *batch.Committer[*lookup]
 }
 
 // NewKeys accepts operatorKey, unless it is empty.
 func NewKeys(db *store.DB, operatorKey string) *Keys {
 	keys := &Keys{db: db}
-	keys.lookups = batch.New(keys.find)
+	keys.lookups, keys.rechecks = batch.New(keys.find), batch.New(keys.find)
 	if operatorKey != "" {
 		keys.operatorHash = Hash(operatorKey)
 	}

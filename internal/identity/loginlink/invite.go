@@ -139,7 +139,14 @@ func (l Links) Accept(ctx context.Context, token string, visitor auth.Person, na
 		}
 	}
 	accepted := Accepted{AccountID: link.AccountID}
-	err = l.use(ctx, Invitation, token, func(q *store.Queries, _ store.Token) error {
+	err = l.DB.Write(ctx, func(q *store.Queries) error {
+		// A removal locks the account and then deletes invitations. The other order could deadlock with it.
+		if _, err := q.LockAccount(ctx, link.AccountID); err != nil {
+			return store.Missing(err, "account", link.AccountID)
+		}
+		if _, err := spend(ctx, q, Invitation, token); err != nil {
+			return err
+		}
 		user, _, err := account.Join(ctx, q, link.AccountID, person, link.Role, link.MadeBy)
 		if err != nil {
 			return err

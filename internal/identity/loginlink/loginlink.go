@@ -121,14 +121,22 @@ func (l Links) Peek(ctx context.Context, purpose Purpose, token string) (Link, e
 // up only if fn succeeds.
 func (l Links) use(ctx context.Context, purpose Purpose, token string, fn func(*store.Queries, store.Token) error) error {
 	return l.DB.Write(ctx, func(q *store.Queries) error {
-		row, err := q.UseToken(ctx, store.UseTokenParams{TokenHash: purpose.hash(token), Purpose: purpose.stored()})
-		if errors.Is(err, pgx.ErrNoRows) {
-			return errLinkGone
-		} else if err != nil {
-			return fmt.Errorf("using the %s token: %w", purpose, err)
+		row, err := spend(ctx, q, purpose, token)
+		if err != nil {
+			return err
 		}
 		return fn(q, row)
 	})
+}
+
+func spend(ctx context.Context, q *store.Queries, purpose Purpose, token string) (store.Token, error) {
+	row, err := q.UseToken(ctx, store.UseTokenParams{TokenHash: purpose.hash(token), Purpose: purpose.stored()})
+	if errors.Is(err, pgx.ErrNoRows) {
+		return row, errLinkGone
+	} else if err != nil {
+		return row, fmt.Errorf("using the %s token: %w", purpose, err)
+	}
+	return row, nil
 }
 
 func personActor(email string) auth.Actor { return auth.Actor{Name: email, Kind: auth.ByPerson} }
