@@ -22,8 +22,8 @@ func (s scene) comeAs(account, email string, role auth.Role) *site.Client {
 	return c
 }
 
-func (s scene) comeInFrame(account, email string, role auth.Role) *site.Client {
-	return s.Visitor().Embed(s.API.PortalLink(account, fmt.Sprintf(`{"email": %q, "role": %q, "embed": true}`, email, role)))
+func (s scene) ownerInFrame(account, email string) *site.Client {
+	return s.Visitor().Embed(s.API.PortalLink(account, fmt.Sprintf(`{"email": %q, "role": "owner", "embed": true}`, email)))
 }
 
 func TestSettingsAndConsoleNameExactlyThoseWhoAreMailed(t *testing.T) {
@@ -53,7 +53,7 @@ func TestSettingsAndConsoleNameExactlyThoseWhoAreMailed(t *testing.T) {
 	want("a viewer, an unused link and an address that takes no mail", "nobody")
 	s.comeAs("shop", "bo@example.com", auth.Member)
 	want("a member", "member", "bo")
-	s.comeInFrame("shop", "Ann@Example.com", auth.Owner)
+	s.ownerInFrame("shop", "Ann@Example.com")
 	s.comeAs("shop", "cy@example.com", auth.Owner)
 	s.Exec("DELETE FROM sessions WHERE role = 'owner'")
 	want("two owners, whose sessions are over", "owner", "ann", "cy")

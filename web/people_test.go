@@ -19,16 +19,15 @@ func (s scene) keyFrom(c *site.Client, page, name string) *site.Client {
 	return s.Visitor().WithKey(c.Get(page).Form("#new-key").Submit("name", name).Want(200).Text("#shown-once"))
 }
 
-// joinThrough has an owner invite an address, and returns a client that has accepted.
-func (s scene) joinThrough(owner *site.Client, account, email string) *site.Client {
-	page, c := owner.Get("/a/"+account+"/settings").Form("#invite").Submit("email", email, "role", "owner"), s.Visitor()
-	c.Use(s.API.PathIn(page.Text("#shown-once")), "name", "Invited", "password", rig.Password).Want(303)
-	return c
+// joinThrough has an owner of acme invite an address, which accepts.
+func (s scene) joinThrough(owner *site.Client, email string) {
+	page := owner.Get("/a/acme/settings").Form("#invite").Submit("email", email, "role", "owner")
+	s.Visitor().Use(s.API.PathIn(page.Text("#shown-once")), "name", "Invited", "password", rig.Password).Want(303)
 }
 
 func TestFrameMakesNoInvitation(t *testing.T) {
 	s := newScene(t, embeddable)
-	frame := s.comeInFrame("acme", "ann@example.com", auth.Owner)
+	frame := s.ownerInFrame("acme", "ann@example.com")
 	if frame.Get("/a/acme/settings").Want(200).Find("#invite").Length() > 0 {
 		t.Error("a frame is offered the form")
 	}
@@ -51,10 +50,10 @@ func TestOperatorRemovesAnAddressHoweverItComesInAndSeesWhatItLeft(t *testing.T)
 	s := newScene(t, embeddable)
 	const ann, people = "ann+ops@example.com", "/api/v1/accounts/acme/people/"
 	s.Account("other")
-	tab, frame, elsewhere := s.comeAs("acme", ann, auth.Owner), s.comeInFrame("acme", ann, auth.Owner), s.comeAs("other", ann, auth.Owner)
+	tab, frame, elsewhere := s.comeAs("acme", ann, auth.Owner), s.ownerInFrame("acme", ann), s.comeAs("other", ann, auth.Owner)
 	key := s.keyFrom(frame, "/a/acme/settings", "Hers")
 	s.keyFrom(s.owner, "/a/acme/settings", "Not hers")
-	s.joinThrough(tab, "acme", "private@example.com")
+	s.joinThrough(tab, "private@example.com")
 	unused := []string{
 		s.linkAs("acme", ann, auth.Owner), s.copiedInvitation(ann),
 		s.API.PathIn(tab.Get("/a/acme/settings").Form("#invite").Submit("email", "spare@example.com").Text("#shown-once")),
@@ -154,10 +153,10 @@ func TestMigrationReadsVisitorsMakersAndInvitersFromTheAuditLog(t *testing.T) {
 	for _, name := range []string{"ended", "back", "removed"} {
 		s.API.Do("DELETE", "/api/v1/accounts/acme/people/"+name+"@example.com", "").Want(200)
 	}
-	s.keyFrom(s.comeInFrame("acme", "back@example.com", auth.Owner), "/a/acme/settings", "a")
+	s.keyFrom(s.ownerInFrame("acme", "back@example.com"), "/a/acme/settings", "a")
 	s.API.Do("POST", "/api/v1/accounts/acme/keys", `{"name": "b"}`).Want(201)
 	s.keyFrom(s.Staff("Ada", "ada@example.com", auth.Admin), "/staff/operator-keys", "c")
-	s.joinThrough(s.owner, "acme", "invited@example.com")
+	s.joinThrough(s.owner, "invited@example.com")
 
 	check := func(when string) {
 		const want = "back@example.com owner, lowered@example.com viewer, raised@example.com member; " +

@@ -272,7 +272,7 @@ func TestChangingTheSecondFactorEndsPortalLinksAndImpersonations(t *testing.T) {
 		func() { app = s.Enrol(s.owner, "/me/totp") },
 		func() { s.owner.Post("/me/totp/off", url.Values{"code": {app.Fresh()}}).Want(303) },
 	} {
-		tab, frame, unused := s.byLink("acme", ownerEmail), s.comeInFrame("acme", ownerEmail, auth.Owner), s.portalLink("acme", ownerEmail)
+		tab, frame, unused := s.byLink("acme", ownerEmail), s.ownerInFrame("acme", ownerEmail), s.portalLink("acme", ownerEmail)
 		change()
 		tab.Get("/a/acme").Want(303)
 		frame.Get("/a/acme").Want(401)

@@ -8,13 +8,12 @@ import (
 	"github.com/waybill-project/waybill/internal/identity/loginlink"
 	"github.com/waybill-project/waybill/internal/report/history"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
-	"github.com/waybill-project/waybill/views"
 )
 
 func TestOwnerWhoCameOnlyByLinkIsToldOfADisabling(t *testing.T) {
 	s := newScene(t)
 	s.Must(account.SetAlertEmails(t.Context(), s.DB, s.scope, []string{}))
-	links := loginlink.Links{DB: s.DB, URLs: views.URLs{}}
+	links := loginlink.Links{DB: s.DB, URLs: s.loop.URLs.(loginlink.URLs)}
 	link, err := links.MakePortalLink(t.Context(), s.Operator, "acme", loginlink.LinkRequest{Email: "ops@example.com", Role: "owner"})
 	s.Must(err)
 	address, err := url.Parse(link.URL)
