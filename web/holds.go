@@ -21,7 +21,11 @@ func (p *portal) holdsPage(req request, refusal error) error {
 	if err != nil {
 		return err
 	}
-	return render(req, status, views.HoldsPage(req.Page, form, req.Request().PostForm, holds))
+	expiring, err := hold.ListExpiring(req.ctx, p.DB.Queries)
+	if err != nil {
+		return err
+	}
+	return render(req, status, views.HoldsPage(req.Page, form, req.Request().PostForm, holds, expiring))
 }
 
 func (p *portal) placeHold(req request) error {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/waybill-project/waybill/internal/delivery/sendqueue"
 	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/report/history"
 	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/browser"
@@ -132,4 +133,22 @@ func TestReleaseIsPacedAndAnotherHoldStillHolds(t *testing.T) {
 func (s operatorScene) awaitSetAside(n int) {
 	s.t.Helper()
 	testenv.Eventually(s.t, "held sends to be set aside", func() bool { return s.Count("owed_sends WHERE held_by IS NOT NULL") == n })
+}
+
+func TestPagesWarnBeforeRetentionDeletesWaitingEvents(t *testing.T) {
+	t.Parallel()
+	s := site.New(t)
+	acme := s.Account("acme")
+	e := s.Endpoint(acme, "https://example.com", endpoint.Fields{Status: new("paused")})
+	s.Owe(s.PublishPast(acme, e.ID, "a", "1", 86*24*time.Hour), 1)
+	s.API.Do("PUT", "/api/v1/holds/everything", `{"reason": "A test"}`).Want(201)
+	s.Must(s.Jobs().Once(t.Context()))
+
+	owner, staff := s.Member(acme, "own@example.com", auth.Owner), s.Staff("Sam", "sam@example.com", auth.Support)
+	for _, path := range []string{"/a/acme", "/a/acme/endpoints/" + e.ID} {
+		wantText(t, owner.Get(path), "[data-finding=events_expiring]", "its held events will be deleted unsent", "Resume")
+	}
+	for _, path := range []string{"/staff/fleet", "/staff/holds"} {
+		wantText(t, staff.Get(path), "[data-finding=events_expiring]", "behind the hold everything will be deleted unsent")
+	}
 }

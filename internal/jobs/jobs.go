@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -23,11 +22,10 @@ import (
 	"github.com/waybill-project/waybill/internal/store"
 )
 
-// The first lanes, which a person may be watching, run at quickTick.
 const (
-	tick       = 10 * time.Second
-	quickTick  = time.Second
-	quickLanes = 3
+	slow = 10 * time.Second
+	// quick is for work that a person may be watching.
+	quick = time.Second
 )
 
 // Loop holds what the jobs need.
@@ -41,18 +39,24 @@ type job struct {
 	run  func(context.Context) error
 }
 
-// lanes groups the jobs. Each lane has its own goroutine, so that a slow mail
-// server or a long pruning holds up nothing else.
-func (l Loop) lanes(alerts func(context.Context) error) [][]job {
+// lane is jobs that run in turn. Each lane has its own goroutine, so that a slow
+// mail server or a long pruning holds up nothing else.
+type lane struct {
+	every time.Duration
+	jobs  []job
+}
+
+func (l Loop) lanes(alerts func(context.Context) error) []lane {
+	expiry := alert.ExpiryWatch{Alerter: l.Alerter, Keep: l.Keep.Events}
 	pruner := retention.Pruner{DB: l.DB, Keep: l.Keep}
-	return [][]job{
-		{{"bulk actions", bulk.Runner{DB: l.DB, Wake: l.Wake}.Run}},
-		{{"broadcasts", broadcast.Runner{DB: l.DB, Publisher: l.Publisher}.Run}},
-		{
+	return []lane{
+		{quick, []job{{"bulk actions", bulk.Runner{DB: l.DB, Wake: l.Wake}.Run}}},
+		{quick, []job{{"broadcasts", broadcast.Runner{DB: l.DB, Publisher: l.Publisher}.Run}}},
+		{quick, []job{
 			{"counts", func(ctx context.Context) error { return fleet.FoldCounts(ctx, l.DB) }},
 			{"released holds", func(ctx context.Context) error { return sendqueue.Release(ctx, l.DB) }},
-		},
-		{
+		}},
+		{slow, []job{
 			{"fleet alerts", l.Fleet},
 			{"switched-off alerts", l.Switches},
 			{"endpoint alerts", alerts},
@@ -63,14 +67,15 @@ func (l Loop) lanes(alerts func(context.Context) error) [][]job {
 			{"sent forms", func(ctx context.Context) error { return submission.Prune(ctx, l.DB) }},
 			{"recoveries", func(ctx context.Context) error { return resend.ResumeRecoveries(ctx, l.DB) }},
 			{"expired impersonations", func(ctx context.Context) error { return staff.CloseExpiredImpersonations(ctx, l.DB) }},
-		},
-		{
+		}},
+		{slow, []job{
+			{"expiry warnings", expiry.Round},
 			{"retention", pruner.Round},
 			{"old fleet counts", l.DB.PruneFleetCounts},
 			{"old broadcasts", func(ctx context.Context) error { return l.DB.PruneBroadcasts(ctx, time.Now().Add(-l.Keep.Events)) }},
 			{"old bulk actions", func(ctx context.Context) error { return bulk.Prune(ctx, l.DB, time.Now().Add(-l.Keep.Events)) }},
-		},
-		{{"alert mail", l.SendMail}},
+		}},
+		{slow, []job{{"alert mail", l.SendMail}}},
 	}
 }
 
@@ -98,20 +103,20 @@ func (l Loop) runAll(ctx context.Context, jobs []job) error {
 
 // Once runs every job once, over all accounts and endpoints, and returns the errors of all that failed.
 func (l Loop) Once(ctx context.Context) error {
-	return l.runAll(ctx, slices.Concat(l.lanes(l.AllEndpoints)...))
+	var all []job
+	for _, lane := range l.lanes(l.AllEndpoints) {
+		all = append(all, lane.jobs...)
+	}
+	return l.runAll(ctx, all)
 }
 
 // Run runs every job now, and then at its lane's tick, until ctx ends.
 func (l Loop) Run(ctx context.Context) error {
 	var running sync.WaitGroup
-	for i, lane := range l.lanes(l.Endpoints) {
-		every := tick
-		if i < quickLanes {
-			every = quickTick
-		}
+	for _, lane := range l.lanes(l.Endpoints) {
 		running.Go(func() {
-			for ticks := time.Tick(every); ctx.Err() == nil; {
-				_ = l.runAll(ctx, lane) // it has logged them
+			for ticks := time.Tick(lane.every); ctx.Err() == nil; {
+				_ = l.runAll(ctx, lane.jobs) // it has logged them
 				select {
 				case <-ctx.Done():
 				case <-ticks:

@@ -69,8 +69,8 @@ const insertSampleEndpoint = `-- name: InsertSampleEndpoint :exec
 
 INSERT INTO endpoints (id, account_id, url, url_sealed, secret_sealed, description, event_types, filter, max_in_flight, status,
                        format, transform_id, channels, created_at, updated_at, enabled_at)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, 'active',
-        $10, $11, $12, $13, $13, $13)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10,
+        $11, $12, $13, $14, $14, $14)
 `
 
 type InsertSampleEndpointParams struct {
@@ -83,6 +83,7 @@ type InsertSampleEndpointParams struct {
 	EventTypes   []string
 	Filter       string
 	MaxInFlight  int32
+	Status       string
 	Format       string
 	TransformID  *int64
 	Channels     []string
@@ -101,6 +102,7 @@ func (q *Queries) InsertSampleEndpoint(ctx context.Context, arg InsertSampleEndp
 		arg.EventTypes,
 		arg.Filter,
 		arg.MaxInFlight,
+		arg.Status,
 		arg.Format,
 		arg.TransformID,
 		arg.Channels,

@@ -33,7 +33,12 @@ func (d *Demo) otherSamples(ctx context.Context) (samples []sampleEndpoint, err 
 				return answered(http.StatusOK, 40+n)
 			},
 		}
-		samples = append(samples, sampleEndpoint{s, endpoint.Endpoint{ID: id.Endpoint.New(), URL: d.receivers.url + healthyPath}, otherID(n)})
+		url := d.receivers.url + healthyPath
+		if n == otherAccounts-1 {
+			// Its oldest held event is near the end of its retention, and staff cannot read its URL's token.
+			s.description, s.pausedFor, url = "Sample automation", 85*24*hour, url+"?hook=5amp1e7ok3nq8x"
+		}
+		samples = append(samples, sampleEndpoint{s, endpoint.Endpoint{ID: id.Endpoint.New(), URL: url}, otherID(n)})
 	}
 	return samples, nil
 }

@@ -63,6 +63,9 @@ func (d *Demo) backdate(ctx context.Context, samples []sampleEndpoint) error {
 			for n := 0; s.pastInterval > 0 && time.Duration(n+1)*s.pastInterval < historyLength; n++ {
 				h.addEvent(s, n, now.Add(-historyLength+time.Duration(n)*s.pastInterval+rand.N(s.pastInterval)))
 			}
+			if s.pausedFor > 0 {
+				h.addEvent(s, 0, now.Add(hour-s.pausedFor))
+			}
 			if s.path == flakyPath {
 				h.addEvent(s, 0, now.Add(-45*time.Second)) // between its second attempt and its third
 			}
@@ -73,7 +76,7 @@ func (d *Demo) backdate(ctx context.Context, samples []sampleEndpoint) error {
 
 // addEndpoint writes the row itself, so that its activity can be back-dated too.
 func (d *Demo) addEndpoint(ctx context.Context, q *store.Queries, s sampleEndpoint, now time.Time) error {
-	e, added := s.endpoint, now.Add(-historyLength-hour)
+	e, added, status := s.endpoint, now.Add(-max(historyLength, s.pausedFor)-hour), endpoint.Active
 	entry := func(at time.Time, action audit.Action) store.InsertSampleActivityParams {
 		return store.InsertSampleActivityParams{
 			ID: id.Entry.New(), AccountID: &s.account, Actor: Logins[0].Email, ActorKind: string(auth.ByPerson),
@@ -84,6 +87,9 @@ func (d *Demo) addEndpoint(ctx context.Context, q *store.Queries, s sampleEndpoi
 	if s.path == repairedPath {
 		entries = append(entries, entry(now.Add(-outageEnded), audit.ChangedEndpoint))
 		entries[1].Detail = "Sample. URL: https://old.example.com/sample → " + e.URL
+	}
+	if s.pausedFor > 0 {
+		entries, status = append(entries, entry(now.Add(-s.pausedFor), audit.PausedEndpoint)), endpoint.Paused
 	}
 	if _, err := q.InsertSampleActivity(ctx, entries); err != nil {
 		return fmt.Errorf("inserting sample activity: %w", err)
@@ -97,7 +103,7 @@ func (d *Demo) addEndpoint(ctx context.Context, q *store.Queries, s sampleEndpoi
 	err := q.InsertSampleEndpoint(ctx, store.InsertSampleEndpointParams{
 		ID: e.ID, AccountID: s.account, URL: netpolicy.Mask(e.URL), URLSealed: d.Box.Seal(e.ID, e.URL), SecretSealed: d.Box.Seal(e.ID, signature.NewSecret()),
 		Description: s.description, EventTypes: []string{s.subscription}, Filter: s.filter, MaxInFlight: endpoint.DefaultMaxInFlight, CreatedAt: added,
-		Format: string(t.Format), TransformID: t.ID(), Channels: s.channels,
+		Format: string(t.Format), TransformID: t.ID(), Channels: s.channels, Status: string(status),
 	})
 	if err != nil {
 		return fmt.Errorf("inserting the sample endpoint %s: %w", s.description, err)
@@ -115,7 +121,7 @@ func (h *sampleHistory) addEvent(s sampleEndpoint, n int, at time.Time) {
 	due := at.Add(9 * time.Millisecond)
 	for try := 1; ; try++ {
 		number := new(int32(try))
-		if due.Add(h.policy.Timeout).After(h.now) {
+		if s.pausedFor > 0 || due.Add(h.policy.Timeout).After(h.now) {
 			h.owed = append(h.owed, sendqueue.NewSend{
 				AccountID: s.account, EventID: event, EndpointID: s.endpoint.ID, DeliveryID: delivery, Trigger: attempt.Automatic, Number: number, DueAt: due,
 			})

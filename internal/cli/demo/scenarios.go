@@ -27,6 +27,8 @@ type scenario struct {
 	eventTypes []string
 	// pastInterval and liveInterval are the times between its events; zero means none.
 	pastInterval, liveInterval time.Duration
+	// pausedFor is how long ago it was paused, if it was.
+	pausedFor time.Duration
 	// pastOutcome says how a back-dated attempt ended: that try of event n, made that long ago.
 	pastOutcome func(n, try int, ago time.Duration) attempt.Outcome
 	// serve answers the given try at a live event.

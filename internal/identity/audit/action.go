@@ -13,6 +13,7 @@ const (
 	EnabledEndpoint   Action = "enabled the endpoint"
 	DeletedEndpoint   Action = "deleted the endpoint"
 	Dismissed         Action = "dismissed what was undelivered to the endpoint"
+	WarnedOfExpiry    Action = "warned that held events will expire for the endpoint"
 	SentTest          Action = "sent the test event"
 	SentEvent         Action = "sent the event"
 	Replayed          Action = "replayed"

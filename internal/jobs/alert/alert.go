@@ -15,18 +15,19 @@ import (
 // Kind is the type of an alert's event.
 type Kind string
 
-// The alerts. Those from Exhausted on are for the operator alone, and those
-// after it go only to endpoints that name them.
+// The alerts. Those of the second group go only to endpoints that name them.
 const (
-	Failing     Kind = "endpoint.failing"
-	FailingDays Kind = "endpoint.failing_for_days"
-	Disabled    Kind = "endpoint.disabled"
-	Recovered   Kind = "endpoint.recovered"
-	Exhausted   Kind = "delivery.exhausted"
+	Failing      Kind = "endpoint.failing"
+	FailingDays  Kind = "endpoint.failing_for_days"
+	Disabled     Kind = "endpoint.disabled"
+	Recovered    Kind = "endpoint.recovered"
+	Exhausted    Kind = "delivery.exhausted"
+	HoldExpiring Kind = "hold.events_expiring"
 
 	FleetFailing   Kind = "fleet.failing"
 	FleetRecovered Kind = "fleet.recovered"
 	SwitchedOff    Kind = "endpoint.switched_off"
+	PauseExpiring  Kind = "endpoint.events_expiring"
 )
 
 // URLs gives the portal pages that alerts link to. views.URLs implements it.

@@ -46,7 +46,11 @@ func (a Alerter) queueMail(ctx context.Context, q *store.Queries, s subject, kin
 		m.WarnsOf = &s.endpointID
 		paragraphs = append(paragraphs, fmt.Sprintf("If deliveries keep failing it will be disabled, at %s at the earliest.", mailTime(s.EarliestDisabling(s.now))))
 	}
-	m.Body = fmt.Sprintf("%s\n\nIts page shows each attempt:\n%s\n\nThis was written at %s. An owner can change who gets these alerts under Settings in %s.\n",
-		strings.Join(paragraphs, "\n\n"), link, mailTime(s.now), a.Product)
+	m.Body = a.mailBody(paragraphs, link, s.now)
 	return q.QueueAlertMail(ctx, m)
+}
+
+func (a Alerter) mailBody(paragraphs []string, link string, now time.Time) string {
+	return fmt.Sprintf("%s\n\nIts page shows each attempt:\n%s\n\nThis was written at %s. An owner can change who gets these alerts under Settings in %s.\n",
+		strings.Join(paragraphs, "\n\n"), link, mailTime(now), a.Product)
 }

@@ -25,7 +25,7 @@ const (
 
 func (e Endpoint) urgency(f Finding) urgency {
 	switch {
-	case f.Kind == QueueBlocked || f.Kind == FilterFailing:
+	case f.Kind == QueueBlocked || f.Kind == FilterFailing || f.Kind == EventsExpiring:
 		return losingEvents
 	case f.Kind == Undelivered || f.Kind == Recovering || f.Kind == AskedToWait || f.Kind == CertificateExpiring:
 		return recoverable

@@ -46,6 +46,8 @@ func diagnoseEndpoint(r health.Report, queue history.Queue) Endpoint {
 	}
 	// "Healthy" would contradict a finding above, and "failing" a test that has passed.
 	switch {
+	case r.State == health.Paused && queue.ExpiresAt != nil:
+		e.Findings = append(e.Findings, OfExpiringPause(r.Endpoint.ID, *queue.ExpiresAt, r.Now))
 	case r.Failures != nil && r.PassedTest() && r.State != health.Paused && r.State != health.Disabled:
 		if !e.Has(Undelivered) {
 			e.Findings = append(e.Findings, e.testPassed())

@@ -57,6 +57,8 @@ const (
 	// AskedToWait is an endpoint that is held by its own Retry-After.
 	AskedToWait         Kind = "asked_to_wait"
 	CertificateExpiring Kind = "certificate_expiring"
+	// EventsExpiring stands for the Condition of a paused endpoint whose held events are near the end of their retention.
+	EventsExpiring Kind = "events_expiring"
 )
 
 // The findings about events, and about an account.

@@ -44,7 +44,7 @@ func OfHold(n hold.Notice) Finding {
 	if n.Text != "" {
 		f.add(Cause, "{}", plain(n.Text))
 	}
-	f.add(General, "They are kept, and sent when that ends. Waiting spends no attempt. Replays, tests and recoveries of them cannot be started until then.")
+	f.add(General, "They are sent when that ends, if they are still within the time that we keep events. Waiting spends no attempt. Replays, tests and recoveries of them cannot be started until then.")
 	return f
 }
 

@@ -26,6 +26,7 @@ type Overview struct {
 	ByType, ByHost []Failures
 	Queue          sendqueue.Stats
 	Holds          []hold.Hold
+	Expiring       []hold.Expiring
 	Incidents      incident.Incidents
 }
 
@@ -44,6 +45,9 @@ func Read(ctx context.Context, db *store.DB, by auth.Staff, now time.Time) (o Ov
 		return o, err
 	}
 	if o.Holds, err = hold.List(ctx, db); err != nil {
+		return o, err
+	}
+	if o.Expiring, err = hold.ListExpiring(ctx, db.Queries); err != nil {
 		return o, err
 	}
 	const day = 24 * time.Hour

@@ -31,6 +31,8 @@ type Queue struct {
 	TransformID *int64
 	// URLChangedAt is when the endpoint last got a new URL. It may be nil.
 	URLChangedAt *time.Time
+	// ExpiresAt is set if retention will soon delete what waits behind its pause.
+	ExpiresAt *time.Time
 	// RecoveryID is set while a recovery is running.
 	RecoveryID *string
 	// Holds are the operator's on the account, and Incidents are across all accounts.
@@ -75,6 +77,7 @@ func ReadQueues(ctx context.Context, q *store.Queries, accountID string, endpoin
 	for _, load := range loads {
 		queue := Queue{AtMaxInFlight: load.InFlight >= int64(load.MaxInFlight), RecoveryID: load.RecoveryID, HeldUntil: load.HeldUntil, Held: load.Held, TransformID: load.TransformID}
 		queue.Holds, queue.Incidents, queue.URLChangedAt = holds, incidents, load.URLChangedAt
+		queue.ExpiresAt = load.ExpiresAt
 		if n := load.ReducedInFlight; n != nil && *n < float64(load.MaxInFlight) {
 			queue.Reduced = new(int(*n))
 			queue.AtMaxInFlight = load.InFlight >= int64(*n)

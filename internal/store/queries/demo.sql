@@ -3,7 +3,7 @@
 -- name: InsertSampleEndpoint :exec
 INSERT INTO endpoints (id, account_id, url, url_sealed, secret_sealed, description, event_types, filter, max_in_flight, status,
                        format, transform_id, channels, created_at, updated_at, enabled_at)
-VALUES (@id, @account_id, @url, @url_sealed, @secret_sealed, @description, @event_types, @filter, @max_in_flight, 'active',
+VALUES (@id, @account_id, @url, @url_sealed, @secret_sealed, @description, @event_types, @filter, @max_in_flight, @status,
         @format, @transform_id, @channels, @created_at, @created_at, @created_at);
 
 -- name: ReserveSequences :one

@@ -6,9 +6,10 @@ SELECT e.id, (CASE WHEN e.ordered THEN 1 ELSE least(e.max_in_flight, nullif(a.ma
        e.transform_id, e.url_changed_at, e.reduced_in_flight, e.held_until, coalesce(e.held_until > now(), false)::boolean AS held,
        (SELECT count(*) FROM owed_sends o WHERE o.endpoint_id = e.id AND o.leased_until > now()) AS in_flight,
        blocked.sends::bigint AS blocked, head.delivery_id AS head_id, head.event_id AS head_event_id, head.number AS head_number,
-       d.event_type AS head_event_type, r.id AS recovery_id
+       d.event_type AS head_event_type, r.id AS recovery_id, expiry.expires_at
 FROM endpoints e
 JOIN accounts a ON a.id = e.account_id
+LEFT JOIN expiry_warnings expiry ON expiry.subject_id = e.id
 CROSS JOIN LATERAL (
     SELECT count(*) AS sends FROM (
         SELECT FROM owed_sends p WHERE p.endpoint_id = e.id AND p.parked_due_at IS NOT NULL LIMIT @row_limit) some_sends

@@ -1,0 +1,149 @@
+package alert
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/waybill-project/waybill/internal/delivery/hold"
+	"github.com/waybill-project/waybill/internal/delivery/publish"
+	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/identity/audit"
+	"github.com/waybill-project/waybill/internal/report/diagnosis"
+	"github.com/waybill-project/waybill/internal/store"
+)
+
+const (
+	// longestNotice is how long before retention deletes a waiting send that we warn of it.
+	longestNotice = 7 * 24 * time.Hour
+	// mostListed is how many holds one mail names.
+	mostListed = 50
+)
+
+// ExpiryWatch warns before retention deletes sends that wait behind a pause or a hold: the
+// customer of a pause, and the operator of a hold. It is not safe for concurrent use.
+type ExpiryWatch struct {
+	Alerter
+	// Keep is how long events are kept.
+	Keep time.Duration
+
+	nextLook time.Time
+}
+
+// Round sends the warnings that are due.
+func (w *ExpiryWatch) Round(ctx context.Context) error {
+	if began := time.Now(); began.After(w.nextLook) {
+		notice := min(longestNotice, w.Keep/2)
+		err := w.DB.RenewExpiryWarnings(ctx, store.RenewExpiryWarningsParams{KeptSeconds: w.Keep.Seconds(), WarnAtSeconds: (w.Keep - notice).Seconds()})
+		if err != nil {
+			return fmt.Errorf("looking for waiting sends that are about to expire: %w", err)
+		}
+		// That reads the whole queue, so a long one is read seldom.
+		w.nextLook = began.Add(min(500*time.Since(began), notice/100))
+	}
+	for more := true; more; {
+		err := w.DB.Write(ctx, func(q *store.Queries) (err error) {
+			more, err = w.warnOfPauses(ctx, q)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return w.DB.Write(ctx, func(q *store.Queries) error { return w.warnOfHolds(ctx, q) })
+}
+
+// pauseAlert is the payload of PauseExpiring.
+type pauseAlert struct {
+	Type       Kind      `json:"type"`
+	AccountID  string    `json:"account_id"`
+	EndpointID string    `json:"endpoint_id"`
+	URL        string    `json:"url"`
+	Message    string    `json:"message"`
+	ExpiresAt  time.Time `json:"expires_at"`
+	PortalURL  string    `json:"portal_url"`
+}
+
+func (a Alerter) warnOfPauses(ctx context.Context, q *store.Queries) (more bool, err error) {
+	paused, err := q.TakePauseWarnings(ctx, checkBatch)
+	if err != nil {
+		return false, fmt.Errorf("taking the warnings about paused endpoints: %w", err)
+	}
+	events := make([]publish.Event, len(paused))
+	for i, e := range paused {
+		name, link := endpoint.Name(e.Description, e.URL), a.URLs.Endpoint(e.AccountID, e.ID)
+		warning := diagnosis.OfExpiringPause(e.ID, e.ExpiresAt, e.Now)
+		note := audit.Note{Action: audit.WarnedOfExpiry, SubjectID: e.ID, SubjectName: name, Detail: warning.Headline.String()}
+		if err := audit.RecordAs(ctx, q.Later(), audit.System, e.AccountID, note); err != nil {
+			return false, err
+		}
+		if a.Mailer != nil {
+			err := q.Later().QueueAlertMail(ctx, store.QueueAlertMailParams{
+				AccountID: e.AccountID, Subject: fmt.Sprintf("A paused webhook endpoint is about to lose events: %.80s", name),
+				Body: a.mailBody([]string{e.URL, warning.String()}, link, e.Now),
+			})
+			if err != nil {
+				return false, fmt.Errorf("queueing the warning's mail: %w", err)
+			}
+		}
+		events[i] = publish.Event{Type: string(PauseExpiring), OptIn: true}
+		if events[i].Payload, err = json.Marshal(pauseAlert{PauseExpiring, e.AccountID, e.ID, e.URL, warning.String(), e.ExpiresAt, link}); err != nil {
+			return false, fmt.Errorf("encoding the alert: %w", err)
+		}
+	}
+	return len(paused) == checkBatch, a.Publisher.Alert(ctx, q, events...)
+}
+
+// holdAlert is the payload of HoldExpiring. It has either the hold's name or the suspended account.
+type holdAlert struct {
+	Type      Kind      `json:"type"`
+	Hold      *string   `json:"hold"`
+	AccountID *string   `json:"account_id"`
+	Message   string    `json:"message"`
+	ExpiresAt time.Time `json:"expires_at"`
+	PortalURL string    `json:"portal_url"`
+}
+
+// warnOfHolds also mails the admins, since an installation need have no endpoint for alerts.
+func (a Alerter) warnOfHolds(ctx context.Context, q *store.Queries) error {
+	untold, err := q.TakeHoldWarnings(ctx)
+	if err != nil || len(untold) == 0 {
+		return err
+	}
+	slices.Sort(untold)
+	holds, holdsErr := hold.ListExpiring(ctx, q)
+	now, nowErr := q.Now(ctx)
+	if err := cmp.Or(holdsErr, nowErr); err != nil {
+		return err
+	}
+	var events []publish.Event
+	var paragraphs []string
+	for _, h := range holds {
+		if _, isNew := slices.BinarySearch(untold, h.ID); !isNew {
+			continue
+		}
+		body := holdAlert{HoldExpiring, &h.Name, nil, diagnosis.OfExpiringHold(h, now).String(), h.ExpiresAt, a.URLs.Fleet()}
+		if h.Suspension {
+			body.Hold, body.AccountID = nil, &h.Name
+		}
+		payload, err := json.Marshal(body)
+		if err != nil {
+			return fmt.Errorf("encoding the alert: %w", err)
+		}
+		events, paragraphs = append(events, publish.Event{Type: string(HoldExpiring), Payload: payload}), append(paragraphs, body.Message)
+	}
+	if len(paragraphs) > mostListed {
+		paragraphs = append(paragraphs[:mostListed], fmt.Sprintf("The same holds for %d more.", len(paragraphs)-mostListed))
+	}
+	if a.Mailer != nil && len(paragraphs) > 0 {
+		body := fmt.Sprintf("%s\n\n%s\n\nThis was written at %s, to every admin of %s.\n", strings.Join(paragraphs, "\n\n"), a.URLs.Fleet(), mailTime(now), a.Product)
+		if err := q.QueueMailToAdmins(ctx, store.QueueMailToAdminsParams{Subject: "Held events are about to be deleted unsent", Body: body}); err != nil {
+			return fmt.Errorf("queueing the warning's mail: %w", err)
+		}
+	}
+	return a.Publisher.Alert(ctx, q, events...)
+}

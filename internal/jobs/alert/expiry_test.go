@@ -1,0 +1,105 @@
+package alert_test
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/waybill-project/waybill/internal/delivery/hold"
+	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/report/diagnosis"
+	"github.com/waybill-project/waybill/internal/testenv/rig"
+)
+
+// waitFor queues a send, which is not due yet, of an event that was published a while ago.
+func (s *scene) waitFor(eventType string, ago time.Duration) {
+	s.Owe(s.PublishPast(s.scope, s.endpoint, eventType, "1", ago), 1)
+}
+
+func (s *scene) firstFinding() diagnosis.Finding {
+	s.t.Helper()
+	found, err := diagnosis.OfEndpoints(s.t.Context(), s.DB, s.scope, endpoint.Endpoint{ID: s.endpoint})
+	s.Must(err)
+	return found[0].Findings[0]
+}
+
+// runJobsAndCount returns how many mails and alerts there have been.
+func (s *scene) runJobsAndCount() (mails, alerts int) {
+	s.t.Helper()
+	for range 2 { // the second sends the mail
+		var both errgroup.Group
+		for range 2 {
+			both.Go(func() error { return s.loop.Once(s.t.Context()) })
+		}
+		s.Must(both.Wait())
+	}
+	return len(s.box.Messages()), s.Count("events WHERE type LIKE '%events_expiring'")
+}
+
+func TestCustomerIsWarnedOnceBeforeRetentionDeletesWhatAPauseHolds(t *testing.T) {
+	s := newScene(t)
+	asked := rig.NewReceiver(t)
+	s.Endpoint(s.alerts, asked.URL, endpoint.Fields{EventTypes: &[]string{"endpoint.events_expiring"}})
+	s.SetStatus(s.scope, s.endpoint, endpoint.Paused)
+	s.waitFor("a", 82*day)
+	s.PublishPast(s.scope, s.endpoint, "a", "1", 89*day, rig.Past{Status: 200, Ago: day})
+	if mails, alerts := s.runJobsAndCount(); mails+alerts != 0 || s.firstFinding().Kind != diagnosis.Condition {
+		t.Fatalf("with eight days left there are %d mails and %d alerts", mails, alerts)
+	}
+
+	s.waitFor("a", 84*day)
+	if mails, alerts := s.runJobsAndCount(); mails != 1 || alerts != 1 {
+		t.Fatalf("with six days left there are %d mails and %d alerts", mails, alerts)
+	}
+	from := "will be deleted unsent, from .* on " + time.Now().UTC().Add(6*day).Format("2 Jan 2006")
+	for _, text := range []string{s.box.Messages()[0].Text, string(asked.Wait(1)[0].Body), s.firstFinding().String()} {
+		if !regexp.MustCompile(from).MatchString(text) || strings.Contains(text, "hunter2") {
+			t.Errorf("the warning says %s", text)
+		}
+	}
+	if s.Count("audit_log WHERE account_id = 'acme' AND detail ~ $1", from) != 1 || s.Count("deliveries WHERE account_id = '_operator'") != 1 {
+		t.Error("the activity log lacks the warning, or it went to an endpoint that did not name it")
+	}
+
+	s.SetStatus(s.scope, s.endpoint, endpoint.Active)
+	if s.firstFinding().Kind == diagnosis.EventsExpiring {
+		t.Error("the warning outlasts the pause")
+	}
+	s.runJobsAndCount()
+	s.SetStatus(s.scope, s.endpoint, endpoint.Paused)
+	if mails, _ := s.runJobsAndCount(); mails != 2 {
+		t.Errorf("after a second pause there are %d mails", mails)
+	}
+}
+
+func TestOperatorIsWarnedOnceBeforeRetentionDeletesWhatAHoldOrASuspensionHolds(t *testing.T) {
+	s := newScene(t)
+	s.Exec("INSERT INTO staff (id, email, name, role, password_hash) VALUES ('1', 'admin@example.com', '', $1, ''), ('2', 'desk@example.com', '', $2, '')", auth.Admin, auth.Support)
+	for name, types := range map[string][]string{"invoices": {"invoice.*"}, "orders": {"order.*"}} {
+		s.Must(hold.Place(t.Context(), s.DB, s.Operator, name, hold.Spec{Reason: "A test", Reach: hold.Reach{EventTypes: types}}))
+	}
+	s.waitFor("invoice.paid", 85*day)
+	s.waitFor("order.created", day)
+	s.waitFor("neither", 89*day)
+	if mails, alerts := s.runJobsAndCount(); mails != 1 || alerts != 1 {
+		t.Fatalf("there are %d mails and %d alerts", mails, alerts)
+	}
+	mail, alert := s.box.Messages()[0], string(s.operator.Wait(1)[0].Body)
+	if !slices.Equal(mail.To, []string{"admin@example.com"}) || !strings.Contains(mail.Text, "the hold invoices will be deleted unsent") || !strings.Contains(alert, `"hold":"invoices"`) {
+		t.Errorf("the mail is %v, and the alert %s", mail, alert)
+	}
+
+	s.Exec("UPDATE accounts SET suspended = true WHERE id = 'acme'")
+	s.Must(hold.Release(t.Context(), s.DB, s.Operator, "invoices"))
+	if mails, alerts := s.runJobsAndCount(); mails != 2 || alerts != 2 || !strings.Contains(s.box.Messages()[1].Text, "suspended account acme") {
+		t.Fatalf("after a suspension there are %d mails and %d alerts", mails, alerts)
+	}
+	if left, err := hold.ListExpiring(t.Context(), s.DB.Queries); err != nil || len(left) != 1 || !left[0].Suspension {
+		t.Errorf("the console lists %v: %v", left, err)
+	}
+}

@@ -1,0 +1,46 @@
+-- name: RenewExpiryWarnings :exec
+-- Reads the whole queue. A send that is both paused and held counts for both.
+WITH old_sends AS (
+    SELECT o.account_id, o.endpoint_id, d.event_type, min(d.created_at) AS published_at
+    FROM owed_sends o CROSS JOIN LATERAL (SELECT created_at, event_type FROM deliveries WHERE id = o.delivery_id LIMIT 1) d
+    WHERE NOT o.test AND o.account_id <> '_operator' AND d.created_at < now() - make_interval(secs => @warn_at_seconds::float8)
+    GROUP BY 1, 2, 3
+), expiring AS (
+    SELECT behind.id, min(s.published_at) + make_interval(secs => @kept_seconds::float8) AS expires_at
+    FROM old_sends s CROSS JOIN LATERAL (
+        SELECT e.id FROM endpoints e WHERE e.id = s.endpoint_id AND e.status = 'paused'
+        UNION ALL
+        SELECT f.hold_id FROM holds_in_force f
+        WHERE f.account_id IN ('', s.account_id) AND (f.patterns = '{}' OR s.event_type ILIKE ANY(f.patterns))
+    ) behind
+    GROUP BY behind.id
+), ended AS (
+    DELETE FROM expiry_warnings WHERE subject_id NOT IN (SELECT id FROM expiring)
+)
+INSERT INTO expiry_warnings AS w (subject_id, expires_at) SELECT id, expires_at FROM expiring ORDER BY id
+ON CONFLICT (subject_id) DO UPDATE SET expires_at = excluded.expires_at WHERE w.expires_at <> excluded.expires_at;
+
+-- name: TakePauseWarnings :many
+WITH taken AS (
+    UPDATE expiry_warnings SET told = true WHERE subject_id IN (
+        SELECT w.subject_id FROM expiry_warnings w JOIN endpoints e ON e.id = w.subject_id AND e.status = 'paused'
+        WHERE NOT w.told LIMIT @row_limit FOR UPDATE OF w SKIP LOCKED)
+    RETURNING subject_id, expires_at
+)
+SELECT e.id, e.account_id, e.url, e.description, taken.expires_at, now()::timestamptz AS now FROM taken JOIN endpoints e ON e.id = taken.subject_id;
+
+-- name: TakeHoldWarnings :many
+UPDATE expiry_warnings SET told = true WHERE subject_id IN (
+    SELECT w.subject_id FROM expiry_warnings w
+    WHERE NOT w.told AND w.subject_id IN (SELECT hold_id FROM holds_in_force) FOR UPDATE OF w SKIP LOCKED)
+RETURNING subject_id;
+
+-- name: ListExpiringHolds :many
+-- name is the hold's or, for a suspension, the account's id.
+SELECT w.subject_id, w.expires_at, h.name, false AS suspension FROM expiry_warnings w JOIN holds h ON h.id = w.subject_id
+UNION ALL
+SELECT w.subject_id, w.expires_at, a.id, true FROM expiry_warnings w JOIN accounts a ON a.suspended AND 'suspension ' || a.id = w.subject_id
+ORDER BY suspension, expires_at;
+
+-- name: QueueMailToAdmins :exec
+INSERT INTO outbox (account_id, recipient, subject, body) SELECT '_operator', s.email, @subject, @body FROM staff s WHERE s.role = 'admin';
