@@ -30,8 +30,8 @@ func (p *portal) setPlan(req request) error {
 		return int32(max(-1, min(tooHigh, *cmp.Or(wholeNumber(req.FormValue(field)), new(0)))))
 	}
 	return p.caseChanged(req, planSaved, account.SetPlan(req.ctx, p.DB, req.Staff, req.Param("account"), account.PlanChange{
-		Suspended: new(req.FormValue("suspended") != ""),
-		Limits:    &account.Limits{MaxEndpoints: limit("max_endpoints"), MaxInFlight: limit("max_in_flight"), RateLimit: limit("rate_limit_per_second")},
+		Suspended:    new(req.FormValue("suspended") != ""),
+		MaxEndpoints: new(limit("max_endpoints")), MaxInFlight: new(limit("max_in_flight")), RateLimit: new(limit("rate_limit_per_second")),
 	}, req.openedAt()))
 }
 

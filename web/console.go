@@ -15,7 +15,7 @@ import (
 
 func (p *portal) searchAccounts(req request) (err error) {
 	s := views.AccountSearch{Text: strings.TrimSpace(req.QueryParam("q"))}
-	if s.Hits, err = support.Search(req.ctx, p.DB, req.Staff, s.Text); err != nil {
+	if s.Hits, err = support.Search(req.ctx, p.DB, p.Box, req.Staff, s.Text); err != nil {
 		return err
 	}
 	if len(s.Hits) == 1 && s.Hits[0].Focus != "" {

@@ -80,6 +80,35 @@ func (q *Queries) FindAccountsByAlertEmail(ctx context.Context, email string) ([
 	return items, nil
 }
 
+const findAccountsByHost = `-- name: FindAccountsByHost :many
+SELECT DISTINCT e.account_id FROM endpoints e
+CROSS JOIN LATERAL (SELECT lower(substring(e.url FROM '^(?:[^/]*://)?(?:[^/?#]*@)?(\[[^]]*\]|[^/?#:]*)')) AS host) named
+WHERE e.status <> 'deleted' AND right('.' || named.host, length($1::text) + 1) = '.' || $1::text
+ORDER BY e.account_id
+LIMIT 50
+`
+
+// Endpoints on the host or a subdomain of it.
+func (q *Queries) FindAccountsByHost(ctx context.Context, host string) ([]string, error) {
+	rows, err := q.db.Query(ctx, findAccountsByHost, host)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var account_id string
+		if err := rows.Scan(&account_id); err != nil {
+			return nil, err
+		}
+		items = append(items, account_id)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const findAccountsByLoggedAddress = `-- name: FindAccountsByLoggedAddress :many
 SELECT DISTINCT account_id::text AS account_id, action FROM audit_log
 WHERE subject_name = $1 AND action IN ('made a portal link for', 'invited', 'removed the member') AND account_id IS NOT NULL
@@ -161,36 +190,27 @@ func (q *Queries) FindAccountsByName(ctx context.Context, text string) ([]string
 	return items, nil
 }
 
-const findEndpointsByHost = `-- name: FindEndpointsByHost :many
-SELECT e.account_id, e.id, e.url FROM endpoints e
-CROSS JOIN LATERAL (SELECT lower(substring(e.url FROM '^(?:[^/]*://)?(?:[^/?#]*@)?(\[[^]]*\]|[^/?#:]*)')) AS host) named
-WHERE e.status <> 'deleted' AND right('.' || named.host, length($1::text) + 1) = '.' || $1::text
-ORDER BY e.url <> $2::text, e.account_id, e.id
-LIMIT 50
+const findEndpointsByMaskedURL = `-- name: FindEndpointsByMaskedURL :many
+SELECT account_id, id, url_sealed FROM endpoints WHERE url = $1 AND status <> 'deleted' ORDER BY account_id, id LIMIT 50000
 `
 
-type FindEndpointsByHostParams struct {
-	Host string
-	URL  string
-}
-
-type FindEndpointsByHostRow struct {
+type FindEndpointsByMaskedURLRow struct {
 	AccountID string
 	ID        string
-	URL       string
+	URLSealed []byte
 }
 
-// Endpoints on the host or a subdomain of it. An exact match of the URL comes first.
-func (q *Queries) FindEndpointsByHost(ctx context.Context, arg FindEndpointsByHostParams) ([]FindEndpointsByHostRow, error) {
-	rows, err := q.db.Query(ctx, findEndpointsByHost, arg.Host, arg.URL)
+// All the customers of one automation service may have the same.
+func (q *Queries) FindEndpointsByMaskedURL(ctx context.Context, url string) ([]FindEndpointsByMaskedURLRow, error) {
+	rows, err := q.db.Query(ctx, findEndpointsByMaskedURL, url)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	var items []FindEndpointsByHostRow
+	var items []FindEndpointsByMaskedURLRow
 	for rows.Next() {
-		var i FindEndpointsByHostRow
-		if err := rows.Scan(&i.AccountID, &i.ID, &i.URL); err != nil {
+		var i FindEndpointsByMaskedURLRow
+		if err := rows.Scan(&i.AccountID, &i.ID, &i.URLSealed); err != nil {
 			return nil, err
 		}
 		items = append(items, i)

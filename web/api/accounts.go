@@ -3,8 +3,10 @@ package api
 import (
 	"cmp"
 	"context"
+	"maps"
 	"net/http"
 
+	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/identity/account"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/jobs/retention"
@@ -35,11 +37,20 @@ type Limits struct {
 	RateLimit    *int32 `json:"rate_limit_per_second"`
 }
 
-// LimitsRequest sets an account's limits. One that is absent, null or 0 is no limit.
+// LimitsRequest changes an account's limits. Null or 0 is no limit.
 type LimitsRequest struct {
-	MaxEndpoints *int32 `json:"max_endpoints" required:"false" doc:"Replaces WAYBILL_MAX_ENDPOINTS"`
-	MaxInFlight  *int32 `json:"max_in_flight" required:"false" doc:"For each endpoint, whatever its own setting"`
-	RateLimit    *int32 `json:"rate_limit_per_second" required:"false" doc:"For each endpoint, whatever its own setting"`
+	MaxEndpoints clearable[int32] `json:"max_endpoints,omitzero" doc:"Replaces WAYBILL_MAX_ENDPOINTS"`
+	MaxInFlight  clearable[int32] `json:"max_in_flight,omitzero" doc:"For each endpoint, whatever its own setting"`
+	RateLimit    clearable[int32] `json:"rate_limit_per_second,omitzero" doc:"For each endpoint, whatever its own setting"`
+}
+
+// UnmarshalJSON takes null as every limit cleared.
+func (l *LimitsRequest) UnmarshalJSON(text []byte) error {
+	type plain LimitsRequest
+	if string(text) == "null" {
+		text = []byte(`{"max_endpoints": 0, "max_in_flight": 0, "rate_limit_per_second": 0}`)
+	}
+	return decode(text, (*plain)(l))
 }
 
 func orNone(limit int32) *int32 {
@@ -49,31 +60,47 @@ func orNone(limit int32) *int32 {
 	return &limit
 }
 
-func (r AccountRequest) fields() account.Fields {
-	f := account.Fields{Name: r.Name, AlertEmails: r.AlertEmails, Label: r.Label, Metadata: r.Metadata, PlanChange: account.PlanChange{Suspended: r.Suspended}}
-	if l, none := r.Limits, new(int32(0)); l != nil {
-		f.Limits = &account.Limits{MaxEndpoints: *cmp.Or(l.MaxEndpoints, none), MaxInFlight: *cmp.Or(l.MaxInFlight, none), RateLimit: *cmp.Or(l.RateLimit, none)}
+// AccountRequest creates or changes an account. An absent field stays as it is, and null clears it.
+type AccountRequest struct {
+	Name        *string                      `json:"name,omitempty" doc:"Required for a new account"`
+	AlertEmails clearable[[]string]          `json:"alert_emails,omitzero"`
+	Label       clearable[string]            `json:"label,omitzero" doc:"A badge of up to 40 bytes on each of the account's pages, such as \"Test mode\""`
+	Metadata    clearable[map[string]string] `json:"metadata,omitzero" doc:"Up to 50 strings of your own, which customers never see. Replaced whole"`
+	Suspended   clearable[bool]              `json:"suspended,omitzero" doc:"Holds all of the account's sends"`
+	Limits      LimitsRequest                `json:"limits,omitzero"`
+}
+
+func (r AccountRequest) fields(name string) account.Fields {
+	f := account.Fields{Name: name, Label: r.Label.value, PlanChange: account.PlanChange{
+		Suspended: r.Suspended.value, MaxEndpoints: r.Limits.MaxEndpoints.value, MaxInFlight: r.Limits.MaxInFlight.value, RateLimit: r.Limits.RateLimit.value,
+	}}
+	if emails := r.AlertEmails.value; emails != nil {
+		f.AlertEmails = append([]string{}, *emails...)
+	}
+	if metadata := r.Metadata.value; metadata != nil {
+		f.Metadata = map[string]string{}
+		maps.Copy(f.Metadata, *metadata)
 	}
 	return f
 }
 
-// AccountRequest creates or changes an account.
-type AccountRequest struct {
-	Name        string            `json:"name"`
-	AlertEmails []string          `json:"alert_emails,omitempty" doc:"Left as they are when absent"`
-	Label       *string           `json:"label,omitempty" doc:"A badge of up to 40 bytes on each of the account's pages, such as \"Test mode\". Left as it is when absent; empty removes it"`
-	Metadata    map[string]string `json:"metadata,omitempty" doc:"Up to 50 strings of your own, which customers never see. Replaced whole, and left as it is when absent"`
-	Suspended   *bool             `json:"suspended,omitempty" doc:"Holds all of the account's sends. Left as it is when absent"`
-	Limits      *LimitsRequest    `json:"limits,omitempty" doc:"Replaced whole, and left as they are when absent"`
+func (a *api) saveAccount(ctx context.Context, op auth.Operator, id string, r AccountRequest) (account.Account, bool, error) {
+	if r.Name == nil {
+		saved, err := account.Edit(ctx, a.DB, op, id, func(was account.Account) (account.Fields, error) { return r.fields(was.Name), nil })
+		if !fault.Is(err, fault.KindNotFound) {
+			return saved, false, err
+		}
+	}
+	return account.Save(ctx, a.DB, op, id, r.fields(*cmp.Or(r.Name, new(""))))
 }
 
 func (a *api) accounts() {
-	operate(a, putRoute[Account](a, "PUT /accounts/{account}", "putAccount", "Create or change an account"),
+	operate(a, putRoute[Account](a, "PUT /accounts/{account}", "putAccount", "Create or change an account. An absent field stays as it is, and null clears it"),
 		func(ctx context.Context, op auth.Operator, in *struct {
 			InAccount
 			Body AccountRequest
 		}) (*putReply[Account], error) {
-			stored, created, err := account.Save(ctx, a.DB, op, in.Account, in.Body.fields())
+			stored, created, err := a.saveAccount(ctx, op, in.Account, in.Body)
 			return put(fromAccount(stored), created), err
 		})
 

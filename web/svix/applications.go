@@ -44,7 +44,7 @@ func (in applicationIn) fields(c *call, was account.Account, replace bool) (acco
 	}
 	// A limited key may not change limits, so it does not clear one by leaving it out.
 	if rate := in.ThrottleRate.or(in.RateLimit).change(replace && !c.operator.Limit().Set()); rate != nil && *rate != was.RateLimit {
-		f.Limits = &account.Limits{MaxEndpoints: was.MaxEndpoints, MaxInFlight: was.MaxInFlight, RateLimit: *rate}
+		f.RateLimit = rate
 	}
 	switch uid := in.UID.value; {
 	case id.Application.Names(uid):

@@ -110,6 +110,7 @@ func (r *Report) Data(ctx context.Context, db *store.DB, s config.Settings) {
 	}
 	r.require(f.StuckMail == 0, "no alert mail is stuck", "%d alert mails have not been accepted; check WAYBILL_SMTP_URL, and a worker's log", f.StuckMail)
 	r.noteIf(f.Holds > 0, "some sending is held; see /staff/holds")
+	r.expiringHolds(ctx, db)
 	r.noteIf(f.OperatorKeys == 0 && s.APIKey == "", "nothing can publish; make a key with `waybill admin create-key --name NAME`")
 	r.noteIf(f.Staff == 0 && s.Issuer == "", "nobody can open the staff console; add a login with `waybill admin create-staff`")
 }

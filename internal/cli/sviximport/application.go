@@ -38,7 +38,8 @@ func (i *Import) account(ctx context.Context, app svixapi.Application) (auth.Sco
 	}
 	accountID := *cmp.Or(app.UID, &app.ID)
 	fields := account.Fields{Name: cmp.Or(app.Name, accountID), Metadata: app.Metadata}
-	if fields.Limits = (&account.Limits{RateLimit: app.PerSecond()}); accountID != app.ID {
+	fields.RateLimit = new(app.PerSecond())
+	if accountID != app.ID {
 		fields.Alias = &app.ID
 	}
 	found, created, err := account.Ensure(ctx, db, i.Operator, accountID, fields)

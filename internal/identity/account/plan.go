@@ -38,15 +38,21 @@ func planOf(row store.Account) Plan {
 
 // PlanChange leaves alone what is nil.
 type PlanChange struct {
-	Suspended *bool
-	Limits    *Limits
+	Suspended                            *bool
+	MaxEndpoints, MaxInFlight, RateLimit *int32
+}
+
+func (c PlanChange) applyTo(p Plan) Plan {
+	return Plan{*cmp.Or(c.Suspended, &p.Suspended), Limits{
+		*cmp.Or(c.MaxEndpoints, &p.MaxEndpoints), *cmp.Or(c.MaxInFlight, &p.MaxInFlight), *cmp.Or(c.RateLimit, &p.RateLimit),
+	}}
 }
 
 func (c PlanChange) check(by auth.Authority) error {
 	if c == (PlanChange{}) {
 		return nil
 	}
-	l := *cmp.Or(c.Limits, &Limits{})
+	l := c.applyTo(Plan{})
 	within := func(field string, value, highest int32) error {
 		if value < 0 || value > highest {
 			return fault.Invalid(field, "must be a whole number between 1 and %d, or empty for no limit", highest)
@@ -80,7 +86,8 @@ func (c PlanChange) apply(ctx context.Context, q *store.Queries, by auth.Authori
 		return Account{}, fmt.Errorf("reading the account: %w", err)
 	}
 	a, was := fromRow(row), planOf(row)
-	if a.Plan = (Plan{*cmp.Or(c.Suspended, &was.Suspended), *cmp.Or(c.Limits, &was.Limits)}); a.Plan == was {
+	a.Plan = c.applyTo(was)
+	if a.Plan == was {
 		return a, nil
 	}
 	if version.Undoes(a.Version(), was.Version(), opened...) {

@@ -9,6 +9,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/waybill-project/waybill/internal/base/config"
+	"github.com/waybill-project/waybill/internal/cli/doctor"
 	"github.com/waybill-project/waybill/internal/delivery/hold"
 	"github.com/waybill-project/waybill/internal/endpoint"
 	"github.com/waybill-project/waybill/internal/identity/auth"
@@ -92,6 +94,11 @@ func TestOperatorIsWarnedOnceBeforeRetentionDeletesWhatAHoldOrASuspensionHolds(t
 	mail, alert := s.box.Messages()[0], string(s.operator.Wait(1)[0].Body)
 	if !slices.Equal(mail.To, []string{"admin@example.com"}) || !strings.Contains(mail.Text, "the hold invoices will be deleted unsent") || !strings.Contains(alert, `"hold":"invoices"`) {
 		t.Errorf("the mail is %v, and the alert %s", mail, alert)
+	}
+	var printed strings.Builder
+	(&doctor.Report{Out: &printed}).Data(t.Context(), s.DB, config.Settings{})
+	if !strings.Contains(printed.String(), "PROBLEM  Events behind the hold invoices") {
+		t.Errorf("the doctor says %s", &printed)
 	}
 
 	s.Exec("UPDATE accounts SET suspended = true WHERE id = 'acme'")

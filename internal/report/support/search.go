@@ -12,6 +12,7 @@ import (
 
 	"github.com/waybill-project/waybill/internal/base/input"
 	"github.com/waybill-project/waybill/internal/base/netpolicy"
+	"github.com/waybill-project/waybill/internal/base/seal"
 	"github.com/waybill-project/waybill/internal/identity/audit"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/report/history"
@@ -29,13 +30,13 @@ type Hit struct {
 // Search finds accounts by id or name, by any id in them, by a URL or by an
 // e-mail address, alone or in other text. With no text it lists accounts. Those with failing endpoints
 // come first.
-func Search(ctx context.Context, db *store.DB, s auth.Staff, typed string) (hits []Hit, err error) {
+func Search(ctx context.Context, db *store.DB, box *seal.Box, s auth.Staff, typed string) (hits []Hit, err error) {
 	text, err := input.Text("q", typed, 4096)
 	if err := cmp.Or(s.Require(auth.Support), err); err != nil {
 		return nil, err
 	}
 	err = db.Read(ctx, func(q *store.Queries) error {
-		f := finder{q, map[string]Hit{}}
+		f := finder{q, box, map[string]Hit{}}
 		if err := f.find(ctx, text); err != nil || len(f.hits) == 0 {
 			return err
 		}
@@ -53,6 +54,7 @@ func Search(ctx context.Context, db *store.DB, s auth.Staff, typed string) (hits
 
 type finder struct {
 	q    *store.Queries
+	box  *seal.Box
 	hits map[string]Hit
 }
 
@@ -84,7 +86,10 @@ func (f finder) find(ctx context.Context, text string) error {
 	}
 	f.add("Its id or name matches", "", named...)
 	for _, address := range urlsIn(text) {
-		if err := f.byHost(ctx, address.Hostname(), netpolicy.Mask(address.String())); err != nil {
+		if err := f.byURL(ctx, address.String()); err != nil {
+			return err
+		}
+		if err := f.byHost(ctx, address.Hostname()); err != nil {
 			return err
 		}
 	}
@@ -93,7 +98,7 @@ func (f finder) find(ctx context.Context, text string) error {
 	}
 	// An address's domain is only a guess, for when nothing else matches.
 	for _, email := range emails {
-		if err := f.byHost(ctx, email[strings.LastIndexByte(email, '@')+1:], ""); err != nil {
+		if err := f.byHost(ctx, email[strings.LastIndexByte(email, '@')+1:]); err != nil {
 			return err
 		}
 	}
@@ -155,17 +160,28 @@ func (f finder) byEmail(ctx context.Context, email string) error {
 	return nil
 }
 
-func (f finder) byHost(ctx context.Context, host, wholeURL string) error {
-	endpoints, err := f.q.FindEndpointsByHost(ctx, store.FindEndpointsByHostParams{Host: strings.ToLower(host), URL: wholeURL})
+// byURL compares the tokens in a URL too, unless it was pasted with them masked.
+func (f finder) byURL(ctx context.Context, pasted string) error {
+	const most = 50
+	masked := netpolicy.Mask(pasted)
+	endpoints, err := f.q.FindEndpointsByMaskedURL(ctx, masked)
+	if err != nil {
+		return fmt.Errorf("finding endpoints by URL: %w", err)
+	}
+	for _, e := range endpoints {
+		own, _ := f.box.Open(e.ID, e.URLSealed) // a process with the wrong key does not start
+		if len(f.hits) < most && (pasted == masked || netpolicy.MaskCredentials(own) == netpolicy.MaskCredentials(pasted)) {
+			f.add("An endpoint has this URL", e.ID, e.AccountID)
+		}
+	}
+	return nil
+}
+
+func (f finder) byHost(ctx context.Context, host string) error {
+	accounts, err := f.q.FindAccountsByHost(ctx, strings.ToLower(host))
 	if err != nil {
 		return fmt.Errorf("finding endpoints by host: %w", err)
 	}
-	for _, e := range endpoints {
-		if e.URL == wholeURL {
-			f.add("An endpoint has this URL", e.ID, e.AccountID)
-		} else {
-			f.add("An endpoint is on "+host, "", e.AccountID)
-		}
-	}
+	f.add("An endpoint is on "+host, "", accounts...)
 	return nil
 }

@@ -32,7 +32,7 @@ func TestFailingAccountsAreListedBeforeTheNewestHoweverOldTheyAre(t *testing.T) 
 	r.SetStatus(r.Account("paused"), add("paused", failed), endpoint.Paused)
 	r.Exec("INSERT INTO accounts (id, name, created_at) SELECT n, '', now() + n * interval '1 second' FROM generate_series(1, 60) n")
 
-	hits, err := support.Search(t.Context(), r.DB, auth.CommandLine(), "")
+	hits, err := support.Search(t.Context(), r.DB, r.Box, auth.CommandLine(), "")
 	r.Must(err)
 	var got []string
 	for _, hit := range hits {
@@ -46,4 +46,17 @@ func TestFailingAccountsAreListedBeforeTheNewestHoweverOldTheyAre(t *testing.T) 
 		t.Errorf("got %q, want %q", got, want)
 	}
 	r.CheckCaches()
+}
+
+func TestSearchTellsApartURLsThatDifferOnlyInTheirTokens(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t)
+	r.Endpoint(r.Account("first"), "https://example.com/with/key/one")
+	wanted := r.Endpoint(r.Account("second"), "https://example.com/with/key/two")
+	hits, err := support.Search(t.Context(), r.DB, r.Box, auth.CommandLine(), "It is https://example.com/with/key/two")
+	r.Must(err)
+	hits = slices.DeleteFunc(hits, func(h support.Hit) bool { return h.Focus == "" })
+	if len(hits) != 1 || hits[0].Focus != wanted.ID {
+		t.Errorf("the URL is that of %v", hits)
+	}
 }

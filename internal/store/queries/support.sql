@@ -29,13 +29,17 @@ ORDER BY action DESC LIMIT 150;
 -- name: FindAccountsByAlertEmail :many
 SELECT id FROM accounts WHERE @email::text = ANY(alert_emails) LIMIT 50;
 
--- name: FindEndpointsByHost :many
--- Endpoints on the host or a subdomain of it. An exact match of the URL comes first.
-SELECT e.account_id, e.id, e.url FROM endpoints e
+-- name: FindAccountsByHost :many
+-- Endpoints on the host or a subdomain of it.
+SELECT DISTINCT e.account_id FROM endpoints e
 CROSS JOIN LATERAL (SELECT lower(substring(e.url FROM '^(?:[^/]*://)?(?:[^/?#]*@)?(\[[^]]*\]|[^/?#:]*)')) AS host) named
 WHERE e.status <> 'deleted' AND right('.' || named.host, length(@host::text) + 1) = '.' || @host::text
-ORDER BY e.url <> @url::text, e.account_id, e.id
+ORDER BY e.account_id
 LIMIT 50;
+
+-- name: FindEndpointsByMaskedURL :many
+-- All the customers of one automation service may have the same.
+SELECT account_id, id, url_sealed FROM endpoints WHERE url = @url AND status <> 'deleted' ORDER BY account_id, id LIMIT 50000;
 
 -- name: ListTopAccounts :many
 -- The accounts with the most failing endpoints, by the cache, and the newest ones.

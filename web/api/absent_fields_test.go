@@ -48,3 +48,34 @@ func TestChangesToOneEventTypeAtOnceAreAllKept(t *testing.T) {
 		t.Error(s.API.Get(base + "/event-types/x"))
 	}
 }
+
+func TestPutOfAnAccountKeepsAbsentFieldsAndClearsNullOnes(t *testing.T) {
+	s := newScene(t)
+	put := func(body string) string {
+		got := site.JSON[struct {
+			Name, Label string
+			Suspended   bool
+			Emails      []string `json:"alert_emails"`
+			Metadata    map[string]string
+			Limits      struct {
+				Endpoints int `json:"max_endpoints"`
+				InFlight  int `json:"max_in_flight"`
+			}
+		}](s.API.Do("PUT", acme, body).Want(200))
+		return fmt.Sprint(got)
+	}
+	for _, step := range [][2]string{
+		{
+			`{"name": "A", "label": "L", "suspended": true, "alert_emails": ["a@example.com"], "metadata": {"k": "v"}, "limits": {"max_endpoints": 5, "max_in_flight": 6}}`,
+			"{A L true [a@example.com] map[k:v] {5 6}}",
+		},
+		{`{"limits": {"max_in_flight": 7}}`, "{A L true [a@example.com] map[k:v] {5 7}}"},
+		{`{"name": "B", "label": null, "limits": {"max_in_flight": null}}`, "{B  true [a@example.com] map[k:v] {5 0}}"},
+		{`{"suspended": null, "alert_emails": null, "metadata": null, "limits": null}`, "{B  false [] map[] {0 0}}"},
+	} {
+		if got := put(step[0]); got != step[1] {
+			t.Errorf("after %s it is %s, want %s", step[0], got, step[1])
+		}
+	}
+	s.API.Do("PUT", base+"/accounts/nameless", `{}`).Want(422)
+}
