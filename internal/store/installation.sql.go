@@ -82,16 +82,15 @@ func (q *Queries) GetAdvisoryLockHolder(ctx context.Context, lockID int64) (GetA
 
 const getServerFacts = `-- name: GetServerFacts :one
 SELECT current_setting('server_version_num')::int AS version, current_setting('fsync')::boolean AS fsync,
-       current_setting('synchronous_commit')::text AS synchronous_commit, current_setting('autovacuum')::boolean AS autovacuum,
+       current_setting('autovacuum')::boolean AS autovacuum,
        clock_timestamp()::timestamptz AS now
 `
 
 type GetServerFactsRow struct {
-	Version           int32
-	Fsync             bool
-	SynchronousCommit string
-	Autovacuum        bool
-	Now               time.Time
+	Version    int32
+	Fsync      bool
+	Autovacuum bool
+	Now        time.Time
 }
 
 func (q *Queries) GetServerFacts(ctx context.Context) (GetServerFactsRow, error) {
@@ -100,7 +99,6 @@ func (q *Queries) GetServerFacts(ctx context.Context) (GetServerFactsRow, error)
 	err := row.Scan(
 		&i.Version,
 		&i.Fsync,
-		&i.SynchronousCommit,
 		&i.Autovacuum,
 		&i.Now,
 	)

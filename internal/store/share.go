@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/jackc/pgx/v5"
@@ -15,12 +16,12 @@ import (
 // API calls, use half of the pool, shared out by account. The other half is
 // thus always left for publishing, the worker, key lookups and the probes.
 type sharedPool struct {
-	pool  *pgxpool.Pool
+	pool  durablePool
 	turns *fair.Semaphore
 }
 
 func newSharedPool(pool *pgxpool.Pool, maxConns int) sharedPool {
-	return sharedPool{pool, fair.New(fair.Limits{Capacity: max(1, maxConns/2)})}
+	return sharedPool{durablePool{pool}, fair.New(fair.Limits{Capacity: max(1, maxConns/2)})}
 }
 
 // takeTurn waits until ctx may use a connection. A query on the pool from inside
@@ -39,7 +40,7 @@ func (p sharedPool) Exec(ctx context.Context, sql string, args ...any) (pgconn.C
 		return pgconn.CommandTag{}, err
 	}
 	defer done()
-	return p.pool.Exec(ctx, sql, args...) //nolint:forbidigo // it passes on sqlc's statement
+	return p.pool.Exec(ctx, sql, args...)
 }
 
 func (p sharedPool) Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error) {
@@ -47,7 +48,7 @@ func (p sharedPool) Query(ctx context.Context, sql string, args ...any) (pgx.Row
 	if err != nil {
 		return nil, err
 	}
-	rows, err := p.pool.Query(ctx, sql, args...) //nolint:forbidigo // it passes on sqlc's statement
+	rows, err := p.pool.Query(ctx, sql, args...)
 	if err != nil {
 		done()
 		return nil, err
@@ -73,15 +74,11 @@ func (p sharedPool) QueryRow(ctx context.Context, sql string, args ...any) pgx.R
 			return err
 		}
 		defer done()
-		return p.pool.QueryRow(ctx, sql, args...).Scan(dest...) //nolint:forbidigo // it passes on sqlc's statement
+		return p.pool.QueryRow(ctx, sql, args...).Scan(dest...)
 	})
 }
 
-func (p sharedPool) CopyFrom(ctx context.Context, table pgx.Identifier, columns []string, rows pgx.CopyFromSource) (int64, error) {
-	done, err := p.takeTurn(ctx)
-	if err != nil {
-		return 0, err
-	}
-	defer done()
-	return p.pool.CopyFrom(ctx, table, columns, rows) //nolint:forbidigo // it passes on sqlc's statement
+// CopyFrom is refused, because COPY cannot be part of the batch that makes a commit durable.
+func (sharedPool) CopyFrom(context.Context, pgx.Identifier, []string, pgx.CopyFromSource) (int64, error) {
+	return 0, errors.New("rows can be copied only in a transaction")
 }

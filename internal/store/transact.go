@@ -12,7 +12,7 @@ type mode struct{ begin, settings string }
 
 // A process that freezes inside a transaction must not keep its locks.
 var writeMode = mode{"BEGIN", `SELECT set_config('idle_in_transaction_session_timeout', '5s', true),
-	set_config('application_name', 'waybill writing', true)`}
+	set_config('application_name', 'waybill writing', true), ` + durableCommit}
 
 // The queue swings between empty and huge faster than its statistics follow, and
 // planning each statement afresh costs a third of the throughput. So the

@@ -28,8 +28,7 @@ func (r *Report) Server(ctx context.Context, db *store.DB, poolSize int) {
 	}
 	skew := time.Since(f.Now).Abs()
 	r.require(f.Version >= 150000, "Postgres is version 15 or later", "the server is Postgres %d; upgrade it to 15 or later", f.Version/10000)
-	r.require(f.Fsync && f.SynchronousCommit != "off", "commits reach the disk",
-		"an acknowledged event could be lost in a crash; set fsync and synchronous_commit to on in Postgres")
+	r.require(f.Fsync, "commits reach the disk", "an acknowledged event could be lost in a crash; set fsync to on in Postgres")
 	r.require(f.Autovacuum, "autovacuum is on", "autovacuum is off, so the queue will slow down; set autovacuum to on in Postgres")
 	r.Check("nothing keeps vacuum from the queue's dead rows", checkVacuum(ctx, db, defaultPatience))
 	r.Check("Postgres has connections to spare", checkConnections(ctx, db, poolSize))

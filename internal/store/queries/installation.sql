@@ -10,7 +10,7 @@ SELECT singleton FROM installation FOR UPDATE;
 
 -- name: GetServerFacts :one
 SELECT current_setting('server_version_num')::int AS version, current_setting('fsync')::boolean AS fsync,
-       current_setting('synchronous_commit')::text AS synchronous_commit, current_setting('autovacuum')::boolean AS autovacuum,
+       current_setting('autovacuum')::boolean AS autovacuum,
        clock_timestamp()::timestamptz AS now;
 
 -- name: GetUpkeepFacts :one
