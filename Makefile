@@ -38,7 +38,7 @@ bin/checkmanifests bin/buildimage: $(DEPLOY)/go.sum $(wildcard $(DEPLOY)/*/*.go)
 	go build -C $(DEPLOY) -o $(CURDIR)/$@ ./$(@F)
 	@touch $@
 
-# The container image, built without an engine. CA_BUNDLE may name the authorities that it trusts.
+# The container image, built without an engine. It trusts the public authorities, or those in CA_BUNDLE.
 IMAGE := waybill:latest
 ARCH := $(shell go env GOARCH)
 image: bin/buildimage

@@ -1,7 +1,10 @@
 package main_test
 
 import (
+	"crypto/sha256"
+	"crypto/x509"
 	"encoding/json"
+	"encoding/pem"
 	"flag"
 	"fmt"
 	"net/http"
@@ -23,6 +26,8 @@ import (
 
 var imageFile = flag.String("image", "", "the output of `make image`; without it, an image is built around the tests' own binary")
 
+const imageRoots = "etc/ssl/certs/ca-certificates.crt"
+
 // image is a container image, unpacked.
 type image struct {
 	root   string
@@ -35,14 +40,12 @@ type image struct {
 
 func TestImageDeliversOverTLSAsItsUnprivilegedUser(t *testing.T) {
 	t.Parallel()
-	c, image := newQuickCluster(t, testenv.EmptyDatabaseURL(t)), unpackImage(t)
+	c, image := newQuickCluster(t, testenv.EmptyDatabaseURL(t)), runnableImage(t)
 	image.wantAsInDockerfile(t)
 	trusted := receiver.NewAuthority(t)
-	bundle := filepath.Join(image.root, "etc/ssl/certs/ca-certificates.crt")
+	bundle := filepath.Join(image.root, imageRoots)
 	public, err := os.ReadFile(bundle)
-	if c.must(err); !strings.Contains(string(public), "BEGIN CERTIFICATE") {
-		t.Fatal("the image trusts no authority")
-	}
+	c.must(err)
 	c.must(os.WriteFile(bundle, slices.Concat(public, []byte("\n"), trusted.PEM), 0))
 
 	c.webs = []*process{launch(t, slices.Concat(c.settings, image.Config.Env), image.command(t))}
@@ -68,19 +71,68 @@ func TestImageDeliversOverTLSAsItsUnprivilegedUser(t *testing.T) {
 	ann.Get("/a/acme/deliveries?tz=Pacific/Atlantis").Want(422)
 }
 
-// unpackImage reads the archive as an engine would, with none of the code that wrote it.
-func unpackImage(t *testing.T) image {
-	t.Helper()
-	archive, parts, unpacked := *imageFile, t.TempDir(), image{root: t.TempDir()}
-	if archive == "" {
-		archive = filepath.Join(t.TempDir(), "image.tar")
-		mustOutput(t, exec.Command("../../bin/buildimage", "-binary", binary, "-out", archive))
-		// Unlike the binary of `make image`, this one is not static. Building that would take minutes.
-		libraries, _ := exec.Command("ldd", binary).Output() // fails if it needs none
-		for _, library := range regexp.MustCompile(`/\S+`).FindAllString(string(libraries), -1) {
-			mustOutput(t, exec.Command("install", "-D", library, filepath.Join(unpacked.root, library)))
+func TestImageTrustsThePublicAuthoritiesAloneUnlessItIsGivenABundle(t *testing.T) {
+	t.Parallel()
+	rootsOf := func(flags ...string) string {
+		return readFile(t, filepath.Join(unpackImage(t, buildImage(t, os.DevNull, flags...)).root, imageRoots))
+	}
+	roots, public := []byte(rootsOf()), mozillaRoots(t)
+	var names []string
+	for block, rest := pem.Decode(roots); block != nil; block, rest = pem.Decode(rest) {
+		root, err := x509.ParseCertificate(block.Bytes)
+		if err != nil {
+			t.Fatal(err)
+		}
+		names = append(names, root.Subject.CommonName)
+		if !strings.Contains(public, fmt.Sprintf("%x", sha256.Sum256(block.Bytes))) {
+			t.Errorf("%s is not a public authority", root.Subject)
 		}
 	}
+	if !slices.Contains(names, "ISRG Root X1") || len(names) < 50 {
+		t.Errorf("the image trusts only %q", names)
+	}
+
+	own, ownFile := receiver.NewAuthority(t).PEM, filepath.Join(t.TempDir(), "own.pem")
+	if err := os.WriteFile(ownFile, own, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if got := rootsOf("-ca-bundle", ownFile); got != string(own) {
+		t.Errorf("with CA_BUNDLE the image trusts %s", got)
+	}
+}
+
+// mozillaRoots is the library's own list, which has each root's SHA-256.
+func mozillaRoots(t *testing.T) string {
+	folder := run(t, "../../internal/tools/deploy", "go mod download golang.org/x/crypto/x509roots/fallback && go list -m -f '{{.Dir}}' golang.org/x/crypto/x509roots/fallback")
+	return readFile(t, filepath.Join(strings.TrimSpace(folder), "bundle", "bundle.go"))
+}
+
+func buildImage(t *testing.T, program string, flags ...string) (archive string) {
+	t.Helper()
+	archive = filepath.Join(t.TempDir(), "image.tar")
+	mustOutput(t, exec.Command("../../bin/buildimage", append(flags, "-binary", program, "-out", archive)...))
+	return archive
+}
+
+// runnableImage is that of `make image`, or else one around the tests' own binary.
+func runnableImage(t *testing.T) image {
+	t.Helper()
+	if *imageFile != "" {
+		return unpackImage(t, *imageFile)
+	}
+	unpacked := unpackImage(t, buildImage(t, binary))
+	// Unlike the binary of `make image`, this one is not static. Building that would take minutes.
+	libraries, _ := exec.Command("ldd", binary).Output() // fails if it needs none
+	for _, library := range regexp.MustCompile(`/\S+`).FindAllString(string(libraries), -1) {
+		mustOutput(t, exec.Command("install", "-D", library, filepath.Join(unpacked.root, library)))
+	}
+	return unpacked
+}
+
+// unpackImage reads the archive as an engine would, with none of the code that wrote it.
+func unpackImage(t *testing.T, archive string) image {
+	t.Helper()
+	parts, unpacked := t.TempDir(), image{root: t.TempDir()}
 	mustOutput(t, exec.Command("tar", "-xf", archive, "-C", parts))
 	var manifests []struct {
 		Config string
@@ -130,10 +182,7 @@ func (i image) command(t *testing.T) *exec.Cmd {
 
 func (i image) wantAsInDockerfile(t *testing.T) {
 	t.Helper()
-	dockerfile, err := os.ReadFile("../../Dockerfile")
-	if err != nil {
-		t.Fatal(err)
-	}
+	dockerfile := readFile(t, "../../Dockerfile")
 	lines := []string{
 		"COPY --from=build /waybill " + i.program(), "USER " + i.Config.User,
 		fmt.Sprintf("ENTRYPOINT %q", i.Config.Entrypoint), fmt.Sprintf("CMD %q", i.Config.Cmd),
@@ -142,7 +191,7 @@ func (i image) wantAsInDockerfile(t *testing.T) {
 		lines = append(lines, "EXPOSE "+strings.TrimSuffix(port, "/tcp"))
 	}
 	for _, line := range lines {
-		if !strings.Contains(string(dockerfile), "\n"+line+"\n") {
+		if !strings.Contains(dockerfile, "\n"+line+"\n") {
 			t.Errorf("the Dockerfile lacks the image's %s", line)
 		}
 	}

@@ -3,7 +3,6 @@
 package main
 
 import (
-	"crypto/x509"
 	"flag"
 	"fmt"
 	"os"
@@ -18,13 +17,10 @@ import (
 var (
 	binaryPath = flag.String("binary", "", "a static waybill for Linux")
 	arch       = flag.String("arch", "amd64", "its GOARCH")
-	bundlePath = flag.String("ca-bundle", "", "a PEM file of the authorities to trust (default: this machine's)")
+	bundlePath = flag.String("ca-bundle", "", "a PEM file of the authorities to trust (default: the public ones)")
 	tagName    = flag.String("tag", "waybill:latest", "the image's name")
 	outPath    = flag.String("out", "", "the file to write")
 )
-
-// Where Debian and Alpine, Fedora, and macOS keep their bundles.
-var systemBundles = []string{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem"}
 
 func main() {
 	flag.Parse()
@@ -39,7 +35,7 @@ func build() error {
 	if err != nil {
 		return err
 	}
-	bundle, err := readBundle()
+	bundle, err := readRoots(*bundlePath)
 	if err != nil {
 		return err
 	}
@@ -67,17 +63,4 @@ func build() error {
 		}
 	}
 	return tarball.WriteToFile(*outPath, tag, image)
-}
-
-func readBundle() ([]byte, error) {
-	paths := systemBundles
-	if *bundlePath != "" {
-		paths = []string{*bundlePath}
-	}
-	for _, path := range paths {
-		if bundle, err := os.ReadFile(path); err == nil && x509.NewCertPool().AppendCertsFromPEM(bundle) {
-			return bundle, nil
-		}
-	}
-	return nil, fmt.Errorf("no certificates in %v; name a PEM file with CA_BUNDLE", paths)
 }
