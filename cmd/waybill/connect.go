@@ -41,11 +41,17 @@ func (p *process) connect(ctx context.Context, prepare func(context.Context) err
 	case s.SecretKey == "":
 		return errNoKey
 	}
-	if err := cmp.Or(p.openRedis(), p.openOutbox()); err != nil {
+	if err := cmp.Or(s.CheckBaseURL(), p.openRedis()); err != nil {
 		return err
 	}
 	p.waker = wakeup.NewWaker(p.redis, p.log)
-	for _, step := range []func(context.Context) error{p.openDatabase, prepare, p.openBox, p.checkDefaultPolicy} {
+	if err := p.openDatabase(ctx); err != nil {
+		return err
+	}
+	if err := p.openOutbox(); err != nil {
+		return err
+	}
+	for _, step := range []func(context.Context) error{prepare, p.openBox, p.checkDefaultPolicy} {
 		if err := step(ctx); err != nil {
 			return err
 		}

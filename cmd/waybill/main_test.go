@@ -48,7 +48,7 @@ func build() *exec.Cmd {
 func external(databaseURL, redisURL string) []string {
 	return []string{
 		"DATABASE_URL=" + databaseURL, "REDIS_URL=" + redisURL, "WAYBILL_SECRET_KEY=" + rig.SecretKey,
-		"WAYBILL_API_KEY=" + rig.APIKey, "WAYBILL_ALLOW_NETWORKS=127.0.0.0/8",
+		"WAYBILL_API_KEY=" + rig.APIKey, "WAYBILL_ALLOW_NETWORKS=127.0.0.0/8", "WAYBILL_BASE_URL=http://localhost",
 	}
 }
 

@@ -18,7 +18,7 @@ func (outboxSchemaCommand) Run() error {
 }
 
 func (p *process) openOutbox() (err error) {
-	if p.outbox, err = outbox.Open(p.settings.OutboxURL); err != nil {
+	if p.outbox, err = outbox.Open(p.settings.OutboxURL, p.db); err != nil {
 		return err
 	}
 	p.closers = append(p.closers, func() error { p.outbox.Close(); return nil })

@@ -58,12 +58,20 @@ func (p *process) listen() error {
 	if _, err := brand.Load(*s); err != nil {
 		return err
 	}
+	// With no address for browsers and no database of an installation, this is somebody's own machine.
+	// Its links name localhost and its cookies travel in clear, so nobody else should reach it.
+	ownMachine := s.BaseURL == "" && s.DatabaseURL == ""
+	if ownMachine {
+		s.Host = cmp.Or(s.Host, "127.0.0.1")
+	}
 	listener, err := net.Listen("tcp", net.JoinHostPort(s.Host, strconv.Itoa(int(s.Port))))
 	if err != nil {
 		return fmt.Errorf("cannot listen (%w); stop what has the port, or set PORT or WAYBILL_HOST", err)
 	}
 	p.listener = listener.(*net.TCPListener)
 	p.closers = append(p.closers, p.listener.Close)
-	s.BaseURL = cmp.Or(s.BaseURL, fmt.Sprintf("http://localhost:%d", p.listener.Addr().(*net.TCPAddr).Port))
-	return nil
+	if ownMachine {
+		s.BaseURL = fmt.Sprintf("http://localhost:%d", p.listener.Addr().(*net.TCPAddr).Port)
+	}
+	return s.CheckBaseURL()
 }

@@ -1,9 +1,7 @@
 package main
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 
 	"golang.org/x/sync/errgroup"
 
@@ -49,7 +47,7 @@ func (p *process) deliver(ctx context.Context) error {
 		Keep: retention.Periods{Attempts: s.AttemptRetention, Events: s.EventRetention},
 		Alerter: alert.Alerter{
 			DB: p.db, Wake: p.waker.Wake, Mailer: mailer, Product: s.BrandName, Log: p.log, Sources: s.SourceIPs.Strings(),
-			URLs:      views.URLs{Base: cmp.Or(s.BaseURL, fmt.Sprintf("http://localhost:%d", s.Port))},
+			URLs:      views.URLs{Base: s.BaseURL},
 			Publisher: publisher,
 		},
 	}
@@ -81,5 +79,7 @@ func (p *process) readBacklog(ctx context.Context) (metrics.Backlog, error) {
 
 func (p *process) readOutbox(ctx context.Context) (metrics.Outbox, error) {
 	s := p.outbox.Status(ctx)
-	return metrics.Outbox{Waiting: s.Waiting, Refused: s.Refused, Oldest: s.Oldest}, s.Problem
+	return metrics.Outbox{
+		Waiting: s.Waiting, Refused: s.Refused, AwaitingAccount: s.AwaitingAccount, AwaitingStandby: s.AwaitingStandby, Oldest: s.Oldest,
+	}, s.Problem
 }

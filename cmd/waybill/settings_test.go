@@ -49,6 +49,9 @@ func TestAStartThatCannotWorkNamesTheCauseAndTheCureInOneLine(t *testing.T) {
 		{"a port out of range", "web", "PORT=70000", `PORT is "70000"`, "such as 8080"},
 		{"a port that is taken", "web", "PORT=" + taken, "address already in use", "set PORT"},
 		{"a demo whose port is taken", "demo", "PORT=" + taken, "address already in use", "set PORT"},
+		{"web without a base URL", "web", "WAYBILL_BASE_URL=", "WAYBILL_BASE_URL is not set", "such as https://"},
+		{"worker without a base URL", "worker", "WAYBILL_BASE_URL=", "WAYBILL_BASE_URL is not set", "such as https://"},
+		{"serve with a database and no base URL", "serve", "WAYBILL_BASE_URL= ", "WAYBILL_BASE_URL is not set", "such as https://"},
 		{"a base URL without a scheme", "web", "WAYBILL_BASE_URL=webhooks.example.com", "WAYBILL_BASE_URL is", "https://"},
 		{"a base URL with a query", "web", "WAYBILL_BASE_URL=https://webhooks.example.com?a=b", "WAYBILL_BASE_URL is", "such as https://"},
 		{"a network that is a name", "worker", "WAYBILL_ALLOW_NETWORKS=loopback", "WAYBILL_ALLOW_NETWORKS is", "CIDRs"},
@@ -95,4 +98,13 @@ func TestWebWarnsAndStillAcceptsEventsWhileRedisIsDown(t *testing.T) {
 	operator.Do("PUT", acme, `{"name": "Acme"}`).Want(201)
 	operator.Do("POST", acme+"/endpoints", `{"url": "`+rig.NewReceiver(t).URL+`"}`).Want(201)
 	operator.Do("POST", acme+"/events", `{"type": "invoice.paid", "payload": 1}`).Want(202)
+}
+
+func TestServeWithNoSettingIsForThisMachineAlone(t *testing.T) {
+	t.Parallel()
+	serve := start(t, []string{"WAYBILL_HOST="}, "serve")
+	found := serve.await(&serve.stderr, `"url":"http://localhost:(\d+)","address":"(.*)"`)
+	if found[1] != "127.0.0.1:"+found[0] {
+		t.Errorf("its links have the port %s, and it listens on %s", found[0], found[1])
+	}
 }

@@ -171,24 +171,6 @@ func (q *Queries) KeepTransactionOpen(ctx context.Context, application string) e
 	return err
 }
 
-const leaseOutbox = `-- name: LeaseOutbox :execrows
-UPDATE outbox_reader SET token = $1, expires_at = now() + make_interval(secs => $2::float8)
-WHERE token = $1 OR expires_at <= now()
-`
-
-type LeaseOutboxParams struct {
-	Token   int64
-	Seconds float64
-}
-
-func (q *Queries) LeaseOutbox(ctx context.Context, arg LeaseOutboxParams) (int64, error) {
-	result, err := q.db.Exec(ctx, leaseOutbox, arg.Token, arg.Seconds)
-	if err != nil {
-		return 0, err
-	}
-	return result.RowsAffected(), nil
-}
-
 const listConnectionLimits = `-- name: ListConnectionLimits :many
 WITH me AS (SELECT oid, rolname, rolsuper, rolconnlimit FROM pg_catalog.pg_roles WHERE rolname = session_user),
      others AS (SELECT usesysid, datid FROM pg_catalog.pg_stat_activity WHERE pid <> pg_backend_pid() AND usesysid IS NOT NULL AND datid IS NOT NULL)

@@ -59,6 +59,12 @@ func (s *Server) Stop() {
 	must(s.t, s.service.Stop())
 }
 
+// StartAgain starts a server that was stopped, under the same URL.
+func (s *Server) StartAgain() {
+	s.t.Helper()
+	must(s.t, s.service.StartAgain(s.t.Context()))
+}
+
 // Session opens a connection that lasts until the test ends, and runs statements on it.
 func Session(t testing.TB, databaseURL string, statements ...string) *pgx.Conn {
 	t.Helper()

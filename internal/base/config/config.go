@@ -141,6 +141,15 @@ func (s Settings) checkSecrets() error {
 	return nil
 }
 
+// CheckBaseURL is for a process that makes links or cookies. Neither can be guessed from a request, which anybody may forge.
+func (s Settings) CheckBaseURL() error {
+	if s.BaseURL == "" {
+		return errors.New("WAYBILL_BASE_URL is not set; set it in every process to the address that browsers use, " +
+			"such as https://webhooks.example.com, or http://localhost:8080 on your own machine")
+	}
+	return nil
+}
+
 // IsWebURL reports whether a setting is an address that a page may link to.
 func IsWebURL(value string) bool {
 	link, err := url.Parse(value)

@@ -9,8 +9,8 @@ import (
 
 // Outbox is what the operator's table holds, the same from every process.
 type Outbox struct {
-	Waiting, Refused int64
-	Oldest           time.Duration
+	Waiting, Refused, AwaitingAccount, AwaitingStandby int64
+	Oldest                                             time.Duration
 }
 
 // WatchOutbox has each scrape call read.
@@ -22,8 +22,8 @@ type outbox func(context.Context) (Outbox, error)
 
 var (
 	outboxUp     = prometheus.NewDesc("waybill_outbox_up", "Whether the outbox can be drained. Without it its other series are absent, and not zero.", nil, nil)
-	outboxRows   = prometheus.NewDesc("waybill_outbox_rows", "Rows in the outbox, waiting or refused. Each count stops at 10,000.", []string{"state"}, nil)
-	outboxOldest = prometheus.NewDesc("waybill_outbox_oldest_seconds", "How long the oldest waiting row has been in the outbox.", nil, nil)
+	outboxRows   = prometheus.NewDesc("waybill_outbox_rows", "Rows in the outbox: waiting for a worker, refused, awaiting_account, or published and awaiting_standby. Each count stops at 10,000.", []string{"state"}, nil)
+	outboxOldest = prometheus.NewDesc("waybill_outbox_oldest_seconds", "How long the oldest waiting row has waited for a worker.", nil, nil)
 )
 
 func (outbox) Describe(out chan<- *prometheus.Desc) {
@@ -41,6 +41,8 @@ func (read outbox) Collect(out chan<- prometheus.Metric) {
 	out <- gauge(outboxUp, 1)
 	out <- gauge(outboxRows, float64(o.Waiting), "waiting")
 	out <- gauge(outboxRows, float64(o.Refused), "refused")
+	out <- gauge(outboxRows, float64(o.AwaitingAccount), "awaiting_account")
+	out <- gauge(outboxRows, float64(o.AwaitingStandby), "awaiting_standby")
 	out <- gauge(outboxOldest, o.Oldest.Seconds())
 }
 

@@ -22,4 +22,9 @@ func (r *Report) Outbox(ctx context.Context, o *outbox.Outbox) {
 		"the outbox is %s behind; check that a worker is running with WAYBILL_OUTBOX_URL, and see its log", timetext.Span(s.Oldest))
 	r.require(s.Refused == 0, "the outbox has no refused rows",
 		"rows of the outbox that were refused: %d; read their error column or /staff/publishing, then correct each and set its error to NULL, or delete it", s.Refused)
+	r.noteIf(s.AwaitingAccount > 0, fmt.Sprintf(
+		"rows of the outbox whose account does not exist yet: %d; they go once it is made, and are refused after an hour; /staff/publishing lists them", s.AwaitingAccount))
+	r.noteIf(s.AwaitingStandby > 0, fmt.Sprintf(
+		"rows of the outbox that are published, and kept in case of a failover: %d; each goes once every standby is seen to have its event, or after %s",
+		s.AwaitingStandby, timetext.Span(outbox.MaxStandbyLag)))
 }

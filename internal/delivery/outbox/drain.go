@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
-	"strings"
+	"slices"
 	"time"
 
 	"github.com/waybill-project/waybill/internal/base/fault"
@@ -54,6 +54,13 @@ type Drainer struct {
 	leasedAt time.Time
 	// from is where the next round starts, while more accounts are waiting than a round takes.
 	from string
+
+	server server
+	// epoch is that of the server on which every kept row's event is known to be. No row is published on another.
+	epoch       int64
+	upkeep      upkeep
+	newAccounts newAccounts
+	clocks      clockGap
 }
 
 // Run drains until ctx ends.
@@ -65,8 +72,10 @@ func (d Drainer) Run(ctx context.Context) {
 			pause, err = d.round(ctx)
 			return err
 		})
-		if failures.Observe(ctx, err); err != nil {
+		failures.Observe(ctx, err)
+		if err != nil {
 			pause = failurePause
+			d.newAccounts = newAccounts{} // a failover or a restore of the outbox may bring back marks that we had removed
 		}
 	}
 	if time.Since(d.leasedAt) < leaseLength {
@@ -76,38 +85,37 @@ func (d Drainer) Run(ctx context.Context) {
 	}
 }
 
-// round publishes some rows, and returns how long to wait before the next.
+// round moves some rows on, and returns how long to wait before the next.
 func (d *Drainer) round(ctx context.Context) (pause time.Duration, err error) {
 	ctx, cancel := context.WithTimeout(ctx, roundTimeout)
 	defer cancel()
-	if reads, err := d.lease(ctx); !reads {
-		return idlePause, err
+	reads, err := d.lease(ctx)
+	if err != nil {
+		return 0, err
 	}
-	rows, err := d.Outbox.table.ListWaitingRows(ctx, queries.ListWaitingRowsParams{
-		FromAccount: d.from, RowLimit: roundRows, ByteBudget: roundBytes, MaxPayloadBytes: int32(d.MaxPayloadBytes), MaxFieldBytes: maxFieldBytes,
-	})
-	if isEncodingError(err) {
-		return 0, d.refuseUnreadable(ctx, err)
-	} else if err != nil {
-		return 0, fmt.Errorf("reading rows: %w", withCure(err))
-	}
-	if len(rows) == 0 {
-		if d.from == "" {
-			return idlePause, nil
+	// A worker that does not read watches the standbys too, in case it takes over while one is cut off.
+	if reads || time.Since(d.server.readAt) > time.Second {
+		if err := d.readServer(ctx); err != nil {
+			return 0, err
 		}
-		d.from = ""
-		return 0, nil
 	}
-	if d.from = ""; rows[0].LastAccount != "" {
-		d.from = rows[0].LastAccount + "\x01" // the very next text
+	if d.upkeep.due() || d.epoch != d.server.Epoch {
+		if err := d.keepUp(ctx); err != nil {
+			return 0, err
+		}
 	}
-	if len(rows) < roundRows/4 {
-		pause = busyPause
+	pause = idlePause
+	// Rows that a failover has set back go before their accounts' later ones.
+	if reads && d.epoch == d.server.Epoch {
+		pause, err = d.drain(ctx)
 	}
-	return pause, d.publish(ctx, rows)
+	if d.upkeep.unfinished() {
+		pause = 0
+	}
+	return pause, err
 }
 
-// lease reports whether this is the outbox's reader. An empty outbox costs Waybill's database nothing.
+// lease reports whether this is the outbox's reader. While no row is ready, nobody is, and nothing is written.
 func (d *Drainer) lease(ctx context.Context) (reads bool, err error) {
 	if time.Since(d.leasedAt) < leaseLength/3 {
 		return true, nil
@@ -128,25 +136,73 @@ func (d *Drainer) lease(ctx context.Context) (reads bool, err error) {
 	return leased > 0, nil
 }
 
-// publish deletes the rows that have their events, and marks those that are refused. Others stay as they are.
-func (d *Drainer) publish(ctx context.Context, rows []queries.ListWaitingRowsRow) (failure error) {
-	var refused queries.RefuseRowsParams
-	refuse := func(rowID string, cause error) {
-		refused.IDs, refused.Errors = append(refused.IDs, rowID), append(refused.Errors, cause.Error())
+// drain publishes rows of the next accounts, and sets aside rows of the missing accounts among them.
+func (d *Drainer) drain(ctx context.Context) (pause time.Duration, err error) {
+	fromStart := d.from == ""
+	ready, missing, err := d.nextOwners(ctx)
+	if err != nil {
+		return 0, err
 	}
+	if slices.ContainsFunc(slices.Concat(ready, missing), func(o owner) bool { return !o.deletedAt.IsZero() }) {
+		if err := d.compareClocks(ctx); err != nil {
+			return 0, err
+		}
+	}
+	rows, err := d.read(ctx, ready)
+	if err != nil {
+		return 0, err
+	}
+	switch {
+	case len(rows) >= roundRows/4 || len(missing) > 0:
+		pause = 0
+	case len(rows) > 0 || !fromStart:
+		pause = busyPause
+	default:
+		pause = idlePause
+	}
+	return pause, cmp.Or(d.publish(ctx, ready, rows), d.setAside(ctx, missing))
+}
+
+func (d *Drainer) read(ctx context.Context, ready []owner) ([]queries.ListWaitingRowsRow, error) {
+	if len(ready) == 0 {
+		return nil, nil
+	}
+	params := queries.ListWaitingRowsParams{RowLimit: roundRows, ByteBudget: roundBytes, MaxPayloadBytes: int32(d.MaxPayloadBytes), MaxFieldBytes: maxFieldBytes}
+	for _, o := range ready {
+		params.Accounts = append(params.Accounts, o.name)
+		params.Marks = append(params.Marks, d.newAccounts.markOf(o))
+	}
+	rows, err := d.Outbox.table.ListWaitingRows(ctx, params)
+	if isEncodingError(err) {
+		return nil, d.refuseUnreadable(ctx, err, queries.ListNextIDsParams{Accounts: params.Accounts, RowLimit: roundRows})
+	} else if err != nil {
+		return nil, fmt.Errorf("reading rows: %w", withCure(err))
+	}
+	return rows, nil
+}
+
+// publish retires the rows that have their events, and marks those that are refused. Others stay as they are.
+func (d *Drainer) publish(ctx context.Context, ready []owner, rows []queries.ListWaitingRowsRow) (failure error) {
+	_, owners := index(ready)
+	var refused marks
 	items := make([]publish.Item, 0, len(rows))
 	var spans []tracing.Publish // one for each item, or none
 	for _, row := range rows {
+		o := owners[row.Account]
+		if d.predatesDeletion(o, row.CreatedAt) {
+			refused.refuse(row.ID, errAccountDeleted)
+			continue
+		}
 		if err := d.checkSize(row); err != nil {
-			refuse(row.ID, err)
+			refused.refuse(row.ID, err)
 			continue
 		}
 		span := d.Tracer.StartPublish(tracing.Outbox, row.Traceparent)
 		if d.Tracer != nil {
 			spans = append(spans, span)
 		}
-		items = append(items, publish.Item{Account: strings.TrimSpace(row.Account), Event: publish.Event{
-			SourceID: row.ID, Type: row.Type, Payload: []byte(row.Payload), IdempotencyKey: row.IdempotencyKey,
+		items = append(items, publish.Item{Account: o.id, Event: publish.Event{
+			SourceID: row.ID, AccountCreatedAt: o.createdAt, Type: row.Type, Payload: []byte(row.Payload), IdempotencyKey: row.IdempotencyKey,
 			CallbackURL: row.CallbackURL, Subject: row.Subject, WebhookID: row.WebhookID, Channels: row.Channels, Traceparent: span.Traceparent,
 		}})
 	}
@@ -155,42 +211,23 @@ func (d *Drainer) publish(ctx context.Context, rows []queries.ListWaitingRowsRow
 	defer time.AfterFunc(patience, cancel).Stop()
 	var stored []string
 	for i, result := range d.Publisher.PublishAll(brief, auth.CommandLineOperator(d.DB), items) {
-		// A row that is left for the next round gets its span then.
-		if spans != nil && !errors.Is(result.Err, context.Canceled) {
+		deletedMeanwhile := fault.Is(result.Err, fault.KindNotFound) && !items[i].AccountCreatedAt.IsZero()
+		if deletedMeanwhile || errors.Is(result.Err, context.Canceled) {
+			continue // the next round has the row, and gives it its span
+		}
+		if spans != nil {
 			spans[i].End(items[i].Account, result.Receipt.ID, result.Receipt.Type, result.Err)
 		}
 		switch {
 		case result.Err == nil:
 			stored = append(stored, items[i].SourceID)
 		case fault.Refuses(result.Err):
-			refuse(items[i].SourceID, result.Err)
-		case !errors.Is(result.Err, context.Canceled):
+			refused.refuse(items[i].SourceID, result.Err)
+		default:
 			failure = result.Err
 		}
 	}
-	if err := d.Outbox.table.DeleteRows(ctx, stored); err != nil {
-		return fmt.Errorf("deleting published rows: %w", withCure(err))
-	}
-	return cmp.Or(d.mark(ctx, refused), failure)
-}
-
-// mark writes each cause into its row.
-func (d *Drainer) mark(ctx context.Context, refused queries.RefuseRowsParams) error {
-	if len(refused.IDs) == 0 {
-		return nil
-	}
-	err := d.Outbox.table.RefuseRows(ctx, refused)
-	if isEncodingError(err) {
-		for i, cause := range refused.Errors {
-			refused.Errors[i] = inASCII(cause)
-		}
-		err = d.Outbox.table.RefuseRows(ctx, refused)
-	}
-	if err != nil {
-		return fmt.Errorf("marking refused rows: %w", withCure(err))
-	}
-	d.Log.Warn("rows of the outbox were refused, and stay there with the cause in their error column", "count", len(refused.IDs))
-	return nil
+	return cmp.Or(d.retire(ctx, stored), d.write(ctx, refused), failure)
 }
 
 func (d *Drainer) checkSize(row queries.ListWaitingRowsRow) error {

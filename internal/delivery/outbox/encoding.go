@@ -23,29 +23,29 @@ func isEncodingError(err error) bool {
 	return ok && (refusal.Code == notInRepertoire || refusal.Code == untranslatable)
 }
 
-// refuseUnreadable marks the rows that a round failed to read.
-func (d *Drainer) refuseUnreadable(ctx context.Context, failure error) error {
-	var refused queries.RefuseRowsParams
-	ids, err := d.Outbox.table.ListNextIDs(ctx, queries.ListNextIDsParams{FromAccount: d.from, RowLimit: roundRows})
+// refuseUnreadable marks the rows that a query failed to read.
+func (d *Drainer) refuseUnreadable(ctx context.Context, failure error, among queries.ListNextIDsParams) error {
+	var refused marks
+	ids, err := d.Outbox.table.ListNextIDs(ctx, among)
 	if err == nil {
 		err = d.findUnreadable(ctx, ids, &refused)
 	}
 	if err != nil {
 		return fmt.Errorf("looking for rows that are not UTF-8: %w", withCure(err))
 	}
-	if len(refused.IDs) == 0 {
+	if refused.refusals == 0 {
 		return fmt.Errorf("reading rows: %w", failure)
 	}
-	return d.mark(ctx, refused)
+	return d.write(ctx, refused)
 }
 
-func (d *Drainer) findUnreadable(ctx context.Context, ids []string, found *queries.RefuseRowsParams) error {
+func (d *Drainer) findUnreadable(ctx context.Context, ids []string, found *marks) error {
 	err := d.Outbox.table.ConvertRows(ctx, ids)
 	if !isEncodingError(err) {
 		return err
 	}
 	if len(ids) == 1 {
-		found.IDs, found.Errors = append(found.IDs, ids[0]), append(found.Errors, fmt.Sprintf("the row has text that cannot be read as UTF-8 (%v)", err))
+		found.refuse(ids[0], fmt.Errorf("the row has text that cannot be read as UTF-8 (%w)", err))
 		return nil
 	}
 	for half := range slices.Chunk(ids, (len(ids)+1)/2) {

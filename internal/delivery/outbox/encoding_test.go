@@ -24,7 +24,7 @@ func TestTextThatAnotherEncodingLacksHoldsUpNoOtherRow(t *testing.T) {
 			if all, whole := s.Count("events"), s.Count("events WHERE payload = $1", []byte(`"Zoë"`)); all != 598 || whole != all {
 				t.Errorf("%d events, of which %d have their payload; want 598", all, whole)
 			}
-			table, err := outbox.Open(s.url)
+			table, err := outbox.Open(s.url, s.DB)
 			s.Must(err)
 			defer table.Close()
 			rows, err := table.Refused(t.Context(), 10)

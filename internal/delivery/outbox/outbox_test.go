@@ -50,27 +50,34 @@ func (s scene) run(sql string, args ...any) {
 	s.Must(err)
 }
 
-func (s scene) drain(url string) {
-	table, err := outbox.Open(url)
+func (s scene) drain(url string) (stop func()) {
+	table, err := outbox.Open(url, s.DB)
 	s.Must(err)
-	ctx, stop := context.WithCancel(s.t.Context())
+	ctx, cancel := context.WithCancel(s.t.Context())
 	var running sync.WaitGroup
 	running.Go(func() {
 		outbox.Drainer{Outbox: table, DB: s.DB, Publisher: s.NewPublisher(), MaxPayloadBytes: rig.MaxPayloadBytes, Log: s.Log}.Run(ctx)
 	})
-	s.t.Cleanup(func() {
-		stop()
+	stop = func() {
+		cancel()
 		running.Wait()
 		table.Close()
-	})
+	}
+	s.t.Cleanup(stop)
+	return stop
+}
+
+// drainAtOnce starts workers that the lease does not keep apart.
+func (s scene) drainAtOnce(workers int) {
+	s.Exec("CREATE RULE lapse AS ON UPDATE TO outbox_reader DO INSTEAD UPDATE installation SET singleton = true")
+	for range workers {
+		s.drain(s.url)
+	}
 }
 
 func (s scene) awaitDrained() {
 	s.t.Helper()
-	testenv.Eventually(s.t, "the outbox to be drained", func() (drained bool) {
-		s.Must(s.company.QueryRow(s.t.Context(), "SELECT NOT EXISTS (SELECT FROM waybill_outbox WHERE error IS NULL)").Scan(&drained))
-		return drained
-	})
+	s.awaitRows("error IS NULL", 0)
 }
 
 func TestRowIsPublishedWhenItCommitsWithTheLeastRightsThroughAPooler(t *testing.T) {
@@ -98,6 +105,8 @@ func TestRowIsPublishedWhenItCommitsWithTheLeastRightsThroughAPooler(t *testing.
 	if all, whole := s.Count("events"), s.Count("events WHERE webhook_id = 'msg_1' AND subject = 'user-7' AND idempotency_key = 'k'"); all != 2 || whole != 1 {
 		t.Errorf("%d events are stored, %d with the row's fields", all, whole)
 	}
+	s.Account("absent")
+	s.awaitRows("true", 0)
 }
 
 func TestRowThatComesBackIsNotPublishedAgainButItsTwinIs(t *testing.T) {
@@ -116,7 +125,7 @@ func TestRowThatComesBackIsNotPublishedAgainButItsTwinIs(t *testing.T) {
 func TestRefusedRowStaysWithItsCauseAndHoldsUpNoOther(t *testing.T) {
 	s := newScene(t)
 	for _, row := range []string{
-		`('', 'empty', '1', NULL)`, `('<b>later</b>', 'tag', '1', NULL)`, `('later', 'unknown', '1', NULL)`, `('acme', 'broken', '{', NULL)`, `('acme', '*', '1', NULL)`,
+		`('', 'empty', '1', NULL)`, `('<b>later</b>', 'tag', '1', NULL)`, `('acme', 'broken', '{', NULL)`, `('acme', '*', '1', NULL)`,
 		`('acme', 'huge', repeat('1', 20000000), NULL)`, `('acme', repeat('t', 70000), '1', NULL)`, `('acme', 'gap', '1', '{a,NULL}')`,
 		`('acme', 'nested', '1', '{{a},{b}}')`, `('acme', 'good', '1', NULL)`,
 	} {
@@ -131,20 +140,20 @@ func TestRefusedRowStaysWithItsCauseAndHoldsUpNoOther(t *testing.T) {
 			t.Errorf("the page lacks %q: %s", cause, page.Text("#publishing"))
 		}
 	}
-	if banner := staff.Get("/staff/fleet").Text("[data-outbox=refused]"); !strings.Contains(banner, "8 rows") || s.Count("events") != 2 {
+	if banner := staff.Get("/staff/fleet").Text("[data-outbox=refused]"); !strings.Contains(banner, "7 rows") || s.Count("events") != 2 {
 		t.Errorf("with %d events, the fleet page says %q", s.Count("events"), banner)
 	}
 
-	s.Account("later")
-	s.run("UPDATE waybill_outbox SET error = NULL")
+	s.run("UPDATE waybill_outbox SET payload = '{}', error = NULL WHERE type = 'broken'")
 	s.awaitDrained()
-	if s.Count("events WHERE account_id = 'later'") != 1 {
+	if s.Count("events WHERE type = 'broken'") != 1 {
 		t.Error("the row was not tried again")
 	}
 }
 
 func TestConsoleShowsAnOutboxThatIsLateOrCannotBeRead(t *testing.T) {
 	s := newScene(t)
+	s.Exec("UPDATE accounts SET created_at = now() - interval '1 day'")
 	staff := s.Staff("Sam", "sam@example.com", auth.Support)
 	for _, c := range []struct{ sql, state, words string }{
 		{insert + "VALUES ('acme', 'a', '1')", "on_time", "1 row waiting"},
@@ -168,17 +177,12 @@ func TestAccountsKeepTheirOrderAndAQuietOneDoesNotWaitForABacklog(t *testing.T) 
 	s.run(insert + "SELECT 'light-' || (1 + n % 600), 'a', n::text FROM generate_series(1, 1200) n")
 	s.run(insert + "SELECT 'acme', 'a', (2000 + n)::text || repeat(' ', 1000000) FROM generate_series(1, 9) n")
 	s.run(insert + "VALUES ('quiet', 'a', '1')")
-	// With no lease in the way, all three drain at once.
-	s.Exec("CREATE RULE lapse AS ON UPDATE TO outbox_reader DO INSTEAD UPDATE installation SET singleton = true")
-	for range 3 {
-		s.drain(s.url)
-	}
+	s.drainAtOnce(3)
 	s.awaitDrained()
-	disordered := s.Count(`(SELECT n, lag(n) OVER (PARTITION BY account_id ORDER BY sequence) AS before
-		FROM events, LATERAL (SELECT convert_from(payload, 'UTF8')::int AS n) p) e WHERE n <= before`)
+	s.wantInOrder(3210)
 	ahead := s.Count("events WHERE account_id = 'acme' AND created_at < (SELECT created_at FROM events WHERE account_id = 'quiet')")
-	if stored := s.Count("events"); stored != 3210 || disordered > 0 || ahead > 100 {
-		t.Errorf("%d events are stored, %d out of order, and %d of the backlog before the quiet account's", stored, disordered, ahead)
+	if ahead > 100 {
+		t.Errorf("%d events of the backlog came before the quiet account's", ahead)
 	}
 }
 

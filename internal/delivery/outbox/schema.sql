@@ -12,7 +12,7 @@ CREATE TABLE IF NOT EXISTS waybill_outbox (
     webhook_id      text,
     channels        text[],
     traceparent     text, -- the W3C trace context that its attempts continue
-    -- Leave these to their defaults. To have a refused row tried again, set error to NULL.
+    -- Leave these to their defaults. error says why a row is still here. To have a refused row tried again, set it to NULL.
     id              uuid PRIMARY KEY DEFAULT gen_random_uuid(),
     position        bigint GENERATED ALWAYS AS IDENTITY,
     created_at      timestamptz NOT NULL DEFAULT clock_timestamp(),

@@ -26,6 +26,7 @@ type group struct {
 	sequences   map[string]int64
 	subscribers map[string][]store.ListSubscribersRow
 	earlier     earlierEvents
+	ages        accountAges
 	// hosts holds the id of each callback host, and newHosts those to be stored.
 	hosts    map[accountKey]string
 	newHosts []endpoint.NewHost
@@ -69,7 +70,7 @@ func (p *Publisher) store(ctx context.Context, q *store.Queries, members [][]*re
 	requests := slices.Concat(members...)
 	g := group{
 		Config: &p.config, keptSchemas: &p.schemas, sequences: map[string]int64{}, subscribers: map[string][]store.ListSubscribersRow{},
-		earlier: earlierEvents{}, hosts: map[accountKey]string{}, deliveriesOf: map[string]int{},
+		earlier: earlierEvents{}, ages: accountAges{}, hosts: map[accountKey]string{}, deliveriesOf: map[string]int{},
 	}
 	if err := g.load(ctx, q, requests); err != nil {
 		return nil, err
@@ -129,6 +130,7 @@ func (g *group) load(ctx context.Context, q *store.Queries, requests []*request)
 		func(q *store.Queries) (err error) { counters, err = q.TryLockEventCounters(ctx, accounts); return err },
 		func(q *store.Queries) (err error) { subscribers, err = q.ListSubscribers(ctx, accounts); return err },
 		func(q *store.Queries) error { return g.earlier.load(ctx, q, requests) },
+		func(q *store.Queries) error { return g.ages.load(ctx, q, requests) },
 		func(q *store.Queries) error { return g.loadHosts(ctx, q, requests) },
 	)
 	if err != nil {
@@ -165,7 +167,7 @@ func (g *group) admitInOrder(member []*request) {
 // must be tried again. A refusal does not affect the rest of the group.
 func (g *group) admit(r *request, mustWait bool) (*Receipt, error) {
 	switch sequence, exists := g.sequences[r.account]; {
-	case !exists:
+	case !exists || g.ages.remade(r):
 		return nil, fault.NotFound("account", r.account)
 	case sequence == busy:
 		// The lock is mostly free by the next group. If not, wait for it apart from other accounts.

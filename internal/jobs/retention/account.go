@@ -27,7 +27,8 @@ func DeleteAccount(ctx context.Context, db *store.DB, op auth.Operator, accountI
 	if accountID == account.OperatorID {
 		return false, fault.Conflict("%s holds your alerts, and cannot be deleted", accountID)
 	}
-	err = audit.Operate(ctx, db, op, audit.Note{Action: audit.DeletedAccount, SubjectName: scope.Account()}, func(q *store.Queries) error {
+	// The outbox reads this entry, to keep earlier rows from a later account with the same id.
+	err = audit.Operate(ctx, db, op, audit.Note{Action: audit.DeletedAccount, SubjectID: accountID, SubjectName: scope.Account()}, func(q *store.Queries) error {
 		return closeAccount(ctx, q, accountID)
 	})
 	if err != nil {

@@ -83,10 +83,6 @@ FROM (
 WHERE behind > 0
 ORDER BY behind DESC, wrote DESC NULLS LAST, began;
 
--- name: LeaseOutbox :execrows
-UPDATE outbox_reader SET token = @token, expires_at = now() + make_interval(secs => @seconds::float8)
-WHERE token = @token OR expires_at <= now();
-
 -- name: CancelBlockingWaits :many
 -- Cancels the application's statements that have waited too long for a table while others queue behind them.
 SELECT l.relation::regclass::text AS table_name, pg_blocking_pids(l.pid)::int[] AS holders, pg_cancel_backend(l.pid)::boolean AS cancelled

@@ -50,7 +50,7 @@ func New(t testing.TB, changes ...func(*config.Settings)) *Site {
 	}
 	s.Endpoints.Network = settings.Network()
 	s.config = web.Config{Settings: settings, DB: s.DB, Redis: s.Redis, Box: s.Box, Waker: s.Waker, Log: s.Log}
-	s.config.Outbox, err = outbox.Open(settings.OutboxURL)
+	s.config.Outbox, err = outbox.Open(settings.OutboxURL, s.DB)
 	s.Must(err)
 	t.Cleanup(s.config.Outbox.Close)
 	handler, err := web.New(s.config)

@@ -47,7 +47,7 @@ func startServer(b *testing.B, binary string, distance time.Duration, settings .
 	if distance > 0 {
 		databaseURL = pgproxy.New(b, s.dataURL, distance).URL
 	}
-	s.cmd.Env = append(slices.Clone(settings), "DATABASE_URL="+databaseURL, "REDIS_URL="+testenv.RedisURL(b), "PORT=0", "WAYBILL_HOST=127.0.0.1",
+	s.cmd.Env = append(slices.Clone(settings), "DATABASE_URL="+databaseURL, "REDIS_URL="+testenv.RedisURL(b), "PORT=0", "WAYBILL_HOST=127.0.0.1", "WAYBILL_BASE_URL=http://localhost",
 		"WAYBILL_SECRET_KEY="+rig.SecretKey, "WAYBILL_API_KEY="+rig.APIKey, "WAYBILL_ALLOW_NETWORKS=127.0.0.0/8", "WAYBILL_METRICS_ADDR=127.0.0.1:0")
 	log, err := s.cmd.StderrPipe()
 	must(b, cmp.Or(err, s.cmd.Start()))

@@ -3,30 +3,41 @@
 -- name: HasWaitingRows :one
 SELECT (min(account) IS NOT NULL)::boolean FROM waybill_outbox WHERE error IS NULL;
 
--- name: ListWaitingRows :many
--- Gives each account from from_account on an equal part of row_limit, and takes its oldest rows. The
--- recursion hops from account to account. The result ends at byte_budget, after one row at least, and
--- has each account's rows in order. A row past a limit comes with its sizes alone.
+-- name: Now :one
+SELECT clock_timestamp()::timestamptz;
+
+-- name: ListWaitingAccounts :many
+-- The recursion hops from account to account, so it reads one index entry for each.
 WITH RECURSIVE hops AS (
     SELECT min(o.account) AS account FROM waybill_outbox o WHERE o.error IS NULL AND o.account >= @from_account::text
     UNION ALL
     SELECT (SELECT min(o.account) FROM waybill_outbox o WHERE o.error IS NULL AND o.account > hops.account)
     FROM hops WHERE hops.account IS NOT NULL
+)
+SELECT account::text FROM hops WHERE account IS NOT NULL LIMIT @row_limit::int;
+
+-- name: ListWaitingRows :many
+-- Gives each account an equal part of row_limit, and takes its oldest rows. The result ends at byte_budget,
+-- after one row at least, and has each account's rows in order. A row past a limit comes with its sizes alone.
+-- An account is left out while any row has the mark that is given beside it, which may be empty.
+WITH marks_in_use AS MATERIALIZED (
+    SELECT DISTINCT m.error FROM waybill_outbox m WHERE '' <> ANY(@marks::text[]) AND m.error IS NOT NULL AND m.error = ANY(@marks::text[])
 ), accounts AS MATERIALIZED (
-    SELECT account FROM hops WHERE account IS NOT NULL LIMIT @row_limit::int
+    SELECT asked.account FROM (SELECT unnest(@accounts::text[]) AS account, unnest(@marks::text[]) AS mark) asked
+    WHERE asked.mark = '' OR asked.mark NOT IN (SELECT error FROM marks_in_use)
 ), heads AS (
     SELECT h.*, h.payload_bytes <= @max_payload_bytes::int AND h.field_bytes <= @max_field_bytes::int AS fits
     FROM accounts a CROSS JOIN LATERAL (
         SELECT o.*, row_number() OVER (ORDER BY o.position) AS place, octet_length(o.payload) AS payload_bytes,
                octet_length(concat(o.type, o.idempotency_key, o.callback_url, o.subject, o.webhook_id, o.channels)) AS field_bytes
         FROM waybill_outbox o WHERE o.error IS NULL AND o.account = a.account
-        ORDER BY o.position LIMIT sqlc.arg(row_limit)::int / greatest(1, (SELECT count(*) FROM accounts))) h
+        ORDER BY o.position LIMIT sqlc.arg(row_limit)::int / cardinality(@accounts::text[])) h
 ), sized AS (
     SELECT heads.*, coalesce(sum(payload_bytes + field_bytes) FILTER (WHERE fits) OVER (
         ORDER BY place, position ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), 0) AS spent
     FROM heads
 )
-SELECT id::uuid, account::text, payload_bytes::int, field_bytes::int,
+SELECT id::uuid, account::text, created_at::timestamptz, payload_bytes::int, field_bytes::int,
        (CASE WHEN fits THEN type ELSE '' END)::text AS type,
        (CASE WHEN fits THEN payload ELSE '' END)::text AS payload,
        coalesce(CASE WHEN fits THEN idempotency_key END, '')::text AS idempotency_key,
@@ -34,13 +45,13 @@ SELECT id::uuid, account::text, payload_bytes::int, field_bytes::int,
        coalesce(CASE WHEN fits THEN subject END, '')::text AS subject,
        coalesce(CASE WHEN fits THEN webhook_id END, '')::text AS webhook_id,
        (CASE WHEN fits THEN array_replace(channels, NULL, '') END)::text[] AS channels,
-       coalesce(left(traceparent, 200), '')::text AS traceparent,
-       (SELECT CASE WHEN count(*) = @row_limit::int THEN max(account) ELSE '' END FROM accounts)::text AS last_account
+       coalesce(left(traceparent, 200), '')::text AS traceparent
 FROM sized WHERE spent < @byte_budget::bigint ORDER BY place, position;
 
 -- name: ListNextIDs :many
--- Has every row that ListWaitingRows would, and reads all that wait to find them.
-SELECT id FROM waybill_outbox WHERE error IS NULL AND account >= @from_account::text
+-- Has a row of every account that ListWaitingAccounts would list or, given accounts, every row that
+-- ListWaitingRows would. It reads all that wait to find them.
+SELECT id FROM waybill_outbox WHERE error IS NULL AND account >= @from_account::text AND coalesce(account = ANY(@accounts::text[]), true)
 ORDER BY row_number() OVER (PARTITION BY account ORDER BY position), account LIMIT @row_limit::int;
 
 -- name: ConvertRows :exec
@@ -51,24 +62,71 @@ FROM waybill_outbox WHERE id = ANY(@ids::uuid[]);
 -- name: DeleteRows :exec
 DELETE FROM waybill_outbox WHERE id = ANY(@ids::uuid[]);
 
--- name: RefuseRows :exec
-UPDATE waybill_outbox o SET error = refused.error
-FROM (SELECT unnest(@ids::uuid[]) AS id, unnest(@errors::text[]) AS error) refused WHERE o.id = refused.id;
+-- name: MarkRows :exec
+UPDATE waybill_outbox o SET error = marked.error
+FROM (SELECT unnest(@ids::uuid[]) AS id, unnest(@errors::text[]) AS error) marked WHERE o.id = marked.id;
+
+-- name: ListRowAges :many
+SELECT id, account, created_at, clock_timestamp()::timestamptz AS now FROM waybill_outbox
+WHERE error IS NULL AND account = ANY(@accounts::text[]) ORDER BY account, position LIMIT @row_limit;
+
+-- name: SurveyMarks :one
+SELECT coalesce(bool_or(starts_with(error, @account_prefix::text)), false)::boolean AS await_account,
+       coalesce(bool_or(created_at < (SELECT clock_timestamp() - make_interval(secs => @seconds::float8)) AND starts_with(error, @account_prefix::text)), false)::boolean AS overdue,
+       coalesce(bool_or(starts_with(error, @standby_prefix::text)), false)::boolean AS await_standby,
+       coalesce(bool_or(starts_with(error, @standby_prefix::text) AND NOT starts_with(error, @server_prefix::text)), false)::boolean AS of_other_server
+FROM waybill_outbox WHERE error IS NOT NULL;
+
+-- name: UnmarkRows :execrows
+UPDATE waybill_outbox SET error = NULL WHERE id = ANY(ARRAY(
+    SELECT m.id FROM waybill_outbox m WHERE m.error IS NOT NULL AND m.error = ANY(@marks::text[]) LIMIT @row_limit));
+
+-- name: ListOverdueRows :many
+SELECT id, error::text AS mark FROM waybill_outbox
+WHERE error IS NOT NULL AND starts_with(error, @prefix::text) AND created_at < (SELECT clock_timestamp() - make_interval(secs => @seconds::float8))
+LIMIT @row_limit;
+
+-- name: DeleteKeptRows :execrows
+-- A kept row's mark ends in #EPOCH#POSITION#DEADLINE. The CASE keeps the casts from any other text.
+DELETE FROM waybill_outbox WHERE id = ANY(ARRAY(
+    SELECT k.id FROM waybill_outbox k
+    WHERE k.error IS NOT NULL AND CASE WHEN starts_with(k.error, @server_prefix::text)
+        THEN split_part(k.error, '#', 3)::bigint <= @safe::bigint OR split_part(k.error, '#', 4)::bigint < @now::bigint END
+    LIMIT @row_limit));
+
+-- name: UnmarkRowsOfOtherServers :execrows
+UPDATE waybill_outbox SET error = NULL WHERE id = ANY(ARRAY(
+    SELECT k.id FROM waybill_outbox k
+    WHERE k.error IS NOT NULL AND starts_with(k.error, @prefix::text) AND NOT starts_with(k.error, @server_prefix::text) LIMIT @row_limit));
 
 -- name: GetStatus :one
+WITH waiting AS (
+    SELECT count(*) AS n, min(w.created_at) AS oldest
+    FROM (SELECT o.created_at FROM waybill_outbox o WHERE o.error IS NULL LIMIT @row_limit) w
+), marked AS (
+    SELECT count(*) AS n, count(*) FILTER (WHERE starts_with(m.error, @account_prefix::text)) AS for_account,
+           count(*) FILTER (WHERE starts_with(m.error, @standby_prefix::text)) AS for_standby
+    FROM (SELECT o.error FROM waybill_outbox o WHERE o.error IS NOT NULL ORDER BY o.position DESC LIMIT @marked_limit) m
+)
 SELECT waiting.n::bigint AS waiting, coalesce(extract(epoch FROM clock_timestamp() - waiting.oldest), 0)::float8 AS oldest_seconds,
-       (SELECT count(*) FROM (SELECT FROM waybill_outbox r WHERE r.error IS NOT NULL LIMIT @row_limit) refused)::bigint AS refused,
+       marked.for_account::bigint AS awaiting_account, marked.for_standby::bigint AS awaiting_standby,
+       (marked.n - marked.for_account - marked.for_standby)::bigint AS refused,
        (has_table_privilege('waybill_outbox', 'DELETE') AND has_column_privilege('waybill_outbox', 'error', 'UPDATE'))::boolean AS may_write,
        current_setting('transaction_read_only')::boolean AS read_only
-FROM (SELECT count(*) AS n, min(w.created_at) AS oldest
-      FROM (SELECT o.created_at FROM waybill_outbox o WHERE o.error IS NULL LIMIT @row_limit) w) waiting;
+FROM waiting, marked;
 
--- name: ListRefusedRows :many
+-- name: ListLongestWaits :many
+SELECT w.account, extract(epoch FROM clock_timestamp() - min(w.created_at))::float8 AS seconds
+FROM (SELECT o.account, o.created_at FROM waybill_outbox o WHERE o.error IS NULL LIMIT @row_limit) w GROUP BY w.account;
+
+-- name: ListMarkedRows :many
+-- The rows that wait for their account, or else the refused ones.
 -- In a database that is not in UTF-8, ASCII alone is sure to be readable.
 SELECT id, regexp_replace(left(account, 200), unsafe.pattern, '?', 'g')::text AS account, regexp_replace(left(type, 300), unsafe.pattern, '?', 'g')::text AS type,
        created_at, regexp_replace(left(error, 1000), unsafe.pattern, '?', 'g')::text AS error
 FROM waybill_outbox, (SELECT CASE getdatabaseencoding() WHEN 'UTF8' THEN '[[:cntrl:]]' ELSE '[^ -~]' END AS pattern) unsafe
-WHERE error IS NOT NULL ORDER BY position DESC LIMIT @row_limit;
+WHERE error IS NOT NULL AND starts_with(error, @account_prefix::text) = @awaiting_account::boolean AND NOT starts_with(error, @standby_prefix::text)
+ORDER BY position DESC LIMIT @row_limit;
 
 -- name: InsertRow :exec
 INSERT INTO waybill_outbox (account, type, payload) VALUES (@account, @type, @payload);

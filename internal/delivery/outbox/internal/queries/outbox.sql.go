@@ -21,6 +21,35 @@ func (q *Queries) ConvertRows(ctx context.Context, ids []string) error {
 	return err
 }
 
+const deleteKeptRows = `-- name: DeleteKeptRows :execrows
+DELETE FROM waybill_outbox WHERE id = ANY(ARRAY(
+    SELECT k.id FROM waybill_outbox k
+    WHERE k.error IS NOT NULL AND CASE WHEN starts_with(k.error, $1::text)
+        THEN split_part(k.error, '#', 3)::bigint <= $2::bigint OR split_part(k.error, '#', 4)::bigint < $3::bigint END
+    LIMIT $4))
+`
+
+type DeleteKeptRowsParams struct {
+	ServerPrefix string
+	Safe         int64
+	Now          int64
+	RowLimit     int32
+}
+
+// A kept row's mark ends in #EPOCH#POSITION#DEADLINE. The CASE keeps the casts from any other text.
+func (q *Queries) DeleteKeptRows(ctx context.Context, arg DeleteKeptRowsParams) (int64, error) {
+	result, err := q.db.Exec(ctx, deleteKeptRows,
+		arg.ServerPrefix,
+		arg.Safe,
+		arg.Now,
+		arg.RowLimit,
+	)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
+}
+
 const deleteRows = `-- name: DeleteRows :exec
 DELETE FROM waybill_outbox WHERE id = ANY($1::uuid[])
 `
@@ -31,28 +60,52 @@ func (q *Queries) DeleteRows(ctx context.Context, ids []string) error {
 }
 
 const getStatus = `-- name: GetStatus :one
+WITH waiting AS (
+    SELECT count(*) AS n, min(w.created_at) AS oldest
+    FROM (SELECT o.created_at FROM waybill_outbox o WHERE o.error IS NULL LIMIT $1) w
+), marked AS (
+    SELECT count(*) AS n, count(*) FILTER (WHERE starts_with(m.error, $2::text)) AS for_account,
+           count(*) FILTER (WHERE starts_with(m.error, $3::text)) AS for_standby
+    FROM (SELECT o.error FROM waybill_outbox o WHERE o.error IS NOT NULL ORDER BY o.position DESC LIMIT $4) m
+)
 SELECT waiting.n::bigint AS waiting, coalesce(extract(epoch FROM clock_timestamp() - waiting.oldest), 0)::float8 AS oldest_seconds,
-       (SELECT count(*) FROM (SELECT FROM waybill_outbox r WHERE r.error IS NOT NULL LIMIT $1) refused)::bigint AS refused,
+       marked.for_account::bigint AS awaiting_account, marked.for_standby::bigint AS awaiting_standby,
+       (marked.n - marked.for_account - marked.for_standby)::bigint AS refused,
        (has_table_privilege('waybill_outbox', 'DELETE') AND has_column_privilege('waybill_outbox', 'error', 'UPDATE'))::boolean AS may_write,
        current_setting('transaction_read_only')::boolean AS read_only
-FROM (SELECT count(*) AS n, min(w.created_at) AS oldest
-      FROM (SELECT o.created_at FROM waybill_outbox o WHERE o.error IS NULL LIMIT $1) w) waiting
+FROM waiting, marked
 `
 
-type GetStatusRow struct {
-	Waiting       int64
-	OldestSeconds float64
-	Refused       int64
-	MayWrite      bool
-	ReadOnly      bool
+type GetStatusParams struct {
+	RowLimit      int32
+	AccountPrefix string
+	StandbyPrefix string
+	MarkedLimit   int32
 }
 
-func (q *Queries) GetStatus(ctx context.Context, rowLimit int32) (GetStatusRow, error) {
-	row := q.db.QueryRow(ctx, getStatus, rowLimit)
+type GetStatusRow struct {
+	Waiting         int64
+	OldestSeconds   float64
+	AwaitingAccount int64
+	AwaitingStandby int64
+	Refused         int64
+	MayWrite        bool
+	ReadOnly        bool
+}
+
+func (q *Queries) GetStatus(ctx context.Context, arg GetStatusParams) (GetStatusRow, error) {
+	row := q.db.QueryRow(ctx, getStatus,
+		arg.RowLimit,
+		arg.AccountPrefix,
+		arg.StandbyPrefix,
+		arg.MarkedLimit,
+	)
 	var i GetStatusRow
 	err := row.Scan(
 		&i.Waiting,
 		&i.OldestSeconds,
+		&i.AwaitingAccount,
+		&i.AwaitingStandby,
 		&i.Refused,
 		&i.MayWrite,
 		&i.ReadOnly,
@@ -88,19 +141,107 @@ func (q *Queries) InsertRow(ctx context.Context, arg InsertRowParams) error {
 	return err
 }
 
+const listLongestWaits = `-- name: ListLongestWaits :many
+SELECT w.account, extract(epoch FROM clock_timestamp() - min(w.created_at))::float8 AS seconds
+FROM (SELECT o.account, o.created_at FROM waybill_outbox o WHERE o.error IS NULL LIMIT $1) w GROUP BY w.account
+`
+
+type ListLongestWaitsRow struct {
+	Account string
+	Seconds float64
+}
+
+func (q *Queries) ListLongestWaits(ctx context.Context, rowLimit int32) ([]ListLongestWaitsRow, error) {
+	rows, err := q.db.Query(ctx, listLongestWaits, rowLimit)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ListLongestWaitsRow
+	for rows.Next() {
+		var i ListLongestWaitsRow
+		if err := rows.Scan(&i.Account, &i.Seconds); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const listMarkedRows = `-- name: ListMarkedRows :many
+SELECT id, regexp_replace(left(account, 200), unsafe.pattern, '?', 'g')::text AS account, regexp_replace(left(type, 300), unsafe.pattern, '?', 'g')::text AS type,
+       created_at, regexp_replace(left(error, 1000), unsafe.pattern, '?', 'g')::text AS error
+FROM waybill_outbox, (SELECT CASE getdatabaseencoding() WHEN 'UTF8' THEN '[[:cntrl:]]' ELSE '[^ -~]' END AS pattern) unsafe
+WHERE error IS NOT NULL AND starts_with(error, $1::text) = $2::boolean AND NOT starts_with(error, $3::text)
+ORDER BY position DESC LIMIT $4
+`
+
+type ListMarkedRowsParams struct {
+	AccountPrefix   string
+	AwaitingAccount bool
+	StandbyPrefix   string
+	RowLimit        int32
+}
+
+type ListMarkedRowsRow struct {
+	ID        string
+	Account   string
+	Type      string
+	CreatedAt time.Time
+	Error     string
+}
+
+// The rows that wait for their account, or else the refused ones.
+// In a database that is not in UTF-8, ASCII alone is sure to be readable.
+func (q *Queries) ListMarkedRows(ctx context.Context, arg ListMarkedRowsParams) ([]ListMarkedRowsRow, error) {
+	rows, err := q.db.Query(ctx, listMarkedRows,
+		arg.AccountPrefix,
+		arg.AwaitingAccount,
+		arg.StandbyPrefix,
+		arg.RowLimit,
+	)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ListMarkedRowsRow
+	for rows.Next() {
+		var i ListMarkedRowsRow
+		if err := rows.Scan(
+			&i.ID,
+			&i.Account,
+			&i.Type,
+			&i.CreatedAt,
+			&i.Error,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const listNextIDs = `-- name: ListNextIDs :many
-SELECT id FROM waybill_outbox WHERE error IS NULL AND account >= $1::text
-ORDER BY row_number() OVER (PARTITION BY account ORDER BY position), account LIMIT $2::int
+SELECT id FROM waybill_outbox WHERE error IS NULL AND account >= $1::text AND coalesce(account = ANY($2::text[]), true)
+ORDER BY row_number() OVER (PARTITION BY account ORDER BY position), account LIMIT $3::int
 `
 
 type ListNextIDsParams struct {
 	FromAccount string
+	Accounts    []string
 	RowLimit    int32
 }
 
-// Has every row that ListWaitingRows would, and reads all that wait to find them.
+// Has a row of every account that ListWaitingAccounts would list or, given accounts, every row that
+// ListWaitingRows would. It reads all that wait to find them.
 func (q *Queries) ListNextIDs(ctx context.Context, arg ListNextIDsParams) ([]string, error) {
-	rows, err := q.db.Query(ctx, listNextIDs, arg.FromAccount, arg.RowLimit)
+	rows, err := q.db.Query(ctx, listNextIDs, arg.FromAccount, arg.Accounts, arg.RowLimit)
 	if err != nil {
 		return nil, err
 	}
@@ -119,37 +260,74 @@ func (q *Queries) ListNextIDs(ctx context.Context, arg ListNextIDsParams) ([]str
 	return items, nil
 }
 
-const listRefusedRows = `-- name: ListRefusedRows :many
-SELECT id, regexp_replace(left(account, 200), unsafe.pattern, '?', 'g')::text AS account, regexp_replace(left(type, 300), unsafe.pattern, '?', 'g')::text AS type,
-       created_at, regexp_replace(left(error, 1000), unsafe.pattern, '?', 'g')::text AS error
-FROM waybill_outbox, (SELECT CASE getdatabaseencoding() WHEN 'UTF8' THEN '[[:cntrl:]]' ELSE '[^ -~]' END AS pattern) unsafe
-WHERE error IS NOT NULL ORDER BY position DESC LIMIT $1
+const listOverdueRows = `-- name: ListOverdueRows :many
+SELECT id, error::text AS mark FROM waybill_outbox
+WHERE error IS NOT NULL AND starts_with(error, $1::text) AND created_at < (SELECT clock_timestamp() - make_interval(secs => $2::float8))
+LIMIT $3
 `
 
-type ListRefusedRowsRow struct {
-	ID        string
-	Account   string
-	Type      string
-	CreatedAt time.Time
-	Error     string
+type ListOverdueRowsParams struct {
+	Prefix   string
+	Seconds  float64
+	RowLimit int32
 }
 
-// In a database that is not in UTF-8, ASCII alone is sure to be readable.
-func (q *Queries) ListRefusedRows(ctx context.Context, rowLimit int32) ([]ListRefusedRowsRow, error) {
-	rows, err := q.db.Query(ctx, listRefusedRows, rowLimit)
+type ListOverdueRowsRow struct {
+	ID   string
+	Mark string
+}
+
+func (q *Queries) ListOverdueRows(ctx context.Context, arg ListOverdueRowsParams) ([]ListOverdueRowsRow, error) {
+	rows, err := q.db.Query(ctx, listOverdueRows, arg.Prefix, arg.Seconds, arg.RowLimit)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	var items []ListRefusedRowsRow
+	var items []ListOverdueRowsRow
 	for rows.Next() {
-		var i ListRefusedRowsRow
+		var i ListOverdueRowsRow
+		if err := rows.Scan(&i.ID, &i.Mark); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const listRowAges = `-- name: ListRowAges :many
+SELECT id, account, created_at, clock_timestamp()::timestamptz AS now FROM waybill_outbox
+WHERE error IS NULL AND account = ANY($1::text[]) ORDER BY account, position LIMIT $2
+`
+
+type ListRowAgesParams struct {
+	Accounts []string
+	RowLimit int32
+}
+
+type ListRowAgesRow struct {
+	ID        string
+	Account   string
+	CreatedAt time.Time
+	Now       time.Time
+}
+
+func (q *Queries) ListRowAges(ctx context.Context, arg ListRowAgesParams) ([]ListRowAgesRow, error) {
+	rows, err := q.db.Query(ctx, listRowAges, arg.Accounts, arg.RowLimit)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ListRowAgesRow
+	for rows.Next() {
+		var i ListRowAgesRow
 		if err := rows.Scan(
 			&i.ID,
 			&i.Account,
-			&i.Type,
 			&i.CreatedAt,
-			&i.Error,
+			&i.Now,
 		); err != nil {
 			return nil, err
 		}
@@ -161,27 +339,61 @@ func (q *Queries) ListRefusedRows(ctx context.Context, rowLimit int32) ([]ListRe
 	return items, nil
 }
 
-const listWaitingRows = `-- name: ListWaitingRows :many
+const listWaitingAccounts = `-- name: ListWaitingAccounts :many
 WITH RECURSIVE hops AS (
-    SELECT min(o.account) AS account FROM waybill_outbox o WHERE o.error IS NULL AND o.account >= $3::text
+    SELECT min(o.account) AS account FROM waybill_outbox o WHERE o.error IS NULL AND o.account >= $2::text
     UNION ALL
     SELECT (SELECT min(o.account) FROM waybill_outbox o WHERE o.error IS NULL AND o.account > hops.account)
     FROM hops WHERE hops.account IS NOT NULL
+)
+SELECT account::text FROM hops WHERE account IS NOT NULL LIMIT $1::int
+`
+
+type ListWaitingAccountsParams struct {
+	RowLimit    int32
+	FromAccount string
+}
+
+// The recursion hops from account to account, so it reads one index entry for each.
+func (q *Queries) ListWaitingAccounts(ctx context.Context, arg ListWaitingAccountsParams) ([]string, error) {
+	rows, err := q.db.Query(ctx, listWaitingAccounts, arg.RowLimit, arg.FromAccount)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var account string
+		if err := rows.Scan(&account); err != nil {
+			return nil, err
+		}
+		items = append(items, account)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const listWaitingRows = `-- name: ListWaitingRows :many
+WITH marks_in_use AS MATERIALIZED (
+    SELECT DISTINCT m.error FROM waybill_outbox m WHERE '' <> ANY($2::text[]) AND m.error IS NOT NULL AND m.error = ANY($2::text[])
 ), accounts AS MATERIALIZED (
-    SELECT account FROM hops WHERE account IS NOT NULL LIMIT $1::int
+    SELECT asked.account FROM (SELECT unnest($3::text[]) AS account, unnest($2::text[]) AS mark) asked
+    WHERE asked.mark = '' OR asked.mark NOT IN (SELECT error FROM marks_in_use)
 ), heads AS (
     SELECT h.account, h.type, h.payload, h.idempotency_key, h.callback_url, h.subject, h.webhook_id, h.channels, h.traceparent, h.id, h.position, h.created_at, h.error, h.place, h.payload_bytes, h.field_bytes, h.payload_bytes <= $4::int AND h.field_bytes <= $5::int AS fits
     FROM accounts a CROSS JOIN LATERAL (
         SELECT o.account, o.type, o.payload, o.idempotency_key, o.callback_url, o.subject, o.webhook_id, o.channels, o.traceparent, o.id, o.position, o.created_at, o.error, row_number() OVER (ORDER BY o.position) AS place, octet_length(o.payload) AS payload_bytes,
                octet_length(concat(o.type, o.idempotency_key, o.callback_url, o.subject, o.webhook_id, o.channels)) AS field_bytes
         FROM waybill_outbox o WHERE o.error IS NULL AND o.account = a.account
-        ORDER BY o.position LIMIT $1::int / greatest(1, (SELECT count(*) FROM accounts))) h
+        ORDER BY o.position LIMIT $6::int / cardinality($3::text[])) h
 ), sized AS (
     SELECT heads.account, heads.type, heads.payload, heads.idempotency_key, heads.callback_url, heads.subject, heads.webhook_id, heads.channels, heads.traceparent, heads.id, heads.position, heads.created_at, heads.error, heads.place, heads.payload_bytes, heads.field_bytes, heads.fits, coalesce(sum(payload_bytes + field_bytes) FILTER (WHERE fits) OVER (
         ORDER BY place, position ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), 0) AS spent
     FROM heads
 )
-SELECT id::uuid, account::text, payload_bytes::int, field_bytes::int,
+SELECT id::uuid, account::text, created_at::timestamptz, payload_bytes::int, field_bytes::int,
        (CASE WHEN fits THEN type ELSE '' END)::text AS type,
        (CASE WHEN fits THEN payload ELSE '' END)::text AS payload,
        coalesce(CASE WHEN fits THEN idempotency_key END, '')::text AS idempotency_key,
@@ -189,22 +401,23 @@ SELECT id::uuid, account::text, payload_bytes::int, field_bytes::int,
        coalesce(CASE WHEN fits THEN subject END, '')::text AS subject,
        coalesce(CASE WHEN fits THEN webhook_id END, '')::text AS webhook_id,
        (CASE WHEN fits THEN array_replace(channels, NULL, '') END)::text[] AS channels,
-       coalesce(left(traceparent, 200), '')::text AS traceparent,
-       (SELECT CASE WHEN count(*) = $1::int THEN max(account) ELSE '' END FROM accounts)::text AS last_account
-FROM sized WHERE spent < $2::bigint ORDER BY place, position
+       coalesce(left(traceparent, 200), '')::text AS traceparent
+FROM sized WHERE spent < $1::bigint ORDER BY place, position
 `
 
 type ListWaitingRowsParams struct {
-	RowLimit        int32
 	ByteBudget      int64
-	FromAccount     string
+	Marks           []string
+	Accounts        []string
 	MaxPayloadBytes int32
 	MaxFieldBytes   int32
+	RowLimit        int32
 }
 
 type ListWaitingRowsRow struct {
 	ID             string
 	Account        string
+	CreatedAt      time.Time
 	PayloadBytes   int32
 	FieldBytes     int32
 	Type           string
@@ -215,19 +428,19 @@ type ListWaitingRowsRow struct {
 	WebhookID      string
 	Channels       []string
 	Traceparent    string
-	LastAccount    string
 }
 
-// Gives each account from from_account on an equal part of row_limit, and takes its oldest rows. The
-// recursion hops from account to account. The result ends at byte_budget, after one row at least, and
-// has each account's rows in order. A row past a limit comes with its sizes alone.
+// Gives each account an equal part of row_limit, and takes its oldest rows. The result ends at byte_budget,
+// after one row at least, and has each account's rows in order. A row past a limit comes with its sizes alone.
+// An account is left out while any row has the mark that is given beside it, which may be empty.
 func (q *Queries) ListWaitingRows(ctx context.Context, arg ListWaitingRowsParams) ([]ListWaitingRowsRow, error) {
 	rows, err := q.db.Query(ctx, listWaitingRows,
-		arg.RowLimit,
 		arg.ByteBudget,
-		arg.FromAccount,
+		arg.Marks,
+		arg.Accounts,
 		arg.MaxPayloadBytes,
 		arg.MaxFieldBytes,
+		arg.RowLimit,
 	)
 	if err != nil {
 		return nil, err
@@ -239,6 +452,7 @@ func (q *Queries) ListWaitingRows(ctx context.Context, arg ListWaitingRowsParams
 		if err := rows.Scan(
 			&i.ID,
 			&i.Account,
+			&i.CreatedAt,
 			&i.PayloadBytes,
 			&i.FieldBytes,
 			&i.Type,
@@ -249,7 +463,6 @@ func (q *Queries) ListWaitingRows(ctx context.Context, arg ListWaitingRowsParams
 			&i.WebhookID,
 			&i.Channels,
 			&i.Traceparent,
-			&i.LastAccount,
 		); err != nil {
 			return nil, err
 		}
@@ -261,17 +474,105 @@ func (q *Queries) ListWaitingRows(ctx context.Context, arg ListWaitingRowsParams
 	return items, nil
 }
 
-const refuseRows = `-- name: RefuseRows :exec
-UPDATE waybill_outbox o SET error = refused.error
-FROM (SELECT unnest($1::uuid[]) AS id, unnest($2::text[]) AS error) refused WHERE o.id = refused.id
+const markRows = `-- name: MarkRows :exec
+UPDATE waybill_outbox o SET error = marked.error
+FROM (SELECT unnest($1::uuid[]) AS id, unnest($2::text[]) AS error) marked WHERE o.id = marked.id
 `
 
-type RefuseRowsParams struct {
+type MarkRowsParams struct {
 	IDs    []string
 	Errors []string
 }
 
-func (q *Queries) RefuseRows(ctx context.Context, arg RefuseRowsParams) error {
-	_, err := q.db.Exec(ctx, refuseRows, arg.IDs, arg.Errors)
+func (q *Queries) MarkRows(ctx context.Context, arg MarkRowsParams) error {
+	_, err := q.db.Exec(ctx, markRows, arg.IDs, arg.Errors)
 	return err
+}
+
+const now = `-- name: Now :one
+SELECT clock_timestamp()::timestamptz
+`
+
+func (q *Queries) Now(ctx context.Context) (time.Time, error) {
+	row := q.db.QueryRow(ctx, now)
+	var column_1 time.Time
+	err := row.Scan(&column_1)
+	return column_1, err
+}
+
+const surveyMarks = `-- name: SurveyMarks :one
+SELECT coalesce(bool_or(starts_with(error, $1::text)), false)::boolean AS await_account,
+       coalesce(bool_or(created_at < (SELECT clock_timestamp() - make_interval(secs => $2::float8)) AND starts_with(error, $1::text)), false)::boolean AS overdue,
+       coalesce(bool_or(starts_with(error, $3::text)), false)::boolean AS await_standby,
+       coalesce(bool_or(starts_with(error, $3::text) AND NOT starts_with(error, $4::text)), false)::boolean AS of_other_server
+FROM waybill_outbox WHERE error IS NOT NULL
+`
+
+type SurveyMarksParams struct {
+	AccountPrefix string
+	Seconds       float64
+	StandbyPrefix string
+	ServerPrefix  string
+}
+
+type SurveyMarksRow struct {
+	AwaitAccount  bool
+	Overdue       bool
+	AwaitStandby  bool
+	OfOtherServer bool
+}
+
+func (q *Queries) SurveyMarks(ctx context.Context, arg SurveyMarksParams) (SurveyMarksRow, error) {
+	row := q.db.QueryRow(ctx, surveyMarks,
+		arg.AccountPrefix,
+		arg.Seconds,
+		arg.StandbyPrefix,
+		arg.ServerPrefix,
+	)
+	var i SurveyMarksRow
+	err := row.Scan(
+		&i.AwaitAccount,
+		&i.Overdue,
+		&i.AwaitStandby,
+		&i.OfOtherServer,
+	)
+	return i, err
+}
+
+const unmarkRows = `-- name: UnmarkRows :execrows
+UPDATE waybill_outbox SET error = NULL WHERE id = ANY(ARRAY(
+    SELECT m.id FROM waybill_outbox m WHERE m.error IS NOT NULL AND m.error = ANY($1::text[]) LIMIT $2))
+`
+
+type UnmarkRowsParams struct {
+	Marks    []string
+	RowLimit int32
+}
+
+func (q *Queries) UnmarkRows(ctx context.Context, arg UnmarkRowsParams) (int64, error) {
+	result, err := q.db.Exec(ctx, unmarkRows, arg.Marks, arg.RowLimit)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
+}
+
+const unmarkRowsOfOtherServers = `-- name: UnmarkRowsOfOtherServers :execrows
+UPDATE waybill_outbox SET error = NULL WHERE id = ANY(ARRAY(
+    SELECT k.id FROM waybill_outbox k
+    WHERE k.error IS NOT NULL AND starts_with(k.error, $1::text) AND NOT starts_with(k.error, $2::text) LIMIT $3))
+`
+
+type UnmarkRowsOfOtherServersParams struct {
+	Prefix       string
+	ServerPrefix string
+	RowLimit     int32
+}
+
+func (q *Queries) UnmarkRowsOfOtherServers(ctx context.Context, arg UnmarkRowsOfOtherServersParams) (int64, error) {
+	result, err := q.db.Exec(ctx, unmarkRowsOfOtherServers, arg.Prefix, arg.ServerPrefix, arg.RowLimit)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
 }

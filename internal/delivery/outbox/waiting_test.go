@@ -1,0 +1,157 @@
+package outbox_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/waybill-project/waybill/internal/base/fault"
+	"github.com/waybill-project/waybill/internal/delivery/outbox"
+	"github.com/waybill-project/waybill/internal/delivery/publish"
+	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/testenv"
+)
+
+// rows counts the outbox's rows that meet a condition.
+func (s scene) rows(condition string) (n int) {
+	s.t.Helper()
+	s.Must(s.company.QueryRow(s.t.Context(), "SELECT count(*) FROM waybill_outbox WHERE "+condition).Scan(&n))
+	return n
+}
+
+func (s scene) awaitRows(condition string, want int) {
+	s.t.Helper()
+	testenv.Eventually(s.t, fmt.Sprint(want, " rows where ", condition), func() bool { return s.rows(condition) == want })
+}
+
+// wantInOrder wants so many events, whose payloads are numbers that rise in each account.
+func (s scene) wantInOrder(events int) {
+	s.t.Helper()
+	disordered := s.Count(`(SELECT n, lag(n) OVER (PARTITION BY account_id ORDER BY sequence) AS before
+		FROM events, LATERAL (SELECT convert_from(payload, 'UTF8')::int AS n) p) e WHERE n <= before`)
+	if stored := s.Count("events"); stored != events || disordered > 0 {
+		s.t.Errorf("%d events are stored, %d out of order; want %d in order", stored, disordered, events)
+	}
+}
+
+func (s scene) status() *outbox.Status {
+	table, err := outbox.Open(s.url, s.DB)
+	s.Must(err)
+	defer table.Close()
+	status := table.Status(s.t.Context())
+	s.Must(status.Problem)
+	return status
+}
+
+func TestSignupsRowsWaitForTheirAccountsAndGoInOrder(t *testing.T) {
+	s := newScene(t)
+	s.drainAtOnce(2)
+	for n := range 20 {
+		id := fmt.Sprint("signup-", n)
+		s.run(insert+"VALUES ($1, 'a', '1'), ($1, 'a', '2')", id)
+		if n%4 == 0 { // the others race with the workers
+			s.awaitRows("error = 'waiting for the account "+id+"'", 2)
+		}
+		s.Account(id)
+		if n%8 != 0 { // the others' rows must go with no later one to prompt them
+			s.run(insert+"VALUES ($1, 'a', '3')", id)
+		}
+	}
+	s.awaitRows("true", 0)
+	s.wantInOrder(57)
+}
+
+func TestCrowdOfWaitingRowsHoldsUpNoOtherAccountAndKeepsItsOrder(t *testing.T) {
+	s := newScene(t)
+	s.run(insert + "SELECT 'a-crowd', 'a', n::text FROM generate_series(1, 2100) n")
+	s.run(insert + "SELECT 'absent-' || n, 'a', '1' FROM generate_series(1, 6000) n")
+	s.run(insert + "VALUES ('acme', 'a', '1')") // its name comes last
+	s.run(`CREATE TABLE overtaken AS SELECT 0 AS n WHERE false;
+		CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+			INSERT INTO overtaken SELECT count(*) FROM waybill_outbox WHERE error IS NOT NULL; RETURN NULL; END $$;
+		CREATE TRIGGER note AFTER DELETE ON waybill_outbox FOR EACH ROW WHEN (OLD.account = 'acme') EXECUTE FUNCTION note()`)
+	stop := s.drain(s.url)
+	s.awaitDrained()
+	if s.rows("(SELECT n FROM overtaken) = 0 AND error LIKE 'waiting %'") != 8100 {
+		t.Error("want acme's row to go before any work on the others, and those to wait")
+	}
+
+	// The account is made, and gets another row, while no worker runs.
+	stop()
+	s.Account("a-crowd")
+	s.Exec("UPDATE accounts SET created_at = now() - interval '20 minutes'")
+	s.run(insert + "VALUES ('a-crowd', 'a', '2101')")
+	s.drain(s.url)
+	s.awaitRows("account = 'a-crowd'", 0)
+	s.wantInOrder(2102)
+}
+
+func TestWaitingRowIsNotLateAndIsRefusedAfterAnHour(t *testing.T) {
+	s := newScene(t)
+	s.run(`INSERT INTO waybill_outbox (account, type, payload, created_at) VALUES ('mistyped', 'a', '1', now() - interval '59 minutes'),
+		('slow', 'a', '1', now() - interval '59 minutes'), ('forgotten', 'a', '1', now() - interval '61 minutes')`)
+	stop := s.drain(s.url)
+	s.awaitDrained()
+	if got := *s.status(); got != (outbox.Status{AwaitingAccount: 2, Refused: 1}) {
+		t.Errorf("the status is %+v", got)
+	}
+	page := s.Staff("Sam", "sam@example.com", auth.Support).Get("/staff/publishing").Want(200)
+	for selector, want := range map[string]string{
+		"[data-outbox=on_time]": "on time", "[data-outbox=awaiting_account]": "2 rows whose account does not exist yet",
+		"[data-awaiting]": "mistyped", "[data-outbox=refused]": "1 row", "[data-refused]": `account "forgotten" was not found within an hour`,
+	} {
+		if got := page.Text(selector); !strings.Contains(got, want) {
+			t.Errorf("%s says %q, want %q", selector, got, want)
+		}
+	}
+
+	s.run("UPDATE waybill_outbox SET created_at = created_at - interval '2 minutes' WHERE account = 'mistyped'")
+	s.awaitRows(`error LIKE 'account "mistyped" was not found within an hour%'`, 1)
+
+	stop()
+	s.Account("slow")
+	s.run("UPDATE waybill_outbox SET error = NULL WHERE account = 'slow'") // as between its release and its turn
+	if got := s.status(); got.Waiting != 1 || got.Late() {
+		t.Errorf("just after its account was made, the status is %+v", got)
+	}
+}
+
+func TestRowFromBeforeItsAccountsDeletionIsRefusedWhateverTheClocks(t *testing.T) {
+	for _, ahead := range []string{"-10 minutes", "10 minutes"} {
+		t.Run(ahead, func(t *testing.T) {
+			t.Parallel()
+			url := testenv.EmptyDatabaseURL(t)
+			testenv.Session(t, url, `CREATE FUNCTION clock_timestamp() RETURNS timestamptz RETURN pg_catalog.clock_timestamp() + interval '`+ahead+`'`,
+				"DO $$ BEGIN EXECUTE format('ALTER DATABASE %I SET search_path = public, pg_catalog', current_database()); END $$")
+			s := sceneAt(t, url)
+			for _, id := range []string{"gone", "remade"} {
+				s.Account(id)
+				s.run(insert+"VALUES ($1, 'before', '1')", id)
+				s.API.Do("DELETE", "/api/v1/accounts/"+id, "").Want(204)
+			}
+			s.Account("remade")
+			// The clocks are compared to within a query's time, so these are a little later.
+			s.run(`INSERT INTO waybill_outbox (account, type, payload, created_at)
+				SELECT unnest('{gone,remade}'::text[]), 'after', '1', clock_timestamp() + interval '1 second'`)
+			s.drain(s.url)
+			s.awaitDrained()
+			refused, waiting := s.rows("type = 'before' AND error LIKE 'its account was deleted after%'"), s.rows("error = 'waiting for the account gone'")
+			if refused != 2 || waiting != 1 || s.Count("events") != 1 || s.Count("events WHERE type = 'after'") != 1 {
+				t.Errorf("%d rows are refused, %d wait, and %d events are stored", refused, waiting, s.Count("events"))
+			}
+		})
+	}
+}
+
+func TestRowInHandDoesNotReachAnAccountThatIsRemadeMeanwhile(t *testing.T) {
+	s := newScene(t)
+	var createdAt time.Time
+	s.Must(s.DB.Pool.QueryRow(t.Context(), "SELECT created_at FROM accounts WHERE id = 'acme'").Scan(&createdAt))
+	s.API.Do("DELETE", "/api/v1/accounts/acme", "").Want(204)
+	s.Account("acme")
+	_, err := s.Publisher.Publish(s.Operator, "acme", publish.Event{Type: "a", Payload: []byte("1"), AccountCreatedAt: createdAt})
+	if !fault.Is(err, fault.KindNotFound) {
+		t.Errorf("the publish gave %v", err)
+	}
+}
