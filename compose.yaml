@@ -8,6 +8,7 @@ x-waybill: &waybill
     DATABASE_URL: postgres://waybill:${POSTGRES_PASSWORD:?set it in .env}@postgres/waybill?sslmode=disable
     REDIS_URL: redis://redis:6379
     WAYBILL_SECRET_KEY: ${WAYBILL_SECRET_KEY:?set it in .env}
+    WAYBILL_BASE_URL: ${WAYBILL_BASE_URL:?set it in .env, to the address that browsers use}
   # Requests in flight get 25 s. Add any WAYBILL_DRAIN_DELAY.
   stop_grace_period: 35s
 

@@ -42,6 +42,7 @@ type podSpec struct {
 	SecurityContext               struct{ RunAsNonRoot bool }
 	Containers                    []struct {
 		Image           string
+		ImagePullPolicy string
 		Args            []string
 		Env             []struct{ Name, Value string }
 		Ports           []struct{ Name string }
@@ -108,6 +109,20 @@ func TestChartRendersWhatKubernetesTakes(t *testing.T) {
 	if s.MaxPayloadBytes != 2097152 || !s.RequireHTTPS || s.BrandName != `Ann's "Shop": hooks, {all}` || s.DrainDelay.Seconds() != 45 ||
 		web.Containers[0].Image != "registry.example.com/waybill:20270104" {
 		t.Errorf("the values did not reach the pod: %+v", web)
+	}
+}
+
+func TestUpgradeUnderTheTagLatestReplacesThePodsWithTheNewBuild(t *testing.T) {
+	t.Parallel()
+	for values, want := range map[string]struct{ pullPolicy, revision string }{
+		"image.repository=registry.example.com/waybill":             {"Always", "1"},
+		"image.repository=waybill":                                  {"IfNotPresent", "1"}, // loaded into the node
+		"image.repository=registry.example.com/waybill,image.tag=2": {"IfNotPresent", ""},
+	} {
+		pod := render(t, "--set", values)["Deployment/waybill-worker"].Spec.Template
+		if pod.Spec.Containers[0].ImagePullPolicy != want.pullPolicy || pod.Metadata.Annotations["waybill/revision"] != want.revision {
+			t.Errorf("with %s the pod is %+v", values, pod)
+		}
 	}
 }
 

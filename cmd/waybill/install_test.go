@@ -153,11 +153,7 @@ func openShell(t *testing.T, folder string, settings []string) (sh *process, key
 
 func shellBlocks(t *testing.T, page string) (blocks []string) {
 	t.Helper()
-	text, err := os.ReadFile(filepath.Join("../..", page))
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(string(text), -1) {
+	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(readFile(t, filepath.Join("../..", page)), -1) {
 		blocks = append(blocks, block[1])
 	}
 	return blocks

@@ -4,14 +4,15 @@
 image:
   repository: waybill
   tag: latest
-  pullPolicy: IfNotPresent
+  # By default Always for a registry's `latest`, and otherwise IfNotPresent.
+  pullPolicy: ""
 imagePullSecrets: []
 
 # A Secret that you make before installing. Each of its keys becomes a setting. It needs
 # DATABASE_URL, REDIS_URL and WAYBILL_SECRET_KEY.
 existingSecret: waybill
 
-# Settings that are not secret, by name, such as WAYBILL_BASE_URL.
+# Settings that are not secret, by name. No pod starts without WAYBILL_BASE_URL, here or in the Secret.
 settings: {}
 
 # More entries of `env`, such as a secretKeyRef to the Secret of a database's operator.

@@ -26,7 +26,12 @@ labels:
   {{- with .root.Values.podLabels }}
   {{- toYaml . | nindent 2 }}
   {{- end }}
-annotations: {{ toJson .root.Values.podAnnotations }}
+{{- $annotations := .root.Values.podAnnotations | default dict }}
+{{- /* With an unchanged tag, an upgrade would run the new build's migration and replace no pod. */}}
+{{- if eq (toString .root.Values.image.tag) "latest" }}
+{{- $annotations = merge (dict "waybill/revision" (toString .root.Release.Revision)) $annotations }}
+{{- end }}
+annotations: {{ toJson $annotations }}
 {{- end }}
 
 {{- define "waybill.pod" -}}
@@ -47,7 +52,8 @@ volumes: {{ toJson .extraVolumes }}
 {{- $values := .root.Values -}}
 name: {{ .role }}
 image: {{ printf "%s:%s" $values.image.repository (include "waybill.text" $values.image.tag) | quote }}
-imagePullPolicy: {{ $values.image.pullPolicy }}
+{{- $moves := and (eq (toString $values.image.tag) "latest") (contains "/" $values.image.repository) }}
+imagePullPolicy: {{ $values.image.pullPolicy | default (ternary "Always" "IfNotPresent" $moves) }}
 args: [{{ .role }}]
 securityContext: {{ toJson $values.securityContext }}
 resources: {{ toJson (get $values .role).resources }}
