@@ -96,7 +96,7 @@ func TestRowIsPublishedWhenItCommitsWithTheLeastRightsThroughAPooler(t *testing.
 	late := testenv.Session(t, s.url, "BEGIN", fmt.Sprintf(row, `"late"`))
 	testenv.Session(t, s.url, "BEGIN", fmt.Sprintf(row, `"phantom"`), "ROLLBACK")
 	s.run(`INSERT INTO waybill_outbox (account, type, payload, channels, webhook_id, subject, idempotency_key)
-		VALUES (' acme ', 'a', $1, '{RED}', 'msg_1', 'user-7', 'k'), ('absent', 'a', '1', NULL, NULL, NULL, NULL)`, exact)
+		VALUES (' acme ', 'a', $1, '{red}', 'msg_1', 'user-7', 'k'), ('absent', 'a', '1', NULL, NULL, NULL, NULL)`, exact)
 	site.WantSigned(t, to.Wait(1)[0], secret, exact)
 	_, err = late.Exec(t.Context(), "COMMIT")
 	s.Must(err)
