@@ -38,6 +38,8 @@ func TestEveryOutboxRowHasItsEventAfterAnAsynchronousFailover(t *testing.T) {
 			f.workers[0].awaitMetrics("waybill_outbox_oldest_seconds 0", `waybill_outbox_rows{state="refused"} 0`)
 
 			t.Log("the primary is lost")
+			var acknowledged []string
+			f.must(testenv.Session(t, f.primary.URL).QueryRow(t.Context(), "SELECT array_agg(id) FROM events").Scan(&acknowledged))
 			f.primary.Stop()
 			f.insert(301, 400)
 			f.standby.StartAgain()
@@ -47,6 +49,11 @@ func TestEveryOutboxRowHasItsEventAfterAnAsynchronousFailover(t *testing.T) {
 			f.must(promoted.QueryRow(t.Context(), "SELECT array_agg(convert_from(payload, 'UTF8')::int ORDER BY sequence) FROM events WHERE account_id = 'acme'").Scan(&payloads))
 			if !slices.IsSorted(payloads) || len(payloads) != 400 || len(slices.Compact(payloads)) != 400 {
 				t.Errorf("want 1 to 400, once each and in order, and got %v", payloads)
+			}
+			var sameIDs int
+			f.must(promoted.QueryRow(t.Context(), "SELECT count(*) FROM events WHERE id = ANY($1)", acknowledged).Scan(&sameIDs))
+			if sameIDs != 300 {
+				t.Errorf("%d of the primary's 300 events have kept the id that receivers know them by", sameIDs)
 			}
 
 			t.Log("no standby confirms the rows that are kept now, so they go at their deadline")

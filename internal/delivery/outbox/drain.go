@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/waybill-project/waybill/internal/base/fault"
+	"github.com/waybill-project/waybill/internal/base/id"
 	"github.com/waybill-project/waybill/internal/base/loop"
 	"github.com/waybill-project/waybill/internal/base/tracing"
 	"github.com/waybill-project/waybill/internal/delivery/outbox/internal/queries"
@@ -201,8 +202,10 @@ func (d *Drainer) publish(ctx context.Context, ready []owner, rows []queries.Lis
 		if d.Tracer != nil {
 			spans = append(spans, span)
 		}
+		// An event that a failover lost may have been delivered. It gets the same id again, so its receivers know it for a repeat.
+		eventID := id.Event.Derived(row.CreatedAt, o.id+" "+row.ID)
 		items = append(items, publish.Item{Account: o.id, Event: publish.Event{
-			SourceID: row.ID, AccountCreatedAt: o.createdAt, Type: row.Type, Payload: []byte(row.Payload), IdempotencyKey: row.IdempotencyKey,
+			ID: eventID, SourceID: row.ID, AccountCreatedAt: o.createdAt, Type: row.Type, Payload: []byte(row.Payload), IdempotencyKey: row.IdempotencyKey,
 			CallbackURL: row.CallbackURL, Subject: row.Subject, WebhookID: row.WebhookID, Channels: row.Channels, Traceparent: span.Traceparent,
 		}})
 	}

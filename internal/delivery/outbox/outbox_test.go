@@ -157,6 +157,7 @@ func TestConsoleShowsAnOutboxThatIsLateOrCannotBeRead(t *testing.T) {
 	staff := s.Staff("Sam", "sam@example.com", auth.Support)
 	for _, c := range []struct{ sql, state, words string }{
 		{insert + "VALUES ('acme', 'a', '1')", "on_time", "1 row waiting"},
+		{"INSERT INTO waybill_outbox (account, type, payload, error) VALUES ('acme', 'a', '1', 'published, and kept until a standby has its event #1#2#3')", "awaiting_standby", "keeps 1 row"},
 		{"UPDATE waybill_outbox SET created_at = now() - interval '2 hours'", "late", "2 h"},
 		{"DROP TABLE waybill_outbox", "unreachable", "waybill outbox schema"},
 	} {

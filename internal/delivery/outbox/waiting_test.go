@@ -155,3 +155,13 @@ func TestRowInHandDoesNotReachAnAccountThatIsRemadeMeanwhile(t *testing.T) {
 		t.Errorf("the publish gave %v", err)
 	}
 }
+
+func TestRowWithNoRealTimeHoldsUpNoOther(t *testing.T) {
+	s := newScene(t)
+	s.run("INSERT INTO waybill_outbox (account, type, payload, created_at) SELECT a, 'a', '1', t FROM unnest('{acme,absent}'::text[]) a, unnest('{infinity,-infinity,1900-01-01,20000-01-01}'::timestamptz[]) t")
+	s.drain(s.url)
+	s.awaitDrained()
+	if n := s.Count("events"); n != 4 {
+		t.Errorf("%d of acme's 4 rows have events", n)
+	}
+}

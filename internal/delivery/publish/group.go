@@ -209,7 +209,10 @@ func (g *group) hasRoomFor(r *request) bool {
 }
 
 func (g *group) addEvent(r *request) *Receipt {
-	receipt := &Receipt{ID: id.Event.New(), Type: r.Type, CreatedAt: g.now, WebhookID: r.WebhookID, Channels: r.Channels}
+	receipt := &Receipt{ID: r.ID, Type: r.Type, CreatedAt: g.now, WebhookID: r.WebhookID, Channels: r.Channels}
+	if receipt.ID == "" {
+		receipt.ID = id.Event.New()
+	}
 	g.deliveriesOf[r.account] += r.fanOut
 	g.sequences[r.account]++
 	rows := &g.rows

@@ -34,6 +34,8 @@ type Event struct {
 	// SourceID is the UUID, in lower case, of the outbox row or the broadcast that this comes
 	// from. An account gets one event from each. It is empty for any other event.
 	SourceID string
+	// ID is empty, for a fresh one, unless the event may have to be published again under the same.
+	ID string
 	// AccountCreatedAt, if not zero, keeps the event from any other account that has come to have the same id.
 	AccountCreatedAt time.Time
 	// Traceparent is the W3C trace context that its attempts continue. It may be empty, and a repeat need not have the same.

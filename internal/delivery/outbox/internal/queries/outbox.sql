@@ -37,7 +37,7 @@ WITH marks_in_use AS MATERIALIZED (
         ORDER BY place, position ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), 0) AS spent
     FROM heads
 )
-SELECT id::uuid, account::text, created_at::timestamptz, payload_bytes::int, field_bytes::int,
+SELECT id::uuid, account::text, (CASE WHEN isfinite(created_at) THEN created_at ELSE 'epoch' END)::timestamptz AS created_at, payload_bytes::int, field_bytes::int,
        (CASE WHEN fits THEN type ELSE '' END)::text AS type,
        (CASE WHEN fits THEN payload ELSE '' END)::text AS payload,
        coalesce(CASE WHEN fits THEN idempotency_key END, '')::text AS idempotency_key,
@@ -67,7 +67,8 @@ UPDATE waybill_outbox o SET error = marked.error
 FROM (SELECT unnest(@ids::uuid[]) AS id, unnest(@errors::text[]) AS error) marked WHERE o.id = marked.id;
 
 -- name: ListRowAges :many
-SELECT id, account, created_at, clock_timestamp()::timestamptz AS now FROM waybill_outbox
+SELECT id, account, (CASE WHEN isfinite(created_at) THEN created_at ELSE 'epoch' END)::timestamptz AS created_at, clock_timestamp()::timestamptz AS now
+FROM waybill_outbox
 WHERE error IS NULL AND account = ANY(@accounts::text[]) ORDER BY account, position LIMIT @row_limit;
 
 -- name: SurveyMarks :one

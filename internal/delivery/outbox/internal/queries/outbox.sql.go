@@ -298,7 +298,8 @@ func (q *Queries) ListOverdueRows(ctx context.Context, arg ListOverdueRowsParams
 }
 
 const listRowAges = `-- name: ListRowAges :many
-SELECT id, account, created_at, clock_timestamp()::timestamptz AS now FROM waybill_outbox
+SELECT id, account, (CASE WHEN isfinite(created_at) THEN created_at ELSE 'epoch' END)::timestamptz AS created_at, clock_timestamp()::timestamptz AS now
+FROM waybill_outbox
 WHERE error IS NULL AND account = ANY($1::text[]) ORDER BY account, position LIMIT $2
 `
 
@@ -393,7 +394,7 @@ WITH marks_in_use AS MATERIALIZED (
         ORDER BY place, position ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), 0) AS spent
     FROM heads
 )
-SELECT id::uuid, account::text, created_at::timestamptz, payload_bytes::int, field_bytes::int,
+SELECT id::uuid, account::text, (CASE WHEN isfinite(created_at) THEN created_at ELSE 'epoch' END)::timestamptz AS created_at, payload_bytes::int, field_bytes::int,
        (CASE WHEN fits THEN type ELSE '' END)::text AS type,
        (CASE WHEN fits THEN payload ELSE '' END)::text AS payload,
        coalesce(CASE WHEN fits THEN idempotency_key END, '')::text AS idempotency_key,
