@@ -61,8 +61,9 @@ func lookUp(ctx context.Context, db *store.DB, names []string) ([]owner, error) 
 // nextOwners goes on through the accounts that have rows, until it has enough for a round or is at the end.
 // It passes over missing accounts by their names alone, so that a crowd of them takes no round from the others.
 func (d *Drainer) nextOwners(ctx context.Context) (ready, missing []owner, err error) {
-	for limit := roundRows; ; limit = namesAtOnce {
-		names, err := d.Outbox.table.ListWaitingAccounts(ctx, queries.ListWaitingAccountsParams{FromAccount: d.from, RowLimit: int32(limit)})
+	// A crowd has few rows to an account, so reading on in the index is quicker there than hopping.
+	for limit, stride := roundRows, 1; ; limit, stride = namesAtOnce, 50 {
+		names, err := d.Outbox.table.ListWaitingAccounts(ctx, queries.ListWaitingAccountsParams{FromAccount: d.from, Stride: int32(stride), RowLimit: int32(limit)})
 		if isEncodingError(err) {
 			return nil, nil, d.refuseUnreadable(ctx, err, queries.ListNextIDsParams{FromAccount: d.from, RowLimit: int32(limit)})
 		} else if err != nil {

@@ -7,14 +7,16 @@ SELECT (min(account) IS NOT NULL)::boolean FROM waybill_outbox WHERE error IS NU
 SELECT clock_timestamp()::timestamptz;
 
 -- name: ListWaitingAccounts :many
--- The recursion hops from account to account, so it reads one index entry for each.
+-- In order. Each step of the recursion reads `stride` index entries, and then hops past the last one's account.
 WITH RECURSIVE hops AS (
-    SELECT min(o.account) AS account FROM waybill_outbox o WHERE o.error IS NULL AND o.account >= @from_account::text
+    SELECT ARRAY(SELECT o.account FROM waybill_outbox o WHERE o.error IS NULL AND o.account >= @from_account::text
+                 ORDER BY o.account LIMIT @stride::int) AS names
     UNION ALL
-    SELECT (SELECT min(o.account) FROM waybill_outbox o WHERE o.error IS NULL AND o.account > hops.account)
-    FROM hops WHERE hops.account IS NOT NULL
+    SELECT ARRAY(SELECT o.account FROM waybill_outbox o WHERE o.error IS NULL AND o.account > hops.names[cardinality(hops.names)]
+                 ORDER BY o.account LIMIT @stride::int)
+    FROM hops WHERE cardinality(hops.names) > 0
 )
-SELECT account::text FROM hops WHERE account IS NOT NULL LIMIT @row_limit::int;
+SELECT step.account::text FROM hops CROSS JOIN LATERAL (SELECT DISTINCT unnest(hops.names) AS account ORDER BY 1) step LIMIT @row_limit::int;
 
 -- name: ListWaitingRows :many
 -- Gives each account an equal part of row_limit, and takes its oldest rows. The result ends at byte_budget,

@@ -342,33 +342,36 @@ func (q *Queries) ListRowAges(ctx context.Context, arg ListRowAgesParams) ([]Lis
 
 const listWaitingAccounts = `-- name: ListWaitingAccounts :many
 WITH RECURSIVE hops AS (
-    SELECT min(o.account) AS account FROM waybill_outbox o WHERE o.error IS NULL AND o.account >= $2::text
+    SELECT ARRAY(SELECT o.account FROM waybill_outbox o WHERE o.error IS NULL AND o.account >= $2::text
+                 ORDER BY o.account LIMIT $3::int) AS names
     UNION ALL
-    SELECT (SELECT min(o.account) FROM waybill_outbox o WHERE o.error IS NULL AND o.account > hops.account)
-    FROM hops WHERE hops.account IS NOT NULL
+    SELECT ARRAY(SELECT o.account FROM waybill_outbox o WHERE o.error IS NULL AND o.account > hops.names[cardinality(hops.names)]
+                 ORDER BY o.account LIMIT $3::int)
+    FROM hops WHERE cardinality(hops.names) > 0
 )
-SELECT account::text FROM hops WHERE account IS NOT NULL LIMIT $1::int
+SELECT step.account::text FROM hops CROSS JOIN LATERAL (SELECT DISTINCT unnest(hops.names) AS account ORDER BY 1) step LIMIT $1::int
 `
 
 type ListWaitingAccountsParams struct {
 	RowLimit    int32
 	FromAccount string
+	Stride      int32
 }
 
-// The recursion hops from account to account, so it reads one index entry for each.
+// In order. Each step of the recursion reads `stride` index entries, and then hops past the last one's account.
 func (q *Queries) ListWaitingAccounts(ctx context.Context, arg ListWaitingAccountsParams) ([]string, error) {
-	rows, err := q.db.Query(ctx, listWaitingAccounts, arg.RowLimit, arg.FromAccount)
+	rows, err := q.db.Query(ctx, listWaitingAccounts, arg.RowLimit, arg.FromAccount, arg.Stride)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
 	var items []string
 	for rows.Next() {
-		var account string
-		if err := rows.Scan(&account); err != nil {
+		var step_account string
+		if err := rows.Scan(&step_account); err != nil {
 			return nil, err
 		}
-		items = append(items, account)
+		items = append(items, step_account)
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err
