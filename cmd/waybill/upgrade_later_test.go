@@ -43,11 +43,11 @@ func fillLaterFeatures(web webProcess) *laterFeatures {
 	l := &laterFeatures{filledAccount: account("later"), suspended: account("later-suspended")}
 	l.addEndpointsAndHistory()
 	l.addHeldSends()
-	shared := l.addWithdrawalsAndErasures()
+	paths := l.addWithdrawalsAndErasures()
 	l.addSecondFactors()
 	l.limitedKey = strings.TrimSpace(web.version.command("", "admin", "create-key", "--name", "limited", "--accounts", "later", "--scope", "publish"))
 
-	paths := append(shared, "/api/v1/holds", "/api/v1/bulk-actions", "/api/v1/event-types/chat", l.suspended.path)
+	paths = append(paths, "/api/v1/holds", "/api/v1/bulk-actions", "/api/v1/event-types/chat", l.suspended.path)
 	for _, list := range []string{"", "/endpoints", "/events", "/deliveries", "/feed"} {
 		paths = append(paths, l.path+list)
 	}

@@ -40,7 +40,7 @@ func (p sharedPool) Exec(ctx context.Context, sql string, args ...any) (pgconn.C
 		return pgconn.CommandTag{}, err
 	}
 	defer done()
-	return p.pool.Exec(ctx, sql, args...)
+	return p.pool.Exec(ctx, sql, args...) //nolint:forbidigo // it passes on sqlc's statement
 }
 
 func (p sharedPool) Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error) {
@@ -48,7 +48,7 @@ func (p sharedPool) Query(ctx context.Context, sql string, args ...any) (pgx.Row
 	if err != nil {
 		return nil, err
 	}
-	rows, err := p.pool.Query(ctx, sql, args...)
+	rows, err := p.pool.Query(ctx, sql, args...) //nolint:forbidigo // it passes on sqlc's statement
 	if err != nil {
 		done()
 		return nil, err
@@ -74,7 +74,7 @@ func (p sharedPool) QueryRow(ctx context.Context, sql string, args ...any) pgx.R
 			return err
 		}
 		defer done()
-		return p.pool.QueryRow(ctx, sql, args...).Scan(dest...)
+		return p.pool.QueryRow(ctx, sql, args...).Scan(dest...) //nolint:forbidigo // it passes on sqlc's statement
 	})
 }
 
