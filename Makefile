@@ -2,7 +2,7 @@ TOOLS := internal/tools
 DEPLOY := internal/tools/deploy
 CLIENT := web/api/testdata/client
 
-.PHONY: bench bench-pages build faults fuzz generate image image-test lint test test-tools screenshots
+.PHONY: bench bench-pages build faults fuzz generate image image-test lint schema test test-tools screenshots
 
 build:
 	go build -o bin/waybill ./cmd/waybill
@@ -10,6 +10,11 @@ build:
 generate: bin/sqlc bin/templ
 	bin/sqlc generate -f internal/sqlc.yaml
 	bin/templ generate -log-level warn
+
+# Writes migrations/schema.sql. A test fails while it is stale.
+schema:
+	@.ci/install-services
+	go test ./migrations -count=1 -update
 
 lint: bin/golangci-lint bin/sqlc
 	bin/sqlc vet -f internal/sqlc.yaml

@@ -1,7 +1,7 @@
 version: "2"
 sql:
   - engine: postgresql
-    schema: ../migrations
+    schema: ../migrations/0*.sql
     queries: store/queries
     rules: [only-sendqueue-writes-the-queue]
     gen:
@@ -39,14 +39,14 @@ sql:
             - db_type: timestamptz
               nullable: true
               go_type: { import: time, type: Time, pointer: true }
-            - column: "delivery_states.held_until"
+            - column: "delivery_states.retry_after_until"
               go_type: { import: time, type: Time, pointer: true }
             - column: "*.trigger"
               go_type: github.com/waybill-project/waybill/internal/base/attempt.Trigger
             - column: "*.failure_kind"
               go_type: { import: github.com/waybill-project/waybill/internal/base/attempt, type: FailureKind, pointer: true }
   - engine: postgresql
-    schema: ../migrations
+    schema: ../migrations/0*.sql
     queries: delivery/sendqueue/internal/queries
     gen:
       go:

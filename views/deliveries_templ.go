@@ -934,8 +934,8 @@ func deliveryResult(p Page, d history.Delivery) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-		} else if due := d.NextAttemptAt(); due != nil && d.Next.HeldUntil != nil {
-			templ_7745c5c3_Err = words(fmt.Sprintf("Held by Retry-After. Attempt %d of %d {}", d.Next.Number, d.Policy.MaxAttempts), countdown(p, *d.Next.HeldUntil)).Render(ctx, templ_7745c5c3_Buffer)
+		} else if due := d.NextAttemptAt(); due != nil && d.Next.RetryAfterUntil != nil {
+			templ_7745c5c3_Err = words(fmt.Sprintf("Held by Retry-After. Attempt %d of %d {}", d.Next.Number, d.Policy.MaxAttempts), countdown(p, *d.Next.RetryAfterUntil)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -145,8 +145,8 @@ func timeline(p Page, d Delivery) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-			} else if d.Next.HeldUntil != nil {
-				templ_7745c5c3_Err = words("held by Retry-After until {}", moment(p, *d.Next.HeldUntil, toSecond)).Render(ctx, templ_7745c5c3_Buffer)
+			} else if d.Next.RetryAfterUntil != nil {
+				templ_7745c5c3_Err = words("held by Retry-After until {}", moment(p, *d.Next.RetryAfterUntil, toSecond)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

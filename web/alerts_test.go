@@ -36,10 +36,10 @@ func TestSettingsAndConsoleNameExactlyThoseWhoAreMailed(t *testing.T) {
 		for _, name := range names {
 			emails = append(emails, name+"@example.com")
 		}
-		s.Exec("DELETE FROM outbox")
+		s.Exec("DELETE FROM alert_mails")
 		s.Must(s.DB.QueueAlertMail(t.Context(), store.QueueAlertMailParams{AccountID: "shop", Subject: "A test"}))
-		if s.Count("outbox") != len(emails) || s.Count("outbox WHERE recipient = ANY($1)", emails) != len(emails) {
-			t.Errorf("after %s, %d mails are queued, want those to %q", after, s.Count("outbox"), emails)
+		if s.Count("alert_mails") != len(emails) || s.Count("alert_mails WHERE recipient = ANY($1)", emails) != len(emails) {
+			t.Errorf("after %s, %d mails are queued, want those to %q", after, s.Count("alert_mails"), emails)
 		}
 		for _, page := range []site.Response{reader.Get("/a/shop/settings"), staff.Get("/staff/accounts/shop")} {
 			said := page.Text("[data-alerts=" + reason + "]")

@@ -130,7 +130,7 @@ func TestOurOutageRaisesOneAlertBlamesNoCustomerAndIsMendedByOneAction(t *testin
 			t.Fatalf("receiver %d got %d requests, want one before, one that failed and one recovered", i, n)
 		}
 	}
-	if failing, recovered, mails := s.alertCount("fleet.failing"), s.alertCount("fleet.recovered"), s.Count("outbox"); failing != 1 || recovered != 1 || mails+len(unnamed.Requests())+s.alertCount("endpoint.failing") > 0 {
+	if failing, recovered, mails := s.alertCount("fleet.failing"), s.alertCount("fleet.recovered"), s.Count("alert_mails"); failing != 1 || recovered != 1 || mails+len(unnamed.Requests())+s.alertCount("endpoint.failing") > 0 {
 		t.Errorf("%d and %d alerts, %d mails and %d requests to an endpoint that did not name them", failing, recovered, mails, len(unnamed.Requests()))
 	}
 	wantText(t, s.owner.Get("/a/acme/activity"), "#activity", "started a recovery", "Our network was down")

@@ -79,7 +79,7 @@ func TestErasureLeavesNothingOfAPayloadInADump(t *testing.T) {
 	})
 	s.admin.Impersonate("acme", "A ticket about "+subject, auth.ReadMode)
 	s.admin.Get("/a/acme/events?q=" + marker).Want(200)
-	if s.Count("events WHERE turned_away::text LIKE '%MARKER%'") != 1 {
+	if s.Count("events WHERE filtered_out::text LIKE '%MARKER%'") != 1 {
 		t.Fatal("the filter's error does not quote the payload, so this test would prove less")
 	}
 

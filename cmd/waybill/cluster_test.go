@@ -49,7 +49,7 @@ func newCluster(t testing.TB, postgresSettings ...string) *cluster {
 	c.db, err = store.Open(t.Context(), c.postgres.URL, 2)
 	c.must(err)
 	t.Cleanup(c.db.Close)
-	_, err = c.db.Migrate(t.Context(), slog.Default())
+	_, err = c.db.Migrate(t.Context(), store.Migration{Log: slog.Default()})
 	c.must(err)
 	c.settings = external(c.postgres.URL, c.redis.URL)
 	c.client = &http.Client{Timeout: 20 * time.Second, Transport: &http.Transport{MaxIdleConnsPerHost: 64}}

@@ -6,15 +6,17 @@ import (
 	"github.com/waybill-project/waybill/internal/base/config"
 )
 
-type migrateCommand struct{}
+type migrateCommand struct {
+	Force bool `help:"Migrate even though processes of an earlier release seem to be connected."`
+}
 
-func (migrateCommand) Run(ctx context.Context, s config.Settings) error {
+func (c migrateCommand) Run(ctx context.Context, s config.Settings) error {
 	p := newProcess(s)
 	defer p.close()
 	if err := p.openDatabase(ctx); err != nil {
 		return err
 	}
-	return p.migrate(ctx)
+	return p.migrate(ctx, c.Force)
 }
 
 type webCommand struct{}
@@ -75,6 +77,6 @@ func (p *process) startAll(ctx context.Context, dataDir string) error {
 		if err := p.pingRedis(ctx); err != nil {
 			return err
 		}
-		return p.migrate(ctx)
+		return p.migrate(ctx, false)
 	})
 }

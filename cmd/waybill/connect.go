@@ -93,8 +93,11 @@ func (p *process) openDatabase(ctx context.Context) (err error) {
 	return nil
 }
 
-func (p *process) migrate(ctx context.Context) error {
-	applied, err := p.db.Migrate(ctx, p.log)
+func (p *process) migrate(ctx context.Context, force bool) error {
+	if err := p.loadBox(); err != nil {
+		return err
+	}
+	applied, err := p.db.Migrate(ctx, store.Migration{Log: p.log, Box: p.box, Force: force})
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == insufficientPrivilege {
 		return fmt.Errorf("cannot migrate the database (%w); check that the user in DATABASE_URL may create tables", err)
 	}
@@ -107,19 +110,23 @@ func (p *process) migrate(ctx context.Context) error {
 
 func (p *process) checkSchema(ctx context.Context) error { return p.db.CheckSchema(ctx) }
 
+// loadBox leaves the box nil if there is no secret key.
+func (p *process) loadBox() (err error) {
+	if p.settings.SecretKey == "" {
+		return nil
+	}
+	p.box, err = seal.New(p.settings.SecretKey)
+	if other := p.settings.OtherSecretKey; other != "" && err == nil {
+		p.box.Other, err = seal.New(other)
+	}
+	return err
+}
+
 // openBox loads the encryption keys and checks them against the database, so that
 // a process with the wrong key fails at start, and not at its first send.
-func (p *process) openBox(ctx context.Context) (err error) {
-	if p.settings.SecretKey == "" {
-		return errNoKey
-	}
-	if p.box, err = seal.New(p.settings.SecretKey); err != nil {
-		return err
-	}
-	if other := p.settings.OtherSecretKey; other != "" {
-		if p.box.Other, err = seal.New(other); err != nil {
-			return err
-		}
+func (p *process) openBox(ctx context.Context) error {
+	if err := p.loadBox(); err != nil || p.box == nil {
+		return cmp.Or(err, errNoKey)
 	}
 	stored, err := p.db.KeepKeyCheck(ctx, p.box.Check())
 	if err != nil {

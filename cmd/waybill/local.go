@@ -69,5 +69,5 @@ func (p *process) openForCommand(ctx context.Context, dataDir string) error {
 	if err := p.openDatabase(ctx); err != nil {
 		return err
 	}
-	return p.migrate(ctx)
+	return p.migrate(ctx, false)
 }

@@ -126,7 +126,7 @@ func (a *filledAccount) wantLoginsAndKeysToWork() {
 func (a *filledAccount) wantQueuedSendsDelivered(db *store.DB) {
 	t := a.t
 	// The retries, and the end of a Retry-After, are an hour away, so that the release could not send them.
-	const bringForward = `WITH freed AS (UPDATE endpoints SET held_until = NULL WHERE account_id = $1)
+	const bringForward = `WITH freed AS (UPDATE endpoints SET retry_after_until = NULL WHERE account_id = $1)
 		UPDATE owed_sends SET due_at = now() WHERE account_id = $1 AND number > 1`
 	if _, err := db.Pool.Exec(t.Context(), bringForward, a.id); err != nil {
 		t.Fatal(err)

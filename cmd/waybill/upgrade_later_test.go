@@ -61,7 +61,7 @@ func (l *laterFeatures) addEndpointsAndHistory() {
 	l.transformed = l.addEndpoint("transformed", rig.NewReceiver(l.t), `"transform": "{'was': payload}", "external_id": "ours-7"`)
 	l.publish("transformed", "1", "delivered")
 	l.do("PATCH", l.transformed.path, `{"transform": "{'is': payload}"}`, 200)
-	l.chat = l.addEndpoint("chat", rig.NewReceiver(l.t), `"format": "slack", "channels": ["red"]`)
+	l.chat = l.addEndpoint("chat", rig.NewReceiver(l.t), `"format": "slack", "channels": ["red"], "legacy_signature": {"header": "X-Old", "key": "text"}`)
 
 	tokenServer := rig.NewReceiver(l.t, func(w http.ResponseWriter, r *http.Request) {
 		_, secret, _ := r.BasicAuth()

@@ -45,71 +45,74 @@ func TestAPIKeepsEveryReleasedOperationParameterAndField(t *testing.T) {
 	})
 }
 
-// The steps are those of a rolling upgrade, with events published from before the migration on.
-func TestUpgradeFromAReleaseKeepsItsDataAndNeedsNoDowntime(t *testing.T) {
+// The first release connects to Postgres itself, and the later ones through PgBouncer.
+func TestUpgradeFromAReleaseWaitsForItsProcessesToStopAndKeepsItsData(t *testing.T) {
 	forEachRelease(t, func(t *testing.T, r release.Release) {
-		database := testenv.EmptyDatabaseURL(t)
-		settings := external(database, testenv.RedisURL(t))
-		released, today := version{t, r.Binary(t), settings}, version{t, binary, settings}
-		db, err := store.Open(t.Context(), database, 1)
-		if err != nil {
-			t.Fatal(err)
+		direct, redis, pooled := testenv.EmptyDatabaseURL(t), testenv.RedisURL(t), r != release.First
+		database := direct
+		if pooled {
+			database = testenv.PgBouncerURL(t, direct, 10)
 		}
-		t.Cleanup(db.Close)
+		settings := external(database, redis)
+		released, today := version{t, r.Binary(t), settings}, version{t, binary, settings}
 
 		t.Log("the release fills a database")
 		released.command("", "migrate")
 		oldWeb, oldWorker := released.startWeb(), released.startWorker()
-		before := fillAccount(oldWeb, "before")
+		account := fillAccount(oldWeb, "before")
 		var later *laterFeatures
 		if r != release.First {
 			later = fillLaterFeatures(oldWeb)
 		}
-		load := startTraffic(t, oldWeb)
 		lists := takeSnapshot(oldWeb.operator, "/api/v1/accounts", "/api/v1/retry-policies", "/api/v1/event-types")
 
-		t.Log("today's migrations run under the release's traffic")
-		load.awaitMore()
-		acknowledged := load.acknowledged()
-		today.command("", "migrate")
-		t.Logf("%d events were published meanwhile", load.acknowledged()-acknowledged)
-		load.awaitMore()
-
-		// These processes still have the statements that they prepared on the old schema.
-		t.Log("the release reads and writes the new schema")
-		before.answers.wantSame(t, oldWeb.operator)
-		lists.wantSame(t, oldWeb.operator)
-		after := fillAccount(oldWeb, "after")
-		load.awaitMore()
-
-		t.Log("both versions run side by side, and the release can still restart")
-		newWeb, newWorker, restarted := today.startWeb(), today.startWorker(), released.startWorker()
-		load.sendTo(released.startWeb(), oldWeb, newWeb)
-		load.awaitMore()
-		wantNoFailureLogged(oldWeb.process, oldWorker, restarted, newWeb.process, newWorker)
+		t.Log("migrate refuses while the release runs, and the release goes on")
+		today.wantMigrateRefused()
+		if pooled {
+			version{t, binary, external(direct, redis)}.wantMigrateRefused()
+		}
+		account.answers.wantSame(t, oldWeb.operator)
+		wantNoFailureLogged(oldWeb.process, oldWorker)
 		oldWorker.stop()
-		restarted.stop()
-
-		t.Log("today's worker delivers alone")
-		load.awaitMore()
-		load.stopAndCheck(newWeb)
-		lists = takeSnapshot(oldWeb.operator, "/api/v1/accounts", "/api/v1/retry-policies", "/api/v1/event-types")
-		oldWeb.stop()
+		if pooled {
+			t.Log("a web that is idle behind a pooler cannot be seen, and stores nothing afterwards")
+			today.command("", "migrate")
+			oldWeb.operator.Do("POST", account.path+"/events", `{"type": "late", "payload": 1}`).Want(500)
+			oldWeb.operator.Do("POST", account.path+"/endpoints", `{"url": "https://example.com`+tokenPath+`"}`).Want(500)
+			oldWeb.stop()
+		} else {
+			today.wantMigrateRefused()
+			oldWeb.stop()
+			today.command("", "migrate")
+		}
 
 		t.Log("today's binary takes over the release's data")
-		lists.wantSame(t, newWeb.operator)
-		for _, account := range []*filledAccount{before, after} {
-			account.web = newWeb
-			account.answers.wantSame(t, newWeb.operator)
-			account.wantRepeatsToGiveTheFirstResults()
-			account.wantLoginsAndKeysToWork()
-			account.wantQueuedSendsDelivered(db)
-			account.wantFeedToResume()
+		db, err := store.Open(t.Context(), direct, 1)
+		if err != nil {
+			t.Fatal(err)
 		}
+		t.Cleanup(db.Close)
+		newWeb, newWorker := today.startWeb(), today.startWorker()
+		lists.wantSame(t, newWeb.operator)
+		account.web = newWeb
+		account.answers.wantSame(t, newWeb.operator)
+		account.wantRepeatsToGiveTheFirstResults()
+		account.wantLoginsAndKeysToWork()
+		account.wantQueuedSendsDelivered(db)
+		account.wantFeedToResume()
 		if later != nil {
 			later.wantAllToOpen(newWeb)
 		}
+		wantNoFailureLogged(newWeb.process, newWorker)
 	})
+}
+
+func (v version) wantMigrateRefused() {
+	v.t.Helper()
+	p := startBinary(v.t, v.binary, v.settings, "migrate")
+	if code := p.wait(); code != 1 || !strings.Contains(p.stderr.String(), "stop them, run this again") {
+		v.t.Fatalf("migrate exited with %d: %s", code, &p.stderr)
+	}
 }
 
 // version is one build of waybill, with the settings of an installation.

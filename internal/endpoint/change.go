@@ -59,7 +59,7 @@ func save(ctx context.Context, q *store.Queries, row store.Endpoint) (store.Endp
 		Description: row.Description, EventTypes: row.EventTypes, RetryPolicy: row.RetryPolicy,
 		MaxInFlight: row.MaxInFlight, CaptureBytes: row.CaptureBytes, Status: row.Status,
 		RateLimit: row.RateLimit, Ordered: row.Ordered, Filter: row.Filter, ExtrasSealed: row.ExtrasSealed,
-		LegacyKey: row.LegacyKey, OAuth2Sealed: row.OAuth2Sealed, TLSSealed: row.TLSSealed,
+		OAuth2Sealed: row.OAuth2Sealed, TLSSealed: row.TLSSealed,
 		Transform: row.Transform, Format: row.Format, TransformID: row.TransformID,
 		Channels: row.Channels, ExternalID: row.ExternalID, Metadata: row.Metadata,
 	})

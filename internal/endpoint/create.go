@@ -137,7 +137,7 @@ func (r Registry) insert(ctx context.Context, q *store.Queries, scope auth.Scope
 		Description: row.Description, EventTypes: row.EventTypes, RetryPolicy: row.RetryPolicy,
 		MaxInFlight: row.MaxInFlight, CaptureBytes: row.CaptureBytes, Status: row.Status, IdempotencyKey: row.IdempotencyKey, RequestHash: row.RequestHash,
 		RateLimit: row.RateLimit, Ordered: row.Ordered, Filter: row.Filter, ExtrasSealed: row.ExtrasSealed,
-		LegacyKey: row.LegacyKey, OAuth2Sealed: row.OAuth2Sealed, TLSSealed: row.TLSSealed,
+		OAuth2Sealed: row.OAuth2Sealed, TLSSealed: row.TLSSealed,
 		Transform: row.Transform, Format: row.Format, TransformID: row.TransformID,
 		Channels: row.Channels, ExternalID: row.ExternalID, Metadata: row.Metadata,
 	})

@@ -30,7 +30,7 @@ var reservedHeaders = []string{
 }
 
 // OpenExtras reads what an endpoint adds to its requests.
-func OpenExtras(box *seal.Box, endpointID string, sealed []byte, legacyKey string) (message.Extras, error) {
+func OpenExtras(box *seal.Box, endpointID string, sealed []byte) (message.Extras, error) {
 	x, err := openJSON[message.Extras](box, endpointID, sealed)
 	if err != nil {
 		return message.Extras{}, fmt.Errorf("decrypting the headers of %s: %w", endpointID, err)
@@ -39,13 +39,13 @@ func OpenExtras(box *seal.Box, endpointID string, sealed []byte, legacyKey strin
 		return message.Extras{}, nil
 	}
 	if x.Legacy != nil {
-		x.Legacy.Key = cmp.Or(legacyKey, message.DecodedKey)
+		x.Legacy.Key = cmp.Or(x.Legacy.Key, message.DecodedKey)
 	}
 	return *x, nil
 }
 
 func (r Registry) extras(row store.Endpoint) (message.Extras, error) {
-	return OpenExtras(r.Box, row.ID, row.ExtrasSealed, row.LegacyKey)
+	return OpenExtras(r.Box, row.ID, row.ExtrasSealed)
 }
 
 // editExtras changes a row's extras, and checks that no header has two sources.
@@ -67,9 +67,7 @@ func (r Registry) editExtras(row *store.Endpoint, edit func(*message.Extras) err
 		}
 		taken["authorization"] = "OAuth2"
 	}
-	if row.LegacyKey = ""; x.Legacy != nil {
-		l := x.Legacy
-		row.LegacyKey, l.Key = l.Key, ""
+	if l := x.Legacy; l != nil {
 		for _, name := range []string{l.Header, l.TimestampHeader} {
 			if source := taken[strings.ToLower(name)]; source != "" {
 				return fault.Invalid("legacy_signature", "%s is already set by %s", name, source)

@@ -87,7 +87,7 @@ func (r Registry) apply(row *store.Endpoint, f Fields) (err error) {
 	formerSecret := row.SecretSealed
 	// The stored secret may come back, even if it would be refused as a new one.
 	if typed := strings.TrimSpace(*cmp.Or(f.Secret, new(""))); typed != "" && !r.holds(row.ID, row.SecretSealed, typed) {
-		secret, err := parseSecret(typed, cmp.Or(cmp.Or(f.Legacy, &message.Legacy{}).Key, row.LegacyKey))
+		secret, err := r.parseSecret(*row, typed, f.Legacy)
 		if err != nil {
 			return err
 		}

@@ -73,9 +73,14 @@ func (r Registry) Signing(ctx context.Context, scope auth.Scope, destinationID s
 	return s, err
 }
 
-// parseSecret takes any text where a legacy signature uses the secret as text.
-func parseSecret(typed, legacyKey string) (string, error) {
-	if input.Fold(legacyKey) == message.TextKey {
+// parseSecret takes any text where the legacy signature, the new one or else the stored one, uses the secret as text.
+func (r Registry) parseSecret(row store.Endpoint, typed string, legacy *message.Legacy) (string, error) {
+	x, err := r.extras(row)
+	if err != nil {
+		return "", err
+	}
+	none := &message.Legacy{}
+	if input.Fold(cmp.Or(cmp.Or(legacy, none).Key, cmp.Or(x.Legacy, none).Key)) == message.TextKey {
 		return signature.ParseText(typed)
 	}
 	return signature.ParseSecret(typed)
@@ -90,7 +95,7 @@ func (r Registry) Rotate(ctx context.Context, scope auth.Scope, endpointID, type
 			return fault.Invalid("overlap_seconds", "must be between 0 and %d, which is 30 days", int(LongestOverlap.Seconds()))
 		}
 		var secretErr error
-		secret, secretErr = parseSecret(cmp.Or(strings.TrimSpace(typed), signature.NewSecret()), row.LegacyKey)
+		secret, secretErr = r.parseSecret(row, cmp.Or(strings.TrimSpace(typed), signature.NewSecret()), nil)
 		old, openErr := r.Box.Open(row.ID, row.SecretSealed)
 		now, nowErr := q.Now(ctx)
 		if err := cmp.Or(secretErr, openErr, nowErr); err != nil {

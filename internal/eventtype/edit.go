@@ -39,13 +39,13 @@ func (s Spec) applyTo(e *Entry) (err error) {
 			return err
 		}
 	}
-	if s.Example != nil {
+	if len(s.Example) > 0 {
 		if err := input.JSON("example", s.Example, maxExampleBytes); err != nil {
 			return err
 		}
 		e.Example = unlessNull(s.Example)
 	}
-	if s.Schema != nil {
+	if len(s.Schema) > 0 {
 		e.Schema = unlessNull(s.Schema)
 	}
 	if s.Validation != nil {
@@ -106,7 +106,7 @@ func find(ctx context.Context, q *store.Queries, name string) (*Entry, error) {
 func putOver(ctx context.Context, db *store.DB, op auth.Operator, name string, spec Spec, expected *Entry) (Entry, error) {
 	e := *cmp.Or(expected, &Entry{Validation: Warn})
 	err := spec.applyTo(&e)
-	if err == nil && unlessNull(spec.Schema) != nil {
+	if err == nil && len(unlessNull(spec.Schema)) > 0 {
 		err = withSchema(ctx, spec.Schema, func(*schema.Schema) {})
 	}
 	if err != nil {

@@ -37,7 +37,7 @@ func failedDaily(days float64) (past []rig.Past) {
 
 // warned notes that the endpoint's warning went out four days ago.
 func warned(r *rig.Rig, endpointID string) {
-	r.Exec(`INSERT INTO incidents (endpoint_id, failing_since, hours_told, warned_at)
+	r.Exec(`INSERT INTO alert_states (endpoint_id, failing_since, hours_told, warned_at)
 		VALUES ($1, now() - interval '7 days', 72, now() - interval '4 days')`, endpointID)
 }
 

@@ -12,17 +12,17 @@ import (
 	"github.com/waybill-project/waybill/internal/base/attempt"
 )
 
-const deleteIncident = `-- name: DeleteIncident :exec
-DELETE FROM incidents WHERE endpoint_id = $1
+const deleteAlertState = `-- name: DeleteAlertState :exec
+DELETE FROM alert_states WHERE endpoint_id = $1
 `
 
-func (q *Queries) DeleteIncident(ctx context.Context, endpointID string) error {
-	_, err := q.db.Exec(ctx, deleteIncident, endpointID)
+func (q *Queries) DeleteAlertState(ctx context.Context, endpointID string) error {
+	_, err := q.db.Exec(ctx, deleteAlertState, endpointID)
 	return err
 }
 
 const deleteMail = `-- name: DeleteMail :exec
-DELETE FROM outbox WHERE id = $1
+DELETE FROM alert_mails WHERE id = $1
 `
 
 func (q *Queries) DeleteMail(ctx context.Context, id int64) error {
@@ -93,19 +93,19 @@ func (q *Queries) ListAlertRecipients(ctx context.Context, accountID string) ([]
 	return items, nil
 }
 
-const listIncidents = `-- name: ListIncidents :many
-SELECT endpoint_id, failing_since, hours_told, disabled_told, warned_at FROM incidents WHERE endpoint_id = ANY($1::text[])
+const listAlertStates = `-- name: ListAlertStates :many
+SELECT endpoint_id, failing_since, hours_told, disabled_told, warned_at FROM alert_states WHERE endpoint_id = ANY($1::text[])
 `
 
-func (q *Queries) ListIncidents(ctx context.Context, endpointIds []string) ([]Incident, error) {
-	rows, err := q.db.Query(ctx, listIncidents, endpointIds)
+func (q *Queries) ListAlertStates(ctx context.Context, endpointIds []string) ([]AlertState, error) {
+	rows, err := q.db.Query(ctx, listAlertStates, endpointIds)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	var items []Incident
+	var items []AlertState
 	for rows.Next() {
-		var i Incident
+		var i AlertState
 		if err := rows.Scan(
 			&i.EndpointID,
 			&i.FailingSince,
@@ -124,7 +124,7 @@ func (q *Queries) ListIncidents(ctx context.Context, endpointIds []string) ([]In
 }
 
 const markWarningSent = `-- name: MarkWarningSent :exec
-UPDATE incidents SET warned_at = now() WHERE endpoint_id = $1 AND warned_at IS NOT NULL
+UPDATE alert_states SET warned_at = now() WHERE endpoint_id = $1 AND warned_at IS NOT NULL
 `
 
 func (q *Queries) MarkWarningSent(ctx context.Context, endpointID string) error {
@@ -144,14 +144,14 @@ func (q *Queries) NoteExhausted(ctx context.Context, deliveryIds []string) error
 	return err
 }
 
-const putIncident = `-- name: PutIncident :exec
-INSERT INTO incidents (endpoint_id, failing_since, hours_told, disabled_told, warned_at)
+const putAlertState = `-- name: PutAlertState :exec
+INSERT INTO alert_states (endpoint_id, failing_since, hours_told, disabled_told, warned_at)
 VALUES ($1, $2, $3, $4, $5)
 ON CONFLICT (endpoint_id) DO UPDATE SET hours_told = excluded.hours_told, disabled_told = excluded.disabled_told,
-    warned_at = greatest(incidents.warned_at, excluded.warned_at)
+    warned_at = greatest(alert_states.warned_at, excluded.warned_at)
 `
 
-type PutIncidentParams struct {
+type PutAlertStateParams struct {
 	EndpointID   string
 	FailingSince time.Time
 	HoursTold    int32
@@ -160,8 +160,8 @@ type PutIncidentParams struct {
 }
 
 // warned_at never moves back, because MarkWarningSent does not take the endpoint's lock.
-func (q *Queries) PutIncident(ctx context.Context, arg PutIncidentParams) error {
-	_, err := q.db.Exec(ctx, putIncident,
+func (q *Queries) PutAlertState(ctx context.Context, arg PutAlertStateParams) error {
+	_, err := q.db.Exec(ctx, putAlertState,
 		arg.EndpointID,
 		arg.FailingSince,
 		arg.HoursTold,
@@ -191,7 +191,7 @@ func (q *Queries) QueueAlertChecks(ctx context.Context, arg QueueAlertChecksPara
 }
 
 const queueAlertMail = `-- name: QueueAlertMail :exec
-INSERT INTO outbox (account_id, recipient, subject, body, warns_of)
+INSERT INTO alert_mails (account_id, recipient, subject, body, warns_of)
 SELECT r.account_id, r.email, $1, $2, $3 FROM alert_recipients r WHERE r.account_id = $4
 `
 
@@ -216,7 +216,7 @@ const queueAllAlertChecks = `-- name: QueueAllAlertChecks :exec
 INSERT INTO alert_checks (endpoint_id)
 SELECT e.id FROM endpoints e
 WHERE e.status <> 'deleted' AND e.callback_host IS NULL AND (
-    e.disabled_for IS NOT NULL OR e.id IN (SELECT endpoint_id FROM incidents) OR e.id IN (SELECT endpoint_id FROM failing_endpoints_source))
+    e.disabled_for IS NOT NULL OR e.id IN (SELECT endpoint_id FROM alert_states) OR e.id IN (SELECT endpoint_id FROM failing_endpoints_source))
 ON CONFLICT DO NOTHING
 `
 
@@ -226,7 +226,7 @@ func (q *Queries) QueueAllAlertChecks(ctx context.Context) error {
 }
 
 const releaseWarningMails = `-- name: ReleaseWarningMails :exec
-UPDATE outbox SET warns_of = NULL WHERE warns_of = $1::text
+UPDATE alert_mails SET warns_of = NULL WHERE warns_of = $1::text
 `
 
 // The endpoint's other warning mails no longer hold up its disabling.
@@ -328,16 +328,16 @@ func (q *Queries) TakeExhausted(ctx context.Context) ([]TakeExhaustedRow, error)
 }
 
 const takeMail = `-- name: TakeMail :one
-UPDATE outbox SET tries = tries + 1, due_at = now() + least(interval '1 hour', interval '1 minute' * 2 ^ least(tries, 6))
-WHERE id = (SELECT id FROM outbox WHERE due_at <= now() ORDER BY due_at, id LIMIT 1 FOR UPDATE SKIP LOCKED)
+UPDATE alert_mails SET tries = tries + 1, due_at = now() + least(interval '1 hour', interval '1 minute' * 2 ^ least(tries, 6))
+WHERE id = (SELECT id FROM alert_mails WHERE due_at <= now() ORDER BY due_at, id LIMIT 1 FOR UPDATE SKIP LOCKED)
 RETURNING id, account_id, recipient, subject, body, tries, due_at, warns_of
 `
 
 // Moves the due time on, so that no other process takes it, and a failure is tried again
 // behind the mails that are waiting.
-func (q *Queries) TakeMail(ctx context.Context) (Outbox, error) {
+func (q *Queries) TakeMail(ctx context.Context) (AlertMail, error) {
 	row := q.db.QueryRow(ctx, takeMail)
-	var i Outbox
+	var i AlertMail
 	err := row.Scan(
 		&i.ID,
 		&i.AccountID,

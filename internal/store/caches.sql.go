@@ -10,8 +10,8 @@ import (
 )
 
 const fillAttemptCaches = `-- name: FillAttemptCaches :exec
-SELECT cache_attempts(array_agg(a)) FROM attempts a
-WHERE a.sent_at > now() - interval '5 days' OR a.status IS NULL OR a.status NOT BETWEEN 200 AND 299
+SELECT cache_attempts(array_agg(a), false) FROM attempts a
+WHERE a.sent_at > now() - interval '5 days' OR succeeded(a.status) IS NOT TRUE
 GROUP BY date_bin('1 minute', a.sent_at, 'epoch')
 `
 

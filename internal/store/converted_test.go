@@ -1,12 +1,14 @@
 package store_test
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/waybill-project/waybill/internal/base/seal"
 	"github.com/waybill-project/waybill/internal/store"
 )
 
@@ -56,7 +58,7 @@ func TestMigrationMasksPathTokensInEveryStoredCopy(t *testing.T) {
 		FROM generate_series(1, 5100) n;
 		INSERT INTO attempts (id, account_id, event_id, endpoint_id, delivery_id, trigger, url, sent_at, duration_ms, failure_kind, error)
 		VALUES ('att_0', '_operator', 'evt_1', 'ep_1', 'dlv_1', 'replay', 'URL', now(), 1, 'invalid_response', 'bad line "2k9xq4b"');`))
-	if _, err := db.Migrate(t.Context(), quiet); err != nil {
+	if _, err := db.Migrate(t.Context(), store.Migration{Log: quiet}); err != nil {
 		t.Fatal(err)
 	}
 
@@ -67,7 +69,7 @@ func TestMigrationMasksPathTokensInEveryStoredCopy(t *testing.T) {
 	wantRows(t, db, "SELECT count(*) FROM attempts WHERE location IS NULL UNION SELECT count(response_prefix) FROM attempts", "1275", "2551")
 	wantRows(t, db, "SELECT error FROM attempts UNION SELECT encode(response_prefix, 'escape') FROM attempts", `\377\000no ****`, `bad line "****"`)
 	wantRows(t, db, "SELECT subject_name || ', ' || detail FROM audit_log", "a, See "+portal, "a, To "+name, name+", Was: "+masked+" → "+masked)
-	wantRows(t, db, "SELECT subject || ', ' || body FROM outbox", "Failing: "+name+", "+masked+"\n\n"+portal)
+	wantRows(t, db, "SELECT subject || ', ' || body FROM alert_mails", "Failing: "+name+", "+masked+"\n\n"+portal)
 	wantRows(t, db, "SELECT convert_from(payload, 'UTF8') FROM events",
 		`{"url":"`+strings.ReplaceAll(masked, "&", `\u0026`)+`","portal_url":"`+portal+`"}`, `{"url":"`+portal+`"}`)
 	if _, err := db.Pool.Exec(t.Context(), "SET LOCAL waybill.redacting = on; UPDATE events SET payload = '1'"); err == nil {
@@ -90,10 +92,30 @@ func TestMigrationGivesEndpointsTheChannelSpellingsThatReachedThem(t *testing.T)
 		INSERT INTO events (id, account_id, sequence, type, payload, channels, created_at) SELECT n, 'acme', n, 'a', '1', channels, now() FROM sent;
 		INSERT INTO deliveries (id, account_id, event_id, endpoint_id, event_type, policy_version_id, requested_by, created_at)
 		SELECT n, 'acme', n, endpoint, 'a', 1, who, now() FROM sent`)
-	if _, err := db.Migrate(t.Context(), quiet); err != nil {
+	if _, err := db.Migrate(t.Context(), store.Migration{Log: quiet}); err != nil {
 		t.Fatal(err)
 	}
 	wantRows(t, db, `SELECT concat_ws(' ', id, (SELECT string_agg(c, ',' ORDER BY c COLLATE "C") FROM unnest(channels) c)) FROM endpoints`,
 		"all", "elsewhere eu", "gone Eu", "loose EU,Eu,eu,Übersee,übersee", "lower proj_aB3", "upper proj_Ab3,us")
 	wantRows(t, db, "SELECT concat_ws(' ', account_id, subject_id, subject_name) FROM audit_log", "acme loose example.com/hook")
+}
+
+func TestMigrationSealsALegacyKeyWithItsSignatureAndNeedsTheSecretKeyForIt(t *testing.T) {
+	t.Parallel()
+	db := migratedTo(t, 32)
+	box, _ := seal.New("the-secret-key-of-a-test-installation")
+	const extras = `{"headers":[{"name":"A","value":"b"}],"legacy":{"header":"X-Old"%s}}`
+	execAll(t, db, fmt.Sprintf(`
+		INSERT INTO endpoints (id, account_id, legacy_key, extras_sealed, url, url_sealed, secret_sealed, description, event_types, max_in_flight, status, created_at, updated_at)
+		VALUES ('ep_1', '_operator', 'text', '\x%x', '', '', '', '', '{}', 1, 'active', now(), now())`, box.Seal("ep_1", fmt.Sprintf(extras, ""))))
+	if _, err := db.Migrate(t.Context(), store.Migration{Log: quiet}); err == nil || !strings.Contains(err.Error(), "WAYBILL_SECRET_KEY") {
+		t.Fatalf("without the key: %v", err)
+	}
+	if _, err := db.Migrate(t.Context(), store.Migration{Log: quiet, Box: box}); err != nil {
+		t.Fatal(err)
+	}
+	row, err := db.GetEndpoint(t.Context(), store.GetEndpointParams{AccountID: "_operator", ID: "ep_1"})
+	if got, _ := box.Open("ep_1", row.ExtrasSealed); err != nil || got != fmt.Sprintf(extras, `,"key":"text"`) {
+		t.Errorf("it has %s: %v", got, err)
+	}
 }

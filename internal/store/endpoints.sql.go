@@ -24,13 +24,13 @@ func (q *Queries) CountEndpoints(ctx context.Context, accountID string) (int64, 
 const createEndpoint = `-- name: CreateEndpoint :one
 INSERT INTO endpoints (id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy,
                        max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed,
-                       legacy_key, oauth2_sealed, tls_sealed, transform, format, transform_id, channels, external_id, metadata,
+                       oauth2_sealed, tls_sealed, transform, format, transform_id, channels, external_id, metadata,
                        status, idempotency_key, request_hash, created_at, updated_at)
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8,
         $9, $10, $11, $12, $13, $14,
-        $15, $16, $17, $18, $19, $20, $21, $22, $23,
-        $24, $25, $26, now(), now())
-RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, legacy_key, transform, format, transform_id, held_until, reduced_in_flight, released_until, channels, external_id, metadata, url_changed_at
+        $15, $16, $17, $18, $19, $20, $21, $22,
+        $23, $24, $25, now(), now())
+RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, released_until, channels, external_id, metadata, url_changed_at
 `
 
 type CreateEndpointParams struct {
@@ -48,7 +48,6 @@ type CreateEndpointParams struct {
 	Ordered        bool
 	Filter         string
 	ExtrasSealed   []byte
-	LegacyKey      string
 	OAuth2Sealed   []byte
 	TLSSealed      []byte
 	Transform      string
@@ -78,7 +77,6 @@ func (q *Queries) CreateEndpoint(ctx context.Context, arg CreateEndpointParams) 
 		arg.Ordered,
 		arg.Filter,
 		arg.ExtrasSealed,
-		arg.LegacyKey,
 		arg.OAuth2Sealed,
 		arg.TLSSealed,
 		arg.Transform,
@@ -118,11 +116,10 @@ func (q *Queries) CreateEndpoint(ctx context.Context, arg CreateEndpointParams) 
 		&i.UpdatedAt,
 		&i.OAuth2Sealed,
 		&i.TLSSealed,
-		&i.LegacyKey,
 		&i.Transform,
 		&i.Format,
 		&i.TransformID,
-		&i.HeldUntil,
+		&i.RetryAfterUntil,
 		&i.ReducedInFlight,
 		&i.ReleasedUntil,
 		&i.Channels,
@@ -153,7 +150,7 @@ func (q *Queries) DeleteEndpoint(ctx context.Context, arg DeleteEndpointParams) 
 }
 
 const disableEndpoints = `-- name: DisableEndpoints :many
-UPDATE endpoints SET status = 'disabled', disabled_for = $1::text, updated_at = now() WHERE id = ANY($2::text[]) RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, legacy_key, transform, format, transform_id, held_until, reduced_in_flight, released_until, channels, external_id, metadata, url_changed_at
+UPDATE endpoints SET status = 'disabled', disabled_for = $1::text, updated_at = now() WHERE id = ANY($2::text[]) RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, released_until, channels, external_id, metadata, url_changed_at
 `
 
 type DisableEndpointsParams struct {
@@ -196,11 +193,10 @@ func (q *Queries) DisableEndpoints(ctx context.Context, arg DisableEndpointsPara
 			&i.UpdatedAt,
 			&i.OAuth2Sealed,
 			&i.TLSSealed,
-			&i.LegacyKey,
 			&i.Transform,
 			&i.Format,
 			&i.TransformID,
-			&i.HeldUntil,
+			&i.RetryAfterUntil,
 			&i.ReducedInFlight,
 			&i.ReleasedUntil,
 			&i.Channels,
@@ -235,7 +231,7 @@ func (q *Queries) DismissUndelivered(ctx context.Context, arg DismissUndelivered
 }
 
 const getDestination = `-- name: GetDestination :one
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, legacy_key, transform, format, transform_id, held_until, reduced_in_flight, released_until, channels, external_id, metadata, url_changed_at FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted'
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, released_until, channels, external_id, metadata, url_changed_at FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted'
 `
 
 type GetDestinationParams struct {
@@ -273,11 +269,10 @@ func (q *Queries) GetDestination(ctx context.Context, arg GetDestinationParams) 
 		&i.UpdatedAt,
 		&i.OAuth2Sealed,
 		&i.TLSSealed,
-		&i.LegacyKey,
 		&i.Transform,
 		&i.Format,
 		&i.TransformID,
-		&i.HeldUntil,
+		&i.RetryAfterUntil,
 		&i.ReducedInFlight,
 		&i.ReleasedUntil,
 		&i.Channels,
@@ -289,7 +284,7 @@ func (q *Queries) GetDestination(ctx context.Context, arg GetDestinationParams) 
 }
 
 const getEndpoint = `-- name: GetEndpoint :one
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, legacy_key, transform, format, transform_id, held_until, reduced_in_flight, released_until, channels, external_id, metadata, url_changed_at FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted' AND callback_host IS NULL
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, released_until, channels, external_id, metadata, url_changed_at FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted' AND callback_host IS NULL
 `
 
 type GetEndpointParams struct {
@@ -326,11 +321,10 @@ func (q *Queries) GetEndpoint(ctx context.Context, arg GetEndpointParams) (Endpo
 		&i.UpdatedAt,
 		&i.OAuth2Sealed,
 		&i.TLSSealed,
-		&i.LegacyKey,
 		&i.Transform,
 		&i.Format,
 		&i.TransformID,
-		&i.HeldUntil,
+		&i.RetryAfterUntil,
 		&i.ReducedInFlight,
 		&i.ReleasedUntil,
 		&i.Channels,
@@ -342,7 +336,7 @@ func (q *Queries) GetEndpoint(ctx context.Context, arg GetEndpointParams) (Endpo
 }
 
 const getEndpointByExternalID = `-- name: GetEndpointByExternalID :one
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, legacy_key, transform, format, transform_id, held_until, reduced_in_flight, released_until, channels, external_id, metadata, url_changed_at FROM endpoints WHERE account_id = $1 AND external_id = $2::text AND status <> 'deleted'
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, released_until, channels, external_id, metadata, url_changed_at FROM endpoints WHERE account_id = $1 AND external_id = $2::text AND status <> 'deleted'
 `
 
 type GetEndpointByExternalIDParams struct {
@@ -379,11 +373,10 @@ func (q *Queries) GetEndpointByExternalID(ctx context.Context, arg GetEndpointBy
 		&i.UpdatedAt,
 		&i.OAuth2Sealed,
 		&i.TLSSealed,
-		&i.LegacyKey,
 		&i.Transform,
 		&i.Format,
 		&i.TransformID,
-		&i.HeldUntil,
+		&i.RetryAfterUntil,
 		&i.ReducedInFlight,
 		&i.ReleasedUntil,
 		&i.Channels,
@@ -395,7 +388,7 @@ func (q *Queries) GetEndpointByExternalID(ctx context.Context, arg GetEndpointBy
 }
 
 const getEndpointByIdempotencyKey = `-- name: GetEndpointByIdempotencyKey :one
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, legacy_key, transform, format, transform_id, held_until, reduced_in_flight, released_until, channels, external_id, metadata, url_changed_at FROM endpoints WHERE account_id = $1 AND idempotency_key = $2::text
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, released_until, channels, external_id, metadata, url_changed_at FROM endpoints WHERE account_id = $1 AND idempotency_key = $2::text
 `
 
 type GetEndpointByIdempotencyKeyParams struct {
@@ -432,11 +425,10 @@ func (q *Queries) GetEndpointByIdempotencyKey(ctx context.Context, arg GetEndpoi
 		&i.UpdatedAt,
 		&i.OAuth2Sealed,
 		&i.TLSSealed,
-		&i.LegacyKey,
 		&i.Transform,
 		&i.Format,
 		&i.TransformID,
-		&i.HeldUntil,
+		&i.RetryAfterUntil,
 		&i.ReducedInFlight,
 		&i.ReleasedUntil,
 		&i.Channels,
@@ -499,7 +491,7 @@ func (q *Queries) ListAccountsOfEndpoints(ctx context.Context, ids []string) ([]
 }
 
 const listEndpoints = `-- name: ListEndpoints :many
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, legacy_key, transform, format, transform_id, held_until, reduced_in_flight, released_until, channels, external_id, metadata, url_changed_at FROM endpoints
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, released_until, channels, external_id, metadata, url_changed_at FROM endpoints
 WHERE account_id = $1 AND status <> 'deleted' AND callback_host IS NULL
   AND (created_at, id) < ($2::timestamptz, $3::text)
 ORDER BY created_at DESC, id DESC
@@ -553,11 +545,10 @@ func (q *Queries) ListEndpoints(ctx context.Context, arg ListEndpointsParams) ([
 			&i.UpdatedAt,
 			&i.OAuth2Sealed,
 			&i.TLSSealed,
-			&i.LegacyKey,
 			&i.Transform,
 			&i.Format,
 			&i.TransformID,
-			&i.HeldUntil,
+			&i.RetryAfterUntil,
 			&i.ReducedInFlight,
 			&i.ReleasedUntil,
 			&i.Channels,
@@ -647,7 +638,7 @@ func (q *Queries) ListTransformVersions(ctx context.Context, arg ListTransformVe
 }
 
 const lockDestination = `-- name: LockDestination :one
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, legacy_key, transform, format, transform_id, held_until, reduced_in_flight, released_until, channels, external_id, metadata, url_changed_at FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted' FOR NO KEY UPDATE
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, released_until, channels, external_id, metadata, url_changed_at FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted' FOR NO KEY UPDATE
 `
 
 type LockDestinationParams struct {
@@ -684,11 +675,10 @@ func (q *Queries) LockDestination(ctx context.Context, arg LockDestinationParams
 		&i.UpdatedAt,
 		&i.OAuth2Sealed,
 		&i.TLSSealed,
-		&i.LegacyKey,
 		&i.Transform,
 		&i.Format,
 		&i.TransformID,
-		&i.HeldUntil,
+		&i.RetryAfterUntil,
 		&i.ReducedInFlight,
 		&i.ReleasedUntil,
 		&i.Channels,
@@ -704,17 +694,17 @@ UPDATE endpoints
 SET url = $1, url_sealed = $2, secret_sealed = $3, description = $4,
     event_types = $5, retry_policy = $6, max_in_flight = $7, status = $8,
     capture_bytes = $9, rate_limit = $10, ordered = $11, filter = $12,
-    extras_sealed = $13, legacy_key = $14, oauth2_sealed = $15, tls_sealed = $16,
-    transform = $17, format = $18, transform_id = $19,
-    channels = $20, external_id = $21, metadata = $22, updated_at = now(),
+    extras_sealed = $13, oauth2_sealed = $14, tls_sealed = $15,
+    transform = $16, format = $17, transform_id = $18,
+    channels = $19, external_id = $20, metadata = $21, updated_at = now(),
     url_changed_at = CASE WHEN url_sealed = $2 THEN url_changed_at ELSE now() END,
     -- The pace that a receiver asked for does not hold for another.
-    held_until = CASE WHEN url_sealed = $2 OR held_until < now() THEN held_until WHEN held_until IS NOT NULL THEN now() END,
+    retry_after_until = CASE WHEN url_sealed = $2 OR retry_after_until < now() THEN retry_after_until WHEN retry_after_until IS NOT NULL THEN now() END,
     reduced_in_flight = CASE WHEN url_sealed = $2 AND max_in_flight = $7 THEN reduced_in_flight END,
     disabled_for = CASE WHEN status = $8 THEN disabled_for END,
     enabled_at = CASE WHEN status = $8 THEN enabled_at ELSE now() END
-WHERE account_id = $23 AND id = $24
-RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, legacy_key, transform, format, transform_id, held_until, reduced_in_flight, released_until, channels, external_id, metadata, url_changed_at
+WHERE account_id = $22 AND id = $23
+RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, released_until, channels, external_id, metadata, url_changed_at
 `
 
 type UpdateEndpointParams struct {
@@ -731,7 +721,6 @@ type UpdateEndpointParams struct {
 	Ordered      bool
 	Filter       string
 	ExtrasSealed []byte
-	LegacyKey    string
 	OAuth2Sealed []byte
 	TLSSealed    []byte
 	Transform    string
@@ -759,7 +748,6 @@ func (q *Queries) UpdateEndpoint(ctx context.Context, arg UpdateEndpointParams) 
 		arg.Ordered,
 		arg.Filter,
 		arg.ExtrasSealed,
-		arg.LegacyKey,
 		arg.OAuth2Sealed,
 		arg.TLSSealed,
 		arg.Transform,
@@ -798,11 +786,10 @@ func (q *Queries) UpdateEndpoint(ctx context.Context, arg UpdateEndpointParams) 
 		&i.UpdatedAt,
 		&i.OAuth2Sealed,
 		&i.TLSSealed,
-		&i.LegacyKey,
 		&i.Transform,
 		&i.Format,
 		&i.TransformID,
-		&i.HeldUntil,
+		&i.RetryAfterUntil,
 		&i.ReducedInFlight,
 		&i.ReleasedUntil,
 		&i.Channels,

@@ -51,7 +51,7 @@ func (q *Queries) ListExpiringHolds(ctx context.Context) ([]ListExpiringHoldsRow
 }
 
 const queueMailToAdmins = `-- name: QueueMailToAdmins :exec
-INSERT INTO outbox (account_id, recipient, subject, body) SELECT '_operator', s.email, $1, $2 FROM staff s WHERE s.role = 'admin'
+INSERT INTO alert_mails (account_id, recipient, subject, body) SELECT '_operator', s.email, $1, $2 FROM staff s WHERE s.role = 'admin'
 `
 
 type QueueMailToAdminsParams struct {

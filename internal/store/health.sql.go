@@ -150,11 +150,11 @@ SELECT e.id, count(*) AS events, min(dropped.created_at)::timestamptz AS since,
        (array_agg(dropped.id ORDER BY dropped.sequence DESC))[1]::text AS event_id,
        (array_agg(verdict.value ->> 'error' ORDER BY dropped.sequence DESC))[1]::text AS error
 FROM (
-    SELECT ev.id, ev.sequence, ev.created_at, ev.turned_away FROM events ev
-    WHERE ev.account_id = $1 AND ev.turned_away @? '$.*.error' AND ev.created_at >= $2
+    SELECT ev.id, ev.sequence, ev.created_at, ev.filtered_out FROM events ev
+    WHERE ev.account_id = $1 AND ev.filtered_out @? '$.*.error' AND ev.created_at >= $2
     ORDER BY ev.created_at DESC LIMIT $3
 ) dropped
-CROSS JOIN LATERAL jsonb_each(dropped.turned_away) AS verdict
+CROSS JOIN LATERAL jsonb_each(dropped.filtered_out) AS verdict
 JOIN endpoints e ON e.id = verdict.key COLLATE "C" AND e.filter = verdict.value ->> 'filter'
 WHERE e.id = ANY($4::text[]) AND verdict.value ->> 'error' IS NOT NULL
   AND NOT EXISTS (SELECT FROM deliveries d WHERE d.event_id = dropped.id AND d.endpoint_id = e.id OFFSET 0)
@@ -351,14 +351,14 @@ SELECT e.id, e.account_id, e.status, e.disabled_for, e.callback_host, e.created_
        test.sent_at AS tested_at, test.status AS test_status,
        seen.certificate_expires_at,
        hour.successes::bigint AS hour_successes, hour.slow::bigint AS hour_slow, hour.failures::bigint AS hour_failures,
-       i.history_pruned_before, incident.warned_at,
-       EXISTS (SELECT FROM outbox o WHERE o.warns_of = e.id OFFSET 0) AS warning_unsent,
+       i.history_pruned_before, told.warned_at,
+       EXISTS (SELECT FROM alert_mails o WHERE o.warns_of = e.id OFFSET 0) AS warning_unsent,
        coalesce(failing_throughout_since(e.id, first_bad.sent_at, last_bad.sent_at, make_interval(secs => $1::float8)),
                 '0001-01-01Z')::timestamptz AS failing_throughout_since
 FROM (SELECT unnest($2::text[]) AS account_id, unnest($3::text[]) AS id) asked
 JOIN endpoints e ON e.id = asked.id AND e.account_id = asked.account_id
 CROSS JOIN installation i
-LEFT JOIN incidents incident ON incident.endpoint_id = e.id
+LEFT JOIN alert_states told ON told.endpoint_id = e.id
 LEFT JOIN attempts ok ON ok.id = (
     SELECT s.id FROM successes s WHERE s.endpoint_id = e.id ORDER BY s.sent_at DESC LIMIT 1)
 LEFT JOIN attempts first_bad ON first_bad.id = (

@@ -125,7 +125,7 @@ func (q *Queries) FindByWebhookID(ctx context.Context, arg FindByWebhookIDParams
 }
 
 const getDelivery = `-- name: GetDelivery :one
-SELECT d.id, d.account_id, d.event_id, d.endpoint_id, d.event_type, d.policy_version_id, d.created_at, d.test, d.requested_by, d.endpoint_url, d.endpoint_description, d.endpoint_status, d.callback_host, d.next_number, d.next_due_at, d.next_parked_due_at, d.next_leased_at, d.state, d.held_until, v.id, v.name, v.delays_ms, v.max_attempts, v.jitter, v.max_gap_ms, v.honor_retry_after, v.timeout_ms
+SELECT d.id, d.account_id, d.event_id, d.endpoint_id, d.event_type, d.policy_version_id, d.created_at, d.test, d.requested_by, d.endpoint_url, d.endpoint_description, d.endpoint_status, d.callback_host, d.next_number, d.next_due_at, d.next_blocked_due_at, d.next_leased_at, d.state, d.retry_after_until, v.id, v.name, v.delays_ms, v.max_attempts, v.jitter, v.max_gap_ms, v.honor_retry_after, v.timeout_ms
 FROM delivery_states d JOIN retry_policy_versions v ON v.id = d.policy_version_id
 WHERE d.account_id = $1 AND d.id = $2
 `
@@ -159,10 +159,10 @@ func (q *Queries) GetDelivery(ctx context.Context, arg GetDeliveryParams) (GetDe
 		&i.DeliveryState.CallbackHost,
 		&i.DeliveryState.NextNumber,
 		&i.DeliveryState.NextDueAt,
-		&i.DeliveryState.NextParkedDueAt,
+		&i.DeliveryState.NextBlockedDueAt,
 		&i.DeliveryState.NextLeasedAt,
 		&i.DeliveryState.State,
-		&i.DeliveryState.HeldUntil,
+		&i.DeliveryState.RetryAfterUntil,
 		&i.RetryPolicyVersion.ID,
 		&i.RetryPolicyVersion.Name,
 		&i.RetryPolicyVersion.DelaysMs,
@@ -176,7 +176,7 @@ func (q *Queries) GetDelivery(ctx context.Context, arg GetDeliveryParams) (GetDe
 }
 
 const getEvent = `-- name: GetEvent :one
-SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, turned_away, created_at, subject, webhook_id, channels, source_id, traceparent FROM events WHERE account_id = $1 AND id = $2
+SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent FROM events WHERE account_id = $1 AND id = $2
 `
 
 type GetEventParams struct {
@@ -196,7 +196,7 @@ func (q *Queries) GetEvent(ctx context.Context, arg GetEventParams) (Event, erro
 		&i.IdempotencyKey,
 		&i.RequestHash,
 		&i.Test,
-		&i.TurnedAway,
+		&i.FilteredOut,
 		&i.CreatedAt,
 		&i.Subject,
 		&i.WebhookID,
@@ -226,7 +226,7 @@ func (q *Queries) GetFeedEnd(ctx context.Context, accountID string) (GetFeedEndR
 }
 
 const getLatestPublished = `-- name: GetLatestPublished :one
-SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, turned_away, created_at, subject, webhook_id, channels, source_id, traceparent FROM events WHERE account_id = $1 AND NOT test ORDER BY sequence DESC LIMIT 1
+SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent FROM events WHERE account_id = $1 AND NOT test ORDER BY sequence DESC LIMIT 1
 `
 
 func (q *Queries) GetLatestPublished(ctx context.Context, accountID string) (Event, error) {
@@ -241,7 +241,7 @@ func (q *Queries) GetLatestPublished(ctx context.Context, accountID string) (Eve
 		&i.IdempotencyKey,
 		&i.RequestHash,
 		&i.Test,
-		&i.TurnedAway,
+		&i.FilteredOut,
 		&i.CreatedAt,
 		&i.Subject,
 		&i.WebhookID,
@@ -373,7 +373,7 @@ WITH page AS (
     SELECT id, sum(size) OVER newest - size AS spent, lead(id) OVER newest IS NOT NULL AS more
     FROM page WINDOW newest AS (ORDER BY created_at DESC, sequence DESC)
 )
-SELECT e.id, e.account_id, e.sequence, e.type, e.payload, e.idempotency_key, e.request_hash, e.test, e.turned_away, e.created_at, e.subject, e.webhook_id, e.channels, e.source_id, e.traceparent, sized.more::boolean AS more
+SELECT e.id, e.account_id, e.sequence, e.type, e.payload, e.idempotency_key, e.request_hash, e.test, e.filtered_out, e.created_at, e.subject, e.webhook_id, e.channels, e.source_id, e.traceparent, sized.more::boolean AS more
 FROM sized JOIN events e ON e.id = sized.id AND e.account_id = $1
 WHERE sized.spent < $2::bigint
 ORDER BY e.created_at DESC, e.sequence DESC
@@ -423,7 +423,7 @@ func (q *Queries) ListEvents(ctx context.Context, arg ListEventsParams) ([]ListE
 			&i.Event.IdempotencyKey,
 			&i.Event.RequestHash,
 			&i.Event.Test,
-			&i.Event.TurnedAway,
+			&i.Event.FilteredOut,
 			&i.Event.CreatedAt,
 			&i.Event.Subject,
 			&i.Event.WebhookID,
@@ -532,7 +532,7 @@ WITH page AS (
     SELECT id, sum(size) OVER oldest - size AS spent, lead(id) OVER oldest IS NOT NULL AS more
     FROM page WINDOW oldest AS (ORDER BY sequence)
 )
-SELECT e.id, e.account_id, e.sequence, e.type, e.payload, e.idempotency_key, e.request_hash, e.test, e.turned_away, e.created_at, e.subject, e.webhook_id, e.channels, e.source_id, e.traceparent, sized.more::boolean AS more
+SELECT e.id, e.account_id, e.sequence, e.type, e.payload, e.idempotency_key, e.request_hash, e.test, e.filtered_out, e.created_at, e.subject, e.webhook_id, e.channels, e.source_id, e.traceparent, sized.more::boolean AS more
 FROM sized JOIN events e ON e.id = sized.id AND e.account_id = $1
 WHERE sized.spent < $2::bigint
 ORDER BY e.sequence
@@ -578,7 +578,7 @@ func (q *Queries) ListFeed(ctx context.Context, arg ListFeedParams) ([]ListFeedR
 			&i.Event.IdempotencyKey,
 			&i.Event.RequestHash,
 			&i.Event.Test,
-			&i.Event.TurnedAway,
+			&i.Event.FilteredOut,
 			&i.Event.CreatedAt,
 			&i.Event.Subject,
 			&i.Event.WebhookID,
@@ -627,7 +627,7 @@ func (q *Queries) ListLastSequences(ctx context.Context, accountIds []string) ([
 }
 
 const listOwedReplays = `-- name: ListOwedReplays :many
-SELECT id, account_id, event_id, endpoint_id, delivery_id, trigger, number, interruptions, requested_by, recovery_id, due_at, sequence, parked_due_at, lease_token, leased_at, leased_until, leased_url, asked_at, test, proxy_failures, leased_transform_id, held_by FROM owed_sends
+SELECT id, account_id, event_id, endpoint_id, delivery_id, trigger, number, interruptions, requested_by, recovery_id, due_at, sequence, blocked_due_at, lease_token, leased_at, leased_until, leased_url, asked_at, test, proxy_failures, leased_transform_id, held_by FROM owed_sends
 WHERE account_id = $1 AND delivery_id = ANY($2::text[]) AND trigger = 'replay'
 `
 
@@ -658,7 +658,7 @@ func (q *Queries) ListOwedReplays(ctx context.Context, arg ListOwedReplaysParams
 			&i.RecoveryID,
 			&i.DueAt,
 			&i.Sequence,
-			&i.ParkedDueAt,
+			&i.BlockedDueAt,
 			&i.LeaseToken,
 			&i.LeasedAt,
 			&i.LeasedUntil,
@@ -750,7 +750,7 @@ func (q *Queries) ListWebhookIDs(ctx context.Context, arg ListWebhookIDsParams) 
 }
 
 const matchDeliveries = `-- name: MatchDeliveries :many
-SELECT d.id, d.account_id, d.event_id, d.endpoint_id, d.event_type, d.policy_version_id, d.created_at, d.test, d.requested_by, d.endpoint_url, d.endpoint_description, d.endpoint_status, d.callback_host, d.next_number, d.next_due_at, d.next_parked_due_at, d.next_leased_at, d.state, d.held_until, v.id, v.name, v.delays_ms, v.max_attempts, v.jitter, v.max_gap_ms, v.honor_retry_after, v.timeout_ms
+SELECT d.id, d.account_id, d.event_id, d.endpoint_id, d.event_type, d.policy_version_id, d.created_at, d.test, d.requested_by, d.endpoint_url, d.endpoint_description, d.endpoint_status, d.callback_host, d.next_number, d.next_due_at, d.next_blocked_due_at, d.next_leased_at, d.state, d.retry_after_until, v.id, v.name, v.delays_ms, v.max_attempts, v.jitter, v.max_gap_ms, v.honor_retry_after, v.timeout_ms
 FROM delivery_states d JOIN retry_policy_versions v ON v.id = d.policy_version_id
 WHERE d.account_id = $1 AND d.id = ANY($2::text[])
   AND ($3::text = '' OR d.endpoint_id = $3)
@@ -811,10 +811,10 @@ func (q *Queries) MatchDeliveries(ctx context.Context, arg MatchDeliveriesParams
 			&i.DeliveryState.CallbackHost,
 			&i.DeliveryState.NextNumber,
 			&i.DeliveryState.NextDueAt,
-			&i.DeliveryState.NextParkedDueAt,
+			&i.DeliveryState.NextBlockedDueAt,
 			&i.DeliveryState.NextLeasedAt,
 			&i.DeliveryState.State,
-			&i.DeliveryState.HeldUntil,
+			&i.DeliveryState.RetryAfterUntil,
 			&i.RetryPolicyVersion.ID,
 			&i.RetryPolicyVersion.Name,
 			&i.RetryPolicyVersion.DelaysMs,

@@ -107,7 +107,7 @@ func (q *Queries) GetServerFacts(ctx context.Context) (GetServerFactsRow, error)
 
 const getUpkeepFacts = `-- name: GetUpkeepFacts :one
 SELECT (SELECT count(*) FROM api_keys WHERE account_id IS NULL) AS operator_keys, (SELECT count(*) FROM staff) AS staff,
-       (SELECT count(*) FROM outbox WHERE tries > 1) AS stuck_mail, (SELECT count(*) FROM holds) AS holds, key_check
+       (SELECT count(*) FROM alert_mails WHERE tries > 1) AS stuck_mail, (SELECT count(*) FROM holds) AS holds, key_check
 FROM installation
 `
 

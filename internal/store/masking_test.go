@@ -1,52 +1,16 @@
 package store_test
 
 import (
-	"cmp"
 	"strings"
 	"testing"
 	"testing/fstest"
 
-	"github.com/waybill-project/waybill/internal/base/netpolicy"
 	"github.com/waybill-project/waybill/internal/store"
 	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/migrations"
 )
 
-const uuid = "00000000-0000-0000-0000-000000000000"
-
-// maskedURLs gives each URL as it is shown, or nothing for one that holds no secret.
-var maskedURLs = map[string]string{
-	"https://chat.example.com/services/T01/B02/hunter2":                 "https://chat.example.com/services/T01/B02/****",
-	"https://chat.example.com/triggers/E01/123/hunter2?a=b":             "https://chat.example.com/triggers/E01/123/****?a=b",
-	"https://chat.example.com/api/v10/webhooks/123/hunter2-_X/slack":    "https://chat.example.com/api/v10/webhooks/123/****/slack",
-	"https://chat.example.com/api/webhooks/123/TOKEN":                   "https://chat.example.com/api/webhooks/123/****",
-	"https://chat.example.com/bot123:hunter2/sendMessage":               "https://chat.example.com/bot123:****/sendMessage",
-	"https://chat.example.com/hooks/hunter2hunter2hunter2abcde":         "https://chat.example.com/hooks/****",
-	"https://a.example.com/webhookb2/x/IncomingWebhook/hunter2/" + uuid: "https://a.example.com/webhookb2/x/IncomingWebhook/****",
-	"http://deploy:2468#hunter2@example.com/":                           "http://****@example.com/",
-	"http://deploy:2468/hunter2@example.com/":                           "http://****@example.com/",
-
-	"https://example.com/api/webhooks/12/orders/" + uuid:      "",
-	"https://example.com/api/webhooks/12/34":                  "",
-	"https://example.com/services/TAX/V1/calculate":           "",
-	"https://example.com/hooks/abcdefghijklmnopqrstuvwxyz-eu": "",
-	"https://example.com:8443/@acme/hook":                     "",
-	"http://localhost:3000/?to=ann@example.com":               "",
-}
-
-func TestDatabaseMasksURLsAsNetpolicyDoes(t *testing.T) {
-	t.Parallel()
-	db := testenv.DB(t)
-	for url, want := range maskedURLs {
-		var inSQL string
-		err := db.Pool.QueryRow(t.Context(), "SELECT mask_url_secrets($1)", url).Scan(&inSQL)
-		if want = cmp.Or(want, url); err != nil || inSQL != want || netpolicy.MaskCredentials(url) != want {
-			t.Errorf("%s is %s in SQL and %s in Go: %v", url, inSQL, netpolicy.MaskCredentials(url), err)
-		}
-	}
-}
-
-func TestMigrationMasksTokensInStoredRowsAndInWhatOlderProcessesWrite(t *testing.T) {
+func TestMigrationMasksChatTokensInStoredRows(t *testing.T) {
 	t.Parallel()
 	db := migratedTo(t, 6)
 	check := func(_ any, err error) {
@@ -73,10 +37,9 @@ func TestMigrationMasksTokensInStoredRowsAndInWhatOlderProcessesWrite(t *testing
 		check(db.Pool.Exec(t.Context(), strings.NewReplacer("URL", "https://chat.example.com/services/T01/B02/hunter2", "#", n).Replace(sql)))
 	}
 	write(rows+history, "1")
-	check(db.Migrate(t.Context(), quiet))
-	write(rows, "2")
+	check(db.Migrate(t.Context(), store.Migration{Log: quiet}))
 
-	for table, want := range map[string]int{"endpoints": 2, "deliveries": 2, "audit_log": 2, "attempts": 22, "events": 1, "outbox": 1} {
+	for table, want := range map[string]int{"endpoints": 1, "deliveries": 1, "audit_log": 1, "attempts": 22, "events": 1, "alert_mails": 1} {
 		var inClear, masked int
 		// A row's text has its bytes in hex.
 		check(nil, db.Pool.QueryRow(t.Context(), `SELECT count(*) FILTER (WHERE t::text ~ 'hunter2|68756e74657232'),
@@ -102,7 +65,7 @@ func migratedTo(t *testing.T, n int) *store.DB {
 		text, _ := migrations.FS.ReadFile(file.Name())
 		first[file.Name()] = &fstest.MapFile{Data: text}
 	}
-	if _, err := store.MigrateFrom(db, t.Context(), quiet, first); err != nil {
+	if _, err := store.MigrateFrom(db, t.Context(), store.Migration{Log: quiet}, first); err != nil {
 		t.Fatal(err)
 	}
 	return db

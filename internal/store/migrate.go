@@ -14,35 +14,50 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
 
+	"github.com/waybill-project/waybill/internal/base/seal"
 	"github.com/waybill-project/waybill/migrations"
 )
 
 // secondConnectionWait is how long a pooler may take to find the migrations a server connection.
 const secondConnectionWait = 30 * time.Second
 
-// Migrate brings the schema up to date and returns how many migrations that
-// took. An advisory lock keeps two processes from migrating at once.
-func (db *DB) Migrate(ctx context.Context, log *slog.Logger) (int, error) {
-	return db.migrate(ctx, log, migrations.FS)
+// Migration says how to migrate.
+type Migration struct {
+	Log *slog.Logger
+	// Box is nil if there is no secret key. Few migrations need it.
+	Box *seal.Box
+	// Force skips the look for the processes of an earlier release.
+	Force bool
 }
 
-func (db *DB) migrate(ctx context.Context, log *slog.Logger, files fs.FS) (int, error) {
-	config, y := db.Pool.Config().ConnConfig, &yielder{db: db, application: "waybill migration " + rand.Text(), log: log}
+// Migrate brings the schema up to date and returns how many migrations that
+// took. An advisory lock keeps two processes from migrating at once.
+func (db *DB) Migrate(ctx context.Context, m Migration) (int, error) {
+	return db.migrate(ctx, m, migrations.FS)
+}
+
+func (db *DB) migrate(ctx context.Context, m Migration, files fs.FS) (int, error) {
+	config, y := db.Pool.Config().ConnConfig, &yielder{db: db, application: "waybill migration " + rand.Text(), log: m.Log}
 	config.RuntimeParams["application_name"] = y.application
 	handle := stdlib.OpenDB(*config)
 	defer handle.Close()
-	provider, err := goose.NewProvider(goose.DialectPostgres, handle, files, goose.WithGoMigrations(inGo(files)...))
+	provider, err := goose.NewProvider(goose.DialectPostgres, handle, files, goose.WithGoMigrations(inGo(files, m.Box)...))
 	if err != nil {
 		return 0, fmt.Errorf("reading the migrations: %w", err)
 	}
 	var applied int
 	// goose creates its version table before it takes a lock of its own, so
 	// the lock is held around the whole run.
-	err = db.withMigrationLock(ctx, log, func(ctx context.Context) error {
+	err = db.withMigrationLock(ctx, m.Log, func(ctx context.Context) error {
 		connecting, cancel := context.WithTimeout(ctx, secondConnectionWait)
 		defer cancel()
 		if err := handle.PingContext(connecting); err != nil {
 			return fmt.Errorf("the lock has one connection and the migrations got no second, so give a pooler two or more, or connect to Postgres directly: %w", err)
+		}
+		if !m.Force {
+			if err := db.refuseOlderProcesses(ctx); err != nil {
+				return err
+			}
 		}
 		return y.repeat(ctx, func() error {
 			results, err := provider.Up(ctx)
@@ -57,7 +72,7 @@ func (db *DB) migrate(ctx context.Context, log *slog.Logger, files fs.FS) (int, 
 }
 
 // inGo gives goose the functions of the Go files among the migrations.
-func inGo(files fs.FS) (all []*goose.Migration) {
+func inGo(files fs.FS, box *seal.Box) (all []*goose.Migration) {
 	names, _ := fs.Glob(files, "*.go") // the pattern is valid
 	for _, name := range names {
 		version, _ := goose.NumericComponent(name) // goose refuses a file without one
@@ -67,7 +82,7 @@ func inGo(files fs.FS) (all []*goose.Migration) {
 				return err
 			}
 			defer conn.Close()
-			return conn.Raw(func(driver any) error { return migrations.InGo[name](ctx, driver.(*stdlib.Conn).Conn()) })
+			return conn.Raw(func(driver any) error { return migrations.InGo[name](ctx, driver.(*stdlib.Conn).Conn(), box) })
 		}}, nil))
 	}
 	return all
@@ -84,15 +99,23 @@ func (db *DB) CheckSchema(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var have int64
-	//nolint:forbidigo // sqlc does not know goose's table
-	err = db.Pool.QueryRow(ctx, "SELECT coalesce(max(version_id), 0) FROM "+goose.DefaultTablename).Scan(&have)
-	const undefinedTable = "42P01"
-	if refusal, ok := errors.AsType[*pgconn.PgError](err); err != nil && (!ok || refusal.Code != undefinedTable) {
-		return fmt.Errorf("reading the schema's version: %w", err)
+	have, err := db.schemaVersion(ctx)
+	if err != nil {
+		return err
 	}
 	if have < need {
 		return fmt.Errorf("the database schema is at version %d and this build needs %d; run `waybill migrate`", have, need)
 	}
 	return nil
+}
+
+// schemaVersion is 0 for an empty database.
+func (db *DB) schemaVersion(ctx context.Context) (version int64, err error) {
+	//nolint:forbidigo // sqlc does not know goose's table
+	err = db.Pool.QueryRow(ctx, "SELECT coalesce(max(version_id), 0) FROM "+goose.DefaultTablename).Scan(&version)
+	const undefinedTable = "42P01"
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); err != nil && (!ok || refusal.Code != undefinedTable) {
+		return 0, fmt.Errorf("reading the schema's version: %w", err)
+	}
+	return version, nil
 }

@@ -38,7 +38,7 @@ func TestSecondMigrateDoesNothing(t *testing.T) {
 	t.Parallel()
 	db := open(t, testenv.EmptyDatabaseURL(t))
 	for _, want := range []int{migrationCount(t), 0} {
-		if applied, err := db.Migrate(t.Context(), quiet); applied != want || err != nil {
+		if applied, err := db.Migrate(t.Context(), store.Migration{Log: quiet}); applied != want || err != nil {
 			t.Fatalf("applied %d migrations, want %d: %v", applied, want, err)
 		}
 	}
@@ -51,7 +51,7 @@ func TestProcessesThatMigrateAtOnceApplyEachMigrationOnce(t *testing.T) {
 	var all errgroup.Group
 	for _, db := range []*store.DB{open(t, url), open(t, url), open(t, url), open(t, url)} {
 		all.Go(func() error {
-			applied, err := db.Migrate(t.Context(), quiet)
+			applied, err := db.Migrate(t.Context(), store.Migration{Log: quiet})
 			if total.Add(int64(applied)); err != nil {
 				return err
 			}

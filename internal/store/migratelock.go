@@ -14,14 +14,14 @@ import (
 )
 
 const (
-	// migrationLockID is the default of the goose in released versions, so it never changes.
+	// migrationLockID is goose's default. Every version must take the same lock.
 	migrationLockID = 4097083626
 	lockPoll        = 250 * time.Millisecond
 	longestLockWait = time.Hour
 )
 
-// withMigrationLock runs work while it holds the advisory lock that released versions
-// take through goose. If the lock is lost, work's context ends.
+// withMigrationLock runs work while it holds the advisory lock.
+// If the lock is lost, work's context ends.
 //
 // The lock belongs to a transaction on a connection of its own. A pooler keeps a
 // transaction on one server connection, and the lock ends with it, so none is left behind.
@@ -78,9 +78,7 @@ func awaitMigrationLock(ctx context.Context, conn *pgx.Conn, log *slog.Logger) (
 			return nil, fmt.Errorf("finding who has it: %w", err)
 		}
 		if holder != logged {
-			log.Warn(fmt.Sprintf("waiting for the migration lock; if no other migrate is running, it is a leftover, "+
-				"and SELECT pg_terminate_backend(%d) frees it", holder.Pid),
-				"pid", holder.Pid, "application", holder.Application, "address", holder.Address, "since", holder.Since)
+			log.Warn("waiting for the migration lock", "pid", holder.Pid, "application", holder.Application, "address", holder.Address, "since", holder.Since)
 			logged = holder
 		}
 		if !loop.Pause(ctx, lockPoll) {

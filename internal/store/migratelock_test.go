@@ -87,7 +87,7 @@ func (s *lockScene) migrate(db *store.DB) *migration {
 	go func() {
 		defer close(m.done)
 		defer cancel()
-		m.applied, m.err = store.MigrateFrom(db, ctx, slog.New(slog.NewTextHandler(m, nil)), indexBuild)
+		m.applied, m.err = store.MigrateFrom(db, ctx, store.Migration{Log: slog.New(slog.NewTextHandler(m, nil))}, indexBuild)
 	}()
 	return m
 }
@@ -188,7 +188,7 @@ func TestAMigrateThatLosesItsLockStops(t *testing.T) {
 	})
 }
 
-func TestMigrateWaitsForAReleasesLockAndSaysHowToFreeIt(t *testing.T) {
+func TestMigrateWaitsForTheLockAndSaysWhoHasIt(t *testing.T) {
 	directlyAndPooled(t, func(t *testing.T, s *lockScene, url string) {
 		s.must(s.gate.Rollback(t.Context()))
 		// Behind the pooler, the lock stays on the one server connection, which migrate gets next.
@@ -198,12 +198,12 @@ func TestMigrateWaitsForAReleasesLockAndSaysHowToFreeIt(t *testing.T) {
 		var pid int
 		s.must(release.QueryRow(t.Context(), "SELECT pg_backend_pid() FROM pg_advisory_lock($1)", pgx.QueryExecModeExec, lock.DefaultLockID).Scan(&pid))
 
-		m, cure := s.migrate(open(t, url)), fmt.Sprintf("SELECT pg_terminate_backend(%d)", pid)
-		m.wantLogged("leftover", cure, fmt.Sprint("pid=", pid), "address=127.0.0.1", `since="20`)
+		m := s.migrate(open(t, url))
+		m.wantLogged(fmt.Sprint("pid=", pid), "address=127.0.0.1", `since="20`)
 		if s.count("pg_tables WHERE tablename = 'things'") != 0 {
 			t.Error("it migrated without the lock")
 		}
-		s.exec(cure)
+		s.exec(fmt.Sprintf("SELECT pg_terminate_backend(%d)", pid))
 		m.wantApplied(2)
 	})
 }
@@ -224,7 +224,7 @@ func TestMigrationThatWaitsForALongReaderGivesWayAndTriesAgain(t *testing.T) {
 	backup := testenv.Session(t, s.url, "BEGIN", "SELECT FROM gate")
 	migrated := make(chan error, 1)
 	go func() {
-		_, err := store.MigrateFrom(open(t, s.url), t.Context(), slog.New(slog.DiscardHandler), indexBuild)
+		_, err := store.MigrateFrom(open(t, s.url), t.Context(), store.Migration{Log: slog.New(slog.DiscardHandler)}, indexBuild)
 		migrated <- err
 	}()
 	testenv.Eventually(t, "the migration to wait for the table", func() (waits bool) {
@@ -244,7 +244,7 @@ func TestTransactionThatHoldsTheLockRunsNoQuery(t *testing.T) {
 	s := newLockScene(t)
 	migrated := make(chan error, 1)
 	go func() {
-		_, err := store.MigrateFrom(open(t, s.url), t.Context(), slog.New(slog.DiscardHandler), indexBuild)
+		_, err := store.MigrateFrom(open(t, s.url), t.Context(), store.Migration{Log: slog.New(slog.DiscardHandler)}, indexBuild)
 		migrated <- err
 	}()
 	var latest string

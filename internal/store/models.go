@@ -10,6 +10,7 @@ import (
 	"github.com/waybill-project/waybill/internal/base/attempt"
 )
 
+// A customer of the operator. _operator holds the alerts to the operator.
 type Account struct {
 	ID           string
 	Name         string
@@ -26,6 +27,28 @@ type Account struct {
 	Alias        *string
 }
 
+// Mail that the server has not accepted yet, one row for each recipient.
+type AlertMail struct {
+	ID        int64
+	AccountID string
+	Recipient string
+	Subject   string
+	Body      string
+	Tries     int32
+	DueAt     time.Time
+	WarnsOf   *string
+}
+
+// What has been said about an endpoint's present outage, so that it is said once.
+type AlertState struct {
+	EndpointID   string
+	FailingSince time.Time
+	HoursTold    int32
+	DisabledTold *time.Time
+	WarnedAt     *time.Time
+}
+
+// A key without an account is the operator's. Revoking a key deletes its row.
 type ApiKey struct {
 	ID              string
 	AccountID       *string
@@ -39,6 +62,7 @@ type ApiKey struct {
 	CreatedByPerson bool
 }
 
+// One request that was sent. Immutable, but for erasure and masking. No response is a null status.
 type Attempt struct {
 	ID                   string
 	AccountID            string
@@ -71,6 +95,7 @@ type Attempt struct {
 	CertificateExpiresAt *time.Time
 }
 
+// Who did what, and why. It is append-only. An entry without an account is about the installation.
 type AuditLog struct {
 	ID          string
 	AccountID   *string
@@ -85,6 +110,7 @@ type AuditLog struct {
 	CreatedAt   time.Time
 }
 
+// One withdrawal, erasure or recovery across accounts. Each step of it holds this row's lock.
 type BulkAction struct {
 	ID          string
 	Action      string
@@ -105,11 +131,13 @@ type BulkAction struct {
 	EndedAt     *time.Time
 }
 
+// What signs the requests to an account's callback URLs. It is made on first use.
 type CallbackSecret struct {
 	AccountID    string
 	SecretSealed []byte
 }
 
+// The one definition of a delivery's state.
 type DeliveryState struct {
 	ID                  string
 	AccountID           string
@@ -126,43 +154,48 @@ type DeliveryState struct {
 	CallbackHost        *string
 	NextNumber          *int32
 	NextDueAt           *time.Time
-	NextParkedDueAt     *time.Time
+	NextBlockedDueAt    *time.Time
 	NextLeasedAt        *time.Time
 	State               string
-	HeldUntil           *time.Time
+	RetryAfterUntil     *time.Time
 }
 
+// A deleted one keeps its row, without its secrets. A row with a callback_host stands for a host of one-off URLs.
 type Endpoint struct {
-	ID              string
-	AccountID       string
-	URL             string
-	URLSealed       []byte
-	SecretSealed    []byte
-	Description     string
-	EventTypes      []string
-	RetryPolicy     *string
-	MaxInFlight     int32
-	CaptureBytes    int32
-	RateLimit       *int32
-	Ordered         bool
-	Filter          string
-	ExtrasSealed    []byte
-	CallbackHost    *string
-	Status          string
-	DisabledFor     *string
-	EnabledAt       time.Time
-	DismissedAt     *time.Time
-	IdempotencyKey  *string
-	RequestHash     []byte
-	CreatedAt       time.Time
-	UpdatedAt       time.Time
-	OAuth2Sealed    []byte
-	TLSSealed       []byte
-	LegacyKey       string
-	Transform       string
-	Format          string
-	TransformID     *int64
-	HeldUntil       *time.Time
+	ID        string
+	AccountID string
+	// With its secrets masked. The whole URL is in url_sealed.
+	URL          string
+	URLSealed    []byte
+	SecretSealed []byte
+	Description  string
+	EventTypes   []string
+	RetryPolicy  *string
+	MaxInFlight  int32
+	CaptureBytes int32
+	RateLimit    *int32
+	Ordered      bool
+	Filter       string
+	// JSON: custom headers, earlier secrets and a legacy signature.
+	ExtrasSealed []byte
+	CallbackHost *string
+	Status       string
+	DisabledFor  *string
+	// When its status last changed. Failing days are counted from here at the earliest.
+	EnabledAt      time.Time
+	DismissedAt    *time.Time
+	IdempotencyKey *string
+	RequestHash    []byte
+	CreatedAt      time.Time
+	UpdatedAt      time.Time
+	OAuth2Sealed   []byte
+	TLSSealed      []byte
+	Transform      string
+	Format         string
+	TransformID    *int64
+	// What a Retry-After asked for. It may be past.
+	RetryAfterUntil *time.Time
+	// Stands for max_in_flight after a 429.
 	ReducedInFlight *float64
 	ReleasedUntil   *time.Time
 	Channels        []string
@@ -171,6 +204,7 @@ type Endpoint struct {
 	URLChangedAt    *time.Time
 }
 
+// Immutable, but for erasure. The payload is bytea because jsonb would reorder its keys.
 type Event struct {
 	ID             string
 	AccountID      string
@@ -180,15 +214,17 @@ type Event struct {
 	IdempotencyKey *string
 	RequestHash    []byte
 	Test           bool
-	TurnedAway     []byte
-	CreatedAt      time.Time
-	Subject        *string
-	WebhookID      *string
-	Channels       []string
-	SourceID       *string
-	Traceparent    *string
+	// By the id of each endpoint whose filter kept the event out: the filter, and its error if it had one.
+	FilteredOut []byte
+	CreatedAt   time.Time
+	Subject     *string
+	WebhookID   *string
+	Channels    []string
+	SourceID    *string
+	Traceparent *string
 }
 
+// The operator's catalogue. An event may be of a type that is not in it.
 type EventType struct {
 	Name         string
 	Description  string
@@ -200,6 +236,7 @@ type EventType struct {
 	Validation   string
 }
 
+// The events and attempts of all accounts, by the hour.
 type FleetHour struct {
 	Hour          time.Time
 	Events        int64
@@ -208,6 +245,7 @@ type FleetHour struct {
 	NoResponses   int64
 }
 
+// Many endpoints that began to fail together. name is the event type or the host.
 type FleetIncident struct {
 	ID       int64
 	Symptom  string
@@ -217,6 +255,7 @@ type FleetIncident struct {
 	EndedAt  *time.Time
 }
 
+// The operator's stops on sending. One whose reach changes gets a new id, which releases what the old one held.
 type Hold struct {
 	ID         string
 	Name       string
@@ -228,39 +267,23 @@ type Hold struct {
 	CreatedAt  time.Time
 }
 
-type Incident struct {
-	EndpointID   string
-	FailingSince time.Time
-	HoursTold    int32
-	DisabledTold *time.Time
-	WarnedAt     *time.Time
-}
-
-type Outbox struct {
-	ID        int64
-	AccountID string
-	Recipient string
-	Subject   string
-	Body      string
-	Tries     int32
-	DueAt     time.Time
-	WarnsOf   *string
-}
-
+// The queue. A row is leased at most once, under its endpoint's lock, and goes when its attempt is recorded.
 type OwedSend struct {
-	ID                int64
-	AccountID         string
-	EventID           string
-	EndpointID        string
-	DeliveryID        string
-	Trigger           attempt.Trigger
-	Number            *int32
-	Interruptions     int32
-	RequestedBy       *string
-	RecoveryID        *string
-	DueAt             time.Time
-	Sequence          *int64
-	ParkedDueAt       *time.Time
+	ID            int64
+	AccountID     string
+	EventID       string
+	EndpointID    string
+	DeliveryID    string
+	Trigger       attempt.Trigger
+	Number        *int32
+	Interruptions int32
+	RequestedBy   *string
+	RecoveryID    *string
+	DueAt         time.Time
+	// The event's, for an ordered queue. Null for a send that bypasses the queue.
+	Sequence *int64
+	// The send's own due time, while it is blocked in an ordered queue and due_at is due_when_blocked().
+	BlockedDueAt      *time.Time
 	LeaseToken        *int64
 	LeasedAt          *time.Time
 	LeasedUntil       *time.Time
@@ -269,9 +292,11 @@ type OwedSend struct {
 	Test              bool
 	ProxyFailures     int32
 	LeasedTransformID *int64
-	HeldBy            *string
+	// The hold that has set it aside. due_at is then due_when_held(), and release gives it a new one.
+	HeldBy *string
 }
 
+// One run that sends a stretch of an endpoint's deliveries again. Its tally is counted from its attempts.
 type Recovery struct {
 	ID               string
 	AccountID        string
@@ -291,6 +316,7 @@ type Recovery struct {
 	EndedAt          *time.Time
 }
 
+// Immutable. Editing a policy adds one, so a delivery keeps the one that it began with.
 type RetryPolicyVersion struct {
 	ID              int64
 	Name            string
@@ -302,6 +328,7 @@ type RetryPolicyVersion struct {
 	TimeoutMs       int64
 }
 
+// The events that were accepted although they did not fit their schema.
 type SchemaMismatch struct {
 	EventID   string
 	AccountID string
@@ -310,6 +337,7 @@ type SchemaMismatch struct {
 	CreatedAt time.Time
 }
 
+// The authenticator and the recovery codes of a login.
 type SecondFactor struct {
 	ID             string
 	UserID         *string
@@ -319,6 +347,7 @@ type SecondFactor struct {
 	RecoveryHashes [][]byte
 }
 
+// A login to the console. One by single sign-on has an empty password_hash, which matches nothing.
 type Staff struct {
 	ID           string
 	Email        string
@@ -331,6 +360,7 @@ type Staff struct {
 	SignedOnAt   *time.Time
 }
 
+// A link that works once. Using it deletes its row.
 type Token struct {
 	ID        string
 	TokenHash []byte
@@ -346,6 +376,7 @@ type Token struct {
 	KeyID     *string
 }
 
+// Every transform that an account has had, under a hash of its content. An attempt names one.
 type TransformVersion struct {
 	AccountID  string
 	ID         int64
@@ -353,6 +384,7 @@ type TransformVersion struct {
 	Format     string
 }
 
+// A login with a password. One made from a copied invitation proves nothing about its address, so it is confined to that account.
 type User struct {
 	ID           string
 	Email        string
@@ -362,6 +394,7 @@ type User struct {
 	CreatedAt    time.Time
 }
 
+// The events that are never sent again. A row is added under the locks of the event's endpoints.
 type Withdrawal struct {
 	EventID     string
 	AccountID   string

@@ -36,11 +36,11 @@ SELECT e.id, e.account_id, e.type, coalesce(e.idempotency_key, '')::text AS idem
 FROM (SELECT unnest($1::text[]) AS account_id, nullif(unnest($2::text[]), '') AS key,
              nullif(unnest($3::text[]), '') AS webhook_id, nullif(unnest($4::text[]), '')::uuid AS source_id) asked
 CROSS JOIN LATERAL (
-    (SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, turned_away, created_at, subject, webhook_id, channels, source_id, traceparent FROM events k WHERE k.idempotency_key = asked.key AND k.account_id = asked.account_id LIMIT 1)
+    (SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent FROM events k WHERE k.idempotency_key = asked.key AND k.account_id = asked.account_id LIMIT 1)
     UNION ALL
-    (SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, turned_away, created_at, subject, webhook_id, channels, source_id, traceparent FROM events w WHERE w.webhook_id = asked.webhook_id AND w.account_id = asked.account_id LIMIT 1)
+    (SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent FROM events w WHERE w.webhook_id = asked.webhook_id AND w.account_id = asked.account_id LIMIT 1)
     UNION ALL
-    (SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, turned_away, created_at, subject, webhook_id, channels, source_id, traceparent FROM events s WHERE s.source_id = asked.source_id AND s.account_id = asked.account_id LIMIT 1)
+    (SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent FROM events s WHERE s.source_id = asked.source_id AND s.account_id = asked.account_id LIMIT 1)
 ) e
 `
 
@@ -107,7 +107,7 @@ func (q *Queries) FindPublished(ctx context.Context, arg FindPublishedParams) ([
 
 const insertPublished = `-- name: InsertPublished :exec
 WITH new_events AS (
-    INSERT INTO events (id, account_id, sequence, type, payload, idempotency_key, request_hash, turned_away, subject,
+    INSERT INTO events (id, account_id, sequence, type, payload, idempotency_key, request_hash, filtered_out, subject,
                         webhook_id, channels, source_id, traceparent, created_at)
     SELECT unnest($1::text[]), unnest($2::text[]), unnest($3::bigint[]),
            unnest($4::text[]), unnest($5::bytea[]), nullif(unnest($6::text[]), ''),
@@ -147,7 +147,7 @@ type InsertPublishedParams struct {
 	Payloads          [][]byte
 	Keys              []string
 	RequestHashes     [][]byte
-	TurnedAway        []string
+	FilteredOut       []string
 	Subjects          []string
 	WebhookIDs        []string
 	Channels          []string
@@ -175,7 +175,7 @@ func (q *Queries) InsertPublished(ctx context.Context, arg InsertPublishedParams
 		arg.Payloads,
 		arg.Keys,
 		arg.RequestHashes,
-		arg.TurnedAway,
+		arg.FilteredOut,
 		arg.Subjects,
 		arg.WebhookIDs,
 		arg.Channels,
@@ -233,7 +233,7 @@ WITH counter AS (
 )
 INSERT INTO events (id, account_id, sequence, type, payload, test, created_at)
 SELECT $1, $2, last_sequence, $3, $4, true, clock_timestamp() FROM counter
-RETURNING id, account_id, sequence, type, payload, idempotency_key, request_hash, test, turned_away, created_at, subject, webhook_id, channels, source_id, traceparent
+RETURNING id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent
 `
 
 type InsertTestEventParams struct {
@@ -260,7 +260,7 @@ func (q *Queries) InsertTestEvent(ctx context.Context, arg InsertTestEventParams
 		&i.IdempotencyKey,
 		&i.RequestHash,
 		&i.Test,
-		&i.TurnedAway,
+		&i.FilteredOut,
 		&i.CreatedAt,
 		&i.Subject,
 		&i.WebhookID,

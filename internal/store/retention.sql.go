@@ -17,7 +17,7 @@ keys AS (DELETE FROM api_keys k WHERE k.account_id = $1),
 links AS (DELETE FROM tokens t WHERE t.account_id = $1),
 logins AS (DELETE FROM sessions s WHERE s.account_id = $1),
 impersonated AS (DELETE FROM impersonations i WHERE i.account_id = $1),
-mail AS (DELETE FROM outbox o WHERE o.account_id = $1),
+mail AS (DELETE FROM alert_mails o WHERE o.account_id = $1),
 runs AS (UPDATE recoveries r SET ending = 'endpoint_off', ended_at = now() WHERE r.account_id = $1 AND r.ending IS NULL),
 disabled AS (UPDATE endpoints e SET status = 'deleted' WHERE e.account_id = $1)
 DELETE FROM memberships m WHERE m.account_id = $1 RETURNING m.user_id

@@ -202,7 +202,7 @@ func (q *Queries) SpanAttempts(ctx context.Context, arg SpanAttemptsParams) ([]S
 }
 
 const spanDeliveries = `-- name: SpanDeliveries :many
-SELECT d.id, d.account_id, d.event_id, d.endpoint_id, d.event_type, d.policy_version_id, d.created_at, d.test, d.requested_by, d.endpoint_url, d.endpoint_description, d.endpoint_status, d.callback_host, d.next_number, d.next_due_at, d.next_parked_due_at, d.next_leased_at, d.state, d.held_until, e.webhook_id, e.channels, octet_length(e.payload)::bigint AS size,
+SELECT d.id, d.account_id, d.event_id, d.endpoint_id, d.event_type, d.policy_version_id, d.created_at, d.test, d.requested_by, d.endpoint_url, d.endpoint_description, d.endpoint_status, d.callback_host, d.next_number, d.next_due_at, d.next_blocked_due_at, d.next_leased_at, d.state, d.retry_after_until, e.webhook_id, e.channels, octet_length(e.payload)::bigint AS size,
        coalesce((SELECT octet_length(concat(p.url, p.description, p.event_types, p.channels, p.metadata, p.filter, p.transform))
                  FROM endpoints p WHERE p.id = d.endpoint_id AND $1::boolean), 0)::bigint AS endpoint_size
 FROM delivery_states d JOIN events e ON e.id = d.event_id AND e.account_id = d.account_id
@@ -277,10 +277,10 @@ func (q *Queries) SpanDeliveries(ctx context.Context, arg SpanDeliveriesParams) 
 			&i.DeliveryState.CallbackHost,
 			&i.DeliveryState.NextNumber,
 			&i.DeliveryState.NextDueAt,
-			&i.DeliveryState.NextParkedDueAt,
+			&i.DeliveryState.NextBlockedDueAt,
 			&i.DeliveryState.NextLeasedAt,
 			&i.DeliveryState.State,
-			&i.DeliveryState.HeldUntil,
+			&i.DeliveryState.RetryAfterUntil,
 			&i.WebhookID,
 			&i.Channels,
 			&i.Size,
@@ -297,7 +297,7 @@ func (q *Queries) SpanDeliveries(ctx context.Context, arg SpanDeliveriesParams) 
 }
 
 const spanEndpoints = `-- name: SpanEndpoints :many
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, legacy_key, transform, format, transform_id, held_until, reduced_in_flight, released_until, channels, external_id, metadata, url_changed_at FROM endpoints
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, released_until, channels, external_id, metadata, url_changed_at FROM endpoints
 WHERE account_id = $1 AND status <> 'deleted' AND callback_host IS NULL
   AND (created_at, id) > ($2::timestamptz, $3::text) AND (created_at, id) < ($4::timestamptz, $5::text)
 ORDER BY CASE WHEN $6::boolean THEN created_at END, CASE WHEN $6::boolean THEN id END,
@@ -358,11 +358,10 @@ func (q *Queries) SpanEndpoints(ctx context.Context, arg SpanEndpointsParams) ([
 			&i.UpdatedAt,
 			&i.OAuth2Sealed,
 			&i.TLSSealed,
-			&i.LegacyKey,
 			&i.Transform,
 			&i.Format,
 			&i.TransformID,
-			&i.HeldUntil,
+			&i.RetryAfterUntil,
 			&i.ReducedInFlight,
 			&i.ReleasedUntil,
 			&i.Channels,

@@ -7,6 +7,7 @@ import (
 	"errors"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 )
 
 // Together runs queries of a transaction in one round trip, in order. Each function may make one
@@ -21,7 +22,7 @@ func (q *Queries) together(ctx context.Context, commit bool, reads []func(*Queri
 	if !ok {
 		return errors.New("queries can go together only in a transaction")
 	}
-	asked := &asking{tx: t}
+	asked := &asking{}
 	for _, read := range reads {
 		if err := read(New(asked)); err != nil && !errors.Is(err, errAskedOnly) {
 			return err
@@ -35,7 +36,7 @@ func (q *Queries) together(ctx context.Context, commit bool, reads []func(*Queri
 		return err
 	}
 	for _, read := range reads {
-		if err := read(New(answering{t, results})); err != nil {
+		if err := read(New(answering{results: results})); err != nil {
 			return cmp.Or(err, t.finish(results))
 		}
 	}
@@ -44,8 +45,9 @@ func (q *Queries) together(ctx context.Context, commit bool, reads []func(*Queri
 
 var errAskedOnly = errors.New("the query has not been sent yet")
 
+// asking has no connection, so nothing can run in the first pass.
 type asking struct {
-	*tx
+	onlyQueries
 	statements []*pgx.QueuedQuery
 }
 
@@ -55,8 +57,25 @@ func (a *asking) Query(_ context.Context, sql string, args ...any) (pgx.Rows, er
 }
 
 type answering struct {
-	*tx
+	onlyQueries
 	results pgx.BatchResults
 }
 
 func (a answering) Query(context.Context, string, ...any) (pgx.Rows, error) { return a.results.Query() }
+
+var errNotMany = errors.New("only :many queries can go together")
+
+// onlyQueries refuses every statement but those of Query.
+type onlyQueries struct{}
+
+func (onlyQueries) Exec(context.Context, string, ...any) (pgconn.CommandTag, error) {
+	return pgconn.CommandTag{}, errNotMany
+}
+
+func (onlyQueries) QueryRow(context.Context, string, ...any) pgx.Row {
+	return scanFunc(func(...any) error { return errNotMany })
+}
+
+func (onlyQueries) CopyFrom(context.Context, pgx.Identifier, []string, pgx.CopyFromSource) (int64, error) {
+	return 0, errNotMany
+}

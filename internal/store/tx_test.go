@@ -71,3 +71,22 @@ func TestArraysReachPostgresWithTheirNullsAndEmptyValues(t *testing.T) {
 		t.Errorf("got %s and %v, want %s", got, err, want)
 	}
 }
+
+func TestOnlyManyQueriesGoTogetherAndNoOtherRuns(t *testing.T) {
+	t.Parallel()
+	db, ctx := testenv.DB(t), t.Context()
+	for name, query := range map[string]func(*store.Queries) error{
+		":exec":         func(q *store.Queries) error { return q.SetKeyCheck(ctx, []byte("changed")) },
+		"a later :exec": func(q *store.Queries) error { return q.Later().SetKeyCheck(ctx, []byte("changed")) },
+		":one":          func(q *store.Queries) error { _, err := q.KeepKeyCheck(ctx, []byte("changed")); return err },
+	} {
+		var refusal error
+		err := db.Write(ctx, func(q *store.Queries) error {
+			refusal = q.Together(ctx, query)
+			return nil // commits whatever has run
+		})
+		if facts, _ := db.GetUpkeepFacts(ctx); refusal == nil || err != nil || facts.KeyCheck != nil {
+			t.Errorf("%s got %v, and stored %q: %v", name, refusal, facts.KeyCheck, err)
+		}
+	}
+}

@@ -21,19 +21,21 @@ func (q *Queries) BeginRedacting(ctx context.Context) error {
 }
 
 const eraseEvents = `-- name: EraseEvents :exec
-UPDATE events e SET payload = 'null', request_hash = NULL, subject = NULL, turned_away = (
+WITH mismatches AS (DELETE FROM schema_mismatches WHERE event_id = ANY($1::text[]))
+UPDATE events e SET payload = 'null', request_hash = NULL, subject = NULL, filtered_out = (
     SELECT jsonb_object_agg(v.key, CASE WHEN v.value ->> 'error' <> '' THEN jsonb_set(v.value, '{error}', '"[erased]"') ELSE v.value END)
-    FROM jsonb_each(e.turned_away) v)
+    FROM jsonb_each(e.filtered_out) v)
 WHERE e.id = ANY($1::text[])
 `
 
+// A schema's mismatch may name the payload's keys.
 func (q *Queries) EraseEvents(ctx context.Context, eventIds []string) error {
 	_, err := q.db.Exec(ctx, eraseEvents, eventIds)
 	return err
 }
 
 const eraseFromMail = `-- name: EraseFromMail :exec
-UPDATE outbox SET body = replace(body, $1::text, '[erased]') WHERE strpos(body, $1::text) > 0
+UPDATE alert_mails SET body = replace(body, $1::text, '[erased]') WHERE strpos(body, $1::text) > 0
 `
 
 func (q *Queries) EraseFromMail(ctx context.Context, quoted string) error {
@@ -150,9 +152,9 @@ func (q *Queries) InsertWithdrawals(ctx context.Context, arg InsertWithdrawalsPa
 
 const listFilterErrorsInMail = `-- name: ListFilterErrorsInMail :many
 SELECT DISTINCT quoted.error::text FROM events e
-CROSS JOIN LATERAL (SELECT v.value ->> 'error' AS error FROM jsonb_each(e.turned_away) v) quoted
+CROSS JOIN LATERAL (SELECT v.value ->> 'error' AS error FROM jsonb_each(e.filtered_out) v) quoted
 WHERE e.id = ANY($1::text[]) AND quoted.error <> ''
-  AND EXISTS (SELECT FROM outbox o WHERE o.account_id = e.account_id AND strpos(o.body, quoted.error) > 0)
+  AND EXISTS (SELECT FROM alert_mails o WHERE o.account_id = e.account_id AND strpos(o.body, quoted.error) > 0)
 `
 
 // The events' filter errors that a mail still to be sent quotes.

@@ -22,9 +22,9 @@ func Backup(t testing.TB, db *store.DB) (restore func()) {
 }
 
 // Dump is pg_dump's text of a database.
-func Dump(t testing.TB, db *store.DB) string {
+func Dump(t testing.TB, db *store.DB, flags ...string) string {
 	t.Helper()
-	return runClient(t, db, "pg_dump")
+	return runClient(t, db, "pg_dump", flags...)
 }
 
 func runClient(t testing.TB, db *store.DB, program string, args ...string) string {

@@ -119,7 +119,7 @@ func (p *postgres) migrate() error {
 		return fmt.Errorf("connecting to it: %w", err)
 	}
 	defer db.Close()
-	_, err = db.Migrate(ctx, slog.Default())
+	_, err = db.Migrate(ctx, store.Migration{Log: slog.Default()})
 	return err
 }
 

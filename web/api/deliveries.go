@@ -91,7 +91,7 @@ func fromDelivery(d history.Delivery) Delivery {
 		Forecast: each(d.Forecast(), fromPlanned), Blocked: d.Next != nil && d.Next.Blocked,
 	}
 	if d.NextAttemptAt() != nil {
-		out.HeldUntil = (*timestamp)(d.Next.HeldUntil)
+		out.HeldUntil = (*timestamp)(d.Next.RetryAfterUntil)
 	}
 	if d.Destination.Callback {
 		out.EndpointID, out.CallbackURL = nil, &d.Destination.URL

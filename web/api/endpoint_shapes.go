@@ -162,8 +162,8 @@ func fromEndpoint(h diagnosis.Endpoint) Endpoint {
 		Health: Health{h.State, h.Message(), (*timestamp)(h.FailingSince), (*timestamp)(h.LastSuccessAt), (*timestamp)(h.DisableAt), each(h.Findings, fromFinding)},
 	}
 	maps.Copy(out.Metadata, e.Metadata)
-	if h.Queue.Held {
-		out.HeldUntil = (*timestamp)(h.Queue.HeldUntil)
+	if h.Queue.AskedToWait {
+		out.HeldUntil = (*timestamp)(h.Queue.RetryAfterUntil)
 	}
 	for _, header := range e.Headers {
 		out.Headers[header.Name] = header.Value

@@ -65,3 +65,33 @@ func FuzzMaskingTwiceChangesNothingMore(f *testing.F) {
 		}
 	})
 }
+
+const uuid = "00000000-0000-0000-0000-000000000000"
+
+// chatURLs gives each URL as an editor reads it, or nothing for one that holds no secret.
+var chatURLs = map[string]string{
+	"https://chat.example.com/services/T01/B02/hunter2":                 "https://chat.example.com/services/T01/B02/****",
+	"https://chat.example.com/triggers/E01/123/hunter2?a=b":             "https://chat.example.com/triggers/E01/123/****?a=b",
+	"https://chat.example.com/api/v10/webhooks/123/hunter2-_X/slack":    "https://chat.example.com/api/v10/webhooks/123/****/slack",
+	"https://chat.example.com/api/webhooks/123/TOKEN":                   "https://chat.example.com/api/webhooks/123/****",
+	"https://chat.example.com/bot123:hunter2/sendMessage":               "https://chat.example.com/bot123:****/sendMessage",
+	"https://chat.example.com/hooks/hunter2hunter2hunter2abcde":         "https://chat.example.com/hooks/****",
+	"https://a.example.com/webhookb2/x/IncomingWebhook/hunter2/" + uuid: "https://a.example.com/webhookb2/x/IncomingWebhook/****",
+	"http://deploy:2468#hunter2@example.com/":                           "http://****@example.com/",
+	"http://deploy:2468/hunter2@example.com/":                           "http://****@example.com/",
+
+	"https://example.com/api/webhooks/12/orders/" + uuid:      "",
+	"https://example.com/api/webhooks/12/34":                  "",
+	"https://example.com/services/TAX/V1/calculate":           "",
+	"https://example.com/hooks/abcdefghijklmnopqrstuvwxyz-eu": "",
+	"https://example.com:8443/@acme/hook":                     "",
+	"http://localhost:3000/?to=ann@example.com":               "",
+}
+
+func TestChatTokensAndCutPasswordsAreMaskedForEditorsToo(t *testing.T) {
+	for url, want := range chatURLs {
+		if got := netpolicy.MaskCredentials(url); got != cmp.Or(want, url) {
+			t.Errorf("%s became %s", url, got)
+		}
+	}
+}

@@ -38,7 +38,7 @@ type Legacy struct {
 	Content  string `json:"content"`
 	// TimestampHeader, if not empty, names a header that carries that time.
 	TimestampHeader string `json:"timestamp_header"`
-	// Key is DecodedKey or TextKey. It is stored in a column of its own.
+	// Key is DecodedKey or TextKey.
 	Key string `json:"key,omitzero"`
 }
 

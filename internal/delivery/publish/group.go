@@ -188,7 +188,7 @@ func (g *group) admit(r *request, mustWait bool) (*Receipt, error) {
 	}
 	receipt := g.addEvent(r)
 	g.noteMismatch(r, receipt.ID)
-	g.rows.TurnedAway = append(g.rows.TurnedAway, filteredOut)
+	g.rows.FilteredOut = append(g.rows.FilteredOut, filteredOut)
 	g.earlier.add(r.account, r.IdempotencyKey, r.SourceID, earlierEvent{r.hash, receipt})
 	for _, s := range chosen {
 		g.addDelivery(receipt, s, "")

@@ -9,7 +9,7 @@ import (
 	"github.com/waybill-project/waybill/internal/store"
 )
 
-// SetPaces stores the endpoints' HeldUntil and ReducedInFlight, which later leases
+// SetPaces stores the endpoints' RetryAfterUntil and ReducedInFlight, which later leases
 // obey. The caller holds their locks.
 func SetPaces(ctx context.Context, q *store.Queries, endpoints []Endpoint) error {
 	if len(endpoints) == 0 {
@@ -17,7 +17,7 @@ func SetPaces(ctx context.Context, q *store.Queries, endpoints []Endpoint) error
 	}
 	var paces queries.SetPacesParams
 	for _, e := range endpoints {
-		paces.IDs, paces.HeldUntil = append(paces.IDs, e.ID), append(paces.HeldUntil, valueOr(e.HeldUntil, time.Time{}))
+		paces.IDs, paces.RetryAfterUntil = append(paces.IDs, e.ID), append(paces.RetryAfterUntil, valueOr(e.RetryAfterUntil, time.Time{}))
 		paces.InFlight = append(paces.InFlight, valueOr(e.ReducedInFlight, 0))
 	}
 	if err := in(q.Later()).SetPaces(ctx, paces); err != nil {

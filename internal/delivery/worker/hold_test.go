@@ -17,7 +17,7 @@ func TestRetryAfterHoldsTheWholeEndpointInEveryWorker(t *testing.T) {
 	s.publishMany(600)
 	s.StartWorker()
 	s.StartWorker()
-	testenv.Eventually(t, "the hold", func() bool { return s.Count("endpoints WHERE held_until > now()") == 1 })
+	testenv.Eventually(t, "the hold", func() bool { return s.Count("endpoints WHERE retry_after_until > now()") == 1 })
 	waiting := s.PublishOne(s.scope)
 	time.Sleep(quiet)
 	stats, err := sendqueue.ReadStats(t.Context(), s.DB)
@@ -28,7 +28,7 @@ func TestRetryAfterHoldsTheWholeEndpointInEveryWorker(t *testing.T) {
 	if n := len(s.receiver.Requests()); n != 1 || s.Count("attempts") != 1 || stats.Late > 0 || len(due) > 0 {
 		t.Fatalf("%d requests were sent; the queue is %v late, and wakes %q", n, stats.Late, due)
 	}
-	if d.State != history.Pending || d.Next.DueAt.Sub(d.CreatedAt) > time.Minute || d.Next.HeldUntil.Sub(d.CreatedAt) < 9*time.Minute {
+	if d.State != history.Pending || d.Next.DueAt.Sub(d.CreatedAt) > time.Minute || d.Next.RetryAfterUntil.Sub(d.CreatedAt) < 9*time.Minute {
 		t.Errorf("the delivery is %s, with %+v", d.State, d.Next)
 	}
 
@@ -49,7 +49,7 @@ func TestHoldEndsByItselfAtThePolicysLongestGapOrWithANewURL(t *testing.T) {
 	s := newScene(t, 1, never, rig.Status(503, "Retry-After", "99999999"))
 	s.StartWorker()
 	first := s.WaitState(s.scope, s.PublishOne(s.scope), history.Failed)
-	if s.Count("endpoints WHERE held_until - $1 BETWEEN '-1 s' AND '1 s'", first.Attempts[0].EndedAt().Add(first.Policy.MaxGap)) != 1 {
+	if s.Count("endpoints WHERE retry_after_until - $1 BETWEEN '-1 s' AND '1 s'", first.Attempts[0].EndedAt().Add(first.Policy.MaxGap)) != 1 {
 		t.Errorf("the hold does not end with the longest gap of %v", first.Policy.MaxGap)
 	}
 	s.receiver.Script(rig.Status(429, "Retry-After", "1"), rig.Status(200))
@@ -77,7 +77,7 @@ func TestOnlyAnAutomaticAttemptUnderAPolicyThatHonoursItSetsAHold(t *testing.T) 
 	s.WaitAttempts(s.scope, test.Deliveries[0].ID, 1)
 	other := s.Account("other")
 	s.WaitAttempts(other, s.PublishTo(other, s.receiver.URL), 1)
-	if n := s.Count("endpoints WHERE held_until IS NOT NULL OR reduced_in_flight IS NOT NULL"); n != 0 {
+	if n := s.Count("endpoints WHERE retry_after_until IS NOT NULL OR reduced_in_flight IS NOT NULL"); n != 0 {
 		t.Errorf("%d endpoints were slowed down", n)
 	}
 }

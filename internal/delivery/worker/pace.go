@@ -34,11 +34,11 @@ func (r *result) adjustPace(e *sendqueue.Endpoint) (changed bool) {
 		return false
 	}
 	askedFor := r.test || r.owed.Trigger == attempt.Replay
-	held := e.HeldUntil != nil && e.HeldUntil.After(r.endedAt)
+	waiting := e.RetryAfterUntil != nil && e.RetryAfterUntil.After(r.endedAt)
 	switch wait := r.outcome.RetryAfter; {
 	case r.outcome.Succeeded():
-		if changed = askedFor && held; changed {
-			e.HeldUntil = &r.sentAt
+		if changed = askedFor && waiting; changed {
+			e.RetryAfterUntil = &r.sentAt
 		}
 		return raise(e) || changed
 	case askedFor:
@@ -48,8 +48,8 @@ func (r *result) adjustPace(e *sendqueue.Endpoint) (changed bool) {
 		return true
 	case wait != nil && r.policy.HonorRetryAfter && r.owed.Trigger == attempt.Automatic && e.CallbackHost == nil:
 		until := r.endedAt.Add(min(*wait, r.policy.MaxGap))
-		if changed = !held || until.After(*e.HeldUntil); changed {
-			e.HeldUntil = &until
+		if changed = !waiting || until.After(*e.RetryAfterUntil); changed {
+			e.RetryAfterUntil = &until
 		}
 	}
 	return changed

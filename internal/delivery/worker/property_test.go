@@ -217,11 +217,11 @@ func (p *play) end(o *owed) {
 	}
 	p.Must(p.committer.Record(r))
 	p.record(r)
-	if p.Count("endpoints e JOIN owed_sends o ON o.endpoint_id = e.id WHERE e.id = $1 AND o.trigger = 'automatic' AND e.held_until > o.due_at", p.endpoint) > 0 {
+	if p.Count("endpoints e JOIN owed_sends o ON o.endpoint_id = e.id WHERE e.id = $1 AND o.trigger = 'automatic' AND e.retry_after_until > o.due_at", p.endpoint) > 0 {
 		p.t.Fatal("the endpoint is held past the retry that its Retry-After set")
 	}
 	// The hold is as far ahead as the retry, and would not come back with it.
-	p.Exec("UPDATE endpoints SET held_until = NULL WHERE id = $1", p.endpoint)
+	p.Exec("UPDATE endpoints SET retry_after_until = NULL WHERE id = $1", p.endpoint)
 }
 
 func (p *play) result(o *owed, sentAt time.Time) worker.Result {

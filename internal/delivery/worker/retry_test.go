@@ -77,7 +77,7 @@ func TestRetryAfterStretchesTheGapUpToTheLongest(t *testing.T) {
 		if gap := d.Next.DueAt.Sub(d.Latest().EndedAt()).Truncate(time.Millisecond); gap != c.want {
 			t.Errorf("%d with Retry-After %s: the gap is %s, want %s", c.status, c.header, gap, c.want)
 		}
-		s.Exec("UPDATE endpoints SET held_until = NULL") // or the next case would wait for this one
+		s.Exec("UPDATE endpoints SET retry_after_until = NULL") // or the next case would wait for this one
 	}
 }
 

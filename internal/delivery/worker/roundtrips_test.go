@@ -119,7 +119,7 @@ func TestOrderedBacklogIsBlockedInBatchesAndKeepsItsOrder(t *testing.T) {
 	if n := s.Count("owed_sends WHERE leased_until IS NOT NULL AND sequence = 1"); n != 1 {
 		t.Error("the first event is not the one in flight")
 	}
-	if rows, commits := s.Count("owed_sends WHERE parked_due_at IS NOT NULL"), s.Count("(SELECT DISTINCT xmin::text FROM owed_sends) commits"); rows != 1099 || commits != 3 {
+	if rows, commits := s.Count("owed_sends WHERE blocked_due_at IS NOT NULL"), s.Count("(SELECT DISTINCT xmin::text FROM owed_sends) commits"); rows != 1099 || commits != 3 {
 		t.Errorf("%d sends were blocked in %d transactions, want 1,099 in 3", rows, commits)
 	}
 	release()

@@ -100,7 +100,7 @@ func (w *Worker) request(ctx context.Context, l lease) (sender.Request, error) {
 	time.Sleep(time.Until(l.startAt))
 	url, urlErr := w.config.Box.Open(owed.EndpointID, l.URLSealed)
 	secret, secretErr := w.config.Box.Open(owed.EndpointID, l.SecretSealed)
-	extras, extrasErr := endpoint.OpenExtras(w.config.Box, owed.EndpointID, l.ExtrasSealed, l.LegacyKey)
+	extras, extrasErr := endpoint.OpenExtras(w.config.Box, owed.EndpointID, l.ExtrasSealed)
 	credentials, credentialsErr := endpoint.OpenCredentials(w.config.Box, owed.EndpointID, l.OAuth2Sealed, l.TLSSealed)
 	return sender.Request{
 		EndpointID: owed.EndpointID, URL: url, Secret: secret, Credentials: credentials, Timeout: l.policy.Timeout, CaptureBytes: int(l.CaptureBytes),

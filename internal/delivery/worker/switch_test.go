@@ -115,7 +115,7 @@ func TestEditedURLHoldsForTheNextSend(t *testing.T) {
 
 // One transaction for all would hold the endpoint's lock, and with it the workers, as long as it took.
 func TestLongBacklogIsCancelledOrFreedInSeveralTransactions(t *testing.T) {
-	const parkAll = "UPDATE owed_sends SET parked_due_at = due_at, due_at = '9999-01-01Z'"
+	const blockAll = "UPDATE owed_sends SET blocked_due_at = due_at, due_at = due_when_blocked()"
 	for name, c := range map[string]struct {
 		change  func(scene)
 		written string
@@ -124,11 +124,11 @@ func TestLongBacklogIsCancelledOrFreedInSeveralTransactions(t *testing.T) {
 		"deleted":  {func(s scene) { s.SetStatus(s.scope, s.endpoint, endpoint.Deleted) }, "undelivered WHERE kind = 'skipped'"},
 		"no longer ordered": {func(s scene) {
 			s.edit(endpoint.Fields{Ordered: new(true)})
-			s.Exec(parkAll)
+			s.Exec(blockAll)
 			s.edit(endpoint.Fields{Ordered: new(false)})
 		}, "owed_sends WHERE due_at <= now()"},
 		"left blocked by a process that died": {func(s scene) {
-			s.Exec(parkAll)
+			s.Exec(blockAll)
 			s.Must(s.Jobs().Once(s.t.Context()))
 		}, "owed_sends WHERE due_at <= now()"},
 	} {

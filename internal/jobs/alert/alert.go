@@ -1,5 +1,5 @@
 // Package alert watches endpoints. It disables one that has failed for seven
-// days and was warned, and sends each alert once for each incident: to the
+// days and was warned, and sends each alert once for each outage: to the
 // account by mail, and to the operator as an event.
 package alert
 

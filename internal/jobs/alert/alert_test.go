@@ -181,13 +181,13 @@ func TestRefusedMailIsSentLaterAndOnceUnlessTheRefusalIsFinal(t *testing.T) {
 	}
 	s.box.Refuse(0)
 	s.wantAlerts("", "endpoint.failing")
-	s.Exec("UPDATE outbox SET due_at = now()")
+	s.Exec("UPDATE alert_mails SET due_at = now()")
 	s.wantAlerts("is failing")
 
 	s.box.Refuse(550)
 	s.answered(200, time.Minute)
 	s.wantAlerts("", "endpoint.recovered")
-	if n := s.Count("outbox"); n != 0 {
+	if n := s.Count("alert_mails"); n != 0 {
 		t.Errorf("%d mails are left", n)
 	}
 }

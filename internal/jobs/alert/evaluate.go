@@ -35,13 +35,13 @@ func (a Alerter) evaluate(ctx context.Context, q *store.Queries, accountID, endp
 	return true, a.sendPending(ctx, q, subjects[0])
 }
 
-// sendPending sends the alert that is due, if any, and notes it in the incident.
+// sendPending sends the alert that is due, if any, and notes that it was sent.
 func (a Alerter) sendPending(ctx context.Context, q *store.Queries, s subject) error {
-	kind, told := s.pendingAlert(), s.incident
+	kind, told := s.pendingAlert(), s.told
 	switch kind {
 	case Recovered:
-		if err := q.DeleteIncident(ctx, s.endpointID); err != nil {
-			return fmt.Errorf("closing its incident: %w", err)
+		if err := q.DeleteAlertState(ctx, s.endpointID); err != nil {
+			return fmt.Errorf("clearing its alert state: %w", err)
 		}
 		s.Message = worksAgain
 		return a.notify(ctx, q, s, kind)
@@ -54,8 +54,8 @@ func (a Alerter) sendPending(ctx context.Context, q *store.Queries, s subject) e
 	default:
 		return nil
 	}
-	if err := q.PutIncident(ctx, store.PutIncidentParams(told)); err != nil {
-		return fmt.Errorf("saving its incident: %w", err)
+	if err := q.PutAlertState(ctx, store.PutAlertStateParams(told)); err != nil {
+		return fmt.Errorf("saving its alert state: %w", err)
 	}
 	return a.notify(ctx, q, s, kind)
 }

@@ -35,7 +35,7 @@ func (a Alerter) queueMail(ctx context.Context, q *store.Queries, s subject, kin
 	m := store.QueueAlertMailParams{AccountID: s.accountID, Subject: fmt.Sprintf("%s: %.80s", mailSubjects[kind], endpoint.Name(e.Description, e.URL))}
 	paragraphs := []string{e.URL}
 	if kind == Recovered {
-		paragraphs = append(paragraphs, worksAgain+" Its failures began at "+mailTime(s.incident.FailingSince)+".")
+		paragraphs = append(paragraphs, worksAgain+" Its failures began at "+mailTime(s.told.FailingSince)+".")
 	}
 	for _, f := range diagnosed[0].Findings {
 		// The time of disabling depends on when this mail leaves, so it is given below as the earliest.

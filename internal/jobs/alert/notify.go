@@ -25,7 +25,7 @@ type endpointAlert struct {
 
 // notify queues the mail and publishes the event, both in the caller's transaction.
 func (a Alerter) notify(ctx context.Context, q *store.Queries, s subject, kind Kind) error {
-	accountID, endpointID, since := s.accountID, s.endpointID, s.incident.FailingSince
+	accountID, endpointID, since := s.accountID, s.endpointID, s.told.FailingSince
 	if accountID == account.OperatorID {
 		return nil // an alert about a failing alert endpoint would be sent to that endpoint
 	}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/waybill-project/waybill/internal/endpoint"
 	"github.com/waybill-project/waybill/internal/report/health"
-	fleetincident "github.com/waybill-project/waybill/internal/report/incident"
+	"github.com/waybill-project/waybill/internal/report/incident"
 	"github.com/waybill-project/waybill/internal/store"
 )
 
@@ -19,8 +19,8 @@ type subject struct {
 	health.Health
 	accountID, endpointID string
 	now                   time.Time
-	// incident is a new one, with nothing told, if none is stored.
-	incident store.Incident
+	// told is what has been said about its present outage, which may be nothing.
+	told store.AlertState
 	// excused is true if its failures all fall within ones that were probably ours.
 	excused bool
 }
@@ -36,27 +36,27 @@ func readSubjects(ctx context.Context, q *store.Queries, accounts map[string]str
 	if err != nil {
 		return nil, err
 	}
-	incidents, err := q.ListIncidents(ctx, ids)
+	states, err := q.ListAlertStates(ctx, ids)
 	if err != nil {
-		return nil, fmt.Errorf("reading incidents: %w", err)
+		return nil, fmt.Errorf("reading what has been told: %w", err)
 	}
-	shared, err := fleetincident.Recent(ctx, q)
+	shared, err := incident.Recent(ctx, q)
 	if err != nil {
 		return nil, err
 	}
 	subjects := make([]subject, len(ids))
 	for i, h := range healths {
-		subjects[i] = subject{h, accountIDs[i], ids[i], now, store.Incident{EndpointID: ids[i], FailingSince: *cmp.Or(h.FailingSince, &now)}, false}
-		subjects[i].excused = h.FailingSince != nil && slices.ContainsFunc(shared, func(i fleetincident.Incident) bool {
+		subjects[i] = subject{h, accountIDs[i], ids[i], now, store.AlertState{EndpointID: ids[i], FailingSince: *cmp.Or(h.FailingSince, &now)}, false}
+		subjects[i].excused = h.FailingSince != nil && slices.ContainsFunc(shared, func(i incident.Incident) bool {
 			return i.Ours() && i.Spans(*h.FailingSince, *h.LastFailureAt)
 		})
 		if subjects[i].excused || shared.OpenAndOurs() {
 			subjects[i].DisableAt = nil
 		}
 	}
-	for _, incident := range incidents {
-		i, _ := slices.BinarySearch(ids, incident.EndpointID)
-		subjects[i].incident = incident
+	for _, state := range states {
+		i, _ := slices.BinarySearch(ids, state.EndpointID)
+		subjects[i].told = state
 	}
 	return subjects, nil
 }
@@ -67,9 +67,9 @@ type step struct {
 	at   time.Time
 }
 
-// steps lists the alerts that this incident has yet to have, the gravest first.
+// steps lists the alerts that this outage has yet to have, the gravest first.
 func (s subject) steps() (steps []step) {
-	told := s.incident
+	told := s.told
 	switch {
 	case s.State == "" || s.Status == endpoint.Deleted || s.Callback:
 		return nil

@@ -13,7 +13,7 @@ import (
 var aWeek = []time.Duration{8 * day, 7 * day, 6 * day, 5 * day, 4 * day, 3 * day, 2 * day, day, 0}
 
 func (s *scene) ageWarning(by time.Duration) {
-	s.Exec("UPDATE incidents SET warned_at = warned_at - $1::interval", by)
+	s.Exec("UPDATE alert_states SET warned_at = warned_at - $1::interval", by)
 }
 
 // wantCountdown wants an active endpoint with so long left, or with no time of disabling for zero.

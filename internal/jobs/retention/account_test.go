@@ -24,9 +24,9 @@ func furnish(s *site.Site, t *testing.T, id, url string) []string {
 	failed := s.PublishPast(scope, e.ID, "a", `"of `+id+`"`, day, answered(500, 1))
 	run, err := resend.StartRecovery(t.Context(), s.DB, s.Waker.Wake, scope, e.ID, resend.RecoveryRequest{Period: input.Period{Since: "2020-01-01"}})
 	s.Must(err)
-	s.Exec("INSERT INTO incidents VALUES ($1, now(), 1)", e.ID)
+	s.Exec("INSERT INTO alert_states VALUES ($1, now(), 1)", e.ID)
 	s.Exec("INSERT INTO exhausted_deliveries VALUES ($1)", failed)
-	s.Exec("INSERT INTO outbox (account_id, recipient, subject, body) VALUES ($1, '', '', '')", id)
+	s.Exec("INSERT INTO alert_mails (account_id, recipient, subject, body) VALUES ($1, '', '', '')", id)
 	return []string{e.ID, failed, run.ID}
 }
 

@@ -28,7 +28,7 @@ func diagnoseEndpoint(r health.Report, queue history.Queue) Endpoint {
 	if blocked {
 		e.Findings = append(e.Findings, e.blockedQueue())
 	}
-	if queue.Held && r.Status == endpoint.Active {
+	if queue.AskedToWait && r.Status == endpoint.Active {
 		e.Findings = append(e.Findings, e.askedToWait())
 	}
 	if r.Dropped != nil {
@@ -90,7 +90,7 @@ func (e Endpoint) blockedQueue() Finding {
 }
 
 func (e Endpoint) askedToWait() Finding {
-	f := e.finding(AskedToWait, Theirs, Wait, say("This endpoint asked us to wait, so its events are held until {}.", second(*e.Queue.HeldUntil)))
+	f := e.finding(AskedToWait, Theirs, Wait, say("This endpoint asked us to wait, so its events are held until {}.", second(*e.Queue.RetryAfterUntil)))
 	f.add(General, "It answered with Retry-After. Waiting spends no attempt. A test or a replay goes at once, and ends the wait if it succeeds.")
 	return f
 }

@@ -44,12 +44,12 @@ func (d deliveryEvidence) addNextAttempt(f *Finding) {
 		return
 	}
 	ready := d.Next.DueAt
-	if ended := d.queue.HeldUntil; ended != nil && ended.After(ready) && !d.Test {
+	if ended := d.queue.RetryAfterUntil; ended != nil && ended.After(ready) && !d.Test {
 		ready = *ended
 	}
 	switch waited := d.waitedSince(ready); {
-	case d.Next.HeldUntil != nil:
-		f.add(Delay, "The endpoint asked us to wait, with Retry-After, so its events are held until {}. Waiting spends no attempt.", second(*d.Next.HeldUntil))
+	case d.Next.RetryAfterUntil != nil:
+		f.add(Delay, "The endpoint asked us to wait, with Retry-After, so its events are held until {}. Waiting spends no attempt.", second(*d.Next.RetryAfterUntil))
 	case waited > 0 && d.limit() != "":
 		f.add(Delay, "It has waited its turn for {}: "+d.limit()+". Waiting spends no attempt.", span(waited))
 	case waited > 0 && d.Replay != nil && d.Replay.Sending:

@@ -62,12 +62,12 @@ type Next struct {
 	Blocked bool
 	// LeasedAt is set while it is Sending.
 	LeasedAt *time.Time
-	// HeldUntil is set while the endpoint's Retry-After keeps it waiting past DueAt.
-	HeldUntil *time.Time
+	// RetryAfterUntil is set while the endpoint's Retry-After keeps it waiting past DueAt.
+	RetryAfterUntil *time.Time
 }
 
 // LeavesAt is the earliest that the send can leave.
-func (n Next) LeavesAt() time.Time { return *cmp.Or(n.HeldUntil, &n.DueAt) }
+func (n Next) LeavesAt() time.Time { return *cmp.Or(n.RetryAfterUntil, &n.DueAt) }
 
 // Replay is a replay that has been asked for and has no result yet.
 type Replay struct {

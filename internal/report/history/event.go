@@ -44,7 +44,7 @@ type Event struct {
 }
 
 func eventFromRow(row store.Event) Event {
-	return Event{row.ID, row.Type, row.Payload, row.IdempotencyKey, row.Test, row.CreatedAt, row.Subject, row.WebhookID, row.Channels, nil, row.TurnedAway}
+	return Event{row.ID, row.Type, row.Payload, row.IdempotencyKey, row.Test, row.CreatedAt, row.Subject, row.WebhookID, row.Channels, nil, row.FilteredOut}
 }
 
 // Erased reports whether the payload is gone.

@@ -20,9 +20,9 @@ type Queue struct {
 	AtMaxInFlight bool
 	// Reduced is the lower limit on requests in flight that holds after a 429, or nil.
 	Reduced *int
-	// HeldUntil is the end of the latest wait that a Retry-After asked for. Held is true until then.
-	HeldUntil *time.Time
-	Held      bool
+	// RetryAfterUntil is the end of the latest wait that a Retry-After asked for. AskedToWait is true until then.
+	RetryAfterUntil *time.Time
+	AskedToWait     bool
 	// RateLimit is the endpoint's rate limit if recent requests have used some of it, and otherwise nil.
 	RateLimit *int32
 	// Head is the first delivery in an ordered queue, while others are blocked behind it.
@@ -75,7 +75,7 @@ func ReadQueues(ctx context.Context, q *store.Queries, accountID string, endpoin
 	}
 	queues := make(map[string]Queue, len(loads))
 	for _, load := range loads {
-		queue := Queue{AtMaxInFlight: load.InFlight >= int64(load.MaxInFlight), RecoveryID: load.RecoveryID, HeldUntil: load.HeldUntil, Held: load.Held, TransformID: load.TransformID}
+		queue := Queue{AtMaxInFlight: load.InFlight >= int64(load.MaxInFlight), RecoveryID: load.RecoveryID, RetryAfterUntil: load.RetryAfterUntil, AskedToWait: load.AskedToWait, TransformID: load.TransformID}
 		queue.Holds, queue.Incidents, queue.URLChangedAt = holds, incidents, load.URLChangedAt
 		queue.ExpiresAt = load.ExpiresAt
 		if n := load.ReducedInFlight; n != nil && *n < float64(load.MaxInFlight) {

@@ -2,7 +2,7 @@
 INSERT INTO alert_checks (endpoint_id)
 SELECT e.id FROM endpoints e
 WHERE e.status <> 'deleted' AND e.callback_host IS NULL AND (
-    e.disabled_for IS NOT NULL OR e.id IN (SELECT endpoint_id FROM incidents) OR e.id IN (SELECT endpoint_id FROM failing_endpoints_source))
+    e.disabled_for IS NOT NULL OR e.id IN (SELECT endpoint_id FROM alert_states) OR e.id IN (SELECT endpoint_id FROM failing_endpoints_source))
 ON CONFLICT DO NOTHING;
 
 -- name: TakeAlertChecks :many
@@ -21,25 +21,25 @@ WHERE NOT EXISTS (
     SELECT FROM alert_checks c WHERE c.endpoint_id = asked.id AND c.due_at > clock_timestamp() AND c.due_at <= asked.due_at OFFSET 0)
 ON CONFLICT DO NOTHING;
 
--- name: ListIncidents :many
-SELECT * FROM incidents WHERE endpoint_id = ANY(@endpoint_ids::text[]);
+-- name: ListAlertStates :many
+SELECT * FROM alert_states WHERE endpoint_id = ANY(@endpoint_ids::text[]);
 
--- name: PutIncident :exec
+-- name: PutAlertState :exec
 -- warned_at never moves back, because MarkWarningSent does not take the endpoint's lock.
-INSERT INTO incidents (endpoint_id, failing_since, hours_told, disabled_told, warned_at)
+INSERT INTO alert_states (endpoint_id, failing_since, hours_told, disabled_told, warned_at)
 VALUES (@endpoint_id, @failing_since, @hours_told, @disabled_told, @warned_at)
 ON CONFLICT (endpoint_id) DO UPDATE SET hours_told = excluded.hours_told, disabled_told = excluded.disabled_told,
-    warned_at = greatest(incidents.warned_at, excluded.warned_at);
+    warned_at = greatest(alert_states.warned_at, excluded.warned_at);
 
 -- name: MarkWarningSent :exec
-UPDATE incidents SET warned_at = now() WHERE endpoint_id = @endpoint_id AND warned_at IS NOT NULL;
+UPDATE alert_states SET warned_at = now() WHERE endpoint_id = @endpoint_id AND warned_at IS NOT NULL;
 
 -- name: ReleaseWarningMails :exec
 -- The endpoint's other warning mails no longer hold up its disabling.
-UPDATE outbox SET warns_of = NULL WHERE warns_of = @endpoint_id::text;
+UPDATE alert_mails SET warns_of = NULL WHERE warns_of = @endpoint_id::text;
 
--- name: DeleteIncident :exec
-DELETE FROM incidents WHERE endpoint_id = @endpoint_id;
+-- name: DeleteAlertState :exec
+DELETE FROM alert_states WHERE endpoint_id = @endpoint_id;
 
 -- name: NoteExhausted :exec
 -- Inserts nothing while _operator has no endpoint that could get the alert.
@@ -61,7 +61,7 @@ JOIN attempts a ON a.id = (
 ORDER BY d.id;
 
 -- name: QueueAlertMail :exec
-INSERT INTO outbox (account_id, recipient, subject, body, warns_of)
+INSERT INTO alert_mails (account_id, recipient, subject, body, warns_of)
 SELECT r.account_id, r.email, @subject, @body, sqlc.narg(warns_of) FROM alert_recipients r WHERE r.account_id = @account_id;
 
 -- name: ListAlertRecipients :many
@@ -78,9 +78,9 @@ ORDER BY a.id LIMIT 5;
 -- name: TakeMail :one
 -- Moves the due time on, so that no other process takes it, and a failure is tried again
 -- behind the mails that are waiting.
-UPDATE outbox SET tries = tries + 1, due_at = now() + least(interval '1 hour', interval '1 minute' * 2 ^ least(tries, 6))
-WHERE id = (SELECT id FROM outbox WHERE due_at <= now() ORDER BY due_at, id LIMIT 1 FOR UPDATE SKIP LOCKED)
+UPDATE alert_mails SET tries = tries + 1, due_at = now() + least(interval '1 hour', interval '1 minute' * 2 ^ least(tries, 6))
+WHERE id = (SELECT id FROM alert_mails WHERE due_at <= now() ORDER BY due_at, id LIMIT 1 FOR UPDATE SKIP LOCKED)
 RETURNING *;
 
 -- name: DeleteMail :exec
-DELETE FROM outbox WHERE id = @id;
+DELETE FROM alert_mails WHERE id = @id;

@@ -79,7 +79,7 @@ FROM bulk_action_events i WHERE i.action_id = @action_id AND i.position > @after
 INSERT INTO bulk_action_endpoints AS b (action_id, endpoint_id, account_id, deliveries, accepted, recovery_id)
 SELECT @action_id::text, d.endpoint_id, d.account_id, count(*), count(*) FILTER (WHERE sent.accepted), ''
 FROM deliveries d CROSS JOIN LATERAL (
-    SELECT bool_or(a.status / 100 = 2) AS accepted, bool_or(a.status IS NOT NULL OR a.failure_kind = ANY(@may_arrive::text[])) AS arrived
+    SELECT bool_or(succeeded(a.status)) AS accepted, bool_or(a.status IS NOT NULL OR a.failure_kind = ANY(@may_arrive::text[])) AS arrived
     FROM attempts a WHERE a.delivery_id = d.id) sent
 WHERE d.id = ANY(@delivery_ids::text[])
   AND (sent.arrived OR (SELECT bool_or(o.leased_until IS NOT NULL) FROM owed_sends o WHERE o.delivery_id = d.id))
@@ -88,7 +88,7 @@ ON CONFLICT (action_id, endpoint_id) DO UPDATE SET deliveries = b.deliveries + e
 
 -- name: ListBulkEndpoints :many
 SELECT b.endpoint_id, b.account_id, e.url, b.deliveries, coalesce(r.ending, '')::text AS ending,
-       (b.accepted + (SELECT count(*) FROM attempts a WHERE a.recovery_id = r.id AND a.status / 100 = 2))::bigint AS accepted
+       (b.accepted + (SELECT count(*) FROM attempts a WHERE a.recovery_id = r.id AND succeeded(a.status)))::bigint AS accepted
 FROM (SELECT * FROM bulk_action_endpoints p WHERE p.action_id = @action_id AND p.endpoint_id > @after ORDER BY p.endpoint_id LIMIT @row_limit) b
 LEFT JOIN endpoints e ON e.id = b.endpoint_id
 LEFT JOIN recoveries r ON r.id = b.recovery_id
@@ -101,7 +101,7 @@ SELECT i.account_id, i.event_id, d.event_type, d.id AS delivery_id, d.endpoint_i
 FROM bulk_action_events i
 CROSS JOIN LATERAL (SELECT id, endpoint_id, event_type FROM deliveries WHERE event_id = i.event_id OFFSET 0) d
 CROSS JOIN LATERAL (
-    SELECT min(a.sent_at) AS first_at, bool_or(a.status / 100 = 2) AS accepted, string_agg(DISTINCT a.url, ' ') AS url FROM attempts a
+    SELECT min(a.sent_at) AS first_at, bool_or(succeeded(a.status)) AS accepted, string_agg(DISTINCT a.url, ' ') AS url FROM attempts a
     WHERE a.delivery_id = d.id AND (a.status IS NOT NULL OR a.failure_kind = ANY(@may_arrive::text[]))) sent
 WHERE i.action_id = @action_id AND i.position > @after AND i.position <= @through AND sent.first_at IS NOT NULL
 ORDER BY i.position, d.id;

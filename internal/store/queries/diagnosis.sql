@@ -3,7 +3,7 @@
 -- queue's blocked ones are behind.
 SELECT e.id, (CASE WHEN e.ordered THEN 1 ELSE least(e.max_in_flight, nullif(a.max_in_flight, 0)) END)::int AS max_in_flight,
        coalesce(least(e.rate_limit, nullif(a.rate_limit, 0)), 0)::int AS rate_limit,
-       e.transform_id, e.url_changed_at, e.reduced_in_flight, e.held_until, coalesce(e.held_until > now(), false)::boolean AS held,
+       e.transform_id, e.url_changed_at, e.reduced_in_flight, e.retry_after_until, coalesce(e.retry_after_until > now(), false)::boolean AS asked_to_wait,
        (SELECT count(*) FROM owed_sends o WHERE o.endpoint_id = e.id AND o.leased_until > now()) AS in_flight,
        blocked.sends::bigint AS blocked, head.delivery_id AS head_id, head.event_id AS head_event_id, head.number AS head_number,
        d.event_type AS head_event_type, r.id AS recovery_id, expiry.expires_at
@@ -12,16 +12,16 @@ JOIN accounts a ON a.id = e.account_id
 LEFT JOIN expiry_warnings expiry ON expiry.subject_id = e.id
 CROSS JOIN LATERAL (
     SELECT count(*) AS sends FROM (
-        SELECT FROM owed_sends p WHERE p.endpoint_id = e.id AND p.parked_due_at IS NOT NULL LIMIT @row_limit) some_sends
+        SELECT FROM owed_sends p WHERE p.endpoint_id = e.id AND p.blocked_due_at IS NOT NULL LIMIT @row_limit) some_sends
 ) blocked
 LEFT JOIN owed_sends head ON head.id = CASE WHEN blocked.sends > 0 THEN (
     SELECT candidates.id FROM (
         SELECT l.id, l.sequence, true AS sending FROM owed_sends l WHERE l.endpoint_id = e.id AND l.leased_until IS NOT NULL
         UNION ALL
         (SELECT w.id, w.sequence, false FROM owed_sends w
-         WHERE w.endpoint_id = e.id AND w.leased_until IS NULL AND w.due_at < '9999-01-01Z' ORDER BY w.due_at LIMIT @row_limit)
+         WHERE w.endpoint_id = e.id AND w.leased_until IS NULL AND w.due_at < due_when_blocked() ORDER BY w.due_at LIMIT @row_limit)
         UNION ALL
-        (SELECT p.id, p.sequence, false FROM owed_sends p WHERE p.endpoint_id = e.id AND p.parked_due_at IS NOT NULL ORDER BY p.sequence LIMIT 1)
+        (SELECT p.id, p.sequence, false FROM owed_sends p WHERE p.endpoint_id = e.id AND p.blocked_due_at IS NOT NULL ORDER BY p.sequence LIMIT 1)
     ) candidates
     WHERE candidates.sequence IS NOT NULL ORDER BY candidates.sending DESC, candidates.sequence LIMIT 1) END
 LEFT JOIN deliveries d ON d.id = head.delivery_id
@@ -75,10 +75,10 @@ LIMIT @row_limit;
 
 -- name: ListUnsentEvents :many
 -- Those of the account's latest events that have no delivery, newest first.
-SELECT recent.id, recent.type, recent.created_at, (recent.turned_away IS NOT NULL)::boolean AS filtered,
-       coalesce(jsonb_path_query_first(recent.turned_away, '$.*.error') #>> '{}', '')::text AS filter_error, recent.channels
+SELECT recent.id, recent.type, recent.created_at, (recent.filtered_out IS NOT NULL)::boolean AS filtered,
+       coalesce(jsonb_path_query_first(recent.filtered_out, '$.*.error') #>> '{}', '')::text AS filter_error, recent.channels
 FROM (
-    SELECT e.id, e.type, e.sequence, e.created_at, e.turned_away, e.channels FROM events e
+    SELECT e.id, e.type, e.sequence, e.created_at, e.filtered_out, e.channels FROM events e
     WHERE e.account_id = @account_id AND e.created_at >= @since AND NOT e.test
     ORDER BY e.created_at DESC, e.sequence DESC LIMIT @row_limit
 ) recent

@@ -1,11 +1,11 @@
 -- name: CreateEndpoint :one
 INSERT INTO endpoints (id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy,
                        max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed,
-                       legacy_key, oauth2_sealed, tls_sealed, transform, format, transform_id, channels, external_id, metadata,
+                       oauth2_sealed, tls_sealed, transform, format, transform_id, channels, external_id, metadata,
                        status, idempotency_key, request_hash, created_at, updated_at)
 VALUES (@id, @account_id, @url, @url_sealed, @secret_sealed, @description, @event_types, @retry_policy,
         @max_in_flight, @capture_bytes, @rate_limit, @ordered, @filter, @extras_sealed,
-        @legacy_key, @oauth2_sealed, @tls_sealed, @transform, @format, @transform_id, @channels, @external_id, @metadata,
+        @oauth2_sealed, @tls_sealed, @transform, @format, @transform_id, @channels, @external_id, @metadata,
         @status, @idempotency_key, @request_hash, now(), now())
 RETURNING *;
 
@@ -40,12 +40,12 @@ UPDATE endpoints
 SET url = @url, url_sealed = @url_sealed, secret_sealed = @secret_sealed, description = @description,
     event_types = @event_types, retry_policy = @retry_policy, max_in_flight = @max_in_flight, status = @status,
     capture_bytes = @capture_bytes, rate_limit = @rate_limit, ordered = @ordered, filter = @filter,
-    extras_sealed = @extras_sealed, legacy_key = @legacy_key, oauth2_sealed = @oauth2_sealed, tls_sealed = @tls_sealed,
+    extras_sealed = @extras_sealed, oauth2_sealed = @oauth2_sealed, tls_sealed = @tls_sealed,
     transform = @transform, format = @format, transform_id = @transform_id,
     channels = @channels, external_id = @external_id, metadata = @metadata, updated_at = now(),
     url_changed_at = CASE WHEN url_sealed = @url_sealed THEN url_changed_at ELSE now() END,
     -- The pace that a receiver asked for does not hold for another.
-    held_until = CASE WHEN url_sealed = @url_sealed OR held_until < now() THEN held_until WHEN held_until IS NOT NULL THEN now() END,
+    retry_after_until = CASE WHEN url_sealed = @url_sealed OR retry_after_until < now() THEN retry_after_until WHEN retry_after_until IS NOT NULL THEN now() END,
     reduced_in_flight = CASE WHEN url_sealed = @url_sealed AND max_in_flight = @max_in_flight THEN reduced_in_flight END,
     disabled_for = CASE WHEN status = @status THEN disabled_for END,
     enabled_at = CASE WHEN status = @status THEN enabled_at ELSE now() END

@@ -43,4 +43,4 @@ SELECT w.subject_id, w.expires_at, a.id, true FROM expiry_warnings w JOIN accoun
 ORDER BY suspension, expires_at;
 
 -- name: QueueMailToAdmins :exec
-INSERT INTO outbox (account_id, recipient, subject, body) SELECT '_operator', s.email, @subject, @body FROM staff s WHERE s.role = 'admin';
+INSERT INTO alert_mails (account_id, recipient, subject, body) SELECT '_operator', s.email, @subject, @body FROM staff s WHERE s.role = 'admin';

@@ -15,7 +15,7 @@ SELECT current_setting('server_version_num')::int AS version, current_setting('f
 
 -- name: GetUpkeepFacts :one
 SELECT (SELECT count(*) FROM api_keys WHERE account_id IS NULL) AS operator_keys, (SELECT count(*) FROM staff) AS staff,
-       (SELECT count(*) FROM outbox WHERE tries > 1) AS stuck_mail, (SELECT count(*) FROM holds) AS holds, key_check
+       (SELECT count(*) FROM alert_mails WHERE tries > 1) AS stuck_mail, (SELECT count(*) FROM holds) AS holds, key_check
 FROM installation;
 
 -- name: TryAdvisoryLock :one

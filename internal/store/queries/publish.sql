@@ -39,11 +39,11 @@ ORDER BY account_id, id;
 -- name: InsertPublished :exec
 -- Writes a whole group: counters, events and deliveries. An event's channels come joined by commas.
 WITH new_events AS (
-    INSERT INTO events (id, account_id, sequence, type, payload, idempotency_key, request_hash, turned_away, subject,
+    INSERT INTO events (id, account_id, sequence, type, payload, idempotency_key, request_hash, filtered_out, subject,
                         webhook_id, channels, source_id, traceparent, created_at)
     SELECT unnest(@event_ids::text[]), unnest(@account_ids::text[]), unnest(@sequences::bigint[]),
            unnest(@types::text[]), unnest(@payloads::bytea[]), nullif(unnest(@keys::text[]), ''),
-           unnest(@request_hashes::bytea[]), nullif(unnest(@turned_away::text[]), '')::jsonb, nullif(unnest(@subjects::text[]), ''),
+           unnest(@request_hashes::bytea[]), nullif(unnest(@filtered_out::text[]), '')::jsonb, nullif(unnest(@subjects::text[]), ''),
            nullif(unnest(@webhook_ids::text[]), ''), string_to_array(nullif(unnest(@channels::text[]), ''), ','),
            nullif(unnest(@source_ids::text[]), '')::uuid, nullif(unnest(@traceparents::text[]), ''), @created_at
     RETURNING account_id, sequence

@@ -15,7 +15,7 @@ WHERE @include_delivered::boolean AND NOT d.test
   AND NOT EXISTS (SELECT FROM undelivered u WHERE u.delivery_id = d.id)
   AND NOT EXISTS (SELECT FROM withdrawals w WHERE w.event_id = d.event_id)
   AND (o.id IS NULL AND d.created_at >= (SELECT coalesce(history_pruned_before, '-infinity') FROM installation)
-       OR (SELECT bool_or(a.status / 100 = 2) FROM attempts a WHERE a.delivery_id = d.id))
+       OR (SELECT bool_or(succeeded(a.status)) FROM attempts a WHERE a.delivery_id = d.id))
 HAVING count(*) > 0;
 
 -- name: InsertRecoveryItems :execrows
@@ -61,7 +61,7 @@ CROSS JOIN LATERAL (
     WHERE i.recovery_id = asked.id AND i.position > asked.after AND i.position <= asked.through
       AND NOT EXISTS (SELECT FROM withdrawals w WHERE w.event_id = d.event_id OFFSET 0)
       AND (asked.include_delivered
-           OR (SELECT count(*) FILTER (WHERE a.status / 100 = 2) = 0 FROM attempts a WHERE a.delivery_id = d.id))
+           OR (SELECT count(*) FILTER (WHERE succeeded(a.status)) = 0 FROM attempts a WHERE a.delivery_id = d.id))
     ORDER BY i.position
     LIMIT asked.row_limit
 ) next
@@ -94,8 +94,8 @@ SELECT sqlc.embed(r), e.url AS endpoint_url, e.description AS endpoint_descripti
 FROM recoveries r JOIN endpoints e ON e.id = r.endpoint_id
 CROSS JOIN LATERAL (
     -- An attempt that failed on our side, and will be repeated, has a next_attempt_at.
-    SELECT count(*) FILTER (WHERE a.status / 100 = 2) AS delivered,
-           count(*) FILTER (WHERE coalesce(a.status / 100, 0) <> 2 AND a.next_attempt_at IS NULL) AS failed,
+    SELECT count(*) FILTER (WHERE succeeded(a.status)) AS delivered,
+           count(*) FILTER (WHERE succeeded(a.status) IS NOT TRUE AND a.next_attempt_at IS NULL) AS failed,
            count(*) FILTER (WHERE a.status = ANY(@rejections::int[])) AS rejected,
            array_agg(DISTINCT a.status) FILTER (WHERE a.status = ANY(@rejections::int[])) AS rejected_with
     FROM attempts a WHERE a.recovery_id = r.id

@@ -74,7 +74,7 @@ keys AS (DELETE FROM api_keys k WHERE k.account_id = @id),
 links AS (DELETE FROM tokens t WHERE t.account_id = @id),
 logins AS (DELETE FROM sessions s WHERE s.account_id = @id),
 impersonated AS (DELETE FROM impersonations i WHERE i.account_id = @id),
-mail AS (DELETE FROM outbox o WHERE o.account_id = @id),
+mail AS (DELETE FROM alert_mails o WHERE o.account_id = @id),
 runs AS (UPDATE recoveries r SET ending = 'endpoint_off', ended_at = now() WHERE r.account_id = @id AND r.ending IS NULL),
 disabled AS (UPDATE endpoints e SET status = 'deleted' WHERE e.account_id = @id)
 DELETE FROM memberships m WHERE m.account_id = @id RETURNING m.user_id;

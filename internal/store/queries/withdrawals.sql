@@ -18,9 +18,11 @@ UPDATE withdrawals w SET reason = replace(w.reason, e.subject, '[erased]')
 FROM events e WHERE w.event_id = ANY(@event_ids::text[]) AND e.id = w.event_id AND octet_length(e.subject) >= @shortest::int AND strpos(w.reason, e.subject) > 0;
 
 -- name: EraseEvents :exec
-UPDATE events e SET payload = 'null', request_hash = NULL, subject = NULL, turned_away = (
+-- A schema's mismatch may name the payload's keys.
+WITH mismatches AS (DELETE FROM schema_mismatches WHERE event_id = ANY(@event_ids::text[]))
+UPDATE events e SET payload = 'null', request_hash = NULL, subject = NULL, filtered_out = (
     SELECT jsonb_object_agg(v.key, CASE WHEN v.value ->> 'error' <> '' THEN jsonb_set(v.value, '{error}', '"[erased]"') ELSE v.value END)
-    FROM jsonb_each(e.turned_away) v)
+    FROM jsonb_each(e.filtered_out) v)
 WHERE e.id = ANY(@event_ids::text[]);
 
 -- name: EraseReplies :exec
@@ -33,12 +35,12 @@ WHERE delivery_id = ANY(@delivery_ids::text[])
 -- name: ListFilterErrorsInMail :many
 -- The events' filter errors that a mail still to be sent quotes.
 SELECT DISTINCT quoted.error::text FROM events e
-CROSS JOIN LATERAL (SELECT v.value ->> 'error' AS error FROM jsonb_each(e.turned_away) v) quoted
+CROSS JOIN LATERAL (SELECT v.value ->> 'error' AS error FROM jsonb_each(e.filtered_out) v) quoted
 WHERE e.id = ANY(@event_ids::text[]) AND quoted.error <> ''
-  AND EXISTS (SELECT FROM outbox o WHERE o.account_id = e.account_id AND strpos(o.body, quoted.error) > 0);
+  AND EXISTS (SELECT FROM alert_mails o WHERE o.account_id = e.account_id AND strpos(o.body, quoted.error) > 0);
 
 -- name: EraseFromMail :exec
-UPDATE outbox SET body = replace(body, @quoted::text, '[erased]') WHERE strpos(body, @quoted::text) > 0;
+UPDATE alert_mails SET body = replace(body, @quoted::text, '[erased]') WHERE strpos(body, @quoted::text) > 0;
 
 -- name: ListLoggedQueries :many
 -- The pages with a query that staff opened in the accounts.

@@ -29,7 +29,7 @@ func TestReleasedMigrationsAreUnchanged(t *testing.T) {
 
 func sqlFiles(t *testing.T, folder fs.FS) []string {
 	t.Helper()
-	names, err := fs.Glob(folder, "*.sql")
+	names, err := fs.Glob(folder, "0*")
 	if len(names) == 0 {
 		t.Fatalf("found no migrations: %v", err)
 	}

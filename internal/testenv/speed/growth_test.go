@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os/exec"
 	"slices"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -99,53 +98,22 @@ func BenchmarkWorkers(b *testing.B) {
 	}
 }
 
-// BenchmarkUpgrade runs today's migrations on a million attempts, while the first release publishes and delivers
-// 100 events a second. It fails if a publish does, or if an event does not arrive exactly once.
+// BenchmarkUpgrade times today's migrations on a million attempts of the latest release, whose
+// URLs all have a token to mask. That is how long such an upgrade stops the service.
 func BenchmarkUpgrade(b *testing.B) {
-	to, released := newSink(b, 0, false), release.All[0].Binary(b)
-	var took, slowest, latest []float64
+	to, released := newSink(b, 0, false), release.All[len(release.All)-1].Binary(b)
+	var took []float64
 	for range *runs {
 		s := startServer(b, released, 0)
-		request := s.addEndpoints(to.URL, 1, 1)[0]
+		s.addEndpoints(to.URL+"/with/key/sample", 1, 1)
 		s.store(1_000_000, false)
-		before, client, done := to.count.Load(), s.dial(), make(chan struct{})
-		var sent int64
-		var longest time.Duration
-		var publishing sync.WaitGroup
-		publishing.Go(func() {
-			for ticks := time.Tick(10 * time.Millisecond); ; sent++ {
-				select {
-				case <-done:
-					return
-				case <-ticks:
-				}
-				began := time.Now()
-				if err := client.publish(request); err != nil {
-					b.Errorf("a publish failed: %v", err)
-					return
-				}
-				longest = max(longest, time.Since(began))
-			}
-		})
-		time.Sleep(time.Second)
+		s.stop()
 		migrate, began := exec.CommandContext(b.Context(), *binary, "migrate"), time.Now()
 		migrate.Env = s.cmd.Env
 		if said, err := migrate.CombinedOutput(); err != nil {
 			b.Errorf("migrate ended with %v: %s", err, said)
 		}
 		took = append(took, time.Since(began).Seconds())
-		time.Sleep(3 * time.Second)
-		close(done)
-		publishing.Wait()
-		to.await(before + sent)
-		s.stop()
-		if got := to.count.Load() - before; got != sent {
-			b.Errorf("%d events were published, and %d arrived", sent, got)
-		}
-		slowest = append(slowest, longest.Seconds()*1000)
-		latest = append(latest, s.number(`SELECT 1000 * date_part('epoch', max(a.sent_at - d.created_at)) FROM attempts a JOIN deliveries d ON d.id = a.delivery_id`))
 	}
 	show("Migrating a million attempts, s", "%.0f", took)
-	show("  the slowest publish meanwhile, ms", "%.0f", slowest)
-	show("  the longest from a publish to its request, ms", "%.0f", latest)
 }

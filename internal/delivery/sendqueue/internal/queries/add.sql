@@ -18,7 +18,7 @@ SELECT unnest(@account_ids::text[]), unnest(@event_ids::text[]), unnest(@endpoin
 INSERT INTO owed_sends (account_id, event_id, endpoint_id, delivery_id, trigger, requested_by, asked_at, due_at)
 SELECT @account_id::text, asked.event_id, asked.endpoint_id, asked.delivery_id, 'replay', @requested_by::text,
        greatest(statement_timestamp(), (
-           SELECT min(a.sent_at + a.duration_ms * interval '1 millisecond') FILTER (WHERE a.status BETWEEN 200 AND 299)
+           SELECT min(a.sent_at + a.duration_ms * interval '1 millisecond') FILTER (WHERE succeeded(a.status))
            FROM attempts a WHERE a.delivery_id = asked.delivery_id)),
        statement_timestamp() + asked.wait_ms * interval '1 millisecond'
 FROM (SELECT unnest(@event_ids::text[]) AS event_id, unnest(@endpoint_ids::text[]) AS endpoint_id,

@@ -1,6 +1,6 @@
 -- name: SetHeldSendsAside :exec
 -- Looks at the given sends, which were leased a moment ago, and at the endpoints' next due ones.
-UPDATE owed_sends SET held_by = held.hold_id, due_at = '9998-01-01Z'
+UPDATE owed_sends SET held_by = held.hold_id, due_at = due_when_held()
 FROM (
     SELECT due.id, f.hold_id FROM (
         SELECT g.id, g.account_id, g.delivery_id FROM owed_sends g WHERE g.id = ANY(@ids::bigint[])
@@ -50,8 +50,8 @@ WITH released AS MATERIALIZED (
     UPDATE endpoints p SET released_until = (SELECT max(r.due_at) FROM released r WHERE r.endpoint_id = p.id)
     WHERE p.id = ANY(ARRAY(SELECT endpoint_id FROM released))
 )
-UPDATE owed_sends s SET held_by = NULL, due_at = CASE WHEN s.parked_due_at IS NULL THEN released.due_at ELSE s.due_at END,
-    parked_due_at = CASE WHEN s.parked_due_at IS NOT NULL THEN released.due_at END
+UPDATE owed_sends s SET held_by = NULL, due_at = CASE WHEN s.blocked_due_at IS NULL THEN released.due_at ELSE s.due_at END,
+    blocked_due_at = CASE WHEN s.blocked_due_at IS NOT NULL THEN released.due_at END
 FROM released WHERE s.id = ANY(ARRAY[released.id]);
 
 -- name: CountHeldSends :many

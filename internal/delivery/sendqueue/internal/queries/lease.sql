@@ -6,7 +6,7 @@
 -- name: LeaseDueSends :many
 -- A delivery has one request in flight at most: a send waits while another of its
 -- delivery is leased, or is due before it. An ordered endpoint has one in all.
--- While an endpoint is held, only replays and tests leave, and they have an index of their own.
+-- During an endpoint's Retry-After only replays and tests leave, and they have an index of their own.
 -- A send is "needless" once its delivery has a 2xx, unless a person asked for a copy:
 -- a replay that was asked for after that 2xx, or a recovery of delivered events. So is one of a
 -- withdrawn event. hold_id names the operator's hold on a send, which then must not leave either.
@@ -20,7 +20,7 @@ SET lease_token = @lease_token::bigint,
 FROM (
     SELECT due.id, coalesce(d.callback_url, e.url) AS url, coalesce(d.callback_sealed, e.url_sealed) AS url_sealed,
            e.secret_sealed, e.extras_sealed, e.capture_bytes, d.policy_version_id, d.test, v.timeout_ms,
-           e.legacy_key, e.oauth2_sealed, e.tls_sealed, e.transform, e.format, e.transform_id,
+           e.oauth2_sealed, e.tls_sealed, e.transform, e.format, e.transform_id,
            ev.type, ev.payload, ev.size, ev.created_at, ev.webhook_id, ev.traceparent
     FROM (SELECT unnest(@endpoint_ids::text[]) AS id, unnest(@shares::int[]) AS share, unnest(@ceilings::int[]) AS ceiling,
                  unnest(@heads::bigint[]) AS head, unnest(@max_bytes::int[]) AS max_bytes
@@ -29,12 +29,12 @@ FROM (
     CROSS JOIN LATERAL (
         SELECT greatest(0, least(offer.share, least(offer.ceiling, CASE WHEN e.ordered THEN 1 ELSE e.max_in_flight END,
                                                     floor(e.reduced_in_flight)::int) - count(*))) AS sends,
-               coalesce(e.held_until > statement_timestamp(), false) AS held
+               coalesce(e.retry_after_until > statement_timestamp(), false) AS asked_to_wait
         FROM owed_sends l WHERE l.endpoint_id = e.id AND l.leased_until > statement_timestamp()
     ) room
     CROSS JOIN LATERAL (
         (SELECT w.id, w.delivery_id, w.event_id FROM owed_sends w
-         WHERE NOT room.held AND w.endpoint_id = e.id AND w.leased_until IS NULL AND w.due_at <= statement_timestamp()
+         WHERE NOT room.asked_to_wait AND w.endpoint_id = e.id AND w.leased_until IS NULL AND w.due_at <= statement_timestamp()
            AND (NOT e.ordered OR w.sequence IS NULL OR w.id = offer.head)
            AND NOT EXISTS (
                SELECT FROM owed_sends s WHERE s.delivery_id = w.delivery_id AND s.trigger <> w.trigger
@@ -42,7 +42,7 @@ FROM (
          ORDER BY w.due_at LIMIT room.sends)
         UNION ALL
         (SELECT w.id, w.delivery_id, w.event_id FROM owed_sends w
-         WHERE room.held AND w.endpoint_id = e.id AND w.leased_until IS NULL AND w.due_at <= statement_timestamp()
+         WHERE room.asked_to_wait AND w.endpoint_id = e.id AND w.leased_until IS NULL AND w.due_at <= statement_timestamp()
            AND (w.trigger = 'replay' OR w.test)
            AND NOT EXISTS (
                SELECT FROM owed_sends s WHERE s.delivery_id = w.delivery_id AND s.trigger <> w.trigger
@@ -60,12 +60,12 @@ FROM (
 -- The array keeps the planner from joining by anything but a primary-key probe.
 WHERE owed_sends.id = ANY(ARRAY[picked.id])
 RETURNING sqlc.embed(owed_sends), picked.policy_version_id, picked.url_sealed, picked.secret_sealed, picked.extras_sealed,
-          picked.legacy_key, picked.oauth2_sealed, picked.tls_sealed, picked.transform, picked.format,
+          picked.oauth2_sealed, picked.tls_sealed, picked.transform, picked.format,
           picked.capture_bytes, picked.test, picked.type AS event_type, picked.created_at AS event_created_at,
           coalesce(picked.webhook_id, owed_sends.event_id)::text AS webhook_id, picked.traceparent,
           picked.payload::bytea AS payload, picked.size::int AS payload_size,
           coalesce(
-              (SELECT min(a.sent_at + a.duration_ms * interval '1 millisecond') FILTER (WHERE a.status BETWEEN 200 AND 299)
+              (SELECT min(a.sent_at + a.duration_ms * interval '1 millisecond') FILTER (WHERE succeeded(a.status))
                FROM attempts a WHERE a.delivery_id = owed_sends.delivery_id)
               > CASE owed_sends.trigger
                     WHEN 'automatic' THEN '-infinity'::timestamptz
@@ -92,7 +92,7 @@ WHERE r.id = ANY(ARRAY(SELECT recovery_id FROM dropped));
 -- name: ListSettled :many
 -- Whether each delivery has a 2xx, and whether the event beside it is withdrawn.
 SELECT asked.delivery_id::text AS delivery_id,
-       (SELECT count(*) FILTER (WHERE a.status BETWEEN 200 AND 299) > 0 FROM attempts a WHERE a.delivery_id = asked.delivery_id)::boolean AS delivered,
+       (SELECT count(*) FILTER (WHERE succeeded(a.status)) > 0 FROM attempts a WHERE a.delivery_id = asked.delivery_id)::boolean AS delivered,
        coalesce((SELECT true FROM withdrawals w WHERE w.event_id = asked.event_id), false)::boolean AS withdrawn
 FROM (SELECT unnest(@delivery_ids::text[]) AS delivery_id, unnest(@event_ids::text[]) AS event_id) asked;
 

@@ -36,21 +36,21 @@ SET lease_token = $1::bigint,
 FROM (
     SELECT due.id, coalesce(d.callback_url, e.url) AS url, coalesce(d.callback_sealed, e.url_sealed) AS url_sealed,
            e.secret_sealed, e.extras_sealed, e.capture_bytes, d.policy_version_id, d.test, v.timeout_ms,
-           e.legacy_key, e.oauth2_sealed, e.tls_sealed, e.transform, e.format, e.transform_id,
+           e.oauth2_sealed, e.tls_sealed, e.transform, e.format, e.transform_id,
            ev.type, ev.payload, ev.size, ev.created_at, ev.webhook_id, ev.traceparent
     FROM (SELECT unnest($4::text[]) AS id, unnest($5::int[]) AS share, unnest($6::int[]) AS ceiling,
                  unnest($7::bigint[]) AS head, unnest($8::int[]) AS max_bytes
           WHERE NOT $9::boolean OR current_setting('waybill.plain', true) = 'true') offer
-    CROSS JOIN LATERAL (SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, legacy_key, transform, format, transform_id, held_until, reduced_in_flight, released_until, channels, external_id, metadata, url_changed_at FROM endpoints WHERE id = offer.id LIMIT 1) e
+    CROSS JOIN LATERAL (SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, released_until, channels, external_id, metadata, url_changed_at FROM endpoints WHERE id = offer.id LIMIT 1) e
     CROSS JOIN LATERAL (
         SELECT greatest(0, least(offer.share, least(offer.ceiling, CASE WHEN e.ordered THEN 1 ELSE e.max_in_flight END,
                                                     floor(e.reduced_in_flight)::int) - count(*))) AS sends,
-               coalesce(e.held_until > statement_timestamp(), false) AS held
+               coalesce(e.retry_after_until > statement_timestamp(), false) AS asked_to_wait
         FROM owed_sends l WHERE l.endpoint_id = e.id AND l.leased_until > statement_timestamp()
     ) room
     CROSS JOIN LATERAL (
         (SELECT w.id, w.delivery_id, w.event_id FROM owed_sends w
-         WHERE NOT room.held AND w.endpoint_id = e.id AND w.leased_until IS NULL AND w.due_at <= statement_timestamp()
+         WHERE NOT room.asked_to_wait AND w.endpoint_id = e.id AND w.leased_until IS NULL AND w.due_at <= statement_timestamp()
            AND (NOT e.ordered OR w.sequence IS NULL OR w.id = offer.head)
            AND NOT EXISTS (
                SELECT FROM owed_sends s WHERE s.delivery_id = w.delivery_id AND s.trigger <> w.trigger
@@ -58,7 +58,7 @@ FROM (
          ORDER BY w.due_at LIMIT room.sends)
         UNION ALL
         (SELECT w.id, w.delivery_id, w.event_id FROM owed_sends w
-         WHERE room.held AND w.endpoint_id = e.id AND w.leased_until IS NULL AND w.due_at <= statement_timestamp()
+         WHERE room.asked_to_wait AND w.endpoint_id = e.id AND w.leased_until IS NULL AND w.due_at <= statement_timestamp()
            AND (w.trigger = 'replay' OR w.test)
            AND NOT EXISTS (
                SELECT FROM owed_sends s WHERE s.delivery_id = w.delivery_id AND s.trigger <> w.trigger
@@ -74,13 +74,13 @@ FROM (
     WHERE ev.payload IS NOT NULL OR ev.size <= offer.max_bytes OR due.event_id = ANY($11::text[])
 ) picked
 WHERE owed_sends.id = ANY(ARRAY[picked.id])
-RETURNING owed_sends.id, owed_sends.account_id, owed_sends.event_id, owed_sends.endpoint_id, owed_sends.delivery_id, owed_sends.trigger, owed_sends.number, owed_sends.interruptions, owed_sends.requested_by, owed_sends.recovery_id, owed_sends.due_at, owed_sends.sequence, owed_sends.parked_due_at, owed_sends.lease_token, owed_sends.leased_at, owed_sends.leased_until, owed_sends.leased_url, owed_sends.asked_at, owed_sends.test, owed_sends.proxy_failures, owed_sends.leased_transform_id, owed_sends.held_by, picked.policy_version_id, picked.url_sealed, picked.secret_sealed, picked.extras_sealed,
-          picked.legacy_key, picked.oauth2_sealed, picked.tls_sealed, picked.transform, picked.format,
+RETURNING owed_sends.id, owed_sends.account_id, owed_sends.event_id, owed_sends.endpoint_id, owed_sends.delivery_id, owed_sends.trigger, owed_sends.number, owed_sends.interruptions, owed_sends.requested_by, owed_sends.recovery_id, owed_sends.due_at, owed_sends.sequence, owed_sends.blocked_due_at, owed_sends.lease_token, owed_sends.leased_at, owed_sends.leased_until, owed_sends.leased_url, owed_sends.asked_at, owed_sends.test, owed_sends.proxy_failures, owed_sends.leased_transform_id, owed_sends.held_by, picked.policy_version_id, picked.url_sealed, picked.secret_sealed, picked.extras_sealed,
+          picked.oauth2_sealed, picked.tls_sealed, picked.transform, picked.format,
           picked.capture_bytes, picked.test, picked.type AS event_type, picked.created_at AS event_created_at,
           coalesce(picked.webhook_id, owed_sends.event_id)::text AS webhook_id, picked.traceparent,
           picked.payload::bytea AS payload, picked.size::int AS payload_size,
           coalesce(
-              (SELECT min(a.sent_at + a.duration_ms * interval '1 millisecond') FILTER (WHERE a.status BETWEEN 200 AND 299)
+              (SELECT min(a.sent_at + a.duration_ms * interval '1 millisecond') FILTER (WHERE succeeded(a.status))
                FROM attempts a WHERE a.delivery_id = owed_sends.delivery_id)
               > CASE owed_sends.trigger
                     WHEN 'automatic' THEN '-infinity'::timestamptz
@@ -113,7 +113,6 @@ type LeaseDueSendsRow struct {
 	URLSealed       []byte
 	SecretSealed    []byte
 	ExtrasSealed    []byte
-	LegacyKey       string
 	OAuth2Sealed    []byte
 	TLSSealed       []byte
 	Transform       string
@@ -136,7 +135,7 @@ type LeaseDueSendsRow struct {
 // planner would scan that view's whole partial index instead of probing by delivery.
 // A delivery has one request in flight at most: a send waits while another of its
 // delivery is leased, or is due before it. An ordered endpoint has one in all.
-// While an endpoint is held, only replays and tests leave, and they have an index of their own.
+// During an endpoint's Retry-After only replays and tests leave, and they have an index of their own.
 // A send is "needless" once its delivery has a 2xx, unless a person asked for a copy:
 // a replay that was asked for after that 2xx, or a recovery of delivered events. So is one of a
 // withdrawn event. hold_id names the operator's hold on a send, which then must not leave either.
@@ -175,7 +174,7 @@ func (q *Queries) LeaseDueSends(ctx context.Context, arg LeaseDueSendsParams) ([
 			&i.OwedSend.RecoveryID,
 			&i.OwedSend.DueAt,
 			&i.OwedSend.Sequence,
-			&i.OwedSend.ParkedDueAt,
+			&i.OwedSend.BlockedDueAt,
 			&i.OwedSend.LeaseToken,
 			&i.OwedSend.LeasedAt,
 			&i.OwedSend.LeasedUntil,
@@ -189,7 +188,6 @@ func (q *Queries) LeaseDueSends(ctx context.Context, arg LeaseDueSendsParams) ([
 			&i.URLSealed,
 			&i.SecretSealed,
 			&i.ExtrasSealed,
-			&i.LegacyKey,
 			&i.OAuth2Sealed,
 			&i.TLSSealed,
 			&i.Transform,
@@ -216,7 +214,7 @@ func (q *Queries) LeaseDueSends(ctx context.Context, arg LeaseDueSendsParams) ([
 }
 
 const listExpiredLeases = `-- name: ListExpiredLeases :many
-SELECT o.id, o.account_id, o.event_id, o.endpoint_id, o.delivery_id, o.trigger, o.number, o.interruptions, o.requested_by, o.recovery_id, o.due_at, o.sequence, o.parked_due_at, o.lease_token, o.leased_at, o.leased_until, o.leased_url, o.asked_at, o.test, o.proxy_failures, o.leased_transform_id, o.held_by, v.id, v.name, v.delays_ms, v.max_attempts, v.jitter, v.max_gap_ms, v.honor_retry_after, v.timeout_ms, d.test, statement_timestamp()::timestamptz AS now
+SELECT o.id, o.account_id, o.event_id, o.endpoint_id, o.delivery_id, o.trigger, o.number, o.interruptions, o.requested_by, o.recovery_id, o.due_at, o.sequence, o.blocked_due_at, o.lease_token, o.leased_at, o.leased_until, o.leased_url, o.asked_at, o.test, o.proxy_failures, o.leased_transform_id, o.held_by, v.id, v.name, v.delays_ms, v.max_attempts, v.jitter, v.max_gap_ms, v.honor_retry_after, v.timeout_ms, d.test, statement_timestamp()::timestamptz AS now
 FROM owed_sends o
 CROSS JOIN LATERAL (SELECT policy_version_id, test FROM deliveries WHERE id = o.delivery_id LIMIT 1) d
 JOIN retry_policy_versions v ON v.id = d.policy_version_id
@@ -262,7 +260,7 @@ func (q *Queries) ListExpiredLeases(ctx context.Context, arg ListExpiredLeasesPa
 			&i.OwedSend.RecoveryID,
 			&i.OwedSend.DueAt,
 			&i.OwedSend.Sequence,
-			&i.OwedSend.ParkedDueAt,
+			&i.OwedSend.BlockedDueAt,
 			&i.OwedSend.LeaseToken,
 			&i.OwedSend.LeasedAt,
 			&i.OwedSend.LeasedUntil,
@@ -339,7 +337,7 @@ func (q *Queries) ListRateUse(ctx context.Context, endpointIds []string) ([]List
 
 const listSettled = `-- name: ListSettled :many
 SELECT asked.delivery_id::text AS delivery_id,
-       (SELECT count(*) FILTER (WHERE a.status BETWEEN 200 AND 299) > 0 FROM attempts a WHERE a.delivery_id = asked.delivery_id)::boolean AS delivered,
+       (SELECT count(*) FILTER (WHERE succeeded(a.status)) > 0 FROM attempts a WHERE a.delivery_id = asked.delivery_id)::boolean AS delivered,
        coalesce((SELECT true FROM withdrawals w WHERE w.event_id = asked.event_id), false)::boolean AS withdrawn
 FROM (SELECT unnest($1::text[]) AS delivery_id, unnest($2::text[]) AS event_id) asked
 `

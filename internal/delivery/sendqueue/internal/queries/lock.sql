@@ -1,7 +1,7 @@
 -- name: LockEndpoints :many
 -- Locks in one order, so that two workers cannot deadlock.
 SELECT id, account_id, (status = 'active')::boolean AS active, (status IN ('disabled', 'deleted'))::boolean AS off,
-       url_sealed, callback_host, rate_limit, ordered, max_in_flight, reduced_in_flight, held_until, false AS busy,
+       url_sealed, callback_host, rate_limit, ordered, max_in_flight, reduced_in_flight, retry_after_until, false AS busy,
        0::int AS account_max_in_flight, 0::int AS account_rate_limit, '{}'::bigint[] AS not_ended, false AS plain, false AS all_plain
 FROM endpoints WHERE id = ANY(@ids::text[]) ORDER BY id FOR NO KEY UPDATE;
 
@@ -13,11 +13,11 @@ FROM endpoints WHERE id = ANY(@ids::text[]) ORDER BY id FOR NO KEY UPDATE;
 -- that follow, the setting waybill.plain says whether all of them are locked and plain.
 WITH locked AS (
     SELECT l.id, l.account_id, l.status, l.url_sealed, l.callback_host, l.rate_limit, l.ordered,
-           l.max_in_flight, l.reduced_in_flight, l.held_until
+           l.max_in_flight, l.reduced_in_flight, l.retry_after_until
     FROM endpoints l WHERE l.id = ANY(@ids::text[]) FOR NO KEY UPDATE SKIP LOCKED
 ), judged AS (
     SELECT locked.*, limits.account_max_in_flight, limits.account_rate_limit,
-           (status = 'active' AND NOT ordered AND rate_limit IS NULL AND reduced_in_flight IS NULL AND (held_until > now()) IS NOT TRUE
+           (status = 'active' AND NOT ordered AND rate_limit IS NULL AND reduced_in_flight IS NULL AND (retry_after_until > now()) IS NOT TRUE
             AND limits.account_max_in_flight + limits.account_rate_limit = 0 AND NOT limits.suspended
             AND NOT EXISTS (SELECT FROM holds))::boolean AS plain
     FROM locked CROSS JOIN LATERAL (
@@ -29,14 +29,14 @@ WITH locked AS (
     RETURNING o.id
 )
 SELECT id, account_id, (status = 'active')::boolean AS active, (status IN ('disabled', 'deleted'))::boolean AS off,
-       url_sealed, callback_host, rate_limit, ordered, max_in_flight, reduced_in_flight, held_until, false AS busy,
+       url_sealed, callback_host, rate_limit, ordered, max_in_flight, reduced_in_flight, retry_after_until, false AS busy,
        account_max_in_flight, account_rate_limit,
        ARRAY(SELECT unnest(@send_ids::bigint[]) EXCEPT SELECT id FROM ended)::bigint[] AS not_ended, plain,
        (SELECT set_config('waybill.plain', (count(*) = cardinality(@ids::text[]))::text, true) FROM judged j WHERE j.plain)::boolean AS all_plain
 FROM judged
 UNION ALL
 SELECT e.id, e.account_id, false, false, e.url_sealed, e.callback_host, e.rate_limit, e.ordered,
-       e.max_in_flight, e.reduced_in_flight, e.held_until, true, 0, 0, '{}', false, false
+       e.max_in_flight, e.reduced_in_flight, e.retry_after_until, true, 0, 0, '{}', false, false
 FROM endpoints e
 WHERE e.id = ANY(ARRAY(SELECT unnest(@ids::text[]) EXCEPT SELECT id FROM locked));
 

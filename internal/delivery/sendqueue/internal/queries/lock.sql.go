@@ -12,7 +12,7 @@ import (
 
 const lockEndpoints = `-- name: LockEndpoints :many
 SELECT id, account_id, (status = 'active')::boolean AS active, (status IN ('disabled', 'deleted'))::boolean AS off,
-       url_sealed, callback_host, rate_limit, ordered, max_in_flight, reduced_in_flight, held_until, false AS busy,
+       url_sealed, callback_host, rate_limit, ordered, max_in_flight, reduced_in_flight, retry_after_until, false AS busy,
        0::int AS account_max_in_flight, 0::int AS account_rate_limit, '{}'::bigint[] AS not_ended, false AS plain, false AS all_plain
 FROM endpoints WHERE id = ANY($1::text[]) ORDER BY id FOR NO KEY UPDATE
 `
@@ -28,7 +28,7 @@ type LockEndpointsRow struct {
 	Ordered            bool
 	MaxInFlight        int32
 	ReducedInFlight    *float64
-	HeldUntil          *time.Time
+	RetryAfterUntil    *time.Time
 	Busy               bool
 	AccountMaxInFlight int32
 	AccountRateLimit   int32
@@ -58,7 +58,7 @@ func (q *Queries) LockEndpoints(ctx context.Context, ids []string) ([]LockEndpoi
 			&i.Ordered,
 			&i.MaxInFlight,
 			&i.ReducedInFlight,
-			&i.HeldUntil,
+			&i.RetryAfterUntil,
 			&i.Busy,
 			&i.AccountMaxInFlight,
 			&i.AccountRateLimit,
@@ -128,11 +128,11 @@ func (q *Queries) LockEndpointsOfDeliveries(ctx context.Context, arg LockEndpoin
 const tryLockEndpoints = `-- name: TryLockEndpoints :many
 WITH locked AS (
     SELECT l.id, l.account_id, l.status, l.url_sealed, l.callback_host, l.rate_limit, l.ordered,
-           l.max_in_flight, l.reduced_in_flight, l.held_until
+           l.max_in_flight, l.reduced_in_flight, l.retry_after_until
     FROM endpoints l WHERE l.id = ANY($1::text[]) FOR NO KEY UPDATE SKIP LOCKED
 ), judged AS (
-    SELECT locked.id, locked.account_id, locked.status, locked.url_sealed, locked.callback_host, locked.rate_limit, locked.ordered, locked.max_in_flight, locked.reduced_in_flight, locked.held_until, limits.account_max_in_flight, limits.account_rate_limit,
-           (status = 'active' AND NOT ordered AND rate_limit IS NULL AND reduced_in_flight IS NULL AND (held_until > now()) IS NOT TRUE
+    SELECT locked.id, locked.account_id, locked.status, locked.url_sealed, locked.callback_host, locked.rate_limit, locked.ordered, locked.max_in_flight, locked.reduced_in_flight, locked.retry_after_until, limits.account_max_in_flight, limits.account_rate_limit,
+           (status = 'active' AND NOT ordered AND rate_limit IS NULL AND reduced_in_flight IS NULL AND (retry_after_until > now()) IS NOT TRUE
             AND limits.account_max_in_flight + limits.account_rate_limit = 0 AND NOT limits.suspended
             AND NOT EXISTS (SELECT FROM holds))::boolean AS plain
     FROM locked CROSS JOIN LATERAL (
@@ -144,14 +144,14 @@ WITH locked AS (
     RETURNING o.id
 )
 SELECT id, account_id, (status = 'active')::boolean AS active, (status IN ('disabled', 'deleted'))::boolean AS off,
-       url_sealed, callback_host, rate_limit, ordered, max_in_flight, reduced_in_flight, held_until, false AS busy,
+       url_sealed, callback_host, rate_limit, ordered, max_in_flight, reduced_in_flight, retry_after_until, false AS busy,
        account_max_in_flight, account_rate_limit,
        ARRAY(SELECT unnest($2::bigint[]) EXCEPT SELECT id FROM ended)::bigint[] AS not_ended, plain,
        (SELECT set_config('waybill.plain', (count(*) = cardinality($1::text[]))::text, true) FROM judged j WHERE j.plain)::boolean AS all_plain
 FROM judged
 UNION ALL
 SELECT e.id, e.account_id, false, false, e.url_sealed, e.callback_host, e.rate_limit, e.ordered,
-       e.max_in_flight, e.reduced_in_flight, e.held_until, true, 0, 0, '{}', false, false
+       e.max_in_flight, e.reduced_in_flight, e.retry_after_until, true, 0, 0, '{}', false, false
 FROM endpoints e
 WHERE e.id = ANY(ARRAY(SELECT unnest($1::text[]) EXCEPT SELECT id FROM locked))
 `
@@ -173,7 +173,7 @@ type TryLockEndpointsRow struct {
 	Ordered            bool
 	MaxInFlight        int32
 	ReducedInFlight    *float64
-	HeldUntil          *time.Time
+	RetryAfterUntil    *time.Time
 	Busy               bool
 	AccountMaxInFlight int32
 	AccountRateLimit   int32
@@ -207,7 +207,7 @@ func (q *Queries) TryLockEndpoints(ctx context.Context, arg TryLockEndpointsPara
 			&i.Ordered,
 			&i.MaxInFlight,
 			&i.ReducedInFlight,
-			&i.HeldUntil,
+			&i.RetryAfterUntil,
 			&i.Busy,
 			&i.AccountMaxInFlight,
 			&i.AccountRateLimit,

@@ -10,20 +10,23 @@ import (
 	"github.com/waybill-project/waybill/internal/base/attempt"
 )
 
+// The queue. A row is leased at most once, under its endpoint's lock, and goes when its attempt is recorded.
 type OwedSend struct {
-	ID                int64
-	AccountID         string
-	EventID           string
-	EndpointID        string
-	DeliveryID        string
-	Trigger           attempt.Trigger
-	Number            *int32
-	Interruptions     int32
-	RequestedBy       *string
-	RecoveryID        *string
-	DueAt             time.Time
-	Sequence          *int64
-	ParkedDueAt       *time.Time
+	ID            int64
+	AccountID     string
+	EventID       string
+	EndpointID    string
+	DeliveryID    string
+	Trigger       attempt.Trigger
+	Number        *int32
+	Interruptions int32
+	RequestedBy   *string
+	RecoveryID    *string
+	DueAt         time.Time
+	// The event's, for an ordered queue. Null for a send that bypasses the queue.
+	Sequence *int64
+	// The send's own due time, while it is blocked in an ordered queue and due_at is due_when_blocked().
+	BlockedDueAt      *time.Time
 	LeaseToken        *int64
 	LeasedAt          *time.Time
 	LeasedUntil       *time.Time
@@ -32,9 +35,11 @@ type OwedSend struct {
 	Test              bool
 	ProxyFailures     int32
 	LeasedTransformID *int64
-	HeldBy            *string
+	// The hold that has set it aside. due_at is then due_when_held(), and release gives it a new one.
+	HeldBy *string
 }
 
+// Immutable. Editing a policy adds one, so a delivery keeps the one that it began with.
 type RetryPolicyVersion struct {
 	ID              int64
 	Name            string

@@ -14,7 +14,7 @@ WITH unblocked AS MATERIALIZED (
     SELECT w.id, w.endpoint_id, w.sequence FROM (SELECT unnest($1::text[]) AS id) asked
     CROSS JOIN LATERAL (
         SELECT o.id, o.endpoint_id, o.sequence FROM owed_sends o
-        WHERE o.endpoint_id = asked.id AND o.leased_until IS NULL AND o.due_at < '9999-01-01Z' AND o.sequence IS NOT NULL
+        WHERE o.endpoint_id = asked.id AND o.leased_until IS NULL AND o.due_at < due_when_blocked() AND o.sequence IS NOT NULL
         LIMIT $2) w
 ), heads AS MATERIALIZED (
     SELECT DISTINCT ON (c.endpoint_id) c.endpoint_id, c.id, c.sending, c.more FROM (
@@ -26,14 +26,14 @@ WITH unblocked AS MATERIALIZED (
             WHERE l.endpoint_id = asked.id AND l.leased_until IS NOT NULL AND l.sequence IS NOT NULL
             UNION ALL
             (SELECT p.id, p.sequence, false FROM owed_sends p
-             WHERE p.endpoint_id = asked.id AND p.parked_due_at IS NOT NULL ORDER BY p.sequence LIMIT 1)) held
+             WHERE p.endpoint_id = asked.id AND p.blocked_due_at IS NOT NULL ORDER BY p.sequence LIMIT 1)) held
     ) c
     ORDER BY c.endpoint_id, c.more DESC, c.sending DESC, c.sequence
 ), unblock AS (
-    UPDATE owed_sends h SET due_at = greatest(h.parked_due_at, statement_timestamp()), parked_due_at = NULL
-    WHERE h.id = ANY(ARRAY(SELECT id FROM heads WHERE NOT more)) AND h.due_at = '9999-01-01Z'
+    UPDATE owed_sends h SET due_at = greatest(h.blocked_due_at, statement_timestamp()), blocked_due_at = NULL
+    WHERE h.id = ANY(ARRAY(SELECT id FROM heads WHERE NOT more)) AND h.due_at = due_when_blocked()
 ), block AS (
-    UPDATE owed_sends b SET parked_due_at = b.due_at, due_at = '9999-01-01Z'
+    UPDATE owed_sends b SET blocked_due_at = b.due_at, due_at = due_when_blocked()
     WHERE b.id = ANY(ARRAY(SELECT id FROM unblocked EXCEPT SELECT id FROM heads WHERE NOT more))
 )
 SELECT endpoint_id::text AS endpoint_id, (CASE WHEN sending OR more THEN 0 ELSE id END)::bigint AS leasable, more::boolean AS more FROM heads
@@ -80,10 +80,10 @@ SELECT candidates.id, candidates.delivery_id, candidates.sending::boolean AS sen
     WHERE l.endpoint_id = $1 AND l.leased_until IS NOT NULL AND l.sequence IS NOT NULL
     UNION ALL
     SELECT w.id, w.delivery_id, w.sequence, false FROM owed_sends w
-    WHERE w.endpoint_id = $1 AND w.leased_until IS NULL AND w.due_at < '9999-01-01Z' AND w.sequence IS NOT NULL
+    WHERE w.endpoint_id = $1 AND w.leased_until IS NULL AND w.due_at < due_when_blocked() AND w.sequence IS NOT NULL
     UNION ALL
     (SELECT p.id, p.delivery_id, p.sequence, false FROM owed_sends p
-     WHERE p.endpoint_id = $1 AND p.parked_due_at IS NOT NULL ORDER BY p.sequence LIMIT 1)
+     WHERE p.endpoint_id = $1 AND p.blocked_due_at IS NOT NULL ORDER BY p.sequence LIMIT 1)
 ) candidates
 ORDER BY candidates.sending DESC, candidates.sequence
 LIMIT 1
@@ -96,7 +96,7 @@ type GetOrderedHeadRow struct {
 }
 
 // A send that waits behind another on an ordered endpoint is blocked: its due time
-// moves to parked_due_at, and due_at goes to the year 9999, out of every claim's reach.
+// moves to blocked_due_at, and due_at becomes due_when_blocked(), out of every claim's reach.
 // The send in flight or, with none, the one with the lowest sequence number.
 func (q *Queries) GetOrderedHead(ctx context.Context, endpointID string) (GetOrderedHeadRow, error) {
 	row := q.db.QueryRow(ctx, getOrderedHead, endpointID)
@@ -107,9 +107,9 @@ func (q *Queries) GetOrderedHead(ctx context.Context, endpointID string) (GetOrd
 
 const listEndpointsWithBlockedSends = `-- name: ListEndpointsWithBlockedSends :many
 WITH RECURSIVE blocked AS (
-    SELECT min(p.endpoint_id) AS endpoint_id FROM owed_sends p WHERE p.parked_due_at IS NOT NULL
+    SELECT min(p.endpoint_id) AS endpoint_id FROM owed_sends p WHERE p.blocked_due_at IS NOT NULL
     UNION ALL
-    SELECT (SELECT min(p.endpoint_id) FROM owed_sends p WHERE p.parked_due_at IS NOT NULL AND p.endpoint_id > b.endpoint_id)
+    SELECT (SELECT min(p.endpoint_id) FROM owed_sends p WHERE p.blocked_due_at IS NOT NULL AND p.endpoint_id > b.endpoint_id)
     FROM blocked b WHERE b.endpoint_id IS NOT NULL
 )
 SELECT e.id, (e.ordered AND e.status = 'active')::boolean AS in_use FROM endpoints e
@@ -143,9 +143,9 @@ func (q *Queries) ListEndpointsWithBlockedSends(ctx context.Context) ([]ListEndp
 }
 
 const unblockSends = `-- name: UnblockSends :execrows
-UPDATE owed_sends SET due_at = parked_due_at, parked_due_at = NULL
+UPDATE owed_sends SET due_at = blocked_due_at, blocked_due_at = NULL
 WHERE id = ANY(ARRAY(
-    SELECT p.id FROM owed_sends p WHERE p.endpoint_id = $1 AND p.parked_due_at IS NOT NULL
+    SELECT p.id FROM owed_sends p WHERE p.endpoint_id = $1 AND p.blocked_due_at IS NOT NULL
     ORDER BY p.sequence LIMIT $2))
 `
 

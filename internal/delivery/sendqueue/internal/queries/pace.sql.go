@@ -11,19 +11,19 @@ import (
 )
 
 const setPaces = `-- name: SetPaces :exec
-UPDATE endpoints e SET held_until = nullif(pace.held_until, '0001-01-01Z'), reduced_in_flight = nullif(pace.in_flight, 0)
-FROM (SELECT unnest($1::text[]) AS id, unnest($2::timestamptz[]) AS held_until, unnest($3::float8[]) AS in_flight) pace
+UPDATE endpoints e SET retry_after_until = nullif(pace.retry_after_until, '0001-01-01Z'), reduced_in_flight = nullif(pace.in_flight, 0)
+FROM (SELECT unnest($1::text[]) AS id, unnest($2::timestamptz[]) AS retry_after_until, unnest($3::float8[]) AS in_flight) pace
 WHERE e.id = ANY(ARRAY[pace.id])
 `
 
 type SetPacesParams struct {
-	IDs       []string
-	HeldUntil []time.Time
-	InFlight  []float64
+	IDs             []string
+	RetryAfterUntil []time.Time
+	InFlight        []float64
 }
 
 // sqlc's arrays cannot hold nulls, so zero values stand for them.
 func (q *Queries) SetPaces(ctx context.Context, arg SetPacesParams) error {
-	_, err := q.db.Exec(ctx, setPaces, arg.IDs, arg.HeldUntil, arg.InFlight)
+	_, err := q.db.Exec(ctx, setPaces, arg.IDs, arg.RetryAfterUntil, arg.InFlight)
 	return err
 }

@@ -16,17 +16,17 @@ WITH RECURSIVE steps AS (
     WHERE steps.last IS NOT NULL
 )
 SELECT s.id::text AS endpoint_id,
-       coalesce(CASE WHEN e.held_until IS NULL
+       coalesce(CASE WHEN e.retry_after_until IS NULL
            THEN (SELECT min(o.due_at) FROM owed_sends o WHERE o.endpoint_id = s.id AND o.leased_until IS NULL)
            ELSE (SELECT min(o.due_at) FROM owed_sends o WHERE o.endpoint_id = s.id AND o.leased_until IS NULL AND (o.trigger = 'replay' OR o.test))
        END <= statement_timestamp(), false)::boolean AS due,
-       least(@horizon_seconds::float8, extract(epoch FROM e.held_until - statement_timestamp()), extract(epoch FROM (
+       least(@horizon_seconds::float8, extract(epoch FROM e.retry_after_until - statement_timestamp()), extract(epoch FROM (
            SELECT min(o.due_at) FROM owed_sends o
            WHERE o.endpoint_id = s.id AND o.leased_until IS NULL AND o.due_at > statement_timestamp()
        ) - statement_timestamp()))::float8 AS next_in_seconds
 FROM (SELECT DISTINCT unnest(soon) AS id FROM steps) s
 CROSS JOIN LATERAL (
-    SELECT status, CASE WHEN held_until > statement_timestamp() AND status = 'active' THEN held_until END AS held_until
+    SELECT status, CASE WHEN retry_after_until > statement_timestamp() AND status = 'active' THEN retry_after_until END AS retry_after_until
     FROM endpoints WHERE id = s.id LIMIT 1) e
 WHERE e.status <> 'paused';
 
@@ -38,7 +38,7 @@ FROM endpoints e
 CROSS JOIN LATERAL (SELECT min(o.due_at) AS due_at FROM owed_sends o WHERE o.endpoint_id = e.id AND o.leased_until IS NULL) h
 CROSS JOIN LATERAL (
     -- A send that waited for a pause, a hold or a free slot is late only from when that wait ended.
-    SELECT greatest(h.due_at, e.enabled_at, e.held_until,
+    SELECT greatest(h.due_at, e.enabled_at, e.retry_after_until,
                     (SELECT max(s.sent_at) FROM successes s WHERE s.endpoint_id = e.id),
                     (SELECT f.sent_at + f.duration_ms * interval '1 millisecond' FROM failures f
                      WHERE f.endpoint_id = e.id ORDER BY f.sent_at DESC LIMIT 1)) AS since

@@ -12,11 +12,12 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/waybill-project/waybill/internal/base/netpolicy"
+	"github.com/waybill-project/waybill/internal/base/seal"
 )
 
 // maskPathTokens masks what looks like a token in every stored copy of a URL. The whole
 // URLs of endpoints and callbacks are sealed beside these, and stay as they are.
-func maskPathTokens(ctx context.Context, conn *pgx.Conn) error {
+func maskPathTokens(ctx context.Context, conn *pgx.Conn, _ *seal.Box) error {
 	const namesAnEndpoint = `action ~ '(the endpoint|recovery of|signing secret of)$' OR action IN ('sent the event', 'sent the test event')`
 	for _, m := range []masking{
 		{"endpoints", "text", "true", []string{"url"}, each(maskURL)},
@@ -24,7 +25,7 @@ func maskPathTokens(ctx context.Context, conn *pgx.Conn) error {
 		{"owed_sends", "bigint", "leased_url IS NOT NULL", []string{"leased_url"}, each(maskURL)},
 		{"switched_off_endpoints", "bigint", "true", []string{"url"}, each(maskURL)},
 		{"audit_log", "text", namesAnEndpoint, []string{"subject_name", "detail"}, each(maskWords)},
-		{"outbox", "bigint", "true", []string{"subject", "body"}, each(maskFirstLine)},
+		{"alert_mails", "bigint", "true", []string{"subject", "body"}, each(maskFirstLine)},
 		{"events", "text", "account_id = '_operator' AND type ~ '^(endpoint|delivery)\\.'", []string{"payload"}, each(maskAlert)},
 		{"attempts", "text", "true", []string{"url", "location", "error", "response_prefix"}, attemptMasker()},
 	} {

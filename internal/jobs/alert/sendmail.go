@@ -26,7 +26,7 @@ func (a Alerter) SendMail(ctx context.Context) error {
 			break
 		}
 		if err != nil {
-			return fmt.Errorf("taking a mail from the outbox: %w", err)
+			return fmt.Errorf("taking a mail that is due: %w", err)
 		}
 		err = a.Mailer.Send(ctx, mail.Message{To: []string{m.Recipient}, Subject: m.Subject, Text: m.Body})
 		if err != nil && !mail.Permanent(err) && m.Tries < mailTries {
@@ -48,7 +48,7 @@ func (a Alerter) SendMail(ctx context.Context) error {
 
 // removeMail deletes a mail that was accepted or given up. The notice before a
 // disabling runs from the first recipient who gets the warning, or the last who cannot.
-func (a Alerter) removeMail(ctx context.Context, m store.Outbox, accepted bool) error {
+func (a Alerter) removeMail(ctx context.Context, m store.AlertMail, accepted bool) error {
 	if m.WarnsOf != nil {
 		if err := a.DB.MarkWarningSent(ctx, *m.WarnsOf); err != nil {
 			return fmt.Errorf("noting that a warning went out: %w", err)
@@ -60,7 +60,7 @@ func (a Alerter) removeMail(ctx context.Context, m store.Outbox, accepted bool) 
 		}
 	}
 	if err := a.DB.DeleteMail(ctx, m.ID); err != nil {
-		return fmt.Errorf("removing a mail from the outbox: %w", err)
+		return fmt.Errorf("removing a mail that is done: %w", err)
 	}
 	return nil
 }

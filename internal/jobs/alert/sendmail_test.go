@@ -26,7 +26,7 @@ func TestMailOutlastsAWeekOfRefusedLogins(t *testing.T) {
 		if err := s.loop.SendMail(t.Context()); err == nil {
 			t.Fatal("the refusal was not reported")
 		}
-		s.Exec("UPDATE outbox SET due_at = due_at - interval '1 hour'")
+		s.Exec("UPDATE alert_mails SET due_at = due_at - interval '1 hour'")
 	}
 	s.mailThrough(s.box.URL)
 	s.wantAlerts("is failing", "endpoint.failing")
@@ -41,7 +41,7 @@ func TestStuckMailHoldsUpNoOther(t *testing.T) {
 	if err := s.loop.Once(t.Context()); err == nil {
 		t.Error("the refusal was not reported")
 	}
-	if sent, kept := len(s.box.Messages()), s.Count("outbox WHERE recipient = 'full@example.com'"); sent != 1 || kept != 1 {
+	if sent, kept := len(s.box.Messages()), s.Count("alert_mails WHERE recipient = 'full@example.com'"); sent != 1 || kept != 1 {
 		t.Errorf("%d mails were sent and %d kept, want one of each", sent, kept)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/waybill-project/waybill/internal/base/id"
+	"github.com/waybill-project/waybill/internal/base/seal"
 )
 
 // keepChannelSpellings gives each endpoint the other spellings of its channels by which events
@@ -15,7 +16,7 @@ import (
 // another endpoint of the account has is that endpoint's id, and had leaked.
 //
 // It is in Go because the old comparison was, and lower() depends on the database's locale.
-func keepChannelSpellings(ctx context.Context, conn *pgx.Conn) error {
+func keepChannelSpellings(ctx context.Context, conn *pgx.Conn, _ *seal.Box) error {
 	return pgx.BeginFunc(ctx, conn, func(tx pgx.Tx) error {
 		// A delivery that a person asked for, or a test, went whatever the channels.
 		rows, _ := tx.Query(ctx, `

@@ -1,0 +1,3 @@
+-- +goose Up
+
+ALTER TABLE endpoints DROP COLUMN legacy_key;

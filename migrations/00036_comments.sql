@@ -1,0 +1,83 @@
+-- +goose Up
+
+-- These are for the readers of schema.sql, and of psql.
+
+COMMENT ON TABLE installation IS 'One row of facts about the installation. Attempts from before history_pruned_before may be gone.';
+COMMENT ON TABLE accounts IS 'A customer of the operator. _operator holds the alerts to the operator.';
+COMMENT ON TABLE users IS 'A login with a password. One made from a copied invitation proves nothing about its address, so it is confined to that account.';
+COMMENT ON TABLE memberships IS 'The role of a user in an account.';
+COMMENT ON TABLE link_visitors IS 'Who has come into an account by a portal or embed link, until their access is ended.';
+COMMENT ON TABLE staff IS 'A login to the console. One by single sign-on has an empty password_hash, which matches nothing.';
+COMMENT ON TABLE sessions IS 'That of a user, of a staff member, or of a portal link. The last has one account and role, and no user.';
+COMMENT ON TABLE second_factors IS 'The authenticator and the recovery codes of a login.';
+COMMENT ON TABLE tokens IS 'A link that works once. Using it deletes its row.';
+COMMENT ON TABLE impersonations IS 'A staff member''s present visit to an account. The audit log keeps the past ones.';
+COMMENT ON TABLE api_keys IS 'A key without an account is the operator''s. Revoking a key deletes its row.';
+COMMENT ON TABLE form_submissions IS 'A form that has been sent, so that sending it again shows the first result and does nothing.';
+COMMENT ON TABLE audit_log IS 'Who did what, and why. It is append-only. An entry without an account is about the installation.';
+COMMENT ON TABLE retry_policies IS 'The present version under each name.';
+COMMENT ON TABLE retry_policy_versions IS 'Immutable. Editing a policy adds one, so a delivery keeps the one that it began with.';
+COMMENT ON TABLE event_types IS 'The operator''s catalogue. An event may be of a type that is not in it.';
+COMMENT ON TABLE endpoints IS 'A deleted one keeps its row, without its secrets. A row with a callback_host stands for a host of one-off URLs.';
+COMMENT ON TABLE transform_versions IS 'Every transform that an account has had, under a hash of its content. An attempt names one.';
+COMMENT ON TABLE callback_secrets IS 'What signs the requests to an account''s callback URLs. It is made on first use.';
+COMMENT ON TABLE event_counters IS 'A publish locks its account''s row until it commits, so sequence numbers become visible in order.';
+COMMENT ON TABLE events IS 'Immutable, but for erasure. The payload is bytea because jsonb would reorder its keys.';
+COMMENT ON TABLE deliveries IS 'One event to one endpoint or callback URL. It has no status: see delivery_states.';
+COMMENT ON TABLE owed_sends IS 'The queue. A row is leased at most once, under its endpoint''s lock, and goes when its attempt is recorded.';
+COMMENT ON TABLE attempts IS 'One request that was sent. Immutable, but for erasure and masking. No response is a null status.';
+COMMENT ON TABLE withdrawals IS 'The events that are never sent again. A row is added under the locks of the event''s endpoints.';
+COMMENT ON TABLE recoveries IS 'One run that sends a stretch of an endpoint''s deliveries again. Its tally is counted from its attempts.';
+COMMENT ON TABLE recovery_items IS 'What a recovery set out to send, oldest first. Only a few at a time become owed sends.';
+COMMENT ON TABLE holds IS 'The operator''s stops on sending. One whose reach changes gets a new id, which releases what the old one held.';
+COMMENT ON TABLE hold_scopes IS 'An index of holds. An empty account_id is every account, and no patterns is every type.';
+COMMENT ON TABLE bulk_actions IS 'One withdrawal, erasure or recovery across accounts. Each step of it holds this row''s lock.';
+COMMENT ON TABLE bulk_action_events IS 'The events of a withdrawal or an erasure. Those up to bulk_actions.done have been dealt with.';
+COMMENT ON TABLE bulk_action_endpoints IS 'The endpoints of a bulk action, with how many deliveries each had been sent, or is to be sent.';
+COMMENT ON TABLE broadcasts IS 'One event for every account that subscribes. Each step of it holds this row''s lock.';
+COMMENT ON TABLE broadcast_accounts IS 'The accounts that are still to get a broadcast.';
+COMMENT ON TABLE outbox_reader IS 'Which worker reads the operator''s outbox.';
+COMMENT ON TABLE schema_mismatches IS 'The events that were accepted although they did not fit their schema.';
+COMMENT ON TABLE undelivered IS 'A cache of undelivered_source. Whatever changes a delivery''s attempts or owed sends refreshes it.';
+COMMENT ON TABLE delivery_causes IS 'A cache of each error status and failure kind that a delivery has met.';
+COMMENT ON TABLE attempt_tallies IS 'A cache of each endpoint''s attempts by the minute, and later by the hour.';
+COMMENT ON TABLE failing_endpoints IS 'A cache of failing_endpoints_source.';
+COMMENT ON TABLE alert_states IS 'What has been said about an endpoint''s present outage, so that it is said once.';
+COMMENT ON TABLE alert_checks IS 'When to look whether an endpoint needs an alert. No row is updated, so recording never waits for the slow loop.';
+COMMENT ON TABLE alert_mails IS 'Mail that the server has not accepted yet, one row for each recipient.';
+COMMENT ON TABLE exhausted_deliveries IS 'Deliveries whose last attempt has failed, until the operator is told.';
+COMMENT ON TABLE switched_off_endpoints IS 'Endpoints that a customer has switched off, until the operator is told.';
+COMMENT ON TABLE expiry_warnings IS 'The paused endpoints and the holds whose waiting sends retention is about to delete.';
+COMMENT ON TABLE count_log IS 'Triggers append counts in the transaction that they count. fold_counts moves them into the tables that are read.';
+COMMENT ON TABLE usage_days IS 'What each account has used, by the day in UTC. Retention leaves it alone.';
+COMMENT ON TABLE fleet_hours IS 'The events and attempts of all accounts, by the hour.';
+COMMENT ON TABLE fleet_failures IS 'The failures of all accounts, by day and by event type or host.';
+COMMENT ON TABLE published_types IS 'Publishes by type, in lower case, and by day.';
+COMMENT ON TABLE rejected_publishes IS 'The publishes that a schema rejected, by account, day and type.';
+COMMENT ON TABLE recent_failures IS 'An endpoint''s latest spell of error statuses for one event type or, with an empty type, of no response.';
+COMMENT ON TABLE fleet_incidents IS 'Many endpoints that began to fail together. name is the event type or the host.';
+
+COMMENT ON VIEW delivery_states IS 'The one definition of a delivery''s state.';
+COMMENT ON VIEW successes IS 'The attempts that count for an endpoint''s health. A test does not.';
+COMMENT ON VIEW failures IS 'The attempts that count against an endpoint''s health. A test does not, nor a failure of ours.';
+COMMENT ON VIEW attempts_by_time IS 'Every attempt, written so that a search by endpoint and time uses the three partial indexes.';
+COMMENT ON VIEW recoverable IS 'What a recovery may choose from: neither pending, expired, withdrawn nor a test.';
+COMMENT ON VIEW undelivered_source IS 'The deliveries that have gone wrong and are not mended.';
+COMMENT ON VIEW failing_endpoints_source IS 'The active endpoints whose latest attempt failed.';
+COMMENT ON VIEW holds_in_force IS 'The holds, and each suspension as a hold on one account.';
+COMMENT ON VIEW account_people IS 'An account''s people, however they come in.';
+COMMENT ON VIEW alert_recipients IS 'Who is mailed an account''s alerts: its alert addresses, or else its owners, or else its members.';
+
+COMMENT ON COLUMN endpoints.url IS 'With its secrets masked. The whole URL is in url_sealed.';
+COMMENT ON COLUMN endpoints.extras_sealed IS 'JSON: custom headers, earlier secrets and a legacy signature.';
+COMMENT ON COLUMN endpoints.retry_after_until IS 'What a Retry-After asked for. It may be past.';
+COMMENT ON COLUMN endpoints.reduced_in_flight IS 'Stands for max_in_flight after a 429.';
+COMMENT ON COLUMN endpoints.enabled_at IS 'When its status last changed. Failing days are counted from here at the earliest.';
+COMMENT ON COLUMN events.filtered_out IS 'By the id of each endpoint whose filter kept the event out: the filter, and its error if it had one.';
+COMMENT ON COLUMN owed_sends.sequence IS 'The event''s, for an ordered queue. Null for a send that bypasses the queue.';
+COMMENT ON COLUMN owed_sends.blocked_due_at IS 'The send''s own due time, while it is blocked in an ordered queue and due_at is due_when_blocked().';
+COMMENT ON COLUMN owed_sends.held_by IS 'The hold that has set it aside. due_at is then due_when_held(), and release gives it a new one.';
+
+COMMENT ON FUNCTION require_totp IS 'A login with a second factor gets no session for its password alone. As a trigger, it also sees a factor that was turned on while the insert waited for the login''s row.';
+COMMENT ON FUNCTION refuse_update IS 'Keeps history immutable. A transaction that sets waybill.redacting may erase a payload or mask a secret.';
+COMMENT ON FUNCTION database_epoch IS 'Changes with every kind of restore, after which sequence numbers jump past every feed cursor.';

@@ -1,0 +1,1620 @@
+-- The present schema, for reading. "make schema" writes it from the migrations; do not edit it.
+
+SET check_function_bodies = false;
+
+CREATE FUNCTION allow_only_erasure() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    IF (NEW.id, NEW.account_id, NEW.sequence, NEW.type, NEW.idempotency_key, NEW.test, NEW.created_at, NEW.webhook_id, NEW.channels, NEW.source_id)
+       IS DISTINCT FROM
+       (OLD.id, OLD.account_id, OLD.sequence, OLD.type, OLD.idempotency_key, OLD.test, OLD.created_at, OLD.webhook_id, OLD.channels, OLD.source_id)
+       OR NEW.payload <> 'null' OR num_nonnulls(NEW.request_hash, NEW.subject) > 0
+       OR NOT EXISTS (SELECT FROM withdrawals w WHERE w.event_id = OLD.id AND w.erased_at IS NOT NULL)
+    THEN
+        RAISE EXCEPTION 'an event can only be erased' USING ERRCODE = 'restrict_violation';
+    END IF;
+    RETURN NEW;
+END
+$$;
+
+CREATE FUNCTION analyze_while_small() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    PERFORM FROM pg_class
+    WHERE oid = TG_RELID AND CASE WHEN pg_relation_size(oid) >= 2 * 8192::bigint * greatest(relpages, 1) THEN
+        reltuples < 1000 + 4 * (SELECT e.reltuples FROM pg_class e WHERE e.oid = 'endpoints'::regclass) AND pg_has_role(relowner, 'USAGE') END;
+    IF FOUND THEN
+        EXECUTE format('ANALYZE (SKIP_LOCKED) %s', TG_RELID::regclass);
+    END IF;
+    RETURN NULL;
+END
+$$;
+
+CREATE FUNCTION cache_added_attempts() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    PERFORM cache_attempts(ARRAY(SELECT added::attempts FROM added), true);
+    RETURN NULL;
+END
+$$;
+
+CREATE FUNCTION count_added_events() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    INSERT INTO count_log (account_id, first_at, last_at, events, payload_bytes, event_type)
+    SELECT account_id, min(created_at), max(created_at), count(*), sum(octet_length(payload)), type COLLATE "C"
+    FROM added WHERE NOT test AND account_id <> '_operator'
+    GROUP BY account_id, date_bin('1 hour', created_at, 'epoch'), type COLLATE "C";
+    RETURN NULL;
+END
+$$;
+
+CREATE FUNCTION fold_published_types() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    WITH sums AS (
+        SELECT date_bin('1 day', t.first_at, 'epoch') AS day, lower(t.event_type) AS name, sum(t.events) AS events, sum(t.mismatches) AS mismatches,
+               sum(t.rejections) AS rejections, max(t.last_at) AS last_at, max(t.last_at) FILTER (WHERE t.events = 0) AS last_unfit_at
+        FROM taken t WHERE t.event_type <> '' AND t.events + t.mismatches + t.rejections > 0 AND t.first_at > now() - interval '7 days'
+        GROUP BY 1, 2
+    ), marked AS (
+        SELECT s.*, EXISTS (SELECT FROM published_types p WHERE p.day = s.day AND p.name = s.name OFFSET 0)
+                    OR EXISTS (SELECT FROM event_types e WHERE lower(e.name) = s.name OFFSET 0) AS known
+        FROM sums s
+    ), placed AS (
+        SELECT m.*, row_number() OVER (PARTITION BY m.day, m.known ORDER BY m.events DESC) AS place FROM marked m
+    ), days AS MATERIALIZED (
+        SELECT d.day, (SELECT count(*) FROM published_types p WHERE p.day = d.day) AS names FROM (SELECT DISTINCT day FROM marked WHERE NOT known) d
+    )
+    INSERT INTO published_types AS p
+    SELECT n.day, n.name, n.events, n.mismatches, n.rejections, n.last_at, n.last_unfit_at
+    FROM placed n LEFT JOIN days d ON d.day = n.day WHERE n.known OR d.names + n.place <= 2000
+    ORDER BY n.day, n.name
+    ON CONFLICT (day, name) DO UPDATE SET events = p.events + excluded.events, mismatches = p.mismatches + excluded.mismatches,
+        rejections = p.rejections + excluded.rejections, last_at = greatest(p.last_at, excluded.last_at),
+        last_unfit_at = greatest(p.last_unfit_at, excluded.last_unfit_at);
+
+    INSERT INTO rejected_publishes AS r
+    SELECT t.account_id, date_bin('1 day', t.first_at, 'epoch'), lower(t.event_type), sum(t.rejections), max(t.last_at)
+    FROM taken t WHERE t.rejections > 0 GROUP BY 1, 2, 3 HAVING (SELECT NOT a.deleting FROM accounts a WHERE a.id = t.account_id)
+    ON CONFLICT (account_id, day, event_type) DO UPDATE SET rejections = r.rejections + excluded.rejections, last_at = greatest(r.last_at, excluded.last_at);
+    RETURN NULL;
+END
+$$;
+
+CREATE FUNCTION keep_audit_entry() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    IF OLD.account_id IS NULL OR EXISTS (SELECT FROM accounts WHERE id = OLD.account_id) THEN
+        RAISE EXCEPTION 'audit_log is append-only' USING ERRCODE = 'restrict_violation';
+    END IF;
+    RETURN OLD;
+END
+$$;
+
+CREATE FUNCTION note_changed_status() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    PERFORM note_changed_health(ARRAY[NEW.id]);
+    RETURN NULL;
+END
+$$;
+
+CREATE FUNCTION redact_late_attempt() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    IF (SELECT w.erased_at IS NOT NULL FROM withdrawals w WHERE w.event_id = NEW.event_id) THEN
+        NEW.response_prefix := NULL;
+        NEW.location := NULL;
+        NEW.error := CASE WHEN NEW.failure_kind IN ('transform', 'invalid_response') THEN '[erased]' ELSE NEW.error END;
+    END IF;
+    RETURN NEW;
+END
+$$;
+
+CREATE FUNCTION refuse_update() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    IF TG_OP = 'UPDATE' AND current_setting('waybill.redacting', true) = 'on' THEN
+        RETURN NULL;
+    END IF;
+    RAISE EXCEPTION 'rows of % are immutable', TG_TABLE_NAME USING ERRCODE = 'restrict_violation';
+END
+$$;
+COMMENT ON FUNCTION refuse_update() IS 'Keeps history immutable. A transaction that sets waybill.redacting may erase a payload or mask a secret.';
+
+CREATE FUNCTION renew_schemas_version() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    IF (OLD.schema IS NOT NULL OR NEW.schema IS NOT NULL)
+       AND (OLD.schema_digest, OLD.validation) IS DISTINCT FROM (NEW.schema_digest, NEW.validation) THEN
+        UPDATE installation SET schemas_version = hashtextextended(gen_random_uuid()::text, 0);
+    END IF;
+    RETURN NULL;
+END
+$$;
+
+CREATE FUNCTION require_totp() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    IF EXISTS (SELECT FROM second_factors WHERE user_id = NEW.user_id OR staff_id = NEW.staff_id) THEN
+        RETURN NULL;
+    END IF;
+    RETURN NEW;
+END
+$$;
+COMMENT ON FUNCTION require_totp() IS 'A login with a second factor gets no session for its password alone. As a trigger, it also sees a factor that was turned on while the insert waited for the login''s row.';
+
+CREATE TABLE attempts (
+    id text NOT NULL COLLATE "C",
+    account_id text NOT NULL COLLATE "C",
+    event_id text NOT NULL COLLATE "C",
+    endpoint_id text NOT NULL COLLATE "C",
+    delivery_id text NOT NULL COLLATE "C",
+    trigger text NOT NULL,
+    number integer,
+    total integer,
+    requested_by text,
+    recovery_id text COLLATE "C",
+    test boolean DEFAULT false NOT NULL,
+    url text NOT NULL,
+    sent_at timestamptz NOT NULL,
+    duration_ms integer,
+    status integer,
+    failure_kind text,
+    error text,
+    location text,
+    retry_after_ms bigint,
+    next_attempt_at timestamptz,
+    remote_address text,
+    dns_ms integer,
+    connect_ms integer,
+    tls_ms integer,
+    first_byte_ms integer,
+    response_prefix bytea,
+    sample boolean DEFAULT false NOT NULL,
+    transform_id bigint,
+    certificate_expires_at timestamptz,
+    CONSTRAINT attempts_duration_ms_check CHECK ((duration_ms >= 0)),
+    CONSTRAINT attempts_error_check CHECK (((octet_length(error) >= 1) AND (octet_length(error) <= 1024))),
+    CONSTRAINT attempts_trigger_check CHECK ((trigger = ANY (ARRAY['automatic'::text, 'replay'::text, 'recovery'::text]))),
+    CONSTRAINT only_automatic_is_numbered CHECK (((num_nulls(number, total) =
+CASE trigger
+    WHEN 'automatic'::text THEN 0
+    ELSE 2
+END) AND ((number >= 1) AND (number <= total)))),
+    CONSTRAINT only_interrupted_lacks_duration CHECK (((duration_ms IS NULL) = (NOT (failure_kind IS DISTINCT FROM 'interrupted'::text)))),
+    CONSTRAINT prefix_is_of_an_error CHECK (((response_prefix IS NULL) OR (((octet_length(response_prefix) <= 1024) AND ((status / 100) <> 2)) IS TRUE))),
+    CONSTRAINT status_is_http CHECK (((status >= 100) AND (status <= 599))),
+    CONSTRAINT status_or_failure CHECK ((((status IS NOT NULL) AND (failure_kind IS NULL) AND (error IS NULL)) OR ((status IS NULL) AND (failure_kind IS NOT NULL) AND (error IS NOT NULL))))
+);
+COMMENT ON TABLE attempts IS 'One request that was sent. Immutable, but for erasure and masking. No response is a null status.';
+ALTER TABLE attempts ADD CONSTRAINT attempts_failure_kind_check CHECK ((failure_kind = ANY (ARRAY['dns'::text, 'connect'::text, 'connect_timeout'::text, 'tls'::text, 'read_timeout'::text, 'connection_closed'::text, 'invalid_response'::text, 'blocked'::text, 'interrupted'::text, 'auth'::text, 'transform'::text, 'proxy'::text]))) NOT VALID;
+ALTER TABLE ONLY attempts ADD CONSTRAINT attempts_pkey PRIMARY KEY (id) WITH (fillfactor='98');
+CREATE INDEX attempts_against_health ON attempts USING btree (endpoint_id, sent_at) WHERE ((((status < 200) OR (status > 299)) OR (failure_kind <> ALL (ARRAY['interrupted'::text, 'proxy'::text]))) AND (NOT test));
+CREATE INDEX attempts_by_delivery ON attempts USING btree (delivery_id);
+CREATE INDEX attempts_by_recovery ON attempts USING btree (recovery_id, sent_at) INCLUDE (status, next_attempt_at) WHERE (recovery_id IS NOT NULL);
+CREATE INDEX attempts_outside_health ON attempts USING btree (endpoint_id, sent_at) WHERE (test OR (failure_kind = ANY (ARRAY['interrupted'::text, 'proxy'::text])));
+CREATE INDEX attempts_succeeded ON attempts USING btree (endpoint_id, sent_at) WHERE (((status >= 200) AND (status <= 299)) AND (NOT test));
+CREATE TRIGGER cache AFTER INSERT ON attempts REFERENCING NEW TABLE AS added FOR EACH STATEMENT EXECUTE FUNCTION cache_added_attempts();
+CREATE TRIGGER erased BEFORE INSERT ON attempts FOR EACH ROW WHEN (((new.response_prefix IS NOT NULL) OR (new.location IS NOT NULL) OR (new.failure_kind = ANY (ARRAY['transform'::text, 'invalid_response'::text])))) EXECUTE FUNCTION redact_late_attempt();
+CREATE TRIGGER immutable BEFORE UPDATE ON attempts FOR EACH STATEMENT EXECUTE FUNCTION refuse_update();
+
+CREATE FUNCTION cache_attempts(added attempts[], are_new boolean) RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    changed text[];
+    any_failed boolean;
+BEGIN
+    -- One statement does all that a group of successes needs.
+    WITH sums AS MATERIALIZED (
+        SELECT a.account_id, a.endpoint_id, date_bin('1 minute', a.sent_at, 'epoch') AS minute, a.test,
+               CASE WHEN succeeded(a.status) THEN 'success' WHEN a.status IS NOT NULL THEN 'error'
+                    WHEN a.failure_kind IN ('interrupted', 'proxy') THEN 'ours' ELSE 'silence' END COLLATE "C" AS result,
+               count(*)::int AS n, coalesce(sum(a.duration_ms) FILTER (WHERE a.status IS NOT NULL), 0) AS reply_ms,
+               min(a.sent_at) AS first_at, max(a.sent_at) AS last_at,
+               -- No timeout is under a second, so most successes need no policy looked up.
+               count(*) FILTER (WHERE a.duration_ms > 500 AND succeeded(a.status) AND is_slow(a.delivery_id, a.duration_ms))::int AS slow
+        FROM unnest(added) a GROUP BY 1, 2, 3, 4, 5
+    ), tallied AS (
+        INSERT INTO attempt_tallies AS t
+        SELECT s.endpoint_id, s.minute, coalesce(sum(s.n) FILTER (WHERE s.result = 'success'), 0), sum(s.slow),
+               coalesce(sum(s.n) FILTER (WHERE s.result = 'error'), 0), coalesce(sum(s.n) FILTER (WHERE s.result = 'silence'), 0), sum(s.reply_ms),
+               bool_or(s.result = 'success')::int::bigint << date_part('minute', s.minute AT TIME ZONE 'UTC')::int
+        FROM sums s WHERE NOT s.test AND s.result <> 'ours' GROUP BY 1, 2
+        ON CONFLICT (endpoint_id, starts_at) DO UPDATE SET
+            successes = t.successes + excluded.successes, slow = t.slow + excluded.slow,
+            error_statuses = t.error_statuses + excluded.error_statuses,
+            no_responses = t.no_responses + excluded.no_responses, reply_ms = t.reply_ms + excluded.reply_ms,
+            good_minutes = t.good_minutes | excluded.good_minutes
+    ), counted AS (
+        INSERT INTO count_log (account_id, first_at, last_at, attempts, successes)
+        SELECT s.account_id, min(s.first_at), max(s.last_at), sum(s.n), sum(s.n) * (s.result = 'success')::int
+        FROM sums s WHERE are_new AND NOT s.test AND s.account_id <> '_operator' AND s.result IN ('success', 'ours') GROUP BY s.account_id, s.minute, s.result
+    )
+    SELECT array_agg(s.endpoint_id) FILTER (WHERE s.result <> 'success'
+               OR (SELECT true FROM failing_endpoints f WHERE f.endpoint_id = s.endpoint_id)
+               OR (SELECT true FROM alert_states told WHERE told.endpoint_id = s.endpoint_id)),
+           bool_or(s.result <> 'success')
+    INTO changed, any_failed FROM sums s;
+
+    IF any_failed THEN
+        WITH failed AS MATERIALIZED (
+            SELECT a.*, d.event_type, d.created_at FROM unnest(added) a
+            CROSS JOIN LATERAL (SELECT event_type, created_at FROM deliveries WHERE id = a.delivery_id LIMIT 1) d
+            WHERE succeeded(a.status) IS NOT TRUE
+        ), causes AS (
+            INSERT INTO delivery_causes
+            SELECT f.delivery_id, coalesce(f.failure_kind, f.status::text), f.account_id, f.endpoint_id, f.event_type, f.created_at FROM failed f
+            ON CONFLICT DO NOTHING
+        )
+        INSERT INTO count_log (account_id, first_at, last_at, attempts, error_statuses, no_responses, endpoint_id, event_type)
+        SELECT f.account_id, min(f.sent_at), max(f.sent_at), count(*), count(f.status), count(f.failure_kind), f.endpoint_id, lower(f.event_type)
+        FROM failed f WHERE are_new AND NOT f.test AND f.account_id <> '_operator' AND (f.failure_kind IN ('interrupted', 'proxy')) IS NOT TRUE
+        GROUP BY f.account_id, date_bin('1 hour', f.sent_at, 'epoch'), f.status IS NULL, 7, 8;
+    END IF;
+    IF are_new AND changed IS NOT NULL THEN
+        PERFORM note_changed_health(ARRAY(SELECT DISTINCT unnest(changed)));
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION cache_attempts(added attempts[], are_new boolean) IS 'Adds attempts to the tallies and the causes. New ones also count for usage and health; those of a rebuild have done so already.';
+
+CREATE FUNCTION database_epoch() RETURNS bigint
+    LANGUAGE sql STABLE
+    AS $$
+    SELECT hashtextextended(pg_relation_filepath('event_counters'), (date_part('epoch', pg_postmaster_start_time()) * 1e6)::bigint)
+$$;
+COMMENT ON FUNCTION database_epoch() IS 'Changes with every kind of restore, after which sequence numbers jump past every feed cursor.';
+
+CREATE FUNCTION due_when_blocked() RETURNS timestamptz
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN '9999-01-01 00:00:00+00'::timestamptz;
+COMMENT ON FUNCTION due_when_blocked() IS 'The due_at of a send that waits behind another in an ordered queue. It sorts after the held ones.';
+
+CREATE FUNCTION due_when_held() RETURNS timestamptz
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN '9998-01-01 00:00:00+00'::timestamptz;
+COMMENT ON FUNCTION due_when_held() IS 'The due_at of a send that a hold has set aside. No claim reaches it.';
+
+CREATE FUNCTION failing_throughout_since(endpoint text, first_at timestamptz, last_at timestamptz, max_gap interval) RETURNS timestamptz
+    LANGUAGE plpgsql STABLE STRICT
+    AS $$
+DECLARE
+    earlier timestamptz;
+BEGIN
+    WHILE last_at - first_at > max_gap LOOP
+        earlier := (SELECT min(f.sent_at) FROM failures f WHERE f.endpoint_id = endpoint COLLATE "C" AND f.sent_at >= last_at - max_gap);
+        IF (earlier < last_at) IS NOT TRUE THEN
+            RETURN last_at;
+        END IF;
+        last_at := earlier;
+    END LOOP;
+    RETURN first_at;
+END
+$$;
+
+CREATE FUNCTION fold_counts(row_limit integer) RETURNS bigint
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    folded bigint;
+BEGIN
+    IF NOT EXISTS (SELECT FROM count_log) OR NOT pg_try_advisory_xact_lock(7265747) THEN
+        RETURN 0;
+    END IF;
+    WITH taken AS (
+        DELETE FROM count_log WHERE ctid = ANY(ARRAY(SELECT l.ctid FROM count_log l LIMIT row_limit))
+        RETURNING *
+    ), used AS (
+        INSERT INTO usage_days AS u
+        SELECT t.account_id, date_bin('1 day', t.first_at, 'epoch'), sum(t.events), sum(t.payload_bytes), sum(t.attempts), sum(t.error_statuses + t.no_responses)
+        FROM taken t GROUP BY 1, 2 HAVING (SELECT NOT a.deleting FROM accounts a WHERE a.id = t.account_id)
+        ON CONFLICT (account_id, day) DO UPDATE SET events = u.events + excluded.events, payload_bytes = u.payload_bytes + excluded.payload_bytes,
+            attempts = u.attempts + excluded.attempts, failures = u.failures + excluded.failures
+    ), recent AS (
+        SELECT * FROM taken WHERE taken.first_at > now() - interval '4 days'
+    ), hours AS (
+        INSERT INTO fleet_hours AS h
+        SELECT date_bin('1 hour', t.first_at, 'epoch'), sum(t.events), sum(t.successes), sum(t.error_statuses), sum(t.no_responses) FROM recent t GROUP BY 1
+        ON CONFLICT (hour) DO UPDATE SET events = h.events + excluded.events, successes = h.successes + excluded.successes,
+            error_statuses = h.error_statuses + excluded.error_statuses, no_responses = h.no_responses + excluded.no_responses
+    ), failed AS (
+        INSERT INTO fleet_failures AS f
+        SELECT date_bin('1 day', t.first_at, 'epoch'), named.kind, named.name, sum(t.error_statuses), sum(t.no_responses)
+        FROM recent t CROSS JOIN LATERAL (
+            SELECT 'type' AS kind, t.event_type AS name UNION ALL SELECT 'host', url_host(e.url) FROM endpoints e WHERE e.id = t.endpoint_id) named
+        WHERE t.endpoint_id <> '' GROUP BY 1, 2, 3
+        ON CONFLICT (day, kind, name) DO UPDATE SET error_statuses = f.error_statuses + excluded.error_statuses, no_responses = f.no_responses + excluded.no_responses
+    ), spells AS (
+        INSERT INTO recent_failures AS r
+        SELECT s.endpoint_id, s.event_type, s.first_at, s.last_at, coalesce(
+            (SELECT max(g.sent_at) FROM successes g WHERE g.endpoint_id = s.endpoint_id AND g.sent_at < s.first_at)
+            > (SELECT coalesce(max(b.sent_at), '-infinity') FROM failures b WHERE b.endpoint_id = s.endpoint_id AND b.sent_at < s.first_at), false)
+        FROM (SELECT t.endpoint_id, CASE WHEN t.no_responses > 0 THEN '' ELSE t.event_type END AS event_type, min(t.first_at) AS first_at, max(t.last_at) AS last_at
+              FROM recent t WHERE t.endpoint_id <> '' AND t.last_at > now() - interval '1 day' GROUP BY 1, 2) s
+        -- A new spell begins after a success. Other types may succeed in between, so a type's also needs a quiet hour.
+        ON CONFLICT (endpoint_id, event_type) DO UPDATE SET last_at = greatest(r.last_at, excluded.last_at), (first_at, was_healthy) = (
+            SELECT CASE WHEN spell.fresh THEN excluded.first_at ELSE r.first_at END, spell.fresh OR r.was_healthy
+            FROM (SELECT excluded.was_healthy AND (r.event_type = '' OR r.last_at < excluded.first_at - interval '1 hour') AS fresh) spell)
+    )
+    SELECT count(*) INTO folded FROM taken;
+    RETURN folded;
+END
+$$;
+
+CREATE FUNCTION is_slow(delivery text, duration_ms integer) RETURNS boolean
+    LANGUAGE plpgsql STABLE
+    AS $$
+BEGIN
+    RETURN duration_ms * 2 > (SELECT v.timeout_ms FROM retry_policy_versions v
+                              WHERE v.id = (SELECT d.policy_version_id FROM deliveries d WHERE d.id = delivery COLLATE "C"));
+END
+$$;
+
+CREATE FUNCTION note_changed_health(ids text[]) RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    WITH fresh AS (
+        SELECT s.* FROM unnest(ids) asked (id)
+        CROSS JOIN LATERAL (SELECT * FROM failing_endpoints_source WHERE endpoint_id = asked.id COLLATE "C" LIMIT 1) s
+    ), working AS (
+        DELETE FROM failing_endpoints WHERE endpoint_id = ANY(ARRAY(SELECT unnest(ids) COLLATE "C" EXCEPT SELECT endpoint_id FROM fresh))
+    ), checks AS (
+        INSERT INTO alert_checks (endpoint_id) SELECT unnest(ids) ON CONFLICT DO NOTHING
+    )
+    INSERT INTO failing_endpoints SELECT * FROM fresh
+    ON CONFLICT (endpoint_id) DO UPDATE SET last_failure_at = excluded.last_failure_at;
+END
+$$;
+
+CREATE FUNCTION role_rank(role text) RETURNS integer
+    LANGUAGE sql IMMUTABLE
+    RETURN array_position(ARRAY['viewer'::text, 'member'::text, 'owner'::text], role);
+
+CREATE FUNCTION sequence_floor(last_sequence bigint, epoch bigint) RETURNS bigint
+    LANGUAGE sql STABLE
+    AS $$
+    SELECT CASE WHEN epoch = database_epoch() THEN last_sequence
+                ELSE greatest(last_sequence, (date_part('epoch', statement_timestamp()) * 1e6)::bigint) END
+$$;
+
+CREATE FUNCTION succeeded(status integer) RETURNS boolean
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN ((status >= 200) AND (status <= 299));
+COMMENT ON FUNCTION succeeded(status integer) IS 'The one definition of success. It is null for no response. Postgres inlines it, so the predicates of attempts_succeeded and attempts_against_health must say the same.';
+
+CREATE FUNCTION type_succeeded_since(endpoint text, wanted text, since timestamptz) RETURNS boolean
+    LANGUAGE sql STABLE
+    AS $$
+    SELECT EXISTS (
+        SELECT FROM (SELECT d.id FROM deliveries d WHERE d.endpoint_id = endpoint COLLATE "C" AND lower(d.event_type) = wanted ORDER BY d.created_at DESC LIMIT 20) latest
+        WHERE (SELECT bool_or(succeeded(a.status) AND a.sent_at > since) FROM attempts a WHERE a.delivery_id = latest.id))
+$$;
+
+CREATE FUNCTION url_host(url text) RETURNS text
+    LANGUAGE sql IMMUTABLE
+    AS $$
+    SELECT lower(substring(url FROM '^(?:[^/]*://)?(?:[^/?#]*@)?([^/?#]*)'))
+$$;
+
+CREATE TABLE link_visitors (
+    account_id text NOT NULL COLLATE "C",
+    email text NOT NULL,
+    role text NOT NULL,
+    came_at timestamptz DEFAULT now() NOT NULL,
+    CONSTRAINT link_visitors_role_check CHECK ((role = ANY (ARRAY['owner'::text, 'member'::text, 'viewer'::text])))
+);
+COMMENT ON TABLE link_visitors IS 'Who has come into an account by a portal or embed link, until their access is ended.';
+ALTER TABLE ONLY link_visitors ADD CONSTRAINT link_visitors_pkey PRIMARY KEY (account_id, email);
+
+CREATE TABLE memberships (
+    account_id text NOT NULL COLLATE "C",
+    user_id text NOT NULL COLLATE "C",
+    role text NOT NULL,
+    created_at timestamptz DEFAULT now() NOT NULL,
+    invited_by text DEFAULT ''::text NOT NULL,
+    CONSTRAINT memberships_role_check CHECK ((role = ANY (ARRAY['owner'::text, 'member'::text, 'viewer'::text])))
+);
+COMMENT ON TABLE memberships IS 'The role of a user in an account.';
+ALTER TABLE ONLY memberships ADD CONSTRAINT memberships_pkey PRIMARY KEY (account_id, user_id);
+CREATE INDEX memberships_by_user ON memberships USING btree (user_id);
+
+CREATE TABLE users (
+    id text NOT NULL COLLATE "C",
+    email text NOT NULL,
+    confined_to text COLLATE "C",
+    name text NOT NULL,
+    password_hash text,
+    created_at timestamptz DEFAULT now() NOT NULL
+);
+COMMENT ON TABLE users IS 'A login with a password. One made from a copied invitation proves nothing about its address, so it is confined to that account.';
+ALTER TABLE ONLY users ADD CONSTRAINT users_email_confined_to_key UNIQUE NULLS NOT DISTINCT (email, confined_to);
+ALTER TABLE ONLY users ADD CONSTRAINT users_pkey PRIMARY KEY (id);
+
+CREATE VIEW account_people AS
+ SELECT m.account_id,
+    u.email,
+    m.role,
+    true AS has_login,
+    m.created_at AS since
+   FROM (memberships m
+     JOIN users u ON ((u.id = m.user_id)))
+UNION ALL
+ SELECT v.account_id,
+    v.email,
+    v.role,
+    false AS has_login,
+    v.came_at AS since
+   FROM link_visitors v;
+COMMENT ON VIEW account_people IS 'An account''s people, however they come in.';
+
+CREATE TABLE accounts (
+    id text NOT NULL COLLATE "C",
+    name text NOT NULL,
+    alert_emails text[] DEFAULT '{}'::text[] NOT NULL,
+    deleting boolean DEFAULT false NOT NULL,
+    created_at timestamptz DEFAULT now() NOT NULL,
+    label text DEFAULT ''::text NOT NULL,
+    metadata jsonb DEFAULT '{}'::jsonb NOT NULL,
+    require_totp boolean DEFAULT false NOT NULL,
+    suspended boolean DEFAULT false NOT NULL,
+    max_endpoints integer DEFAULT 0 NOT NULL,
+    max_in_flight integer DEFAULT 0 NOT NULL,
+    rate_limit integer DEFAULT 0 NOT NULL,
+    alias text COLLATE "C",
+    CONSTRAINT accounts_id_check CHECK ((id ~ '^[A-Za-z0-9_.-]{1,128}$'::text))
+);
+COMMENT ON TABLE accounts IS 'A customer of the operator. _operator holds the alerts to the operator.';
+ALTER TABLE ONLY accounts ADD CONSTRAINT accounts_pkey PRIMARY KEY (id);
+CREATE INDEX accounts_being_deleted ON accounts USING btree (id) WHERE deleting;
+CREATE INDEX accounts_by_age ON accounts USING btree (created_at);
+CREATE UNIQUE INDEX accounts_by_alias ON accounts USING btree (alias) WHERE ((alias IS NOT NULL) AND (NOT deleting));
+CREATE INDEX accounts_suspended ON accounts USING btree (id) WHERE suspended;
+
+CREATE TABLE alert_checks (
+    endpoint_id text NOT NULL COLLATE "C",
+    due_at timestamptz DEFAULT clock_timestamp() NOT NULL
+);
+COMMENT ON TABLE alert_checks IS 'When to look whether an endpoint needs an alert. No row is updated, so recording never waits for the slow loop.';
+ALTER TABLE ONLY alert_checks ADD CONSTRAINT alert_checks_pkey PRIMARY KEY (endpoint_id, due_at);
+CREATE INDEX alert_checks_by_due_time ON alert_checks USING btree (due_at);
+
+CREATE TABLE alert_mails (
+    id bigint NOT NULL,
+    account_id text NOT NULL COLLATE "C",
+    recipient text NOT NULL,
+    subject text NOT NULL,
+    body text NOT NULL,
+    tries integer DEFAULT 0 NOT NULL,
+    due_at timestamptz DEFAULT now() NOT NULL,
+    warns_of text COLLATE "C"
+);
+COMMENT ON TABLE alert_mails IS 'Mail that the server has not accepted yet, one row for each recipient.';
+ALTER TABLE alert_mails ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY ( SEQUENCE NAME alert_mails_id_seq START WITH 1 INCREMENT BY 1 NO MINVALUE NO MAXVALUE CACHE 1 );
+ALTER TABLE ONLY alert_mails ADD CONSTRAINT alert_mails_pkey PRIMARY KEY (id);
+CREATE INDEX alert_mails_by_due_time ON alert_mails USING btree (due_at, id);
+CREATE INDEX alert_mails_warnings ON alert_mails USING btree (warns_of) WHERE (warns_of IS NOT NULL);
+
+CREATE VIEW alert_recipients AS
+ SELECT a.id AS account_id,
+    told.email,
+    told.reason
+   FROM (accounts a
+     CROSS JOIN LATERAL ( SELECT ranked.email,
+            ranked.reason
+           FROM ( SELECT c.email,
+                    c.reason,
+                    bool_or(c.has_login) AS has_login,
+                    max(c.since) AS since,
+                    rank() OVER (ORDER BY (array_position(ARRAY['listed'::text, 'owner'::text, 'member'::text], c.reason))) AS place
+                   FROM ( SELECT unnest(a.alert_emails) AS email,
+                            'listed'::text AS reason,
+                            false AS has_login,
+                            NULL::timestamptz AS since
+                        UNION ALL
+                         SELECT p.email,
+                            p.role,
+                            p.has_login,
+                            p.since
+                           FROM account_people p
+                          WHERE ((p.account_id = a.id) AND (p.role <> 'viewer'::text))) c
+                  WHERE (c.email !~~ '%.invalid'::text)
+                  GROUP BY c.email, c.reason) ranked
+          WHERE (ranked.place = 1)
+          ORDER BY ranked.has_login DESC, ranked.since DESC, ranked.email
+         LIMIT 20) told);
+COMMENT ON VIEW alert_recipients IS 'Who is mailed an account''s alerts: its alert addresses, or else its owners, or else its members.';
+
+CREATE TABLE alert_states (
+    endpoint_id text NOT NULL COLLATE "C",
+    failing_since timestamptz NOT NULL,
+    hours_told integer NOT NULL,
+    disabled_told timestamptz,
+    warned_at timestamptz
+);
+COMMENT ON TABLE alert_states IS 'What has been said about an endpoint''s present outage, so that it is said once.';
+ALTER TABLE ONLY alert_states ADD CONSTRAINT alert_states_pkey PRIMARY KEY (endpoint_id);
+
+CREATE TABLE api_keys (
+    id text NOT NULL COLLATE "C",
+    account_id text COLLATE "C",
+    name text NOT NULL,
+    key_hash bytea NOT NULL,
+    ending text NOT NULL,
+    created_at timestamptz DEFAULT now() NOT NULL,
+    publish_only boolean DEFAULT false NOT NULL,
+    account_prefix text DEFAULT ''::text NOT NULL,
+    created_by text DEFAULT ''::text NOT NULL,
+    created_by_person boolean DEFAULT false NOT NULL
+);
+COMMENT ON TABLE api_keys IS 'A key without an account is the operator''s. Revoking a key deletes its row.';
+ALTER TABLE ONLY api_keys ADD CONSTRAINT api_keys_key_hash_key UNIQUE (key_hash);
+ALTER TABLE ONLY api_keys ADD CONSTRAINT api_keys_pkey PRIMARY KEY (id);
+CREATE INDEX api_keys_by_account ON api_keys USING btree (account_id, created_at, id);
+
+CREATE TABLE attempt_tallies (
+    endpoint_id text NOT NULL COLLATE "C",
+    starts_at timestamptz NOT NULL,
+    successes bigint NOT NULL,
+    slow bigint NOT NULL,
+    error_statuses bigint NOT NULL,
+    no_responses bigint NOT NULL,
+    reply_ms bigint NOT NULL,
+    good_minutes bigint NOT NULL
+)
+WITH (fillfactor='70');
+COMMENT ON TABLE attempt_tallies IS 'A cache of each endpoint''s attempts by the minute, and later by the hour.';
+ALTER TABLE ONLY attempt_tallies ADD CONSTRAINT attempt_tallies_pkey PRIMARY KEY (endpoint_id, starts_at);
+CREATE INDEX attempt_tallies_of_hours ON attempt_tallies USING btree (starts_at) WHERE (starts_at = date_bin('01:00:00'::interval, starts_at, '1970-01-01 00:00:00+00'::timestamptz));
+CREATE INDEX attempt_tallies_of_minutes ON attempt_tallies USING btree (starts_at) WHERE (starts_at <> date_bin('01:00:00'::interval, starts_at, '1970-01-01 00:00:00+00'::timestamptz));
+
+CREATE VIEW failures AS
+ SELECT attempts.id,
+    attempts.account_id,
+    attempts.event_id,
+    attempts.endpoint_id,
+    attempts.delivery_id,
+    attempts.trigger,
+    attempts.number,
+    attempts.total,
+    attempts.requested_by,
+    attempts.recovery_id,
+    attempts.test,
+    attempts.url,
+    attempts.sent_at,
+    attempts.duration_ms,
+    attempts.status,
+    attempts.failure_kind,
+    attempts.error,
+    attempts.location,
+    attempts.retry_after_ms,
+    attempts.next_attempt_at,
+    attempts.remote_address,
+    attempts.dns_ms,
+    attempts.connect_ms,
+    attempts.tls_ms,
+    attempts.first_byte_ms,
+    attempts.response_prefix,
+    attempts.sample,
+    attempts.transform_id,
+    attempts.certificate_expires_at
+   FROM attempts
+  WHERE (((NOT succeeded(attempts.status)) OR (attempts.failure_kind <> ALL (ARRAY['interrupted'::text, 'proxy'::text]))) AND (NOT attempts.test));
+COMMENT ON VIEW failures IS 'The attempts that count against an endpoint''s health. A test does not, nor a failure of ours.';
+
+CREATE VIEW successes AS
+ SELECT attempts.id,
+    attempts.account_id,
+    attempts.event_id,
+    attempts.endpoint_id,
+    attempts.delivery_id,
+    attempts.trigger,
+    attempts.number,
+    attempts.total,
+    attempts.requested_by,
+    attempts.recovery_id,
+    attempts.test,
+    attempts.url,
+    attempts.sent_at,
+    attempts.duration_ms,
+    attempts.status,
+    attempts.failure_kind,
+    attempts.error,
+    attempts.location,
+    attempts.retry_after_ms,
+    attempts.next_attempt_at,
+    attempts.remote_address,
+    attempts.dns_ms,
+    attempts.connect_ms,
+    attempts.tls_ms,
+    attempts.first_byte_ms,
+    attempts.response_prefix,
+    attempts.sample,
+    attempts.transform_id,
+    attempts.certificate_expires_at
+   FROM attempts
+  WHERE (succeeded(attempts.status) AND (NOT attempts.test));
+COMMENT ON VIEW successes IS 'The attempts that count for an endpoint''s health. A test does not.';
+
+CREATE VIEW attempts_by_time AS
+ SELECT successes.id,
+    successes.account_id,
+    successes.event_id,
+    successes.endpoint_id,
+    successes.delivery_id,
+    successes.trigger,
+    successes.number,
+    successes.total,
+    successes.requested_by,
+    successes.recovery_id,
+    successes.test,
+    successes.url,
+    successes.sent_at,
+    successes.duration_ms,
+    successes.status,
+    successes.failure_kind,
+    successes.error,
+    successes.location,
+    successes.retry_after_ms,
+    successes.next_attempt_at,
+    successes.remote_address,
+    successes.dns_ms,
+    successes.connect_ms,
+    successes.tls_ms,
+    successes.first_byte_ms,
+    successes.response_prefix,
+    successes.sample,
+    successes.transform_id,
+    successes.certificate_expires_at
+   FROM successes
+UNION ALL
+ SELECT failures.id,
+    failures.account_id,
+    failures.event_id,
+    failures.endpoint_id,
+    failures.delivery_id,
+    failures.trigger,
+    failures.number,
+    failures.total,
+    failures.requested_by,
+    failures.recovery_id,
+    failures.test,
+    failures.url,
+    failures.sent_at,
+    failures.duration_ms,
+    failures.status,
+    failures.failure_kind,
+    failures.error,
+    failures.location,
+    failures.retry_after_ms,
+    failures.next_attempt_at,
+    failures.remote_address,
+    failures.dns_ms,
+    failures.connect_ms,
+    failures.tls_ms,
+    failures.first_byte_ms,
+    failures.response_prefix,
+    failures.sample,
+    failures.transform_id,
+    failures.certificate_expires_at
+   FROM failures
+UNION ALL
+ SELECT attempts.id,
+    attempts.account_id,
+    attempts.event_id,
+    attempts.endpoint_id,
+    attempts.delivery_id,
+    attempts.trigger,
+    attempts.number,
+    attempts.total,
+    attempts.requested_by,
+    attempts.recovery_id,
+    attempts.test,
+    attempts.url,
+    attempts.sent_at,
+    attempts.duration_ms,
+    attempts.status,
+    attempts.failure_kind,
+    attempts.error,
+    attempts.location,
+    attempts.retry_after_ms,
+    attempts.next_attempt_at,
+    attempts.remote_address,
+    attempts.dns_ms,
+    attempts.connect_ms,
+    attempts.tls_ms,
+    attempts.first_byte_ms,
+    attempts.response_prefix,
+    attempts.sample,
+    attempts.transform_id,
+    attempts.certificate_expires_at
+   FROM attempts
+  WHERE (attempts.test OR (attempts.failure_kind = ANY (ARRAY['interrupted'::text, 'proxy'::text])));
+COMMENT ON VIEW attempts_by_time IS 'Every attempt, written so that a search by endpoint and time uses the three partial indexes.';
+
+CREATE TABLE audit_log (
+    id text NOT NULL COLLATE "C",
+    account_id text COLLATE "C",
+    actor text NOT NULL,
+    actor_email text DEFAULT ''::text NOT NULL,
+    actor_kind text NOT NULL,
+    reason text NOT NULL,
+    action text NOT NULL,
+    subject_id text NOT NULL COLLATE "C",
+    subject_name text NOT NULL,
+    detail text NOT NULL,
+    created_at timestamptz DEFAULT clock_timestamp() NOT NULL,
+    CONSTRAINT audit_log_actor_kind_check CHECK ((actor_kind = ANY (ARRAY['person'::text, 'key'::text, 'staff'::text, 'system'::text])))
+);
+COMMENT ON TABLE audit_log IS 'Who did what, and why. It is append-only. An entry without an account is about the installation.';
+ALTER TABLE ONLY audit_log ADD CONSTRAINT audit_log_pkey PRIMARY KEY (id);
+CREATE INDEX audit_log_account_deletions ON audit_log USING btree (COALESCE(NULLIF(subject_id, ''::text), subject_name), created_at) WHERE (action = 'deleted the account'::text);
+CREATE INDEX audit_log_by_account ON audit_log USING btree (account_id, created_at, id);
+CREATE INDEX audit_log_by_address ON audit_log USING btree (subject_name, account_id, action) WHERE (action = ANY (ARRAY['made a portal link for'::text, 'invited'::text, 'removed the member'::text]));
+CREATE INDEX audit_log_by_subject ON audit_log USING btree (subject_id, created_at, id);
+CREATE INDEX audit_log_by_time ON audit_log USING btree (created_at, id);
+CREATE TRIGGER immutable BEFORE UPDATE OR TRUNCATE ON audit_log FOR EACH STATEMENT EXECUTE FUNCTION refuse_update();
+CREATE TRIGGER kept BEFORE DELETE ON audit_log FOR EACH ROW EXECUTE FUNCTION keep_audit_entry();
+
+CREATE TABLE broadcast_accounts (
+    broadcast_id text NOT NULL COLLATE "C",
+    account_id text NOT NULL COLLATE "C"
+);
+COMMENT ON TABLE broadcast_accounts IS 'The accounts that are still to get a broadcast.';
+ALTER TABLE ONLY broadcast_accounts ADD CONSTRAINT broadcast_accounts_pkey PRIMARY KEY (broadcast_id, account_id);
+
+CREATE TABLE broadcasts (
+    id text NOT NULL COLLATE "C",
+    source_id uuid DEFAULT gen_random_uuid() NOT NULL,
+    type text NOT NULL,
+    payload bytea,
+    idempotency_key text COLLATE "C",
+    request_hash bytea,
+    actor text NOT NULL,
+    total bigint DEFAULT 0 NOT NULL,
+    done bigint DEFAULT 0 NOT NULL,
+    refused bigint DEFAULT 0 NOT NULL,
+    state text DEFAULT 'running'::text NOT NULL,
+    created_at timestamptz DEFAULT now() NOT NULL,
+    ended_at timestamptz,
+    CONSTRAINT broadcasts_check CHECK ((((state = 'running'::text) = (payload IS NOT NULL)) AND ((state = 'running'::text) = (ended_at IS NULL)))),
+    CONSTRAINT broadcasts_state_check CHECK ((state = ANY (ARRAY['running'::text, 'finished'::text, 'cancelled'::text])))
+);
+COMMENT ON TABLE broadcasts IS 'One event for every account that subscribes. Each step of it holds this row''s lock.';
+ALTER TABLE ONLY broadcasts ADD CONSTRAINT broadcasts_idempotency_key_key UNIQUE (idempotency_key);
+ALTER TABLE ONLY broadcasts ADD CONSTRAINT broadcasts_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY broadcasts ADD CONSTRAINT broadcasts_source_id_key UNIQUE (source_id);
+CREATE INDEX broadcasts_by_age ON broadcasts USING btree (created_at, id);
+CREATE INDEX broadcasts_running ON broadcasts USING btree (id) WHERE (state = 'running'::text);
+
+CREATE TABLE bulk_action_endpoints (
+    action_id text NOT NULL COLLATE "C",
+    endpoint_id text NOT NULL COLLATE "C",
+    account_id text NOT NULL COLLATE "C",
+    deliveries bigint NOT NULL,
+    accepted bigint DEFAULT 0 NOT NULL,
+    recovery_id text COLLATE "C"
+);
+COMMENT ON TABLE bulk_action_endpoints IS 'The endpoints of a bulk action, with how many deliveries each had been sent, or is to be sent.';
+ALTER TABLE ONLY bulk_action_endpoints ADD CONSTRAINT bulk_action_endpoints_pkey PRIMARY KEY (action_id, endpoint_id);
+CREATE INDEX bulk_action_endpoints_by_account ON bulk_action_endpoints USING btree (account_id);
+CREATE INDEX bulk_action_endpoints_waiting ON bulk_action_endpoints USING btree (action_id, endpoint_id) WHERE (recovery_id IS NULL);
+
+CREATE TABLE bulk_action_events (
+    action_id text NOT NULL COLLATE "C",
+    "position" bigint NOT NULL,
+    account_id text NOT NULL COLLATE "C",
+    event_id text NOT NULL COLLATE "C"
+);
+COMMENT ON TABLE bulk_action_events IS 'The events of a withdrawal or an erasure. Those up to bulk_actions.done have been dealt with.';
+ALTER TABLE ONLY bulk_action_events ADD CONSTRAINT bulk_action_events_pkey PRIMARY KEY (action_id, "position");
+
+CREATE TABLE bulk_actions (
+    id text NOT NULL COLLATE "C",
+    action text NOT NULL,
+    since timestamptz,
+    until timestamptz NOT NULL,
+    event_types text[] NOT NULL,
+    accounts text[] NOT NULL,
+    per_second integer NOT NULL,
+    reason text NOT NULL,
+    actor text NOT NULL,
+    actor_email text NOT NULL,
+    actor_kind text NOT NULL,
+    total bigint NOT NULL,
+    done bigint DEFAULT 0 NOT NULL,
+    last_account text DEFAULT ''::text NOT NULL,
+    state text DEFAULT 'running'::text NOT NULL,
+    created_at timestamptz DEFAULT now() NOT NULL,
+    ended_at timestamptz,
+    CONSTRAINT bulk_actions_action_check CHECK ((action = ANY (ARRAY['withdraw'::text, 'recover'::text, 'erase'::text]))),
+    CONSTRAINT bulk_actions_state_check CHECK ((state = ANY (ARRAY['running'::text, 'finished'::text, 'cancelled'::text])))
+);
+COMMENT ON TABLE bulk_actions IS 'One withdrawal, erasure or recovery across accounts. Each step of it holds this row''s lock.';
+ALTER TABLE ONLY bulk_actions ADD CONSTRAINT bulk_actions_pkey PRIMARY KEY (id);
+CREATE INDEX bulk_actions_by_end ON bulk_actions USING btree (ended_at);
+
+CREATE TABLE callback_secrets (
+    account_id text NOT NULL COLLATE "C",
+    secret_sealed bytea NOT NULL
+);
+COMMENT ON TABLE callback_secrets IS 'What signs the requests to an account''s callback URLs. It is made on first use.';
+ALTER TABLE ONLY callback_secrets ADD CONSTRAINT callback_secrets_pkey PRIMARY KEY (account_id);
+
+CREATE TABLE count_log (
+    account_id text NOT NULL COLLATE "C",
+    first_at timestamptz NOT NULL,
+    last_at timestamptz NOT NULL,
+    events bigint DEFAULT 0 NOT NULL,
+    payload_bytes bigint DEFAULT 0 NOT NULL,
+    attempts bigint DEFAULT 0 NOT NULL,
+    successes bigint DEFAULT 0 NOT NULL,
+    error_statuses bigint DEFAULT 0 NOT NULL,
+    no_responses bigint DEFAULT 0 NOT NULL,
+    endpoint_id text DEFAULT ''::text NOT NULL COLLATE "C",
+    event_type text DEFAULT ''::text NOT NULL,
+    mismatches bigint DEFAULT 0 NOT NULL,
+    rejections bigint DEFAULT 0 NOT NULL
+)
+WITH (autovacuum_vacuum_scale_factor='0', autovacuum_vacuum_threshold='5000', vacuum_truncate='false');
+COMMENT ON TABLE count_log IS 'Triggers append counts in the transaction that they count. fold_counts moves them into the tables that are read.';
+CREATE TRIGGER folded AFTER DELETE ON count_log REFERENCING OLD TABLE AS taken FOR EACH STATEMENT EXECUTE FUNCTION fold_published_types();
+
+CREATE TABLE deliveries (
+    id text NOT NULL COLLATE "C",
+    account_id text NOT NULL COLLATE "C",
+    event_id text NOT NULL COLLATE "C",
+    endpoint_id text NOT NULL COLLATE "C",
+    event_type text NOT NULL,
+    policy_version_id bigint NOT NULL,
+    callback_url text,
+    callback_sealed bytea,
+    test boolean DEFAULT false NOT NULL,
+    requested_by text,
+    created_at timestamptz NOT NULL,
+    CONSTRAINT deliveries_check CHECK (((callback_url IS NULL) = (callback_sealed IS NULL)))
+);
+COMMENT ON TABLE deliveries IS 'One event to one endpoint or callback URL. It has no status: see delivery_states.';
+ALTER TABLE ONLY deliveries ADD CONSTRAINT deliveries_event_id_endpoint_id_account_id_id_key UNIQUE (event_id, endpoint_id, account_id, id) WITH (fillfactor='98');
+ALTER TABLE ONLY deliveries ADD CONSTRAINT deliveries_pkey PRIMARY KEY (id) WITH (fillfactor='98');
+CREATE INDEX deliveries_by_account_time ON deliveries USING btree (account_id, created_at);
+CREATE INDEX deliveries_by_endpoint_time ON deliveries USING btree (endpoint_id, created_at);
+CREATE INDEX deliveries_by_type_time ON deliveries USING btree (endpoint_id, lower(event_type), created_at);
+CREATE INDEX deliveries_of_tests ON deliveries USING btree (endpoint_id, created_at) WHERE test;
+CREATE TRIGGER early_statistics AFTER INSERT ON deliveries FOR EACH STATEMENT EXECUTE FUNCTION analyze_while_small();
+CREATE TRIGGER immutable BEFORE UPDATE OF id, account_id, event_id, endpoint_id, event_type, policy_version_id, callback_url, test, requested_by, created_at ON deliveries FOR EACH STATEMENT EXECUTE FUNCTION refuse_update();
+
+CREATE TABLE delivery_causes (
+    delivery_id text NOT NULL COLLATE "C",
+    cause text NOT NULL COLLATE "C",
+    account_id text NOT NULL COLLATE "C",
+    endpoint_id text NOT NULL COLLATE "C",
+    event_type text NOT NULL,
+    created_at timestamptz NOT NULL
+);
+COMMENT ON TABLE delivery_causes IS 'A cache of each error status and failure kind that a delivery has met.';
+ALTER TABLE ONLY delivery_causes ADD CONSTRAINT delivery_causes_pkey PRIMARY KEY (delivery_id, cause);
+CREATE INDEX delivery_causes_by_cause ON delivery_causes USING btree (account_id, cause, created_at, delivery_id);
+CREATE INDEX delivery_causes_by_endpoint ON delivery_causes USING btree (endpoint_id, cause, created_at, delivery_id);
+CREATE INDEX delivery_causes_by_type ON delivery_causes USING btree (account_id, lower(event_type), cause, created_at, delivery_id);
+
+CREATE TABLE endpoints (
+    id text NOT NULL COLLATE "C",
+    account_id text NOT NULL COLLATE "C",
+    url text NOT NULL,
+    url_sealed bytea NOT NULL,
+    secret_sealed bytea NOT NULL,
+    description text NOT NULL,
+    event_types text[] NOT NULL,
+    retry_policy text,
+    max_in_flight integer NOT NULL,
+    capture_bytes integer DEFAULT 0 NOT NULL,
+    rate_limit integer,
+    ordered boolean DEFAULT false NOT NULL,
+    filter text DEFAULT ''::text NOT NULL,
+    extras_sealed bytea,
+    callback_host text,
+    status text NOT NULL,
+    disabled_for text,
+    enabled_at timestamptz DEFAULT now() NOT NULL,
+    dismissed_at timestamptz,
+    idempotency_key text,
+    request_hash bytea,
+    created_at timestamptz NOT NULL,
+    updated_at timestamptz NOT NULL,
+    oauth2_sealed bytea,
+    tls_sealed bytea,
+    transform text DEFAULT ''::text NOT NULL,
+    format text DEFAULT ''::text NOT NULL,
+    transform_id bigint,
+    retry_after_until timestamptz,
+    reduced_in_flight double precision,
+    released_until timestamptz,
+    channels text[],
+    external_id text COLLATE "C",
+    metadata jsonb,
+    url_changed_at timestamptz,
+    CONSTRAINT endpoints_capture_bytes_check CHECK (((capture_bytes >= 0) AND (capture_bytes <= 1024))),
+    CONSTRAINT endpoints_disabled_for_check CHECK ((disabled_for = ANY (ARRAY['gone'::text, 'failing'::text]))),
+    CONSTRAINT endpoints_max_in_flight_check CHECK (((max_in_flight >= 1) AND (max_in_flight <= 256))),
+    CONSTRAINT endpoints_rate_limit_check CHECK ((rate_limit > 0)),
+    CONSTRAINT endpoints_status_check CHECK ((status = ANY (ARRAY['active'::text, 'paused'::text, 'disabled'::text, 'deleted'::text])))
+);
+COMMENT ON TABLE endpoints IS 'A deleted one keeps its row, without its secrets. A row with a callback_host stands for a host of one-off URLs.';
+COMMENT ON COLUMN endpoints.url IS 'With its secrets masked. The whole URL is in url_sealed.';
+COMMENT ON COLUMN endpoints.extras_sealed IS 'JSON: custom headers, earlier secrets and a legacy signature.';
+COMMENT ON COLUMN endpoints.enabled_at IS 'When its status last changed. Failing days are counted from here at the earliest.';
+COMMENT ON COLUMN endpoints.retry_after_until IS 'What a Retry-After asked for. It may be past.';
+COMMENT ON COLUMN endpoints.reduced_in_flight IS 'Stands for max_in_flight after a 429.';
+ALTER TABLE ONLY endpoints ADD CONSTRAINT endpoints_account_id_id_key UNIQUE (account_id, id);
+ALTER TABLE ONLY endpoints ADD CONSTRAINT endpoints_pkey PRIMARY KEY (id);
+CREATE UNIQUE INDEX endpoints_by_callback_host ON endpoints USING btree (account_id, callback_host) WHERE (callback_host IS NOT NULL);
+CREATE UNIQUE INDEX endpoints_by_external_id ON endpoints USING btree (external_id, account_id) WHERE ((external_id IS NOT NULL) AND (status <> 'deleted'::text));
+CREATE UNIQUE INDEX endpoints_by_idempotency_key ON endpoints USING btree (idempotency_key, account_id) WHERE (idempotency_key IS NOT NULL);
+CREATE INDEX endpoints_in_use ON endpoints USING btree (account_id, id) WHERE ((callback_host IS NULL) AND (status <> 'deleted'::text));
+CREATE TRIGGER changed_status AFTER UPDATE OF status, enabled_at ON endpoints FOR EACH ROW WHEN (((old.status <> new.status) OR (old.enabled_at <> new.enabled_at))) EXECUTE FUNCTION note_changed_status();
+CREATE TRIGGER early_statistics AFTER INSERT ON endpoints FOR EACH STATEMENT EXECUTE FUNCTION analyze_while_small();
+
+CREATE TABLE hold_scopes (
+    account_id text NOT NULL COLLATE "C",
+    hold_id text NOT NULL COLLATE "C",
+    patterns text[] NOT NULL
+);
+COMMENT ON TABLE hold_scopes IS 'An index of holds. An empty account_id is every account, and no patterns is every type.';
+ALTER TABLE ONLY hold_scopes ADD CONSTRAINT hold_scopes_pkey PRIMARY KEY (account_id, hold_id);
+
+CREATE VIEW holds_in_force AS
+ SELECT s.account_id,
+    s.hold_id,
+    s.patterns
+   FROM hold_scopes s
+UNION ALL
+ SELECT a.id AS account_id,
+    ('suspension '::text || a.id) AS hold_id,
+    '{}'::text[] AS patterns
+   FROM accounts a
+  WHERE a.suspended;
+COMMENT ON VIEW holds_in_force IS 'The holds, and each suspension as a hold on one account.';
+
+CREATE TABLE installation (
+    singleton boolean DEFAULT true NOT NULL,
+    key_check bytea,
+    history_pruned_before timestamptz,
+    staff_require_totp boolean DEFAULT false NOT NULL,
+    schemas_version bigint DEFAULT 0 NOT NULL,
+    CONSTRAINT installation_singleton_check CHECK (singleton)
+);
+COMMENT ON TABLE installation IS 'One row of facts about the installation. Attempts from before history_pruned_before may be gone.';
+ALTER TABLE ONLY installation ADD CONSTRAINT installation_pkey PRIMARY KEY (singleton);
+
+CREATE TABLE owed_sends (
+    id bigint NOT NULL,
+    account_id text NOT NULL COLLATE "C",
+    event_id text NOT NULL COLLATE "C",
+    endpoint_id text NOT NULL COLLATE "C",
+    delivery_id text NOT NULL COLLATE "C",
+    trigger text NOT NULL,
+    number integer,
+    interruptions integer DEFAULT 0 NOT NULL,
+    requested_by text,
+    recovery_id text COLLATE "C",
+    due_at timestamptz NOT NULL,
+    sequence bigint,
+    blocked_due_at timestamptz,
+    lease_token bigint,
+    leased_at timestamptz,
+    leased_until timestamptz,
+    leased_url text,
+    asked_at timestamptz,
+    test boolean DEFAULT false NOT NULL,
+    proxy_failures integer DEFAULT 0 NOT NULL,
+    leased_transform_id bigint,
+    held_by text COLLATE "C",
+    CONSTRAINT owed_sends_check CHECK (((trigger = 'automatic'::text) = (number IS NOT NULL))),
+    CONSTRAINT owed_sends_check1 CHECK ((num_nulls(lease_token, leased_at, leased_until, leased_url) = ANY (ARRAY[0, 4]))),
+    CONSTRAINT owed_sends_number_check CHECK ((number >= 1)),
+    CONSTRAINT owed_sends_trigger_check CHECK ((trigger = ANY (ARRAY['automatic'::text, 'replay'::text, 'recovery'::text])))
+)
+WITH (autovacuum_vacuum_scale_factor='0', autovacuum_vacuum_threshold='5000', autovacuum_vacuum_cost_delay='0', vacuum_truncate='false');
+COMMENT ON TABLE owed_sends IS 'The queue. A row is leased at most once, under its endpoint''s lock, and goes when its attempt is recorded.';
+COMMENT ON COLUMN owed_sends.sequence IS 'The event''s, for an ordered queue. Null for a send that bypasses the queue.';
+COMMENT ON COLUMN owed_sends.blocked_due_at IS 'The send''s own due time, while it is blocked in an ordered queue and due_at is due_when_blocked().';
+COMMENT ON COLUMN owed_sends.held_by IS 'The hold that has set it aside. due_at is then due_when_held(), and release gives it a new one.';
+ALTER TABLE owed_sends ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY ( SEQUENCE NAME owed_sends_id_seq START WITH 1 INCREMENT BY 1 NO MINVALUE NO MAXVALUE CACHE 1 );
+ALTER TABLE ONLY owed_sends ADD CONSTRAINT owed_sends_delivery_id_trigger_key UNIQUE (delivery_id, trigger);
+ALTER TABLE ONLY owed_sends ADD CONSTRAINT owed_sends_pkey PRIMARY KEY (id);
+CREATE INDEX owed_sends_asked_for ON owed_sends USING btree (endpoint_id, due_at) WHERE ((leased_until IS NULL) AND ((trigger = 'replay'::text) OR test));
+CREATE INDEX owed_sends_blocked ON owed_sends USING btree (endpoint_id, sequence) WHERE (blocked_due_at IS NOT NULL);
+CREATE INDEX owed_sends_by_recovery ON owed_sends USING btree (recovery_id) WHERE (recovery_id IS NOT NULL);
+CREATE INDEX owed_sends_held ON owed_sends USING btree (held_by, endpoint_id, id) WHERE (held_by IS NOT NULL);
+CREATE INDEX owed_sends_leased ON owed_sends USING btree (endpoint_id, leased_until) WHERE (leased_until IS NOT NULL);
+CREATE INDEX owed_sends_waiting ON owed_sends USING btree (endpoint_id, due_at) WHERE (leased_until IS NULL);
+
+CREATE TABLE withdrawals (
+    event_id text NOT NULL COLLATE "C",
+    account_id text NOT NULL COLLATE "C",
+    published_at timestamptz NOT NULL,
+    reason text NOT NULL,
+    withdrawn_at timestamptz DEFAULT now() NOT NULL,
+    erased_at timestamptz
+);
+COMMENT ON TABLE withdrawals IS 'The events that are never sent again. A row is added under the locks of the event''s endpoints.';
+CREATE UNIQUE INDEX withdrawals_by_event ON withdrawals USING btree (event_id);
+CREATE INDEX withdrawals_by_time ON withdrawals USING btree (account_id, published_at);
+CREATE TRIGGER early_statistics AFTER INSERT ON withdrawals FOR EACH STATEMENT EXECUTE FUNCTION analyze_while_small();
+
+CREATE VIEW delivery_states AS
+ SELECT d.id,
+    d.account_id,
+    d.event_id,
+    d.endpoint_id,
+    d.event_type,
+    d.policy_version_id,
+    d.created_at,
+    d.test,
+    d.requested_by,
+    COALESCE(d.callback_url, e.url) AS endpoint_url,
+    e.description AS endpoint_description,
+    e.status AS endpoint_status,
+    e.callback_host,
+    o.number AS next_number,
+    o.due_at AS next_due_at,
+    o.blocked_due_at AS next_blocked_due_at,
+    o.leased_at AS next_leased_at,
+        CASE
+            WHEN h.delivered THEN 'delivered'::text
+            WHEN ( SELECT true
+               FROM withdrawals w
+              WHERE (w.event_id = d.event_id)) THEN 'withdrawn'::text
+            WHEN ((o.id IS NOT NULL) AND ((e.status = 'paused'::text) OR (o.held_by IS NOT NULL))) THEN 'held'::text
+            WHEN ((o.id IS NOT NULL) AND (o.leased_at IS NULL) AND (d.account_id <> '_operator'::text) AND (EXISTS ( SELECT
+               FROM holds_in_force f
+              WHERE ((f.account_id = ANY (ARRAY[''::text, d.account_id])) AND ((f.patterns = '{}'::text[]) OR (d.event_type ~~* ANY (f.patterns))))
+             OFFSET 0))) THEN 'held'::text
+            WHEN (o.number = 1) THEN 'pending'::text
+            WHEN (o.number > 1) THEN 'retrying'::text
+            WHEN (h.attempts > 0) THEN 'failed'::text
+            WHEN (d.created_at < ( SELECT installation.history_pruned_before
+               FROM installation)) THEN 'expired'::text
+            ELSE 'skipped'::text
+        END AS state,
+        CASE
+            WHEN ((e.retry_after_until > GREATEST(now(), o.due_at)) AND (NOT d.test)) THEN e.retry_after_until
+            ELSE NULL::timestamptz
+        END AS retry_after_until
+   FROM (((deliveries d
+     JOIN endpoints e ON ((e.id = d.endpoint_id)))
+     CROSS JOIN LATERAL ( SELECT count(*) AS attempts,
+            COALESCE(bool_or(succeeded(a.status)), false) AS delivered
+           FROM attempts a
+          WHERE (a.delivery_id = d.id)) h)
+     LEFT JOIN owed_sends o ON (((o.delivery_id = d.id) AND (o.trigger = 'automatic'::text) AND (NOT h.delivered) AND ((o.leased_at IS NOT NULL) OR (e.status = ANY (ARRAY['active'::text, 'paused'::text]))))));
+COMMENT ON VIEW delivery_states IS 'The one definition of a delivery''s state.';
+
+CREATE TABLE event_counters (
+    account_id text NOT NULL COLLATE "C",
+    last_sequence bigint DEFAULT 0 NOT NULL,
+    epoch bigint DEFAULT database_epoch()
+)
+WITH (fillfactor='50');
+COMMENT ON TABLE event_counters IS 'A publish locks its account''s row until it commits, so sequence numbers become visible in order.';
+ALTER TABLE ONLY event_counters ADD CONSTRAINT event_counters_pkey PRIMARY KEY (account_id);
+
+CREATE TABLE event_types (
+    name text NOT NULL,
+    description text NOT NULL,
+    example bytea,
+    retry_policy text,
+    created_at timestamptz DEFAULT now() NOT NULL,
+    schema bytea,
+    schema_digest bytea GENERATED ALWAYS AS (sha256(schema)) STORED,
+    validation text DEFAULT 'warn'::text NOT NULL,
+    CONSTRAINT event_types_validation_check CHECK ((validation = ANY (ARRAY['off'::text, 'warn'::text, 'reject'::text])))
+);
+COMMENT ON TABLE event_types IS 'The operator''s catalogue. An event may be of a type that is not in it.';
+CREATE UNIQUE INDEX event_types_by_name ON event_types USING btree (lower(name));
+CREATE TRIGGER schemas_changed AFTER INSERT OR DELETE OR UPDATE ON event_types FOR EACH ROW EXECUTE FUNCTION renew_schemas_version();
+
+CREATE TABLE events (
+    id text NOT NULL COLLATE "C",
+    account_id text NOT NULL COLLATE "C",
+    sequence bigint NOT NULL,
+    type text NOT NULL,
+    payload bytea NOT NULL,
+    idempotency_key text COLLATE "C",
+    request_hash bytea,
+    test boolean DEFAULT false NOT NULL,
+    filtered_out jsonb,
+    created_at timestamptz NOT NULL,
+    subject text COLLATE "C",
+    webhook_id text COLLATE "C",
+    channels text[],
+    source_id uuid,
+    traceparent text
+);
+COMMENT ON TABLE events IS 'Immutable, but for erasure. The payload is bytea because jsonb would reorder its keys.';
+COMMENT ON COLUMN events.filtered_out IS 'By the id of each endpoint whose filter kept the event out: the filter, and its error if it had one.';
+ALTER TABLE ONLY events ADD CONSTRAINT events_account_id_sequence_key UNIQUE (account_id, sequence) WITH (fillfactor='98');
+ALTER TABLE ONLY events ADD CONSTRAINT events_pkey PRIMARY KEY (id, account_id) WITH (fillfactor='98');
+CREATE INDEX events_by_account_time ON events USING btree (account_id, created_at);
+CREATE UNIQUE INDEX events_by_idempotency_key ON events USING btree (idempotency_key, account_id) WHERE (idempotency_key IS NOT NULL);
+CREATE UNIQUE INDEX events_by_source ON events USING btree (source_id, account_id) WHERE (source_id IS NOT NULL);
+CREATE INDEX events_by_subject ON events USING btree (subject, account_id) WHERE (subject IS NOT NULL);
+CREATE INDEX events_by_type_time ON events USING btree (account_id, lower(type), created_at);
+CREATE UNIQUE INDEX events_by_webhook_id ON events USING btree (webhook_id, account_id) WHERE (webhook_id IS NOT NULL);
+CREATE INDEX events_with_filter_errors ON events USING btree (account_id, created_at) WHERE (filtered_out @? '$.*."error"'::jsonpath);
+CREATE TRIGGER counted AFTER INSERT ON events REFERENCING NEW TABLE AS added FOR EACH STATEMENT EXECUTE FUNCTION count_added_events();
+CREATE TRIGGER early_statistics AFTER INSERT ON events FOR EACH STATEMENT EXECUTE FUNCTION analyze_while_small();
+CREATE TRIGGER immutable BEFORE UPDATE ON events FOR EACH STATEMENT EXECUTE FUNCTION refuse_update();
+CREATE TRIGGER only_erasure BEFORE UPDATE ON events FOR EACH ROW EXECUTE FUNCTION allow_only_erasure();
+
+CREATE TABLE exhausted_deliveries (
+    delivery_id text NOT NULL COLLATE "C"
+);
+COMMENT ON TABLE exhausted_deliveries IS 'Deliveries whose last attempt has failed, until the operator is told.';
+ALTER TABLE ONLY exhausted_deliveries ADD CONSTRAINT exhausted_deliveries_pkey PRIMARY KEY (delivery_id);
+
+CREATE TABLE expiry_warnings (
+    subject_id text NOT NULL COLLATE "C",
+    expires_at timestamptz NOT NULL,
+    told boolean DEFAULT false NOT NULL
+);
+COMMENT ON TABLE expiry_warnings IS 'The paused endpoints and the holds whose waiting sends retention is about to delete.';
+ALTER TABLE ONLY expiry_warnings ADD CONSTRAINT expiry_warnings_pkey PRIMARY KEY (subject_id);
+
+CREATE TABLE failing_endpoints (
+    endpoint_id text NOT NULL COLLATE "C",
+    account_id text NOT NULL COLLATE "C",
+    last_failure_at timestamptz NOT NULL
+)
+WITH (fillfactor='80');
+COMMENT ON TABLE failing_endpoints IS 'A cache of failing_endpoints_source.';
+ALTER TABLE ONLY failing_endpoints ADD CONSTRAINT failing_endpoints_pkey PRIMARY KEY (endpoint_id);
+
+CREATE VIEW failing_endpoints_source AS
+ SELECT e.id AS endpoint_id,
+    e.account_id,
+    failed.at AS last_failure_at
+   FROM (endpoints e
+     CROSS JOIN LATERAL ( SELECT max(f.sent_at) AS at
+           FROM failures f
+          WHERE (f.endpoint_id = e.id)) failed)
+  WHERE ((e.status = 'active'::text) AND (failed.at > ( SELECT COALESCE(max(s.sent_at), '-infinity'::timestamptz) AS "coalesce"
+           FROM successes s
+          WHERE (s.endpoint_id = e.id))));
+COMMENT ON VIEW failing_endpoints_source IS 'The active endpoints whose latest attempt failed.';
+
+CREATE TABLE fleet_failures (
+    day timestamptz NOT NULL,
+    kind text NOT NULL,
+    name text NOT NULL COLLATE "C",
+    error_statuses bigint NOT NULL,
+    no_responses bigint NOT NULL,
+    CONSTRAINT fleet_failures_kind_check CHECK ((kind = ANY (ARRAY['type'::text, 'host'::text])))
+)
+WITH (fillfactor='80');
+COMMENT ON TABLE fleet_failures IS 'The failures of all accounts, by day and by event type or host.';
+ALTER TABLE ONLY fleet_failures ADD CONSTRAINT fleet_failures_pkey PRIMARY KEY (day, kind, name);
+
+CREATE TABLE fleet_hours (
+    hour timestamptz NOT NULL,
+    events bigint NOT NULL,
+    successes bigint NOT NULL,
+    error_statuses bigint NOT NULL,
+    no_responses bigint NOT NULL
+)
+WITH (fillfactor='50');
+COMMENT ON TABLE fleet_hours IS 'The events and attempts of all accounts, by the hour.';
+ALTER TABLE ONLY fleet_hours ADD CONSTRAINT fleet_hours_pkey PRIMARY KEY (hour);
+
+CREATE TABLE fleet_incidents (
+    id bigint NOT NULL,
+    symptom text NOT NULL,
+    name text NOT NULL,
+    accounts integer NOT NULL,
+    began_at timestamptz NOT NULL,
+    ended_at timestamptz,
+    CONSTRAINT fleet_incidents_symptom_check CHECK ((symptom = ANY (ARRAY['no_response'::text, 'rejected'::text, 'host'::text])))
+);
+COMMENT ON TABLE fleet_incidents IS 'Many endpoints that began to fail together. name is the event type or the host.';
+ALTER TABLE fleet_incidents ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY ( SEQUENCE NAME fleet_incidents_id_seq START WITH 1 INCREMENT BY 1 NO MINVALUE NO MAXVALUE CACHE 1 );
+ALTER TABLE ONLY fleet_incidents ADD CONSTRAINT fleet_incidents_pkey PRIMARY KEY (id);
+CREATE INDEX fleet_incidents_by_end ON fleet_incidents USING btree (ended_at);
+
+CREATE TABLE form_submissions (
+    form_hash bytea NOT NULL,
+    share_hash bytea NOT NULL,
+    lease_ends_at timestamptz,
+    result_sealed bytea,
+    created_at timestamptz DEFAULT now() NOT NULL,
+    expires_at timestamptz NOT NULL
+);
+COMMENT ON TABLE form_submissions IS 'A form that has been sent, so that sending it again shows the first result and does nothing.';
+ALTER TABLE ONLY form_submissions ADD CONSTRAINT form_submissions_pkey PRIMARY KEY (form_hash);
+CREATE INDEX form_submissions_by_expiry ON form_submissions USING btree (expires_at);
+CREATE INDEX form_submissions_by_share ON form_submissions USING btree (share_hash, created_at);
+CREATE INDEX form_submissions_with_results ON form_submissions USING btree (created_at) WHERE (result_sealed IS NOT NULL);
+
+CREATE TABLE holds (
+    id text NOT NULL COLLATE "C",
+    name text NOT NULL,
+    reason text NOT NULL,
+    notice text NOT NULL,
+    event_types text[] NOT NULL,
+    accounts text[] NOT NULL,
+    created_by text NOT NULL,
+    created_at timestamptz DEFAULT now() NOT NULL
+);
+COMMENT ON TABLE holds IS 'The operator''s stops on sending. One whose reach changes gets a new id, which releases what the old one held.';
+ALTER TABLE ONLY holds ADD CONSTRAINT holds_name_key UNIQUE (name);
+ALTER TABLE ONLY holds ADD CONSTRAINT holds_pkey PRIMARY KEY (id);
+
+CREATE TABLE impersonations (
+    id text NOT NULL COLLATE "C",
+    staff_id text NOT NULL COLLATE "C",
+    account_id text NOT NULL COLLATE "C",
+    mode text NOT NULL,
+    reason text NOT NULL,
+    expires_at timestamptz NOT NULL,
+    CONSTRAINT impersonations_mode_check CHECK ((mode = ANY (ARRAY['read'::text, 'replay'::text])))
+);
+COMMENT ON TABLE impersonations IS 'A staff member''s present visit to an account. The audit log keeps the past ones.';
+ALTER TABLE ONLY impersonations ADD CONSTRAINT impersonations_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY impersonations ADD CONSTRAINT impersonations_staff_id_key UNIQUE (staff_id);
+
+CREATE TABLE outbox_reader (
+    singleton boolean DEFAULT true NOT NULL,
+    token bigint DEFAULT 0 NOT NULL,
+    expires_at timestamptz DEFAULT now() NOT NULL,
+    CONSTRAINT outbox_reader_singleton_check CHECK (singleton)
+);
+COMMENT ON TABLE outbox_reader IS 'Which worker reads the operator''s outbox.';
+ALTER TABLE ONLY outbox_reader ADD CONSTRAINT outbox_reader_pkey PRIMARY KEY (singleton);
+
+CREATE TABLE published_types (
+    day timestamptz NOT NULL,
+    name text NOT NULL,
+    events bigint NOT NULL,
+    mismatches bigint NOT NULL,
+    rejections bigint NOT NULL,
+    last_at timestamptz NOT NULL,
+    last_unfit_at timestamptz
+)
+WITH (fillfactor='50');
+COMMENT ON TABLE published_types IS 'Publishes by type, in lower case, and by day.';
+ALTER TABLE ONLY published_types ADD CONSTRAINT published_types_pkey PRIMARY KEY (day, name);
+
+CREATE TABLE recent_failures (
+    endpoint_id text NOT NULL COLLATE "C",
+    event_type text NOT NULL,
+    first_at timestamptz NOT NULL,
+    last_at timestamptz NOT NULL,
+    was_healthy boolean NOT NULL
+)
+WITH (fillfactor='80');
+COMMENT ON TABLE recent_failures IS 'An endpoint''s latest spell of error statuses for one event type or, with an empty type, of no response.';
+ALTER TABLE ONLY recent_failures ADD CONSTRAINT recent_failures_pkey PRIMARY KEY (endpoint_id, event_type);
+CREATE INDEX recent_failures_by_start ON recent_failures USING btree (first_at) WHERE was_healthy;
+
+CREATE TABLE undelivered (
+    delivery_id text NOT NULL COLLATE "C",
+    account_id text NOT NULL COLLATE "C",
+    endpoint_id text NOT NULL COLLATE "C",
+    event_type text NOT NULL,
+    test boolean NOT NULL,
+    created_at timestamptz NOT NULL,
+    kind text NOT NULL,
+    CONSTRAINT undelivered_kind_check CHECK ((kind = ANY (ARRAY['retrying'::text, 'failed'::text, 'skipped'::text])))
+);
+COMMENT ON TABLE undelivered IS 'A cache of undelivered_source. Whatever changes a delivery''s attempts or owed sends refreshes it.';
+ALTER TABLE ONLY undelivered ADD CONSTRAINT undelivered_pkey PRIMARY KEY (delivery_id);
+CREATE INDEX undelivered_by_endpoint ON undelivered USING btree (endpoint_id, created_at, delivery_id) INCLUDE (kind, account_id) WHERE (NOT test);
+CREATE INDEX undelivered_by_kind ON undelivered USING btree (account_id, kind, created_at, delivery_id);
+CREATE INDEX undelivered_by_kind_and_endpoint ON undelivered USING btree (endpoint_id, kind, created_at, delivery_id);
+CREATE INDEX undelivered_by_kind_and_type ON undelivered USING btree (account_id, kind, lower(event_type), created_at, delivery_id);
+CREATE INDEX undelivered_skips ON undelivered USING btree (created_at) WHERE (kind = 'skipped'::text);
+CREATE TRIGGER early_statistics AFTER INSERT ON undelivered FOR EACH STATEMENT EXECUTE FUNCTION analyze_while_small();
+
+CREATE VIEW recoverable AS
+ SELECT u.delivery_id,
+    u.account_id,
+    u.endpoint_id,
+    u.event_type,
+    u.created_at,
+    u.kind
+   FROM undelivered u
+  WHERE ((NOT u.test) AND ((u.kind <> 'skipped'::text) OR (u.created_at >= ( SELECT COALESCE(installation.history_pruned_before, '-infinity'::timestamptz) AS "coalesce"
+           FROM installation))))
+UNION ALL
+ SELECT d.id AS delivery_id,
+    d.account_id,
+    d.endpoint_id,
+    d.event_type,
+    d.created_at,
+    'delivered'::text AS kind
+   FROM deliveries d
+  WHERE ((NOT d.test) AND (EXISTS ( SELECT
+           FROM attempts a
+          WHERE ((a.delivery_id = d.id) AND succeeded(a.status)))) AND (NOT (EXISTS ( SELECT
+           FROM withdrawals w
+          WHERE (w.event_id = d.event_id)))));
+COMMENT ON VIEW recoverable IS 'What a recovery may choose from: neither pending, expired, withdrawn nor a test.';
+
+CREATE TABLE recoveries (
+    id text NOT NULL COLLATE "C",
+    account_id text NOT NULL COLLATE "C",
+    endpoint_id text NOT NULL COLLATE "C",
+    since timestamptz NOT NULL,
+    until timestamptz NOT NULL,
+    event_types text[] NOT NULL,
+    include_delivered boolean NOT NULL,
+    per_second integer NOT NULL,
+    requested_by text NOT NULL,
+    total bigint DEFAULT 0 NOT NULL,
+    taken bigint DEFAULT 0 NOT NULL,
+    passed bigint DEFAULT 0 NOT NULL,
+    next_at timestamptz DEFAULT now() NOT NULL,
+    ending text,
+    created_at timestamptz DEFAULT now() NOT NULL,
+    ended_at timestamptz,
+    CONSTRAINT recoveries_check CHECK (((ending IS NULL) = (ended_at IS NULL))),
+    CONSTRAINT recoveries_ending_check CHECK ((ending = ANY (ARRAY['finished'::text, 'cancelled'::text, 'still_down'::text, 'endpoint_off'::text]))),
+    CONSTRAINT recoveries_per_second_check CHECK ((per_second > 0))
+);
+COMMENT ON TABLE recoveries IS 'One run that sends a stretch of an endpoint''s deliveries again. Its tally is counted from its attempts.';
+ALTER TABLE ONLY recoveries ADD CONSTRAINT recoveries_pkey PRIMARY KEY (id);
+CREATE INDEX recoveries_by_account ON recoveries USING btree (account_id, created_at, id);
+CREATE INDEX recoveries_by_end ON recoveries USING btree (ended_at) WHERE (ended_at IS NOT NULL);
+CREATE UNIQUE INDEX recoveries_running ON recoveries USING btree (endpoint_id) WHERE (ending IS NULL);
+
+CREATE TABLE recovery_items (
+    recovery_id text NOT NULL COLLATE "C",
+    "position" bigint NOT NULL,
+    delivery_id text NOT NULL COLLATE "C"
+);
+COMMENT ON TABLE recovery_items IS 'What a recovery set out to send, oldest first. Only a few at a time become owed sends.';
+ALTER TABLE ONLY recovery_items ADD CONSTRAINT recovery_items_pkey PRIMARY KEY (recovery_id, "position");
+
+CREATE TABLE rejected_publishes (
+    account_id text NOT NULL COLLATE "C",
+    day timestamptz NOT NULL,
+    event_type text NOT NULL,
+    rejections bigint NOT NULL,
+    last_at timestamptz NOT NULL
+);
+COMMENT ON TABLE rejected_publishes IS 'The publishes that a schema rejected, by account, day and type.';
+ALTER TABLE ONLY rejected_publishes ADD CONSTRAINT rejected_publishes_pkey PRIMARY KEY (account_id, day, event_type);
+CREATE INDEX rejected_publishes_by_day ON rejected_publishes USING btree (day);
+
+CREATE TABLE retry_policies (
+    name text NOT NULL,
+    version_id bigint NOT NULL,
+    built_in boolean DEFAULT false NOT NULL,
+    created_at timestamptz DEFAULT now() NOT NULL,
+    public boolean DEFAULT false NOT NULL
+);
+COMMENT ON TABLE retry_policies IS 'The present version under each name.';
+ALTER TABLE ONLY retry_policies ADD CONSTRAINT retry_policies_pkey PRIMARY KEY (name);
+
+CREATE TABLE retry_policy_versions (
+    id bigint NOT NULL,
+    name text NOT NULL,
+    delays_ms bigint[] NOT NULL,
+    max_attempts integer NOT NULL,
+    jitter double precision NOT NULL,
+    max_gap_ms bigint NOT NULL,
+    honor_retry_after boolean NOT NULL,
+    timeout_ms bigint NOT NULL,
+    CONSTRAINT retry_policy_versions_delays_ms_check CHECK ((cardinality(delays_ms) > 0)),
+    CONSTRAINT retry_policy_versions_jitter_check CHECK (((jitter >= (0)::double precision) AND (jitter <= (1)::double precision))),
+    CONSTRAINT retry_policy_versions_max_attempts_check CHECK (((max_attempts >= 1) AND (max_attempts <= 50))),
+    CONSTRAINT retry_policy_versions_max_gap_ms_check CHECK ((max_gap_ms >= 0)),
+    CONSTRAINT retry_policy_versions_timeout_ms_check CHECK (((timeout_ms >= 1000) AND (timeout_ms <= 60000)))
+);
+COMMENT ON TABLE retry_policy_versions IS 'Immutable. Editing a policy adds one, so a delivery keeps the one that it began with.';
+ALTER TABLE retry_policy_versions ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY ( SEQUENCE NAME retry_policy_versions_id_seq START WITH 1 INCREMENT BY 1 NO MINVALUE NO MAXVALUE CACHE 1 );
+ALTER TABLE ONLY retry_policy_versions ADD CONSTRAINT retry_policy_versions_pkey PRIMARY KEY (id);
+CREATE TRIGGER immutable BEFORE UPDATE ON retry_policy_versions FOR EACH STATEMENT EXECUTE FUNCTION refuse_update();
+
+CREATE TABLE schema_mismatches (
+    event_id text NOT NULL COLLATE "C",
+    account_id text NOT NULL COLLATE "C",
+    event_type text NOT NULL,
+    problem text NOT NULL,
+    created_at timestamptz NOT NULL
+);
+COMMENT ON TABLE schema_mismatches IS 'The events that were accepted although they did not fit their schema.';
+ALTER TABLE ONLY schema_mismatches ADD CONSTRAINT schema_mismatches_pkey PRIMARY KEY (event_id);
+CREATE INDEX schema_mismatches_by_account ON schema_mismatches USING btree (account_id, created_at);
+CREATE INDEX schema_mismatches_by_type ON schema_mismatches USING btree (event_type, created_at);
+CREATE TRIGGER early_statistics AFTER INSERT ON schema_mismatches FOR EACH STATEMENT EXECUTE FUNCTION analyze_while_small();
+
+CREATE TABLE second_factors (
+    id text NOT NULL COLLATE "C",
+    user_id text COLLATE "C",
+    staff_id text COLLATE "C",
+    secret_sealed bytea NOT NULL,
+    last_step bigint NOT NULL,
+    recovery_hashes bytea[] NOT NULL,
+    CONSTRAINT second_factors_check CHECK ((num_nonnulls(user_id, staff_id) = 1))
+);
+COMMENT ON TABLE second_factors IS 'The authenticator and the recovery codes of a login.';
+ALTER TABLE ONLY second_factors ADD CONSTRAINT second_factors_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY second_factors ADD CONSTRAINT second_factors_staff_id_key UNIQUE (staff_id);
+ALTER TABLE ONLY second_factors ADD CONSTRAINT second_factors_user_id_key UNIQUE (user_id);
+
+CREATE TABLE sessions (
+    token_hash bytea NOT NULL,
+    user_id text COLLATE "C",
+    staff_id text COLLATE "C",
+    account_id text COLLATE "C",
+    email text,
+    role text,
+    idle_limit interval NOT NULL,
+    last_seen_at timestamptz DEFAULT now() NOT NULL,
+    expires_at timestamptz NOT NULL,
+    theme text DEFAULT ''::text NOT NULL,
+    totp_checked boolean DEFAULT false NOT NULL,
+    key_id text COLLATE "C",
+    CONSTRAINT sessions_check CHECK ((num_nonnulls(user_id, staff_id, account_id) = 1)),
+    CONSTRAINT sessions_check1 CHECK ((num_nulls(account_id, email, role) = ANY (ARRAY[0, 3]))),
+    CONSTRAINT sessions_role_check CHECK ((role = ANY (ARRAY['owner'::text, 'member'::text, 'viewer'::text])))
+);
+COMMENT ON TABLE sessions IS 'That of a user, of a staff member, or of a portal link. The last has one account and role, and no user.';
+ALTER TABLE ONLY sessions ADD CONSTRAINT sessions_pkey PRIMARY KEY (token_hash);
+CREATE INDEX sessions_by_account ON sessions USING btree (account_id, email);
+CREATE INDEX sessions_by_email ON sessions USING btree (email) WHERE (email IS NOT NULL);
+CREATE INDEX sessions_by_expiry ON sessions USING btree (LEAST((expires_at AT TIME ZONE 'UTC'::text), ((last_seen_at AT TIME ZONE 'UTC'::text) + idle_limit)));
+CREATE INDEX sessions_by_user ON sessions USING btree (user_id);
+CREATE TRIGGER totp_required BEFORE INSERT ON sessions FOR EACH ROW WHEN ((NOT new.totp_checked)) EXECUTE FUNCTION require_totp();
+
+CREATE TABLE staff (
+    id text NOT NULL COLLATE "C",
+    email text NOT NULL,
+    name text NOT NULL,
+    role text NOT NULL,
+    password_hash text NOT NULL,
+    created_at timestamptz DEFAULT now() NOT NULL,
+    oidc_issuer text,
+    oidc_subject text,
+    signed_on_at timestamptz,
+    CONSTRAINT staff_role_check CHECK ((role = ANY (ARRAY['support'::text, 'admin'::text])))
+);
+COMMENT ON TABLE staff IS 'A login to the console. One by single sign-on has an empty password_hash, which matches nothing.';
+ALTER TABLE ONLY staff ADD CONSTRAINT staff_email_key UNIQUE (email);
+ALTER TABLE ONLY staff ADD CONSTRAINT staff_pkey PRIMARY KEY (id);
+CREATE UNIQUE INDEX staff_by_identity ON staff USING btree (oidc_issuer, oidc_subject);
+
+CREATE TABLE switched_off_endpoints (
+    id bigint NOT NULL,
+    account_id text NOT NULL COLLATE "C",
+    endpoint_id text NOT NULL COLLATE "C",
+    url text NOT NULL,
+    status text NOT NULL,
+    actor text NOT NULL
+);
+COMMENT ON TABLE switched_off_endpoints IS 'Endpoints that a customer has switched off, until the operator is told.';
+ALTER TABLE switched_off_endpoints ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY ( SEQUENCE NAME switched_off_endpoints_id_seq START WITH 1 INCREMENT BY 1 NO MINVALUE NO MAXVALUE CACHE 1 );
+ALTER TABLE ONLY switched_off_endpoints ADD CONSTRAINT switched_off_endpoints_pkey PRIMARY KEY (id);
+
+CREATE TABLE tokens (
+    id text NOT NULL COLLATE "C",
+    token_hash bytea NOT NULL,
+    purpose text NOT NULL,
+    email text NOT NULL,
+    account_id text COLLATE "C",
+    role text,
+    next text NOT NULL,
+    made_by text NOT NULL,
+    mailed boolean DEFAULT false NOT NULL,
+    expires_at timestamptz NOT NULL,
+    theme text DEFAULT ''::text NOT NULL,
+    key_id text COLLATE "C",
+    CONSTRAINT tokens_check CHECK ((num_nulls(account_id, role) =
+CASE purpose
+    WHEN 'reset'::text THEN 2
+    ELSE 0
+END)),
+    CONSTRAINT tokens_purpose_check CHECK ((purpose = ANY (ARRAY['portal_link'::text, 'invitation'::text, 'reset'::text]))),
+    CONSTRAINT tokens_role_check CHECK ((role = ANY (ARRAY['owner'::text, 'member'::text, 'viewer'::text])))
+);
+COMMENT ON TABLE tokens IS 'A link that works once. Using it deletes its row.';
+ALTER TABLE ONLY tokens ADD CONSTRAINT tokens_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY tokens ADD CONSTRAINT tokens_token_hash_key UNIQUE (token_hash);
+CREATE INDEX tokens_by_account ON tokens USING btree (account_id, purpose);
+CREATE INDEX tokens_by_expiry ON tokens USING btree (expires_at);
+
+CREATE TABLE transform_versions (
+    account_id text NOT NULL COLLATE "C",
+    id bigint NOT NULL,
+    expression text NOT NULL,
+    format text NOT NULL
+);
+COMMENT ON TABLE transform_versions IS 'Every transform that an account has had, under a hash of its content. An attempt names one.';
+ALTER TABLE ONLY transform_versions ADD CONSTRAINT transform_versions_pkey PRIMARY KEY (account_id, id);
+
+CREATE VIEW undelivered_source AS
+ SELECT delivery_states.id AS delivery_id,
+    delivery_states.account_id,
+    delivery_states.endpoint_id,
+    delivery_states.event_type,
+    delivery_states.test,
+    delivery_states.created_at,
+        CASE delivery_states.state
+            WHEN 'held'::text THEN 'retrying'::text
+            ELSE delivery_states.state
+        END AS kind
+   FROM delivery_states
+  WHERE ((delivery_states.state = ANY (ARRAY['retrying'::text, 'failed'::text, 'skipped'::text])) OR ((delivery_states.state = 'held'::text) AND (delivery_states.next_number > 1)));
+COMMENT ON VIEW undelivered_source IS 'The deliveries that have gone wrong and are not mended.';
+
+CREATE TABLE usage_days (
+    account_id text NOT NULL COLLATE "C",
+    day timestamptz NOT NULL,
+    events bigint NOT NULL,
+    payload_bytes bigint NOT NULL,
+    attempts bigint NOT NULL,
+    failures bigint NOT NULL
+)
+WITH (fillfactor='80');
+COMMENT ON TABLE usage_days IS 'What each account has used, by the day in UTC. Retention leaves it alone.';
+ALTER TABLE ONLY usage_days ADD CONSTRAINT usage_days_pkey PRIMARY KEY (account_id, day);
+CREATE INDEX usage_days_by_day ON usage_days USING btree (day, account_id);
+
+ALTER TABLE ONLY alert_checks ADD CONSTRAINT alert_checks_endpoint_id_fkey FOREIGN KEY (endpoint_id) REFERENCES endpoints(id) ON DELETE CASCADE NOT VALID;
+ALTER TABLE ONLY alert_mails ADD CONSTRAINT alert_mails_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id) ON DELETE CASCADE;
+ALTER TABLE ONLY alert_states ADD CONSTRAINT alert_states_endpoint_id_fkey FOREIGN KEY (endpoint_id) REFERENCES endpoints(id) ON DELETE CASCADE;
+ALTER TABLE ONLY api_keys ADD CONSTRAINT api_keys_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id) ON DELETE CASCADE;
+ALTER TABLE ONLY attempt_tallies ADD CONSTRAINT attempt_tallies_endpoint_id_fkey FOREIGN KEY (endpoint_id) REFERENCES endpoints(id) ON DELETE CASCADE;
+ALTER TABLE ONLY attempts ADD CONSTRAINT attempts_event_id_endpoint_id_account_id_delivery_id_fkey FOREIGN KEY (event_id, endpoint_id, account_id, delivery_id) REFERENCES deliveries(event_id, endpoint_id, account_id, id) ON DELETE CASCADE;
+ALTER TABLE ONLY audit_log ADD CONSTRAINT audit_log_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id) ON DELETE CASCADE;
+ALTER TABLE ONLY broadcast_accounts ADD CONSTRAINT broadcast_accounts_broadcast_id_fkey FOREIGN KEY (broadcast_id) REFERENCES broadcasts(id) ON DELETE CASCADE;
+ALTER TABLE ONLY bulk_action_endpoints ADD CONSTRAINT bulk_action_endpoints_action_id_fkey FOREIGN KEY (action_id) REFERENCES bulk_actions(id) ON DELETE CASCADE;
+ALTER TABLE ONLY callback_secrets ADD CONSTRAINT callback_secrets_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id) ON DELETE CASCADE;
+ALTER TABLE ONLY deliveries ADD CONSTRAINT deliveries_account_id_endpoint_id_fkey FOREIGN KEY (account_id, endpoint_id) REFERENCES endpoints(account_id, id);
+ALTER TABLE ONLY deliveries ADD CONSTRAINT deliveries_event_id_account_id_fkey FOREIGN KEY (event_id, account_id) REFERENCES events(id, account_id) ON DELETE CASCADE;
+ALTER TABLE ONLY deliveries ADD CONSTRAINT deliveries_policy_version_id_fkey FOREIGN KEY (policy_version_id) REFERENCES retry_policy_versions(id);
+ALTER TABLE ONLY delivery_causes ADD CONSTRAINT delivery_causes_delivery_id_fkey FOREIGN KEY (delivery_id) REFERENCES deliveries(id) ON DELETE CASCADE;
+ALTER TABLE ONLY endpoints ADD CONSTRAINT endpoints_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id);
+ALTER TABLE ONLY endpoints ADD CONSTRAINT endpoints_retry_policy_fkey FOREIGN KEY (retry_policy) REFERENCES retry_policies(name);
+ALTER TABLE ONLY event_counters ADD CONSTRAINT event_counters_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id) ON DELETE CASCADE;
+ALTER TABLE ONLY event_types ADD CONSTRAINT event_types_retry_policy_fkey FOREIGN KEY (retry_policy) REFERENCES retry_policies(name);
+ALTER TABLE ONLY events ADD CONSTRAINT events_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id);
+ALTER TABLE ONLY exhausted_deliveries ADD CONSTRAINT exhausted_deliveries_delivery_id_fkey FOREIGN KEY (delivery_id) REFERENCES deliveries(id) ON DELETE CASCADE;
+ALTER TABLE ONLY failing_endpoints ADD CONSTRAINT failing_endpoints_endpoint_id_fkey FOREIGN KEY (endpoint_id) REFERENCES endpoints(id) ON DELETE CASCADE NOT VALID;
+ALTER TABLE ONLY hold_scopes ADD CONSTRAINT hold_scopes_hold_id_fkey FOREIGN KEY (hold_id) REFERENCES holds(id) ON DELETE CASCADE;
+ALTER TABLE ONLY impersonations ADD CONSTRAINT impersonations_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id) ON DELETE CASCADE;
+ALTER TABLE ONLY impersonations ADD CONSTRAINT impersonations_staff_id_fkey FOREIGN KEY (staff_id) REFERENCES staff(id) ON DELETE CASCADE;
+ALTER TABLE ONLY link_visitors ADD CONSTRAINT link_visitors_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id) ON DELETE CASCADE;
+ALTER TABLE ONLY memberships ADD CONSTRAINT memberships_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id) ON DELETE CASCADE;
+ALTER TABLE ONLY memberships ADD CONSTRAINT memberships_user_id_fkey FOREIGN KEY (user_id) REFERENCES users(id) ON DELETE CASCADE;
+ALTER TABLE ONLY owed_sends ADD CONSTRAINT owed_sends_event_id_endpoint_id_account_id_delivery_id_fkey FOREIGN KEY (event_id, endpoint_id, account_id, delivery_id) REFERENCES deliveries(event_id, endpoint_id, account_id, id) ON DELETE CASCADE;
+ALTER TABLE ONLY recoveries ADD CONSTRAINT recoveries_account_id_endpoint_id_fkey FOREIGN KEY (account_id, endpoint_id) REFERENCES endpoints(account_id, id) ON DELETE CASCADE;
+ALTER TABLE ONLY rejected_publishes ADD CONSTRAINT rejected_publishes_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id) ON DELETE CASCADE;
+ALTER TABLE ONLY retry_policies ADD CONSTRAINT retry_policies_version_id_fkey FOREIGN KEY (version_id) REFERENCES retry_policy_versions(id);
+ALTER TABLE ONLY schema_mismatches ADD CONSTRAINT schema_mismatches_event_fkey FOREIGN KEY (event_id, account_id) REFERENCES events(id, account_id) ON DELETE CASCADE;
+ALTER TABLE ONLY second_factors ADD CONSTRAINT second_factors_staff_id_fkey FOREIGN KEY (staff_id) REFERENCES staff(id) ON DELETE CASCADE;
+ALTER TABLE ONLY second_factors ADD CONSTRAINT second_factors_user_id_fkey FOREIGN KEY (user_id) REFERENCES users(id) ON DELETE CASCADE;
+ALTER TABLE ONLY sessions ADD CONSTRAINT sessions_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id) ON DELETE CASCADE;
+ALTER TABLE ONLY sessions ADD CONSTRAINT sessions_staff_id_fkey FOREIGN KEY (staff_id) REFERENCES staff(id) ON DELETE CASCADE;
+ALTER TABLE ONLY sessions ADD CONSTRAINT sessions_user_id_fkey FOREIGN KEY (user_id) REFERENCES users(id) ON DELETE CASCADE;
+ALTER TABLE ONLY tokens ADD CONSTRAINT tokens_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id) ON DELETE CASCADE;
+ALTER TABLE ONLY transform_versions ADD CONSTRAINT transform_versions_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id) ON DELETE CASCADE;
+ALTER TABLE ONLY undelivered ADD CONSTRAINT undelivered_delivery_id_fkey FOREIGN KEY (delivery_id) REFERENCES deliveries(id) ON DELETE CASCADE;
+ALTER TABLE ONLY usage_days ADD CONSTRAINT usage_days_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id) ON DELETE CASCADE;
+ALTER TABLE ONLY users ADD CONSTRAINT users_confined_to_fkey FOREIGN KEY (confined_to) REFERENCES accounts(id) ON DELETE CASCADE;
+ALTER TABLE ONLY withdrawals ADD CONSTRAINT withdrawals_event_fkey FOREIGN KEY (event_id, account_id) REFERENCES events(id, account_id) ON DELETE CASCADE;
