@@ -28,41 +28,66 @@ linters:
         - pattern: ^(pgx|pgxpool|pgconn|sql|store|queries)\.\w+\.(Exec|Query|SendBatch|CopyFrom|Prepare)\w*$
           msg: write SQL in a .sql file; only internal/delivery/sendqueue may write owed_sends
     # Imports point one way: cmd to web to views and internal. Within internal the
-    # order is base, store, identity, delivery (with endpoint and eventtype), report, jobs, cli.
+    # order is base, webhook, platform, store, identity, sendqueue, catalog, delivery, report, jobs, cli.
     depguard:
       rules:
         base:
           files: ["${base-path}/internal/base/**", "!$test"]
-          deny:
-            - { pkg: github.com/waybill-project/waybill/internal/store, desc: &order "a group imports only the groups before it; see docs/architecture.md" }
-            - { pkg: github.com/waybill-project/waybill/internal/identity, desc: *order }
-            - { pkg: github.com/waybill-project/waybill/internal/delivery, desc: *order }
-            - { pkg: github.com/waybill-project/waybill/internal/endpoint, desc: *order }
-            - { pkg: github.com/waybill-project/waybill/internal/eventtype, desc: *order }
-            - { pkg: github.com/waybill-project/waybill/internal/report, desc: *order }
-            - { pkg: github.com/waybill-project/waybill/internal/jobs, desc: *order }
-            - { pkg: github.com/waybill-project/waybill/internal/cli, desc: *order }
+          list-mode: lax
+          deny: &internal [{ pkg: github.com/waybill-project/waybill/internal/, desc: "a group imports only the groups before it; see docs/architecture.md" }]
+          allow:
+            - github.com/waybill-project/waybill/internal/base
+        webhook:
+          files: ["${base-path}/internal/webhook/**", "!$test"]
+          list-mode: lax
+          deny: *internal
+          allow:
+            - github.com/waybill-project/waybill/internal/base
+            - github.com/waybill-project/waybill/internal/webhook
+        platform:
+          files: ["${base-path}/internal/platform/**", "!$test"]
+          list-mode: lax
+          deny: *internal
+          allow:
+            - github.com/waybill-project/waybill/internal/base
+            - github.com/waybill-project/waybill/internal/webhook
+            - github.com/waybill-project/waybill/internal/platform
         store:
           files: ["${base-path}/internal/store/**", "!$test"]
+          list-mode: lax
+          deny: *internal
+          allow:
+            - github.com/waybill-project/waybill/internal/base
+            - github.com/waybill-project/waybill/internal/webhook
+            - github.com/waybill-project/waybill/internal/platform
+            - github.com/waybill-project/waybill/internal/store
+        identity:
+          files: ["${base-path}/internal/identity/**", "!$test"]
+          list-mode: lax
+          deny: *internal
+          allow:
+            - github.com/waybill-project/waybill/internal/base
+            - github.com/waybill-project/waybill/internal/webhook
+            - github.com/waybill-project/waybill/internal/platform
+            - github.com/waybill-project/waybill/internal/store
+            - github.com/waybill-project/waybill/internal/identity
+        sendqueue:
+          files: ["${base-path}/internal/sendqueue/**", "!$test"]
           deny:
-            - { pkg: github.com/waybill-project/waybill/internal/identity, desc: *order }
+            - { pkg: github.com/waybill-project/waybill/internal/catalog, desc: &order a group imports only the groups before it }
             - { pkg: github.com/waybill-project/waybill/internal/delivery, desc: *order }
-            - { pkg: github.com/waybill-project/waybill/internal/endpoint, desc: *order }
-            - { pkg: github.com/waybill-project/waybill/internal/eventtype, desc: *order }
             - { pkg: github.com/waybill-project/waybill/internal/report, desc: *order }
             - { pkg: github.com/waybill-project/waybill/internal/jobs, desc: *order }
             - { pkg: github.com/waybill-project/waybill/internal/cli, desc: *order }
-        identity:
-          files: ["${base-path}/internal/identity/**", "!$test"]
+        catalog:
+          files: ["${base-path}/internal/catalog/**", "!$test"]
           deny:
             - { pkg: github.com/waybill-project/waybill/internal/delivery, desc: *order }
-            - { pkg: github.com/waybill-project/waybill/internal/endpoint, desc: *order }
-            - { pkg: github.com/waybill-project/waybill/internal/eventtype, desc: *order }
             - { pkg: github.com/waybill-project/waybill/internal/report, desc: *order }
             - { pkg: github.com/waybill-project/waybill/internal/jobs, desc: *order }
             - { pkg: github.com/waybill-project/waybill/internal/cli, desc: *order }
         delivery:
-          files: ["${base-path}/internal/delivery/**", "${base-path}/internal/endpoint/**", "${base-path}/internal/eventtype/**", "!$test"]
+          files: ["${base-path}/internal/delivery/**", "!$test"]
           deny:
             - { pkg: github.com/waybill-project/waybill/internal/report, desc: *order }
             - { pkg: github.com/waybill-project/waybill/internal/jobs, desc: *order }
@@ -95,17 +120,12 @@ linters:
             - pkg: github.com/jackc/pgx
               desc: views take plain values and do no I/O
         pure:
-          files:
-            - "${base-path}/internal/delivery/message/**"
-            - "${base-path}/internal/base/netpolicy/**"
-            - "${base-path}/internal/delivery/retry/**"
-            - "${base-path}/internal/delivery/signature/**"
+          files: ["${base-path}/internal/webhook/**"]
           deny:
             - { pkg: database/sql, desc: this package is pure }
             - { pkg: github.com/hibiken/asynq, desc: this package is pure }
             - { pkg: github.com/jackc/pgx, desc: this package is pure }
             - { pkg: github.com/redis/go-redis, desc: this package is pure }
-            - { pkg: github.com/waybill-project/waybill/internal/store, desc: this package is pure }
         product:
           files: ["!$test", "!${base-path}/internal/testenv/**"]
           deny:

@@ -18,13 +18,13 @@ const (
 	watchEvery = 25 * time.Millisecond
 )
 
-// waybillSessions finds Waybill's connections by their last statement: one of sqlc's, or the
-// COMMIT of tx.go. Those of a migrate that waits for the lock do not count. A pooler's
+// waybillSessions finds Waybill's connections by their last statement: one of sqlc's, or a
+// COMMIT. Those of a migrate that waits for the lock do not count. A pooler's
 // connections outlive their clients, so behind one only a statement since the watch began counts.
 const waybillSessions = `
 SELECT format('pid %s from %s', pid, coalesce(host(client_addr), 'this machine')) FROM pg_stat_activity
 WHERE datname = current_database() AND pid <> pg_backend_pid() AND (NOT $1::boolean OR query_start > now())
-  AND (application_name = 'waybill writing' OR query ~ '^(-- name: |COMMIT$)')
+  AND (application_name = 'waybill writing' OR query ~* '^(-- name: |COMMIT$)')
   AND query !~ '^-- name: (KeepTransactionOpen|TryAdvisoryLock|GetAdvisoryLockHolder) '`
 
 // refuseOlderProcesses returns an error, with the cure, if a migration is due that the
