@@ -22,6 +22,9 @@ func (c doctorCommand) Run(ctx context.Context, s config.Settings) error {
 		p.settings.DatabaseURL, p.settings.SecretKey = running.DatabaseURL, cmp.Or(s.SecretKey, running.SecretKey)
 	}
 	report.Settings(p.settings)
+	if s.DatabaseURL != "" {
+		report.Check("WAYBILL_BASE_URL is set", s.CheckBaseURL())
+	}
 	if report.Check("Postgres answers", p.openDatabase(ctx)) {
 		report.Server(ctx, p.db, s.DBMaxConns)
 		if report.Check("the schema is up to date", p.checkSchema(ctx)) {

@@ -12,7 +12,7 @@ func (d *Demo) addOtherWaysIn(ctx context.Context) error {
 	if err := d.Outbox.CreateTable(ctx); err != nil {
 		return err
 	}
-	if status := d.Outbox.Status(ctx); status.Waiting+status.Refused > 0 { // from an earlier run
+	if status := d.Outbox.Status(ctx); status.Waiting+status.Refused+status.AwaitingAccount > 0 { // from an earlier run
 		return nil
 	}
 	const payload = samplePrefix + `,"order":10480,"total":"12.00"}`
