@@ -26,7 +26,7 @@ linters:
       analyze-types: true
       forbid:
         - pattern: ^(pgx|pgxpool|pgconn|sql|store|queries)\.\w+\.(Exec|Query|SendBatch|CopyFrom|Prepare)\w*$
-          msg: write SQL in a .sql file; only internal/delivery/sendqueue may write owed_sends
+          msg: write SQL in a .sql file; only internal/sendqueue may write owed_sends
     # Imports point one way: cmd to web to views and internal. Within internal the
     # order is base, webhook, platform, store, identity, sendqueue, catalog, delivery, report, jobs, cli.
     depguard:

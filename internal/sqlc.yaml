@@ -42,16 +42,16 @@ sql:
             - column: "delivery_states.retry_after_until"
               go_type: { import: time, type: Time, pointer: true }
             - column: "*.trigger"
-              go_type: github.com/waybill-project/waybill/internal/base/attempt.Trigger
+              go_type: github.com/waybill-project/waybill/internal/webhook/attempt.Trigger
             - column: "*.failure_kind"
-              go_type: { import: github.com/waybill-project/waybill/internal/base/attempt, type: FailureKind, pointer: true }
+              go_type: { import: github.com/waybill-project/waybill/internal/webhook/attempt, type: FailureKind, pointer: true }
   - engine: postgresql
     schema: ../migrations/0*.sql
-    queries: delivery/sendqueue/internal/queries
+    queries: sendqueue/internal/queries
     gen:
       go:
         package: queries
-        out: delivery/sendqueue/internal/queries
+        out: sendqueue/internal/queries
         <<: *options
   - engine: postgresql
     schema: delivery/outbox/schema.sql
@@ -65,7 +65,7 @@ sql:
 # `make lint` checks these with `sqlc vet`.
 rules:
   - name: only-sendqueue-writes-the-queue
-    message: only internal/delivery/sendqueue writes owed_sends and undelivered, or deletes the rows that cascade to them
+    message: only internal/sendqueue writes owed_sends and undelivered, or deletes the rows that cascade to them
     rule: >
       query.sql.matches(r'(?i)\b(insert\s+into|merge\s+into|update|delete\s+from|lock|truncate[\w\s,.]*?)\s+(table\s+)?(only\s+)?(public\.)?"?(owed_sends|undelivered)\b')
       || query.sql.matches(r'(?i)\bdelete\s+from\s+(only\s+)?(public\.)?"?(events|deliveries)\b')

@@ -11,8 +11,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/waybill-project/waybill/internal/base/netpolicy"
 	"github.com/waybill-project/waybill/internal/base/seal"
+	"github.com/waybill-project/waybill/internal/webhook/netpolicy"
 )
 
 // maskPathTokens masks what looks like a token in every stored copy of a URL. The whole

@@ -13,8 +13,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/waybill-project/waybill/internal/delivery/transform"
 	"github.com/waybill-project/waybill/internal/report/history"
+	"github.com/waybill-project/waybill/internal/webhook/transform"
 )
 
 // PastBody is the body that some of a delivery's attempts had.

@@ -12,9 +12,9 @@ import templruntime "github.com/a-h/templ/runtime"
 import (
 	"net/url"
 
-	"github.com/waybill-project/waybill/internal/endpoint"
-	"github.com/waybill-project/waybill/internal/eventtype"
-	"github.com/waybill-project/waybill/internal/eventtype/schema"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
+	"github.com/waybill-project/waybill/internal/catalog/eventtype"
+	"github.com/waybill-project/waybill/internal/catalog/schema"
 )
 
 // Catalog is the operator's event types, with one of them open.

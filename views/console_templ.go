@@ -14,9 +14,9 @@ import (
 	"net/url"
 
 	"github.com/waybill-project/waybill/internal/base/timetext"
-	"github.com/waybill-project/waybill/internal/delivery/sendqueue"
 	"github.com/waybill-project/waybill/internal/report/incident"
 	"github.com/waybill-project/waybill/internal/report/support"
+	"github.com/waybill-project/waybill/internal/sendqueue"
 )
 
 // AccountSearch is the staff console's first page.

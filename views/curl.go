@@ -3,7 +3,7 @@ package views
 import (
 	"strings"
 
-	"github.com/waybill-project/waybill/internal/base/netpolicy"
+	"github.com/waybill-project/waybill/internal/webhook/netpolicy"
 )
 
 // Browsers and clipboards rewrite line endings, and a pasted tab triggers shell

@@ -11,7 +11,7 @@ import templruntime "github.com/a-h/templ/runtime"
 
 import (
 	"github.com/waybill-project/waybill/internal/base/input"
-	"github.com/waybill-project/waybill/internal/delivery/transform"
+	"github.com/waybill-project/waybill/internal/webhook/transform"
 )
 
 func formatOptions() []option {

@@ -12,7 +12,7 @@ import templruntime "github.com/a-h/templ/runtime"
 import (
 	"strings"
 
-	"github.com/waybill-project/waybill/internal/delivery/credential"
+	"github.com/waybill-project/waybill/internal/webhook/credential"
 )
 
 func credentialFields(f EndpointForm) templ.Component {

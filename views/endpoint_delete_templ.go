@@ -9,7 +9,7 @@ package views
 import "github.com/a-h/templ"
 import templruntime "github.com/a-h/templ/runtime"
 
-import "github.com/waybill-project/waybill/internal/endpoint"
+import "github.com/waybill-project/waybill/internal/catalog/endpoint"
 
 // DeleteEndpointPage asks before an endpoint is deleted.
 func DeleteEndpointPage(p Page, e endpoint.Endpoint) templ.Component {

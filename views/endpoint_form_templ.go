@@ -14,11 +14,11 @@ import (
 	"strings"
 
 	"github.com/waybill-project/waybill/internal/base/version"
-	"github.com/waybill-project/waybill/internal/delivery/credential"
-	"github.com/waybill-project/waybill/internal/delivery/message"
-	"github.com/waybill-project/waybill/internal/delivery/retrypolicy"
-	"github.com/waybill-project/waybill/internal/eventtype"
+	"github.com/waybill-project/waybill/internal/catalog/eventtype"
+	"github.com/waybill-project/waybill/internal/catalog/retrypolicy"
 	"github.com/waybill-project/waybill/internal/report/history"
+	"github.com/waybill-project/waybill/internal/webhook/credential"
+	"github.com/waybill-project/waybill/internal/webhook/message"
 )
 
 // EndpointForm holds an endpoint's settings as they were typed.

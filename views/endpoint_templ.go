@@ -11,10 +11,10 @@ import templruntime "github.com/a-h/templ/runtime"
 
 import (
 	"github.com/waybill-project/waybill/internal/base/timetext"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
+	"github.com/waybill-project/waybill/internal/catalog/eventtype"
+	"github.com/waybill-project/waybill/internal/catalog/retrypolicy"
 	"github.com/waybill-project/waybill/internal/delivery/publish"
-	"github.com/waybill-project/waybill/internal/delivery/retrypolicy"
-	"github.com/waybill-project/waybill/internal/endpoint"
-	"github.com/waybill-project/waybill/internal/eventtype"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/report/diagnosis"
 	"github.com/waybill-project/waybill/internal/report/history"

@@ -13,9 +13,9 @@ import (
 	"net/url"
 
 	"github.com/waybill-project/waybill/internal/delivery/hold"
-	"github.com/waybill-project/waybill/internal/delivery/sendqueue"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/report/diagnosis"
+	"github.com/waybill-project/waybill/internal/sendqueue"
 )
 
 // holdBanners tells a customer, on every page, what the operator is holding.

@@ -4,10 +4,10 @@ package views
 import (
 	"time"
 
-	"github.com/waybill-project/waybill/internal/base/brand"
+	"github.com/waybill-project/waybill/internal/catalog/eventtype"
 	"github.com/waybill-project/waybill/internal/delivery/hold"
-	"github.com/waybill-project/waybill/internal/eventtype"
 	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/platform/brand"
 	"github.com/waybill-project/waybill/internal/report/diagnosis"
 )
 

@@ -14,11 +14,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/waybill-project/waybill/internal/base/attempt"
 	"github.com/waybill-project/waybill/internal/base/input"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/delivery/resend"
-	"github.com/waybill-project/waybill/internal/endpoint"
 	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/webhook/attempt"
 )
 
 func recoveryWords(r resend.RecoveryReport) (l look, headline, next string) {

@@ -15,10 +15,10 @@ import (
 	"time"
 
 	"github.com/waybill-project/waybill/internal/base/timetext"
-	"github.com/waybill-project/waybill/internal/delivery/retry"
-	"github.com/waybill-project/waybill/internal/delivery/retrypolicy"
-	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
+	"github.com/waybill-project/waybill/internal/catalog/retrypolicy"
 	"github.com/waybill-project/waybill/internal/report/diagnosis"
+	"github.com/waybill-project/waybill/internal/webhook/retry"
 )
 
 // Schedule is the policies in force for an account, and the calculator's state.

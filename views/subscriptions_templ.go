@@ -13,7 +13,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/waybill-project/waybill/internal/eventtype"
+	"github.com/waybill-project/waybill/internal/catalog/eventtype"
 )
 
 // family is a group of checkboxes. wildcard is empty for the types that belong to none.

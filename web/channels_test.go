@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/delivery/publish"
-	"github.com/waybill-project/waybill/internal/endpoint"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
 	"github.com/waybill-project/waybill/internal/testenv/site"

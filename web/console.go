@@ -5,11 +5,11 @@ import (
 	"strings"
 
 	"github.com/waybill-project/waybill/internal/base/id"
-	"github.com/waybill-project/waybill/internal/delivery/sendqueue"
 	"github.com/waybill-project/waybill/internal/identity/account"
 	"github.com/waybill-project/waybill/internal/identity/staff"
 	"github.com/waybill-project/waybill/internal/report/incident"
 	"github.com/waybill-project/waybill/internal/report/support"
+	"github.com/waybill-project/waybill/internal/sendqueue"
 	"github.com/waybill-project/waybill/views"
 )
 

@@ -5,12 +5,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/waybill-project/waybill/internal/delivery/message"
-	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/report/history"
 	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
 	"github.com/waybill-project/waybill/internal/testenv/site"
+	"github.com/waybill-project/waybill/internal/webhook/message"
 )
 
 func TestEveryControlCanBeSetInTheFormAndIsLoggedWithoutItsSecrets(t *testing.T) {

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/waybill-project/waybill/internal/base/attempt"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
+	"github.com/waybill-project/waybill/internal/webhook/attempt"
 )
 
 // export reads a CSV export, each row by the names of its columns.

@@ -5,11 +5,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/waybill-project/waybill/internal/delivery/message"
 	"github.com/waybill-project/waybill/internal/delivery/resend"
-	"github.com/waybill-project/waybill/internal/delivery/transform"
 	"github.com/waybill-project/waybill/internal/report/diagnosis"
 	"github.com/waybill-project/waybill/internal/report/history"
+	"github.com/waybill-project/waybill/internal/webhook/message"
+	"github.com/waybill-project/waybill/internal/webhook/transform"
 	"github.com/waybill-project/waybill/views"
 )
 

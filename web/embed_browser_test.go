@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/waybill-project/waybill/internal/base/config"
-	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/identity/loginlink"
+	"github.com/waybill-project/waybill/internal/platform/config"
 	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/browser"
 	"github.com/waybill-project/waybill/internal/testenv/rig"

@@ -9,16 +9,16 @@ import (
 	"strings"
 
 	"github.com/waybill-project/waybill/internal/base/fault"
-	"github.com/waybill-project/waybill/internal/base/netpolicy"
 	"github.com/waybill-project/waybill/internal/base/version"
-	"github.com/waybill-project/waybill/internal/delivery/credential"
-	"github.com/waybill-project/waybill/internal/delivery/message"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
+	"github.com/waybill-project/waybill/internal/catalog/eventtype"
+	"github.com/waybill-project/waybill/internal/catalog/retrypolicy"
 	"github.com/waybill-project/waybill/internal/delivery/publish"
-	"github.com/waybill-project/waybill/internal/delivery/retrypolicy"
-	"github.com/waybill-project/waybill/internal/endpoint"
-	"github.com/waybill-project/waybill/internal/eventtype"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/report/history"
+	"github.com/waybill-project/waybill/internal/webhook/credential"
+	"github.com/waybill-project/waybill/internal/webhook/message"
+	"github.com/waybill-project/waybill/internal/webhook/netpolicy"
 	"github.com/waybill-project/waybill/views"
 )
 

@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/waybill-project/waybill/internal/base/version"
-	"github.com/waybill-project/waybill/internal/delivery/credential"
-	"github.com/waybill-project/waybill/internal/delivery/message"
-	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
+	"github.com/waybill-project/waybill/internal/webhook/credential"
+	"github.com/waybill-project/waybill/internal/webhook/message"
 	"github.com/waybill-project/waybill/views"
 )
 

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"io"
 
-	"github.com/waybill-project/waybill/internal/eventtype"
+	"github.com/waybill-project/waybill/internal/catalog/eventtype"
 	"github.com/waybill-project/waybill/internal/report/fleet"
 	"github.com/waybill-project/waybill/views"
 )

@@ -6,12 +6,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/waybill-project/waybill/internal/base/attempt"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/delivery/publish"
-	"github.com/waybill-project/waybill/internal/endpoint"
 	"github.com/waybill-project/waybill/internal/report/history"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
 	"github.com/waybill-project/waybill/internal/testenv/site"
+	"github.com/waybill-project/waybill/internal/webhook/attempt"
 )
 
 func TestEventPageAccountsForEveryEndpointAndSendsToOneThatMissedIt(t *testing.T) {

@@ -5,8 +5,8 @@ import (
 	"net/url"
 	"testing"
 
-	"github.com/waybill-project/waybill/internal/base/config"
 	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/platform/config"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
 )
 

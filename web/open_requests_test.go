@@ -12,9 +12,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/waybill-project/waybill/internal/base/config"
 	"github.com/waybill-project/waybill/internal/identity/apikey"
 	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/platform/config"
 	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
 	"github.com/waybill-project/waybill/web"

@@ -10,16 +10,16 @@ import (
 	"github.com/gorilla/sessions"
 	"github.com/labstack/echo/v4"
 
-	"github.com/waybill-project/waybill/internal/base/brand"
 	"github.com/waybill-project/waybill/internal/base/fair"
 	"github.com/waybill-project/waybill/internal/base/keyset"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/delivery/publish"
-	"github.com/waybill-project/waybill/internal/endpoint"
 	"github.com/waybill-project/waybill/internal/identity/loginlink"
 	"github.com/waybill-project/waybill/internal/identity/sso"
 	"github.com/waybill-project/waybill/internal/identity/submission"
 	"github.com/waybill-project/waybill/internal/identity/throttle"
 	"github.com/waybill-project/waybill/internal/identity/totp"
+	"github.com/waybill-project/waybill/internal/platform/brand"
 	"github.com/waybill-project/waybill/views"
 )
 

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/waybill-project/waybill/internal/base/input"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/delivery/resend"
-	"github.com/waybill-project/waybill/internal/endpoint"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/report/health"
 	"github.com/waybill-project/waybill/views"

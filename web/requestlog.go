@@ -10,8 +10,8 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/waybill-project/waybill/internal/base/id"
-	"github.com/waybill-project/waybill/internal/base/metrics"
 	"github.com/waybill-project/waybill/internal/identity/audit"
+	"github.com/waybill-project/waybill/internal/platform/metrics"
 )
 
 const requestIDHeader = "X-Request-Id"

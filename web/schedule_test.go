@@ -4,7 +4,7 @@ import (
 	"net/url"
 	"testing"
 
-	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/testenv/site"
 )
 

@@ -6,8 +6,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/waybill-project/waybill/internal/base/config"
 	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/platform/config"
 	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/browser"
 	"github.com/waybill-project/waybill/internal/testenv/receiver"

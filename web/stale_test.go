@@ -5,10 +5,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/waybill-project/waybill/internal/delivery/message"
-	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/testenv/site"
+	"github.com/waybill-project/waybill/internal/webhook/message"
 	"github.com/waybill-project/waybill/views"
 )
 

@@ -6,13 +6,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/waybill-project/waybill/internal/delivery/credential"
-	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/identity/account"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/report/history"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
 	"github.com/waybill-project/waybill/internal/testenv/site"
+	"github.com/waybill-project/waybill/internal/webhook/credential"
 )
 
 func TestTokenInAPathIsReadOnlyByThoseWhoMayEditIt(t *testing.T) {

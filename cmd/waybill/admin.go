@@ -10,13 +10,13 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/waybill-project/waybill/internal/base/config"
-	"github.com/waybill-project/waybill/internal/delivery/sendqueue"
-	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/identity/apikey"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/identity/staff"
 	"github.com/waybill-project/waybill/internal/identity/totp"
+	"github.com/waybill-project/waybill/internal/platform/config"
+	"github.com/waybill-project/waybill/internal/sendqueue"
 	"github.com/waybill-project/waybill/internal/store"
 )
 

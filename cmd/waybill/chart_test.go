@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/waybill-project/waybill/internal/base/config"
+	"github.com/waybill-project/waybill/internal/platform/config"
 )
 
 const (

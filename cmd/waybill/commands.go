@@ -3,7 +3,7 @@ package main
 import (
 	"context"
 
-	"github.com/waybill-project/waybill/internal/base/config"
+	"github.com/waybill-project/waybill/internal/platform/config"
 )
 
 type migrateCommand struct {

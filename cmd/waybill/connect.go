@@ -12,7 +12,7 @@ import (
 
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/base/seal"
-	"github.com/waybill-project/waybill/internal/delivery/retrypolicy"
+	"github.com/waybill-project/waybill/internal/catalog/retrypolicy"
 	"github.com/waybill-project/waybill/internal/delivery/wakeup"
 	"github.com/waybill-project/waybill/internal/store"
 )

@@ -7,8 +7,8 @@ import (
 	"net/netip"
 	"os"
 
-	"github.com/waybill-project/waybill/internal/base/config"
 	"github.com/waybill-project/waybill/internal/cli/demo"
+	"github.com/waybill-project/waybill/internal/platform/config"
 	"github.com/waybill-project/waybill/views"
 )
 

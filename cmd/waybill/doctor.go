@@ -5,9 +5,9 @@ import (
 	"context"
 	"os"
 
-	"github.com/waybill-project/waybill/internal/base/config"
 	"github.com/waybill-project/waybill/internal/cli/doctor"
 	"github.com/waybill-project/waybill/internal/cli/localdb"
+	"github.com/waybill-project/waybill/internal/platform/config"
 )
 
 type doctorCommand struct{ local }

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/waybill-project/waybill/internal/base/config"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/cli/importer"
-	"github.com/waybill-project/waybill/internal/endpoint"
 	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/platform/config"
 )
 
 type importCommand struct {

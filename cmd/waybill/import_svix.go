@@ -4,10 +4,10 @@ import (
 	"context"
 	"os"
 
-	"github.com/waybill-project/waybill/internal/base/config"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/cli/sviximport"
-	"github.com/waybill-project/waybill/internal/endpoint"
 	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/platform/config"
 )
 
 type importSvixCommand struct {

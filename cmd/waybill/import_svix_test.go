@@ -5,10 +5,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/waybill-project/waybill/internal/base/svixapi"
 	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
 	"github.com/waybill-project/waybill/internal/testenv/site"
+	"github.com/waybill-project/waybill/internal/webhook/svixapi"
 )
 
 func TestImportFromASecondWaybillKeepsIDsAndSecretsAndIsSafeToRunTwice(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 
 	"github.com/waybill-project/waybill/internal/base/input"
 	"github.com/waybill-project/waybill/internal/cli/listen"
-	"github.com/waybill-project/waybill/internal/delivery/signature"
+	"github.com/waybill-project/waybill/internal/webhook/signature"
 )
 
 type listenCommand struct {

@@ -18,8 +18,8 @@ import (
 	"github.com/alecthomas/kong"
 	"github.com/redis/go-redis/v9"
 
-	"github.com/waybill-project/waybill/internal/base/config"
 	"github.com/waybill-project/waybill/internal/delivery/wakeup"
+	"github.com/waybill-project/waybill/internal/platform/config"
 )
 
 type commands struct {

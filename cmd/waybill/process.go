@@ -11,13 +11,13 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/waybill-project/waybill/internal/base/brand"
-	"github.com/waybill-project/waybill/internal/base/config"
-	"github.com/waybill-project/waybill/internal/base/metrics"
 	"github.com/waybill-project/waybill/internal/base/seal"
-	"github.com/waybill-project/waybill/internal/base/tracing"
 	"github.com/waybill-project/waybill/internal/delivery/outbox"
 	"github.com/waybill-project/waybill/internal/delivery/wakeup"
+	"github.com/waybill-project/waybill/internal/platform/brand"
+	"github.com/waybill-project/waybill/internal/platform/config"
+	"github.com/waybill-project/waybill/internal/platform/metrics"
+	"github.com/waybill-project/waybill/internal/platform/tracing"
 	"github.com/waybill-project/waybill/internal/store"
 	"github.com/waybill-project/waybill/views"
 	"github.com/waybill-project/waybill/web"

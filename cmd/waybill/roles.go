@@ -5,16 +5,16 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/waybill-project/waybill/internal/base/mail"
-	"github.com/waybill-project/waybill/internal/base/metrics"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/delivery/outbox"
 	"github.com/waybill-project/waybill/internal/delivery/publish"
-	"github.com/waybill-project/waybill/internal/delivery/sendqueue"
 	"github.com/waybill-project/waybill/internal/delivery/worker"
-	"github.com/waybill-project/waybill/internal/endpoint"
 	"github.com/waybill-project/waybill/internal/jobs"
 	"github.com/waybill-project/waybill/internal/jobs/alert"
 	"github.com/waybill-project/waybill/internal/jobs/retention"
+	"github.com/waybill-project/waybill/internal/platform/mail"
+	"github.com/waybill-project/waybill/internal/platform/metrics"
+	"github.com/waybill-project/waybill/internal/sendqueue"
 	"github.com/waybill-project/waybill/views"
 	"github.com/waybill-project/waybill/web"
 )

@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/waybill-project/waybill/internal/base/loop"
-	"github.com/waybill-project/waybill/internal/base/metrics"
-	"github.com/waybill-project/waybill/internal/base/tracing"
+	"github.com/waybill-project/waybill/internal/platform/metrics"
+	"github.com/waybill-project/waybill/internal/platform/tracing"
 	"github.com/waybill-project/waybill/web"
 )
 

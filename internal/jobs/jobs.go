@@ -11,7 +11,6 @@ import (
 
 	"github.com/waybill-project/waybill/internal/base/loop"
 	"github.com/waybill-project/waybill/internal/delivery/resend"
-	"github.com/waybill-project/waybill/internal/delivery/sendqueue"
 	"github.com/waybill-project/waybill/internal/identity/staff"
 	"github.com/waybill-project/waybill/internal/identity/submission"
 	"github.com/waybill-project/waybill/internal/jobs/alert"
@@ -19,6 +18,7 @@ import (
 	"github.com/waybill-project/waybill/internal/jobs/bulk"
 	"github.com/waybill-project/waybill/internal/jobs/retention"
 	"github.com/waybill-project/waybill/internal/report/fleet"
+	"github.com/waybill-project/waybill/internal/sendqueue"
 	"github.com/waybill-project/waybill/internal/store"
 )
 

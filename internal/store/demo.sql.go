@@ -9,7 +9,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/waybill-project/waybill/internal/base/attempt"
+	"github.com/waybill-project/waybill/internal/webhook/attempt"
 )
 
 const hasSampleHistory = `-- name: HasSampleHistory :one

@@ -7,7 +7,7 @@ package store
 import (
 	"time"
 
-	"github.com/waybill-project/waybill/internal/base/attempt"
+	"github.com/waybill-project/waybill/internal/webhook/attempt"
 )
 
 // A customer of the operator. _operator holds the alerts to the operator.

@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/waybill-project/waybill/internal/base/config"
+	"github.com/waybill-project/waybill/internal/platform/config"
 )
 
 const signOnScript = `import { createServer } from "node:http";

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/jobs/broadcast"
 	"github.com/waybill-project/waybill/internal/jobs/bulk"
 	"github.com/waybill-project/waybill/internal/testenv/rig"

@@ -12,11 +12,11 @@ import (
 
 	"github.com/waybill-project/waybill/internal/identity/auth"
 
-	"github.com/waybill-project/waybill/internal/delivery/signature"
 	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/receiver"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
 	"github.com/waybill-project/waybill/internal/testenv/site"
+	"github.com/waybill-project/waybill/internal/webhook/signature"
 )
 
 // These tests run other people's code against the server. `make test` puts it in bin.

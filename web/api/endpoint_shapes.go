@@ -3,12 +3,12 @@ package api
 import (
 	"maps"
 
-	"github.com/waybill-project/waybill/internal/delivery/credential"
-	"github.com/waybill-project/waybill/internal/delivery/message"
-	"github.com/waybill-project/waybill/internal/delivery/signature"
-	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/report/diagnosis"
 	"github.com/waybill-project/waybill/internal/report/health"
+	"github.com/waybill-project/waybill/internal/webhook/credential"
+	"github.com/waybill-project/waybill/internal/webhook/message"
+	"github.com/waybill-project/waybill/internal/webhook/signature"
 )
 
 // Endpoint is a URL that an account's events are sent to.

@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/waybill-project/waybill/internal/delivery/retrypolicy"
+	"github.com/waybill-project/waybill/internal/catalog/retrypolicy"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 )
 

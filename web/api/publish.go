@@ -11,9 +11,9 @@ import (
 
 	"github.com/waybill-project/waybill/internal/base/fair"
 	"github.com/waybill-project/waybill/internal/base/fault"
-	"github.com/waybill-project/waybill/internal/base/tracing"
 	"github.com/waybill-project/waybill/internal/delivery/publish"
 	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/platform/tracing"
 	"github.com/waybill-project/waybill/web/admit"
 )
 

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/waybill-project/waybill/internal/base/seal"
-	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/store"
 	"github.com/waybill-project/waybill/internal/testenv/receiver"
 	"github.com/waybill-project/waybill/internal/testenv/site"

@@ -5,7 +5,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
-	"github.com/waybill-project/waybill/internal/base/tracing"
+	"github.com/waybill-project/waybill/internal/platform/tracing"
 )
 
 type traceparentKey struct{}

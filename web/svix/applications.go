@@ -6,10 +6,10 @@ import (
 
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/base/id"
-	"github.com/waybill-project/waybill/internal/base/svixapi"
 	"github.com/waybill-project/waybill/internal/identity/account"
 	"github.com/waybill-project/waybill/internal/jobs/retention"
 	"github.com/waybill-project/waybill/internal/report/history"
+	"github.com/waybill-project/waybill/internal/webhook/svixapi"
 )
 
 // listBytes ends a page of things that have no payload. They are in memory as rows, as values and as JSON.

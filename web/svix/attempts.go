@@ -5,10 +5,10 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/waybill-project/waybill/internal/base/attempt"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/delivery/withdraw"
-	"github.com/waybill-project/waybill/internal/endpoint"
 	"github.com/waybill-project/waybill/internal/report/history"
+	"github.com/waybill-project/waybill/internal/webhook/attempt"
 )
 
 // The values of triggerType.

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/waybill-project/waybill/internal/base/config"
 	"github.com/waybill-project/waybill/internal/delivery/worker"
+	"github.com/waybill-project/waybill/internal/platform/config"
 	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/browser"
 	"github.com/waybill-project/waybill/internal/testenv/rig"

@@ -6,9 +6,9 @@ import (
 
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/base/id"
-	"github.com/waybill-project/waybill/internal/base/svixapi"
-	"github.com/waybill-project/waybill/internal/delivery/message"
-	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
+	"github.com/waybill-project/waybill/internal/webhook/message"
+	"github.com/waybill-project/waybill/internal/webhook/svixapi"
 )
 
 func fromEndpoint(e endpoint.Endpoint) svixapi.Endpoint {

@@ -6,8 +6,8 @@ import (
 	"net/http"
 
 	"github.com/waybill-project/waybill/internal/base/fault"
-	"github.com/waybill-project/waybill/internal/base/svixapi"
-	"github.com/waybill-project/waybill/internal/eventtype"
+	"github.com/waybill-project/waybill/internal/catalog/eventtype"
+	"github.com/waybill-project/waybill/internal/webhook/svixapi"
 )
 
 var errEventTypeExists = fault.Conflict("an event type with this name exists")

@@ -7,10 +7,10 @@ import (
 	"strings"
 
 	"github.com/waybill-project/waybill/internal/base/fault"
-	"github.com/waybill-project/waybill/internal/base/svixapi"
 	"github.com/waybill-project/waybill/internal/base/version"
-	"github.com/waybill-project/waybill/internal/delivery/message"
-	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
+	"github.com/waybill-project/waybill/internal/webhook/message"
+	"github.com/waybill-project/waybill/internal/webhook/svixapi"
 )
 
 // getHeaders lists every header as sensitive, because their values are write-only in Waybill.

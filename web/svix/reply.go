@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/waybill-project/waybill/internal/base/keyset"
-	"github.com/waybill-project/waybill/internal/base/svixapi"
+	"github.com/waybill-project/waybill/internal/webhook/svixapi"
 )
 
 // reply is a status and a JSON body. The body is in parts, so that a payload is neither copied nor reformatted.

@@ -4,9 +4,9 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/waybill-project/waybill/internal/base/svixapi"
-	"github.com/waybill-project/waybill/internal/delivery/signature"
-	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
+	"github.com/waybill-project/waybill/internal/webhook/signature"
+	"github.com/waybill-project/waybill/internal/webhook/svixapi"
 )
 
 func (s *server) getSecret(c *call, e endpoint.Endpoint) (reply, error) {

@@ -13,13 +13,13 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/waybill-project/waybill/internal/base/fault"
-	"github.com/waybill-project/waybill/internal/base/tracing"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/delivery/publish"
 	"github.com/waybill-project/waybill/internal/delivery/wakeup"
-	"github.com/waybill-project/waybill/internal/endpoint"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/identity/loginlink"
 	"github.com/waybill-project/waybill/internal/identity/submission"
+	"github.com/waybill-project/waybill/internal/platform/tracing"
 	"github.com/waybill-project/waybill/internal/store"
 	"github.com/waybill-project/waybill/web/admit"
 )

@@ -6,10 +6,10 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/waybill-project/waybill/internal/base/attempt"
 	"github.com/waybill-project/waybill/internal/base/id"
-	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/identity/account"
+	"github.com/waybill-project/waybill/internal/webhook/attempt"
 )
 
 // otherAccounts is how many small sample accounts fill the fleet page.

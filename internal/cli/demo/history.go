@@ -7,18 +7,18 @@ import (
 	"slices"
 	"time"
 
-	"github.com/waybill-project/waybill/internal/base/attempt"
 	"github.com/waybill-project/waybill/internal/base/id"
-	"github.com/waybill-project/waybill/internal/base/netpolicy"
-	"github.com/waybill-project/waybill/internal/delivery/retry"
-	"github.com/waybill-project/waybill/internal/delivery/retrypolicy"
-	"github.com/waybill-project/waybill/internal/delivery/sendqueue"
-	"github.com/waybill-project/waybill/internal/delivery/signature"
-	"github.com/waybill-project/waybill/internal/delivery/transform"
-	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
+	"github.com/waybill-project/waybill/internal/catalog/retrypolicy"
 	"github.com/waybill-project/waybill/internal/identity/audit"
 	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/sendqueue"
 	"github.com/waybill-project/waybill/internal/store"
+	"github.com/waybill-project/waybill/internal/webhook/attempt"
+	"github.com/waybill-project/waybill/internal/webhook/netpolicy"
+	"github.com/waybill-project/waybill/internal/webhook/retry"
+	"github.com/waybill-project/waybill/internal/webhook/signature"
+	"github.com/waybill-project/waybill/internal/webhook/transform"
 )
 
 // historyLength is how far back the sample history goes.

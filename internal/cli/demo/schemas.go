@@ -1,8 +1,8 @@
 package demo
 
 import (
+	"github.com/waybill-project/waybill/internal/catalog/eventtype"
 	"github.com/waybill-project/waybill/internal/delivery/publish"
-	"github.com/waybill-project/waybill/internal/eventtype"
 )
 
 const invoiceSchema = `{

@@ -12,14 +12,14 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/waybill-project/waybill/internal/base/brand"
-	"github.com/waybill-project/waybill/internal/base/config"
-	"github.com/waybill-project/waybill/internal/base/mail"
 	"github.com/waybill-project/waybill/internal/base/seal"
 	"github.com/waybill-project/waybill/internal/base/timetext"
-	"github.com/waybill-project/waybill/internal/delivery/sendqueue"
 	"github.com/waybill-project/waybill/internal/delivery/wakeup"
 	"github.com/waybill-project/waybill/internal/identity/sso"
+	"github.com/waybill-project/waybill/internal/platform/brand"
+	"github.com/waybill-project/waybill/internal/platform/config"
+	"github.com/waybill-project/waybill/internal/platform/mail"
+	"github.com/waybill-project/waybill/internal/sendqueue"
 	"github.com/waybill-project/waybill/internal/store"
 )
 

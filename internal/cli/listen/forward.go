@@ -13,9 +13,9 @@ import (
 
 	"github.com/waybill-project/waybill/internal/base/loop"
 	"github.com/waybill-project/waybill/internal/base/timetext"
-	"github.com/waybill-project/waybill/internal/delivery/message"
-	"github.com/waybill-project/waybill/internal/delivery/signature"
-	"github.com/waybill-project/waybill/internal/eventtype"
+	"github.com/waybill-project/waybill/internal/catalog/eventtype"
+	"github.com/waybill-project/waybill/internal/webhook/message"
+	"github.com/waybill-project/waybill/internal/webhook/signature"
 )
 
 const (

@@ -15,8 +15,8 @@ import (
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
-	"github.com/waybill-project/waybill/internal/delivery/signature"
 	"github.com/waybill-project/waybill/internal/testenv"
+	"github.com/waybill-project/waybill/internal/webhook/signature"
 )
 
 const (

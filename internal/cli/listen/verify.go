@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/waybill-project/waybill/internal/delivery/signature"
+	"github.com/waybill-project/waybill/internal/webhook/signature"
 )
 
 const tolerance = 5 * time.Minute

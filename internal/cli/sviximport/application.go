@@ -7,9 +7,9 @@ import (
 	"net/url"
 
 	"github.com/waybill-project/waybill/internal/base/fault"
-	"github.com/waybill-project/waybill/internal/base/svixapi"
 	"github.com/waybill-project/waybill/internal/identity/account"
 	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/webhook/svixapi"
 )
 
 func (i *Import) application(ctx context.Context, app svixapi.Application) error {

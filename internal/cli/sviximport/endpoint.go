@@ -10,12 +10,12 @@ import (
 	"strings"
 
 	"github.com/waybill-project/waybill/internal/base/fault"
-	"github.com/waybill-project/waybill/internal/base/netpolicy"
-	"github.com/waybill-project/waybill/internal/base/svixapi"
-	"github.com/waybill-project/waybill/internal/delivery/message"
-	"github.com/waybill-project/waybill/internal/delivery/signature"
-	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/webhook/message"
+	"github.com/waybill-project/waybill/internal/webhook/netpolicy"
+	"github.com/waybill-project/waybill/internal/webhook/signature"
+	"github.com/waybill-project/waybill/internal/webhook/svixapi"
 )
 
 type endpointImport struct {

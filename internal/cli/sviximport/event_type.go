@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"github.com/waybill-project/waybill/internal/base/svixapi"
-	"github.com/waybill-project/waybill/internal/eventtype"
+	"github.com/waybill-project/waybill/internal/catalog/eventtype"
+	"github.com/waybill-project/waybill/internal/webhook/svixapi"
 )
 
 var errThere = errors.New("the event type is in the catalogue")

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/waybill-project/waybill/internal/base/loop"
-	"github.com/waybill-project/waybill/internal/base/svixapi"
+	"github.com/waybill-project/waybill/internal/webhook/svixapi"
 )
 
 const (

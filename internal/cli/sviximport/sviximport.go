@@ -11,9 +11,9 @@ import (
 	"net/url"
 
 	"github.com/waybill-project/waybill/internal/base/fault"
-	"github.com/waybill-project/waybill/internal/base/svixapi"
-	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/webhook/svixapi"
 )
 
 // Import is one run.

@@ -13,10 +13,10 @@ import (
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/base/id"
 	"github.com/waybill-project/waybill/internal/base/loop"
-	"github.com/waybill-project/waybill/internal/base/tracing"
 	"github.com/waybill-project/waybill/internal/delivery/outbox/internal/queries"
 	"github.com/waybill-project/waybill/internal/delivery/publish"
 	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/platform/tracing"
 	"github.com/waybill-project/waybill/internal/store"
 )
 

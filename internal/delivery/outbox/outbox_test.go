@@ -10,10 +10,10 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/waybill-project/waybill/internal/base/config"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/delivery/outbox"
-	"github.com/waybill-project/waybill/internal/endpoint"
 	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/platform/config"
 	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
 	"github.com/waybill-project/waybill/internal/testenv/site"

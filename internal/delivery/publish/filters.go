@@ -7,10 +7,10 @@ import (
 	"strings"
 
 	"github.com/waybill-project/waybill/internal/base/fair"
-	"github.com/waybill-project/waybill/internal/delivery/channel"
-	"github.com/waybill-project/waybill/internal/delivery/filter"
-	"github.com/waybill-project/waybill/internal/eventtype"
+	"github.com/waybill-project/waybill/internal/catalog/eventtype"
 	"github.com/waybill-project/waybill/internal/store"
+	"github.com/waybill-project/waybill/internal/webhook/channel"
+	"github.com/waybill-project/waybill/internal/webhook/filter"
 )
 
 // evaluateFilters runs the filters that the last try found the request to need.

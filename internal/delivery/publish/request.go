@@ -9,12 +9,12 @@ import (
 	"github.com/waybill-project/waybill/internal/base/fair"
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/base/input"
-	"github.com/waybill-project/waybill/internal/delivery/channel"
-	"github.com/waybill-project/waybill/internal/delivery/filter"
-	"github.com/waybill-project/waybill/internal/endpoint"
-	"github.com/waybill-project/waybill/internal/eventtype"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
+	"github.com/waybill-project/waybill/internal/catalog/eventtype"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/store/batch"
+	"github.com/waybill-project/waybill/internal/webhook/channel"
+	"github.com/waybill-project/waybill/internal/webhook/filter"
 )
 
 // The longest subject and webhook id.

@@ -11,8 +11,8 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/waybill-project/waybill/internal/base/fair"
-	"github.com/waybill-project/waybill/internal/eventtype"
-	"github.com/waybill-project/waybill/internal/eventtype/schema"
+	"github.com/waybill-project/waybill/internal/catalog/eventtype"
+	"github.com/waybill-project/waybill/internal/catalog/schema"
 	"github.com/waybill-project/waybill/internal/identity/account"
 	"github.com/waybill-project/waybill/internal/store"
 )

@@ -5,13 +5,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/waybill-project/waybill/internal/base/attempt"
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/base/input"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/delivery/resend"
-	"github.com/waybill-project/waybill/internal/endpoint"
 	"github.com/waybill-project/waybill/internal/report/history"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
+	"github.com/waybill-project/waybill/internal/webhook/attempt"
 )
 
 func TestFailedRetryingAndSkippedGoOldestFirstAndNothingElseGoes(t *testing.T) {

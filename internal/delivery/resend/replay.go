@@ -9,12 +9,12 @@ import (
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/base/keyset"
 	"github.com/waybill-project/waybill/internal/base/numtext"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/delivery/hold"
-	"github.com/waybill-project/waybill/internal/delivery/sendqueue"
 	"github.com/waybill-project/waybill/internal/delivery/withdraw"
-	"github.com/waybill-project/waybill/internal/endpoint"
 	"github.com/waybill-project/waybill/internal/identity/audit"
 	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/sendqueue"
 	"github.com/waybill-project/waybill/internal/store"
 )
 

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/waybill-project/waybill/internal/base/netpolicy"
+	"github.com/waybill-project/waybill/internal/webhook/netpolicy"
 )
 
 const (

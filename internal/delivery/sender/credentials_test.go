@@ -11,10 +11,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/waybill-project/waybill/internal/base/attempt"
-	"github.com/waybill-project/waybill/internal/delivery/credential"
 	"github.com/waybill-project/waybill/internal/delivery/sender"
 	"github.com/waybill-project/waybill/internal/testenv/receiver"
+	"github.com/waybill-project/waybill/internal/webhook/attempt"
+	"github.com/waybill-project/waybill/internal/webhook/credential"
 )
 
 func as(endpointID string, set credential.Set) option {

@@ -15,10 +15,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/waybill-project/waybill/internal/base/attempt"
-	"github.com/waybill-project/waybill/internal/delivery/message"
 	"github.com/waybill-project/waybill/internal/delivery/sender"
 	"github.com/waybill-project/waybill/internal/testenv/receiver"
+	"github.com/waybill-project/waybill/internal/webhook/attempt"
+	"github.com/waybill-project/waybill/internal/webhook/message"
 )
 
 var sloppyReplies = map[string]string{

@@ -11,7 +11,7 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/waybill-project/waybill/internal/base/netpolicy"
+	"github.com/waybill-project/waybill/internal/webhook/netpolicy"
 )
 
 // dialer opens connections to the addresses that the policy allows.

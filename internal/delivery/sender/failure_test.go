@@ -13,10 +13,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/waybill-project/waybill/internal/base/attempt"
-	"github.com/waybill-project/waybill/internal/base/netpolicy"
 	"github.com/waybill-project/waybill/internal/delivery/sender"
 	"github.com/waybill-project/waybill/internal/testenv/receiver"
+	"github.com/waybill-project/waybill/internal/webhook/attempt"
+	"github.com/waybill-project/waybill/internal/webhook/netpolicy"
 )
 
 func TestUnknownNameFailsAsDNSUntilItResolves(t *testing.T) {

@@ -11,11 +11,11 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/waybill-project/waybill/internal/base/attempt"
-	"github.com/waybill-project/waybill/internal/base/netpolicy"
-	"github.com/waybill-project/waybill/internal/delivery/message"
 	"github.com/waybill-project/waybill/internal/delivery/sender"
 	"github.com/waybill-project/waybill/internal/testenv/receiver"
+	"github.com/waybill-project/waybill/internal/webhook/attempt"
+	"github.com/waybill-project/waybill/internal/webhook/message"
+	"github.com/waybill-project/waybill/internal/webhook/netpolicy"
 )
 
 const (

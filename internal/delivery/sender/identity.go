@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/waybill-project/waybill/internal/delivery/credential"
+	"github.com/waybill-project/waybill/internal/webhook/credential"
 )
 
 const (

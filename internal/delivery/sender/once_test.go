@@ -7,8 +7,8 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/waybill-project/waybill/internal/base/attempt"
 	"github.com/waybill-project/waybill/internal/testenv/receiver"
+	"github.com/waybill-project/waybill/internal/webhook/attempt"
 )
 
 // An empty payload is among these because net/http feels free to resend a

@@ -21,9 +21,9 @@ const (
 	workerDir  = "internal/delivery/worker"
 	testenvDir = "internal/testenv"
 	listenDir  = "internal/cli/listen"
-	mailDir    = "internal/base/mail"
+	mailDir    = "internal/platform/mail"
 	ssoDir     = "internal/identity/sso"
-	tracingDir = "internal/base/tracing"
+	tracingDir = "internal/platform/tracing"
 	otlpHTTP   = "go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
 	svixDir    = "internal/cli/sviximport"
 )
@@ -76,11 +76,11 @@ func TestCheckCatchesRogueSource(t *testing.T) {
 		{"web/a.go", `import _ "` + module + senderDir + `"`, true},
 		{"internal/delivery/worker/a.go", `import "` + module + testenvDir + `/receiver"`, true},
 		{"internal/delivery/sender/a.go", `import "` + module + testenvDir + `"`, true},
-		{"internal/base/mail/a.go", `import "net/http"; var c http.Client`, true},
+		{"internal/platform/mail/a.go", `import "net/http"; var c http.Client`, true},
 		{"internal/cli/demo/a.go", `import "golang.org/x/oauth2/clientcredentials"; var c clientcredentials.Config`, true},
 		{"web/a.go", `import "` + otlpHTTP + `"; var export = otlptracehttp.New`, true},
 		{"web/a.go", `import _ "` + module + listenDir + `"`, true},
-		{"internal/base/mail/a.go", `import "net"; var dial = net.Dial`, true},
+		{"internal/platform/mail/a.go", `import "net"; var dial = net.Dial`, true},
 
 		{"web/a.go", `import "net/http"; func f(r *http.Request) { r.Header.Get("http.Get") }`, false},
 		{"web/a.go", `import . "net/http"; func f(r *Request) { r.Header.Get("") }`, false},
@@ -88,7 +88,7 @@ func TestCheckCatchesRogueSource(t *testing.T) {
 		{"web/a_test.go", `import "net/http"; var c http.Client`, false},
 		{"internal/delivery/sender/a.go", `import "net/http"; var c http.Transport`, false},
 		{"internal/delivery/worker/a.go", `import "` + module + senderDir + `"`, false},
-		{"internal/base/mail/a.go", `import "net"; var d net.Dialer`, false},
+		{"internal/platform/mail/a.go", `import "net"; var d net.Dialer`, false},
 		{"internal/testenv/receiver/a.go", `import "net"; var d net.Dialer`, false},
 	} {
 		found := violations(t, fstest.MapFS{c.file: {Data: []byte("package a; " + c.source)}})

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/waybill-project/waybill/internal/base/attempt"
+	"github.com/waybill-project/waybill/internal/webhook/attempt"
 )
 
 // stage is the step that a request has reached. It advances on success alone,

@@ -8,9 +8,9 @@ import (
 	"net/url"
 	"testing"
 
-	"github.com/waybill-project/waybill/internal/base/attempt"
 	"github.com/waybill-project/waybill/internal/delivery/sender"
 	"github.com/waybill-project/waybill/internal/testenv/receiver"
+	"github.com/waybill-project/waybill/internal/webhook/attempt"
 )
 
 // These proxies connect to nothing: each plays the receiver too, once its tunnel is open.

@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/waybill-project/waybill/internal/base/netpolicy"
-	"github.com/waybill-project/waybill/internal/delivery/message"
+	"github.com/waybill-project/waybill/internal/webhook/message"
+	"github.com/waybill-project/waybill/internal/webhook/netpolicy"
 )
 
 // canonicalNames spares each request from converting the same names again.

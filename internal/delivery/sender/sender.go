@@ -13,10 +13,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/waybill-project/waybill/internal/base/attempt"
-	"github.com/waybill-project/waybill/internal/base/netpolicy"
-	"github.com/waybill-project/waybill/internal/delivery/credential"
-	"github.com/waybill-project/waybill/internal/delivery/message"
+	"github.com/waybill-project/waybill/internal/webhook/attempt"
+	"github.com/waybill-project/waybill/internal/webhook/credential"
+	"github.com/waybill-project/waybill/internal/webhook/message"
+	"github.com/waybill-project/waybill/internal/webhook/netpolicy"
 )
 
 // All of a worker's requests in flight may go to one host, which many

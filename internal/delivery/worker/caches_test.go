@@ -8,14 +8,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/waybill-project/waybill/internal/base/attempt"
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/base/input"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/delivery/resend"
 	"github.com/waybill-project/waybill/internal/delivery/worker"
-	"github.com/waybill-project/waybill/internal/endpoint"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
+	"github.com/waybill-project/waybill/internal/webhook/attempt"
 )
 
 // crowd is an account whose two endpoints have many deliveries in play at once.

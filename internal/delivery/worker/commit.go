@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/waybill-project/waybill/internal/base/loop"
-	"github.com/waybill-project/waybill/internal/delivery/sendqueue"
+	"github.com/waybill-project/waybill/internal/sendqueue"
 	"github.com/waybill-project/waybill/internal/store"
 	"github.com/waybill-project/waybill/internal/store/batch"
 )

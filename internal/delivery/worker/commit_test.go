@@ -4,8 +4,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/waybill-project/waybill/internal/base/attempt"
 	"github.com/waybill-project/waybill/internal/delivery/worker"
+	"github.com/waybill-project/waybill/internal/webhook/attempt"
 )
 
 func TestWorkerAndReaperInOneGroupWriteOneAttemptWithWhatTheWorkerSaw(t *testing.T) {

@@ -4,10 +4,10 @@ import (
 	"context"
 	"time"
 
-	"github.com/waybill-project/waybill/internal/base/attempt"
 	"github.com/waybill-project/waybill/internal/delivery/wakeup"
 	"github.com/waybill-project/waybill/internal/store"
 	"github.com/waybill-project/waybill/internal/store/batch"
+	"github.com/waybill-project/waybill/internal/webhook/attempt"
 )
 
 // Committer is a worker's transaction alone. A test stands in for the scheduler,

@@ -9,10 +9,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/delivery/publish"
 	"github.com/waybill-project/waybill/internal/delivery/resend"
 	"github.com/waybill-project/waybill/internal/delivery/worker"
-	"github.com/waybill-project/waybill/internal/endpoint"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/report/history"
 	"github.com/waybill-project/waybill/internal/testenv"

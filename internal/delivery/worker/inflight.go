@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/waybill-project/waybill/internal/delivery/sendqueue"
-	"github.com/waybill-project/waybill/internal/delivery/transform"
+	"github.com/waybill-project/waybill/internal/sendqueue"
+	"github.com/waybill-project/waybill/internal/webhook/transform"
 )
 
 // A process's limits on requests in flight, and on the large payloads that they

@@ -6,8 +6,8 @@ import (
 	"context"
 	"net/http"
 
-	"github.com/waybill-project/waybill/internal/base/attempt"
-	"github.com/waybill-project/waybill/internal/delivery/sendqueue"
+	"github.com/waybill-project/waybill/internal/sendqueue"
+	"github.com/waybill-project/waybill/internal/webhook/attempt"
 )
 
 // leastRaise is the least that a success adds to a reduced number of requests in flight.

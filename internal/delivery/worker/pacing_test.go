@@ -10,8 +10,8 @@ import (
 
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/base/keyset"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/delivery/resend"
-	"github.com/waybill-project/waybill/internal/endpoint"
 	"github.com/waybill-project/waybill/internal/jobs/retention"
 	"github.com/waybill-project/waybill/internal/report/history"
 	"github.com/waybill-project/waybill/internal/testenv/rig"

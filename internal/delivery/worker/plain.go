@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/waybill-project/waybill/internal/delivery/sendqueue"
+	"github.com/waybill-project/waybill/internal/sendqueue"
 	"github.com/waybill-project/waybill/internal/store"
 )
 

@@ -10,16 +10,16 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/waybill-project/waybill/internal/base/attempt"
 	"github.com/waybill-project/waybill/internal/base/fault"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
+	"github.com/waybill-project/waybill/internal/catalog/retrypolicy"
 	"github.com/waybill-project/waybill/internal/delivery/resend"
-	"github.com/waybill-project/waybill/internal/delivery/retry"
-	"github.com/waybill-project/waybill/internal/delivery/retrypolicy"
 	"github.com/waybill-project/waybill/internal/delivery/worker"
-	"github.com/waybill-project/waybill/internal/endpoint"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/report/history"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
+	"github.com/waybill-project/waybill/internal/webhook/attempt"
+	"github.com/waybill-project/waybill/internal/webhook/retry"
 )
 
 // The command line overrides these: -rapid.seed=0 -rapid.checks=5000 explores.

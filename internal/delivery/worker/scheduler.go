@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/waybill-project/waybill/internal/base/loop"
-	"github.com/waybill-project/waybill/internal/delivery/sendqueue"
+	"github.com/waybill-project/waybill/internal/sendqueue"
 	"github.com/waybill-project/waybill/internal/store"
 )
 

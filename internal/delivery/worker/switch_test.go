@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/report/history"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
 )

@@ -16,15 +16,15 @@ import (
 	"github.com/hibiken/asynq"
 	"github.com/redis/go-redis/v9"
 
-	"github.com/waybill-project/waybill/internal/base/metrics"
-	"github.com/waybill-project/waybill/internal/base/netpolicy"
 	"github.com/waybill-project/waybill/internal/base/seal"
-	"github.com/waybill-project/waybill/internal/base/tracing"
-	"github.com/waybill-project/waybill/internal/delivery/retry"
 	"github.com/waybill-project/waybill/internal/delivery/sender"
 	"github.com/waybill-project/waybill/internal/delivery/wakeup"
+	"github.com/waybill-project/waybill/internal/platform/metrics"
+	"github.com/waybill-project/waybill/internal/platform/tracing"
 	"github.com/waybill-project/waybill/internal/store"
 	"github.com/waybill-project/waybill/internal/store/batch"
+	"github.com/waybill-project/waybill/internal/webhook/netpolicy"
+	"github.com/waybill-project/waybill/internal/webhook/retry"
 )
 
 const (

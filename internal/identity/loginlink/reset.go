@@ -10,10 +10,10 @@ import (
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/base/id"
 	"github.com/waybill-project/waybill/internal/base/input"
-	"github.com/waybill-project/waybill/internal/base/mail"
 	"github.com/waybill-project/waybill/internal/identity/audit"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/identity/totp"
+	"github.com/waybill-project/waybill/internal/platform/mail"
 	"github.com/waybill-project/waybill/internal/store"
 )
 

@@ -5,10 +5,10 @@ import (
 	"encoding/json"
 	"slices"
 
-	"github.com/waybill-project/waybill/internal/base/config"
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/base/input"
 	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/platform/config"
 )
 
 // Identity is who the provider says that somebody is. Issuer and Subject identify them; the rest may change.

@@ -15,8 +15,8 @@ import (
 	"github.com/coreos/go-oidc/v3/oidc"
 	"golang.org/x/oauth2"
 
-	"github.com/waybill-project/waybill/internal/base/config"
 	"github.com/waybill-project/waybill/internal/base/fault"
+	"github.com/waybill-project/waybill/internal/platform/config"
 )
 
 // Timeout bounds everything that one step asks of the provider.

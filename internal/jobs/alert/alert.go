@@ -6,8 +6,8 @@ package alert
 import (
 	"log/slog"
 
-	"github.com/waybill-project/waybill/internal/base/mail"
 	"github.com/waybill-project/waybill/internal/delivery/publish"
+	"github.com/waybill-project/waybill/internal/platform/mail"
 	"github.com/waybill-project/waybill/internal/report/diagnosis"
 	"github.com/waybill-project/waybill/internal/store"
 )

@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/waybill-project/waybill/internal/delivery/sendqueue"
-	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
+	"github.com/waybill-project/waybill/internal/sendqueue"
 	"github.com/waybill-project/waybill/internal/store"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/waybill-project/waybill/internal/base/mail"
+	"github.com/waybill-project/waybill/internal/platform/mail"
 	"github.com/waybill-project/waybill/internal/store"
 )
 

@@ -4,8 +4,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/waybill-project/waybill/internal/base/mail"
 	"github.com/waybill-project/waybill/internal/identity/account"
+	"github.com/waybill-project/waybill/internal/platform/mail"
 	"github.com/waybill-project/waybill/internal/testenv/mailbox"
 )
 

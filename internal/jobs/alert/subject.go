@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/report/health"
 	"github.com/waybill-project/waybill/internal/report/incident"
 	"github.com/waybill-project/waybill/internal/store"

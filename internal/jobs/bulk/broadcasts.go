@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/waybill-project/waybill/internal/eventtype"
+	"github.com/waybill-project/waybill/internal/catalog/eventtype"
 	"github.com/waybill-project/waybill/internal/jobs/broadcast"
 	"github.com/waybill-project/waybill/internal/store"
 )

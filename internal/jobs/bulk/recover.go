@@ -10,9 +10,9 @@ import (
 
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/base/input"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/delivery/resend"
-	"github.com/waybill-project/waybill/internal/delivery/sendqueue"
-	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/sendqueue"
 	"github.com/waybill-project/waybill/internal/store"
 )
 

@@ -7,11 +7,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/waybill-project/waybill/internal/base/attempt"
 	"github.com/waybill-project/waybill/internal/base/loop"
 	"github.com/waybill-project/waybill/internal/delivery/withdraw"
 	"github.com/waybill-project/waybill/internal/identity/audit"
 	"github.com/waybill-project/waybill/internal/store"
+	"github.com/waybill-project/waybill/internal/webhook/attempt"
 )
 
 const (

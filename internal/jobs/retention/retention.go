@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/waybill-project/waybill/internal/delivery/sendqueue"
+	"github.com/waybill-project/waybill/internal/sendqueue"
 	"github.com/waybill-project/waybill/internal/store"
 )
 

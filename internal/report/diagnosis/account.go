@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/waybill-project/waybill/internal/base/id"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/delivery/hold"
-	"github.com/waybill-project/waybill/internal/endpoint"
 	"github.com/waybill-project/waybill/internal/report/history"
 )
 

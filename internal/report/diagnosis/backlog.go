@@ -4,9 +4,9 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/waybill-project/waybill/internal/base/attempt"
 	"github.com/waybill-project/waybill/internal/base/numtext"
 	"github.com/waybill-project/waybill/internal/report/health"
+	"github.com/waybill-project/waybill/internal/webhook/attempt"
 )
 
 // mostReasons is how many of a backlog's reasons are worded.

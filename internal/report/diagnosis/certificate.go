@@ -3,7 +3,7 @@ package diagnosis
 import (
 	"time"
 
-	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 )
 
 // warnBeforeExpiry is how long before a certificate runs out that the portal says so.

@@ -4,9 +4,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/waybill-project/waybill/internal/base/attempt"
 	"github.com/waybill-project/waybill/internal/base/timetext"
 	"github.com/waybill-project/waybill/internal/report/diagnosis"
+	"github.com/waybill-project/waybill/internal/webhook/attempt"
 )
 
 func TestSpanUsesItsTwoLargestUnits(t *testing.T) {

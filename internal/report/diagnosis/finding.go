@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/waybill-project/waybill/internal/base/attempt"
 	"github.com/waybill-project/waybill/internal/base/id"
+	"github.com/waybill-project/waybill/internal/webhook/attempt"
 )
 
 // Finding is one conclusion, in words that are fit for the customer.

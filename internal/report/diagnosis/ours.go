@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/waybill-project/waybill/internal/base/id"
+	"github.com/waybill-project/waybill/internal/catalog/eventtype"
 	"github.com/waybill-project/waybill/internal/delivery/hold"
-	"github.com/waybill-project/waybill/internal/eventtype"
 	"github.com/waybill-project/waybill/internal/report/incident"
 	"github.com/waybill-project/waybill/internal/store"
 )

@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/waybill-project/waybill/internal/base/timetext"
-	"github.com/waybill-project/waybill/internal/delivery/retry"
-	"github.com/waybill-project/waybill/internal/delivery/retrypolicy"
+	"github.com/waybill-project/waybill/internal/catalog/retrypolicy"
 	"github.com/waybill-project/waybill/internal/report/health"
+	"github.com/waybill-project/waybill/internal/webhook/retry"
 )
 
 // Retention says how long attempts and events are kept.

@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/waybill-project/waybill/internal/base/attempt"
+	"github.com/waybill-project/waybill/internal/webhook/attempt"
 )
 
 // Explanation describes one outcome.

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/waybill-project/waybill/internal/base/timetext"
-	"github.com/waybill-project/waybill/internal/delivery/retry"
+	"github.com/waybill-project/waybill/internal/webhook/retry"
 )
 
 // Row is one attempt of a published schedule.

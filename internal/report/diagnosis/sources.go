@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/waybill-project/waybill/internal/base/attempt"
+	"github.com/waybill-project/waybill/internal/webhook/attempt"
 )
 
 // Sources are the addresses that requests come from, if the operator has stated them.

@@ -4,9 +4,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/waybill-project/waybill/internal/base/attempt"
 	"github.com/waybill-project/waybill/internal/base/numtext"
 	"github.com/waybill-project/waybill/internal/base/timetext"
+	"github.com/waybill-project/waybill/internal/webhook/attempt"
 )
 
 // Text is a sentence in parts, so that a page can link it and show its times in

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/waybill-project/waybill/internal/base/fair"
-	"github.com/waybill-project/waybill/internal/eventtype"
+	"github.com/waybill-project/waybill/internal/catalog/eventtype"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/store"
 )

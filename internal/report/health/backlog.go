@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/waybill-project/waybill/internal/base/attempt"
-	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/identity/audit"
 	"github.com/waybill-project/waybill/internal/store"
+	"github.com/waybill-project/waybill/internal/webhook/attempt"
 )
 
 const (

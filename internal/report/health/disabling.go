@@ -3,7 +3,7 @@ package health
 import (
 	"time"
 
-	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 )
 
 // The seven-day rule.

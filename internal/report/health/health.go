@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 )
 
 // State is an endpoint's health in a word.

@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/waybill-project/waybill/internal/base/fault"
-	"github.com/waybill-project/waybill/internal/delivery/transform"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/store"
+	"github.com/waybill-project/waybill/internal/webhook/transform"
 )
 
 // BodyVersion is a transform, with the attempts of one delivery whose body it made.

@@ -6,15 +6,15 @@ import (
 	"testing"
 	"time"
 
-	"github.com/waybill-project/waybill/internal/base/attempt"
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/base/input"
 	"github.com/waybill-project/waybill/internal/base/keyset"
-	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/report/history"
 	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
+	"github.com/waybill-project/waybill/internal/webhook/attempt"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }

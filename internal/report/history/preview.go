@@ -7,12 +7,12 @@ import (
 
 	"github.com/waybill-project/waybill/internal/base/fair"
 	"github.com/waybill-project/waybill/internal/base/keyset"
-	"github.com/waybill-project/waybill/internal/delivery/channel"
-	"github.com/waybill-project/waybill/internal/delivery/filter"
-	"github.com/waybill-project/waybill/internal/delivery/transform"
-	"github.com/waybill-project/waybill/internal/eventtype"
+	"github.com/waybill-project/waybill/internal/catalog/eventtype"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/store"
+	"github.com/waybill-project/waybill/internal/webhook/channel"
+	"github.com/waybill-project/waybill/internal/webhook/filter"
+	"github.com/waybill-project/waybill/internal/webhook/transform"
 )
 
 // A preview runs a filter on up to previewEvents events, or a transform on up to

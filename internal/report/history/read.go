@@ -9,11 +9,11 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/waybill-project/waybill/internal/base/attempt"
-	"github.com/waybill-project/waybill/internal/delivery/retrypolicy"
-	"github.com/waybill-project/waybill/internal/endpoint"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
+	"github.com/waybill-project/waybill/internal/catalog/retrypolicy"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/store"
+	"github.com/waybill-project/waybill/internal/webhook/attempt"
 )
 
 // GetDelivery returns one delivery with its attempts.

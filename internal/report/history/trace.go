@@ -9,12 +9,12 @@ import (
 	"slices"
 
 	"github.com/waybill-project/waybill/internal/base/keyset"
-	"github.com/waybill-project/waybill/internal/delivery/channel"
-	"github.com/waybill-project/waybill/internal/delivery/filter"
-	"github.com/waybill-project/waybill/internal/endpoint"
-	"github.com/waybill-project/waybill/internal/eventtype"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
+	"github.com/waybill-project/waybill/internal/catalog/eventtype"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/store"
+	"github.com/waybill-project/waybill/internal/webhook/channel"
+	"github.com/waybill-project/waybill/internal/webhook/filter"
 )
 
 // MissReason is why an endpoint has no delivery of an event.

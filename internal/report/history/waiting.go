@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/waybill-project/waybill/internal/delivery/hold"
-	"github.com/waybill-project/waybill/internal/delivery/sendqueue"
 	"github.com/waybill-project/waybill/internal/report/incident"
+	"github.com/waybill-project/waybill/internal/sendqueue"
 	"github.com/waybill-project/waybill/internal/store"
 )
 

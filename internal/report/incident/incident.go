@@ -10,9 +10,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/waybill-project/waybill/internal/base/attempt"
 	"github.com/waybill-project/waybill/internal/base/numtext"
 	"github.com/waybill-project/waybill/internal/store"
+	"github.com/waybill-project/waybill/internal/webhook/attempt"
 )
 
 // Symptom is what the failing endpoints have in common.

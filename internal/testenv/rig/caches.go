@@ -3,7 +3,7 @@ package rig
 import (
 	"github.com/jackc/pgx/v5"
 
-	"github.com/waybill-project/waybill/internal/delivery/sendqueue"
+	"github.com/waybill-project/waybill/internal/sendqueue"
 	"github.com/waybill-project/waybill/internal/store"
 )
 

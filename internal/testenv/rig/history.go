@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/waybill-project/waybill/internal/base/attempt"
 	"github.com/waybill-project/waybill/internal/base/id"
-	"github.com/waybill-project/waybill/internal/delivery/sendqueue"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/report/history"
+	"github.com/waybill-project/waybill/internal/sendqueue"
 	"github.com/waybill-project/waybill/internal/testenv"
+	"github.com/waybill-project/waybill/internal/webhook/attempt"
 )
 
 // Delivery reads a delivery with its attempts.

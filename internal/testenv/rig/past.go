@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/waybill-project/waybill/internal/base/id"
-	"github.com/waybill-project/waybill/internal/delivery/sendqueue"
 	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/sendqueue"
 )
 
 // PublishPast writes an event that was published a while ago, with one delivery

@@ -19,8 +19,8 @@ import (
 	"time"
 
 	"github.com/waybill-project/waybill/internal/base/id"
-	"github.com/waybill-project/waybill/internal/delivery/message"
-	"github.com/waybill-project/waybill/internal/delivery/signature"
+	"github.com/waybill-project/waybill/internal/webhook/message"
+	"github.com/waybill-project/waybill/internal/webhook/signature"
 )
 
 // relayTo, in the environment, makes this program the relay, and names its receiver.

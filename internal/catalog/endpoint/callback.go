@@ -1,0 +1,129 @@
+package endpoint
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/waybill-project/waybill/internal/base/fault"
+	"github.com/waybill-project/waybill/internal/base/keyset"
+	"github.com/waybill-project/waybill/internal/identity/audit"
+	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/store"
+	"github.com/waybill-project/waybill/internal/webhook/netpolicy"
+	"github.com/waybill-project/waybill/internal/webhook/signature"
+)
+
+// Callback is a one-off URL that has been checked.
+type Callback struct {
+	URL string
+	// Host has its port, unless that is the scheme's usual one.
+	Host string
+}
+
+// CheckCallback holds a callback URL to the rules for an endpoint's.
+func (r Registry) CheckCallback(typed string) (Callback, error) {
+	url, err := r.Network.CheckURL(typed)
+	if refusal, ok := errors.AsType[*fault.Error](err); ok {
+		return Callback{}, fault.Invalid("callback_url", "%s", refusal.Message)
+	}
+	target, err := netpolicy.Split(url)
+	usualPort := ":443"
+	if target.Scheme == "http" {
+		usualPort = ":80"
+	}
+	return Callback{url, strings.TrimSuffix(target.Host, usualPort)}, err
+}
+
+// NewHost is a callback host that has no row yet.
+type NewHost struct{ ID, AccountID, Host string }
+
+// AddCallbackHosts stores hosts as rows of endpoints. Each row holds a copy of
+// its account's callback secret, so a worker treats it as any endpoint.
+func (r Registry) AddCallbackHosts(ctx context.Context, q *store.Queries, hosts []NewHost) error {
+	if len(hosts) == 0 {
+		return nil
+	}
+	accounts := make([]string, len(hosts))
+	for i, h := range hosts {
+		accounts[i] = h.AccountID
+	}
+	secrets, err := r.callbackSecrets(ctx, q, accounts...)
+	if err != nil {
+		return err
+	}
+	for _, h := range hosts {
+		err := q.Later().CreateCallbackHost(ctx, store.CreateCallbackHostParams{
+			ID: h.ID, AccountID: h.AccountID, Host: h.Host, SecretSealed: r.Box.Seal(h.ID, secrets[h.AccountID]), MaxInFlight: DefaultMaxInFlight,
+		})
+		if err != nil {
+			return fmt.Errorf("storing callback host %s: %w", h.Host, err)
+		}
+	}
+	return nil
+}
+
+// RevealCallbackSecret returns the secret that signs an account's callbacks, and logs that it was shown.
+func (r Registry) RevealCallbackSecret(ctx context.Context, scope auth.Scope) (string, error) {
+	if err := scope.Require(auth.RevealSecrets); err != nil {
+		return "", err
+	}
+	secrets, err := r.callbackSecrets(ctx, r.DB.Queries, scope.Account())
+	if err != nil {
+		return "", err
+	}
+	return secrets[scope.Account()], audit.RecordShown(ctx, r.DB, scope, audit.Note{Action: audit.RevealedSecret, SubjectName: "callback URLs"})
+}
+
+// callbackSecrets returns each account's secret, and makes those that are missing.
+func (r Registry) callbackSecrets(ctx context.Context, q *store.Queries, accountIDs ...string) (map[string]string, error) {
+	offer := store.KeepCallbackSecretsParams{AccountIDs: slices.Compact(slices.Sorted(slices.Values(accountIDs)))}
+	for _, accountID := range offer.AccountIDs {
+		offer.Offered = append(offer.Offered, r.Box.Seal(callbackOwner(accountID), signature.NewSecret()))
+	}
+	rows, err := q.KeepCallbackSecrets(ctx, offer)
+	if err != nil {
+		return nil, fmt.Errorf("reading callback secrets: %w", err)
+	}
+	secrets := make(map[string]string, len(rows))
+	for _, row := range rows {
+		if secrets[row.AccountID], err = r.Box.Open(callbackOwner(row.AccountID), row.SecretSealed); err != nil {
+			return nil, fmt.Errorf("decrypting the callback secret of %s: %w", row.AccountID, err)
+		}
+	}
+	return secrets, nil
+}
+
+func callbackOwner(accountID string) string { return "callbacks of " + accountID }
+
+// CallbackHost returns one host of callback URLs.
+func (r Registry) CallbackHost(ctx context.Context, scope auth.Scope, id string) (Endpoint, error) {
+	row, err := r.DB.GetCallbackHost(ctx, store.GetCallbackHostParams{AccountID: scope.Account(), ID: id})
+	return r.fromRow(row), store.Missing(err, "callback host", id)
+}
+
+// CallbackHosts pages through the hosts of an account's callback URLs.
+func (r Registry) CallbackHosts(ctx context.Context, scope auth.Scope, page keyset.Request) (keyset.Page[Endpoint], error) {
+	return keyset.Fetch(page, func(w keyset.Window) ([]store.Endpoint, error) {
+		return r.DB.ListCallbackHosts(ctx, store.ListCallbackHostsParams{
+			AccountID: scope.Account(), BeforeTime: w.Before.Time(), BeforeID: w.Before.ID, RowLimit: w.Rows(),
+		})
+	}, r.listed(scope))
+}
+
+// FailingCallbackHosts returns a few hosts whose latest attempt, made since the
+// given time, failed.
+func (r Registry) FailingCallbackHosts(ctx context.Context, scope auth.Scope, since time.Time) ([]Endpoint, error) {
+	rows, err := r.DB.ListFailingCallbackHosts(ctx, store.ListFailingCallbackHostsParams{AccountID: scope.Account(), Since: since, RowLimit: 5})
+	if err != nil {
+		return nil, fmt.Errorf("listing failing callback hosts: %w", err)
+	}
+	hosts := make([]Endpoint, len(rows))
+	for i, row := range rows {
+		hosts[i] = r.fromRow(row.Endpoint)
+	}
+	return hosts, nil
+}

@@ -1,0 +1,136 @@
+package endpoint
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/waybill-project/waybill/internal/base/fault"
+	"github.com/waybill-project/waybill/internal/base/input"
+	"github.com/waybill-project/waybill/internal/base/timetext"
+	"github.com/waybill-project/waybill/internal/base/version"
+	"github.com/waybill-project/waybill/internal/identity/audit"
+	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/store"
+	"github.com/waybill-project/waybill/internal/webhook/message"
+	"github.com/waybill-project/waybill/internal/webhook/netpolicy"
+	"github.com/waybill-project/waybill/internal/webhook/signature"
+	"github.com/waybill-project/waybill/internal/webhook/transform"
+)
+
+const (
+	// DefaultOverlap is how long an old secret signs beside the new one.
+	DefaultOverlap = 24 * time.Hour
+	// LongestOverlap is the most that may be asked for.
+	LongestOverlap = 30 * 24 * time.Hour
+	maxOldSecrets  = 4
+)
+
+// Reveal returns an endpoint's signing secret, and logs that it was shown.
+func (r Registry) Reveal(ctx context.Context, scope auth.Scope, id string) (string, error) {
+	row, err := r.row(ctx, scope, id)
+	if err := cmp.Or(err, scope.Require(auth.RevealSecrets)); err != nil {
+		return "", err
+	}
+	if err := audit.RecordShown(ctx, r.DB, scope, audit.Note{Action: audit.RevealedSecret, SubjectName: Name(row.Description, row.URL)}); err != nil {
+		return "", err
+	}
+	return r.Box.Open(row.ID, row.SecretSealed)
+}
+
+// Signing is what a page needs to show a request.
+type Signing struct {
+	// Secret is empty for a caller who may not see it. Custom headers are masked for all.
+	Secret    string
+	Extras    message.Extras
+	Transform transform.Transform
+}
+
+// Signing reads how an endpoint's or a callback host's requests are made now.
+func (r Registry) Signing(ctx context.Context, scope auth.Scope, destinationID string) (s Signing, err error) {
+	row, err := r.DB.GetDestination(ctx, store.GetDestinationParams{AccountID: scope.Account(), ID: destinationID})
+	if errors.Is(err, pgx.ErrNoRows) {
+		return s, nil // it was deleted, with its secrets
+	}
+	if err != nil {
+		return s, fmt.Errorf("reading endpoint %s: %w", destinationID, err)
+	}
+	x, err := r.extras(row)
+	s.Extras, s.Transform = x.Masked(), transform.Of(row.Transform, row.Format)
+	if row.OAuth2Sealed != nil {
+		s.Extras.Headers = append(s.Extras.Headers, message.Header{Name: "authorization", Value: "Bearer " + netpolicy.Masked})
+	}
+	if err != nil || !scope.May(auth.RevealSecrets) {
+		s.Extras = message.Extras{Headers: s.Extras.Headers}
+		return s, err
+	}
+	s.Secret, err = r.Box.Open(row.ID, row.SecretSealed)
+	return s, err
+}
+
+// parseSecret takes any text where the legacy signature, the new one or else the stored one, uses the secret as text.
+func (r Registry) parseSecret(row store.Endpoint, typed string, legacy *message.Legacy) (string, error) {
+	x, err := r.extras(row)
+	if err != nil {
+		return "", err
+	}
+	none := &message.Legacy{}
+	if input.Fold(cmp.Or(cmp.Or(legacy, none).Key, cmp.Or(x.Legacy, none).Key)) == message.TextKey {
+		return signature.ParseText(typed)
+	}
+	return signature.ParseSecret(typed)
+}
+
+// Rotate gives an endpoint a new secret, which is made up if typed is empty.
+// The old one signs beside it for the overlap. An overlap of zero ends every
+// old secret now. A form passes the SecretVersion that it was opened at.
+func (r Registry) Rotate(ctx context.Context, scope auth.Scope, endpointID, typed string, overlap time.Duration, opened ...version.Version) (secret string, err error) {
+	err = r.change(ctx, scope, endpointID, func(q *store.Queries, row store.Endpoint) error {
+		if overlap < 0 || overlap > LongestOverlap {
+			return fault.Invalid("overlap_seconds", "must be between 0 and %d, which is 30 days", int(LongestOverlap.Seconds()))
+		}
+		var secretErr error
+		secret, secretErr = r.parseSecret(row, cmp.Or(strings.TrimSpace(typed), signature.NewSecret()), nil)
+		old, openErr := r.Box.Open(row.ID, row.SecretSealed)
+		now, nowErr := q.Now(ctx)
+		if err := cmp.Or(secretErr, openErr, nowErr); err != nil {
+			return err
+		}
+		present := r.secretVersion(row)
+		row.SecretSealed = r.Box.Seal(row.ID, secret)
+		if version.Undoes(r.secretVersion(row), present, opened...) {
+			return fault.Stale("", "the secret was replaced after you opened this page, and has not been rotated again. The endpoint's page reveals the present one")
+		}
+		detail := "The old secret ended at once"
+		if overlap > 0 {
+			detail = "The old secret signs too, for " + timetext.Span(overlap)
+		}
+		err := r.editExtras(&row, func(x *message.Extras) error {
+			if x.OldSecrets = x.Overlapping(now); overlap == 0 {
+				x.OldSecrets = nil
+			} else if old != secret {
+				x.OldSecrets = append(x.OldSecrets, message.OldSecret{Secret: old, Until: now.Add(overlap)})
+			}
+			if len(x.OldSecrets) > maxOldSecrets {
+				return fault.Conflict("%d earlier secrets still sign, which is the limit; wait for an overlap to end, or rotate with none", maxOldSecrets)
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		if _, err := save(ctx, q, row); err != nil {
+			return err
+		}
+		return audit.Record(ctx, q, scope, note(audit.RotatedSecret, row, detail))
+	})
+	if err != nil {
+		return "", err
+	}
+	return secret, nil
+}

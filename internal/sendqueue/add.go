@@ -1,0 +1,96 @@
+package sendqueue
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/waybill-project/waybill/internal/sendqueue/internal/queries"
+	"github.com/waybill-project/waybill/internal/store"
+	"github.com/waybill-project/waybill/internal/webhook/attempt"
+)
+
+// NewDelivery is a delivery that the caller's transaction has just stored.
+type NewDelivery struct {
+	ID, AccountID, EventID, EndpointID string
+	// Sequence is the event's place in an ordered queue. Zero bypasses the order.
+	Sequence int64
+	// Skipped is true if the endpoint is disabled, so that nothing is sent.
+	Skipped bool
+	Test    bool
+}
+
+// AddFirst queues the first attempt of each delivery, due now. It needs no
+// lock, because nobody else can see the deliveries yet.
+func AddFirst(ctx context.Context, q *store.Queries, deliveries ...NewDelivery) error {
+	var rows queries.InsertFirstSendsParams
+	var skipped []string
+	for _, d := range deliveries {
+		if d.Skipped {
+			skipped = append(skipped, d.ID)
+			continue
+		}
+		rows.AccountIDs, rows.EventIDs = append(rows.AccountIDs, d.AccountID), append(rows.EventIDs, d.EventID)
+		rows.EndpointIDs, rows.DeliveryIDs = append(rows.EndpointIDs, d.EndpointID), append(rows.DeliveryIDs, d.ID)
+		rows.Sequences, rows.Tests = append(rows.Sequences, d.Sequence), append(rows.Tests, d.Test)
+	}
+	if len(rows.DeliveryIDs) > 0 {
+		if err := in(q.Later()).InsertFirstSends(ctx, rows); err != nil {
+			return fmt.Errorf("queueing first attempts: %w", err)
+		}
+	}
+	return RefreshUndelivered(ctx, q, skipped...)
+}
+
+// NewSend is a send to add with its own trigger and due time.
+type NewSend struct {
+	AccountID, EventID, EndpointID, DeliveryID string
+	Trigger                                    attempt.Trigger
+	// Number is nil unless the send is automatic.
+	Number                       *int32
+	Interruptions, ProxyFailures int32
+	Test                         bool
+	RequestedBy, RecoveryID      *string
+	// Sequence is nil for a send that bypasses an ordered queue.
+	Sequence *int64
+	DueAt    time.Time
+	// AskedAt is nil unless the send repeats a replay that failed on our side.
+	AskedAt *time.Time
+}
+
+// Add queues sends. The caller holds their endpoints' locks.
+func Add(ctx context.Context, q *store.Queries, sends []NewSend) error {
+	if len(sends) == 0 {
+		return nil
+	}
+	var c queries.InsertOwedSendsParams
+	for _, s := range sends {
+		c.AccountIDs, c.EventIDs = append(c.AccountIDs, s.AccountID), append(c.EventIDs, s.EventID)
+		c.EndpointIDs, c.DeliveryIDs = append(c.EndpointIDs, s.EndpointID), append(c.DeliveryIDs, s.DeliveryID)
+		c.Triggers, c.Numbers = append(c.Triggers, string(s.Trigger)), append(c.Numbers, valueOr(s.Number, 0))
+		c.RequestedBy, c.RecoveryIDs = append(c.RequestedBy, valueOr(s.RequestedBy, "")), append(c.RecoveryIDs, valueOr(s.RecoveryID, ""))
+		c.Interruptions, c.Sequences = append(c.Interruptions, s.Interruptions), append(c.Sequences, valueOr(s.Sequence, 0))
+		c.Tests, c.ProxyFailures = append(c.Tests, s.Test), append(c.ProxyFailures, s.ProxyFailures)
+		c.DueAt, c.AskedAt = append(c.DueAt, s.DueAt), append(c.AskedAt, valueOr(s.AskedAt, time.Time{}))
+	}
+	if err := in(q.Later()).InsertOwedSends(ctx, c); err != nil {
+		return fmt.Errorf("queueing sends: %w", err)
+	}
+	return nil
+}
+
+// AddReplays queues a replay of each delivery that has none, and returns those
+// deliveries' ids. An endpoint's first is due now, and the others follow a gap apart.
+func AddReplays(ctx context.Context, q *store.Queries, accountID string, deliveries []Delivery, requestedBy string, gap time.Duration) (added []string, err error) {
+	rows := queries.InsertReplaysParams{AccountID: accountID, RequestedBy: requestedBy}
+	waits := map[string]time.Duration{}
+	for _, d := range deliveries {
+		rows.EventIDs, rows.EndpointIDs = append(rows.EventIDs, d.EventID), append(rows.EndpointIDs, d.EndpointID)
+		rows.DeliveryIDs, rows.WaitsMs = append(rows.DeliveryIDs, d.ID), append(rows.WaitsMs, waits[d.EndpointID].Milliseconds())
+		waits[d.EndpointID] += gap
+	}
+	if added, err = in(q).InsertReplays(ctx, rows); err != nil {
+		return nil, fmt.Errorf("queueing replays: %w", err)
+	}
+	return added, nil
+}

@@ -1,0 +1,81 @@
+package sendqueue
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/waybill-project/waybill/internal/sendqueue/internal/queries"
+	"github.com/waybill-project/waybill/internal/store"
+)
+
+// ReleasePerSecond is the pace at which each endpoint gets what a hold kept back.
+const ReleasePerSecond = 100
+
+// setAside moves held sends out of every claim's reach, with a batch of their endpoints' other held sends.
+func setAside(ctx context.Context, q *store.Queries, held []Send) error {
+	var params queries.SetHeldSendsAsideParams
+	for _, send := range held {
+		params.IDs, params.EndpointIDs = append(params.IDs, send.ID), append(params.EndpointIDs, send.EndpointID)
+	}
+	params.EndpointIDs = slices.Compact(slices.Sorted(slices.Values(params.EndpointIDs)))
+	params.RowLimit = int32(batchSize / len(params.EndpointIDs))
+	if err := in(q.Later()).SetHeldSendsAside(ctx, params); err != nil {
+		return fmt.Errorf("setting held sends aside: %w", err)
+	}
+	return nil
+}
+
+// Release gives due times to the sends of holds that have ended. Endpoints take turns,
+// so a long backlog keeps no other waiting. A send that another hold covers is set aside again when it is claimed.
+func Release(ctx context.Context, db *store.DB) error {
+	for {
+		ended, err := in(db.Queries).ListEndedHolds(ctx)
+		if err != nil {
+			return fmt.Errorf("listing ended holds: %w", err)
+		}
+		if len(ended) == 0 {
+			return nil
+		}
+		for _, holdID := range ended {
+			for after, first := "", true; first || after != ""; first = false {
+				err := db.Pipeline(ctx, func(q *store.Queries) (err error) {
+					after, err = releaseBatch(ctx, q, holdID, after)
+					return err
+				})
+				if err != nil {
+					return fmt.Errorf("releasing the sends of %s: %w", holdID, err)
+				}
+			}
+		}
+	}
+}
+
+// releaseBatch returns the last of its endpoints, or "" if it found none.
+func releaseBatch(ctx context.Context, q *store.Queries, holdID, after string) (last string, err error) {
+	const mostEndpoints = 50
+	endpointIDs, err := in(q).ListHeldEndpoints(ctx, queries.ListHeldEndpointsParams{HoldID: holdID, After: after, RowLimit: mostEndpoints})
+	if err != nil || len(endpointIDs) == 0 {
+		return "", err
+	}
+	if _, err := Lock(ctx, q, endpointIDs...); err != nil {
+		return "", err
+	}
+	return endpointIDs[len(endpointIDs)-1], in(q.Later()).ReleaseSends(ctx, queries.ReleaseSendsParams{
+		HoldID: holdID, EndpointIDs: endpointIDs, GapSeconds: (time.Second / ReleasePerSecond).Seconds(), RowLimit: int32(batchSize / len(endpointIDs)),
+	})
+}
+
+// CountHeld returns how many sends each hold has set aside, up to a limit, by its id.
+func CountHeld(ctx context.Context, q *store.Queries, limit int32) (map[string]int64, error) {
+	rows, err := in(q).CountHeldSends(ctx, limit)
+	if err != nil {
+		return nil, fmt.Errorf("counting held sends: %w", err)
+	}
+	counts := make(map[string]int64, len(rows))
+	for _, row := range rows {
+		counts[row.ID] = row.Sends
+	}
+	return counts, nil
+}
