@@ -119,6 +119,37 @@ linters:
               desc: views take plain values and do no I/O
             - pkg: github.com/jackc/pgx
               desc: views take plain values and do no I/O
+        # The rooms of pages share web/page and views/ui, and nothing else.
+        portal:
+          files: ["${base-path}/web/portal/**", "${base-path}/views/portal/**"]
+          deny:
+            - { pkg: github.com/waybill-project/waybill/web/console, desc: &rooms "what two rooms need belongs in web/page or views/ui" }
+            - { pkg: github.com/waybill-project/waybill/views/console, desc: *rooms }
+            - { pkg: github.com/waybill-project/waybill/web/login, desc: *rooms }
+            - { pkg: github.com/waybill-project/waybill/views/login, desc: *rooms }
+        console:
+          files: ["${base-path}/web/console/**", "${base-path}/views/console/**"]
+          deny:
+            - { pkg: github.com/waybill-project/waybill/web/portal, desc: *rooms }
+            - { pkg: github.com/waybill-project/waybill/views/portal, desc: *rooms }
+            - { pkg: github.com/waybill-project/waybill/web/login, desc: *rooms }
+            - { pkg: github.com/waybill-project/waybill/views/login, desc: *rooms }
+        login:
+          files: ["${base-path}/web/login/**", "${base-path}/views/login/**"]
+          deny:
+            - { pkg: github.com/waybill-project/waybill/web/portal, desc: *rooms }
+            - { pkg: github.com/waybill-project/waybill/views/portal, desc: *rooms }
+            - { pkg: github.com/waybill-project/waybill/web/console, desc: *rooms }
+            - { pkg: github.com/waybill-project/waybill/views/console, desc: *rooms }
+        shared:
+          files: ["${base-path}/web/page/**", "${base-path}/views/ui/**"]
+          deny:
+            - { pkg: github.com/waybill-project/waybill/web/portal, desc: *rooms }
+            - { pkg: github.com/waybill-project/waybill/views/portal, desc: *rooms }
+            - { pkg: github.com/waybill-project/waybill/web/console, desc: *rooms }
+            - { pkg: github.com/waybill-project/waybill/views/console, desc: *rooms }
+            - { pkg: github.com/waybill-project/waybill/web/login, desc: *rooms }
+            - { pkg: github.com/waybill-project/waybill/views/login, desc: *rooms }
         pure:
           files: ["${base-path}/internal/webhook/**"]
           deny:

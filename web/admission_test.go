@@ -19,8 +19,6 @@ import (
 	"github.com/waybill-project/waybill/web/admit"
 )
 
-const acmeAPI = "/api/v1/accounts/acme"
-
 func (s scene) newKey(account string) string {
 	return site.JSON[struct{ Key string }](s.API.Do("POST", "/api/v1/accounts/"+account+"/keys", `{"name": "CI"}`).Want(201)).Key
 }
@@ -49,21 +47,21 @@ func TestRateLimitHoldsForAnAccountsKeysAndSessionsTogetherAndNobodyElse(t *test
 	sam := s.Staff("Sam", "sam@example.com", auth.Support)
 	sam.Impersonate("acme", "ticket 7", auth.ReadMode)
 
-	wantRetry(t, untilRefused(func() site.Response { return key.Get(acmeAPI + "/feed") }), 429, "limit of 1 a second")
+	wantRetry(t, untilRefused(func() site.Response { return key.Get(site.AcmeAPI + "/feed") }), 429, "limit of 1 a second")
 	page := untilRefused(func() site.Response {
-		key.Get(acmeAPI + "/feed")
-		return s.owner.Get("/a/acme/events")
+		key.Get(site.AcmeAPI + "/feed")
+		return s.Owner.Get("/a/acme/events")
 	})
 	wantRetry(t, page, 429, "limit of 1 a second")
-	wantText(t, page, "main", "Please wait", "Go to the overview")
+	site.WantText(t, page, "main", "Please wait", "Go to the overview")
 
 	for range 5 {
-		s.API.Get(acmeAPI + "/feed").Want(200)
-		s.API.Do("POST", acmeAPI+"/events", `{"type": "a", "payload": 1}`).Want(202)
+		s.API.Get(site.AcmeAPI + "/feed").Want(200)
+		s.API.Do("POST", site.AcmeAPI+"/events", `{"type": "a", "payload": 1}`).Want(202)
 		sam.Get("/a/acme/events").Want(200)
 		// None of these may spend the other account's one request.
 		key.Get("/api/v1/accounts/other/feed").Want(404)
-		s.owner.Get("/a/other").Want(404)
+		s.Owner.Get("/a/other").Want(404)
 		s.Visitor().Get("/api/v1/accounts/other/feed").Want(401)
 		s.Visitor().Get("/a/other").Want(303)
 	}
@@ -96,13 +94,13 @@ func TestStalledUploadsFillOnlyTheirOwnQueue(t *testing.T) {
 		header func(scene) string
 		status int
 	}{
-		"an account's key": {acmeAPI + "/endpoints", func(s scene) string { return "Authorization: Bearer " + s.newKey("acme") }, 429},
+		"an account's key": {site.AcmeAPI + "/endpoints", func(s scene) string { return "Authorization: Bearer " + s.newKey("acme") }, 429},
 		"a session": {"/a/acme/endpoints", func(s scene) string {
 			login := s.Visitor().Post("/login", url.Values{"email": {"owner@example.com"}, "password": {rig.Password}})
 			cookie, _, _ := strings.Cut(login.Header.Get("Set-Cookie"), ";")
 			return "Cookie: " + cookie
 		}, 429},
-		"the operator": {acmeAPI + "/events", func(scene) string { return "Authorization: Bearer " + rig.APIKey }, 503},
+		"the operator": {site.AcmeAPI + "/events", func(scene) string { return "Authorization: Bearer " + rig.APIKey }, 503},
 		"strangers":    {"/login", func(scene) string { return "Accept: */*" }, 503},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -115,8 +113,8 @@ func TestStalledUploadsFillOnlyTheirOwnQueue(t *testing.T) {
 			s.API.Do("POST", "/api/v1/accounts/quiet/events", `{"type": "a", "payload": 1}`+padding).Want(202)
 			s.Visitor().WithKey(s.newKey("quiet")).Do("POST", "/api/v1/accounts/quiet/filter-trials", `{"filter": "true"}`+padding).Want(200)
 			s.Member(quiet, "quiet@example.com", auth.Owner).Post("/a/quiet/endpoints?try=1", url.Values{"filter": {"true"}, "padding": {padding}}).Want(200)
-			s.API.Do("POST", acmeAPI+"/portal-links", `{"email": "ann@example.com", "role": "member"}`).Want(201)
-			s.owner.Get("/a/acme").Want(200)
+			s.API.Do("POST", site.AcmeAPI+"/portal-links", `{"email": "ann@example.com", "role": "member"}`).Want(201)
+			s.Owner.Get("/a/acme").Want(200)
 			s.Visitor().Get("/readyz").Want(200)
 		})
 	}
@@ -140,11 +138,11 @@ func TestAccountsSlowQueriesLeaveConnectionsForEverybodyElse(t *testing.T) {
 		conns[i], err = net.Dial("tcp", strings.TrimPrefix(s.URL, "http://"))
 		s.Must(err)
 		defer conns[i].Close()
-		fmt.Fprintf(conns[i], "GET %s/recoveries HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer %s\r\n\r\n", acmeAPI, key)
+		fmt.Fprintf(conns[i], "GET %s/recoveries HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer %s\r\n\r\n", site.AcmeAPI, key)
 	}
 	testenv.Eventually(t, "the account's queries to hang", func() bool { return blocked() >= 2 })
 
-	s.API.Do("POST", acmeAPI+"/events", `{"type": "a", "payload": 1}`).Want(202)
+	s.API.Do("POST", site.AcmeAPI+"/events", `{"type": "a", "payload": 1}`).Want(202)
 	s.Visitor().WithKey(s.newKey("quiet")).Get("/api/v1/accounts/quiet/feed").Want(200)
 	s.Visitor().Get("/readyz").Want(200)
 	if n := blocked(); n != 2 {

@@ -19,10 +19,10 @@ func TestPagesWearTheOperatorsBrand(t *testing.T) {
 	s := newScene(t, func(c *config.Settings) {
 		c.BrandName, c.BrandLogo, c.BrandColor, c.BrandAppURL = markup, logo, "#6d28d9", "https://app.example.com/settings"
 	})
-	visitor, overview := s.Visitor(), s.owner.Get("/a/acme")
-	for _, page := range []site.Response{overview, visitor.Get("/login"), visitor.Get("/nowhere"), s.owner.Get("/a/acme/events/evt_absent")} {
-		wantText(t, page, "title", markup)
-		wantText(t, page, ".brand", markup)
+	visitor, overview := s.Visitor(), s.Owner.Get("/a/acme")
+	for _, page := range []site.Response{overview, visitor.Get("/login"), visitor.Get("/nowhere"), s.Owner.Get("/a/acme/events/evt_absent")} {
+		site.WantText(t, page, "title", markup)
+		site.WantText(t, page, ".brand", markup)
 		if page.Find("#broke").Length() > 0 || strings.Contains(page.Text("html"), "Waybill") {
 			t.Errorf("the name is markup, or ours shows: %s", page)
 		}

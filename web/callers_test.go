@@ -22,13 +22,9 @@ const (
 	apiArea
 )
 
-func isAPI(pattern string) bool {
-	return strings.HasPrefix(strings.TrimPrefix(pattern, "/svix"), "/api/")
-}
-
 func areaOf(pattern string) area {
 	switch {
-	case isAPI(pattern):
+	case site.IsAPI(pattern):
 		return apiArea
 	case strings.HasPrefix(pattern, "/staff"):
 		return consoleArea

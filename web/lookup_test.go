@@ -17,8 +17,8 @@ import (
 func TestFailedLookupOfAnIDIsNotShownAsNoMatch(t *testing.T) {
 	s := newScene(t)
 	s.Exec("ALTER TABLE recoveries RENAME TO broken")
-	s.owner.Get("/a/acme/events").Want(200)
-	s.owner.Get("/a/acme/events?q=order-1").Want(500)
+	s.Owner.Get("/a/acme/events").Want(200)
+	s.Owner.Get("/a/acme/events?q=order-1").Want(500)
 }
 
 func TestFailedLookupOfAStaffSessionIsNotShownAsLoggedOut(t *testing.T) {
@@ -40,10 +40,10 @@ func (db withoutDestinations) QueryRow(ctx context.Context, sql string, args ...
 
 func TestFailedLookupOfAnEndpointIsNotTakenForItsDeletion(t *testing.T) {
 	s := newScene(t)
-	e := s.Endpoint(s.scope, s.receiver.URL)
+	e := s.Endpoint(s.Scope, s.Receiver.URL)
 	broken, db := s.Endpoints, *s.DB
 	broken.DB, db.Queries = &db, store.New(withoutDestinations{s.DB.Pool})
-	_, err := support.Gather(t.Context(), broken, auth.CommandLine(), s.scope, e.ID)
+	_, err := support.Gather(t.Context(), broken, auth.CommandLine(), s.Scope, e.ID)
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); !ok || refusal.Message != "division by zero" {
 		t.Errorf("got %v", err)
 	}

@@ -8,13 +8,14 @@ import (
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/identity/audit"
 	"github.com/waybill-project/waybill/internal/testenv/browser"
+	"github.com/waybill-project/waybill/internal/testenv/site"
 )
 
 func TestDoubleClicksOnASlowLineActOnceWithoutScript(t *testing.T) {
 	s := newMailScene(t)
 	const latency = 200 * time.Millisecond
 	slow, posts := s.Delayed(latency)
-	r := &reader{Page: browser.Open(t), t: t, home: slow + "/a/acme"}
+	r := site.NewReader(t, slow+"/a/acme")
 	r.DisableScript()
 	doubleClick := func(button string, action audit.Action) {
 		t.Helper()
@@ -25,44 +26,44 @@ func TestDoubleClicksOnASlowLineActOnceWithoutScript(t *testing.T) {
 		}
 	}
 
-	r.Go(slow + s.mailed(func() { s.invite("ann@example.com", "owner") }))
+	r.Go(slow + s.Mailed(func() { s.Invite("ann@example.com", "owner") }))
 	r.Fill("#name", "Ann")
-	r.Fill("#password", newPassword)
+	r.Fill("#password", site.NewPassword)
 	doubleClick("main button", audit.Joined)
-	r.sees(".who", "ann@example.com")
+	r.Sees(".who", "ann@example.com")
 
-	r.Go(slow + s.mailed(func() { s.forgot("owner@example.com") }))
-	r.Fill("#password", newPassword)
+	r.Go(slow + s.Mailed(func() { s.Forgot("owner@example.com") }))
+	r.Fill("#password", site.NewPassword)
 	doubleClick("main button", audit.ResetPassword)
-	r.sees(".who", "owner@example.com")
+	r.Sees(".who", "owner@example.com")
 
-	r.Go(slow + s.portalLink("acme", "bo@example.com"))
+	r.Go(slow + s.PortalLink("acme", "bo@example.com"))
 	doubleClick("main button", audit.UsedLink)
-	r.sees(".who", "bo@example.com")
+	r.Sees(".who", "bo@example.com")
 
-	hook := s.Endpoint(s.scope, s.receiver.URL, endpoint.Fields{Ordered: new(true)}).ID
-	r.Go(r.home + "/deliveries/" + s.BlockQueue(s.scope, hook))
+	hook := s.Endpoint(s.Scope, s.Receiver.URL, endpoint.Fields{Ordered: new(true)}).ID
+	r.Go(r.Home + "/deliveries/" + s.BlockQueue(s.Scope, hook))
 	doubleClick("[action$=skip] button", audit.SkippedInQueue)
 	r.WaitFor("#delivery[data-state=failed]")
 
-	r.Go(r.home + "/endpoints/" + hook + "/recover")
+	r.Go(r.Home + "/endpoints/" + hook + "/recover")
 	doubleClick("#preview .primary", audit.StartedRecovery)
 	r.WaitFor("[data-recovery=running]")
 
-	other := s.Endpoint(s.scope, s.receiver.URL).ID
-	r.Go(r.home + "/deliveries/" + s.PublishPast(s.scope, other, "a", "1", time.Hour, failedAt(time.Hour)))
+	other := s.Endpoint(s.Scope, s.Receiver.URL).ID
+	r.Go(r.Home + "/deliveries/" + s.PublishPast(s.Scope, other, "a", "1", time.Hour, site.FailedAt(time.Hour)))
 	doubleClick("#replay", audit.Replayed)
 
-	r.Go(r.home + "/settings")
+	r.Go(r.Home + "/settings")
 	r.Fill("#name", "Poller")
 	doubleClick("#new-key button", audit.CreatedKey)
 	s.API.WithKey(r.Text("#shown-once")).Get("/api/v1/accounts/acme/endpoints").Want(200)
 
-	r.Go(r.home + "/endpoints/" + hook + "/rotate")
+	r.Go(r.Home + "/endpoints/" + hook + "/rotate")
 	r.Submit("main .primary")
 	copied := r.Text("#shown-once")
 	r.Reload()
-	r.sees("#shown-once", copied)
+	r.Sees("#shown-once", copied)
 	if secret := s.API.Get("/api/v1/accounts/acme/endpoints/" + hook + "/secret"); !strings.Contains(secret.Body, copied) {
 		t.Errorf("%s was copied, but %s", copied, secret)
 	}
@@ -73,15 +74,15 @@ func TestDoubleClicksOnASlowLineActOnceWithoutScript(t *testing.T) {
 
 func TestLivePageKeepsItsTokensAndARestoredOneGetsNewOnes(t *testing.T) {
 	s := newScene(t)
-	hook := s.named("Orders")
-	r := s.browse(t)
-	r.Go(r.home + "/endpoints/" + hook)
+	hook := s.Named("Orders")
+	r := s.Browse(t)
+	r.Go(r.Home + "/endpoints/" + hook)
 	token := func() string {
 		return browser.Eval[string](r.Page, `document.querySelector("#test [name=form_token]").value`)
 	}
 	opened := token()
-	s.PublishPast(s.scope, hook, "a", "1", time.Hour, failedAt(time.Hour))
-	r.returns()
+	s.PublishPast(s.Scope, hook, "a", "1", time.Hour, site.FailedAt(time.Hour))
+	r.Returns()
 	r.WaitFor(".delivery-row")
 	if token() != opened {
 		t.Error("a refresh replaced the token")

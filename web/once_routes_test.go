@@ -13,12 +13,12 @@ import (
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
 	"github.com/waybill-project/waybill/internal/testenv/site"
-	"github.com/waybill-project/waybill/views"
+	"github.com/waybill-project/waybill/views/ui"
 )
 
 // stage is a new account, with an owner and an endpoint, on which one form is tried.
 type stage struct {
-	mailScene
+	scene
 	t                 *testing.T
 	admin             *site.Client
 	home, email, hook string
@@ -28,7 +28,7 @@ type stage struct {
 // with that form, and fills it in. A route without a row fails TestEveryFormActsOnce.
 var openForm = map[string]func(s stage) site.Form{
 	"/login": func(s stage) site.Form {
-		s.User(s.scope, s.email, auth.Owner)
+		s.User(s.Scope, s.email, auth.Owner)
 		return s.Visitor().Get("/login").Form("main form").Fill("email", s.email, "password", rig.Password)
 	},
 	"/logout": func(s stage) site.Form { return s.page("").Form("header form") },
@@ -36,30 +36,30 @@ var openForm = map[string]func(s stage) site.Form{
 		return s.Visitor().Get("/forgot").Form("main form").Fill("email", s.email)
 	},
 	"/reset": func(s stage) site.Form {
-		s.User(s.scope, s.email, auth.Owner)
-		link := s.mailed(func() { s.forgot(s.email).Want(200) })
-		return s.Visitor().Get(link).Form("main form").Fill("password", newPassword)
+		s.User(s.Scope, s.email, auth.Owner)
+		link := s.Mailed(func() { s.Forgot(s.email).Want(200) })
+		return s.Visitor().Get(link).Form("main form").Fill("password", site.NewPassword)
 	},
 	"/invitation": func(s stage) site.Form {
-		link := s.mailed(func() { s.page("/settings").Form("#invite").Submit("email", s.email) })
-		return s.Visitor().Get(link).Form("main form").Fill("name", "Ann", "password", newPassword)
+		link := s.Mailed(func() { s.page("/settings").Form("#invite").Submit("email", s.email) })
+		return s.Visitor().Get(link).Form("main form").Fill("name", "Ann", "password", site.NewPassword)
 	},
 	"/portal-link": func(s stage) site.Form {
-		return s.Visitor().Get(s.portalLink(s.scope.Account(), s.email)).Form("main form")
+		return s.Visitor().Get(s.PortalLink(s.Scope.Account(), s.email)).Form("main form")
 	},
 	"/me/password": func(s stage) site.Form {
-		return s.Member(s.scope, s.email, auth.Owner).Get("/me").Form(`[action$=password]`).Fill("present_password", rig.Password, "password", newPassword)
+		return s.Member(s.Scope, s.email, auth.Owner).Get("/me").Form(`[action$=password]`).Fill("present_password", rig.Password, "password", site.NewPassword)
 	},
 	"/login/code": func(s stage) site.Form {
-		app := s.Enrol(s.Member(s.scope, s.email, auth.Owner), "/me/totp")
-		return s.passwordAt("/login", s.email).Follow().Form("main form").Fill("code", app.Fresh())
+		app := s.Enrol(s.Member(s.Scope, s.email, auth.Owner), "/me/totp")
+		return s.PasswordAt("/login", s.email).Follow().Form("main form").Fill("code", app.Fresh())
 	},
 	"/staff/login/code": func(s stage) site.Form {
 		app := s.Enrol(s.Staff("Sam", s.email, auth.Support), "/staff/totp")
-		return s.passwordAt("/staff/login", s.email).Follow().Form("main form").Fill("code", app.Fresh())
+		return s.PasswordAt("/staff/login", s.email).Follow().Form("main form").Fill("code", app.Fresh())
 	},
 	"/me/totp": func(s stage) site.Form {
-		form, _ := s.EnrolForm(s.Member(s.scope, s.email, auth.Owner), "/me/totp")
+		form, _ := s.EnrolForm(s.Member(s.Scope, s.email, auth.Owner), "/me/totp")
 		return form
 	},
 	"/staff/totp": func(s stage) site.Form {
@@ -67,10 +67,10 @@ var openForm = map[string]func(s stage) site.Form{
 		return form
 	},
 	"/me/totp/codes": func(s stage) site.Form {
-		return s.factorForm(s.Member(s.scope, s.email, auth.Owner), "/me/totp", "/codes")
+		return s.factorForm(s.Member(s.Scope, s.email, auth.Owner), "/me/totp", "/codes")
 	},
 	"/me/totp/off": func(s stage) site.Form {
-		return s.factorForm(s.Member(s.scope, s.email, auth.Owner), "/me/totp", "/off")
+		return s.factorForm(s.Member(s.Scope, s.email, auth.Owner), "/me/totp", "/off")
 	},
 	"/staff/totp/codes": func(s stage) site.Form {
 		return s.factorForm(s.Staff("Sam", s.email, auth.Support), "/staff/totp", "/codes")
@@ -79,7 +79,7 @@ var openForm = map[string]func(s stage) site.Form{
 		return s.factorForm(s.Staff("Sam", s.email, auth.Support), "/staff/totp", "/off")
 	},
 	"/a/:account/settings/totp": func(s stage) site.Form {
-		s.User(s.scope, s.email, auth.Viewer)
+		s.User(s.Scope, s.email, auth.Viewer)
 		return s.page("/settings").Form("#require-totp")
 	},
 	// It lifts the rule, so that the other rows' staff are not held up by it.
@@ -91,7 +91,7 @@ var openForm = map[string]func(s stage) site.Form{
 	"/me/logout-everywhere": func(s stage) site.Form { return s.page("/settings").Form(`[action*=everywhere]`) },
 
 	"/a/:account/endpoints": func(s stage) site.Form {
-		return s.page("/endpoints/new").Form("main form").Fill("url", s.receiver.URL)
+		return s.page("/endpoints/new").Form("main form").Fill("url", s.Receiver.URL)
 	},
 	"/a/:account/endpoints/:id": func(s stage) site.Form { return s.endpointPage("").Form("#secret form") },
 	"/a/:account/endpoints/:id/edit": func(s stage) site.Form {
@@ -107,7 +107,7 @@ var openForm = map[string]func(s stage) site.Form{
 	},
 	"/a/:account/endpoints/:id/dismiss": func(s stage) site.Form {
 		s.failed()
-		s.PublishPast(s.scope, s.hook, "a", "1", time.Minute, passedAt(time.Minute))
+		s.PublishPast(s.Scope, s.hook, "a", "1", time.Minute, site.PassedAt(time.Minute))
 		return s.endpointPage("").Form(`[action$=dismiss]`)
 	},
 	"/a/:account/recoveries/:id/cancel": func(s stage) site.Form {
@@ -115,7 +115,7 @@ var openForm = map[string]func(s stage) site.Form{
 		return s.endpointPage("/recover").Form("main form").Submit().Follow().Form(`[action$=cancel]`)
 	},
 	"/a/:account/callbacks": func(s stage) site.Form {
-		s.PublishTo(s.scope, s.receiver.URL)
+		s.PublishTo(s.Scope, s.Receiver.URL)
 		return s.page("/callbacks").Form("#secret form")
 	},
 	"/a/:account/deliveries/replay": func(s stage) site.Form {
@@ -128,32 +128,32 @@ var openForm = map[string]func(s stage) site.Form{
 		return s.page("/deliveries/" + s.failed()).Form("form:has(#replay)")
 	},
 	"/a/:account/deliveries/:id/skip": func(s stage) site.Form {
-		_, err := s.Endpoints.Update(s.t.Context(), s.scope, s.hook, endpoint.Fields{Ordered: new(true)})
+		_, err := s.Endpoints.Update(s.t.Context(), s.Scope, s.hook, endpoint.Fields{Ordered: new(true)})
 		s.Must(err)
-		return s.page("/deliveries/" + s.BlockQueue(s.scope, s.hook)).Form(`[action$=skip]`)
+		return s.page("/deliveries/" + s.BlockQueue(s.Scope, s.hook)).Form(`[action$=skip]`)
 	},
 	"/a/:account/events/:id/send": func(s stage) site.Form {
-		event := s.Publish(s.scope, "a", "1")
-		s.Endpoint(s.scope, s.receiver.URL)
+		event := s.Publish(s.Scope, "a", "1")
+		s.Endpoint(s.Scope, s.Receiver.URL)
 		return s.page("/events/" + event.ID).Form(`[action$=send]`)
 	},
 
 	"/a/:account/settings/members/:id/role": func(s stage) site.Form {
-		s.User(s.scope, s.email, auth.Viewer)
-		return rowForm(s.page("/settings"), s.email, "role").Fill("role", "member")
+		s.User(s.Scope, s.email, auth.Viewer)
+		return site.RowForm(s.page("/settings"), s.email, "role").Fill("role", "member")
 	},
 	// They leave the account, so the second request has no access to it.
 	"/a/:account/settings/members/:id/remove": func(s stage) site.Form {
-		s.User(s.scope, "other-"+s.email, auth.Owner)
-		s.User(s.Account("second-"+s.scope.Account()), s.email, auth.Owner)
-		return rowForm(s.Member(s.scope, s.email, auth.Owner).Get(s.home+"/settings"), s.email, "remove")
+		s.User(s.Scope, "other-"+s.email, auth.Owner)
+		s.User(s.Account("second-"+s.Scope.Account()), s.email, auth.Owner)
+		return site.RowForm(s.Member(s.Scope, s.email, auth.Owner).Get(s.home+"/settings"), s.email, "remove")
 	},
 	"/a/:account/settings/invitations": func(s stage) site.Form { return s.page("/settings").Form("#invite").Fill("email", s.email) },
 	"/a/:account/settings/invitations/:id/withdraw": func(s stage) site.Form {
 		return s.page("/settings").Form("#invite").Submit("email", s.email).Follow().Form("[data-invitation] form")
 	},
 	"/a/:account/settings/link-sessions/end": func(s stage) site.Form {
-		s.byLink(s.scope.Account(), s.email)
+		s.ByLink(s.Scope.Account(), s.email)
 		return s.page("/settings").Form(`[data-visitor="` + s.email + `"] form`)
 	},
 	"/a/:account/settings/keys": func(s stage) site.Form { return s.page("/settings").Form("#new-key").Fill("name", "Poller") },
@@ -168,28 +168,28 @@ var openForm = map[string]func(s stage) site.Form{
 	},
 	"/staff/logout": func(s stage) site.Form {
 		sam := s.Staff("Sam", s.email, auth.Support)
-		sam.Impersonate(s.scope.Account(), "a ticket", auth.ReadMode)
+		sam.Impersonate(s.Scope.Account(), "a ticket", auth.ReadMode)
 		return sam.Get("/staff").Form("header form")
 	},
 	"/staff/accounts/:account/impersonate": func(s stage) site.Form {
 		s.admin.Post("/staff/impersonation/end", nil).Want(303)
-		return s.admin.Get(views.CaseLink(s.scope.Account(), "")).Form("#impersonate").Fill("reason", "a ticket")
+		return s.admin.Get(ui.CaseLink(s.Scope.Account(), "")).Form("#impersonate").Fill("reason", "a ticket")
 	},
 	"/staff/impersonation/end": func(s stage) site.Form {
-		s.admin.Impersonate(s.scope.Account(), "a ticket", auth.ReadMode)
+		s.admin.Impersonate(s.Scope.Account(), "a ticket", auth.ReadMode)
 		return s.admin.Get("/staff").Form("[data-impersonating] form")
 	},
 	"/staff/password": func(s stage) site.Form {
-		return s.Staff("Sam", s.email, auth.Admin).Get("/staff/password").Form("main form").Fill("present_password", rig.Password, "password", newPassword)
+		return s.Staff("Sam", s.email, auth.Admin).Get("/staff/password").Form("main form").Fill("present_password", rig.Password, "password", site.NewPassword)
 	},
 	"/staff/broadcasts/:id/cancel": func(s stage) site.Form {
 		s.API.Do("POST", "/api/v1/broadcasts", `{"type": "a", "payload": 1}`).Want(202)
-		s.Exec("DELETE FROM broadcast_accounts WHERE account_id <> $1", s.scope.Account()) // each stage adds an account
+		s.Exec("DELETE FROM broadcast_accounts WHERE account_id <> $1", s.Scope.Account()) // each stage adds an account
 		return s.admin.Get("/staff/publishing").Form("[data-broadcast] form")
 	},
 	"/staff/holds": func(s stage) site.Form { return s.holdForm() },
 	"/staff/holds/:id/release": func(s stage) site.Form {
-		return s.holdForm().Submit().Follow().Form(`[data-hold="` + s.scope.Account() + `"] form`)
+		return s.holdForm().Submit().Follow().Form(`[data-hold="` + s.Scope.Account() + `"] form`)
 	},
 	"/staff/bulk-actions":                          func(s stage) site.Form { return s.bulkForm() },
 	"/staff/bulk-actions/:id/cancel":               func(s stage) site.Form { return s.bulkForm().Submit().Follow().Form("#bulk form") },
@@ -202,11 +202,11 @@ var openForm = map[string]func(s stage) site.Form{
 	},
 	"/staff/team/:id/role": func(s stage) site.Form {
 		s.AddStaff("Sam", s.email, auth.Support)
-		return rowForm(s.admin.Get("/staff/team"), s.email, "role").Fill("role", "admin")
+		return site.RowForm(s.admin.Get("/staff/team"), s.email, "role").Fill("role", "admin")
 	},
 	"/staff/team/:id/remove": func(s stage) site.Form {
 		s.AddStaff("Sam", s.email, auth.Support)
-		return rowForm(s.admin.Get("/staff/team"), s.email, "remove")
+		return site.RowForm(s.admin.Get("/staff/team"), s.email, "remove")
 	},
 	"/staff/operator-keys": func(s stage) site.Form {
 		return s.admin.Get("/staff/operator-keys").Form("#new-key").Fill("name", "Publisher")
@@ -218,7 +218,7 @@ var openForm = map[string]func(s stage) site.Form{
 	},
 }
 
-func (s stage) page(path string) site.Response { return s.owner.Get(s.home + path).Want(200) }
+func (s stage) page(path string) site.Response { return s.Owner.Get(s.home + path).Want(200) }
 
 func (s stage) endpointPage(path string) site.Response { return s.page("/endpoints/" + s.hook + path) }
 
@@ -229,39 +229,39 @@ func (s stage) factorForm(c *site.Client, path, action string) site.Form {
 }
 
 func (s stage) holdForm() site.Form {
-	return s.admin.Get("/staff/holds").Form("#new-hold").Fill("name", s.scope.Account(), "reason", "A test", "accounts", s.scope.Account())
+	return s.admin.Get("/staff/holds").Form("#new-hold").Fill("name", s.Scope.Account(), "reason", "A test", "accounts", s.Scope.Account())
 }
 
 func (s stage) bulkForm() site.Form {
 	s.failed()
-	return s.admin.Get("/staff/bulk-actions?action=withdraw&since=2020-01-01&accounts="+s.scope.Account()).Form("#preview").Fill("reason", "A mistake")
+	return s.admin.Get("/staff/bulk-actions?action=withdraw&since=2020-01-01&accounts="+s.Scope.Account()).Form("#preview").Fill("reason", "A mistake")
 }
 
 // caseForm is one of an admin's forms on an account's page, with an event in focus.
 func (s stage) caseForm(action string) site.Form {
-	return s.admin.Get(views.CaseLink(s.scope.Account(), s.failed())).Form(`[action$="/` + action + `"]`)
+	return s.admin.Get(ui.CaseLink(s.Scope.Account(), s.failed())).Form(`[action$="/` + action + `"]`)
 }
 
 // failed adds a delivery that has failed, and returns its id.
 func (s stage) failed() string {
-	return s.PublishPast(s.scope, s.hook, "a", "1", time.Hour, failedAt(time.Hour))
+	return s.PublishPast(s.Scope, s.hook, "a", "1", time.Hour, site.FailedAt(time.Hour))
 }
 
 // fresh moves the stage to a new account.
 func (s stage) fresh() stage {
 	name := fmt.Sprint("shop", s.Count("accounts"))
-	s.scope, s.home, s.email = s.Account(name), views.Link(name), name+"@example.com"
-	s.owner, s.hook = s.byLink(name, "owner-"+s.email), s.Endpoint(s.scope, s.receiver.URL).ID
+	s.Scope, s.home, s.email = s.Account(name), ui.Link(name), name+"@example.com"
+	s.Owner, s.hook = s.ByLink(name, "owner-"+s.email), s.Endpoint(s.Scope, s.Receiver.URL).ID
 	return s
 }
 
 func TestEveryFormActsOnce(t *testing.T) {
-	s := stage{mailScene: newMailScene(t), t: t}
+	s := stage{scene: newMailScene(t), t: t}
 	s.admin = s.Staff("Ada", "ada@example.com", auth.Admin)
 	s.fresh().endpointPage("").Form("#test form").Submit() // the first test of all stores its policy
 	unused := maps.Clone(openForm)
 	for _, route := range s.Routes {
-		if route.Method != http.MethodPost || isAPI(route.Path) || route.Path == "/embed" { // a script posts that one
+		if route.Method != http.MethodPost || site.IsAPI(route.Path) || route.Path == "/embed" { // a script posts that one
 			continue
 		}
 		open, listed := openForm[route.Path]
@@ -289,7 +289,7 @@ func (s stage) sendInTurn(route string, form site.Form) (added map[string]int) {
 	if pattern := regexp.MustCompile(`:\w+`).ReplaceAllString(route, `[^/]+`); !regexp.MustCompile(`^` + pattern + `($|[?#])`).MatchString(form.Action()) {
 		s.t.Errorf("the row of %s opens a form for %s", route, form.Action())
 	}
-	if form.Get(views.TokenField) == "" {
+	if form.Get(ui.TokenField) == "" {
 		s.t.Errorf("the form for %s has no token", route)
 	}
 	unanswered, answers := form.InTwin(), make([]site.Response, 3)

@@ -13,19 +13,8 @@ import (
 	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
 	"github.com/waybill-project/waybill/internal/testenv/site"
-	"github.com/waybill-project/waybill/views"
+	"github.com/waybill-project/waybill/views/ui"
 )
-
-func (s scene) portalLink(account, email string) string {
-	return s.API.PortalLink(account, `{"email": "`+email+`", "role": "owner"}`)
-}
-
-// byLink returns a client that has come in as an owner, through a portal link.
-func (s scene) byLink(account, email string) *site.Client {
-	c := s.Visitor()
-	c.Use(s.portalLink(account, email)).Want(303)
-	return c
-}
 
 func keyForm(c *site.Client) site.Form {
 	return c.Get("/a/acme/settings").Form("#new-key").Fill("name", "Poller")
@@ -37,20 +26,20 @@ func (s scene) ageForms(by string) {
 
 func TestReloadShowsTheFirstResultForTenMinutesAndNeverActsAgain(t *testing.T) {
 	s := newScene(t)
-	form := keyForm(s.owner)
+	form := keyForm(s.Owner)
 	key := form.Submit().Want(200).Text("#shown-once")
 	if s.Count("form_submissions WHERE position($1 IN result_sealed) = 0", []byte(key)) != 1 {
 		t.Error("want one result, in which the key cannot be read")
 	}
 	s.ageForms("9 minutes")
 	s.Must(s.Jobs().Once(t.Context()))
-	wantText(t, form.Submit().Want(200), "#shown-once", key)
+	site.WantText(t, form.Submit().Want(200), "#shown-once", key)
 
 	s.ageForms("1 minute")
-	wantText(t, form.Submit().Want(409), "main", "already done")
+	site.WantText(t, form.Submit().Want(409), "main", "already done")
 	s.ageForms("13 days")
 	s.Must(s.Jobs().Once(t.Context()))
-	wantText(t, form.Submit().Want(409), "main", "already done")
+	site.WantText(t, form.Submit().Want(409), "main", "already done")
 	if s.Count("api_keys") != 1 || s.Count("form_submissions WHERE result_sealed IS NOT NULL") != 0 {
 		t.Error("a second key was made, or the result was kept")
 	}
@@ -62,23 +51,23 @@ func TestReloadShowsTheFirstResultForTenMinutesAndNeverActsAgain(t *testing.T) {
 
 func TestOtherValuesACorrectionOrNoTokenMakeAnotherIntent(t *testing.T) {
 	s := newScene(t)
-	form := keyForm(s.owner)
+	form := keyForm(s.Owner)
 	form.Submit("name", " ").Want(422)
 	first, second := form.Submit("name", "One").Want(200), form.Submit("name", "Two").Want(200)
 	if first.Text("#shown-once") == second.Text("#shown-once") {
 		t.Error("another name got the first key")
 	}
-	form.Del(views.TokenField)
+	form.Del(ui.TokenField)
 	form.Submit().Want(200)
 	form.Submit().Want(200)
 	if n := s.Count("api_keys"); n != 4 {
 		t.Errorf("there are %d keys, want 4", n)
 	}
 
-	add := s.owner.Get("/a/acme/endpoints/new").Form("main form")
-	add.Submit("url", s.receiver.URL+"/one").Want(303)
-	add.Submit("url", s.receiver.URL+"/two").Want(303)
-	add.Del(views.TokenField)
+	add := s.Owner.Get("/a/acme/endpoints/new").Form("main form")
+	add.Submit("url", s.Receiver.URL+"/one").Want(303)
+	add.Submit("url", s.Receiver.URL+"/two").Want(303)
+	add.Del(ui.TokenField)
 	add.Submit().Want(303)
 	add.Submit().Want(303) // its idempotency key still holds
 	if n := s.Count("endpoints"); n != 3 {
@@ -88,9 +77,9 @@ func TestOtherValuesACorrectionOrNoTokenMakeAnotherIntent(t *testing.T) {
 
 func TestRefusedFormWorksOnceItsCauseIsGone(t *testing.T) {
 	s := newScene(t)
-	form := rowForm(s.owner.Get("/a/acme/settings"), "owner@example.com", "role").Fill("role", "member")
-	wantText(t, form.Submit().Want(409), "main", "last owner")
-	s.User(s.scope, "ann@example.com", auth.Owner)
+	form := site.RowForm(s.Owner.Get("/a/acme/settings"), "owner@example.com", "role").Fill("role", "member")
+	site.WantText(t, form.Submit().Want(409), "main", "last owner")
+	s.User(s.Scope, "ann@example.com", auth.Owner)
 	form.Submit().Want(303)
 	form.Submit().Want(303) // though they may no longer do it
 }
@@ -99,19 +88,19 @@ func TestSecretIsShownAgainOnlyToItsSessionWithItsRole(t *testing.T) {
 	s := newScene(t)
 	for name, lose := range map[string]func(ann *site.Client, email string){
 		"out":  func(ann *site.Client, _ string) { ann.Twin().Post("/logout", nil).Want(303) },
-		"anew": func(ann *site.Client, email string) { logIn(ann.Get("/login"), email, rig.Password).Want(303) },
+		"anew": func(ann *site.Client, email string) { site.LogIn(ann.Get("/login"), email, rig.Password).Want(303) },
 		"removed": func(_ *site.Client, email string) {
-			rowForm(s.owner.Get("/a/acme/settings"), email, "remove").Submit().Want(303)
+			site.RowForm(s.Owner.Get("/a/acme/settings"), email, "remove").Submit().Want(303)
 		},
 		"demoted": func(_ *site.Client, email string) {
-			rowForm(s.owner.Get("/a/acme/settings"), email, "role").Submit("role", "viewer").Want(303)
+			site.RowForm(s.Owner.Get("/a/acme/settings"), email, "role").Submit("role", "viewer").Want(303)
 		},
 	} {
-		ann := s.Member(s.scope, name+"@example.com", auth.Owner)
+		ann := s.Member(s.Scope, name+"@example.com", auth.Owner)
 		form := keyForm(ann)
 		key := form.Submit().Want(200).Text("#shown-once")
 		lose(ann, name+"@example.com")
-		for _, c := range []*site.Client{ann, s.owner, s.Visitor()} {
+		for _, c := range []*site.Client{ann, s.Owner, s.Visitor()} {
 			if got := c.Post(form.Action(), form.Values); got.Status == 200 || strings.Contains(got.Body, key) {
 				t.Errorf("%s: %s", name, got)
 			}
@@ -125,7 +114,7 @@ func TestSecretIsShownAgainOnlyToItsSessionWithItsRole(t *testing.T) {
 func TestSpentLinkLetsInNoOtherBrowserAndNotItsOwnAfterALogout(t *testing.T) {
 	s := newScene(t)
 	ann, other := s.Visitor(), s.Visitor()
-	link := s.portalLink("acme", "ann@example.com")
+	link := s.PortalLink("acme", "ann@example.com")
 	form := ann.Get(link).Form("main form")
 	other.Get(link).Want(200)
 	form.Submit().Want(303)
@@ -143,7 +132,7 @@ func TestLoginFormWorksAgainAfterALogout(t *testing.T) {
 	form := s.Visitor().Get("/login").Form("main form").Fill("email", "owner@example.com", "password", rig.Password)
 	for range 2 {
 		page := form.Submit().Land()
-		wantText(t, page, ".who", "owner@example.com")
+		site.WantText(t, page, ".who", "owner@example.com")
 		page.Form("header form").Submit().Want(303)
 	}
 }
@@ -167,16 +156,16 @@ func TestCancelledRequestFinishesAndAnotherProcessBehindAPoolerShowsItsResult(t 
 	s := newScene(t)
 	// With one connection for the first request, the waiting ones and a page must share the other.
 	second := s.BehindPooler(2)
-	form := keyForm(s.owner.At(second))
+	form := keyForm(s.Owner.At(second))
 	waiting, release := s.blockKeys(t)
 	hangUp := form.SubmitAndHangUp()
 	waiting()
 	hangUp()
 
 	time.AfterFunc(300*time.Millisecond, release)
-	answers := append(form.SubmitAtOnce(8), s.owner.Post(form.Action(), form.Values))
+	answers := append(form.SubmitAtOnce(8), s.Owner.Post(form.Action(), form.Values))
 	for _, answer := range answers {
-		wantText(t, answer.Want(200), "#shown-once", "wbk_", answers[0].Text("#shown-once"))
+		site.WantText(t, answer.Want(200), "#shown-once", "wbk_", answers[0].Text("#shown-once"))
 	}
 	if s.Count("api_keys") != 1 || s.Count("form_submissions") != 1 {
 		t.Error("want one key from one form")
@@ -185,38 +174,38 @@ func TestCancelledRequestFinishesAndAnotherProcessBehindAPoolerShowsItsResult(t 
 
 func TestFormWhoseProcessDiedOrFailedIsNotRepeatedUnasked(t *testing.T) {
 	s := newScene(t)
-	died := keyForm(s.owner)
+	died := keyForm(s.Owner)
 	died.Submit().Want(200)
 	s.Exec("UPDATE form_submissions SET result_sealed = NULL, lease_ends_at = now() + interval '200 milliseconds'")
 
-	failed := keyForm(s.owner)
+	failed := keyForm(s.Owner)
 	s.Exec("ALTER TABLE api_keys RENAME TO away")
 	failed.Submit().Want(500)
 	s.Exec("ALTER TABLE away RENAME TO api_keys")
 
 	for i, form := range []site.Form{died, failed} {
 		page := form.Submit().Want(409)
-		if wantText(t, page, "main", "may already be done"); s.Count("api_keys") != 1+i {
+		if site.WantText(t, page, "main", "may already be done"); s.Count("api_keys") != 1+i {
 			t.Error("the form was repeated")
 		}
-		wantText(t, page.Form("main form").Submit().Want(200), "#shown-once", "wbk_")
+		site.WantText(t, page.Form("main form").Submit().Want(200), "#shown-once", "wbk_")
 	}
 }
 
 func TestStrangersLeaveABoundedNumberOfRows(t *testing.T) {
 	s := newScene(t)
-	keyForm(s.owner).Submit().Want(200)
+	keyForm(s.Owner).Submit().Want(200)
 	s.StoresNothing("a stranger's refused forms", func() {
 		for _, path := range []string{"/login", "/staff/login", "/portal-link", "/logout", "/a/acme/settings/keys"} {
-			s.Visitor().Post(path, url.Values{views.TokenField: {"made up"}})
+			s.Visitor().Post(path, url.Values{ui.TokenField: {"made up"}})
 		}
 	})
 	s.Exec("DELETE FROM form_submissions")
-	s.byLink("acme", "ann@example.com")
+	s.ByLink("acme", "ann@example.com")
 	s.Exec(`INSERT INTO form_submissions (form_hash, share_hash, created_at, expires_at)
 		SELECT int4send(n), share_hash, created_at - n * interval '1 ms', expires_at FROM form_submissions, generate_series(1, $1) n`, submission.MaxPerShare+5)
-	keyForm(s.owner).Submit().Want(200)
-	s.byLink("acme", "bo@example.com")
+	keyForm(s.Owner).Submit().Want(200)
+	s.ByLink("acme", "bo@example.com")
 	if all, kept := s.Count("form_submissions"), s.Count("form_submissions WHERE result_sealed IS NOT NULL"); all != submission.MaxPerShare+1 || kept != 3 {
 		t.Errorf("there are %d rows and %d results, want the strangers' newest and the account's one", all, kept)
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/waybill-project/waybill/internal/platform/config"
 	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
+	"github.com/waybill-project/waybill/internal/testenv/site"
 	"github.com/waybill-project/waybill/web"
 )
 
@@ -53,8 +54,8 @@ func (s openScene) key(keys apikey.Set) pass {
 }
 
 func (s openScene) session() pass {
-	s.AddUser(s.scope, "ann@example.com", auth.Member)
-	cookie := cookieOf(s.t, s.tryLogin("ann@example.com", rig.Password))
+	s.AddUser(s.Scope, "ann@example.com", auth.Member)
+	cookie := site.CookieOf(s.t, s.TryLogin("ann@example.com", rig.Password))
 	return pass{"Cookie: " + cookie.Name + "=" + cookie.Value, func() {
 		s.API.Do("DELETE", "/api/v1/accounts/acme/people/ann@example.com", "").Want(200)
 	}}
@@ -92,7 +93,7 @@ func TestOpenPollEndsWithItsKey(t *testing.T) {
 	for _, published := range []bool{true, false} {
 		t.Run(fmt.Sprint("an event follows: ", published), func(t *testing.T) {
 			s := newOpenScene(t)
-			key, observer := s.key(apikey.OfAccount(s.DB, s.scope)), testenv.Session(t, s.DB.Pool.Config().ConnString())
+			key, observer := s.key(apikey.OfAccount(s.DB, s.Scope)), testenv.Session(t, s.DB.Pool.Config().ConnString())
 			poll := s.begin("GET /api/v1/accounts/acme/feed?wait=30", key.header)
 			testenv.Eventually(t, "the poll to wait", func() (waits bool) {
 				s.Must(observer.QueryRow(t.Context(), `SELECT EXISTS (SELECT FROM pg_stat_activity
@@ -101,7 +102,7 @@ func TestOpenPollEndsWithItsKey(t *testing.T) {
 			})
 			key.end()
 			if published {
-				s.Publish(s.scope, "a", "1")
+				s.Publish(s.Scope, "a", "1")
 			}
 			poll.want(401)
 		})
@@ -128,7 +129,7 @@ func TestWriteThatWasWaitingDoesNothingOnceItsKeyIsRevoked(t *testing.T) {
 
 func TestFormThatWasWaitingDoesNothingOnceItsSenderIsRemoved(t *testing.T) {
 	s := newOpenScene(t)
-	session, body := s.session(), url.Values{"url": {s.receiver.URL}, "unused": {strings.Repeat("x", 8000)}}.Encode()
+	session, body := s.session(), url.Values{"url": {s.Receiver.URL}, "unused": {strings.Repeat("x", 8000)}}.Encode()
 	s.Exec("UPDATE sessions SET last_seen_at = now() - interval '1 hour'")
 	form := s.begin("POST /a/acme/endpoints", session.header, "Content-Type: application/x-www-form-urlencoded", fmt.Sprint("Content-Length: ", len(body)))
 	fmt.Fprint(form, body[:6000])
@@ -142,16 +143,16 @@ func TestFormThatWasWaitingDoesNothingOnceItsSenderIsRemoved(t *testing.T) {
 
 func TestLongReplyIsBrokenOffWhenAccessEnds(t *testing.T) {
 	s := newOpenScene(t)
-	s.Endpoint(s.scope, s.receiver.URL)
+	s.Endpoint(s.Scope, s.Receiver.URL)
 	s.Exec(`INSERT INTO attempts (id, account_id, event_id, endpoint_id, delivery_id, trigger, requested_by, url, sent_at, status, duration_ms)
 		SELECT 'att_' || n, account_id, event_id, endpoint_id, id, 'replay', repeat('x', 20000), $2, now(), 500, 1
-		FROM deliveries, generate_series(1, 100) n WHERE id = $1`, s.PublishOne(s.scope), s.receiver.URL)
+		FROM deliveries, generate_series(1, 100) n WHERE id = $1`, s.PublishOne(s.Scope), s.Receiver.URL)
 	for range 2 {
-		s.Publish(s.scope, "a", `"`+strings.Repeat("x", 1_000_000)+`"`)
+		s.Publish(s.Scope, "a", `"`+strings.Repeat("x", 1_000_000)+`"`)
 	}
 	for path, c := range map[string]pass{
 		"/a/acme/deliveries/export":    s.session(),
-		"/api/v1/accounts/acme/events": s.key(apikey.OfAccount(s.DB, s.scope)),
+		"/api/v1/accounts/acme/events": s.key(apikey.OfAccount(s.DB, s.Scope)),
 		"/svix/api/v1/app/acme/msg":    s.key(apikey.OfOperator(s.DB, auth.CommandLine())),
 	} {
 		whole, err := io.ReadAll(s.begin("GET "+path, c.header).want(200))

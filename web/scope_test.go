@@ -27,7 +27,7 @@ import (
 	"github.com/waybill-project/waybill/internal/testenv/rig"
 	"github.com/waybill-project/waybill/internal/testenv/site"
 	"github.com/waybill-project/waybill/static"
-	"github.com/waybill-project/waybill/views"
+	"github.com/waybill-project/waybill/views/ui"
 )
 
 // The routes are listed in routes_test.go, and the callers in callers_test.go.
@@ -139,7 +139,7 @@ func (w *walk) stock(into *tenant) {
 	callback := w.Delivery(into.scope, w.PublishTo(into.scope, w.url+"/"+mark))
 	run, err := resend.StartRecovery(w.t.Context(), w.DB, w.Waker.Wake, into.scope, e.ID, resend.RecoveryRequest{Period: input.Period{Since: "2020-01-01"}})
 	w.Must(err)
-	invitation, err := loginlink.Links{DB: w.DB, URLs: views.URLs{}}.Invite(w.t.Context(), into.scope, "invited-"+mark+"@example.com", "viewer")
+	invitation, err := loginlink.Links{DB: w.DB, URLs: ui.URLs{}}.Invite(w.t.Context(), into.scope, "invited-"+mark+"@example.com", "viewer")
 	w.Must(err)
 	operatorKey, _, err := apikey.OfOperator(w.DB, auth.CommandLine()).Create(w.t.Context(), w.newWord())
 	w.Must(err)

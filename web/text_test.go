@@ -11,6 +11,7 @@ import (
 	"github.com/waybill-project/waybill/internal/delivery/publish"
 	"github.com/waybill-project/waybill/internal/report/history"
 	"github.com/waybill-project/waybill/internal/testenv/receiver"
+	"github.com/waybill-project/waybill/internal/testenv/site"
 )
 
 // markup would add an element with the id "broke" to a page that took it as HTML.
@@ -26,9 +27,9 @@ func TestUsersTextStaysTextOnEveryPage(t *testing.T) {
 	redirecting := receiver.NewRaw(t, receiver.Reply("HTTP/1.1 301 Moved\r\nLocation: /"+markup+"\r\nContent-Length: 0\r\n\r\n"))
 	garbled := receiver.NewRaw(t, receiver.Reply(markup+"\r\n\r\n"))
 	fields := endpoint.Fields{Description: new(markup + "\n" + markup), EventTypes: &[]string{markup}}
-	path := "/a/acme/endpoints/" + s.Endpoint(s.scope, redirecting.URL+"/"+markup, fields).ID
-	s.Endpoint(s.scope, garbled.URL, fields)
-	unmatched := s.Endpoint(s.scope, s.receiver.URL, endpoint.Fields{EventTypes: &[]string{"not" + markup}})
+	path := "/a/acme/endpoints/" + s.Endpoint(s.Scope, redirecting.URL+"/"+markup, fields).ID
+	s.Endpoint(s.Scope, garbled.URL, fields)
+	unmatched := s.Endpoint(s.Scope, s.Receiver.URL, endpoint.Fields{EventTypes: &[]string{"not" + markup}})
 
 	pages := []string{
 		"/a/acme", "/a/acme/endpoints", path, path + "/edit", path + "/delete", "/a/acme/endpoints/" + unmatched.ID,
@@ -38,7 +39,7 @@ func TestUsersTextStaysTextOnEveryPage(t *testing.T) {
 	event, err := s.Publisher.Publish(s.Operator, "acme", publish.Event{Type: markup, Payload: []byte(payload), IdempotencyKey: markup})
 	s.Must(err)
 	for _, d := range event.Deliveries {
-		pages = append(pages, "/a/acme/deliveries/"+s.WaitState(s.scope, d.ID, history.Retrying).ID)
+		pages = append(pages, "/a/acme/deliveries/"+s.WaitState(s.Scope, d.ID, history.Retrying).ID)
 	}
 	_, _, err = eventtype.Put(t.Context(), s.DB, s.Operator, markup, eventtype.Spec{Description: new(markup), Example: []byte(payload)})
 	s.Must(err)
@@ -46,13 +47,13 @@ func TestUsersTextStaysTextOnEveryPage(t *testing.T) {
 	pages = append(pages,
 		"/a/acme/events", "/a/acme/events/"+event.ID, "/a/acme/event-types", "/a/acme/activity", path+"/recover?"+choice.Encode(),
 		"/a/acme/events?q="+url.QueryEscape(markup), "/a/acme/events?q=absent"+url.QueryEscape(markup)+"&type="+url.QueryEscape(markup),
-		s.owner.Post(path+"/recover", choice).Want(303).Location())
+		s.Owner.Post(path+"/recover", choice).Want(303).Location())
 	for _, path := range pages {
-		page := s.owner.Get(path).Want(200)
+		page := s.Owner.Get(path).Want(200)
 		if !strings.Contains(page.Text("main"), markup) && page.Find("#event_types").AttrOr("value", "") != markup {
 			t.Errorf("%s does not show the text: %s", path, page)
 		}
-		wantText(t, page, ".account-name", markup)
+		site.WantText(t, page, ".account-name", markup)
 		if page.Find("#broke, script:not([src])").Length() > 0 {
 			t.Errorf("%s took text as markup", path)
 		}
@@ -84,8 +85,8 @@ func TestBadAddressGetsAPageThatNamesTheCause(t *testing.T) {
 		{"/a/acme/events?q=" + strings.Repeat("a", 501), 422, "limit is 500"},
 		{"/a/acme/events?tz=Local", 422, "is not a time zone"},
 	} {
-		page := s.owner.Get(c.path).Want(c.status)
-		wantText(t, page, "main", c.cause)
+		page := s.Owner.Get(c.path).Want(c.status)
+		site.WantText(t, page, "main", c.cause)
 		if page.Find("#broke").Length() > 0 {
 			t.Errorf("%s took text as markup", c.path)
 		}

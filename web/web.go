@@ -1,5 +1,5 @@
-// Package web is the HTTP server: the portal's pages, the API and the probes.
-// A handler reads its request, calls into internal, and renders.
+// Package web is the HTTP server. It mounts the three rooms of pages (portal, console and login), the
+// API and the probes. A handler reads its request, calls into internal, and renders.
 package web
 
 import (
@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"sync"
 
 	"github.com/labstack/echo/v4"
 	"github.com/labstack/echo/v4/middleware"
@@ -31,9 +30,14 @@ import (
 	"github.com/waybill-project/waybill/internal/platform/tracing"
 	"github.com/waybill-project/waybill/internal/store"
 	"github.com/waybill-project/waybill/static"
-	"github.com/waybill-project/waybill/views"
+	loginviews "github.com/waybill-project/waybill/views/login"
+	"github.com/waybill-project/waybill/views/ui"
 	"github.com/waybill-project/waybill/web/admit"
 	"github.com/waybill-project/waybill/web/api"
+	"github.com/waybill-project/waybill/web/console"
+	"github.com/waybill-project/waybill/web/login"
+	"github.com/waybill-project/waybill/web/page"
+	"github.com/waybill-project/waybill/web/portal"
 	"github.com/waybill-project/waybill/web/svix"
 )
 
@@ -55,13 +59,12 @@ type Config struct {
 	// Outbox is nil if there is none.
 	Outbox *outbox.Outbox
 	// SampleLogins are offered on the login page. Only the demo has any.
-	SampleLogins []views.SampleLogin
+	SampleLogins []loginviews.SampleLogin
 }
 
 // New returns the handler of every route.
 func New(c Config) (*echo.Echo, error) {
 	c.Log = slog.New(withRequestID{c.Log.Handler()})
-	endpoints := endpoint.Registry{DB: c.DB, Box: c.Box, Network: c.Settings.Network(), MaxPerAccount: c.Settings.MaxEndpoints}
 	look, err := brand.Load(c.Settings)
 	if err != nil {
 		return nil, err
@@ -70,25 +73,19 @@ func New(c Config) (*echo.Echo, error) {
 	if err != nil {
 		return nil, err
 	}
-	urls := views.URLs{Base: c.Settings.BaseURL}
-	factors := totp.Factors{DB: c.DB, Box: c.Box, Product: look.Name}
-	p := &portal{
-		links:       loginlink.Links{DB: c.DB, Mailer: mailer, URLs: urls, Product: look.Name, Log: c.Log, TOTP: factors, Embeddable: len(c.Settings.EmbedOrigins) > 0},
-		factors:     factors,
-		provider:    sso.Provider{Settings: c.Settings.OIDC, RedirectURL: c.Settings.BaseURL + signOnCallback},
-		limiter:     throttle.New(c.Redis, c.Log),
-		submissions: submission.Log{DB: c.DB, Box: c.Box},
-		Config:      c, brand: look, urls: urls, endpoints: endpoints, cookies: newCookies(c.Box, c.Settings.BaseURL),
-		publisher: publish.New(publish.Config{
-			DB: c.DB, Endpoints: endpoints, Wake: c.Waker.Wake, DefaultPolicy: c.Settings.DefaultPolicy, MaxPayloadBytes: c.Settings.MaxPayloadBytes,
-		}),
+	site, err := page.New(page.Config{
+		Settings: c.Settings, DB: c.DB, Box: c.Box, Log: c.Log, Brand: look,
+		Submissions: submission.Log{DB: c.DB, Box: c.Box}, Demo: len(c.SampleLogins) > 0, CanMail: mailer != nil,
+	})
+	if err != nil {
+		return nil, err
 	}
 
 	e := echo.New()
-	e.HTTPErrorHandler = p.renderError
+	e.HTTPErrorHandler = func(err error, c echo.Context) { renderError(site, c, err) }
 	gate := admit.New(admit.Config{MaxPayloadBytes: c.Settings.MaxPayloadBytes, RateLimit: c.Settings.AccountRateLimit})
 	e.Pre(serveHead)
-	e.Use(beginExchange(gate), logRequests(c.Log, c.Metrics), secureHeaders, readAhead, refuseUnstorable, p.keepFramesApart, middleware.RecoverWithConfig(middleware.RecoverConfig{
+	e.Use(beginExchange(gate), logRequests(c.Log, c.Metrics), page.SecureHeaders, readAhead, page.RefuseUnstorable, site.KeepFramesApart, middleware.RecoverWithConfig(middleware.RecoverConfig{
 		LogErrorFunc: func(_ echo.Context, err error, stack []byte) error { return fmt.Errorf("panic: %w\n%s", err, stack) },
 	}))
 
@@ -99,18 +96,34 @@ func New(c Config) (*echo.Echo, error) {
 		static.Serve(c.Response(), c.Request(), c.Param("name"))
 		return nil
 	})
-	e.GET("/brand/style.css", p.brandStyle)
-	e.GET("/brand/logo", p.brandLogo)
+	mountBrand(e, look)
+
+	urls := ui.URLs{Base: c.Settings.BaseURL}
 	keys := auth.NewKeys(c.DB, c.Settings.APIKey)
+	limiter := throttle.New(c.Redis, c.Log)
+	factors := totp.Factors{DB: c.DB, Box: c.Box, Product: look.Name}
+	links := loginlink.Links{DB: c.DB, Mailer: mailer, URLs: urls, Product: look.Name, Log: c.Log, TOTP: factors, Embeddable: len(c.Settings.EmbedOrigins) > 0}
+	endpoints := endpoint.Registry{DB: c.DB, Box: c.Box, Network: c.Settings.Network(), MaxPerAccount: c.Settings.MaxEndpoints}
+	publisher := publish.New(publish.Config{
+		DB: c.DB, Endpoints: endpoints, Wake: c.Waker.Wake, DefaultPolicy: c.Settings.DefaultPolicy, MaxPayloadBytes: c.Settings.MaxPayloadBytes,
+	})
 	svix.Mount(e, svix.Config{
-		DB: c.DB, Keys: keys, Endpoints: endpoints, Publisher: p.publisher, Links: p.links, Submissions: p.submissions, Waker: c.Waker, Log: c.Log,
+		DB: c.DB, Keys: keys, Endpoints: endpoints, Publisher: publisher, Links: links, Submissions: site.Submissions, Waker: c.Waker, Log: c.Log,
 		Ready: probes.ready, Tracer: c.Tracer, MaxPayloadBytes: c.Settings.MaxPayloadBytes, EventRetention: c.Settings.EventRetention,
 	})
 	document := api.Mount(e, api.Config{
 		DB: c.DB, Keys: keys, Endpoints: endpoints, Waker: c.Waker, Log: c.Log,
 		DefaultPolicy: c.Settings.DefaultPolicy, MaxPayloadBytes: c.Settings.MaxPayloadBytes,
-		Publisher: p.publisher, Links: p.links, Tracer: c.Tracer, Sources: c.Settings.SourceIPs.Strings(),
+		Publisher: publisher, Links: links, Tracer: c.Tracer, Sources: c.Settings.SourceIPs.Strings(),
 	})
-	p.reference = sync.OnceValue(func() views.Reference { return describe(document) })
-	return e, p.mount(e)
+	login.Mount(e, &login.Pages{
+		Site: site, Links: links, Factors: factors, Limiter: limiter, SampleLogins: c.SampleLogins,
+		Provider: sso.Provider{Settings: c.Settings.OIDC, RedirectURL: c.Settings.BaseURL + login.SignOnCallback},
+	})
+	portal.Mount(e, site, &portal.Pages{
+		Settings: c.Settings, DB: c.DB, Endpoints: endpoints, Publisher: publisher, Waker: c.Waker, Links: links, Limiter: limiter,
+		APIURL: c.Settings.BaseURL + api.Prefix, Reference: portal.ReferenceOf(document),
+	})
+	console.Mount(e, site, &console.Pages{DB: c.DB, Redis: c.Redis, Box: c.Box, Endpoints: endpoints, Waker: c.Waker, URLs: urls, Outbox: c.Outbox})
+	return e, nil
 }

@@ -9,7 +9,8 @@ import (
 
 	"github.com/waybill-project/waybill/internal/cli/demo"
 	"github.com/waybill-project/waybill/internal/platform/config"
-	"github.com/waybill-project/waybill/views"
+	loginviews "github.com/waybill-project/waybill/views/login"
+	"github.com/waybill-project/waybill/views/ui"
 )
 
 type demoCommand struct {
@@ -43,9 +44,9 @@ func (c demoCommand) Run(ctx context.Context, s config.Settings) error {
 	if err != nil {
 		return err
 	}
-	p.closers = append(p.closers, sample.Close, sample.ServeDashboard(dashboard, views.URLs{Base: p.settings.BaseURL}))
+	p.closers = append(p.closers, sample.Close, sample.ServeDashboard(dashboard, ui.URLs{Base: p.settings.BaseURL}))
 	for _, login := range demo.Logins {
-		p.sampleLogins = append(p.sampleLogins, views.SampleLogin{Email: login.Email, Password: demo.Password, Shows: login.Shows, Staff: login.Staff})
+		p.sampleLogins = append(p.sampleLogins, loginviews.SampleLogin{Email: login.Email, Password: demo.Password, Shows: login.Shows, Staff: login.Staff})
 	}
 	fmt.Print(demo.Welcome(p.settings.BaseURL, dashboard.URL, p.settings.APIKey))
 	return p.run(ctx, p.serveWeb, p.deliver, sample.Trickle)

@@ -19,7 +19,7 @@ import (
 	"github.com/waybill-project/waybill/internal/platform/metrics"
 	"github.com/waybill-project/waybill/internal/platform/tracing"
 	"github.com/waybill-project/waybill/internal/store"
-	"github.com/waybill-project/waybill/views"
+	loginviews "github.com/waybill-project/waybill/views/login"
 	"github.com/waybill-project/waybill/web"
 )
 
@@ -36,7 +36,7 @@ type process struct {
 	tracer       *tracing.Tracer
 	probes       *web.Probes
 	listener     *net.TCPListener
-	sampleLogins []views.SampleLogin
+	sampleLogins []loginviews.SampleLogin
 	closers      []func() error
 }
 

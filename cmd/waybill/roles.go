@@ -15,7 +15,7 @@ import (
 	"github.com/waybill-project/waybill/internal/platform/mail"
 	"github.com/waybill-project/waybill/internal/platform/metrics"
 	"github.com/waybill-project/waybill/internal/sendqueue"
-	"github.com/waybill-project/waybill/views"
+	"github.com/waybill-project/waybill/views/ui"
 	"github.com/waybill-project/waybill/web"
 )
 
@@ -47,7 +47,7 @@ func (p *process) deliver(ctx context.Context) error {
 		Keep: retention.Periods{Attempts: s.AttemptRetention, Events: s.EventRetention},
 		Alerter: alert.Alerter{
 			DB: p.db, Wake: p.waker.Wake, Mailer: mailer, Product: s.BrandName, Log: p.log, Sources: s.SourceIPs.Strings(),
-			URLs:      views.URLs{Base: s.BaseURL},
+			URLs:      ui.URLs{Base: s.BaseURL},
 			Publisher: publisher,
 		},
 	}

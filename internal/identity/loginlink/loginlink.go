@@ -48,7 +48,7 @@ func (p Purpose) hash(token string) []byte {
 	return auth.Hash(token)
 }
 
-// URLs knows the portal's pages, which this package does not. views.URLs implements it.
+// URLs knows the portal's pages, which this package does not. ui.URLs implements it.
 type URLs interface {
 	// LoginLink is the URL that a person opens to use a token.
 	LoginLink(purpose Purpose, token string) string

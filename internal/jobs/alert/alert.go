@@ -30,7 +30,7 @@ const (
 	PauseExpiring  Kind = "endpoint.events_expiring"
 )
 
-// URLs gives the portal pages that alerts link to. views.URLs implements it.
+// URLs gives the portal pages that alerts link to. ui.URLs implements it.
 type URLs interface {
 	Endpoint(accountID, endpointID string) string
 	Delivery(accountID, deliveryID string) string

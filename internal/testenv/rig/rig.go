@@ -27,7 +27,7 @@ import (
 	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/receiver"
 	"github.com/waybill-project/waybill/internal/webhook/netpolicy"
-	"github.com/waybill-project/waybill/views" //nolint:depguard // the rig does cmd's wiring, so alerts link to the real pages
+	"github.com/waybill-project/waybill/views/ui" //nolint:depguard // the rig does cmd's wiring, so alerts link to the real pages
 )
 
 // The settings of every Rig.
@@ -147,7 +147,7 @@ func (r *Rig) Count(from string, args ...any) (n int) {
 func (r *Rig) Jobs() jobs.Loop {
 	const day = 24 * time.Hour
 	return jobs.Loop{
-		Alerter: alert.Alerter{DB: r.DB, Publisher: r.Publisher, Wake: r.Waker.Wake, URLs: views.URLs{Base: "https://portal.example.com"}, Product: "Waybill", Log: r.Log},
+		Alerter: alert.Alerter{DB: r.DB, Publisher: r.Publisher, Wake: r.Waker.Wake, URLs: ui.URLs{Base: "https://portal.example.com"}, Product: "Waybill", Log: r.Log},
 		Keep:    retention.Periods{Attempts: 30 * day, Events: 90 * day},
 	}
 }

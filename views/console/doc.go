@@ -1,0 +1,2 @@
+// Package console renders the staff's pages.
+package console

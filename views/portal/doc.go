@@ -1,0 +1,2 @@
+// Package portal renders an account's pages.
+package portal

@@ -1,0 +1,68 @@
+// Package console serves the staff's pages: the fleet, an account's case, and the operator's own settings.
+package console
+
+import (
+	"github.com/labstack/echo/v4"
+	"github.com/redis/go-redis/v9"
+
+	"github.com/waybill-project/waybill/internal/base/seal"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
+	"github.com/waybill-project/waybill/internal/delivery/outbox"
+	"github.com/waybill-project/waybill/internal/delivery/wakeup"
+	"github.com/waybill-project/waybill/internal/store"
+	"github.com/waybill-project/waybill/views/ui"
+	"github.com/waybill-project/waybill/web/page"
+)
+
+// Pages holds what the console's pages use.
+type Pages struct {
+	DB        *store.DB
+	Redis     *redis.Client
+	Box       *seal.Box
+	Endpoints endpoint.Registry
+	Waker     *wakeup.Waker
+	URLs      ui.URLs
+	// Outbox is nil if there is none.
+	Outbox *outbox.Outbox
+}
+
+// Mount adds the routes under /staff, but for those of package login. Each needs a staff session.
+func Mount(e *echo.Echo, site *page.Site, p *Pages) {
+	get := func(path string, handle func(page.Request) error) { e.GET("/staff"+path, site.StaffOnly(handle)) }
+	post := func(path string, handle func(page.Request) error) {
+		e.POST("/staff"+path, site.StaffOnly(handle), site.SameOrigin)
+	}
+
+	get("", p.searchAccounts)
+	get("/accounts/:account", p.showCase)
+	post("/accounts/:account/impersonate", p.impersonate)
+	post("/impersonation/end", p.endImpersonation)
+	post("/accounts/:account/plan", p.setPlan)
+	post("/accounts/:account/erasures", p.eraseSubject)
+	post("/accounts/:account/events/:id/withdraw", p.withdrawEvent)
+	post("/accounts/:account/events/:id/erase", p.erasePayload)
+	get("/fleet", p.showFleet)
+	get("/deliveries", p.listAllDeliveries)
+	get("/event-types", p.showPublishedTypes)
+	get("/publishing", p.showPublishing)
+	post("/broadcasts/:id/cancel", p.cancelBroadcast)
+	get("/holds", p.listHolds)
+	post("/holds", p.placeHold)
+	post("/holds/:id/release", p.releaseHold)
+	get("/bulk-actions", p.listBulkActions)
+	post("/bulk-actions", p.startBulkAction)
+	get("/bulk-actions/:id", p.showBulkAction)
+	post("/bulk-actions/:id/cancel", p.cancelBulkAction)
+	get("/bulk-actions/:id/export", p.exportBulkAction)
+	get("/usage", p.showFleetUsage)
+	get("/usage/export", p.exportFleetUsage)
+	get("/team", p.showTeam)
+	post("/team", p.addStaff)
+	post("/team/totp", p.requireTOTPOfStaff)
+	post("/team/:id/role", p.setStaffRole)
+	post("/team/:id/remove", p.removeStaff)
+	get("/operator-keys", p.showOperatorKeys)
+	post("/operator-keys", p.createOperatorKey)
+	post("/operator-keys/:id/revoke", p.revokeOperatorKey)
+	get("/audit", p.listAllActivity)
+}

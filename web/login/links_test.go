@@ -1,0 +1,126 @@
+package login_test
+
+import (
+	"fmt"
+	"net/url"
+	"testing"
+
+	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/platform/config"
+	"github.com/waybill-project/waybill/internal/testenv/rig"
+	"github.com/waybill-project/waybill/internal/testenv/site"
+)
+
+func TestEndingEverySessionEndsThoseFromPortalLinksToo(t *testing.T) {
+	s := newMailScene(t)
+	s.Account("other")
+	bystander := s.ByLink("acme", "bo@example.com")
+	for _, end := range []func(){
+		func() { s.Owner.Post("/me/logout-everywhere", nil).Want(303) },
+		func() {
+			s.Owner.Use(s.Mailed(func() { s.Forgot("owner@example.com") }), "password", site.NewPassword).Want(303)
+		},
+		func() {
+			s.Owner.Post("/me/password", url.Values{"present_password": {site.NewPassword}, "password": {rig.Password}}).Want(303)
+		},
+	} {
+		here, there := s.ByLink("acme", "Owner@Example.com"), s.ByLink("other", "owner@example.com")
+		end()
+		here.Get("/a/acme").Want(303)
+		there.Get("/a/other").Want(303)
+	}
+	bystander.Get("/a/acme").Want(200)
+	site.WantText(t, s.ByLink("other", "cy@example.com").Get("/a/other/activity"), "#activity", "owner@example.com logged out everywhere")
+}
+
+func TestAccountScopedLoginEndsOnlyItsOwnAccountsLinkSessions(t *testing.T) {
+	s := newScene(t)
+	s.Account("other")
+	holder := s.Visitor()
+	holder.Use(s.copiedInvitation("ann@example.com"), "name", "Not Ann", "password", site.NewPassword).Want(303)
+	here, there := s.ByLink("acme", "ann@example.com"), s.ByLink("other", "ann@example.com")
+	holder.Post("/me/logout-everywhere", nil).Want(303)
+	here.Get("/a/acme").Want(303)
+	there.Get("/a/other").Want(200)
+}
+
+func TestOwnerSeesWhoCameByLinkAndEndsIt(t *testing.T) {
+	s := newScene(t)
+	s.Account("other")
+	const ann = "ann@example.com"
+	s.ByLink("acme", "idle@example.com")
+	s.Exec("UPDATE sessions SET last_seen_at = now() - interval '3 hours' WHERE email IS NOT NULL")
+	first, second, elsewhere, unused := s.ByLink("acme", ann), s.ByLink("acme", ann), s.ByLink("other", ann), s.PortalLink("acme", ann)
+
+	page := s.Owner.Get("/a/acme/settings")
+	site.WantText(t, page, "[data-visitor]", ann, "Owner · 2 sessions")
+	if s.Member(s.Scope, "bo@example.com", auth.Member).Get("/a/acme/settings").Find("[data-visitor] form").Length() > 0 {
+		t.Error("a member is offered the button")
+	}
+	if after := page.Form("[data-visitor] form").Submit().Follow(); after.Find("[data-visitor]").Length() > 0 {
+		t.Errorf("they are still listed: %s", after)
+	}
+	first.Get("/a/acme").Want(303)
+	second.Get("/a/acme").Want(303)
+	second.Get(unused).Want(404)
+	elsewhere.Get("/a/other").Want(200)
+	site.WantText(t, s.Owner.Get("/a/acme/activity"), "[data-entry]:first-child", "owner@example.com ended the portal-link access of "+ann)
+}
+
+func TestSpentLinkOffersTheWayOn(t *testing.T) {
+	const app = "https://app.example.com/login"
+	s := newScene(t, func(s *config.Settings) { s.LoginURL = app })
+	link, ann := s.PortalLink("acme", "ann@example.com"), s.Visitor()
+	ann.Use(link).Want(303)
+	site.WantText(t, ann.Get(link).Want(404), `main .primary[href="/a/acme"]`, "Continue as ann@example.com in acme")
+	for spent, way := range map[string]string{link: app, "/reset?token=gone": "/forgot", "/invitation?token=gone": "/login"} {
+		if page := s.Visitor().Get(spent).Want(404); page.Find("main .primary").AttrOr("href", "") != way {
+			t.Errorf("want a way on to %s, but %s", way, page)
+		}
+	}
+}
+
+func TestSecondCopiedInvitationMakesASecondLoginAndSaysWhy(t *testing.T) {
+	s := newScene(t)
+	s.Account("other")
+	const email = "ann@example.com"
+	s.Visitor().Use(s.copiedInvitation(email), "name", "Ann", "password", rig.Password).Want(303)
+	second := s.API.PathIn(s.ByLink("other", "bo@example.com").Get("/a/other/settings").Form("#invite").Submit("email", email).Text("#shown-once"))
+
+	ann := s.Visitor()
+	page := site.LogIn(ann.Get(ann.Get(second).Find(`main a[href^="/login"]`).AttrOr("href", "")), email, rig.Password).Follow()
+	if site.WantText(t, page, "[data-second-login]", "is for acme alone"); page.Find(`main a[href^="/login"]`).Length() > 0 {
+		t.Error("she is sent to log in again")
+	}
+	page.Form("main form").Submit("name", "Ann", "password", site.NewPassword).Follow().Want(200)
+	for password, account := range map[string]string{rig.Password: "acme", site.NewPassword: "other"} {
+		site.WantText(t, s.TryLogin(email, password).Land(), ".account-name", account)
+	}
+}
+
+func TestRightPasswordWorksAfterAResetWhateverWasTriedBefore(t *testing.T) {
+	t.Parallel()
+	for _, redis := range []string{"up", "down"} {
+		t.Run("Redis is "+redis, func(t *testing.T) {
+			s := newMailScene(t, behindProxy)
+			if redis == "down" {
+				_ = s.Redis.ShutdownNoSave(t.Context()) // Redis exits without replying
+			}
+			const owner = "owner@example.com"
+			for range 30 {
+				s.TryLogin(owner, "forgotten", from(1)...)
+			}
+			s.TryLogin(owner, rig.Password, from(2)...).Want(429)
+			form := s.Visitor().Get(s.Mailed(func() { s.Forgot(owner) })).Form("main form").Fill("password", site.NewPassword)
+			s.Visitor().Post(form.Action(), form.Values, from(1)...).Want(303)
+
+			s.TryLogin(owner, site.NewPassword, from(1)...).Want(303)
+			s.TryLogin(owner, site.NewPassword, from(2)...).Want(303)
+			s.TryLogin("other@example.com", "a guess", from(1)...).Want(429)
+			for i := range 10 {
+				s.TryLogin(owner, fmt.Sprint("guess ", i), from(1)...).Want(401)
+			}
+			s.TryLogin(owner, "one too many", from(1)...).Want(429)
+		})
+	}
+}

@@ -1,0 +1,193 @@
+package login_test
+
+import (
+	"io/fs"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/waybill-project/waybill/internal/identity/apikey"
+	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/testenv"
+	"github.com/waybill-project/waybill/internal/testenv/rig"
+	"github.com/waybill-project/waybill/internal/testenv/site"
+	"github.com/waybill-project/waybill/migrations"
+)
+
+// keyFrom has a client make a key on a page, and returns a client that holds it.
+func (s scene) keyFrom(c *site.Client, page, name string) *site.Client {
+	return s.Visitor().WithKey(c.Get(page).Form("#new-key").Submit("name", name).Want(200).Text("#shown-once"))
+}
+
+// joinThrough has an owner of acme invite an address, which accepts.
+func (s scene) joinThrough(owner *site.Client, email string) {
+	page := owner.Get("/a/acme/settings").Form("#invite").Submit("email", email, "role", "owner")
+	s.Visitor().Use(s.API.PathIn(page.Text("#shown-once")), "name", "Invited", "password", rig.Password).Want(303)
+}
+
+func TestFrameMakesNoInvitation(t *testing.T) {
+	s := newScene(t, embeddable)
+	frame := s.ownerInFrame("acme", "ann@example.com")
+	if frame.Get("/a/acme/settings").Want(200).Find("#invite").Length() > 0 {
+		t.Error("a frame is offered the form")
+	}
+	s.StoresNothing("an invitation from a frame", func() {
+		site.WantText(t, frame.Post("/a/acme/settings/invitations", url.Values{"email": {"private@example.com"}, "role": {"owner"}}).Want(403), "main", "in our app")
+	})
+	// An owner by link is an owner, so the one with a password is not the last.
+	site.RowForm(frame.Get("/a/acme/settings"), ownerEmail, "remove").Submit().Want(303)
+	s.Owner.Get("/a/acme").Want(303)
+}
+
+func TestOperatorRemovesTheLastOwner(t *testing.T) {
+	s := newScene(t)
+	owner := site.JSON[struct{ Data []struct{ ID string } }](s.API.Get("/api/v1/accounts/acme/users")).Data[0].ID
+	s.API.Do("DELETE", "/api/v1/accounts/acme/users/"+owner, "").Want(204)
+	s.Owner.Get("/a/acme").Want(303)
+}
+
+func TestOperatorRemovesAnAddressHoweverItComesInAndSeesWhatItLeft(t *testing.T) {
+	s := newScene(t, embeddable)
+	const ann, people = "ann+ops@example.com", "/api/v1/accounts/acme/people/"
+	s.Account("other")
+	tab, frame, elsewhere := s.comeAs("acme", ann, auth.Owner), s.ownerInFrame("acme", ann), s.comeAs("other", ann, auth.Owner)
+	key := s.keyFrom(frame, "/a/acme/settings", "Hers")
+	s.keyFrom(s.Owner, "/a/acme/settings", "Not hers")
+	s.joinThrough(tab, "private@example.com")
+	unused := []string{
+		s.linkAs("acme", ann, auth.Owner), s.copiedInvitation(ann),
+		s.API.PathIn(tab.Get("/a/acme/settings").Form("#invite").Submit("email", "spare@example.com").Text("#shown-once")),
+	}
+
+	for range 2 {
+		left := site.JSON[struct {
+			Keys []struct {
+				Name      string
+				CreatedBy string `json:"created_by"`
+			}
+			Invited []struct{ Email string }
+		}](s.API.Do("DELETE", people+url.QueryEscape(strings.ToUpper(ann)), "").Want(200))
+		if len(left.Keys) != 1 || left.Keys[0].Name != "Hers" || left.Keys[0].CreatedBy != ann || len(left.Invited) != 1 || left.Invited[0].Email != "private@example.com" {
+			t.Errorf("she left %+v", left)
+		}
+	}
+	tab.Get("/a/acme").Want(303)
+	frame.Get("/a/acme").Want(401)
+	for _, link := range unused {
+		s.Visitor().Get(link).Want(404)
+	}
+	elsewhere.Get("/a/other").Want(200)
+	key.Get("/api/v1/accounts/acme/events").Want(200)
+	site.WantText(t, s.Owner.Get("/a/acme/settings"), "[data-inviter-gone]", "Invited by "+ann)
+	if n := s.Count("audit_log WHERE action = 'ended the portal-link access of'"); n != 1 {
+		t.Errorf("the removal is logged %d times", n)
+	}
+
+	s.API.Do("DELETE", people+"private@example.com", "").Want(200)
+	if got := s.API.Do("DELETE", people+ownerEmail, "").Want(200); !strings.Contains(got.Body, `"invited":[]`) || s.Count("users") != 0 {
+		t.Errorf("%d logins are left after %s", s.Count("users"), got)
+	}
+	s.API.Do("DELETE", people+"nobody", "").Want(422)
+}
+
+func TestRemovingSomebodyShowsTheKeysThatTheyMade(t *testing.T) {
+	s := newScene(t)
+	const settings, operatorKeys, email = "/a/acme/settings", "/staff/operator-keys", "ann@example.com"
+	admin := s.Staff("Ada", "ada@example.com", auth.Admin)
+	s.keyFrom(s.Owner, settings, "Stays")
+	s.keyFrom(admin, operatorKeys, "Stays")
+	for name, c := range map[string]struct {
+		makeKey func() *site.Client
+		removal func() site.Form
+	}{
+		"a member": {
+			func() *site.Client { return s.keyFrom(s.Member(s.Scope, email, auth.Owner), settings, "Hers") },
+			func() site.Form { return site.RowForm(s.Owner.Get(settings), email, "remove") },
+		},
+		"a visitor": {
+			func() *site.Client { return s.keyFrom(s.comeAs("acme", email, auth.Owner), settings, "Hers") },
+			func() site.Form { return s.Owner.Get(settings).Form("[data-visitor] form") },
+		},
+		"an admin": {
+			func() *site.Client { return s.keyFrom(s.Staff("Ann", email, auth.Admin), operatorKeys, "Hers") },
+			func() site.Form { return site.RowForm(admin.Get("/staff/team"), email, "remove") },
+		},
+	} {
+		key := c.makeKey()
+		page := c.removal().Submit().Follow()
+		site.WantText(t, page, "[data-left-behind]", "1 key still works", "Hers", "by "+email)
+		if got := key.Get("/api/v1/accounts/acme/events"); got.Status != 200 {
+			t.Errorf("the key of %s: %s", name, got)
+		}
+		page.Form("[data-left-behind] form").Submit().Want(303)
+		key.Get("/api/v1/accounts/acme/events").Want(401)
+	}
+}
+
+func TestRevokingAnOperatorKeyEndsThePortalLinksThatItMade(t *testing.T) {
+	s := newScene(t)
+	keys := apikey.OfOperator(s.DB, auth.CommandLine())
+	key, text, err := keys.Create(t.Context(), "Leaked")
+	s.Must(err)
+	link := func() string {
+		return s.Visitor().WithKey(text).PortalLink("acme", `{"email": "ann@example.com", "role": "owner"}`)
+	}
+	inside, unused, bystander := s.Visitor(), link(), s.comeAs("acme", "ann@example.com", auth.Owner)
+	inside.Use(link()).Follow().Want(200)
+	s.Must(keys.Revoke(t.Context(), key.ID))
+	inside.Get("/a/acme").Want(303)
+	s.Visitor().Get(unused).Want(404)
+	bystander.Get("/a/acme").Want(200)
+}
+
+func TestMigrationReadsVisitorsMakersAndInvitersFromTheAuditLog(t *testing.T) {
+	s := newScene(t, embeddable)
+	for _, name := range []string{"ended", "back", "lowered", "raised", "removed"} {
+		s.comeAs("acme", name+"@example.com", auth.Member)
+	}
+	s.comeAs("acme", "visitor@portal.invalid", auth.Member)
+	s.linkAs("acme", "absent@example.com", auth.Owner)
+	s.linkAs("acme", "lowered@example.com", auth.Viewer)
+	s.linkAs("acme", "raised@example.com", auth.Owner)
+	s.AddUser(s.Scope, "removed@example.com", auth.Member)
+	for _, name := range []string{"ended", "back", "removed"} {
+		s.API.Do("DELETE", "/api/v1/accounts/acme/people/"+name+"@example.com", "").Want(200)
+	}
+	s.keyFrom(s.ownerInFrame("acme", "back@example.com"), "/a/acme/settings", "a")
+	s.API.Do("POST", "/api/v1/accounts/acme/keys", `{"name": "b"}`).Want(201)
+	s.keyFrom(s.Staff("Ada", "ada@example.com", auth.Admin), "/staff/operator-keys", "c")
+	s.joinThrough(s.Owner, "invited@example.com")
+
+	check := func(when string) {
+		const want = "back@example.com owner, lowered@example.com viewer, raised@example.com member; " +
+			"back@example.com true, the API false, ada@example.com true; owner@example.com"
+		var got string
+		s.Must(s.DB.Pool.QueryRow(t.Context(), `SELECT concat_ws('; ',
+			(SELECT string_agg(email || ' ' || role, ', ' ORDER BY email) FROM link_visitors),
+			(SELECT string_agg(created_by || ' ' || created_by_person, ', ' ORDER BY name) FROM api_keys),
+			(SELECT string_agg(invited_by, '') FROM memberships))`).Scan(&got))
+		if got != want {
+			t.Errorf("%s: got %s", when, got)
+		}
+	}
+	check("as it is written")
+	s.Exec("DELETE FROM link_visitors; UPDATE api_keys SET created_by = '', created_by_person = false; UPDATE memberships SET invited_by = ''")
+	names, err := fs.Glob(migrations.FS, "*_people.sql")
+	s.Must(err)
+	migration, err := fs.ReadFile(migrations.FS, names[0])
+	s.Must(err)
+	s.Exec(string(migration))
+	check("as it is migrated")
+}
+
+func TestInvitationThatIsBeingAcceptedDoesNotDeadlockWithARemoval(t *testing.T) {
+	s := newScene(t)
+	form := s.Visitor().Get(s.copiedInvitation("ann@example.com")).Form("main form").Fill("name", "Ann", "password", site.NewPassword)
+	removal := testenv.Session(t, s.DB.Pool.Config().ConnString(), "BEGIN; SELECT FROM accounts WHERE id = 'acme' FOR NO KEY UPDATE")
+	defer form.SubmitAndHangUp()()
+	testenv.Eventually(t, "the acceptance to wait", func() bool {
+		return s.Count("pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'") > 0
+	})
+	_, err := removal.Exec(t.Context(), "SELECT FROM tokens FOR UPDATE NOWAIT; DELETE FROM tokens; COMMIT")
+	s.Must(err)
+}

@@ -1,0 +1,91 @@
+package page
+
+import (
+	"fmt"
+	"net/http"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/waybill-project/waybill/internal/base/numtext"
+)
+
+// Notice names a flash message. It travels in the URL as ?done=, and not in a
+// cookie, so one tab never shows another's.
+type Notice string
+
+// The notices. Their texts are below.
+const (
+	EndpointAdded       Notice = "added"
+	EndpointSaved       Notice = "saved"
+	EndpointDeleted     Notice = "deleted"
+	Dismissed           Notice = "dismissed"
+	Replayed            Notice = "replayed"
+	ReplayedMatches     Notice = "matched"
+	NoneTicked          Notice = "unticked"
+	NoneMatched         Notice = "unmatched"
+	RoleSaved           Notice = "role"
+	MemberRemoved       Notice = "removed"
+	InvitationMailed    Notice = "invited"
+	InvitationWithdrawn Notice = "withdrawn"
+	VisitorEnded        Notice = "link-ended"
+	Joined              Notice = "joined"
+	KeyRevoked          Notice = "revoked"
+	AlertsSaved         Notice = "alerts"
+	PasswordChanged     Notice = "password"
+	StaffAdded          Notice = "staff"
+	ImpersonationEnded  Notice = "ended"
+	TOTPOff             Notice = "totp-off"
+	PlanSaved           Notice = "plan"
+	HoldPlaced          Notice = "held"
+	BroadcastStopped    Notice = "broadcast-stopped"
+	HoldReleased        Notice = "released"
+	EventWithdrawn      Notice = "event-withdrawn"
+	PayloadErased       Notice = "erased"
+	RuleSaved           Notice = "rule"
+)
+
+var notices = map[Notice]string{
+	EndpointAdded:       "The endpoint was added. Reveal its signing secret below to verify what it receives.",
+	EndpointSaved:       "The endpoint was saved.",
+	EndpointDeleted:     "The endpoint was deleted.",
+	Dismissed:           "Those events are no longer offered. You can still recover them by range.",
+	RoleSaved:           "The role was saved.",
+	MemberRemoved:       "They were removed, and their access ended at once.",
+	InvitationMailed:    "The invitation was mailed.",
+	InvitationWithdrawn: "The invitation was withdrawn.",
+	VisitorEnded:        "Their access through portal links has ended. A new link from our app lets them in again.",
+	Joined:              "You have joined the account. Log in with the password that you already have.",
+	KeyRevoked:          "The key was revoked.",
+	AlertsSaved:         "The alert addresses were saved.",
+	PasswordChanged:     "Your password was changed, and you were logged out everywhere else.",
+	StaffAdded:          "They were added, and can log in now.",
+	ImpersonationEnded:  "Your visit has ended.",
+	TOTPOff:             "Your second factor is off, and you were logged out everywhere else.",
+	PlanSaved:           "The plan was saved.",
+	HoldPlaced:          "Sending is held. Requests that were in flight finish.",
+	BroadcastStopped:    "The broadcast publishes no more. What it has published stays.",
+	HoldReleased:        "The hold was released. What it held is sent at a pace.",
+	EventWithdrawn:      "The event was withdrawn.",
+	PayloadErased:       "The payload was erased.",
+	RuleSaved:           "The rule was saved.",
+}
+
+// NoticeIn is the text of the notice that a request's address names, or empty.
+func NoticeIn(c echo.Context) string {
+	var taken, chosen uint
+	if _, err := fmt.Sscanf(c.QueryParam("done"), string(ReplayedMatches)+"-%d", &taken); err == nil {
+		return fmt.Sprintf("Replaying the %s that matched. Results appear here as they come.", numtext.Number(int(taken)))
+	}
+	if _, err := fmt.Sscanf(c.QueryParam("done"), string(Replayed)+"-%d-%d", &taken, &chosen); err != nil {
+		return notices[Notice(c.QueryParam("done"))]
+	}
+	if taken < chosen {
+		return fmt.Sprintf("Replaying %d of the %d selected. The others have no active endpoint.", taken, chosen)
+	}
+	return fmt.Sprintf("Replaying the %d selected. Results appear here as they come.", taken)
+}
+
+// Done redirects to a page that shows a notice.
+func (req Request) Done(n Notice, path string) error {
+	return req.Redirect(http.StatusSeeOther, path+"?done="+string(n))
+}

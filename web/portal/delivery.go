@@ -1,0 +1,105 @@
+package portal
+
+import (
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/waybill-project/waybill/internal/delivery/resend"
+	"github.com/waybill-project/waybill/internal/report/diagnosis"
+	"github.com/waybill-project/waybill/internal/report/history"
+	"github.com/waybill-project/waybill/internal/webhook/message"
+	"github.com/waybill-project/waybill/internal/webhook/transform"
+	views "github.com/waybill-project/waybill/views/portal"
+	"github.com/waybill-project/waybill/web/page"
+)
+
+func (p *Pages) showDelivery(req page.Request) (err error) {
+	d := views.Delivery{List: req.QueryParam("list")}
+	if d.Delivery, err = diagnosis.OfDelivery(req.Ctx, p.DB, req.Scope, req.Param("id")); err != nil {
+		return err
+	}
+	event, err := history.GetEvent(req.Ctx, p.DB, req.Scope, d.EventID)
+	if err != nil {
+		return err
+	}
+	d.WebhookID, d.URL = event.WebhookID, d.Destination.URL
+	if err := p.Endpoints.ShowURLs(req.Ctx, req.Scope, map[string]*string{d.ID: &d.URL}); err != nil {
+		return err
+	}
+	if d.Withdrawn, d.Erased = event.Withdrawal != nil, event.Erased(); d.Erased {
+		return req.Show(views.DeliveryPage(req.Page, d))
+	}
+	signing, err := p.Endpoints.Signing(req.Ctx, req.Scope, d.Destination.ID)
+	if err != nil {
+		return err
+	}
+	if d.Bodies, err = p.pastBodies(req, d.Attempts, event); err != nil {
+		return err
+	}
+	d.Payload, d.Transform = event.Payload, signing.Transform
+	if d.Body, err = signing.Transform.Apply(req.Ctx, event.ForTransform(req.Scope)); err != nil {
+		return err
+	}
+	// Signed to the minute, so that a live page does not rewrite a command
+	// while it is being read.
+	sent := message.Message{
+		EventID: event.SentID(), EventType: event.Type, EventTime: event.CreatedAt, Test: event.Test,
+		Payload: d.Body.Bytes, ContentType: signing.Transform.ContentType(), Extras: signing.Extras,
+	}
+	if d.Headers, err = sent.Headers(signing.Secret, req.Now.Truncate(time.Minute)); err != nil {
+		return err
+	}
+	if p.Settings.SvixHeaders {
+		d.Headers = message.WithSvixNames(d.Headers)
+	}
+	return req.Show(views.DeliveryPage(req.Page, d))
+}
+
+// mostBodies is how many of a delivery's bodies its page holds. The others are downloads.
+const mostBodies = 5
+
+// pastBodies returns the attempts' bodies, the latest first, or none if each was the payload.
+func (p *Pages) pastBodies(req page.Request, attempts []history.Attempt, event history.Event) (bodies []views.PastBody, err error) {
+	versions, err := history.BodyVersions(req.Ctx, p.DB, req.Scope, attempts...)
+	if err != nil || len(versions) == 1 && !versions[0].IsSet() {
+		return nil, err
+	}
+	for _, v := range slices.Backward(versions) {
+		var body transform.Body
+		if len(bodies) < mostBodies && v.IsSet() {
+			if body, err = v.Apply(req.Ctx, event.ForTransform(req.Scope)); err != nil {
+				return nil, err
+			}
+		}
+		bodies = append(bodies, views.NewPastBody(v, body))
+	}
+	return bodies, nil
+}
+
+func (p *Pages) downloadBody(req page.Request) error {
+	body, err := history.BodyOf(req.Ctx, p.DB, req.Scope, req.Param("id"), req.QueryParam("attempt"))
+	if err != nil {
+		return err
+	}
+	req.Response().Header().Set("Content-Disposition", `attachment; filename="`+req.Param("id")+`.json"`)
+	return req.Blob(http.StatusOK, "application/json", body)
+}
+
+func (p *Pages) skip(req page.Request) error {
+	if err := resend.Skip(req.Ctx, p.DB, p.Waker.Wake, req.Scope, req.Param("id")); err != nil {
+		return err
+	}
+	return backToDelivery(req)
+}
+
+func (p *Pages) replay(req page.Request) error {
+	if err := resend.Replay(req.Ctx, p.DB, p.Waker.Wake, req.Scope, req.Param("id")); err != nil {
+		return err
+	}
+	return backToDelivery(req)
+}
+
+func backToDelivery(req page.Request) error {
+	return req.Redirect(http.StatusSeeOther, views.WithList(req.Link("deliveries", req.Param("id")), req.QueryParam("list")))
+}

@@ -1,0 +1,185 @@
+package portal
+
+import (
+	"cmp"
+	"crypto/rand"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/waybill-project/waybill/internal/base/fault"
+	"github.com/waybill-project/waybill/internal/base/version"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
+	"github.com/waybill-project/waybill/internal/catalog/eventtype"
+	"github.com/waybill-project/waybill/internal/catalog/retrypolicy"
+	"github.com/waybill-project/waybill/internal/delivery/publish"
+	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/report/history"
+	"github.com/waybill-project/waybill/internal/webhook/credential"
+	"github.com/waybill-project/waybill/internal/webhook/message"
+	"github.com/waybill-project/waybill/internal/webhook/netpolicy"
+	views "github.com/waybill-project/waybill/views/portal"
+	"github.com/waybill-project/waybill/web/page"
+)
+
+func (p *Pages) newEndpoint(req page.Request) error {
+	if err := req.Scope.Require(auth.EditEndpoints); err != nil {
+		return err
+	}
+	return p.showEndpointForm(req, http.StatusOK, views.EndpointForm{MaxInFlight: strconv.Itoa(endpoint.DefaultMaxInFlight), CaptureBytes: "0"})
+}
+
+func (p *Pages) createEndpoint(req page.Request) error {
+	return p.submitEndpointForm(req, func(fields endpoint.Fields) error {
+		key := req.FormValue("key")
+		if _, once := page.SentForm(req); once {
+			key = "" // the token does its job, and lets the same form add another endpoint with other values
+		}
+		e, _, err := p.Endpoints.Create(req.Ctx, req.Scope, fields, key)
+		if err != nil {
+			return err
+		}
+		return req.Done(page.EndpointAdded, req.Link("endpoints", e.ID))
+	})
+}
+
+func (p *Pages) editEndpoint(req page.Request) error {
+	e, err := p.Endpoints.Editable(req.Ctx, req.Scope, req.Param("id"))
+	if err != nil {
+		return err
+	}
+	return p.showEndpointForm(req, http.StatusOK, savedForm(e))
+}
+
+// warnAfterSaving adds to an endpoint's page, when a save has led there, the event types that match nothing.
+func (p *Pages) warnAfterSaving(show func(page.Request) error) func(page.Request) error {
+	return func(req page.Request) error {
+		if done := page.Notice(req.QueryParam("done")); done != page.EndpointAdded && done != page.EndpointSaved {
+			return show(req)
+		}
+		e, err := p.Endpoints.Get(req.Ctx, req.Scope, req.Param("id"))
+		if err != nil {
+			return err
+		}
+		if req.UnknownTypes, err = eventtype.FindUnknown(req.Ctx, p.DB, req.Scope, e.EventTypes); err != nil {
+			return err
+		}
+		return show(req)
+	}
+}
+
+func (p *Pages) updateEndpoint(req page.Request) error {
+	if _, err := p.editable(req); err != nil {
+		return err
+	}
+	return p.submitEndpointForm(req, func(fields endpoint.Fields) error {
+		if _, err := p.Endpoints.Update(req.Ctx, req.Scope, req.Param("id"), fields); err != nil {
+			return err
+		}
+		return req.Done(page.EndpointSaved, req.Link("endpoints", req.Param("id")))
+	})
+}
+
+// submitEndpointForm saves the form or, with ?try, previews its filter or its body. Unless it
+// is saved, it is shown again as it was typed.
+func (p *Pages) submitEndpointForm(req page.Request, save func(endpoint.Fields) error) (err error) {
+	form, fields := readEndpointForm(req)
+	subscription := history.Subscription{EventTypes: form.EventTypes, Channels: form.Channels}
+	if req.QueryParam("try") == "body" {
+		req.ChangedNothing()
+		example := history.Event{ID: views.ExampleEventID, Type: publish.TestType, CreatedAt: req.Now, Payload: []byte(publish.TestPayload), Test: true}
+		form.BodyPreviews, err = history.PreviewTransform(req.Ctx, p.DB, req.Scope, form.Transform, form.Format, subscription, example)
+	} else if req.QueryParam("try") != "" {
+		req.ChangedNothing()
+		form.Previews, err = history.PreviewFilter(req.Ctx, p.DB, req.Scope, form.Filter, subscription)
+		form.Previewed = err == nil
+	} else if err = save(fields); err == nil {
+		return nil
+	}
+	refused, status, ok := page.OptionalFormFault(err)
+	if !ok {
+		return err
+	}
+	if fault.Is(err, fault.KindStale) {
+		saved, err := p.Endpoints.Editable(req.Ctx, req.Scope, form.ID)
+		if err != nil {
+			return err
+		}
+		form = mergeForms(form, savedForm(saved))
+		refused.Error += ". The form now holds those changes and yours: check it, and save again"
+	}
+	form.Form = refused
+	return p.showEndpointForm(req, status, form)
+}
+
+func readEndpointForm(req page.Request) (views.EndpointForm, endpoint.Fields) {
+	posted := req.Request().PostForm
+	f := views.EndpointForm{
+		ID: req.Param("id"), URL: posted.Get("url"), Description: posted.Get("description"), Secret: posted.Get("secret"),
+		EventTypes: slices.Concat(posted["subscribe"], page.SplitList(posted.Get("event_types"))), Filter: posted.Get("filter"),
+		Channels:    page.SplitList(posted.Get("channels")),
+		RetryPolicy: posted.Get("retry_policy"), MaxInFlight: posted.Get("max_in_flight"), RateLimit: posted.Get("rate_limit_per_second"),
+		Ordered: posted.Get("ordered") != "", Headers: posted.Get("headers"), CaptureBytes: posted.Get("capture_response_bytes"),
+		Version: req.OpenedAt(), Shown: version.Version(posted.Get("shown")),
+		Legacy: message.Legacy{
+			Header: posted.Get("legacy_signature"), Prefix: posted.Get("legacy_prefix"), Encoding: posted.Get("legacy_encoding"),
+			Content: posted.Get("legacy_content"), TimestampHeader: posted.Get("legacy_timestamp_header"), Key: posted.Get("legacy_key"),
+		},
+		Transform: posted.Get("transform"), Format: posted.Get("format"), Scopes: posted.Get("oauth2.scopes"),
+		OAuth2: credential.OAuth2{
+			TokenURL: posted.Get("oauth2.token_url"), ClientID: posted.Get("oauth2.client_id"),
+			ClientSecret: posted.Get("oauth2.client_secret"), Audience: posted.Get("oauth2.audience"),
+		},
+		TLS: credential.TLS{ClientCertificate: posted.Get("tls.client_certificate"), ClientKey: posted.Get("tls.client_key"), CA: posted.Get("tls.ca")},
+	}
+	legacy := f.Legacy
+	if strings.TrimSpace(legacy.Header) == "" && f.ID != "" {
+		legacy = message.Legacy{} // emptying the header removes it, whatever the other fields still show
+	}
+	var headers []message.Header
+	for line := range strings.Lines(f.Headers) {
+		if name, value, _ := strings.Cut(line, ":"); strings.TrimSpace(line) != "" {
+			headers = append(headers, message.Header{Name: name, Value: value})
+		}
+	}
+	fields := endpoint.Fields{
+		URL: &f.URL, Description: &f.Description, Secret: &f.Secret, EventTypes: &f.EventTypes, Filter: &f.Filter, RetryPolicy: &f.RetryPolicy,
+		MaxInFlight: page.WholeNumber(f.MaxInFlight), RateLimit: cmp.Or(page.WholeNumber(f.RateLimit), new(0)), Ordered: &f.Ordered,
+		Headers: &headers, CaptureBytes: page.WholeNumber(f.CaptureBytes), Legacy: &legacy, SettingsVersion: f.Version,
+	}
+	// A form from before a setting existed leaves it alone.
+	if posted.Has("channels") {
+		fields.Channels = &f.Channels
+	}
+	if posted.Has("transform") || posted.Has("format") {
+		fields.Transform, fields.Format = &f.Transform, &f.Format
+	}
+	if posted.Has("oauth2.token_url") {
+		oauth2 := f.OAuth2
+		if oauth2.Scopes = strings.Fields(f.Scopes); strings.TrimSpace(oauth2.TokenURL) == "" && strings.TrimSpace(oauth2.ClientSecret) == netpolicy.Masked {
+			oauth2 = credential.OAuth2{} // emptying a saved token URL removes it, whatever the other fields still show
+		}
+		fields.OAuth2 = &oauth2
+	}
+	if posted.Has("tls.client_certificate") || posted.Has("tls.ca") {
+		fields.TLS = &f.TLS
+	}
+	return f, fields
+}
+
+func (p *Pages) showEndpointForm(req page.Request, status int, form views.EndpointForm) (err error) {
+	form.Key = rand.Text()
+	if form.Policies, err = retrypolicy.Choices(req.Ctx, p.DB, req.Scope, form.ID); err != nil {
+		return err
+	}
+	if form.Catalog, err = eventtype.Index(req.Ctx, p.DB); err != nil {
+		return err
+	}
+	if form.Field != "event_types" {
+		if form.Unknown, err = eventtype.FindUnknown(req.Ctx, p.DB, req.Scope, form.EventTypes); err != nil {
+			return err
+		}
+	}
+	return page.Render(req, status, views.EndpointFormPage(req.Page, form))
+}

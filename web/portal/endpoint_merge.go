@@ -1,0 +1,144 @@
+package portal
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/waybill-project/waybill/internal/base/version"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
+	"github.com/waybill-project/waybill/internal/webhook/credential"
+	"github.com/waybill-project/waybill/internal/webhook/message"
+	views "github.com/waybill-project/waybill/views/portal"
+)
+
+// The labels of the settings that are not one text each.
+const (
+	eventTypesLabel = "Event types"
+	channelsLabel   = "Channels"
+	headersLabel    = "Custom headers"
+	orderedLabel    = "Deliver in order"
+)
+
+// savedForm is the edit form as it opens.
+func savedForm(e endpoint.Editable) views.EndpointForm {
+	f := views.EndpointForm{
+		ID: e.ID, URL: e.URL, Description: e.Description, EventTypes: e.EventTypes, Channels: e.Channels, RetryPolicy: *cmp.Or(e.RetryPolicy, new("")),
+		MaxInFlight: strconv.Itoa(e.MaxInFlight), CaptureBytes: strconv.Itoa(e.CaptureBytes), Filter: e.Filter, Ordered: e.Ordered,
+		Legacy: *cmp.Or(e.Legacy, &message.Legacy{Content: message.Body, Encoding: message.Hex, Key: message.DecodedKey}), Version: e.SettingsVersion,
+		Transform: e.Transform.Expression, Format: string(e.Transform.Format),
+		OAuth2: *cmp.Or(e.Credentials.OAuth2, &credential.OAuth2{}), TLS: *cmp.Or(e.Credentials.TLS, &credential.TLS{}),
+	}
+	f.Scopes = strings.Join(f.OAuth2.Scopes, " ")
+	if e.RateLimit != nil {
+		f.RateLimit = fmt.Sprint(*e.RateLimit)
+	}
+	for _, h := range e.Headers {
+		f.Headers += h.Name + ": " + h.Value + "\n"
+	}
+	shown := []string{labelled(orderedLabel, onOff(f.Ordered))}
+	for _, s := range textSettings(&f) {
+		shown = append(shown, labelled(s.label, *s.value))
+	}
+	for _, name := range f.EventTypes {
+		shown = append(shown, listed(eventTypesLabel, name))
+	}
+	for _, name := range f.Channels {
+		shown = append(shown, listed(channelsLabel, name))
+	}
+	for _, line := range lines(f.Headers) {
+		shown = append(shown, listed(headersLabel, line))
+	}
+	f.Shown = version.Of(shown...)
+	return f
+}
+
+type textSetting struct {
+	label string
+	value *string
+}
+
+func textSettings(f *views.EndpointForm) []textSetting {
+	return []textSetting{
+		{"URL", &f.URL}, {"Description", &f.Description}, {"Filter", &f.Filter}, {"Retries", &f.RetryPolicy},
+		{"Requests at once", &f.MaxInFlight}, {"Requests a second", &f.RateLimit}, {"Bytes to keep of an error reply", &f.CaptureBytes},
+		{"Legacy signature's header", &f.Legacy.Header}, {"Legacy signature's prefix", &f.Legacy.Prefix},
+		{"Legacy signature's content", &f.Legacy.Content}, {"Legacy signature's encoding", &f.Legacy.Encoding},
+		{"Legacy signature's timestamp header", &f.Legacy.TimestampHeader}, {"Legacy signature's key", &f.Legacy.Key},
+		{"Format", &f.Format}, {"Transform", &f.Transform},
+		{"Token URL", &f.OAuth2.TokenURL}, {"Client id", &f.OAuth2.ClientID}, {"Client secret", &f.OAuth2.ClientSecret},
+		{"Scopes", &f.Scopes}, {"Audience", &f.OAuth2.Audience},
+		{"Client certificate", &f.TLS.ClientCertificate}, {"Client key", &f.TLS.ClientKey}, {"Your own CA", &f.TLS.CA},
+	}
+}
+
+// labelled spells a value the same before and after a browser has had it.
+func labelled(label, value string) string {
+	return label + "=" + strings.Join(lines(value), "\n")
+}
+
+// listed is labelled for an item of a list. Only in a channel does letter case matter.
+func listed(label, item string) string {
+	if label != channelsLabel {
+		item = strings.ToLower(item)
+	}
+	return labelled(label, item)
+}
+
+func lines(text string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return r == '\r' || r == '\n' })
+}
+
+func onOff(on bool) string {
+	if on {
+		return "on"
+	}
+	return "off"
+}
+
+// mergeForms brings into a form what has been saved since it was opened. Where both
+// changed one setting, what was typed stays. It lists those changes for the reader.
+func mergeForms(typed, saved views.EndpointForm) views.EndpointForm {
+	m := merger{shown: typed.Shown}
+	for i, theirs := range textSettings(&saved) {
+		mine := textSettings(&typed)[i].value
+		*mine = m.text(theirs.label, *mine, *theirs.value)
+	}
+	typed.Ordered = m.text(orderedLabel, onOff(typed.Ordered), onOff(saved.Ordered)) == onOff(true)
+	typed.EventTypes = m.list(eventTypesLabel, typed.EventTypes, saved.EventTypes)
+	typed.Channels = m.list(channelsLabel, typed.Channels, saved.Channels)
+	typed.Headers = strings.Join(m.list(headersLabel, lines(typed.Headers), lines(saved.Headers)), "\n")
+	typed.Version, typed.Shown, typed.Changes = saved.Version, saved.Shown, m.changes
+	return typed
+}
+
+type merger struct {
+	shown   version.Version
+	changes []views.Change
+}
+
+func (m *merger) text(label, typed, saved string) string {
+	if m.shown.Has(labelled(label, saved)) {
+		return typed
+	}
+	if m.shown.Has(labelled(label, typed)) {
+		typed = saved
+	}
+	m.changes = append(m.changes, views.Change{Label: label, Saved: saved, Replaced: labelled(label, typed) != labelled(label, saved)})
+	return typed
+}
+
+func (m *merger) list(label string, typed, saved []string) []string {
+	for i, item := range typed { // a checkbox has the catalogue's letter case
+		if same := slices.IndexFunc(saved, func(s string) bool { return listed(label, s) == listed(label, item) }); same >= 0 {
+			typed[i] = saved[same]
+		}
+	}
+	merged := version.Merge(typed, saved, func(item string) bool { return m.shown.Has(listed(label, item)) })
+	if !slices.Equal(merged, typed) {
+		m.changes = append(m.changes, views.Change{Label: label, Saved: strings.Join(saved, ", ")})
+	}
+	return merged
+}

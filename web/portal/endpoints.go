@@ -1,0 +1,126 @@
+package portal
+
+import (
+	"cmp"
+	"net/http"
+
+	"github.com/waybill-project/waybill/internal/base/keyset"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
+	"github.com/waybill-project/waybill/internal/catalog/eventtype"
+	"github.com/waybill-project/waybill/internal/catalog/retrypolicy"
+	"github.com/waybill-project/waybill/internal/identity/audit"
+	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/report/diagnosis"
+	"github.com/waybill-project/waybill/internal/report/health"
+	"github.com/waybill-project/waybill/internal/report/history"
+	views "github.com/waybill-project/waybill/views/portal"
+	"github.com/waybill-project/waybill/views/ui"
+	"github.com/waybill-project/waybill/web/page"
+)
+
+func (p *Pages) listEndpoints(req page.Request) error {
+	all, err := p.Endpoints.All(req.Ctx, req.Scope)
+	if err != nil {
+		return err
+	}
+	diagnosed, err := diagnosis.OfEndpoints(req.Ctx, p.DB, req.Scope, all...)
+	if err != nil {
+		return err
+	}
+	return req.Show(views.EndpointsPage(req.Page, diagnosed))
+}
+
+func (p *Pages) showEndpoint(req page.Request) error { return p.endpointPage(req, "") }
+
+// revealSecret is a POST, so that no link, prefetch or history entry shows a secret.
+func (p *Pages) revealSecret(req page.Request) error {
+	secret, err := p.Endpoints.Reveal(req.Ctx, req.Scope, req.Param("id"))
+	if err != nil {
+		return err
+	}
+	return p.endpointPage(req, secret)
+}
+
+func (p *Pages) endpointPage(req page.Request, secret string) error {
+	e, err := p.Endpoints.Get(req.Ctx, req.Scope, req.Param("id"))
+	if err != nil {
+		return err
+	}
+	view := views.Endpoint{Secret: secret}
+	if view.RecentHistory, view.Diagnosis, err = p.recentHistory(req, e); err != nil {
+		return err
+	}
+	if view.Test, err = diagnosis.OfLatestTest(req.Ctx, p.DB, req.Scope, e.ID); err != nil {
+		return err
+	}
+	if view.Catalog, err = eventtype.Index(req.Ctx, p.DB); err != nil {
+		return err
+	}
+	retries, err := retrypolicy.Get(req.Ctx, p.DB, *cmp.Or(e.RetryPolicy, &p.Settings.DefaultPolicy))
+	if err != nil {
+		return err
+	}
+	view.Policy = retries.Version
+	return req.Show(views.EndpointPage(req.Page, view))
+}
+
+func (p *Pages) recentHistory(req page.Request, e endpoint.Endpoint) (recent ui.RecentHistory, findings diagnosis.Endpoint, err error) {
+	few := keyset.Request{Limit: 10}
+	diagnosed, err := diagnosis.OfEndpoints(req.Ctx, p.DB, req.Scope, e)
+	if err != nil {
+		return recent, findings, err
+	}
+	if recent.Outages, err = health.Outages(req.Ctx, p.DB, req.Scope, e.ID, req.Now); err != nil {
+		return recent, findings, err
+	}
+	changes, err := audit.List(req.Ctx, p.DB, req.Scope, e.ID, few)
+	if err != nil {
+		return recent, findings, err
+	}
+	deliveries, err := history.ListDeliveries(req.Ctx, p.DB, req.Scope, history.DeliveryFilter{EndpointID: e.ID}, few)
+	if err != nil {
+		return recent, findings, err
+	}
+	recent.Report, recent.Changes, recent.Deliveries = diagnosed[0].Report, changes.Items, deliveries.Items
+	return recent, diagnosed[0], nil
+}
+
+func (p *Pages) sendTest(req page.Request) error {
+	if _, err := p.Publisher.Test(req.Ctx, req.Scope, req.Param("id"), req.FormValue("type")); err != nil {
+		return err
+	}
+	return req.Redirect(http.StatusSeeOther, req.Link("endpoints", req.Param("id")))
+}
+
+func (p *Pages) switchEndpoint(req page.Request) error {
+	e, err := p.Endpoints.Update(req.Ctx, req.Scope, req.Param("id"), endpoint.Fields{Status: new(req.FormValue("status")), StatusVersion: req.OpenedAt()})
+	if err != nil {
+		return err
+	}
+	p.Waker.Wake(e.ID)
+	return req.Redirect(http.StatusSeeOther, req.Link("endpoints", e.ID))
+}
+
+// editable returns the endpoint in the path, if the visitor may change it.
+func (p *Pages) editable(req page.Request) (endpoint.Endpoint, error) {
+	e, err := p.Endpoints.Get(req.Ctx, req.Scope, req.Param("id"))
+	if err != nil {
+		return e, err
+	}
+	return e, req.Scope.Require(auth.EditEndpoints)
+}
+
+func (p *Pages) confirmDelete(req page.Request) error {
+	e, err := p.editable(req)
+	if err != nil {
+		return err
+	}
+	return req.Show(views.DeleteEndpointPage(req.Page, e))
+}
+
+func (p *Pages) deleteEndpoint(req page.Request) error {
+	if err := p.Endpoints.Delete(req.Ctx, req.Scope, req.Param("id")); err != nil {
+		return err
+	}
+	return req.Done(page.EndpointDeleted, req.Link("endpoints"))
+}

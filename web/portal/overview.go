@@ -1,0 +1,72 @@
+package portal
+
+import (
+	"slices"
+	"time"
+
+	"github.com/waybill-project/waybill/internal/base/keyset"
+	"github.com/waybill-project/waybill/internal/identity/audit"
+	"github.com/waybill-project/waybill/internal/report/diagnosis"
+	"github.com/waybill-project/waybill/internal/report/health"
+	"github.com/waybill-project/waybill/internal/report/history"
+	views "github.com/waybill-project/waybill/views/portal"
+	"github.com/waybill-project/waybill/views/ui"
+	"github.com/waybill-project/waybill/web/page"
+)
+
+// overviewRows is how many failed deliveries the overview lists, and how many retrying ones.
+const overviewRows = 5
+
+func (p *Pages) overview(req page.Request) (err error) {
+	var o views.Overview
+	if o.Totals, err = health.ReadTotals(req.Ctx, p.DB, req.Scope, req.Now); err != nil {
+		return err
+	}
+	own, err := p.Endpoints.All(req.Ctx, req.Scope)
+	if err != nil {
+		return err
+	}
+	hosts, err := p.Endpoints.FailingCallbackHosts(req.Ctx, req.Scope, req.Now.Add(-health.Window))
+	if err != nil {
+		return err
+	}
+	diagnosed, err := diagnosis.OfEndpoints(req.Ctx, p.DB, req.Scope, slices.Concat(own, hosts)...)
+	if err != nil {
+		return err
+	}
+	o.Endpoints, o.Concerns = diagnosed[:len(own)], diagnosis.Concerns(diagnosed...)
+	if o.Act, o.Wait, err = p.latestUndelivered(req); err != nil {
+		return err
+	}
+	latest, err := history.ListDeliveries(req.Ctx, p.DB, req.Scope, history.DeliveryFilter{}, keyset.Request{Limit: 1})
+	if err != nil {
+		return err
+	}
+	o.Sent = len(latest.Items) > 0
+	return req.Show(views.OverviewPage(req.Page, o))
+}
+
+func (p *Pages) latestUndelivered(req page.Request) (act, wait []diagnosis.Delivery, err error) {
+	failed, err := history.Undelivered(req.Ctx, p.DB, req.Scope, history.Failed, req.Now.Add(-health.Window), overviewRows)
+	if err != nil {
+		return nil, nil, err
+	}
+	retrying, err := history.Undelivered(req.Ctx, p.DB, req.Scope, history.Retrying, time.Time{}, overviewRows)
+	if err != nil {
+		return nil, nil, err
+	}
+	diagnosed, err := diagnosis.OfDeliveries(req.Ctx, p.DB, req.Scope, slices.Concat(failed, retrying)...)
+	act, wait = diagnosis.Triage(diagnosed)
+	return act, wait, err
+}
+
+func (p *Pages) listActivity(req page.Request) (err error) {
+	a := ui.Activity{Query: req.QueryParams()}
+	if a.Page, err = audit.List(req.Ctx, p.DB, req.Scope, "", req.Paging()); err != nil {
+		return err
+	}
+	if a.Endpoints, err = p.Endpoints.All(req.Ctx, req.Scope); err != nil {
+		return err
+	}
+	return req.Show(views.ActivityPage(req.Page, a))
+}

@@ -1,0 +1,119 @@
+package portal
+
+import (
+	"cmp"
+	"net/http"
+	"time"
+
+	"github.com/waybill-project/waybill/internal/base/input"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
+	"github.com/waybill-project/waybill/internal/delivery/resend"
+	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/report/health"
+	views "github.com/waybill-project/waybill/views/portal"
+	"github.com/waybill-project/waybill/web/page"
+)
+
+func readRecoveryForm(req page.Request) (views.RecoveryPlan, resend.RecoveryRequest, error) {
+	plan := views.RecoveryPlan{
+		Period: input.Period{Since: req.FormValue("since"), Until: req.FormValue("until")}, EventTypes: req.FormValue("event_types"),
+		PerSecond: req.FormValue("per_second"), IncludeDelivered: req.FormValue("include_delivered") != "",
+	}
+	period, err := req.Period()
+	return plan, resend.RecoveryRequest{
+		Period: period, EventTypes: page.SplitList(plan.EventTypes), IncludeDelivered: plan.IncludeDelivered, PerSecond: page.WholeNumber(plan.PerSecond),
+	}, err
+}
+
+func (p *Pages) planRecovery(req page.Request) error { return p.recoveryForm(req, nil) }
+
+// recoveryForm previews what was typed or, with nothing typed, what is undelivered.
+func (p *Pages) recoveryForm(req page.Request, refusal error) error {
+	e, err := p.Endpoints.Destination(req.Ctx, req.Scope, req.Param("id"))
+	if err := cmp.Or(err, req.Scope.Require(auth.Replay)); err != nil {
+		return err
+	}
+	plan, wanted, unread := readRecoveryForm(req)
+	reports, err := health.Reports(req.Ctx, p.DB, req.Scope, e)
+	if err != nil {
+		return err
+	}
+	plan.Report = reports[0]
+	if plan.Outages, err = health.Outages(req.Ctx, p.DB, req.Scope, e.ID, req.Now); err != nil {
+		return err
+	}
+	if !req.Request().Form.Has("since") {
+		wanted.Since = input.Between(new(suggestStart(plan.Backlog, req.Now)), nil).Since
+	}
+	if unread == nil {
+		plan.Period = wanted.Period
+		preview, err := resend.PreviewRecovery(req.Ctx, p.DB, req.Scope, e.ID, wanted)
+		if unread = err; err == nil {
+			plan.Preview = &preview
+		}
+	}
+	form, status, ok := page.OptionalFormFault(cmp.Or(unread, refusal))
+	if !ok {
+		return cmp.Or(unread, refusal)
+	}
+	plan.Form = form
+	return page.Render(req, status, views.RecoverPage(req.Page, plan))
+}
+
+// suggestStart begins a range that has no end, so that it takes in whatever fails or
+// is skipped while the page is open.
+func suggestStart(backlog *health.Backlog, now time.Time) time.Time {
+	if backlog == nil {
+		return now.Add(-24 * time.Hour)
+	}
+	return backlog.Since
+}
+
+// startRecovery also serves "Count again", so that both buttons send the same fields.
+func (p *Pages) startRecovery(req page.Request) error {
+	plan, wanted, err := readRecoveryForm(req)
+	if err != nil {
+		return p.recoveryForm(req, err)
+	}
+	if req.QueryParam("count") != "" {
+		plan.Period = wanted.Period
+		return req.Redirect(http.StatusSeeOther, plan.Link(req.Page, req.Param("id")))
+	}
+	if req.FormValue("enable") != "" {
+		// Validate first, so that a refused form does not enable the endpoint.
+		if err := resend.CheckRecovery(req.Ctx, p.DB, req.Scope, req.Param("id"), wanted); err != nil {
+			return p.recoveryForm(req, err)
+		}
+		if _, err := p.Endpoints.Update(req.Ctx, req.Scope, req.Param("id"), endpoint.Fields{Status: new(string(endpoint.Active))}); err != nil {
+			return p.recoveryForm(req, err)
+		}
+	}
+	started, err := resend.StartRecovery(req.Ctx, p.DB, p.Waker.Wake, req.Scope, req.Param("id"), wanted)
+	if err != nil {
+		return p.recoveryForm(req, err)
+	}
+	return req.Redirect(http.StatusSeeOther, req.Link("recoveries", started.ID))
+}
+
+func (p *Pages) showRecovery(req page.Request) error {
+	r, err := resend.ReportRecovery(req.Ctx, p.DB, req.Scope, req.Param("id"))
+	if err != nil {
+		return err
+	}
+	return req.Show(views.RecoveryPage(req.Page, r))
+}
+
+func (p *Pages) cancelRecovery(req page.Request) error {
+	if err := resend.CancelRecovery(req.Ctx, p.DB, req.Scope, req.Param("id")); err != nil {
+		return err
+	}
+	return req.Redirect(http.StatusSeeOther, req.Link("recoveries", req.Param("id")))
+}
+
+func (p *Pages) dismissBacklog(req page.Request) error {
+	seen, _ := time.Parse(time.RFC3339Nano, req.FormValue("seen")) // the zero time means now
+	if err := p.Endpoints.Dismiss(req.Ctx, req.Scope, req.Param("id"), seen); err != nil {
+		return err
+	}
+	return req.Done(page.Dismissed, req.Link())
+}

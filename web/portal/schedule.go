@@ -1,0 +1,32 @@
+package portal
+
+import (
+	"strings"
+	"time"
+
+	"github.com/waybill-project/waybill/internal/base/input"
+	"github.com/waybill-project/waybill/internal/catalog/retrypolicy"
+	"github.com/waybill-project/waybill/internal/report/diagnosis"
+	views "github.com/waybill-project/waybill/views/portal"
+	"github.com/waybill-project/waybill/web/page"
+)
+
+func (p *Pages) showSchedule(req page.Request) (err error) {
+	s := views.Schedule{Down: req.QueryParam("down")}
+	s.Retention = diagnosis.Retention{Attempts: p.Settings.AttemptRetention, Events: p.Settings.EventRetention}
+	if s.Policies, err = retrypolicy.InForce(req.Ctx, p.DB, req.Scope, p.Settings.DefaultPolicy); err != nil {
+		return err
+	}
+	if s.Endpoints, err = p.Endpoints.All(req.Ctx, req.Scope); err != nil {
+		return err
+	}
+	if strings.TrimSpace(s.Down) != "" {
+		outage, err := input.Duration("down", s.Down, time.Minute, page.LongestOutage)
+		if refused, status, ok := page.FormFault(err); ok {
+			s.Form = refused
+			return page.Render(req, status, views.SchedulePage(req.Page, s))
+		}
+		s.Outage = &outage
+	}
+	return req.Show(views.SchedulePage(req.Page, s))
+}
