@@ -17,10 +17,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/waybill-project/waybill/internal/testenv"
+	"github.com/waybill-project/waybill/internal/testenv/seed"
 )
 
 var (
-	faultSeed   = flag.Uint64("faults.seed", 1, "decides the faults, their victims and the receivers' answers")
 	faultCount  = flag.Int("faults.count", 0, "the least number of faults; each kind happens once regardless")
 	faultEvents = flag.Int("faults.events", 1000, "the least number of events")
 	faultRate   = flag.Int("faults.rate", 50, "events published a second")
@@ -60,7 +60,8 @@ var faults = []fault{
 func TestNoEventIsLostAndNoRequestIsHiddenThroughFaults(t *testing.T) {
 	t.Parallel()
 	const accounts, publishers = 8, 32
-	s := &faultRun{random: rand.New(rand.NewPCG(*faultSeed, 0)), receiver: newRecordingReceiver(t, *faultSeed)}
+	runSeed := seed.Read(t) // decides the faults, their victims and the receivers' answers
+	s := &faultRun{random: rand.New(rand.NewPCG(runSeed, 0)), receiver: newRecordingReceiver(t, runSeed)}
 	s.sentinels = testenv.NewSentinels(t, nil)
 	s.company = newCompany(t)
 	s.cluster = newCluster(t).run(2, 3, "REDIS_URL="+s.sentinels.URL, "WAYBILL_OUTBOX_URL="+s.company.postgres.URL)
@@ -107,7 +108,7 @@ func TestNoEventIsLostAndNoRequestIsHiddenThroughFaults(t *testing.T) {
 	for _, worker := range s.workers {
 		worker.stop() // so that no late request or result is still to come
 	}
-	t.Logf("seed %d: %d faults in %.0f s: %v", *faultSeed, total, time.Since(began).Seconds(), done)
+	t.Logf("%d faults in %.0f s: %v", total, time.Since(began).Seconds(), done)
 	s.company.check(s.cluster, s.receiver)
 	s.receiver.check(s.cluster)
 	s.checkUsage()

@@ -11,6 +11,7 @@ import (
 
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/testenv"
+	"github.com/waybill-project/waybill/internal/testenv/seed"
 	"github.com/waybill-project/waybill/internal/testenv/site"
 )
 
@@ -56,9 +57,10 @@ type playedDelivery struct {
 
 func TestEveryScreenAgreesWithTheReceiversLog(t *testing.T) {
 	t.Parallel()
-	for seed := range uint64(8) {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			w := &world{scene: newScene(t), t: t, random: rand.New(rand.NewPCG(seed, 13))}
+	runSeed := seed.Read(t)
+	for round := range uint64(8) {
+		t.Run(fmt.Sprint("round ", round), func(t *testing.T) {
+			w := &world{scene: newScene(t), t: t, random: rand.New(rand.NewPCG(round, runSeed))}
 			w.setUp()
 			staff := w.support()
 			for step := range 24 {

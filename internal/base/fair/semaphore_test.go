@@ -11,6 +11,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/waybill-project/waybill/internal/testenv/seed"
 )
 
 // ask starts an Acquire, and returns once it has been served or is waiting.
@@ -149,14 +151,16 @@ func TestCapacityHoldsUnderConcurrentUseAndAllOfItComesBack(t *testing.T) {
 	s := New(Limits{Capacity: capacity, MaxWaitingPerAccount: 5})
 	var held atomic.Int64
 	var callers sync.WaitGroup
-	for i := range 32 {
+	runSeed := seed.Read(t)
+	for i := range uint64(32) {
+		random := rand.New(rand.NewPCG(runSeed, i))
 		callers.Go(func() {
 			for range 300 {
 				ctx, cancel := context.WithCancel(t.Context())
-				if rand.N(4) == 0 {
+				if random.IntN(4) == 0 {
 					go cancel()
 				}
-				weight := 1 + rand.N(capacity/2)
+				weight := 1 + random.IntN(capacity/2)
 				if grant, err := s.Acquire(ctx, fmt.Sprint(i%5), weight); err == nil {
 					if now := held.Add(int64(weight)); now > capacity {
 						t.Errorf("%d are held", now)

@@ -15,6 +15,7 @@ import (
 	"github.com/waybill-project/waybill/internal/delivery/worker"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
+	"github.com/waybill-project/waybill/internal/testenv/seed"
 	"github.com/waybill-project/waybill/internal/webhook/attempt"
 )
 
@@ -37,10 +38,11 @@ func TestCachesAgreeWithTheHistoryAfterEveryMove(t *testing.T) {
 	t.Parallel()
 	r, url := rig.New(t), rig.NewReceiver(t).URL
 	r.Policy("short", 3, never)
-	for seed := range uint64(6) {
+	runSeed := seed.Read(t)
+	for round := range uint64(6) {
 		c := &crowd{
-			Rig: r, t: t, random: rand.New(rand.NewPCG(seed, 1)), committer: worker.NewCommitter(t.Context(), r.DB),
-			scope: r.Account(fmt.Sprint("seed-", seed)), url: url,
+			Rig: r, t: t, random: rand.New(rand.NewPCG(round, runSeed)), committer: worker.NewCommitter(t.Context(), r.DB),
+			scope: r.Account(fmt.Sprint("round-", round)), url: url,
 		}
 		c.endpoints = []string{c.add(), c.add()}
 		c.publish()
@@ -48,7 +50,7 @@ func TestCachesAgreeWithTheHistoryAfterEveryMove(t *testing.T) {
 		for range 100 {
 			made = append(made, c.move())
 			if faults := r.CacheFaults(c.scope.Account()); len(faults) > 0 {
-				t.Fatalf("seed %d, after %s:\n%s", seed, strings.Join(made, ", "), strings.Join(faults, "\n"))
+				t.Fatalf("round %d, after %s:\n%s", round, strings.Join(made, ", "), strings.Join(faults, "\n"))
 			}
 		}
 	}

@@ -18,16 +18,15 @@ import (
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/report/history"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
+	"github.com/waybill-project/waybill/internal/testenv/seed"
 	"github.com/waybill-project/waybill/internal/webhook/attempt"
 	"github.com/waybill-project/waybill/internal/webhook/retry"
 )
 
-// The command line overrides these: -rapid.seed=0 -rapid.checks=5000 explores.
+// The command line overrides this: -rapid.checks=5000 explores.
 func init() {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "150", "rapid.nofailfile": "true"} {
-		if err := flag.Set(name, value); err != nil {
-			panic(err)
-		}
+	if err := flag.Set("rapid.checks", "150"); err != nil {
+		panic(err)
 	}
 }
 
@@ -39,7 +38,7 @@ func TestForecastNumbersAndStateHoldThroughRandomHistories(t *testing.T) {
 	t.Parallel()
 	r, url, runs := rig.New(t), rig.NewReceiver(t).URL, 0
 	committer := worker.NewCommitter(t.Context(), r.DB)
-	rapid.Check(t, func(t *rapid.T) {
+	seed.Check(t, func(t *rapid.T) {
 		runs++
 		name := fmt.Sprint("run-", runs)
 		own, _, err := retrypolicy.Put(t.Context(), r.DB, r.Operator, name, specs.Draw(t, "policy"))

@@ -12,6 +12,7 @@ import (
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/report/history"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
+	"github.com/waybill-project/waybill/internal/testenv/seed"
 	"github.com/waybill-project/waybill/internal/webhook/attempt"
 )
 
@@ -31,7 +32,7 @@ func bruteForce(all []history.Delivery, f history.DeliveryFilter) (ids []string)
 
 func TestEveryCombinationOfFiltersFindsWhatLookingAtEachDeliveryDoes(t *testing.T) {
 	t.Parallel()
-	r, url, random := rig.New(t), rig.NewReceiver(t).URL, rand.New(rand.NewPCG(1, 1))
+	r, url, random := rig.New(t), rig.NewReceiver(t).URL, rand.New(rand.NewPCG(seed.Read(t), 1))
 	scope, other := r.Account("acme"), r.Account("other")
 	r.Exec("UPDATE installation SET history_pruned_before = now() - interval '30 hours'")
 	active, paused, disabled := r.Endpoint(scope, url).ID, r.Endpoint(scope, url).ID, r.Endpoint(scope, url).ID

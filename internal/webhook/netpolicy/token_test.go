@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/waybill-project/waybill/internal/testenv/seed"
 	"github.com/waybill-project/waybill/internal/webhook/netpolicy"
 )
 
@@ -58,7 +59,7 @@ func TestOrdinaryPathsReadAsTheyWereTyped(t *testing.T) {
 
 func TestRandomTokensAreMasked(t *testing.T) {
 	const lower, digits = "abcdefghijklmnopqrstuvwxyz", "0123456789"
-	upper, random := strings.ToUpper(lower), rand.New(rand.NewPCG(1, 2))
+	upper, random := strings.ToUpper(lower), rand.New(rand.NewPCG(seed.Read(t), 2))
 	for _, alphabet := range []string{digits + "abcdef", lower, lower + digits, upper + "234567", lower + upper + digits, lower + upper + digits + "-_"} {
 		for range 300 {
 			token := make([]byte, 32)

@@ -11,6 +11,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/waybill-project/waybill/internal/testenv/seed"
 	"github.com/waybill-project/waybill/internal/webhook/transform"
 )
 
@@ -65,7 +66,7 @@ func TestChatMessagesKeepTheirLimitsAndLetNoTextOut(t *testing.T) {
 		return strings.Repeat(strings.Join(rapid.SliceOfN(piece, 0, 4).Draw(t, "pieces"), ""), rapid.SampledFrom([]int{1, 40, 2000}).Draw(t, "times"))
 	})
 	units := func(s string) int { return len(utf16.Encode([]rune(s))) }
-	rapid.Check(t, func(rt *rapid.T) {
+	seed.Check(t, func(rt *rapid.T) {
 		payload, _ := json.Marshal(rapid.MapOfN(text, text, 0, 40).Draw(rt, "payload"))
 		var slack struct {
 			Blocks []struct{ Text struct{ Text string } }
