@@ -8,15 +8,16 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"io"
+	"runtime/pprof"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/waybill-project/waybill/internal/base/seal"
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/store"
+	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/receiver"
 	"github.com/waybill-project/waybill/internal/testenv/site"
 )
@@ -154,12 +155,33 @@ func TestAHundredPollsWaitForTheNextEventAndBlockNothing(t *testing.T) {
 			answered.Add(1)
 		})
 	}
-	time.Sleep(time.Second)
+	awaitPolls := func(n int) {
+		testenv.Eventually(t, "the polls to wait", func() bool { return waitingPolls(t) >= n || answered.Load() > 0 })
+	}
+	awaitPolls(100)
 	s.API.Do("POST", acme+"/endpoints/"+hook+"/test", "").Want(202)
-	time.Sleep(time.Second)
+
+	// One query serves every poll. So once another account's is answered, the test event has been seen too.
+	other := s.Account("other")
+	var witness sync.WaitGroup
+	witness.Go(func() { s.API.Get(base + "/accounts/other/feed?wait=600") })
+	awaitPolls(101)
+	s.Publish(other, "seen", "1")
+	witness.Wait()
+	awaitPolls(100)
 	if s.API.Get(acme + "/events").Want(200); answered.Load() != 0 {
 		t.Errorf("%d polls were answered with no event", answered.Load())
 	}
 	s.publish("new", `{"z":1,  "a":1.10}`)
 	polls.Wait()
+}
+
+// waitingPolls counts the requests that wait for an event. The server runs in this
+// process and does not publish that number, so it is read from the goroutines' stacks.
+func waitingPolls(t *testing.T) int {
+	var stacks strings.Builder
+	if err := pprof.Lookup("goroutine").WriteTo(&stacks, 2); err != nil {
+		t.Fatal(err)
+	}
+	return strings.Count(stacks.String(), "history.(*FeedWatch).Wait(")
 }

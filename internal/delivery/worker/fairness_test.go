@@ -3,7 +3,6 @@ package worker_test
 import (
 	"fmt"
 	"testing"
-	"time"
 
 	"github.com/hibiken/asynq"
 
@@ -22,12 +21,12 @@ func (s scene) leavesRoom(owe func(), hanging func() int) {
 	owe()
 	s.StartWorker()
 	s.waitCount(1, "(SELECT FROM owed_sends WHERE lease_token IS NOT NULL OFFSET 255 LIMIT 1) many")
-	time.Sleep(3 * quiet) // it would have taken every slot by now
+	begun := s.settle()
 
 	other := s.Account("other")
 	s.Endpoint(other, rig.NewReceiver(s.t).URL)
 	wantStory(s.t, s.WaitAttempts(other, s.PublishOne(other), 1), "delivered: 1/10 200")
-	if n := hanging(); n > 512 {
+	if n := max(begun, hanging()); n > 512 {
 		s.t.Errorf("one account holds %d of 1,024 slots", n)
 	}
 }

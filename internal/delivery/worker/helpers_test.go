@@ -21,13 +21,8 @@ import (
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
-const (
-	// The delays of a retry that a test waits for, and of one that never falls due.
-	soon, never = 0.02, 3600.0
-	// quiet is how long a test watches for something not to happen. The
-	// scheduler looks at least once in that time.
-	quiet = 700 * time.Millisecond
-)
+// The delays of a retry that a test waits for, and of one that never falls due.
+const soon, never = 0.02, 3600.0
 
 // scene is one account with one endpoint, and no worker yet.
 type scene struct {

@@ -19,14 +19,14 @@ func TestRetryAfterHoldsTheWholeEndpointInEveryWorker(t *testing.T) {
 	s.StartWorker()
 	testenv.Eventually(t, "the hold", func() bool { return s.Count("endpoints WHERE retry_after_until > now()") == 1 })
 	waiting := s.PublishOne(s.scope)
-	time.Sleep(quiet)
+	s.wantOnlyRequests(1)
 	stats, err := sendqueue.ReadStats(t.Context(), s.DB)
 	s.Must(err)
 	due, _, err := sendqueue.Due(t.Context(), s.DB.Queries, time.Second)
 	s.Must(err)
 	d := s.Delivery(s.scope, waiting)
-	if n := len(s.receiver.Requests()); n != 1 || s.Count("attempts") != 1 || stats.Late > 0 || len(due) > 0 {
-		t.Fatalf("%d requests were sent; the queue is %v late, and wakes %q", n, stats.Late, due)
+	if n := s.Count("attempts"); n != 1 || stats.Late > 0 || len(due) > 0 {
+		t.Fatalf("%d attempts were recorded; the queue is %v late, and wakes %q", n, stats.Late, due)
 	}
 	if d.State != history.Pending || d.Next.DueAt.Sub(d.CreatedAt) > time.Minute || d.Next.RetryAfterUntil.Sub(d.CreatedAt) < 9*time.Minute {
 		t.Errorf("the delivery is %s, with %+v", d.State, d.Next)
@@ -35,10 +35,7 @@ func TestRetryAfterHoldsTheWholeEndpointInEveryWorker(t *testing.T) {
 	// A replay goes, although its delivery's own send is due before it. Its failure changes nothing.
 	s.replay(waiting)
 	s.WaitAttempts(s.scope, waiting, 1)
-	time.Sleep(quiet)
-	if n := len(s.receiver.Requests()); n != 2 {
-		t.Fatalf("after a failed replay, %d requests were sent", n)
-	}
+	s.wantOnlyRequests(2)
 	s.edit(endpoint.Fields{MaxInFlight: new(32)})
 	_, err = s.Publisher.Test(t.Context(), s.scope, s.endpoint, "")
 	s.Must(err)
@@ -90,11 +87,7 @@ func TestBare429LowersTheRequestsInFlightAndSuccessesRaiseThem(t *testing.T) {
 	reply, release := rig.Hold(200)
 	s.receiver.Script(reply)
 	s.publishMany(400)
-	s.receiver.Wait(3 + 4)
-	time.Sleep(quiet)
-	if n := len(s.receiver.Requests()) - 3; n != 4 {
-		t.Errorf("%d requests are in flight, want 32 halved three times", n)
-	}
+	s.wantOnlyRequests(3 + 4) // in flight are 32, halved three times
 	release()
 	if s.WaitIdle(); s.Count("endpoints WHERE reduced_in_flight IS NULL") != 1 {
 		t.Error("400 successes did not restore the pace")

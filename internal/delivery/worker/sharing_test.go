@@ -4,7 +4,6 @@ import (
 	"net/http"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/catalog/retrypolicy"
@@ -26,9 +25,7 @@ func TestMaxInFlightHoldsAcrossWorkers(t *testing.T) {
 	s.StartWorker()
 	s.StartWorker()
 	s.publishMany(100)
-	s.receiver.Wait(3)
-	time.Sleep(quiet)
-	s.wantRequests(3)
+	s.wantOnlyRequests(3)
 	if queues, err := history.ReadQueues(t.Context(), s.DB.Queries, s.scope.Account(), []string{s.endpoint}); !queues[s.endpoint].AtMaxInFlight || err != nil {
 		t.Errorf("AtMaxInFlight says %v, %v", queues, err)
 	}
@@ -88,7 +85,7 @@ func TestWideEndpointsThatHangLeaveRoomInTheirAccountAndOutside(t *testing.T) {
 	s.publishMany(256)
 	s.StartWorker()
 	s.receiver.Wait(255) // half of the account's 512, in five equal shares
-	time.Sleep(quiet)    // they would have taken every slot by now
+	s.settle()
 
 	other := s.Account("other")
 	s.Endpoint(other, rig.NewReceiver(t).URL)

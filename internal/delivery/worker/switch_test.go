@@ -2,7 +2,6 @@ package worker_test
 
 import (
 	"testing"
-	"time"
 
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/report/history"
@@ -53,10 +52,8 @@ func TestPauseHoldsAndResumeSends(t *testing.T) {
 	s.SetStatus(s.scope, s.endpoint, endpoint.Paused)
 	s.StartWorker()
 	id := s.PublishOne(s.scope)
-	s.Waker.Wake(s.endpoint)
-	time.Sleep(quiet)
+	s.wantOnlyRequests(0)
 	wantStory(t, s.Delivery(s.scope, id), "held")
-	s.wantRequests(0)
 
 	s.SetStatus(s.scope, s.endpoint, endpoint.Active)
 	wantStory(t, s.WaitAttempts(s.scope, id, 1), "delivered: 1/3 200")
