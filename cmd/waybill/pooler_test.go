@@ -109,8 +109,8 @@ func TestMigrateNamesTheLockThatTheFirstReleaseLeavesBehindAPooler(t *testing.T)
 	startBinary(t, release.All[0].Binary(t), settings, "migrate").wait()
 
 	migrate := start(t, settings, "migrate")
-	cure := migrate.await(&migrate.stderr, `waiting for the migration lock.*(SELECT pg_terminate_backend\(\d+\))`)[0]
-	testenv.Session(t, direct, cure)
+	holder := migrate.await(&migrate.stderr, `waiting for the migration lock.*"pid":(\d+),`)[0]
+	testenv.Session(t, direct, "SELECT pg_terminate_backend("+holder+")")
 	if migrate.wait() != 0 {
 		t.Error("it failed after the cure")
 	}

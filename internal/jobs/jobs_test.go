@@ -162,7 +162,7 @@ func TestFoldingTalliesChangesNoChartAndNoVerdict(t *testing.T) {
 func TestEachFailedJobIsLoggedByNameAndTheOthersStillRun(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t)
-	r.Exec("ALTER TABLE incidents RENAME TO gone_1; ALTER TABLE attempt_tallies RENAME TO gone_2; UPDATE installation SET history_pruned_before = NULL")
+	r.Exec("ALTER TABLE alert_states RENAME TO gone_1; ALTER TABLE attempt_tallies RENAME TO gone_2; UPDATE installation SET history_pruned_before = NULL")
 	var log strings.Builder
 	jobs := r.Jobs()
 	jobs.Log = slog.New(slog.NewTextHandler(&log, nil))
