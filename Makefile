@@ -2,6 +2,9 @@ TOOLS := internal/tools
 DEPLOY := internal/tools/deploy
 CLIENT := web/api/testdata/client
 
+# Building the tools takes far longer than running them, so only the standard library is fully optimised.
+BUILD_TOOL = CGO_CFLAGS=-O0 go build -C $(1) -o $(CURDIR)/$@ -trimpath -ldflags=-s '-gcflags=all=-l -dwarf=false' -gcflags=std=-dwarf=false
+
 .PHONY: bench bench-pages build faults fuzz generate image image-test lint schema test test-tools screenshots
 
 build:
@@ -20,8 +23,9 @@ lint: bin/golangci-lint bin/sqlc
 	bin/sqlc vet -f internal/sqlc.yaml
 	bin/golangci-lint run ./...
 
+# The race detector would otherwise have each package sleep for a second as it exits.
 test: test-tools
-	go test -race -timeout 20m ./...
+	GORACE=atexit_sleep_ms=0 go test -race -timeout 20m ./...
 
 test-tools:
 	@.ci/install-services
@@ -33,14 +37,14 @@ bin/node_modules/.package-lock.json: Makefile
 
 bin/oapi-codegen: $(CLIENT)/go.sum
 	go mod download -C $(CLIENT)
-	go build -C $(CLIENT) -o $(CURDIR)/$@ github.com/oapi-codegen/oapi-codegen/v2/cmd/oapi-codegen
+	$(call BUILD_TOOL,$(CLIENT)) github.com/oapi-codegen/oapi-codegen/v2/cmd/oapi-codegen
 	@touch $@
 
 bin/helm:
 	.ci/install-helm
 
 bin/checkmanifests bin/buildimage: $(DEPLOY)/go.sum $(wildcard $(DEPLOY)/*/*.go)
-	go build -C $(DEPLOY) -o $(CURDIR)/$@ ./$(@F)
+	$(call BUILD_TOOL,$(DEPLOY)) ./$(@F)
 	@touch $@
 
 # The container image, built without an engine. It trusts the public authorities, or those in CA_BUNDLE.
@@ -74,9 +78,8 @@ screenshots: test-tools
 	for name in delivery overview endpoint-repaired embedded fleet; do cp bin/screenshots/$$name.png docs/; done
 
 # The long fault test. `make test` has a short run of it.
-SEED := 1
 faults: test-tools
-	go test ./cmd/waybill -count=1 -v -timeout 30m -run ThroughFaults -faults.events 100000 -faults.count 50 -faults.rate 500 -faults.seed $(SEED)
+	go test ./cmd/waybill -count=1 -v -timeout 30m -run ThroughFaults -faults.events 100000 -faults.count 50 -faults.rate 500
 
 # The portal's figures in docs/performance.md.
 bench-pages:
@@ -91,5 +94,5 @@ bin/goreman: PACKAGE := github.com/mattn/goreman
 bin/typecheck: PACKAGE := ./typecheck
 bin/typecheck: $(TOOLS)/typecheck/main.go
 bin/sqlc bin/templ bin/golangci-lint bin/goreman bin/typecheck: $(TOOLS)/go.sum
-	go build -C $(TOOLS) -o ../../$@ $(PACKAGE)
+	$(call BUILD_TOOL,$(TOOLS)) $(PACKAGE)
 	@touch $@

@@ -3,7 +3,6 @@ package testenv
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"log/slog"
 	"net/url"
@@ -84,15 +83,14 @@ func (p *postgres) start() (err error) {
 	if !p.managed {
 		return errors.New("a package that uses a database needs: func TestMain(m *testing.M) { testenv.Main(m) }")
 	}
-	if p.folder, err = os.MkdirTemp("", "waybill-test-"); err != nil {
+	if p.folder, err = makeDataFolder(); err != nil {
 		return fmt.Errorf("making a folder for Postgres: %w", err)
 	}
 	if p.dir, err = localdb.OpenDir(p.folder); err != nil {
 		return err
 	}
 	settings := []string{"max_connections=500"}
-	// Benchmarks keep fsync on, as production does.
-	if flag.Lookup("test.bench").Value.String() == "" {
+	if !benchmarking() {
 		settings = append(settings, "fsync=off", "full_page_writes=off")
 	}
 	p.service, err = p.dir.StartScratchPostgres(context.Background(), settings...)
@@ -101,6 +99,9 @@ func (p *postgres) start() (err error) {
 	}
 	if err != nil {
 		return err
+	}
+	if err := cheapenLogin(context.Background(), p.service.URL); err != nil {
+		return fmt.Errorf("storing a cheaper password: %w", err)
 	}
 	if p.url, err = url.Parse(p.service.URL); err != nil {
 		return err

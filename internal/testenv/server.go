@@ -26,7 +26,15 @@ type Server struct {
 // NewServer starts a Postgres with settings of the form name=value.
 func NewServer(t testing.TB, settings ...string) *Server {
 	t.Helper()
-	return startServer(t, t.TempDir(), settings...)
+	return startServer(t, dataFolder(t), settings...)
+}
+
+func dataFolder(t testing.TB) string {
+	t.Helper()
+	folder, err := makeDataFolder()
+	must(t, err)
+	t.Cleanup(func() { _ = os.RemoveAll(folder) })
+	return folder
 }
 
 func startServer(t testing.TB, folder string, settings ...string) *Server {
@@ -43,7 +51,7 @@ func startServer(t testing.TB, folder string, settings ...string) *Server {
 // NewStandby starts a standby that streams from the server, and restarts the server to copy it.
 func (s *Server) NewStandby(settings ...string) *Server {
 	s.t.Helper()
-	folder := s.t.TempDir()
+	folder := dataFolder(s.t)
 	data := filepath.Join(folder, "postgres", "data")
 	must(s.t, s.service.Stop())
 	must(s.t, os.CopyFS(filepath.Dir(data), os.DirFS(filepath.Join(s.folder, "postgres"))))

@@ -1,4 +1,4 @@
-package store_test
+package migrations_test
 
 import (
 	"errors"
@@ -11,11 +11,8 @@ import (
 
 	"github.com/waybill-project/waybill/internal/base/id"
 	"github.com/waybill-project/waybill/internal/store"
-	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
 )
-
-func TestMain(m *testing.M) { testenv.Main(m) }
 
 const (
 	restrictViolation   = "23001"
