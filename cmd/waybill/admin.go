@@ -6,7 +6,8 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"strings"
+
+	"github.com/waybill-project/waybill/internal/base/input"
 
 	"golang.org/x/term"
 
@@ -97,9 +98,9 @@ func readPassword() (string, error) {
 		typed, err := term.ReadPassword(stdin)
 		return string(typed), err
 	}
-	lines := bufio.NewScanner(os.Stdin)
+	lines := bufio.NewScanner(input.Decoded(os.Stdin))
 	lines.Scan()
-	return strings.TrimPrefix(lines.Text(), "\ufeff"), lines.Err()
+	return lines.Text(), lines.Err()
 }
 
 type resetTOTPCommand struct {

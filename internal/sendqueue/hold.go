@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/waybill-project/waybill/internal/base/loop"
+
 	"github.com/waybill-project/waybill/internal/sendqueue/internal/queries"
 	"github.com/waybill-project/waybill/internal/store"
 )
@@ -30,26 +32,9 @@ func setAside(ctx context.Context, q *store.Queries, held []Send) error {
 // Release gives due times to the sends of holds that have ended. Endpoints take turns,
 // so a long backlog keeps no other waiting. A send that another hold covers is set aside again when it is claimed.
 func Release(ctx context.Context, db *store.DB) error {
-	for {
-		ended, err := in(db.Queries).ListEndedHolds(ctx)
-		if err != nil {
-			return fmt.Errorf("listing ended holds: %w", err)
-		}
-		if len(ended) == 0 {
-			return nil
-		}
-		for _, holdID := range ended {
-			for after, first := "", true; first || after != ""; first = false {
-				err := db.Pipeline(ctx, func(q *store.Queries) (err error) {
-					after, err = releaseBatch(ctx, q, holdID, after)
-					return err
-				})
-				if err != nil {
-					return fmt.Errorf("releasing the sends of %s: %w", holdID, err)
-				}
-			}
-		}
-	}
+	return loop.TakeTurns(ctx, in(db.Queries).ListEndedHolds, func(ctx context.Context, holdID string) (bool, error) {
+		return true, store.Walk(ctx, db.Pipeline, func(q *store.Queries, after string) (string, error) { return releaseBatch(ctx, q, holdID, after) })
+	})
 }
 
 // releaseBatch returns the last of its endpoints, or "" if it found none.

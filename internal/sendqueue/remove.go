@@ -61,14 +61,9 @@ func CancelEndpoints(ctx context.Context, q *store.Queries, endpointIDs ...strin
 // unblocks those of one that is no longer ordered. If it is cut short, the
 // workers finish the job.
 func Reconcile(ctx context.Context, db *store.DB, endpointID string) error {
-	for more := true; more; {
-		err := db.Pipeline(ctx, func(q *store.Queries) (err error) {
-			more, err = reconcileBatch(ctx, q, endpointID)
-			return err
-		})
-		if err != nil {
-			return fmt.Errorf("applying the settings of %s to its queue: %w", endpointID, err)
-		}
+	err := store.Repeat(ctx, db.Pipeline, func(q *store.Queries) (bool, error) { return reconcileBatch(ctx, q, endpointID) })
+	if err != nil {
+		return fmt.Errorf("applying the settings of %s to its queue: %w", endpointID, err)
 	}
 	return nil
 }

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"net/http"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/waybill-project/waybill/internal/base/fair"
 	"github.com/waybill-project/waybill/internal/base/fault"
@@ -131,11 +130,11 @@ func (a *api) publishBatch(ctx context.Context, op auth.Operator, in *struct {
 
 // readBatch returns the events that can be read, and for every event its fault or nil.
 func readBatch(body []byte) (items []publish.Item, faults []error, err error) {
-	if body = bytes.TrimPrefix(body, []byte("\ufeff")); len(body) == 0 {
+	if len(body) == 0 {
 		return nil, nil, fault.Malformed("body", "is required")
 	}
 	var sent batchBody
-	if err := readObject(body, utf8.Valid(body) && json.Valid(body), "body", &sent); err != nil {
+	if err := readObject(body, "body", &sent); err != nil {
 		return nil, nil, err
 	}
 	if !bytes.HasPrefix(sent.Events.value, []byte("[")) {
@@ -146,7 +145,7 @@ func readBatch(body []byte) (items []publish.Item, faults []error, err error) {
 			return nil, nil, fault.TooLarge("events", "has more than %d entries, which is a batch's limit, so split it", maxBatchEvents)
 		}
 		var e batchEnvelope
-		err := readObject(text, true, "event", &e)
+		err := readObject(text, "event", &e)
 		account := strings.TrimSpace(e.Account.value)
 		if err == nil && account == "" {
 			err = fault.Invalid("account", "is required")

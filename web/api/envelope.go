@@ -2,7 +2,6 @@ package api
 
 import (
 	"encoding/json"
-	"unicode/utf8"
 
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/base/input"
@@ -71,13 +70,17 @@ func readEnvelope[T any, P splittable[T]](body []byte, into P) error {
 	if err := input.Depth("payload", body, 1); err != nil {
 		return err
 	}
-	return readObject(body, utf8.Valid(body) && json.Valid(body), "body", into)
+	return readObject(body, "body", into)
 }
 
 // readObject reads a faultless object without copying its payload, which decode's
 // buffer would do twice over. It leaves any other to decode, which words the error.
-func readObject[T any, P splittable[T]](text []byte, valid bool, name string, into P) error {
-	if valid && split(text, into) {
+func readObject[T any, P splittable[T]](text []byte, name string, into P) error {
+	take := func(key, value []byte) bool {
+		field := into.field(key)
+		return field != nil && field.UnmarshalJSON(value) == nil
+	}
+	if rawjson.Split(text, take) {
 		return nil
 	}
 	*into = *new(T)
@@ -85,14 +88,4 @@ func readObject[T any, P splittable[T]](text []byte, valid bool, name string, in
 		return fault.Malformed(name, "%v", err)
 	}
 	return nil
-}
-
-func split[T any, P splittable[T]](text []byte, into P) (whole bool) {
-	for key, value := range rawjson.Members(text) {
-		if field := into.field(key); field == nil || field.UnmarshalJSON(value) != nil {
-			return false
-		}
-		whole = true
-	}
-	return whole
 }

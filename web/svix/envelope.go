@@ -35,7 +35,7 @@ func readMessage(body []byte) (in messageIn, err error) {
 	if err := input.Depth("payload", body, 1); err != nil {
 		return in, err
 	}
-	if !json.Valid(body) {
+	if !rawjson.Valid(body) {
 		return in, fault.Invalid("", "is not valid JSON")
 	}
 	var payload, params, rest []byte

@@ -1,9 +1,7 @@
 package input
 
 import (
-	"bytes"
-	"encoding/json"
-	"unicode/utf8"
+	"github.com/waybill-project/waybill/internal/base/rawjson"
 
 	"github.com/waybill-project/waybill/internal/base/fault"
 )
@@ -13,7 +11,7 @@ const maxDepth = 200
 
 // JSON checks a value that receivers get byte for byte.
 func JSON(field string, payload []byte, maxBytes int) error {
-	if len(payload) > 0 && len(payload) <= maxBytes && (!utf8.Valid(payload) || !json.Valid(payload)) {
+	if len(payload) > 0 && len(payload) <= maxBytes && !rawjson.Valid(payload) {
 		return fault.Invalid(field, "must be one JSON value, in UTF-8")
 	}
 	return ParsedJSON(field, payload, maxBytes)
@@ -33,24 +31,8 @@ func ParsedJSON(field string, payload []byte, maxBytes int) error {
 // Depth refuses JSON text whose payload, which lies inside the given
 // number of wrapping objects, is nested too deeply.
 func Depth(field string, text []byte, wrappers int) error {
-	if bytes.Count(text, []byte("["))+bytes.Count(text, []byte("{")) <= maxDepth {
-		return nil
-	}
-	depth, quoted := -wrappers, false
-	for i := 0; i < len(text); i++ {
-		switch c := text[i]; {
-		case c == '"':
-			quoted = !quoted
-		case c == '\\':
-			i++
-		case quoted:
-		case c == '[' || c == '{':
-			if depth++; depth > maxDepth {
-				return fault.Invalid(field, "is nested more than %d deep, which is the limit", maxDepth)
-			}
-		case c == ']' || c == '}':
-			depth--
-		}
+	if rawjson.DeeperThan(text, maxDepth+wrappers) {
+		return fault.Invalid(field, "is nested more than %d deep, which is the limit", maxDepth)
 	}
 	return nil
 }

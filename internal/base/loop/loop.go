@@ -3,6 +3,7 @@ package loop
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"runtime/debug"
@@ -59,4 +60,31 @@ func Guard(work func() error) (err error) {
 		}
 	}()
 	return work()
+}
+
+// Rest waits for as long as some work took, so that the work takes half of what it uses at most. It reports whether ctx is still live.
+func Rest(ctx context.Context, workBegan time.Time) bool { return Pause(ctx, time.Since(workBegan)) }
+
+// TakeTurns gives each listed id a turn, round after round, until none has more to do.
+// A round goes on after a failure, and is then the last.
+func TakeTurns(ctx context.Context, list func(context.Context) ([]string, error), turn func(context.Context, string) (more bool, err error)) error {
+	for busy := true; busy; {
+		ids, err := list(ctx)
+		if err != nil {
+			return fmt.Errorf("listing what is to be done: %w", err)
+		}
+		busy = false
+		var failures []error
+		for _, id := range ids {
+			more, err := turn(ctx, id)
+			if err != nil {
+				failures = append(failures, fmt.Errorf("running %s: %w", id, err))
+			}
+			busy = busy || more
+		}
+		if failures != nil {
+			return errors.Join(failures...)
+		}
+	}
+	return nil
 }

@@ -1,63 +1,38 @@
-// Package rawjson finds the parts of JSON text without copying or decoding
-// them. The text must have passed json.Valid.
+// Package rawjson finds the parts of JSON text without copying or decoding them.
 package rawjson
 
 import (
 	"bytes"
+	"io"
 	"iter"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
-// Skip returns the offset of the first value, key or closing bracket at or after at.
-func Skip(text []byte, at int) int {
-	for at < len(text) && isSeparator(text[at]) {
-		at++
-	}
-	return at
+// lenient takes what JSON's grammar does: a key twice, and half of a surrogate pair as an escape.
+var lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
+
+// newDecoder reads the text where it lies, which jsontext does for a bytes.Buffer.
+func newDecoder(text []byte) *jsontext.Decoder {
+	return jsontext.NewDecoder(bytes.NewBuffer(text), lenient...)
 }
 
-func isSeparator(c byte) bool { return c <= ' ' || c == ',' || c == ':' }
+// Valid reports whether text is one JSON value, in UTF-8.
+func Valid(text []byte) bool { return utf8.Valid(text) && jsontext.Value(text).IsValid(lenient...) }
 
-// End returns the offset just after the value or key that begins at start.
-func End(text []byte, start int) int {
-	switch text[start] {
-	case '"':
-		return stringEnd(text, start)
-	case '{', '[':
-		return containerEnd(text, start)
+// DeeperThan reports whether text nests more objects and arrays than limit, as far as it is JSON.
+func DeeperThan(text []byte, limit int) bool {
+	if bytes.Count(text, []byte("["))+bytes.Count(text, []byte("{")) <= limit {
+		return false
 	}
-	at := start
-	for at < len(text) && !isSeparator(text[at]) && text[at] != '}' && text[at] != ']' {
-		at++
-	}
-	return at
-}
-
-func stringEnd(text []byte, start int) int {
-	for at := start + 1; ; at++ {
-		at += bytes.IndexByte(text[at:], '"')
-		backslashes := 0
-		for text[at-1-backslashes] == '\\' {
-			backslashes++
-		}
-		if backslashes%2 == 0 {
-			return at + 1
+	d := newDecoder(text)
+	for d.StackDepth() <= limit {
+		if _, err := d.ReadToken(); err != nil {
+			return false
 		}
 	}
-}
-
-func containerEnd(text []byte, start int) int {
-	for at, depth := start, 0; ; at++ {
-		switch text[at] {
-		case '"':
-			at = stringEnd(text, at) - 1
-		case '{', '[':
-			depth++
-		case '}', ']':
-			if depth--; depth == 0 {
-				return at + 1
-			}
-		}
-	}
+	return true
 }
 
 // MaxValues is an upper bound on the values and keys in a text, which need not be valid.
@@ -69,39 +44,48 @@ func MaxValues(text []byte) int {
 	return min(most, len(text)/2+1)
 }
 
-// Members yields each key of an object, with its quotes, and that key's value.
-// It yields nothing for a value that is not an object.
+// Split passes each key of an object, with its quotes, and that key's value to take. It checks
+// the text on the way, and reports whether it is one valid object of which all was taken.
+func Split(text []byte, take func(key, value []byte) bool) bool {
+	return utf8.Valid(text) && split(text, '{', take)
+}
+
+// Members yields what Split passes. It yields nothing for a value that is not an object.
 func Members(text []byte) iter.Seq2[[]byte, []byte] {
-	return func(yield func(key, value []byte) bool) {
-		at := Skip(text, 0)
-		if text[at] != '{' {
-			return
-		}
-		for at = Skip(text, at+1); text[at] != '}'; {
-			keyEnd := End(text, at)
-			start := Skip(text, keyEnd)
-			end := End(text, start)
-			if !yield(text[at:keyEnd], text[start:end]) {
-				return
-			}
-			at = Skip(text, end)
-		}
-	}
+	return func(yield func(key, value []byte) bool) { split(text, '{', yield) }
 }
 
 // Elements yields each value of an array. It yields nothing for a value that is not an array.
 func Elements(text []byte) iter.Seq[[]byte] {
-	return func(yield func(value []byte) bool) {
-		at := Skip(text, 0)
-		if text[at] != '[' {
-			return
+	return func(yield func([]byte) bool) {
+		split(text, '[', func(_, value []byte) bool { return yield(value) })
+	}
+}
+
+func split(text []byte, kind jsontext.Kind, take func(key, value []byte) bool) bool {
+	d := newDecoder(text)
+	if opening, err := d.ReadToken(); err != nil || opening.Kind() != kind {
+		return false
+	}
+	// next is nil after an error.
+	next := func() []byte {
+		value, err := d.ReadValue()
+		if err != nil {
+			return nil
 		}
-		for at = Skip(text, at+1); text[at] != ']'; {
-			end := End(text, at)
-			if !yield(text[at:end]) {
-				return
-			}
-			at = Skip(text, end)
+		end := int(d.InputOffset())
+		return text[end-len(value) : end]
+	}
+	for d.PeekKind() != '}' && d.PeekKind() != ']' {
+		var key []byte
+		if kind == '{' {
+			key = next()
+		}
+		if value := next(); value == nil || kind == '{' && key == nil || !take(key, value) {
+			return false
 		}
 	}
+	_, closing := d.ReadToken()
+	_, after := d.ReadToken()
+	return closing == nil && after == io.EOF //nolint:errorlint // the decoder returns it bare
 }

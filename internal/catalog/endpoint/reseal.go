@@ -15,14 +15,12 @@ import (
 func Reseal(ctx context.Context, db *store.DB, box *seal.Box) (int, error) {
 	r := resealer{box: box}
 	for _, batch := range []func(context.Context, *store.Queries, string) (string, error){r.endpoints, r.callbackSecrets, r.callbacks} {
-		for after, first := "", true; first || after != ""; first = false {
-			err := db.Write(ctx, func(q *store.Queries) (err error) {
-				after, err = batch(ctx, q, after)
-				return cmp.Or(err, r.unopened)
-			})
-			if err != nil {
-				return r.count, fmt.Errorf("encrypting the secrets again: %w", err)
-			}
+		err := store.Walk(ctx, db.Write, func(q *store.Queries, after string) (string, error) {
+			last, err := batch(ctx, q, after)
+			return last, cmp.Or(err, r.unopened)
+		})
+		if err != nil {
+			return r.count, fmt.Errorf("encrypting the secrets again: %w", err)
 		}
 	}
 	return r.count, db.SetKeyCheck(ctx, box.Check())

@@ -2,7 +2,10 @@ package schema
 
 import (
 	"crypto/sha256"
-	"sync"
+	"math"
+	"sync/atomic"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 )
 
 // Digest is the SHA-256 of a schema's text.
@@ -10,18 +13,16 @@ type Digest = [sha256.Size]byte
 
 const maxCachedBytes = 32 << 20
 
-// cache is global because a schema's text decides all that is in it.
-var cache = struct {
-	sync.RWMutex
-	schemas map[Digest]*Schema
-	bytes   int
-}{schemas: map[Digest]*Schema{}}
+// The cache is global because a schema's text decides all that is in it. Its bytes bound it, and not its length.
+var (
+	cachedBytes atomic.Int64
+	cache, _    = lru.NewWithEvict(math.MaxInt, func(_ Digest, s *Schema) { cachedBytes.Add(-int64(s.footprint())) })
+)
 
 // Cached returns the schema with that digest, if Load still has it. Otherwise it returns nil.
 func Cached(digest Digest) *Schema {
-	cache.RLock()
-	defer cache.RUnlock()
-	return cache.schemas[digest]
+	s, _ := cache.Get(digest)
+	return s
 }
 
 // Load is Compile with a cache.
@@ -34,19 +35,12 @@ func Load(text []byte) (*Schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	cache.Lock()
-	defer cache.Unlock()
-	if cache.schemas[digest] == nil {
-		cache.bytes += s.footprint()
+	if known, _ := cache.ContainsOrAdd(digest, s); !known {
+		cachedBytes.Add(int64(s.footprint()))
 	}
-	for other, evicted := range cache.schemas { // in random order
-		if cache.bytes <= maxCachedBytes {
-			break
-		}
-		cache.bytes -= evicted.footprint()
-		delete(cache.schemas, other)
+	for cachedBytes.Load() > maxCachedBytes && cache.Len() > 1 {
+		cache.RemoveOldest()
 	}
-	cache.schemas[digest] = s
 	return s, nil
 }
 

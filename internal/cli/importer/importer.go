@@ -77,11 +77,11 @@ const maxLineBytes = 1 << 20
 // other. An account that exists keeps its name, and an endpoint that was
 // imported before keeps whatever has been changed since.
 func Run(ctx context.Context, endpoints endpoint.Registry, op auth.Operator, from io.Reader, report func(Result)) error {
-	lines := bufio.NewScanner(from)
+	lines := bufio.NewScanner(input.Decoded(from))
 	lines.Buffer(nil, maxLineBytes)
 	empty := true
 	for n := 1; lines.Scan(); n++ {
-		line := bytes.TrimSpace(bytes.TrimPrefix(lines.Bytes(), []byte("\ufeff")))
+		line := bytes.TrimSpace(lines.Bytes())
 		if len(line) == 0 {
 			continue
 		}

@@ -12,6 +12,10 @@ import (
 	"strconv"
 	"sync"
 	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/waybill-project/waybill/internal/webhook/attempt"
 )
 
 const (
@@ -43,10 +47,7 @@ type Receiver struct {
 
 	mu   sync.Mutex
 	out  io.Writer
-	seen map[idHash]history
-	// order is a ring buffer of the ids in seen, and next is the index of the oldest.
-	order [maxIDs]idHash
-	next  int
+	seen *lru.Cache[idHash, history]
 }
 
 // idHash gives ids of any length one size.
@@ -59,7 +60,8 @@ type history struct {
 
 // New returns a receiver that prints to out.
 func New(options Options, out io.Writer) *Receiver {
-	return &Receiver{options: options, out: out, reading: make(chan struct{}, maxReading), seen: map[idHash]history{}}
+	seen, _ := lru.New[idHash, history](maxIDs) // it fails only for a size of zero
+	return &Receiver{options: options, out: out, reading: make(chan struct{}, maxReading), seen: seen}
 }
 
 func (rc *Receiver) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -122,11 +124,7 @@ func (rc *Receiver) receive(w http.ResponseWriter, r *http.Request) (status int,
 // count records one more try of an id, and picks the status that answers it.
 func (rc *Receiver) count(id string) (status int, before history) {
 	key := sha256.Sum256([]byte(id))
-	before, known := rc.seen[key]
-	if !known {
-		delete(rc.seen, rc.order[rc.next])
-		rc.order[rc.next], rc.next = key, (rc.next+1)%maxIDs
-	}
+	before, _ = rc.seen.Get(key)
 	status = cmp.Or(rc.options.Status, http.StatusOK)
 	switch failing := before.tries < rc.options.FailFirst; {
 	case failing && success(status):
@@ -135,8 +133,8 @@ func (rc *Receiver) count(id string) (status int, before history) {
 		status = http.StatusOK
 	}
 	// Requests without an id are not copies of one another.
-	rc.seen[key] = history{before.tries + 1, id != "" && (before.accepted || success(status))}
+	rc.seen.Add(key, history{before.tries + 1, id != "" && (before.accepted || success(status))})
 	return status, before
 }
 
-func success(status int) bool { return status/100 == 2 }
+func success(status int) bool { return attempt.Outcome{Status: new(int32(status))}.Succeeded() }

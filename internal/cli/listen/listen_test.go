@@ -197,7 +197,7 @@ func TestBodiesOutputAndRememberedIDsAreBounded(t *testing.T) {
 	for i := range 2 * maxIDs {
 		rc.count(strconv.Itoa(i))
 	}
-	if _, before := rc.count(strconv.Itoa(maxIDs)); len(rc.seen) != maxIDs || !before.accepted {
-		t.Errorf("%d ids are kept, and the oldest has %+v", len(rc.seen), before)
+	if _, before := rc.count(strconv.Itoa(maxIDs)); rc.seen.Len() != maxIDs || !before.accepted {
+		t.Errorf("%d ids are kept, and the oldest has %+v", rc.seen.Len(), before)
 	}
 }

@@ -4,9 +4,9 @@ import (
 	"context"
 	"crypto/tls"
 	"net/http"
-	"regexp"
-	"sync"
 	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/waybill-project/waybill/internal/webhook/netpolicy"
 )
@@ -26,17 +26,6 @@ const (
 	maxHTTP1Hosts    = 10_000
 )
 
-// net/http exports no type for these errors. Each pattern is anchored, so that no
-// text from the receiver can match.
-var (
-	// RFC 9113, section 8.7: a stream past a GOAWAY's last, or a refused one, was not processed.
-	turnedAway = regexp.MustCompile(`^http2: Transport: cannot retry err \[(http2: Transport received Server's graceful shutdown GOAWAY|` +
-		`stream error: stream ID \d+; REFUSED_STREAM; received from peer)\]`)
-	// IIS and Apache ask for HTTP/1.1 on a path that takes a client certificate. The
-	// second form is a GOAWAY with an error, before the connection's first stream.
-	refusesHTTP2 = regexp.MustCompile(`^(stream error: stream ID \d+; HTTP_1_1_REQUIRED; received from peer$|http2: Transport received GOAWAY from server ErrCode:)`)
-)
-
 // client is a pool of connections that all have one identity. Its transports are used
 // without an http.Client, so nothing follows a redirect. Their Proxy is nil, so the
 // environment cannot reroute a request.
@@ -44,9 +33,8 @@ type client struct {
 	// either lets the receiver choose between HTTP/2 and HTTP/1.1.
 	either, http1 *http.Transport
 
-	mu sync.RWMutex
 	// http1Hosts have answered over HTTP/1.1 after HTTP/2 would not do.
-	http1Hosts map[string]bool
+	http1Hosts *lru.Cache[string, struct{}]
 }
 
 func newClient(d *dialer, identity *tls.Config, idlePerHost, idleInAll int) *client {
@@ -69,7 +57,8 @@ func newClient(d *dialer, identity *tls.Config, idlePerHost, idleInAll int) *cli
 			},
 		}
 	}
-	return &client{either: transport("h2", "http/1.1"), http1: transport("http/1.1"), http1Hosts: map[string]bool{}}
+	http1Hosts, _ := lru.New[string, struct{}](maxHTTP1Hosts) // it fails only for a size of zero
+	return &client{either: transport("h2", "http/1.1"), http1: transport("http/1.1"), http1Hosts: http1Hosts}
 }
 
 func (c *client) closeIdle() {
@@ -90,20 +79,20 @@ type exchange struct {
 // do makes a request before ctx's deadline. It goes again only if it is certain that the
 // receiver did not process it. Each call of build must give a new body.
 func (c *client) do(ctx context.Context, target netpolicy.Target, build func() *http.Request) exchange {
-	if c.needsHTTP1(target.Host) {
+	if c.http1Hosts.Contains(target.Host) {
 		x := try(ctx, c.http1, target, build)
 		if x.err != nil && x.seen.stage == handshaking {
-			c.setNeedsHTTP1(target.Host, false)
+			c.http1Hosts.Remove(target.Host)
 		}
 		return x
 	}
 	x := try(ctx, c.either, target, build)
-	if x.err == nil || ctx.Err() != nil || !turnedAway.MatchString(x.err.Error()) && !refusesHTTP2.MatchString(x.err.Error()) {
+	if x.err == nil || ctx.Err() != nil || !turnedAway(x.err) && !refusesHTTP2(x.err) {
 		return x
 	}
 	fallback := try(ctx, c.http1, target, build)
 	if fallback.err == nil {
-		c.setNeedsHTTP1(target.Host, true)
+		c.http1Hosts.Add(target.Host, struct{}{})
 	} else if fallback.seen.stage == handshaking || fallback.notHTTP() != nil {
 		return x // the receiver has no HTTP/1.1, which is not what went wrong
 	}
@@ -117,24 +106,9 @@ func try(ctx context.Context, transport *http.Transport, target netpolicy.Target
 		x.reply, x.err = transport.RoundTrip(build().WithContext(p.attach(ctx))) //nolint:bodyclose // the caller closes it
 		x.ended, x.seen = time.Now(), p.progress()
 		x.timedOut = !x.ended.Before(deadline)
-		if x.err == nil || ctx.Err() != nil || !p.lostBeforeWriting() && !turnedAway.MatchString(x.err.Error()) {
+		if x.err == nil || ctx.Err() != nil || !p.lostBeforeWriting() && !turnedAway(x.err) {
 			break
 		}
 	}
 	return x
-}
-
-func (c *client) needsHTTP1(host string) bool {
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	return c.http1Hosts[host]
-}
-
-func (c *client) setNeedsHTTP1(host string, needs bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if len(c.http1Hosts) >= maxHTTP1Hosts {
-		clear(c.http1Hosts)
-	}
-	c.http1Hosts[host] = needs
 }

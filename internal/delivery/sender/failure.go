@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"reflect"
-	"regexp"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -17,12 +15,6 @@ import (
 )
 
 const maxErrorBytes = 1024
-
-// adviceToProgrammers ends some HTTP/2 errors. A customer can do nothing with it.
-const adviceToProgrammers = "; define Request.GetBody to avoid this error"
-
-// refusesClient matches the TLS alerts that are about our certificate.
-var refusesClient = regexp.MustCompile(`remote error: tls: (certificate required|(bad|expired|revoked|unsupported|unknown) certificate( authority)?)$`)
 
 // kind classifies an exchange that got no status, by the error's type and the stage
 // reached. The error's text changes between Go releases, and can quote the receiver.
@@ -78,13 +70,6 @@ func (x exchange) notHTTP() *invalidReply {
 	return nil
 }
 
-// isHTTP2Violation recognises the error for a peer that broke the protocol, or
-// sent headers far past the limit. net/http does not export its type, but it is
-// the only error there that is a bare 32-bit code.
-func isHTTP2Violation(err error) bool {
-	return reflect.TypeOf(err).Kind() == reflect.Uint32
-}
-
 // explain adds to the transport's error what was being waited for, and corrects
 // the DNS server that it names.
 func (x exchange) explain(target netpolicy.Target, timeout time.Duration, dnsServer string) error {
@@ -97,7 +82,7 @@ func (x exchange) explain(target netpolicy.Target, timeout time.Duration, dnsSer
 	switch {
 	case x.notHTTP() != nil:
 		return x.notHTTP()
-	case refusesClient.MatchString(x.err.Error()):
+	case refusesClient(x.err):
 		return fmt.Errorf("the server wants a client certificate, or does not accept ours: %w", x.err)
 	case x.timedOut:
 		return fmt.Errorf("timed out after %v waiting for %s: %w", timeout, x.waitingFor(target, dnsServer), x.err)

@@ -90,27 +90,23 @@ func Reset(ctx context.Context, db *store.DB, by auth.Staff, typedEmail string) 
 
 // Reseal encrypts every secret again under the Box's own key, and returns how many there are.
 func (f Factors) Reseal(ctx context.Context) (count int, err error) {
-	for after := ""; ; {
-		var batch []store.SecondFactor
-		err := f.DB.Write(ctx, func(q *store.Queries) (err error) {
-			if batch, err = q.LockSecondFactors(ctx, after); err != nil {
-				return fmt.Errorf("locking second factors: %w", err)
-			}
-			for _, factor := range batch {
-				secret, err := f.Box.Open(factor.ID, factor.SecretSealed)
-				if err != nil {
-					return err
-				}
-				factor.SecretSealed = f.Box.Seal(factor.ID, secret)
-				if err := save(ctx, q, factor); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-		if err != nil || len(batch) == 0 {
-			return count, err
+	err = store.Walk(ctx, f.DB.Write, func(q *store.Queries, after string) (last string, err error) {
+		factors, err := q.LockSecondFactors(ctx, after)
+		if err != nil {
+			return "", fmt.Errorf("locking second factors: %w", err)
 		}
-		count, after = count+len(batch), batch[len(batch)-1].ID
-	}
+		for _, factor := range factors {
+			secret, err := f.Box.Open(factor.ID, factor.SecretSealed)
+			if err != nil {
+				return "", err
+			}
+			factor.SecretSealed = f.Box.Seal(factor.ID, secret)
+			if err := save(ctx, q, factor); err != nil {
+				return "", err
+			}
+			count, last = count+1, factor.ID
+		}
+		return last, nil
+	})
+	return count, err
 }

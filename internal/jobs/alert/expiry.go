@@ -3,7 +3,6 @@ package alert
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -45,14 +44,8 @@ func (w *ExpiryWatch) Round(ctx context.Context) error {
 		// That reads the whole queue, so a long one is read seldom.
 		w.nextLook = began.Add(min(500*time.Since(began), notice/100))
 	}
-	for more := true; more; {
-		err := w.DB.Write(ctx, func(q *store.Queries) (err error) {
-			more, err = w.warnOfPauses(ctx, q)
-			return err
-		})
-		if err != nil {
-			return err
-		}
+	if err := store.Repeat(ctx, w.DB.Write, func(q *store.Queries) (bool, error) { return w.warnOfPauses(ctx, q) }); err != nil {
+		return err
 	}
 	return w.DB.Write(ctx, func(q *store.Queries) error { return w.warnOfHolds(ctx, q) })
 }
@@ -90,10 +83,7 @@ func (a Alerter) warnOfPauses(ctx context.Context, q *store.Queries) (more bool,
 				return false, fmt.Errorf("queueing the warning's mail: %w", err)
 			}
 		}
-		events[i] = publish.Event{Type: string(PauseExpiring), OptIn: true}
-		if events[i].Payload, err = json.Marshal(pauseAlert{PauseExpiring, e.AccountID, e.ID, e.URL, warning.String(), e.ExpiresAt, link}); err != nil {
-			return false, fmt.Errorf("encoding the alert: %w", err)
-		}
+		events[i] = event(PauseExpiring, pauseAlert{PauseExpiring, e.AccountID, e.ID, e.URL, warning.String(), e.ExpiresAt, link})
 	}
 	return len(paused) == checkBatch, a.Publisher.Alert(ctx, q, events...)
 }
@@ -130,11 +120,7 @@ func (a Alerter) warnOfHolds(ctx context.Context, q *store.Queries) error {
 		if h.Suspension {
 			body.Hold, body.AccountID = nil, &h.Name
 		}
-		payload, err := json.Marshal(body)
-		if err != nil {
-			return fmt.Errorf("encoding the alert: %w", err)
-		}
-		events, paragraphs = append(events, publish.Event{Type: string(HoldExpiring), Payload: payload}), append(paragraphs, body.Message)
+		events, paragraphs = append(events, event(HoldExpiring, body)), append(paragraphs, body.Message)
 	}
 	if len(paragraphs) > mostListed {
 		paragraphs = append(paragraphs[:mostListed], fmt.Sprintf("The same holds for %d more.", len(paragraphs)-mostListed))

@@ -2,7 +2,6 @@ package alert
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
@@ -47,11 +46,7 @@ func (a Alerter) Fleet(ctx context.Context) error {
 		if kind == FleetRecovered {
 			body.Message = "The failures across accounts have ended."
 		}
-		payload, err := json.Marshal(body)
-		if err != nil {
-			return fmt.Errorf("encoding the alert: %w", err)
-		}
-		return a.Publisher.Alert(ctx, q, publish.Event{Type: string(kind), Payload: payload, OptIn: true})
+		return a.Publisher.Alert(ctx, q, event(kind, body))
 	})
 }
 
@@ -75,11 +70,7 @@ func (a Alerter) Switches(ctx context.Context) error {
 		}
 		events := make([]publish.Event, len(rows))
 		for i, e := range rows {
-			events[i] = publish.Event{Type: string(SwitchedOff), OptIn: true}
-			body := switchAlert{SwitchedOff, e.AccountID, e.EndpointID, e.URL, e.Status, e.Actor, a.URLs.Endpoint(e.AccountID, e.EndpointID)}
-			if events[i].Payload, err = json.Marshal(body); err != nil {
-				return fmt.Errorf("encoding the alert: %w", err)
-			}
+			events[i] = event(SwitchedOff, switchAlert{SwitchedOff, e.AccountID, e.EndpointID, e.URL, e.Status, e.Actor, a.URLs.Endpoint(e.AccountID, e.EndpointID)})
 		}
 		return a.Publisher.Alert(ctx, q, events...)
 	})

@@ -12,6 +12,13 @@ import (
 	"github.com/waybill-project/waybill/internal/webhook/attempt"
 )
 
+// event is an alert as the operator's endpoints get it.
+func event[T endpointAlert | deliveryAlert | fleetAlert | switchAlert | pauseAlert | holdAlert](kind Kind, body T) publish.Event {
+	payload, _ := json.Marshal(body) // texts, numbers and times of this era always marshal
+	optIn := kind == FleetFailing || kind == FleetRecovered || kind == SwitchedOff || kind == PauseExpiring
+	return publish.Event{Type: string(kind), Payload: payload, OptIn: optIn}
+}
+
 // endpointAlert is the payload of an alert about an endpoint.
 type endpointAlert struct {
 	Type         Kind      `json:"type"`
@@ -37,11 +44,7 @@ func (a Alerter) notify(ctx context.Context, q *store.Queries, s subject, kind K
 	if err := a.queueMail(ctx, q, s, kind, e, link); err != nil {
 		return fmt.Errorf("queueing the alert's mail: %w", err)
 	}
-	payload, err := json.Marshal(endpointAlert{kind, accountID, endpointID, e.URL, s.Message, since, link})
-	if err != nil {
-		return fmt.Errorf("encoding the alert: %w", err)
-	}
-	return a.Publisher.Alert(ctx, q, publish.Event{Type: string(kind), Payload: payload})
+	return a.Publisher.Alert(ctx, q, event(kind, endpointAlert{kind, accountID, endpointID, e.URL, s.Message, since, link}))
 }
 
 // deliveryAlert is the payload of an Exhausted alert. Its last fields describe the last attempt.
@@ -61,34 +64,22 @@ type deliveryAlert struct {
 
 // Deliveries tells the operator of each delivery that has run out of attempts.
 func (a Alerter) Deliveries(ctx context.Context) error {
-	for more := true; more; {
-		err := a.DB.Write(ctx, func(q *store.Queries) error {
-			rows, err := q.TakeExhausted(ctx)
-			if err != nil {
-				return fmt.Errorf("taking exhausted deliveries: %w", err)
-			}
-			if more = len(rows) > 0; !more {
-				return nil
-			}
-			events := make([]publish.Event, len(rows))
-			for i, d := range rows {
-				body := deliveryAlert{
-					Exhausted, d.AccountID, &d.EndpointID, d.ID, d.EventID, d.EventType,
-					a.URLs.Delivery(d.AccountID, d.ID), d.URL, d.Number, d.Status, d.FailureKind,
-				}
-				if d.CallbackURL != nil {
-					body.EndpointID = nil
-				}
-				events[i].Type = string(Exhausted)
-				if events[i].Payload, err = json.Marshal(body); err != nil {
-					return fmt.Errorf("encoding the alert: %w", err)
-				}
-			}
-			return a.Publisher.Alert(ctx, q, events...)
-		})
+	return store.Repeat(ctx, a.DB.Write, func(q *store.Queries) (more bool, err error) {
+		rows, err := q.TakeExhausted(ctx)
 		if err != nil {
-			return err
+			return false, fmt.Errorf("taking exhausted deliveries: %w", err)
 		}
-	}
-	return nil
+		events := make([]publish.Event, len(rows))
+		for i, d := range rows {
+			body := deliveryAlert{
+				Exhausted, d.AccountID, &d.EndpointID, d.ID, d.EventID, d.EventType,
+				a.URLs.Delivery(d.AccountID, d.ID), d.URL, d.Number, d.Status, d.FailureKind,
+			}
+			if d.CallbackURL != nil {
+				body.EndpointID = nil
+			}
+			events[i] = event(Exhausted, body)
+		}
+		return len(rows) > 0, a.Publisher.Alert(ctx, q, events...)
+	})
 }

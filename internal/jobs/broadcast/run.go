@@ -28,26 +28,10 @@ type Runner struct {
 // Run works until every broadcast has ended, or is in another worker's hands. They take turns, and
 // it rests after each step for as long as that took, which leaves Postgres to other events.
 func (r Runner) Run(ctx context.Context) error {
-	for busy := true; busy; {
-		running, err := r.DB.ListRunningBroadcasts(ctx)
-		if err != nil {
-			return fmt.Errorf("listing broadcasts: %w", err)
-		}
-		busy = false
-		var failures []error
-		for _, broadcastID := range running {
-			began := time.Now()
-			moved, err := r.step(ctx, broadcastID)
-			if busy = busy || moved; err != nil {
-				failures = append(failures, fmt.Errorf("running %s: %w", broadcastID, err))
-			}
-			loop.Pause(ctx, time.Since(began))
-		}
-		if failures != nil {
-			return errors.Join(failures...)
-		}
-	}
-	return nil
+	return loop.TakeTurns(ctx, r.DB.ListRunningBroadcasts, func(ctx context.Context, broadcastID string) (bool, error) {
+		defer loop.Rest(ctx, time.Now())
+		return r.step(ctx, broadcastID)
+	})
 }
 
 // step holds the broadcast's lock while it publishes in other transactions. If it dies

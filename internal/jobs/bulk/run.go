@@ -2,7 +2,6 @@ package bulk
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -29,24 +28,7 @@ type Runner struct {
 
 // Run works until every action has ended, or waits for its recoveries.
 func (r Runner) Run(ctx context.Context) error {
-	for busy := true; busy; {
-		open, err := r.DB.ListOpenBulkActions(ctx)
-		if err != nil {
-			return fmt.Errorf("listing bulk actions: %w", err)
-		}
-		busy = false
-		var failures []error
-		for _, actionID := range open {
-			more, err := r.takeTurn(ctx, actionID)
-			if busy = busy || more; err != nil {
-				failures = append(failures, fmt.Errorf("running %s: %w", actionID, err))
-			}
-		}
-		if failures != nil {
-			return errors.Join(failures...)
-		}
-	}
-	return nil
+	return loop.TakeTurns(ctx, r.DB.ListOpenBulkActions, r.takeTurn)
 }
 
 // takeTurn rests after each step for as long as it took, which leaves Postgres to live events.
@@ -61,7 +43,7 @@ func (r Runner) takeTurn(ctx context.Context, actionID string) (more bool, err e
 		if !stepsLeft || err != nil {
 			return more, err
 		}
-		if !loop.Pause(ctx, time.Since(began)) || time.Now().After(ends) {
+		if !loop.Rest(ctx, began) || time.Now().After(ends) {
 			return true, nil
 		}
 	}

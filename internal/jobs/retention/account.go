@@ -68,16 +68,7 @@ func closeAccount(ctx context.Context, q *store.Queries, accountID string) error
 
 // purge deletes a closed account's data, a batch to a transaction, and then the account.
 func purge(ctx context.Context, db *store.DB, accountID string) error {
-	for more := true; more; {
-		err := db.Pipeline(ctx, func(q *store.Queries) (err error) {
-			more, err = purgeBatch(ctx, q, accountID)
-			return err
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return store.Repeat(ctx, db.Pipeline, func(q *store.Queries) (bool, error) { return purgeBatch(ctx, q, accountID) })
 }
 
 func purgeBatch(ctx context.Context, q *store.Queries, accountID string) (more bool, err error) {

@@ -69,25 +69,18 @@ func deleteRecoveryItems(ctx context.Context, q *store.Queries) (more bool, err 
 	return deleted == itemBatch, nil
 }
 
-// repeat runs a step, each time in a transaction of its own, until it has no more to do.
+// repeat is store.Repeat under the lock that keeps two processes from pruning at once.
 func repeat(ctx context.Context, db *store.DB, step func(*store.Queries) (more bool, err error)) error {
-	for more := true; more; {
-		err := db.Pipeline(ctx, func(q *store.Queries) error {
-			alone, err := q.TryPruningLock(ctx)
-			if err != nil {
-				return fmt.Errorf("taking the pruning lock: %w", err)
-			}
-			if !alone {
-				return errBusy
-			}
-			more, err = step(q)
-			return err
-		})
+	return store.Repeat(ctx, db.Pipeline, func(q *store.Queries) (bool, error) {
+		alone, err := q.TryPruningLock(ctx)
 		if err != nil {
-			return err
+			return false, fmt.Errorf("taking the pruning lock: %w", err)
 		}
-	}
-	return nil
+		if !alone {
+			return false, errBusy
+		}
+		return step(q)
+	})
 }
 
 // pruneHistory moves history_pruned_before first, so that a delivery whose
