@@ -106,7 +106,9 @@ func (m masking) save(ctx context.Context, tx pgx.Tx, ids []string, columns [][]
 func each(mask func([]byte) []byte) func([][]byte) {
 	return func(values [][]byte) {
 		for i, value := range values {
-			values[i] = mask(value)
+			if len(value) > 0 { // or an empty text could come back as NULL
+				values[i] = mask(value)
+			}
 		}
 	}
 }
@@ -156,8 +158,17 @@ func attemptMasker() func([][]byte) {
 		}
 		for i := 1; i < len(values) && string(values[0]) != url; i++ {
 			if values[i] != nil {
-				values[i] = []byte(netpolicy.MaskIn(string(values[i]), url))
+				values[i] = maskCutToken(netpolicy.MaskIn(string(values[i]), url), url, string(values[0]))
 			}
 		}
 	}
+}
+
+// maskCutToken masks the start of a token at which a text was cut off.
+func maskCutToken(text, url, masked string) []byte {
+	at := strings.LastIndexAny(text, " \t\n/?&=\"'<>") + 1
+	if last := text[at:]; len(last) >= len(netpolicy.Masked) && strings.Contains(url, last) && !strings.Contains(masked, last) {
+		text = text[:at] + netpolicy.Masked
+	}
+	return []byte(text)
 }

@@ -50,11 +50,12 @@ func TestMigrationMasksPathTokensInEveryStoredCopy(t *testing.T) {
 		INSERT INTO audit_log (id, actor, actor_kind, reason, action, subject_id, subject_name, detail) VALUES
 			('log_1', '', 'key', '', 'changed the endpoint', '', 'NAME', 'Was: URL → URL'),
 			('log_2', '', 'key', '', 'sent the event', '', 'a', 'To NAME'),
-			('log_3', '', 'key', '', 'held the sending of', '', 'a', 'See PORTAL');
+			('log_3', '', 'key', '', 'held the sending of', '', 'a', 'See PORTAL'),
+			('log_4', '', 'key', '', 'paused the endpoint', '', 'NAME', '');
 		INSERT INTO outbox (account_id, recipient, subject, body) VALUES ('_operator', '', 'Failing: NAME', E'URL\n\nPORTAL');
 		INSERT INTO attempts (id, account_id, event_id, endpoint_id, delivery_id, trigger, url, sent_at, duration_ms, status, location, response_prefix)
 		SELECT 'att_' || n, '_operator', 'evt_1', 'ep_1', 'dlv_1', 'replay', CASE WHEN n % 2 = 0 THEN 'URL' ELSE 'https://example.com/api/v2/orders' END,
-		       now(), 1, 302, CASE WHEN n % 4 < 2 THEN 'URL' END, CASE WHEN n % 4 = 0 THEN '\xff00'::bytea || 'no 2k9xq4b'::bytea END
+		       now(), 1, 302, CASE WHEN n % 4 < 2 THEN 'URL' END, CASE WHEN n % 4 = 0 THEN '\xff00'::bytea || 'no 2k9xq4b at /1/2k9xq'::bytea END
 		FROM generate_series(1, 5100) n;
 		INSERT INTO attempts (id, account_id, event_id, endpoint_id, delivery_id, trigger, url, sent_at, duration_ms, failure_kind, error)
 		VALUES ('att_0', '_operator', 'evt_1', 'ep_1', 'dlv_1', 'replay', 'URL', now(), 1, 'invalid_response', 'bad line "2k9xq4b"');`))
@@ -67,8 +68,8 @@ func TestMigrationMasksPathTokensInEveryStoredCopy(t *testing.T) {
 		UNION SELECT url FROM switched_off_endpoints UNION SELECT location FROM attempts`, masked)
 	wantRows(t, db, "SELECT url FROM attempts", "https://example.com/api/v2/orders", masked)
 	wantRows(t, db, "SELECT count(*) FROM attempts WHERE location IS NULL UNION SELECT count(response_prefix) FROM attempts", "1275", "2551")
-	wantRows(t, db, "SELECT error FROM attempts UNION SELECT encode(response_prefix, 'escape') FROM attempts", `\377\000no ****`, `bad line "****"`)
-	wantRows(t, db, "SELECT subject_name || ', ' || detail FROM audit_log", "a, See "+portal, "a, To "+name, name+", Was: "+masked+" → "+masked)
+	wantRows(t, db, "SELECT error FROM attempts UNION SELECT encode(response_prefix, 'escape') FROM attempts", `\377\000no **** at /1/****`, `bad line "****"`)
+	wantRows(t, db, "SELECT subject_name || ', ' || detail FROM audit_log", "a, See "+portal, "a, To "+name, name+", ", name+", Was: "+masked+" → "+masked)
 	wantRows(t, db, "SELECT subject || ', ' || body FROM alert_mails", "Failing: "+name+", "+masked+"\n\n"+portal)
 	wantRows(t, db, "SELECT convert_from(payload, 'UTF8') FROM events",
 		`{"url":"`+strings.ReplaceAll(masked, "&", `\u0026`)+`","portal_url":"`+portal+`"}`, `{"url":"`+portal+`"}`)
@@ -97,7 +98,10 @@ func TestMigrationGivesEndpointsTheChannelSpellingsThatReachedThem(t *testing.T)
 	}
 	wantRows(t, db, `SELECT concat_ws(' ', id, (SELECT string_agg(c, ',' ORDER BY c COLLATE "C") FROM unnest(channels) c)) FROM endpoints`,
 		"all", "elsewhere eu", "gone Eu", "loose EU,Eu,eu,Übersee,übersee", "lower proj_aB3", "upper proj_Ab3,us")
-	wantRows(t, db, "SELECT concat_ws(' ', account_id, subject_id, subject_name) FROM audit_log", "acme loose example.com/hook")
+	wantRows(t, db, "SELECT concat_ws(' ', account_id, subject_id, subject_name, substring(detail FROM 'also takes|no longer gets.*')) FROM audit_log",
+		"acme loose example.com/hook also takes",
+		"acme lower example.com/hook no longer gets these spellings, which are another endpoint's channels: proj_Ab3",
+		"acme upper example.com/hook no longer gets these spellings, which are another endpoint's channels: proj_aB3")
 }
 
 func TestMigrationSealsALegacyKeyWithItsSignatureAndNeedsTheSecretKeyForIt(t *testing.T) {

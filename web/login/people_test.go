@@ -34,6 +34,10 @@ func TestFrameMakesNoInvitation(t *testing.T) {
 	s.StoresNothing("an invitation from a frame", func() {
 		site.WantText(t, frame.Post("/a/acme/settings/invitations", url.Values{"email": {"private@example.com"}, "role": {"owner"}}).Want(403), "main", "in our app")
 	})
+	site.RowForm(frame.Get("/a/acme/settings"), ownerEmail, "role").Submit("role", "viewer").Want(303)
+	s.StoresNothing("a promotion from a frame", func() {
+		site.WantText(t, site.RowForm(frame.Get("/a/acme/settings"), ownerEmail, "role").Submit("role", "owner").Want(403), "main", "in our app")
+	})
 	// An owner by link is an owner, so the one with a password is not the last.
 	site.RowForm(frame.Get("/a/acme/settings"), ownerEmail, "remove").Submit().Want(303)
 	s.Owner.Get("/a/acme").Want(303)

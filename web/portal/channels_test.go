@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/delivery/publish"
@@ -115,6 +116,19 @@ func TestPagesExplainAnEventOfAnotherChannel(t *testing.T) {
 	page = owner.Get("/a/acme/events/" + event.ID)
 	site.WantText(t, page, "[data-finding=unsent]", "by its subscriptions and channels")
 	site.WantText(t, page, "[data-missed]", "It would get this event today")
+}
+
+func TestEndpointThatWasHealthySaysWhenLetterCaseKeepsEventsAway(t *testing.T) {
+	t.Parallel()
+	s := site.New(t)
+	acme := s.Account("acme")
+	e := s.Endpoint(acme, rig.NewReceiver(t).URL)
+	owner := s.Member(acme, "own@example.com", auth.Owner)
+	s.PublishPast(acme, e.ID, "a", "1", time.Minute, rig.Past{Status: 200, Ago: time.Minute})
+	s.API.Do("PATCH", "/api/v1/accounts/acme/endpoints/"+e.ID, `{"channels": ["Orders"]}`).Want(200)
+	_, err := s.NewPublisher().Publish(s.Operator, "acme", publish.Event{Type: "a", Payload: []byte("1"), Channels: []string{"orders"}})
+	s.Must(err)
+	site.WantText(t, owner.Get("/a/acme/endpoints/"+e.ID), "[data-health]", "Orders differs from orders only in letter case")
 }
 
 func TestEndpointFormEditsAndMergesChannels(t *testing.T) {

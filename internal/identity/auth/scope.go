@@ -28,6 +28,9 @@ const (
 // ParseRole reads a person's role as typed.
 func ParseRole(typed string) (Role, error) { return input.Choice("role", typed, Owner, Member, Viewer) }
 
+// Above reports whether a person's role may do more than another.
+func (r Role) Above(other Role) bool { return len(permissions[r]) > len(permissions[other]) }
+
 // Action is something beyond reading. Its value finishes "A viewer cannot …".
 type Action string
 
@@ -38,6 +41,7 @@ const (
 	RevealSecrets Action = "reveal signing secrets"
 	ManageMembers Action = "manage members"
 	Invite        Action = "invite people"
+	Promote       Action = "give a member a higher role"
 	EditAlerts    Action = "change alert addresses"
 	ManageKeys    Action = "manage API keys"
 )
@@ -47,13 +51,13 @@ var permissions = map[Role][]Action{
 	staffReplay: {Replay},
 	accountKey:  {Replay, EditEndpoints, RevealSecrets},
 	Member:      {Replay, EditEndpoints, RevealSecrets},
-	Owner:       {Replay, EditEndpoints, RevealSecrets, EditAlerts, ManageMembers, Invite, ManageKeys},
-	operator:    {Replay, EditEndpoints, RevealSecrets, EditAlerts, ManageMembers, Invite, ManageKeys},
+	Owner:       {Replay, EditEndpoints, RevealSecrets, EditAlerts, ManageMembers, Invite, Promote, ManageKeys},
+	operator:    {Replay, EditEndpoints, RevealSecrets, EditAlerts, ManageMembers, Invite, Promote, ManageKeys},
 }
 
 // notInFrames is denied in a frame to every role. The operator's app decides who is in
-// there, and a login from an invitation would outlive that decision.
-var notInFrames = []Action{Invite}
+// there, and a login, or its higher role, would outlive that decision.
+var notInFrames = []Action{Invite, Promote}
 
 // ActorKind says what sort of caller acted.
 type ActorKind string
@@ -125,7 +129,7 @@ func (s Scope) deniedInFrame(action Action) bool {
 // Require refuses an action that the caller's role does not allow.
 func (s Scope) Require(action Action) error {
 	if s.deniedInFrame(action) {
-		return fault.Forbidden("you cannot %s here; add them to your team in our app", action)
+		return fault.Forbidden("you cannot %s here; manage your team in our app", action)
 	}
 	if !s.May(action) {
 		return fault.Forbidden("a %s cannot %s; ask an owner of this account", s.role, action)

@@ -69,7 +69,11 @@ func (a Alerter) warnOfPauses(ctx context.Context, q *store.Queries) (more bool,
 	events := make([]publish.Event, len(paused))
 	for i, e := range paused {
 		name, link := endpoint.Name(e.Description, e.URL), a.URLs.Endpoint(e.AccountID, e.ID)
-		warning := diagnosis.OfExpiringPause(e.ID, e.ExpiresAt, e.Now)
+		holds, err := hold.On(ctx, q, e.AccountID)
+		if err != nil {
+			return false, err
+		}
+		warning := diagnosis.OfExpiringPause(e.ID, holds, e.ExpiresAt, e.Now)
 		note := audit.Note{Action: audit.WarnedOfExpiry, SubjectID: e.ID, SubjectName: name, Detail: warning.Headline.String()}
 		if err := audit.RecordAs(ctx, q.Later(), audit.System, e.AccountID, note); err != nil {
 			return false, err

@@ -58,7 +58,7 @@ func TestCustomerIsWarnedOnceBeforeRetentionDeletesWhatAPauseHolds(t *testing.T)
 	if mails, alerts := s.runJobsAndCount(); mails != 1 || alerts != 1 {
 		t.Fatalf("with six days left there are %d mails and %d alerts", mails, alerts)
 	}
-	from := "will be deleted unsent, from .* on " + time.Now().UTC().Add(6*day).Format("2 Jan 2006")
+	from := "will be deleted unsent, starting at .* on " + time.Now().UTC().Add(6*day).Format("2 Jan 2006")
 	for _, text := range []string{s.box.Messages()[0].Text, string(asked.Wait(1)[0].Body), s.firstFinding().String()} {
 		if !regexp.MustCompile(from).MatchString(text) || strings.Contains(text, "hunter2") {
 			t.Errorf("the warning says %s", text)
@@ -67,6 +67,12 @@ func TestCustomerIsWarnedOnceBeforeRetentionDeletesWhatAPauseHolds(t *testing.T)
 	if s.Count("audit_log WHERE account_id = 'acme' AND detail ~ $1", from) != 1 || s.Count("deliveries WHERE account_id = '_operator'") != 1 {
 		t.Error("the activity log lacks the warning, or it went to an endpoint that did not name it")
 	}
+
+	s.Must(hold.Place(t.Context(), s.DB, s.Operator, "all", hold.Spec{Reason: "A test"}))
+	if got := s.firstFinding().String(); !strings.Contains(got, "but for any that we are holding too") {
+		t.Errorf("under a hold, the warning says %s", got)
+	}
+	s.Must(hold.Release(t.Context(), s.DB, s.Operator, "all"))
 
 	s.SetStatus(s.scope, s.endpoint, endpoint.Active)
 	if s.firstFinding().Kind == diagnosis.EventsExpiring {

@@ -47,7 +47,7 @@ func diagnoseEndpoint(r health.Report, queue history.Queue) Endpoint {
 	// "Healthy" would contradict a finding above, and "failing" a test that has passed.
 	switch {
 	case r.State == health.Paused && queue.ExpiresAt != nil:
-		e.Findings = append(e.Findings, OfExpiringPause(r.Endpoint.ID, *queue.ExpiresAt, r.Now))
+		e.Findings = append(e.Findings, OfExpiringPause(r.Endpoint.ID, queue.Holds, *queue.ExpiresAt, r.Now))
 	case r.Failures != nil && r.PassedTest() && r.State != health.Paused && r.State != health.Disabled:
 		if !e.Has(Undelivered) {
 			e.Findings = append(e.Findings, e.testPassed())
@@ -124,7 +124,7 @@ func (e Endpoint) condition() Finding {
 		}
 	case e.State == health.Paused:
 		f.Verdict, f.Step = SwitchedOff, Resume
-		f.add(General, "Events are held for as long as we keep them. They are sent when you resume.")
+		f.add(General, "Events are held for as long as we keep them. They are sent when you resume{}.", unlessHeld(e.Queue.Holds))
 	case e.Failures != nil:
 		e.addFailures(&f)
 	case e.State == health.NoTraffic && e.LastSuccessAt == nil && !e.Endpoint.Callback:
@@ -136,6 +136,10 @@ func (e Endpoint) condition() Finding {
 		f.add(General, "A little slower, and its requests will time out. Store the event, answer, then do the work.")
 	case e.LastSuccessAt != nil:
 		f.add(General, "Its latest delivery succeeded at {}.", second(*e.LastSuccessAt))
+		if channel.FindNearMiss(e.Endpoint.Channels, e.MissedChannels) != nil {
+			f.Headline = say("Only the letter case of a channel has kept the latest events from this endpoint.")
+			e.addMissedChannels(&f)
+		}
 	}
 	return f
 }
@@ -186,23 +190,29 @@ func (e Endpoint) addWhyNoTraffic(f *Finding) {
 	subscribed := slices.ContainsFunc(e.Published, func(name string) bool { return eventtype.Matches(e.Endpoint.EventTypes, name) })
 	switch {
 	case len(e.Published) == 0:
-		f.add(General, "No event has been published since it was added. The first one that matches will be sent at once.")
+		f.add(General, "No event has been published since it was added. It will get the first one that matches.")
 	case !subscribed:
 		f.Verdict, f.Step = NotSubscribed, Edit
 		f.add(General, "None of the latest events has matched its subscriptions, which are {}. Published since it was added: {}.",
 			names(e.Endpoint.EventTypes), names(e.Published))
 	case e.MissedChannels != nil:
-		f.Verdict, f.Step = NotSubscribed, Edit
-		f.add(General, "It takes only events in {} {}. The latest that match its subscriptions are in {}.",
-			agree(len(e.Endpoint.Channels), "the channel", "the channels"), names(e.Endpoint.Channels), channels(e.MissedChannels))
-		if miss := channel.FindNearMiss(e.Endpoint.Channels, e.MissedChannels); miss != nil {
-			f.Lines = append(f.Lines, Line{General, letterCase(*miss)})
-		}
+		e.addMissedChannels(f)
 	case e.Backlog != nil || e.Dropped != nil:
 		// Another finding says why.
 	case e.Endpoint.Filter != "":
 		f.add(General, "Its subscriptions match events that are being published, and its filter has let none through. An event's page says what the filter did.")
+	case len(e.Queue.Holds) > 0:
+		f.add(General, "Its subscriptions match events that are being published. Those that we are holding are sent when that ends.")
 	default:
 		f.add(General, "Its subscriptions match events that are being published, so the next one will be sent at once.")
+	}
+}
+
+func (e Endpoint) addMissedChannels(f *Finding) {
+	f.Verdict, f.Step = NotSubscribed, Edit
+	f.add(General, "It takes only events in {} {}. The latest that match its subscriptions are in {}.",
+		agree(len(e.Endpoint.Channels), "the channel", "the channels"), names(e.Endpoint.Channels), channels(e.MissedChannels))
+	if miss := channel.FindNearMiss(e.Endpoint.Channels, e.MissedChannels); miss != nil {
+		f.Lines = append(f.Lines, Line{General, letterCase(*miss)})
 	}
 }

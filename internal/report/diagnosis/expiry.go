@@ -8,11 +8,19 @@ import (
 )
 
 // OfExpiringPause says that retention is about to delete what waits for a paused endpoint.
-func OfExpiringPause(endpointID string, expiresAt, now time.Time) Finding {
+func OfExpiringPause(endpointID string, holds hold.Notices, expiresAt, now time.Time) Finding {
 	f := Finding{Kind: EventsExpiring, Verdict: SwitchedOff, Step: Resume, Subject: Subject{Kind: id.Endpoint, ID: endpointID}}
 	f.Headline = expiring(say("This endpoint is paused, and its held events "), expiresAt, now)
-	f.add(General, "We keep events for a limited time, so each goes when it reaches that age. Resume the endpoint, and those that are left are sent.")
+	f.add(General, "We keep events for a limited time, so each goes when it reaches that age. Resume the endpoint, and those that are left are sent{}.", unlessHeld(holds))
 	return f
+}
+
+// unlessHeld ends a promise that resuming sends an endpoint's events.
+func unlessHeld(holds hold.Notices) Part {
+	if len(holds) == 0 {
+		return plain("")
+	}
+	return plain(", but for any that we are holding too")
 }
 
 // OfExpiringHold is OfExpiringPause for a hold or a suspension. It is for the operator.
@@ -32,5 +40,5 @@ func expiring(subject Text, at, now time.Time) Text {
 	if at.Sub(now) < time.Minute {
 		return append(subject, plain("are being deleted unsent."))
 	}
-	return append(subject, say("will be deleted unsent, from {} on.", minute(at))...)
+	return append(subject, say("will be deleted unsent, starting at {}.", minute(at))...)
 }

@@ -1,6 +1,7 @@
 package health
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -34,8 +35,8 @@ type Report struct {
 	Failures *FailureSummary
 	// Backlog is set while events are undelivered and have not been dismissed.
 	Backlog *Backlog
-	// Published lists types that were published since the endpoint was made.
-	// It is filled only for an endpoint that has received nothing.
+	// Published lists types that were published since the endpoint last received an event, or was made.
+	// It is filled only for an endpoint that has received nothing, or has channels.
 	Published []string
 	// MissedChannels is nil unless it has channels, and none of those events that it subscribes to was
 	// in one. It then holds the channels that they were in, which may be none.
@@ -127,21 +128,22 @@ func (r reading) addFailures(ctx context.Context) error {
 }
 
 func (r reading) addPublished(ctx context.Context) error {
-	var unused []*Report
+	var wanted []*Report
 	for _, report := range r.byID {
-		if report.FailingSince == nil && report.LastSuccessAt == nil {
-			unused = append(unused, report)
+		if report.FailingSince == nil && (report.LastSuccessAt == nil || len(report.Endpoint.Channels) > 0) {
+			wanted = append(wanted, report)
 		}
 	}
-	if len(unused) == 0 {
+	if len(wanted) == 0 {
 		return nil
 	}
 	types, err := r.q.ListRecentEventTypes(ctx, r.account)
 	if err != nil {
 		return fmt.Errorf("listing recently published event types: %w", err)
 	}
-	for _, report := range unused {
-		since := slices.DeleteFunc(slices.Clone(types), func(t store.ListRecentEventTypesRow) bool { return t.LastAt.Before(report.Endpoint.CreatedAt) })
+	for _, report := range wanted {
+		from := cmp.Or(report.LastSuccessAt, &report.Endpoint.CreatedAt)
+		since := slices.DeleteFunc(slices.Clone(types), func(t store.ListRecentEventTypesRow) bool { return t.LastAt.Before(*from) })
 		for _, t := range since {
 			report.Published = append(report.Published, t.Type)
 		}
