@@ -87,7 +87,8 @@ func (s *lockScene) migrate(db *store.DB) *migration {
 	go func() {
 		defer close(m.done)
 		defer cancel()
-		m.applied, m.err = store.MigrateFrom(db, ctx, store.Migration{Log: slog.New(slog.NewTextHandler(m, nil))}, indexBuild)
+		// Force, because these migrations' numbers stay below StopBefore, so each run would take the others for an old release.
+		m.applied, m.err = store.MigrateFrom(db, ctx, store.Migration{Force: true, Log: slog.New(slog.NewTextHandler(m, nil))}, indexBuild)
 	}()
 	return m
 }
