@@ -26,6 +26,7 @@ func (s scene) ageForms(by string) {
 
 func TestReloadShowsTheFirstResultForTenMinutesAndNeverActsAgain(t *testing.T) {
 	s := newScene(t)
+	s.Exec("DELETE FROM form_submissions") // the login's
 	form := keyForm(s.Owner)
 	key := form.Submit().Want(200).Text("#shown-once")
 	if s.Count("form_submissions WHERE position($1 IN result_sealed) = 0", []byte(key)) != 1 {
@@ -49,7 +50,7 @@ func TestReloadShowsTheFirstResultForTenMinutesAndNeverActsAgain(t *testing.T) {
 	}
 }
 
-func TestOtherValuesACorrectionOrNoTokenMakeAnotherIntent(t *testing.T) {
+func TestOtherValuesOrACorrectionMakeAnotherIntent(t *testing.T) {
 	s := newScene(t)
 	form := keyForm(s.Owner)
 	form.Submit("name", " ").Want(422)
@@ -57,22 +58,33 @@ func TestOtherValuesACorrectionOrNoTokenMakeAnotherIntent(t *testing.T) {
 	if first.Text("#shown-once") == second.Text("#shown-once") {
 		t.Error("another name got the first key")
 	}
-	form.Del(ui.TokenField)
-	form.Submit().Want(200)
-	form.Submit().Want(200)
-	if n := s.Count("api_keys"); n != 4 {
-		t.Errorf("there are %d keys, want 4", n)
+	if n := s.Count("api_keys"); n != 2 {
+		t.Errorf("there are %d keys, want 2", n)
 	}
 
 	add := s.Owner.Get("/a/acme/endpoints/new").Form("main form")
 	add.Submit("url", s.Receiver.URL+"/one").Want(303)
 	add.Submit("url", s.Receiver.URL+"/two").Want(303)
-	add.Del(ui.TokenField)
-	add.Submit().Want(303)
-	add.Submit().Want(303) // its idempotency key still holds
-	if n := s.Count("endpoints"); n != 3 {
-		t.Errorf("there are %d endpoints, want 3", n)
+	if n := s.Count("endpoints"); n != 2 {
+		t.Errorf("there are %d endpoints, want 2", n)
 	}
+}
+
+func TestFormWithoutATokenIsRefusedButALogoutNeedsNone(t *testing.T) {
+	s := newScene(t)
+	for _, form := range []site.Form{
+		keyForm(s.Owner),
+		s.Owner.Get("/a/acme/endpoints/new").Form("main form").Fill("url", s.Receiver.URL),
+		s.Visitor().Get("/login").Form("main form").Fill("email", "owner@example.com", "password", rig.Password),
+	} {
+		form.Del(ui.TokenField)
+		s.StoresNothing(form.Action(), func() {
+			site.WantText(t, form.Submit().Want(400), "main", "has no form_token, so nothing was done", "load its page again")
+		})
+	}
+	copied := s.Owner.Twin()
+	s.Owner.Do("POST", "/logout", "").Want(303)
+	copied.Get("/a/acme").Want(303)
 }
 
 func TestRefusedFormWorksOnceItsCauseIsGone(t *testing.T) {
@@ -154,6 +166,7 @@ func (s scene) blockKeys(t *testing.T) (waiting, release func()) {
 
 func TestCancelledRequestFinishesAndAnotherProcessBehindAPoolerShowsItsResult(t *testing.T) {
 	s := newScene(t)
+	s.Exec("DELETE FROM form_submissions") // the login's
 	// With one connection for the first request, the waiting ones and a page must share the other.
 	second := s.BehindPooler(2)
 	form := keyForm(s.Owner.At(second))

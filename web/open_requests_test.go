@@ -18,6 +18,7 @@ import (
 	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
 	"github.com/waybill-project/waybill/internal/testenv/site"
+	"github.com/waybill-project/waybill/views/ui"
 	"github.com/waybill-project/waybill/web"
 )
 
@@ -129,7 +130,7 @@ func TestWriteThatWasWaitingDoesNothingOnceItsKeyIsRevoked(t *testing.T) {
 
 func TestFormThatWasWaitingDoesNothingOnceItsSenderIsRemoved(t *testing.T) {
 	s := newOpenScene(t)
-	session, body := s.session(), url.Values{"url": {s.Receiver.URL}, "unused": {strings.Repeat("x", 8000)}}.Encode()
+	session, body := s.session(), url.Values{ui.TokenField: {"one"}, "url": {s.Receiver.URL}, "unused": {strings.Repeat("x", 8000)}}.Encode()
 	s.Exec("UPDATE sessions SET last_seen_at = now() - interval '1 hour'")
 	form := s.begin("POST /a/acme/endpoints", session.header, "Content-Type: application/x-www-form-urlencoded", fmt.Sprint("Content-Length: ", len(body)))
 	fmt.Fprint(form, body[:6000])

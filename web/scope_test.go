@@ -297,6 +297,9 @@ func (w *walk) send(c caller, r request) site.Response {
 		}
 		return kind + "/" + r.items.items[kind]
 	})
+	if r.method == "POST" && !site.IsAPI(r.pattern) {
+		r.body += "&" + ui.TokenField + "={new}"
+	}
 	return c.client.Do(r.method, target, strings.NewReplacer("{url}", w.url, "{new}", w.newWord(),
 		"{endpoints}", r.items.items["endpoints"], "{deliveries}", r.items.items["deliveries"]).Replace(r.body))
 }

@@ -44,7 +44,7 @@ func (e Events) fromNewest() bool {
 
 // nextStep is the link that takes a search further back.
 func (e Events) nextStep(p ui.Page) string {
-	query := without(e.Query, "none_until")
+	query := ui.Without(e.Query, "none_until")
 	if len(e.Items) == 0 && e.fromNewest() {
 		query.Set("none_until", e.Next)
 	}
@@ -318,9 +318,9 @@ func searchResults(p ui.Page, e Events) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				var templ_7745c5c3_Var9 string
-				templ_7745c5c3_Var9, templ_7745c5c3_Err = templruntime.NewAttributeExpression(ui.WithParameter(p.Link("events"), without(e.Query, "none_until"), "cursor", "")).ResolveURL(ctx)
+				templ_7745c5c3_Var9, templ_7745c5c3_Err = templruntime.NewAttributeExpression(ui.WithParameter(p.Link("events"), ui.Without(e.Query, "none_until"), "cursor", "")).ResolveURL(ctx)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/portal/events.templ`, Line: 118, Col: 109}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/portal/events.templ`, Line: 118, Col: 112}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var9)
 				if templ_7745c5c3_Err != nil {

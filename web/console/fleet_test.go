@@ -205,6 +205,8 @@ func TestUsageEqualsACountOfItsOwnAndOutlivesRetention(t *testing.T) {
 		if got := s.admin.Get("/staff/usage/export").Body; got != columns+"other,"+today+",1,0,5\r\n"+own {
 			t.Errorf("all usage is %q", got)
 		}
+		wantExcelButton(t, s.Owner, "/a/acme/usage")
+		wantExcelButton(t, s.admin, "/staff/usage")
 		want := `{"data":[{"account_id":"acme","day":"` + old + `","events":1,"attempts":2,"payload_bytes":5}],"next_cursor":null}`
 		if got := s.API.Get("/api/v1/usage?until=" + today + "&since=" + old + "T12:00:00Z").Body; strings.TrimSpace(got) != want {
 			t.Errorf("the API has %s", got)
@@ -256,4 +258,14 @@ func TestPlanBelongsToTheOperator(t *testing.T) {
 	release()
 	s.WaitState(s.Scope, last, history.Delivered)
 	site.WantText(t, s.Owner.Get("/a/acme/activity"), "#activity", "suspended the account", "ended the account's suspension", "Up to 1 endpoint")
+}
+
+// wantExcelButton checks that a page's button gives the page's plain export after a byte-order mark.
+func wantExcelButton(t *testing.T, c *site.Client, path string) {
+	t.Helper()
+	plain := c.Get(path + "/export").Want(200).Body
+	marked := c.Get(c.Get(path).Find("a[download]").AttrOr("href", "")).Body
+	if !strings.HasPrefix(plain, "account_id,") || marked != "\xef\xbb\xbf"+plain {
+		t.Errorf("the exports of %s are %q and %q", path, plain, marked)
+	}
 }

@@ -83,6 +83,7 @@ func TestAdminHoldsATypeWithdrawsAnHourOfItAndReleases(t *testing.T) {
 	if listed, exported := page.Text("#bulk tbody"), s.admin.Get(strings.TrimPrefix(action, s.URL)+"/export").Body; !strings.Contains(listed, "acme") || strings.Count(exported, hook) != 1 {
 		t.Errorf("those who had received them are %q, and %q", listed, exported)
 	}
+	wantExcelButton(t, s.admin, strings.TrimPrefix(action, s.URL))
 	site.WantText(t, s.Owner.Get("/a/acme/events/"+bad.ID), "[data-withdrawn]", "Their totals were wrong")
 	site.WantText(t, s.Owner.Get("/a/acme/deliveries?state=withdrawn"), ".delivery-row", "Withdrawn")
 	activity := s.Owner.Get("/a/acme/activity")

@@ -55,7 +55,7 @@ func TestEmbedLinksAndOrdinaryLinksDoNotStandInForEachOther(t *testing.T) {
 	s := newScene(t, embeddable)
 	_, embedded, _ := strings.Cut(s.embedLink("acme", "owner"), "?")
 	_, ordinary, _ := strings.Cut(s.PortalLink("acme", "ann@example.com"), "?")
-	s.Visitor().Do("POST", "/portal-link", embedded).Want(404)
+	s.Visitor().Do("POST", "/portal-link", embedded+"&form_token=one").Want(404)
 	s.Visitor().Do("POST", "/embed", ordinary).Want(404)
 	s.Visitor().Do("POST", "/embed", embedded, "Sec-Fetch-Site", "cross-site").Want(403)
 	session, err := auth.LogIn(t.Context(), s.DB, "", ownerEmail, rig.Password)

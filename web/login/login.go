@@ -31,7 +31,7 @@ func Mount(e *echo.Echo, p *Pages) {
 	e.GET("/", p.BySession(p.home))
 	e.GET("/login", p.Public(p.showLogin))
 	e.POST("/login", p.Public(p.logIn), forms)
-	// Logging out twice is logging out once, so the two logouts need no record of their form.
+	// Logging out twice is logging out once, so the two logouts need no form token.
 	e.POST("/logout", p.BySession(p.logOut), forms)
 	e.GET("/forgot", p.Public(p.showForgot))
 	e.POST("/forgot", p.Public(p.forgot), forms)
@@ -42,7 +42,8 @@ func Mount(e *echo.Echo, p *Pages) {
 	e.GET(ui.LoginLinkPath(loginlink.PortalLink), p.Public(p.showPortalLink))
 	e.POST(ui.LoginLinkPath(loginlink.PortalLink), p.Public(p.usePortalLink), forms)
 	e.GET(ui.LoginLinkPath(loginlink.EmbedLink), p.showFrame)
-	e.POST(ui.LoginLinkPath(loginlink.EmbedLink), p.Public(p.useEmbedLink), forms)
+	// A frame's script sends this, and has no cookie by which a first result could be shown again.
+	e.POST(ui.LoginLinkPath(loginlink.EmbedLink), page.Anybody(p.useEmbedLink), forms)
 	e.GET("/me", p.Personal(p.showOwnLogin))
 	e.POST("/me/password", p.Personal(p.changePassword), forms)
 	e.POST("/me/logout-everywhere", p.Personal(p.logOutEverywhere), forms)

@@ -63,7 +63,7 @@ func TestOneCodeSentFromManyBrowsersAtOnceLogsInOne(t *testing.T) {
 	app := s.Enrol(s.Owner, "/me/totp")
 	for _, code := range []string{app.Fresh(), app.RecoveryCodes[0]} {
 		form := s.codeForm("/login").Fill("code", code)
-		form.Del("form_token")
+		form.Del("form_token") // each browser gets its own
 		if added := s.RowsAdded(func() { form.SubmitAtOnce(4) })["sessions"]; added != 1 {
 			t.Errorf("%s started %d sessions", code, added)
 		}

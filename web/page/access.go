@@ -20,14 +20,21 @@ const pageKey = "page"
 
 // Public lets anybody through. Like withRequest, it has a form act once.
 func (s *Site) Public(handle echo.HandlerFunc) echo.HandlerFunc {
-	return func(c echo.Context) error {
-		if err := AdmitPage(c, admit.Stranger()); err != nil {
-			return err
-		}
+	return Anybody(func(c echo.Context) error {
 		if c.Request().Method == http.MethodPost {
 			return s.oncePublic(c, func() error { return handle(c) })
 		}
 		s.markBrowser(c)
+		return handle(c)
+	})
+}
+
+// Anybody is Public for a POST that needs no form token, because it can succeed only once by itself.
+func Anybody(handle echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		if err := AdmitPage(c, admit.Stranger()); err != nil {
+			return err
+		}
 		return handle(c)
 	}
 }

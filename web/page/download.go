@@ -4,11 +4,18 @@ import (
 	"io"
 	"net/http"
 	"time"
+
+	"github.com/waybill-project/waybill/internal/base/csvtext"
 )
 
-// SendCSV answers with a download, named with today's date.
+// SendCSV answers with a download, named with today's date. A button's link has for=excel, and a script's does not.
 func (req Request) SendCSV(name string, write func(io.Writer) error) error {
-	return req.SendFile(name+"-"+req.Now.In(req.Zone).Format(time.DateOnly)+".csv", "text/csv; charset=utf-8", write)
+	return req.SendFile(name+"-"+req.Now.In(req.Zone).Format(time.DateOnly)+".csv", "text/csv; charset=utf-8", func(to io.Writer) error {
+		if req.QueryParam("for") == "excel" {
+			to = csvtext.ForExcel(to)
+		}
+		return write(to)
+	})
 }
 
 // SendFile answers with a download that is written as it is read.

@@ -40,30 +40,33 @@ type sender struct {
 	rights string
 }
 
-// SentForm identifies the form in a request whose body has been parsed. Other values, or
-// another button, make another form. ok is false if it has no token, and so acts every time.
-func SentForm(c echo.Context) (form submission.Form, ok bool) {
+var errNoToken = fault.Malformed("form", "has no %s, so nothing was done; load its page again, and send it from there", ui.TokenField)
+
+// sentForm identifies the form in a request whose body has been parsed. Other values, or
+// another button, make another form.
+func sentForm(c echo.Context) (submission.Form, error) {
 	r := c.Request()
-	return submission.Form{
-		Identity: r.URL.RequestURI() + " " + r.PostForm.Encode(), Share: fair.AccountOf(r.Context()), Memory: submission.ResultLifetime,
-	}, r.Method == http.MethodPost && r.PostForm.Get(ui.TokenField) != ""
+	if r.PostForm.Get(ui.TokenField) == "" {
+		return submission.Form{}, errNoToken
+	}
+	return submission.Form{Identity: r.URL.RequestURI() + " " + r.PostForm.Encode(), Share: fair.AccountOf(r.Context()), Memory: submission.ResultLifetime}, nil
 }
 
 // oncePublic is once for a form that needs no login. Each of those is guarded by a password,
 // a link that works once or a limit on tries, so it is handled afresh if no result can be shown.
 func (s *Site) oncePublic(c echo.Context, handle func() error) error {
-	form, ok := SentForm(c)
-	if !ok {
-		return handle()
+	form, err := sentForm(c)
+	if err != nil {
+		return err
 	}
 	return s.once(c, form, sender{token: browserToken(c)}, handle, func(submission.Earlier) error { return handle() })
 }
 
 // onceLoggedIn is once for a form behind a login. If no result can be shown, a page says that it was sent before.
 func (s *Site) onceLoggedIn(req Request, handle func(Request) error) error {
-	form, ok := SentForm(req)
-	if !ok {
-		return handle(req)
+	form, err := sentForm(req)
+	if err != nil {
+		return err
 	}
 	form.Memory = auth.SessionLifetime
 	by := sender{token: s.Token(req, SessionCookie), rights: req.rights()}
@@ -163,9 +166,9 @@ func (s *Site) showAgainWithoutAccess(c echo.Context) (shown bool, err error) {
 	if r.ContentLength <= 0 || r.ContentLength > smallFormBytes || r.ParseForm() != nil {
 		return false, nil
 	}
-	form, ok := SentForm(c)
-	if !ok {
-		return false, nil
+	form, err := sentForm(c)
+	if err != nil {
+		return false, nil // it cannot have acted before
 	}
 	earlier, _, err := s.Submissions.Await(r.Context(), form)
 	if err != nil {

@@ -59,11 +59,7 @@ func (p *Pages) exportDeliveries(req page.Request) error {
 	if err != nil {
 		return err
 	}
-	export := history.Export
-	if req.QueryParam("for") == "excel" {
-		export = history.ExportForExcel
-	}
-	return req.SendCSV("deliveries", func(to io.Writer) error { return export(req.Ctx, p.DB, req.Scope, filter, to) })
+	return req.SendCSV("deliveries", func(to io.Writer) error { return history.Export(req.Ctx, p.DB, req.Scope, filter, to) })
 }
 
 // refusals are the notices that say why nothing was done.

@@ -2,7 +2,6 @@ package portal
 
 import (
 	"cmp"
-	"crypto/rand"
 	"net/http"
 	"slices"
 	"strconv"
@@ -32,11 +31,7 @@ func (p *Pages) newEndpoint(req page.Request) error {
 
 func (p *Pages) createEndpoint(req page.Request) error {
 	return p.submitEndpointForm(req, func(fields endpoint.Fields) error {
-		key := req.FormValue("key")
-		if _, once := page.SentForm(req); once {
-			key = "" // the token does its job, and lets the same form add another endpoint with other values
-		}
-		e, _, err := p.Endpoints.Create(req.Ctx, req.Scope, fields, key)
+		e, _, err := p.Endpoints.Create(req.Ctx, req.Scope, fields, "")
 		if err != nil {
 			return err
 		}
@@ -143,33 +138,20 @@ func readEndpointForm(req page.Request) (views.EndpointForm, endpoint.Fields) {
 			headers = append(headers, message.Header{Name: name, Value: value})
 		}
 	}
-	fields := endpoint.Fields{
-		URL: &f.URL, Description: &f.Description, Secret: &f.Secret, EventTypes: &f.EventTypes, Filter: &f.Filter, RetryPolicy: &f.RetryPolicy,
+	oauth2 := f.OAuth2
+	oauth2.Scopes = strings.Fields(f.Scopes)
+	if strings.TrimSpace(oauth2.TokenURL) == "" && strings.TrimSpace(oauth2.ClientSecret) == netpolicy.Masked {
+		oauth2 = credential.OAuth2{} // emptying a saved token URL removes it, whatever the other fields still show
+	}
+	return f, endpoint.Fields{
+		URL: &f.URL, Description: &f.Description, Secret: &f.Secret, EventTypes: &f.EventTypes, Channels: &f.Channels, Filter: &f.Filter, RetryPolicy: &f.RetryPolicy,
 		MaxInFlight: page.WholeNumber(f.MaxInFlight), RateLimit: cmp.Or(page.WholeNumber(f.RateLimit), new(0)), Ordered: &f.Ordered,
 		Headers: &headers, CaptureBytes: page.WholeNumber(f.CaptureBytes), Legacy: &legacy, SettingsVersion: f.Version,
+		Transform: &f.Transform, Format: &f.Format, OAuth2: &oauth2, TLS: &f.TLS,
 	}
-	// A form from before a setting existed leaves it alone.
-	if posted.Has("channels") {
-		fields.Channels = &f.Channels
-	}
-	if posted.Has("transform") || posted.Has("format") {
-		fields.Transform, fields.Format = &f.Transform, &f.Format
-	}
-	if posted.Has("oauth2.token_url") {
-		oauth2 := f.OAuth2
-		if oauth2.Scopes = strings.Fields(f.Scopes); strings.TrimSpace(oauth2.TokenURL) == "" && strings.TrimSpace(oauth2.ClientSecret) == netpolicy.Masked {
-			oauth2 = credential.OAuth2{} // emptying a saved token URL removes it, whatever the other fields still show
-		}
-		fields.OAuth2 = &oauth2
-	}
-	if posted.Has("tls.client_certificate") || posted.Has("tls.ca") {
-		fields.TLS = &f.TLS
-	}
-	return f, fields
 }
 
 func (p *Pages) showEndpointForm(req page.Request, status int, form views.EndpointForm) (err error) {
-	form.Key = rand.Text()
 	if form.Policies, err = retrypolicy.Choices(req.Ctx, p.DB, req.Scope, form.ID); err != nil {
 		return err
 	}

@@ -91,7 +91,7 @@ func TestRefusedFormKeepsWhatWasTypedAndMarksTheField(t *testing.T) {
 				t.Errorf("%s=%.20q does not mark that field alone", c.field, c.value)
 			}
 			again := page.Form("main form")
-			form.Fill("key", again.Get("key"), ui.TokenField, again.Get(ui.TokenField)) // each showing has its own
+			form.Fill(ui.TokenField, again.Get(ui.TokenField)) // each showing has its own
 			if !maps.EqualFunc(again.Values, form.Values, slices.Equal) {
 				t.Errorf("typed %v, and got back %v", form.Values, again.Values)
 			}

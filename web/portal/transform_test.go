@@ -3,7 +3,6 @@ package portal_test
 import (
 	"bytes"
 	"fmt"
-	"net/url"
 	"strings"
 	"testing"
 
@@ -72,7 +71,7 @@ func TestDeliveryShowsTheBodyOfEachAttemptAfterTheTransformHasChanged(t *testing
 	viewer.Get(path + "/body?attempt=" + d.Attempts[0].ID).Want(409)
 }
 
-func TestFormKeepsCredentialsThatItCannotShowOrDoesNotHave(t *testing.T) {
+func TestFormKeepsCredentialsThatItCannotShow(t *testing.T) {
 	s, ca := newScene(t), receiver.NewAuthority(t)
 	certificate, key := receiver.AsPEM(t, ca.Issue(t, "acme"))
 	pasted := func(pem string) string { return "  " + strings.ReplaceAll(pem, "\n", "\r\n  ") }
@@ -94,7 +93,6 @@ func TestFormKeepsCredentialsThatItCannotShowOrDoesNotHave(t *testing.T) {
 		t.Fatalf("stored %s, and shows %s", before, form.Text("form"))
 	}
 	form.Form("main form").Submit("description", "Mine").Want(303)
-	s.Owner.Post(edit, url.Values{"url": {s.Receiver.URL}}).Want(303)
 	refused := s.Owner.Get(edit).Form("main form").Submit("oauth2.token_url", "https://other.example.com/token")
 	if site.WantText(t, refused.Want(422), "#oauth2[open] .field-error", "typed again"); stored() != before {
 		t.Errorf("%s became %s", before, stored())

@@ -6,12 +6,21 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/waybill-project/waybill/internal/base/keyset"
 )
 
-// Cell puts an apostrophe before text that a spreadsheet would run as a formula.
-func Cell(text string) string {
+// ForExcel returns a writer that begins with a byte-order mark, without which Excel does not read a CSV as UTF-8.
+func ForExcel(to io.Writer) io.Writer { return unicode.UTF8BOM.NewEncoder().Writer(to) }
+
+// Time is a time as every export writes it.
+func Time(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") }
+
+// asText puts an apostrophe before text that a spreadsheet would run as a formula.
+func asText(text string) string {
 	if strings.IndexAny(strings.TrimLeft(text, " "), "=+-@\t\r\n") == 0 {
 		return "'" + text
 	}
@@ -31,15 +40,16 @@ func WritePages[T any](to io.Writer, columns []string, list func(keyset.Request)
 		for _, item := range page.Items {
 			cells := row(item)
 			for i := range cells {
-				cells[i] = Cell(cells[i])
+				cells[i] = asText(cells[i])
 			}
 			rows = append(rows, cells)
 		}
 		if err := out.WriteAll(rows); err != nil {
 			return fmt.Errorf("writing the CSV: %w", err)
 		}
-		if request.Cursor = page.Next; page.Next == "" {
+		if page.Next == "" {
 			return nil
 		}
+		request.Cursor = page.Next
 	}
 }

@@ -50,12 +50,13 @@ func (a Action) Export(ctx context.Context, db *store.DB, to io.Writer) error {
 			if page.Items, err = db.ListBulkReceipts(ctx, store.ListBulkReceiptsParams{ActionID: a.ID, After: after, Through: through, MayArrive: mayArrive()}); err != nil {
 				return page, fmt.Errorf("listing who received the events: %w", err)
 			}
-			if after = through; after < a.Done {
+			after = through
+			if after < a.Done {
 				page.Next = "more"
 			}
 			return page, nil
 		},
 		func(r store.ListBulkReceiptsRow) []string {
-			return []string{r.AccountID, r.EndpointID, r.URL, r.EventID, r.EventType, r.DeliveryID, r.FirstAt.UTC().Format("2006-01-02T15:04:05.000Z"), strconv.FormatBool(r.Accepted)}
+			return []string{r.AccountID, r.EndpointID, r.URL, r.EventID, r.EventType, r.DeliveryID, csvtext.Time(r.FirstAt), strconv.FormatBool(r.Accepted)}
 		})
 }

@@ -3,7 +3,6 @@ package history
 import (
 	"cmp"
 	"context"
-	"encoding/csv"
 	"fmt"
 	"io"
 	"slices"
@@ -19,53 +18,36 @@ var exportColumns = []string{
 	"attempt_id", "trigger", "number", "of", "requested_by", "url", "sent_at", "duration_ms", "status", "failure_kind", "error", "webhook_id",
 }
 
-// ExportForExcel is Export after a byte-order mark, without which Excel does not read a CSV as UTF-8.
-func ExportForExcel(ctx context.Context, db *store.DB, scope auth.Scope, filter DeliveryFilter, to io.Writer) error {
-	return export(ctx, db, scope, filter, "\ufeff", to)
-}
-
 // Export writes the deliveries that match as CSV: a row for each attempt, and
 // one for a delivery that has none. A null is an empty cell. It holds one page
 // in memory, and writes nothing if the filter is refused.
 func Export(ctx context.Context, db *store.DB, scope auth.Scope, filter DeliveryFilter, to io.Writer) error {
-	return export(ctx, db, scope, filter, "", to)
-}
-
-func export(ctx context.Context, db *store.DB, scope auth.Scope, filter DeliveryFilter, mark string, to io.Writer) error {
-	out := csv.NewWriter(to)
-	out.UseCRLF = true
-	rows := [][]string{append([]string{mark + exportColumns[0]}, exportColumns[1:]...)}
-	for request := (keyset.Request{Limit: keyset.MaxLimit}); ; rows = nil {
+	list := func(request keyset.Request) (rows keyset.Page[[]string], err error) {
 		page, err := ListDeliveries(ctx, db, scope, filter, request)
 		if err != nil {
-			return err
+			return rows, err
 		}
 		webhookIDs, err := WebhookIDs(ctx, db, scope, page.Items)
 		if err != nil {
-			return err
+			return rows, err
 		}
 		for _, d := range page.Items {
-			rows = append(rows, exportRows(d, csvtext.Cell(cmp.Or(webhookIDs[d.EventID], d.EventID)))...)
+			rows.Items = append(rows.Items, exportRows(d, cmp.Or(webhookIDs[d.EventID], d.EventID))...)
 		}
-		if err := out.WriteAll(rows); err != nil {
-			return fmt.Errorf("writing the CSV: %w", err)
-		}
-		if page.Next == "" {
-			return nil
-		}
-		request.Cursor = page.Next
+		rows.Next = page.Next
+		return rows, nil
 	}
+	return csvtext.WritePages(to, exportColumns, list, func(row []string) []string { return row })
 }
 
 func exportRows(d Delivery, webhookID string) (rows [][]string) {
-	const layout = "2006-01-02T15:04:05.000Z"
-	lead := []string{d.ID, d.EventID, cell(&d.EventType), d.CreatedAt.UTC().Format(layout), d.Destination.ID, string(d.State)}
+	lead := []string{d.ID, d.EventID, d.EventType, csvtext.Time(d.CreatedAt), d.Destination.ID, string(d.State)}
 	if d.Destination.Callback {
 		lead[4] = ""
 	}
 	for _, a := range d.Attempts {
 		rows = append(rows, slices.Concat(lead, []string{
-			a.ID, string(a.Trigger), cell(a.Number), cell(a.Of), cell(a.RequestedBy), cell(&a.URL), a.SentAt.UTC().Format(layout),
+			a.ID, string(a.Trigger), cell(a.Number), cell(a.Of), cell(a.RequestedBy), a.URL, csvtext.Time(a.SentAt),
 			cell(store.Millis[int64](a.Duration)), cell(a.Status), cell(a.FailureKind), cell(a.Error), webhookID,
 		}))
 	}
@@ -80,5 +62,5 @@ func cell[T ~string | int32 | int64](value *T) string {
 	if value == nil {
 		return ""
 	}
-	return csvtext.Cell(fmt.Sprint(*value))
+	return fmt.Sprint(*value)
 }

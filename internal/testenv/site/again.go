@@ -42,7 +42,7 @@ func (f Form) InTwin() Form {
 	return f
 }
 
-// SubmitAtOnce sends the form n times together, each from a twin of its client.
+// SubmitAtOnce sends the form n times together, each from a twin of its client. If it has no token, each gets its own.
 func (f Form) SubmitAtOnce(n int) []Response {
 	f.client.t.Helper()
 	answers, failures := make([]Response, n), make([]error, n)
@@ -70,5 +70,5 @@ func (f Form) SubmitAndHangUp() (hangUp func()) {
 }
 
 func (f Form) send(ctx context.Context) (Response, error) {
-	return f.client.try(ctx, http.MethodPost, f.action, strings.NewReader(f.Encode()))
+	return f.client.try(ctx, http.MethodPost, f.action, strings.NewReader(withToken(f.Values)))
 }

@@ -2,7 +2,9 @@ package site
 
 import (
 	"context"
+	"crypto/rand"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/cookiejar"
 	"net/url"
@@ -10,6 +12,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/waybill-project/waybill/views/ui" //nolint:depguard // this fixture calls web, and only tests import it
 )
 
 // Client is one caller of a server. It keeps cookies, and follows no redirect
@@ -46,10 +50,16 @@ func (c *Client) Get(path string) Response {
 	return c.Do(http.MethodGet, path, "")
 }
 
-// Post sends a form, with headers as Do takes them.
+// Post sends a form, with a fresh token unless it has one. It takes headers as Do does.
 func (c *Client) Post(path string, form url.Values, headers ...string) Response {
 	c.t.Helper()
-	return c.Do(http.MethodPost, path, form.Encode(), headers...)
+	return c.Do(http.MethodPost, path, withToken(form), headers...)
+}
+
+func withToken(form url.Values) (body string) {
+	sent := url.Values{ui.TokenField: {rand.Text()}}
+	maps.Copy(sent, form)
+	return sent.Encode()
 }
 
 // Do sends a request, with headers given as name, value, name, value. A body is

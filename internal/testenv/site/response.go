@@ -114,7 +114,7 @@ func (f Form) Action() string { return f.action }
 // Submit fills in fields, as Fill takes them, and sends the form.
 func (f Form) Submit(fields ...string) Response {
 	f.client.t.Helper()
-	return f.client.Post(f.action, f.Fill(fields...).Values)
+	return f.client.Do(http.MethodPost, f.action, f.Fill(fields...).Encode())
 }
 
 // Fill sets fields, given as name, value, name, value.
