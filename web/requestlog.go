@@ -39,7 +39,8 @@ func logRequests(log *slog.Logger, counts *metrics.Metrics) echo.MiddlewareFunc 
 				c.Error(err)
 			}
 			level, status := slog.LevelDebug, c.Response().Status
-			if counts.Request(c.Path(), status); status >= http.StatusBadRequest {
+			counts.Request(c.Path(), status)
+			if status >= http.StatusBadRequest {
 				level = slog.LevelInfo
 			}
 			method := r.Method

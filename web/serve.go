@@ -7,8 +7,11 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
 	"sync"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/waybill-project/waybill/web/admit"
 )
@@ -101,4 +104,64 @@ func (c *connections) wait() error {
 	case <-time.After(finishWait):
 		return errors.New("requests were still in flight after 25 s, and were cut off")
 	}
+}
+
+const (
+	// A load balancer keeps an idle connection for up to 600 s. If we closed it
+	// first, the balancer could send a request into it, and answer 502.
+	idleTimeout = 620 * time.Second
+	// Left alone, the kernel buffers megabytes for each reader that has stopped,
+	// and they count against a container's memory.
+	sendBufferBytes = 128 << 10
+)
+
+// NewServer returns an HTTP server with Waybill's timeouts. It has no WriteTimeout,
+// and its ReadTimeout is only for a body that nobody reads: package admit renews
+// both deadlines while bytes move.
+func NewServer(handler http.Handler, log *slog.Logger) *http.Server {
+	return &http.Server{
+		Handler: handler, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: idleTimeout, MaxHeaderBytes: 64 << 10,
+		ConnState: func(conn net.Conn, state http.ConnState) {
+			if tcp, ok := conn.(*net.TCPConn); ok && state == http.StateNew {
+				_ = tcp.SetWriteBuffer(sendBufferBytes) // the default works too
+			}
+		},
+	}
+}
+
+// closingListener accepts the connections in the kernel's queue before it closes. They would
+// be reset otherwise, and a proxy that has written a POST to one does not try it elsewhere.
+type closingListener struct{ *net.TCPListener }
+
+// closeSoon makes Accept fail as soon as the queue is empty, or after a second.
+func (l closingListener) closeSoon() {
+	_ = l.SetDeadline(time.Now()) // fails only if it is closed
+	time.AfterFunc(time.Second, func() { l.Close() })
+}
+
+func (l closingListener) Accept() (net.Conn, error) {
+	conn, err := l.TCPListener.Accept()
+	if !errors.Is(err, os.ErrDeadlineExceeded) {
+		return conn, err
+	}
+	if !l.hasQueued() {
+		l.Close()
+		return nil, net.ErrClosed
+	}
+	_ = l.SetDeadline(time.Time{})
+	defer func() { _ = l.SetDeadline(time.Now()) }()
+	return l.TCPListener.Accept()
+}
+
+func (l closingListener) hasQueued() (queued bool) {
+	raw, err := l.SyscallConn()
+	if err != nil {
+		return false
+	}
+	_ = raw.Control(func(fd uintptr) { // fails only if it is closed
+		ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
+		queued = ready > 0
+	})
+	return queued
 }

@@ -112,7 +112,7 @@ func EventsPage(p ui.Page, e Events) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = ui.Subtabs(p, "events", eventPages...).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = ui.Subtabs(p.Link(), "events", eventPages...).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

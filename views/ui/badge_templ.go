@@ -353,4 +353,62 @@ func Banner(l Look, headline templ.Component, attributes templ.Attributes) templ
 	})
 }
 
+// Shape is the path of a 16-pixel line icon.
+type Shape string
+
+// The shapes that Icon draws.
+const (
+	IconCheck    Shape = "M3 8.5l3.2 3.2L13 4.8"
+	IconCross    Shape = "M4 4l8 8M12 4l-8 8"
+	IconQuestion Shape = "M5.4 5.8a2.6 2.6 0 1 1 3.9 2.3c-.8.5-1.3.9-1.3 1.8M8 12.8v.01"
+	IconClock    Shape = "M8 1.8a6.2 6.2 0 1 0 0 12.4A6.2 6.2 0 0 0 8 1.8zM8 4.8V8l2.2 1.4"
+	IconAlert    Shape = "M8 2L1.5 13.5h13L8 2zM8 6.5v3M8 11.6v.01"
+	IconPause    Shape = "M5.5 3.5v9M10.5 3.5v9"
+	IconOff      Shape = "M8 1.8a6.2 6.2 0 1 0 0 12.4A6.2 6.2 0 0 0 8 1.8zM3.7 3.7l8.6 8.6"
+	IconInfo     Shape = "M8 1.8a6.2 6.2 0 1 0 0 12.4A6.2 6.2 0 0 0 8 1.8zM8 7.5v3.5M8 5.1v.01"
+	IconReplay   Shape = "M2.5 2.5V6H6M2.9 6A5.5 5.5 0 1 1 2.6 9.2"
+	iconBack     Shape = "M10 3.5L5.5 8l4.5 4.5"
+	IconEdit     Shape = "M10.5 2.8l2.7 2.7-7.4 7.4-3.3.6.6-3.3z"
+	IconPlus     Shape = "M8 3v10M3 8h10"
+)
+
+// Icon draws a shape in the colour of the text.
+func Icon(s Shape) templ.Component {
+	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
+		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
+		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
+			return templ_7745c5c3_CtxErr
+		}
+		templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)
+		if !templ_7745c5c3_IsBuffer {
+			defer func() {
+				templ_7745c5c3_BufErr := templruntime.ReleaseBuffer(templ_7745c5c3_Buffer)
+				if templ_7745c5c3_Err == nil {
+					templ_7745c5c3_Err = templ_7745c5c3_BufErr
+				}
+			}()
+		}
+		ctx = templ.InitializeContext(ctx)
+		ctx = templ.ClearChildren(ctx)
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 18, "<svg class=\"icon\" viewBox=\"0 0 16 16\" aria-hidden=\"true\"><path d=\"")
+		if templ_7745c5c3_Err != nil {
+			return templ_7745c5c3_Err
+		}
+		var templ_7745c5c3_Var14 string
+		templ_7745c5c3_Var14, templ_7745c5c3_Err = templruntime.NewAttributeExpression(string(s)).Resolve(ctx)
+		if templ_7745c5c3_Err != nil {
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/ui/badge.templ`, Line: 130, Col: 77}
+		}
+		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var14)
+		if templ_7745c5c3_Err != nil {
+			return templ_7745c5c3_Err
+		}
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 19, "\"></path></svg>")
+		if templ_7745c5c3_Err != nil {
+			return templ_7745c5c3_Err
+		}
+		return nil
+	})
+}
+
 var _ = templruntime.GeneratedTemplate

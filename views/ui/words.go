@@ -16,11 +16,12 @@ import (
 
 // Words fills each "{}" in a sentence with a component. Unlike templ's own markup,
 // it adds no space between a component and the punctuation after it. Never put
-// users' text in the sentence, where it could hold a "{}"; pass it through plain.
+// users' text in the sentence, where it could hold a "{}"; pass it through Plain.
 func Words(sentence string, parts ...templ.Component) templ.Component {
 	var all []templ.Component
 	for i, text := range strings.Split(sentence, "{}") {
-		if all = append(all, Plain(text)); i < len(parts) {
+		all = append(all, Plain(text))
+		if i < len(parts) {
 			all = append(all, parts[i])
 		}
 	}
@@ -40,8 +41,8 @@ func Plain(text string) templ.Component {
 	})
 }
 
-// Sentence gives an error message a capital and a full stop.
-func Sentence(message string) string {
+// sentence gives an error message a capital and a full stop.
+func sentence(message string) string {
 	return Capital(strings.TrimSuffix(message, ".")) + "."
 }
 

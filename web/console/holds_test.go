@@ -1,7 +1,11 @@
 package console_test
 
 import (
+	"encoding/base64"
+	"encoding/hex"
 	"fmt"
+	"io"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -151,5 +155,137 @@ func TestPagesWarnBeforeRetentionDeletesWaitingEvents(t *testing.T) {
 	}
 	for _, path := range []string{"/staff/fleet", "/staff/holds"} {
 		site.WantText(t, staff.Get(path), "[data-finding=events_expiring]", "behind the hold everything will be deleted unsent")
+	}
+}
+
+func TestWithdrawnEventIsNeverSentAgain(t *testing.T) {
+	s := newOperatorScene(t)
+	answer, release := rig.Hold(500)
+	s.Receiver.Script(answer, rig.Status(200))
+	hook := s.Endpoint(s.Scope, s.Receiver.URL, endpoint.Fields{RetryPolicy: s.Policy("quick", 5, 0.01)}).ID
+	s.StartWorker()
+	event := s.Publish(s.Scope, "a", "1")
+	delivery := event.Deliveries[0].ID
+	s.Receiver.Wait(1)
+	for _, reason := range []string{"A mistake", "Again"} {
+		if got := s.API.Do("POST", site.AcmeAPI+"/events/"+event.ID+"/withdraw", `{"reason": "`+reason+`"}`).Want(200); !strings.Contains(got.Body, `"withdrawn_reason":"A mistake"`) {
+			t.Errorf("withdrawing: %s", got)
+		}
+	}
+	release()
+	if d := s.WaitAttempts(s.Scope, delivery, 1); d.State != history.Withdrawn || d.Attempts[0].NextAttemptAt != nil {
+		t.Errorf("after the request in flight it is %s, with a retry at %v", d.State, d.Attempts[0].NextAttemptAt)
+	}
+	s.API.Do("POST", site.AcmeAPI+"/deliveries/"+delivery+"/replay", "").Want(409)
+	s.Owner.Post("/a/acme/events/"+event.ID+"/send", map[string][]string{"endpoint_id": {s.Endpoint(s.Scope, s.Receiver.URL).ID}}).Want(409)
+	if run := s.API.Do("POST", site.AcmeAPI+"/endpoints/"+hook+"/recover", `{"since": "2020-01-01", "include_delivered": true}`); site.JSON[bulkAction](run.Want(202)).Total != 0 {
+		t.Errorf("a recovery takes it: %s", run)
+	}
+	s.Exec("INSERT INTO owed_sends (account_id, event_id, endpoint_id, delivery_id, trigger, due_at) VALUES ('acme', $1, $2, $3, 'replay', now())", event.ID, hook, delivery)
+	s.WaitIdle() // a claim drops the send
+	if s.Count("owed_sends") > 0 || len(s.Receiver.Requests()) != 1 {
+		t.Error("it has a send")
+	}
+	for query, listed := range map[string]bool{"": false, "?include_withdrawn=true": true} {
+		if got := s.API.Get(site.AcmeAPI + "/feed" + query).Want(200); strings.Contains(got.Body, `"withdrawn_at":"`) != listed || strings.Contains(got.Body, event.ID) != listed {
+			t.Errorf("the feed: %s", got)
+		}
+	}
+	s.CheckCaches()
+}
+
+func TestErasureLeavesNothingOfAPayloadInADump(t *testing.T) {
+	const marker, subject = "MARKER-5d1c7e90", "person-81442"
+	s := newOperatorScene(t)
+	echo := func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Location", "https://example.com/?seen="+marker)
+		w.WriteHeader(http.StatusFound)
+		_, _ = io.WriteString(w, "unexpected "+marker)
+	}
+	gate := make(chan struct{})
+	early, late := rig.NewReceiver(t, echo), rig.NewReceiver(t, func(w http.ResponseWriter, r *http.Request) { <-gate; echo(w, r) })
+	capturing := endpoint.Fields{CaptureBytes: new(1024), RetryPolicy: s.Policy("quick", 50, 0.2), EventTypes: &[]string{"a"}}
+	s.Endpoint(s.Scope, early.URL, capturing)
+	s.Endpoint(s.Scope, late.URL, capturing)
+	s.Endpoint(s.Scope, s.Receiver.URL, endpoint.Fields{Filter: new(`payload[payload.name] == 1`), EventTypes: &[]string{"a"}})
+	s.Endpoint(s.Scope, s.Receiver.URL, endpoint.Fields{Transform: new(`{"a": payload[payload.name]}`), EventTypes: &[]string{"a"}})
+	s.StartWorker()
+	body := fmt.Sprintf(`{"type": "a", "subject": %q, "payload": {"name": %q}}`, subject, marker)
+	first := s.API.Do("POST", site.AcmeAPI+"/events", body, "Idempotency-Key", "k").Want(202)
+	event := site.JSON[bulkAction](first).ID
+	bystander := site.JSON[bulkAction](s.API.Do("POST", site.AcmeAPI+"/events", `{"type": "b", "subject": "person-814421", "payload": "kept"}`)).ID
+	late.Wait(1)
+	testenv.Eventually(t, "the attempts", func() bool {
+		return s.Count("attempts WHERE location IS NOT NULL") > 0 && s.Count("attempts WHERE error LIKE '%MARKER%'") > 0
+	})
+	s.admin.Impersonate("acme", "A ticket about "+subject, auth.ReadMode)
+	s.admin.Get("/a/acme/events?q=" + marker).Want(200)
+	if s.Count("events WHERE filtered_out::text LIKE '%MARKER%'") != 1 {
+		t.Fatal("the filter's error does not quote the payload, so this test would prove less")
+	}
+
+	if a := s.finish(s.API.Do("POST", site.AcmeAPI+"/erasures", `{"subject": " `+subject+`"}`)); a.Total != 1 {
+		t.Errorf("the erasure is %+v", a)
+	}
+	close(gate)
+	s.WaitIdle()
+	sent := len(early.Requests())
+	dump := testenv.Dump(t, s.DB)
+	for _, secret := range []string{marker, subject + "\t", subject + "\n"} {
+		for _, spelling := range []string{secret, hex.EncodeToString([]byte(secret)), base64.RawStdEncoding.EncodeToString([]byte(secret))} {
+			if i := strings.Index(dump, spelling); i >= 0 {
+				t.Errorf("the dump holds %s", dump[strings.LastIndexByte(dump[:i], '\n'):i+len(spelling)])
+			}
+		}
+	}
+	if !strings.Contains(dump, hex.EncodeToString([]byte(`"kept"`))) || !strings.Contains(s.API.Get(site.AcmeAPI+"/events/"+bystander).Body, "person-814421") {
+		t.Error("another subject's event was erased")
+	}
+	if got := s.API.Get(site.AcmeAPI + "/events/" + event).Body; !strings.Contains(got, `"payload":null`) || !strings.Contains(got, `"erased_at":"`) || s.Count("attempts WHERE status = 302") < 2 {
+		t.Errorf("the event is %s, or its attempts have gone", got)
+	}
+	if again := s.API.Do("POST", site.AcmeAPI+"/events", body, "Idempotency-Key", "k").Want(202); again.Body != first.Body {
+		t.Errorf("the repeat gives %s", again)
+	}
+	s.WaitIdle()
+	if len(early.Requests()) != sent || len(late.Requests()) != 1 || s.Count("events WHERE request_hash IS NOT NULL") > 0 {
+		t.Error("it was sent again, or its hash is kept")
+	}
+	page := s.Owner.Get("/a/acme/events/" + event)
+	site.WantText(t, s.Owner.Get(page.Find(".trace-row").AttrOr("href", "")).Want(200), "main", "The payload was erased")
+	s.Owner.Get("/a/acme/events/" + event + "/payload").Want(409)
+	for _, change := range []string{"payload = '1'", "type = 'x'"} {
+		if _, err := s.DB.Pool.Exec(t.Context(), "SELECT set_config('waybill.redacting', 'on', true); UPDATE events SET "+change+" WHERE id = '"+event+"'"); err == nil {
+			t.Errorf("the database allowed %s", change)
+		}
+	}
+}
+
+func TestBulkRecoveryLeavesPausedEndpointsAloneAndCanBeCancelled(t *testing.T) {
+	s := newOperatorScene(t)
+	active, paused := s.Endpoint(s.Scope, s.Receiver.URL).ID, s.Endpoint(s.Scope, s.Receiver.URL).ID
+	for range 20 {
+		s.PublishPast(s.Scope, active, "a", "1", time.Hour, site.FailedAt(time.Hour))
+	}
+	s.PublishPast(s.Scope, paused, "a", "2", time.Hour, site.FailedAt(time.Hour))
+	s.SetStatus(s.Scope, paused, endpoint.Paused)
+	stop := s.StartWorker()
+	const recovery = `{"action": "Recover", "since": "2020-01-01", "reason": "r", "per_second": %d}`
+	slow := site.JSON[bulkAction](s.API.Do("POST", "/api/v1/bulk-actions", fmt.Sprintf(recovery, 1)).Want(202))
+	s.until("a first result", func() bool { return s.Count("bulk_actions WHERE done > 0") == 1 })
+	if a := site.JSON[bulkAction](s.API.Do("POST", "/api/v1/bulk-actions/"+slow.ID+"/cancel", "").Want(200)); a.State != "cancelled" || a.Total != 20 || a.Done == 20 {
+		t.Errorf("the action is %+v", a)
+	}
+	s.WaitIdle()
+	stop()
+
+	// Two actions over the same events, begun with no worker, send each once.
+	first, second := s.API.Do("POST", "/api/v1/bulk-actions", fmt.Sprintf(recovery, 1000)), s.API.Do("POST", "/api/v1/bulk-actions", fmt.Sprintf(recovery, 1000))
+	s.round()
+	s.StartWorker()
+	s.finish(first)
+	s.finish(second)
+	if got := strings.Join(bodiesAt(s.Receiver), ""); got != strings.Repeat("1", 20) {
+		t.Errorf("the receiver got %s", got)
 	}
 }

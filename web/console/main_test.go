@@ -13,9 +13,9 @@ func TestMain(m *testing.M) { testenv.Main(m) }
 // scene takes this package's own helpers as methods.
 type scene struct{ site.Scene }
 
-func newScene(t *testing.T, changes ...func(*config.Settings)) scene {
+func newScene(t *testing.T) scene {
 	t.Helper()
-	return scene{site.NewScene(t, changes...)}
+	return scene{site.NewScene(t)}
 }
 
 func newMailScene(t *testing.T, changes ...func(*config.Settings)) scene {

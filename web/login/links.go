@@ -25,23 +25,19 @@ func (p *Pages) showLink(c echo.Context, purpose loginlink.Purpose, refusal erro
 	visitor, _ := p.Person(c) // the zero Person if they are not logged in
 	l := views.SingleUse{Form: form, Purpose: purpose, Token: c.FormValue("token"), Name: c.FormValue("name"), Visitor: visitor}
 	var err error
-	if l.Link, err = p.Links.Peek(ctx, purpose, l.Token); fault.Is(err, fault.KindNotFound) {
+	l.Link, err = p.Links.Peek(ctx, purpose, l.Token)
+	switch {
+	case fault.Is(err, fault.KindNotFound):
 		return p.showSpentLink(c, purpose)
-	} else if err != nil {
+	case err != nil, !ok:
+		return cmp.Or(err, refusal)
+	case purpose == loginlink.Invitation:
+		l.JoinsWithExistingLogin, err = p.Links.JoinsWithExistingLogin(ctx, l.Link, visitor)
+	case purpose == loginlink.Reset:
+		l.CodeNeed, err = p.Links.ResetCodeNeed(ctx, l.Link)
+	}
+	if err != nil {
 		return err
-	}
-	if !ok {
-		return refusal
-	}
-	if purpose == loginlink.Invitation {
-		if l.JoinsWithExistingLogin, err = p.Links.JoinsWithExistingLogin(ctx, l.Link, visitor); err != nil {
-			return err
-		}
-	}
-	if purpose == loginlink.Reset {
-		if l.CodeNeed, err = p.Links.ResetCodeNeed(ctx, l.Link); err != nil {
-			return err
-		}
 	}
 	view := p.BarePage(c)
 	if l.AccountID != "" {
@@ -58,16 +54,6 @@ func (p *Pages) showSpentLink(c echo.Context, purpose loginlink.Purpose) error {
 	spent := views.SpentLink{Purpose: purpose, Open: open, OperatorURL: cmp.Or(p.Settings.LoginURL, p.Brand.AppURL)}
 	return page.Render(c, http.StatusNotFound, views.SpentLinkPage(p.BarePage(c), spent))
 }
-
-func (p *Pages) showPortalLink(c echo.Context) error {
-	return p.showLink(c, loginlink.PortalLink, nil)
-}
-
-func (p *Pages) showInvitation(c echo.Context) error {
-	return p.showLink(c, loginlink.Invitation, nil)
-}
-
-func (p *Pages) showReset(c echo.Context) error { return p.showLink(c, loginlink.Reset, nil) }
 
 func (p *Pages) usePortalLink(c echo.Context) error {
 	entry, err := p.Links.UsePortalLink(c.Request().Context(), loginlink.PortalLink, c.FormValue("token"))

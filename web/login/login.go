@@ -35,12 +35,12 @@ func Mount(e *echo.Echo, p *Pages) {
 	e.POST("/logout", p.BySession(p.logOut), forms)
 	e.GET("/forgot", p.Public(p.showForgot))
 	e.POST("/forgot", p.Public(p.forgot), forms)
-	e.GET(ui.LoginLinkPath(loginlink.Reset), p.Public(p.showReset))
-	e.POST(ui.LoginLinkPath(loginlink.Reset), p.Public(p.reset), forms)
-	e.GET(ui.LoginLinkPath(loginlink.Invitation), p.Public(p.showInvitation))
-	e.POST(ui.LoginLinkPath(loginlink.Invitation), p.Public(p.acceptInvitation), forms)
-	e.GET(ui.LoginLinkPath(loginlink.PortalLink), p.Public(p.showPortalLink))
-	e.POST(ui.LoginLinkPath(loginlink.PortalLink), p.Public(p.usePortalLink), forms)
+	for purpose, use := range map[loginlink.Purpose]echo.HandlerFunc{
+		loginlink.Reset: p.reset, loginlink.Invitation: p.acceptInvitation, loginlink.PortalLink: p.usePortalLink,
+	} {
+		e.GET(ui.LoginLinkPath(purpose), p.Public(func(c echo.Context) error { return p.showLink(c, purpose, nil) }))
+		e.POST(ui.LoginLinkPath(purpose), p.Public(use), forms)
+	}
 	e.GET(ui.LoginLinkPath(loginlink.EmbedLink), p.showFrame)
 	// A frame's script sends this, and has no cookie by which a first result could be shown again.
 	e.POST(ui.LoginLinkPath(loginlink.EmbedLink), page.Anybody(p.useEmbedLink), forms)
@@ -55,7 +55,7 @@ func Mount(e *echo.Echo, p *Pages) {
 	e.GET(SignOnCallback, p.signOnStep(p.finishSignOn))
 	e.POST("/staff/logout", p.BySession(p.logOutStaff), forms)
 	e.GET("/staff/password", p.StaffOnly(p.showStaffPassword))
-	e.POST("/staff/password", p.StaffOnly(p.changeStaffPassword), forms)
+	e.POST("/staff/password", p.StaffOnly(p.changePassword), forms)
 	p.mountTOTP(e, forms, page.StaffDoor, p.StaffEnrolling)
 }
 

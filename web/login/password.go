@@ -80,7 +80,8 @@ func (p *Pages) checkLogin(c echo.Context, d page.Door, next string, logIn func(
 	var token string
 	var needed auth.CodeNeeded
 	err := p.tryPassword(c, d.Cookie+" "+input.Fold(login.Email), func() (err error) {
-		if token, err = logIn(login.Email, form.Get("password")); errors.As(err, &needed) {
+		token, err = logIn(login.Email, form.Get("password"))
+		if errors.As(err, &needed) {
 			return nil
 		}
 		return err
@@ -148,4 +149,43 @@ func (p *Pages) home(c echo.Context) error {
 		return err
 	}
 	return c.Redirect(http.StatusSeeOther, page.CustomerDoor.Login)
+}
+
+func (p *Pages) showOwnLogin(req page.Request) error {
+	return req.Show(views.OwnLoginPage(req.Page, ui.Form{}))
+}
+
+// changePassword serves both doors. The new password ends every session, and the browser gets a new one.
+func (p *Pages) changePassword(req page.Request) error {
+	door, view, next := page.CustomerDoor, views.OwnLoginPage, req.Carry("/me?done="+string(page.PasswordChanged))
+	if req.Staff.ID() != "" {
+		door, view, next = page.StaffDoor, views.StaffPasswordPage, "/staff?done="+string(page.PasswordChanged)
+	}
+	present, chosen := req.Request().PostFormValue("present_password"), req.Request().PostFormValue("password")
+	var session string
+	err := p.tryPassword(req, userAt(door, req), func() (err error) {
+		if door == page.StaffDoor {
+			session, err = staff.ChangePassword(req.Ctx, p.DB, req.Staff, present, chosen)
+		} else {
+			session, err = p.Links.ChangePassword(req.Ctx, req.Person, present, chosen)
+		}
+		return err
+	})
+	if refused, status, ok := page.FormFault(err); ok {
+		return page.Render(req, status, view(req.Page, refused))
+	} else if err != nil {
+		return err
+	}
+	return p.enter(req, door.Cookie, session, next)
+}
+
+func (p *Pages) logOutEverywhere(req page.Request) error {
+	if err := p.Links.LogOutEverywhere(req.Ctx, req.Person); err != nil {
+		return err
+	}
+	return p.logOut(req)
+}
+
+func (p *Pages) showStaffPassword(req page.Request) error {
+	return req.Show(views.StaffPasswordPage(req.Page, ui.Form{}))
 }

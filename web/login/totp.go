@@ -79,9 +79,9 @@ func afterCode(d page.Door, code, next string) string {
 
 func loginID(req page.Request) string { return cmp.Or(req.Staff.ID(), req.Person.UserID) }
 
-// user is whose wrong passwords a request counts among.
-func (t totpPages) user(req page.Request) string {
-	return t.door.Cookie + " " + cmp.Or(req.Staff.Email, req.Person.Email)
+// userAt is the key under which the wrong passwords of a request's sender are counted.
+func userAt(d page.Door, req page.Request) string {
+	return d.Cookie + " " + cmp.Or(req.Staff.Email, req.Person.Email)
 }
 
 // tryProof runs something that checks the form's code or password, within the limits of whichever it is.
@@ -90,7 +90,7 @@ func (t totpPages) tryProof(req page.Request, try func(totp.Proof) error) error 
 	proof := totp.Proof{Code: form.Get("code"), Password: form.Get("present_password")}
 	tryIt := func() error { return try(proof) }
 	if proof.Password != "" {
-		return t.tryPassword(req, t.user(req), tryIt)
+		return t.tryPassword(req, userAt(t.door, req), tryIt)
 	}
 	return t.tryCode(req, loginID(req), tryIt)
 }
@@ -116,7 +116,7 @@ func (t totpPages) page(req page.Request, recoveryCodes []string, refusal error)
 func (t totpPages) turnOn(req page.Request) error {
 	form := req.Request().PostForm
 	var codes []string
-	err := t.tryPassword(req, t.user(req), func() (err error) {
+	err := t.tryPassword(req, userAt(t.door, req), func() (err error) {
 		codes, err = t.Factors.TurnOn(req.Ctx, loginID(req), t.Token(req, t.door.Cookie), form.Get("present_password"), form.Get("code"))
 		return err
 	})

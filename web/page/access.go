@@ -113,7 +113,8 @@ func (s *Site) turnAway(c echo.Context, refusal error) error {
 // does not stand in for that of the account which the request names.
 func (s *Site) Personal(handle func(Request) error) echo.HandlerFunc {
 	return s.withRequest(func(req *Request) (err error) {
-		if req.Person, err = s.Person(req); fault.Is(err, fault.KindUnauthenticated) {
+		req.Person, err = s.Person(req)
+		if fault.Is(err, fault.KindUnauthenticated) {
 			return toLogin(req, "/login", homeOf(req))
 		}
 		if err != nil || !req.Person.ByLink() {
@@ -144,7 +145,8 @@ func (s *Site) StaffEnrolling(handle func(Request) error) echo.HandlerFunc {
 }
 
 func (s *Site) findStaff(req *Request) (err error) {
-	if req.Staff, err = s.Staff(req); fault.Is(err, fault.KindUnauthenticated) {
+	req.Staff, err = s.Staff(req)
+	if fault.Is(err, fault.KindUnauthenticated) {
 		return toLogin(req, "/staff/login", "/staff")
 	}
 	return err
@@ -166,9 +168,11 @@ func (s *Site) Scoped(handle func(Request) error) echo.HandlerFunc {
 		var err error
 		switch req.Person, err = s.Person(req); {
 		case err == nil:
-			if req.Scope, err = req.Person.Scope(account); errors.Is(err, auth.ErrTOTPRequired) {
+			req.Scope, err = req.Person.Scope(account)
+			if errors.Is(err, auth.ErrTOTPRequired) {
 				return toLogin(req, CustomerDoor.TOTP, ui.Link(account))
-			} else if err != nil && embedToken(req) == "" {
+			}
+			if err != nil && embedToken(req) == "" {
 				req.OtherLogin = "/login?next=" + url.QueryEscape(returnPath(req, ui.Link(account)))
 			}
 			if err != nil && !req.Person.ByLink() {
@@ -200,6 +204,6 @@ type loginNeeded string
 
 func (loginNeeded) Error() string { return "a login is needed" }
 
-func toLogin(c echo.Context, page, instead string) error {
-	return loginNeeded(page + "?next=" + url.QueryEscape(returnPath(c, instead)))
+func toLogin(c echo.Context, login, instead string) error {
+	return loginNeeded(login + "?next=" + url.QueryEscape(returnPath(c, instead)))
 }

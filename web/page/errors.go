@@ -37,8 +37,9 @@ func FormFault(err error) (form ui.Form, status int, ok bool) {
 // OptionalFormFault is FormFault that also accepts a nil error, as status 200. A
 // bad cursor has no field to be shown beside, so it is left to the error page.
 func OptionalFormFault(err error) (form ui.Form, status int, ok bool) {
-	if form, status, ok = FormFault(err); err == nil {
+	if err == nil {
 		return form, http.StatusOK, true
 	}
+	form, status, ok = FormFault(err)
 	return form, status, ok && form.Field != "cursor"
 }

@@ -30,7 +30,8 @@ var groupedDigits = regexp.MustCompile(`^\d{1,3}([, ]\d{3})+$`)
 // WholeNumber is nil for an empty field. What is not a number becomes -1, to be
 // refused as out of range.
 func WholeNumber(typed string) *int {
-	if typed = strings.TrimSpace(typed); typed == "" {
+	typed = strings.TrimSpace(typed)
+	if typed == "" {
 		return nil
 	}
 	if groupedDigits.MatchString(typed) {

@@ -3,6 +3,7 @@ package page
 import (
 	"context"
 	"fmt"
+	"io"
 	"log/slog"
 	"net/http"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/a-h/templ"
 	"github.com/labstack/echo/v4"
 
+	"github.com/waybill-project/waybill/internal/base/csvtext"
 	"github.com/waybill-project/waybill/internal/base/fair"
 	"github.com/waybill-project/waybill/internal/base/keyset"
 	"github.com/waybill-project/waybill/views/ui"
@@ -47,4 +49,31 @@ func Render(c echo.Context, status int, page templ.Component) error {
 		return fmt.Errorf("rendering the page: %w", err)
 	}
 	return c.HTMLBlob(status, buffer.Bytes())
+}
+
+// SendCSV answers with a download, named with today's date. A button's link has for=excel, and a script's does not.
+func (req Request) SendCSV(name string, write func(io.Writer) error) error {
+	return req.SendFile(name+"-"+req.Now.In(req.Zone).Format(time.DateOnly)+".csv", "text/csv; charset=utf-8", func(to io.Writer) error {
+		if req.QueryParam("for") == "excel" {
+			to = csvtext.ForExcel(to)
+		}
+		return write(to)
+	})
+}
+
+// SendFile answers with a download that is written as it is read.
+func (req Request) SendFile(name, contentType string, write func(io.Writer) error) (err error) {
+	h := req.Response().Header()
+	h.Set("Content-Type", contentType)
+	h.Set("Content-Disposition", `attachment; filename="`+name+`"`)
+	if err = write(req.Response()); err == nil {
+		return nil
+	}
+	if req.Response().Committed {
+		req.log.Info("an export was cut short", "error", err)
+		panic(http.ErrAbortHandler) // breaks the connection, so that the client sees that the file is incomplete
+	}
+	h.Del("Content-Type")
+	h.Del("Content-Disposition")
+	return err
 }

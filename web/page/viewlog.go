@@ -57,7 +57,8 @@ type viewGate struct {
 }
 
 func (g *viewGate) WriteHeader(status int) {
-	if g.unlogged = g.log(); g.unlogged == nil {
+	g.unlogged = g.log()
+	if g.unlogged == nil {
 		g.ResponseWriter.WriteHeader(status)
 	}
 }

@@ -27,7 +27,8 @@ func (p *Pages) showDelivery(req page.Request) (err error) {
 	if err := p.Endpoints.ShowURLs(req.Ctx, req.Scope, map[string]*string{d.ID: &d.URL}); err != nil {
 		return err
 	}
-	if d.Withdrawn, d.Erased = event.Withdrawal != nil, event.Erased(); d.Erased {
+	d.Withdrawn, d.Erased = event.Withdrawal != nil, event.Erased()
+	if d.Erased {
 		return req.Show(views.DeliveryPage(req.Page, d))
 	}
 	signing, err := p.Endpoints.Signing(req.Ctx, req.Scope, d.Destination.ID)

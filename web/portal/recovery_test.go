@@ -4,10 +4,14 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
+	"github.com/waybill-project/waybill/internal/report/history"
+	"github.com/waybill-project/waybill/internal/testenv"
+	"github.com/waybill-project/waybill/internal/testenv/rig"
 	"github.com/waybill-project/waybill/internal/testenv/site"
 )
 
@@ -96,4 +100,130 @@ func TestSendObeysTypedOptionsAndItsEndSaysWhatIsLeft(t *testing.T) {
 	end := s.recovers(page.Form("#preview"), typed...)
 	site.WantText(t, end, "[data-recovery=finished]", "has other events undelivered", "now: 2 events", "Total1Delivered1", "7 a second")
 	site.WantText(t, s.Owner.Get(end.Find("[data-left] a").AttrOr("href", "")), "#preview", "2 events to send")
+}
+
+// test sends a test from an endpoint's page, and waits for its result.
+func (s scene) test(endpointID string, status int) {
+	s.Receiver.Script(rig.Status(status))
+	s.Owner.Get("/a/acme/endpoints/" + endpointID).Form("#test form").Submit().Want(303)
+	s.WaitIdle()
+}
+
+func (s scene) wantBacklog(t *testing.T, endpointID, when, want string) {
+	t.Helper()
+	for _, path := range []string{"/a/acme", "/a/acme/endpoints/" + endpointID} {
+		if got := s.Owner.Get(path).Want(200).Text("[data-backlog] h2"); !strings.HasPrefix(got, want) || (got == "") != (want == "") {
+			t.Errorf("%s, %s offers %q, want %q", when, path, got, want)
+		}
+	}
+}
+
+func TestWorkingAgainShowsAfterAPassingTestOrASuccessUntilRecoveredOrDismissed(t *testing.T) {
+	s := newScene(t)
+	s.StartWorker()
+	orders := s.Named("Orders")
+	fail := func(ago time.Duration) string {
+		return s.PublishPast(s.Scope, orders, "a", "1", ago, site.FailedAt(ago))
+	}
+	fail(3 * time.Hour)
+	fail(2 * time.Hour)
+	s.wantBacklog(t, orders, "while it fails", "")
+	s.test(orders, 500)
+	s.wantBacklog(t, orders, "after a failed test", "")
+	s.test(orders, 200)
+	s.wantBacklog(t, orders, "after a passing test", "Working again. 2 events since")
+	fail(0)
+	s.wantBacklog(t, orders, "after a later failure", "")
+	s.WaitState(s.Scope, s.PublishOne(s.Scope), history.Delivered)
+	s.wantBacklog(t, orders, "after a success", "Working again. 3 events since")
+
+	progress := s.Owner.Get("/a/acme/endpoints/" + orders + "/recover").Form("#preview").Submit().Want(303).Location()
+	testenv.Eventually(t, "the recovery to finish", func() bool { return s.Owner.Get(progress).Find("[data-recovery=finished]").Length() > 0 })
+	s.wantBacklog(t, orders, "after a recovery", "")
+
+	dismissed := fail(0)
+	s.WaitState(s.Scope, s.PublishOne(s.Scope), history.Delivered)
+	s.wantBacklog(t, orders, "after another outage", "Working again. 1 event since")
+	site.WantText(t, s.Owner.Get("/a/acme").Form("[data-backlog] form").Submit().Follow(), ".notice", "no longer offered")
+	s.wantBacklog(t, orders, "once dismissed", "")
+	site.WantText(t, s.Owner.Get("/a/acme/endpoints/"+orders+"/recover"), "#preview", "1 event to send")
+	if state := s.Delivery(s.Scope, dismissed).State; state != history.Failed {
+		t.Errorf("a dismissed delivery is %s", state)
+	}
+}
+
+func TestFailingEndpointWarnsOfDisablingAndATestDoesNotResetIt(t *testing.T) {
+	s := newScene(t)
+	s.StartWorker()
+	orders := s.Named("Orders")
+	s.Exec("UPDATE endpoints SET enabled_at = now() - interval '20 days'")
+	s.PublishPast(s.Scope, orders, "a", "1", 73*time.Hour, site.FailedAt(73*time.Hour), site.FailedAt(37*time.Hour), site.FailedAt(time.Hour))
+	page := s.Owner.Get("/a/acme")
+	site.WantText(t, page, "[data-health=never_succeeded]", "failed every delivery for three days", "If deliveries keep failing, it will be disabled")
+	at := page.Find("[data-disable-warning] time").AttrOr("datetime", "")
+
+	// The test does not count for health, so the endpoint is still due to be disabled, and the page must still warn.
+	s.test(orders, 200)
+	for _, path := range []string{"/a/acme", "/a/acme/endpoints/" + orders} {
+		if got := s.Owner.Get(path).Find("[data-disable-warning] time").AttrOr("datetime", ""); got != at {
+			t.Errorf("after a passing test, %s warns of %q, want %q", path, got, at)
+		}
+	}
+}
+
+func TestRecoverEnablesADisabledEndpointOnlyWithAFormThatIsAccepted(t *testing.T) {
+	s := newScene(t)
+	orders := s.Named("Orders")
+	s.SetStatus(s.Scope, orders, endpoint.Disabled)
+	skipped := s.PublishOne(s.Scope)
+	page := s.Owner.Get("/a/acme/endpoints/" + orders + "/recover")
+	site.WantText(t, page, "#preview", "1 skipped", "Enable the endpoint and send 1 event")
+	s.StoresNothing("a refused recovery", func() {
+		site.WantText(t, page.Form("#preview").Submit("per_second", "5000").Want(422), ".field-error", "between 1 and 1000")
+	})
+	s.StartWorker()
+	page.Form("#preview").Submit().Want(303)
+	s.WaitState(s.Scope, skipped, history.Delivered)
+}
+
+func TestCancelOnTheProgressPageSaysWhatWasNotSent(t *testing.T) {
+	s := newScene(t)
+	orders := s.Named("Orders")
+	s.PublishPast(s.Scope, orders, "a", "1", time.Hour, site.FailedAt(time.Hour))
+	open := func() site.Form { return s.Owner.Get("/a/acme/endpoints/" + orders + "/recover").Form("#preview") }
+	otherTab := open()
+	progress := open().Submit().Follow()
+	site.WantText(t, otherTab.Submit().Want(409), ".form-error", "still sending")
+	site.WantText(t, progress.Form("#recovery form").Submit().Follow(), "[data-recovery=cancelled]", "1 event was not sent")
+}
+
+func TestReplayOfASelectionLeavesAnotherAccountsDeliveriesAlone(t *testing.T) {
+	s := newScene(t)
+	other, paused := s.Account("other"), s.Named("Paused")
+	ours := s.PublishPast(s.Scope, s.Named("Orders"), "a", "1", time.Hour, site.FailedAt(time.Hour))
+	held := s.PublishPast(s.Scope, paused, "a", "2", time.Hour, site.FailedAt(time.Hour))
+	theirs := s.PublishPast(other, s.Endpoint(other, s.Receiver.URL).ID, "a", "3", time.Hour, site.FailedAt(time.Hour))
+	s.SetStatus(s.Scope, paused, endpoint.Paused)
+
+	page := s.Owner.Post("/a/acme/deliveries/replay?state=failed", url.Values{"delivery": {theirs, ours, held, "dlv_absent"}}).Follow()
+	site.WantText(t, page, ".notice", "Replaying 1 of the 4 selected")
+	site.WantText(t, page, "#state [selected]", "Failed")
+	if s.Count("owed_sends") != 1 || s.Delivery(s.Scope, ours).Replay == nil || s.Count("audit_log WHERE action = 'replayed'") != 1 {
+		t.Errorf("%d sends are queued, want the one replay", s.Count("owed_sends"))
+	}
+	unticked := s.Owner.Post("/a/acme/deliveries/replay?state=failed", nil).Follow().Want(200)
+	site.WantText(t, unticked, ".notice, #state [selected]", "No delivery was selected", "Failed")
+}
+
+func TestRecoveryThatIsRefusedAsASecondResumesNothing(t *testing.T) {
+	s := newScene(t)
+	e := s.Endpoint(s.Scope, s.Receiver.URL)
+	s.PublishPast(s.Scope, e.ID, "invoice.paid", "1", time.Hour, site.FailedAt(time.Hour))
+	path, form := "/a/acme/endpoints/"+e.ID+"/recover", url.Values{"since": {"2020-01-01"}, "enable": {"on"}}
+	s.Owner.Post(path, form).Want(303)
+	s.SetStatus(s.Scope, e.ID, endpoint.Paused)
+	s.Owner.Post(path, form).Want(409)
+	if s.Count("endpoints WHERE status = 'paused'") != 1 {
+		t.Error("the endpoint was resumed")
+	}
 }

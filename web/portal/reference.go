@@ -80,7 +80,8 @@ func describeField(name string, s *huma.Schema, required bool, place string) vie
 	if f.List {
 		s = s.Items
 	}
-	if f.Type = cmp.Or(s.Type, "any JSON"); s.Ref != "" {
+	f.Type = cmp.Or(s.Type, "any JSON")
+	if s.Ref != "" {
 		f.Link = path.Base(s.Ref)
 	} else if s.Format == "date-time" {
 		f.Type = "time"

@@ -2,9 +2,11 @@ package portal_test
 
 import (
 	"net/url"
+	"strings"
 	"testing"
 
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
+	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/testenv/site"
 )
 
@@ -39,5 +41,45 @@ func TestCalculatorSaysWhetherAnEventOutlastsAnOutage(t *testing.T) {
 	refused := ask("a while").Want(422)
 	if site.WantText(t, refused, ".field-error", "not a length of time"); refused.Find("#down").AttrOr("value", "") != "a while" {
 		t.Error("the form lost what was typed")
+	}
+}
+
+func TestOperatorsPolicyIsPrivateUnlessItIsPublic(t *testing.T) {
+	t.Parallel()
+	s := site.New(t)
+	const policy, schedule = "/api/v1/retry-policies/bigbank-contract", `"delays_seconds": [7], "max_attempts": 3`
+	s.API.Do("PUT", policy, "{"+schedule+"}").Want(201)
+	bank, acme := s.Account("bank"), s.Account("acme")
+	theirs := s.Endpoint(bank, "https://example.com/bank", endpoint.Fields{RetryPolicy: new("bigbank-contract")})
+	ours := s.Endpoint(acme, "https://example.com/acme")
+	banker, other := s.Member(bank, "bank@example.com", auth.Owner), s.Member(acme, "acme@example.com", auth.Owner)
+	key := other.WithKey(site.JSON[struct{ Key string }](s.API.Do("POST", "/api/v1/accounts/acme/keys", `{"name": "Ours"}`).Want(201)).Key)
+	const endpoints, choice = "/api/v1/accounts/acme/endpoints", `{"url": "https://example.com", "retry_policy": "bigbank-contract"}`
+
+	for _, path := range []string{"/endpoints/new", "/endpoints/" + ours.ID + "/edit", "/schedule"} {
+		if body := other.Get("/a/acme" + path).Want(200).Body; strings.Contains(body, "bigbank") || !strings.Contains(body, "exponential") {
+			t.Errorf("%s shows the private policy, or no built-in one", path)
+		}
+	}
+	unknown := key.Do("POST", endpoints, strings.Replace(choice, "bigbank", "nobank", 1)).Want(422).Body
+	for _, refusal := range []site.Response{key.Do("POST", endpoints, choice), key.Do("PATCH", endpoints+"/"+ours.ID, choice)} {
+		if !strings.Contains(refusal.Want(422).Body, "no retry policy is named") || !strings.Contains(unknown, "no retry policy is named") {
+			t.Errorf("a private policy gets %s, and an unknown one %s", refusal.Body, unknown)
+		}
+	}
+	other.Get("/a/acme/endpoints/new").Form("main form").Submit("url", "https://example.com", "retry_policy", "bigbank-contract").Want(422)
+
+	banker.Get("/a/bank/endpoints/"+theirs.ID+"/edit").Form("main form").Submit("description", "Edited").Want(303)
+	site.WantText(t, banker.Get("/a/bank/schedule"), "[data-policy=bigbank-contract]", "7 s")
+
+	s.API.Do("PUT", policy, `{"public": true, `+schedule+"}").Want(200)
+	if !site.JSON[struct{ Public bool }](s.API.Do("PUT", policy, "{"+schedule+"}")).Public {
+		t.Error("an edit without the field made it private")
+	}
+	site.WantText(t, other.Get("/a/acme/endpoints/new"), "#retry_policy", "bigbank-contract")
+	first := key.Do("POST", endpoints, choice, "Idempotency-Key", "k").Want(201)
+	s.API.Do("PUT", policy, `{"public": false, `+schedule+"}").Want(200)
+	if repeat := key.Do("POST", endpoints, choice, "Idempotency-Key", "k").Want(201); repeat.Body != first.Body {
+		t.Errorf("the repeat got %s", repeat.Body)
 	}
 }
