@@ -74,7 +74,8 @@ func (p *process) serveMetrics() (stop func(), err error) {
 		return nil, fmt.Errorf("cannot listen for metrics (%w); give each process its own WAYBILL_METRICS_ADDR, such as 127.0.0.1:9090", err)
 	}
 	p.log.Info("serving metrics", "address", listener.Addr().String())
-	if p.metrics = metrics.New(p.readBacklog); p.outbox != nil {
+	p.metrics = metrics.New(p.readBacklog)
+	if p.outbox != nil {
 		p.metrics.WatchOutbox(p.readOutbox)
 	}
 	mux := http.NewServeMux()

@@ -60,7 +60,8 @@ func (l Locks) Ended(send *Send) bool {
 func TryLock(ctx context.Context, q *store.Queries, endpointIDs []string, leased []*Send) (l Locks, err error) {
 	asked := queries.TryLockEndpointsParams{IDs: endpointIDs, SendIDs: make([]int64, len(leased))}
 	for i, send := range leased {
-		if asked.SendIDs[i] = send.ID; !slices.Contains(asked.LeaseTokens, *send.LeaseToken) {
+		asked.SendIDs[i] = send.ID
+		if !slices.Contains(asked.LeaseTokens, *send.LeaseToken) {
 			asked.LeaseTokens = append(asked.LeaseTokens, *send.LeaseToken)
 		}
 	}

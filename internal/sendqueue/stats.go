@@ -45,7 +45,8 @@ func ReadStats(ctx context.Context, db *store.DB) (stats Stats, err error) {
 		stats = Stats{Queued: counts.Queued, Due: counts.Due, InFlight: counts.InFlight, BehindProxy: counts.BehindProxy, LateEndpoints: map[string]time.Duration{}}
 		for _, row := range rows {
 			late := seconds(row.LateSeconds)
-			if stats.Late = max(stats.Late, late); late > LateAfter {
+			stats.Late = max(stats.Late, late)
+			if late > LateAfter {
 				stats.LateEndpoints[row.ID] = late
 			}
 		}

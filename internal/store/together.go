@@ -28,7 +28,8 @@ func (q *Queries) together(ctx context.Context, commit bool, reads []func(*Queri
 			return err
 		}
 	}
-	if t.committed = commit; commit { // Postgres skips it after an error
+	t.committed = commit
+	if commit { // Postgres skips it after an error
 		asked.statements = append(asked.statements, statement("COMMIT"))
 	}
 	results, err := t.send(ctx, asked.statements...)

@@ -150,7 +150,8 @@ func readBatch(body []byte) (items []publish.Item, faults []error, err error) {
 		if err == nil && account == "" {
 			err = fault.Invalid("account", "is required")
 		}
-		if faults = append(faults, err); err == nil {
+		faults = append(faults, err)
+		if err == nil {
 			items = append(items, publish.Item{Account: account, Event: e.event(e.IdempotencyKey.value)})
 		}
 	}

@@ -45,7 +45,8 @@ func (a *api) feed() {
 					waiting = ctx.Err() == nil
 					return err
 				})
-				if request.Cursor = feed.Next; err == nil {
+				request.Cursor = feed.Next
+				if err == nil {
 					feed, err = read(ctx, a.DB, scope, request)
 				}
 				// After the read, so that a revoked key gets nothing that was published since.

@@ -45,7 +45,8 @@ func (in endpointIn) fields(status endpoint.Status, replace bool) (endpoint.Fiel
 	}
 	// Svix has no pause, so an endpoint that its customer paused stays paused.
 	if disabled := in.Disabled.change(replace); disabled != nil && *disabled != status.Off() {
-		if f.Status = new(string(endpoint.Active)); *disabled {
+		f.Status = new(string(endpoint.Active))
+		if *disabled {
 			f.Status = new(string(endpoint.Disabled))
 		}
 	}
@@ -85,7 +86,8 @@ func (s *server) createEndpoint(c *call) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
-	if fields.Headers = new(message.HeadersOf(in.Headers)); in.Secret != "" {
+	fields.Headers = new(message.HeadersOf(in.Headers))
+	if in.Secret != "" {
 		secret, err := svixapi.ParseSecret("secret", in.Secret)
 		if err != nil {
 			return reply{}, err

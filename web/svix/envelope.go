@@ -56,7 +56,8 @@ func readMessage(body []byte) (in messageIn, err error) {
 	if in, err = decode[messageIn]([]byte("{" + string(bytes.TrimPrefix(rest, []byte(","))) + "}")); err != nil {
 		return in, err
 	}
-	if in.payload = payload; params != nil {
+	in.payload = payload
+	if params != nil {
 		err = in.takeRawPayload(params)
 	}
 	return in, err

@@ -47,7 +47,8 @@ func Duration(field, typed string, bare, longest time.Duration) (time.Duration, 
 		}
 		for i, u := range durationUnits {
 			if slices.Contains(strings.Fields(u.names), part[2]) {
-				if unit, bare = u.size, 0; i+1 < len(durationUnits) {
+				unit, bare = u.size, 0
+				if i+1 < len(durationUnits) {
 					bare = durationUnits[i+1].size // the 30 of "1h30"
 				}
 			}

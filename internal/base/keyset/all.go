@@ -6,7 +6,8 @@ func All[T any](list func(Request) (Page[T], error)) ([]T, error) {
 	for request := (Request{Limit: MaxLimit}); ; {
 		page, err := list(request)
 		all = append(all, page.Items...)
-		if request.Cursor = page.Next; page.Next == "" {
+		request.Cursor = page.Next
+		if page.Next == "" {
 			return all, err
 		}
 	}

@@ -78,10 +78,12 @@ func (s Scan[T]) Run(span Span) (run Run[T], err error) {
 			if run.More = scanned == maxScanned || kept && (len(run.Items) == limit || bytes >= s.MaxBytes); run.More {
 				return run, nil
 			}
-			if run.Last = s.Key(row); scanned == 0 {
+			run.Last = s.Key(row)
+			if scanned == 0 {
 				run.First = run.Last
 			}
-			if scanned++; kept {
+			scanned++
+			if kept {
 				run.Items, bytes = append(run.Items, row), bytes+s.Size(row)
 			}
 		}

@@ -82,7 +82,8 @@ func (r Registry) editExtras(row *store.Endpoint, edit func(*message.Extras) err
 		taken[strings.ToLower(h.Name)] = "another of these headers"
 	}
 	text, err := json.Marshal(x)
-	if row.ExtrasSealed = nil; string(text) != "{}" {
+	row.ExtrasSealed = nil
+	if string(text) != "{}" {
 		row.ExtrasSealed = r.Box.Seal(row.ID, string(text))
 	}
 	return err

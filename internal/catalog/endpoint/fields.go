@@ -126,7 +126,8 @@ func (r Registry) applyControls(row *store.Endpoint, f Fields, secretReplaced bo
 		if *f.RateLimit < 0 || *f.RateLimit > highestRateLimit {
 			return fault.Invalid("rate_limit_per_second", "must be a whole number between 1 and %d, or empty for no limit", highestRateLimit)
 		}
-		if row.RateLimit = nil; *f.RateLimit > 0 {
+		row.RateLimit = nil
+		if *f.RateLimit > 0 {
 			row.RateLimit = new(int32(*f.RateLimit))
 		}
 	}

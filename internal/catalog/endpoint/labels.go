@@ -25,13 +25,15 @@ func applyLabels(row *store.Endpoint, f Fields) (err error) {
 		if err != nil {
 			return err
 		}
-		if row.ExternalID = nil; externalID != "" {
+		row.ExternalID = nil
+		if externalID != "" {
 			row.ExternalID = &externalID
 		}
 	}
 	if f.Metadata != nil {
 		encoded, err := metadata.Encode(*f.Metadata)
-		if row.Metadata = nil; encoded != nil {
+		row.Metadata = nil
+		if encoded != nil {
 			row.Metadata = []byte(*encoded)
 		}
 		return err

@@ -111,7 +111,8 @@ func (r Registry) Rotate(ctx context.Context, scope auth.Scope, endpointID, type
 			detail = "The old secret signs too, for " + timetext.Span(overlap)
 		}
 		err := r.editExtras(&row, func(x *message.Extras) error {
-			if x.OldSecrets = x.Overlapping(now); overlap == 0 {
+			x.OldSecrets = x.Overlapping(now)
+			if overlap == 0 {
 				x.OldSecrets = nil
 			} else if old != secret {
 				x.OldSecrets = append(x.OldSecrets, message.OldSecret{Secret: old, Until: now.Add(overlap)})

@@ -89,7 +89,8 @@ func (sh shape) typeName(depth int) string {
 	nullable := false
 	for _, part := range sh.parts {
 		for _, name := range typesOf(part) {
-			if nullable = nullable || name == "null"; name != "null" && !slices.Contains(names, name) {
+			nullable = nullable || name == "null"
+			if name != "null" && !slices.Contains(names, name) {
 				names = append(names, name)
 			}
 		}

@@ -65,7 +65,8 @@ func (all patterns) compile(source string) (jsonschema.Regexp, error) {
 	if err != nil {
 		return nil, err
 	}
-	if all[source] = p; all.instructions() > maxInstructions {
+	all[source] = p
+	if all.instructions() > maxInstructions {
 		return nil, tooLarge
 	}
 	return p, nil

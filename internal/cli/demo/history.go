@@ -137,7 +137,8 @@ func (h *sampleHistory) addEvent(s sampleEndpoint, n int, at time.Time) {
 			due = due.Add(*outcome.Duration + h.policy.Gap(try, 2*rand.Float64()-1, 0))
 			row.NextAttemptAt = new(due)
 		}
-		if h.attempts = append(h.attempts, row); row.NextAttemptAt == nil {
+		h.attempts = append(h.attempts, row)
+		if row.NextAttemptAt == nil {
 			return
 		}
 	}

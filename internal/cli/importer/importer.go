@@ -85,7 +85,8 @@ func Run(ctx context.Context, endpoints endpoint.Registry, op auth.Operator, fro
 		if len(line) == 0 {
 			continue
 		}
-		if empty = false; !input.Storable(string(line)) {
+		empty = false
+		if !input.Storable(string(line)) {
 			return fmt.Errorf("line %d is not UTF-8; save the file as UTF-8 and run it again", n)
 		}
 		result, err := importLine(ctx, endpoints, op, line)

@@ -153,11 +153,12 @@ func (g *group) load(ctx context.Context, q *store.Queries, requests []*request)
 	return nil
 }
 
-// admitInOrder leaves over whatever follows, in its account, a request that must be tried again.
+// admitInOrder admits one caller's requests. Once one must be retried, the account's later ones wait too, to keep their order.
 func (g *group) admitInOrder(member []*request) {
 	var waiting []string
 	for _, r := range member {
-		if r.receipt, r.refusal = g.admit(r, slices.Contains(waiting, r.account)); !r.answered() && !slices.Contains(waiting, r.account) {
+		r.receipt, r.refusal = g.admit(r, slices.Contains(waiting, r.account))
+		if !r.answered() && !slices.Contains(waiting, r.account) {
 			waiting = append(waiting, r.account)
 		}
 	}
@@ -183,7 +184,8 @@ func (g *group) admit(r *request, mustWait bool) (*Receipt, error) {
 		return nil, rejection
 	}
 	chosen, filteredOut := g.choose(r)
-	if r.fanOut = len(chosen); mustWait || unchecked || len(r.pendingFilters) > 0 || !g.hasRoomFor(r) {
+	r.fanOut = len(chosen)
+	if mustWait || unchecked || len(r.pendingFilters) > 0 || !g.hasRoomFor(r) {
 		return nil, nil
 	}
 	receipt := g.addEvent(r)
@@ -200,7 +202,7 @@ func (g *group) admit(r *request, mustWait bool) (*Receipt, error) {
 }
 
 // hasRoomFor keeps a group's rows bounded, and a wide fan-out away from other
-// accounts. A request that is left over knows its fan-out for its next try.
+// accounts. A request that does not fit is retried, with its fan-out as its cost.
 func (g *group) hasRoomFor(r *request) bool {
 	if len(g.sequences) > 1 && g.deliveriesOf[r.account]+r.fanOut > batch.Heavy {
 		return false

@@ -11,8 +11,8 @@ import (
 	"github.com/waybill-project/waybill/internal/store/batch"
 )
 
-// ManyAccounts names the one share of all publishing that spans accounts, so that a
-// batch for a thousand of them counts as one heavy neighbour. No account's id has a space.
+// ManyAccounts is the lane that a batch's light accounts share, so that a batch for a thousand
+// of them gets no more of the group commit than one busy account. No account's id has a space.
 const ManyAccounts = "many accounts"
 
 // Item is an event with its account.
@@ -36,18 +36,21 @@ func (p *Publisher) PublishAll(ctx context.Context, op auth.Operator, items []It
 	var queues [][]*request
 	places := map[string]int{}
 	for i, item := range items {
-		if requests[i] = p.newRequest(op, item.Account, item.Event); requests[i].answered() {
+		requests[i] = p.newRequest(op, item.Account, item.Event)
+		if requests[i].answered() {
 			continue
 		}
 		place, seen := places[item.Account]
 		if !seen {
-			place, places[item.Account], queues = len(queues), len(queues), append(queues, nil)
+			place = len(queues)
+			places[item.Account] = place
+			queues = append(queues, nil)
 		}
 		queues[place] = append(queues[place], requests[i])
 	}
 	var apart sync.WaitGroup
 	for len(queues) > 0 {
-		// An account with much to do, or the only one, goes in its own name.
+		// An account with many events, or the only one, gets a lane of its own.
 		alone := len(queues) == 1
 		queues = slices.DeleteFunc(queues, func(queue []*request) bool {
 			if !alone && costOf(queue) < batch.Heavy {
@@ -66,7 +69,7 @@ func (p *Publisher) PublishAll(ctx context.Context, op auth.Operator, items []It
 	return results
 }
 
-// tryTogether tries the first accounts' requests as one member of a group, and returns what is left of all.
+// tryTogether publishes as many accounts' queues as fit one transaction, and returns the queues that still have requests.
 func (p *Publisher) tryTogether(ctx context.Context, queues [][]*request) [][]*request {
 	taken := 0
 	for cost := 0; taken < len(queues) && cost < batch.MaxCost; taken++ {
@@ -109,7 +112,7 @@ func (p *Publisher) finish(ctx context.Context, queue []*request) {
 	}
 }
 
-// try joins requests to one group, which may leave some of them over.
+// try submits requests to one group commit. Those that come back unanswered must be retried.
 func (p *Publisher) try(member []*request, share string) error {
 	for _, r := range member {
 		if err := p.checkSchema(r); err != nil {
@@ -122,7 +125,7 @@ func (p *Publisher) try(member []*request, share string) error {
 	err := p.groups.Do(member, share, costOf(member))
 	if err != nil {
 		for _, r := range member {
-			r.receipt, r.refusal = nil, nil // they are of a transaction that failed
+			r.receipt, r.refusal = nil, nil // the transaction was rolled back
 		}
 	}
 	return err

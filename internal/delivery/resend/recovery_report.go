@@ -35,7 +35,8 @@ func ReportRecovery(ctx context.Context, db *store.DB, scope auth.Scope, id stri
 	if err != nil {
 		return report, fmt.Errorf("counting what is still undelivered: %w", err)
 	}
-	if report.Undelivered, report.UndeliveredSince = left.Events, left.Since; report.State != StillDown {
+	report.Undelivered, report.UndeliveredSince = left.Events, left.Since
+	if report.State != StillDown {
 		return report, nil
 	}
 	report.Reached, err = db.GetRecoveryReach(ctx, store.GetRecoveryReachParams{AccountID: scope.Account(), RecoveryID: id, RowLimit: GiveUpAfter})

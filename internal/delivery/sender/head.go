@@ -108,7 +108,8 @@ func (r *headReader) expectHTTP() error {
 // line returns a line without its end. Of one that is longer than the buffer, it keeps the start.
 func (r *headReader) line() ([]byte, error) {
 	line, more, err := r.in.ReadLine()
-	if r.left -= len(line) + len("\r\n"); more {
+	r.left -= len(line) + len("\r\n")
+	if more {
 		line = bytes.Clone(line)
 	}
 	for more && err == nil && r.left >= 0 {

@@ -138,7 +138,8 @@ func (p *probe) setRemote(address string) {
 func (p *probe) endConnect(conn net.Conn, secure bool) {
 	p.duringDial(func() {
 		p.seen.phases.Connect = p.endStage()
-		if p.seen.stage, p.seen.remote = connecting, conn.RemoteAddr().String(); secure {
+		p.seen.stage, p.seen.remote = connecting, conn.RemoteAddr().String()
+		if secure {
 			p.seen.stage = handshaking
 		}
 	})

@@ -152,7 +152,8 @@ func (s *Sender) post(ctx context.Context, c *client, target netpolicy.Target, h
 	}
 	if x.err == nil {
 		defer func() { _ = x.reply.Body.Close() }()
-		if outcome.CertificateExpires = expiryOf(x.reply.TLS); x.reply.ProtoMajor == 1 {
+		outcome.CertificateExpires = expiryOf(x.reply.TLS)
+		if x.reply.ProtoMajor == 1 {
 			outcome.CertificateExpires = x.seen.conn.(*http1Conn).certificateExpires
 		}
 		readReply(&outcome, x.reply, r, cancel)

@@ -24,7 +24,8 @@ func (g *group) claim(ctx context.Context) error {
 			ordered = append(ordered, id) // even with no claimant, for a result may have removed the first send
 		}
 		if e.Active && g.claimants[id] != nil {
-			if open = append(open, e); e.RateLimit != nil {
+			open = append(open, e)
+			if e.RateLimit != nil {
 				limited = append(limited, id)
 			}
 		}
@@ -69,7 +70,8 @@ func (g *group) advanceOrdered(ctx context.Context, endpointIDs []string) (heads
 	}
 	heads = make(map[string]int64, len(advanced))
 	for _, a := range advanced {
-		if heads[a.EndpointID] = a.Leasable; a.More {
+		heads[a.EndpointID] = a.Leasable
+		if a.More {
 			g.unfinished = append(g.unfinished, a.EndpointID)
 		}
 	}
@@ -95,7 +97,7 @@ func (g *group) lease(ctx context.Context, offers []sendqueue.Offer, loadedEvent
 	if err != nil {
 		return err
 	}
-	unsent := g.admit(leased, asked, func(endpointID string) bool { return g.locked[endpointID].Plain })
+	unsent := g.admit(leased, asked, func(endpointID string) bool { return g.locked[endpointID].FastPath })
 	if err := g.addPolicies(ctx, g.q); err != nil {
 		return err
 	}
@@ -103,7 +105,7 @@ func (g *group) lease(ctx context.Context, offers []sendqueue.Offer, loadedEvent
 }
 
 // admit makes leases of the sends that can leave, and returns the rest.
-func (g *group) admit(leased []sendqueue.Leased, asked time.Time, isPlain func(endpointID string) bool) sendqueue.Unsent {
+func (g *group) admit(leased []sendqueue.Leased, asked time.Time, onFastPath func(endpointID string) bool) sendqueue.Unsent {
 	g.leases = make([]lease, 0, len(leased))
 	answered := time.Now()
 	return sendqueue.Sort(leased, func(row *sendqueue.Leased) bool {
@@ -112,7 +114,7 @@ func (g *group) admit(leased []sendqueue.Leased, asked time.Time, isPlain func(e
 			return false
 		}
 		// Large payloads are often refused for lack of room, which is best done before the commit.
-		l.plain = l.large == nil && isPlain(row.OwedSend.EndpointID)
+		l.fastPath = l.large == nil && onFastPath(row.OwedSend.EndpointID)
 		g.leases = append(g.leases, l)
 		return true
 	})
@@ -130,8 +132,8 @@ func (g *group) addPolicies(ctx context.Context, q *store.Queries) error {
 	return err
 }
 
-// settle does for needless and held sends what their results would have done: it
-// advances their recoveries, and has their unused slots claimed.
+// settle takes back the leases that will not be sent. No result will follow them, so it also
+// advances their recoveries, and nudges the scheduler to fill their slots.
 func (g *group) settle(ctx context.Context, unsent sendqueue.Unsent) error {
 	dropped, err := unsent.Settle(ctx, g.q)
 	if err != nil {
@@ -139,7 +141,8 @@ func (g *group) settle(ctx context.Context, unsent sendqueue.Unsent) error {
 	}
 	var recoveries []string
 	for _, send := range dropped {
-		if g.dueSoon = true; send.RecoveryID != nil {
+		g.dueSoon = true
+		if send.RecoveryID != nil {
 			recoveries = append(recoveries, *send.RecoveryID)
 		}
 	}

@@ -86,7 +86,7 @@ func (w *Worker) commit(ctx context.Context, entries []*entry) error {
 			w.inFlight.release(l)
 		}
 	}()
-	done, err := g.commitPlain(ctx, ids, results)
+	done, err := g.commitFast(ctx, ids, results)
 	if err == nil && !done {
 		err = w.config.DB.Pipeline(ctx, func(q *store.Queries) error { return g.recordAndClaim(ctx, q, ids, results) })
 	}
@@ -123,7 +123,7 @@ func (g *group) answer(entries []*entry) {
 	}
 	given := make(map[string]int, len(g.claimants))
 	for _, l := range g.leases {
-		// Claimants take turns, so that most goroutines go on to another send, with the stacks that they have grown.
+		// Dealing the leases out in turn lets most goroutines go on to another send, which saves growing new stacks.
 		turns := g.claimants[l.OwedSend.EndpointID]
 		e := turns[given[l.OwedSend.EndpointID]%len(turns)]
 		e.leases = append(e.leases, l)

@@ -68,7 +68,7 @@ func entriesOf(results []Result) []*entry {
 	for i, r := range results {
 		group[i] = &entry{result: &result{
 			owed: r.Lease.OwedSend, policy: r.Lease.policy, sentAt: r.SentAt, endedAt: r.EndedAt, outcome: r.Outcome, test: r.Lease.Test,
-			urlSealed: r.Lease.URLSealed, plain: r.Lease.plain,
+			urlSealed: r.Lease.URLSealed, fastPath: r.Lease.fastPath,
 		}}
 	}
 	return group

@@ -20,11 +20,11 @@ const (
 )
 
 // Signing and writing hundreds of large payloads at once would take every core.
-// So an account's large requests leave at a pace, and none is leased that would
-// have to wait longer than maxPaceWait, which is less than a rate limit allows for.
+// So an account's large requests are spaced out, and none is leased that would
+// have to wait longer than maxStartDelay, which is less than a rate limit allows for.
 const (
 	bytesPerSecondPerCore = 32 << 20
-	maxPaceWait           = 400 * time.Millisecond
+	maxStartDelay         = 400 * time.Millisecond
 )
 
 // inFlight shares a process's slots and payload bytes among accounts.
@@ -85,7 +85,7 @@ func (f *inFlight) offer(endpoints []sendqueue.Endpoint) (offers []sendqueue.Off
 		if o.Share < 1 {
 			o.Share, o.Ceiling = max(1, room/4/parts), max(1, room/32)
 		}
-		if time.Until(h.nextStart) > maxPaceWait/2 {
+		if time.Until(h.nextStart) > maxStartDelay/2 {
 			o.MaxBytes = 0 // admit would refuse most of them
 		} else {
 			loadedEventIDs = slices.AppendSeq(loadedEventIDs, maps.Keys(h.payloads))
@@ -125,7 +125,7 @@ func (f *inFlight) admitLarge(h *holding, l *lease) bool {
 	if h.payloads[eventID] == nil {
 		needs += size
 	}
-	if wait > maxPaceWait || needs > 0 && needs > f.roomFor(h) {
+	if wait > maxStartDelay || needs > 0 && needs > f.roomFor(h) {
 		return false
 	}
 	h.bytes, f.bytes = h.bytes+needs, f.bytes+needs

@@ -66,7 +66,8 @@ func (w *Worker) runLockBreaker(ctx context.Context) {
 		brief, cancel := context.WithTimeout(ctx, 10*time.Second)
 		ended, err := w.config.DB.EndFrozenWrites(brief)
 		cancel()
-		if failures.Observe(ctx, err); ended > 0 {
+		failures.Observe(ctx, err)
+		if ended > 0 {
 			w.config.Log.Warn("ended the transactions of a process that froze while it held locks", "count", ended)
 		}
 	}

@@ -36,8 +36,8 @@ type result struct {
 	outcome         attempt.Outcome
 	// test is true for a test event.
 	test bool
-	// plain is its lease's.
-	plain bool
+	// fastPath is true if commitFast may be tried for it.
+	fastPath bool
 	// urlSealed tells apart two URLs that look alike once masked.
 	urlSealed []byte
 }
@@ -54,7 +54,7 @@ func (g *group) writeResults(ctx context.Context, results []*result, settled map
 	if err := g.disableGone(ctx, results); err != nil {
 		return err
 	}
-	if err := g.adjustPaces(ctx, results); err != nil {
+	if err := g.adjustThrottles(ctx, results); err != nil {
 		return err
 	}
 	for _, r := range results {
@@ -68,11 +68,13 @@ func (g *group) writeResults(ctx context.Context, results []*result, settled map
 	for i, r := range results {
 		attempts[i] = r.attempt()
 		if r.owed.RecoveryID != nil {
-			recoveries, g.dueSoon = append(recoveries, *r.owed.RecoveryID), true
+			recoveries = append(recoveries, *r.owed.RecoveryID)
+			g.dueSoon = true
 		}
 		e, automatic := g.locked[r.owed.EndpointID], r.owed.Trigger == attempt.Automatic
-		if s := settled[r.owed.DeliveryID]; r.outcome.Succeeded() || e.Off || s.Withdrawn || automatic && s.Delivered {
-			continue
+		s := settled[r.owed.DeliveryID]
+		if r.outcome.Succeeded() || e.Off || s.Withdrawn || automatic && s.Delivered {
+			continue // no retry follows
 		}
 		// A 410 from a callback URL ends that delivery, and leaves its host enabled.
 		if next, more := r.next(2*rand.Float64() - 1); more && (e.CallbackHost == nil || !r.outcome.HasStatus(http.StatusGone)) {
@@ -134,7 +136,8 @@ func (g *group) lockAndEndLeases(ctx context.Context, endpointIDs []string, resu
 	leased := make([]*sendqueue.Send, len(kept))
 	var failed []sendqueue.Send
 	for i, r := range kept {
-		if leased[i] = &r.owed; !r.outcome.Succeeded() {
+		leased[i] = &r.owed
+		if !r.outcome.Succeeded() {
 			failed = append(failed, r.owed)
 		}
 	}

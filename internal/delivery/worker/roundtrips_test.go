@@ -143,8 +143,8 @@ func TestSchedulerFindsEachDueEndpointAmongManyThatWait(t *testing.T) {
 	}
 }
 
-// The results' leases were plain, so the worker first tries to commit them in one round trip.
-func TestChangeSinceAPlainLeaseHoldsForItsResultAndTheNextClaim(t *testing.T) {
+// The results' leases were on the fast path, so the worker first tries to commit them in one round trip.
+func TestChangeSinceAFastPathLeaseHoldsForItsResultAndTheNextClaim(t *testing.T) {
 	for name, c := range map[string]struct {
 		change                 string
 		attempts, leased, owed int

@@ -29,8 +29,8 @@ type lease struct {
 	startAt time.Time
 	large   *payload
 	policy  retry.Policy
-	// plain is true if its result is likely to need no more than commitPlain.
-	plain bool
+	// fastPath is true if the endpoint qualified for commitFast when the lease was taken.
+	fastPath bool
 	// asked is this process's monotonic time just before LeasedAt was read
 	// from the database's clock.
 	asked time.Time
@@ -43,7 +43,7 @@ func (w *Worker) send(l lease) result {
 	owed := l.OwedSend
 	ctx, cancel := context.WithDeadlineCause(w.sending, l.asked.Add(owed.LeasedUntil.Sub(*owed.LeasedAt)-leaseMargin), errLeaseEnding)
 	defer cancel()
-	r := result{owed: owed, policy: l.policy, test: l.Test, plain: l.plain, urlSealed: l.URLSealed, sentAt: l.now()}
+	r := result{owed: owed, policy: l.policy, test: l.Test, fastPath: l.fastPath, urlSealed: l.URLSealed, sentAt: l.now()}
 	err := loop.Guard(func() error {
 		request, err := w.request(ctx, l)
 		var body transform.Body
@@ -93,7 +93,7 @@ func (l lease) now() time.Time { return l.clock.at(time.Now()) }
 
 func (l lease) transform() transform.Transform { return transform.Of(l.Transform, l.Format) }
 
-// request gets the payload, waits for its account's pace, and decrypts the endpoint's secrets.
+// request gets the payload, waits until startAt, and decrypts the endpoint's secrets.
 func (w *Worker) request(ctx context.Context, l lease) (sender.Request, error) {
 	owed := l.OwedSend
 	body, bodyErr := w.payloadOf(ctx, l)

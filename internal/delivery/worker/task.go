@@ -93,7 +93,8 @@ func (t *taskRun) claim(e entry) {
 			return
 		}
 		t.follow(e)
-		if e.claim, e.answer = e.busy, (answer{}); len(e.claim) == 0 || !loop.Pause(t.claiming, wait) {
+		e.claim, e.answer = e.busy, answer{}
+		if len(e.claim) == 0 || !loop.Pause(t.claiming, wait) {
 			return
 		}
 	}
@@ -114,13 +115,15 @@ func (t *taskRun) follow(e entry) {
 func (t *taskRun) keepSending(l *lease) {
 	for l != nil {
 		result := t.send(*l)
-		if *l = (lease{}); !time.Now().Before(t.ends) { // its payload need not outlive a slow neighbour in the slice
+		*l = lease{} // frees the payload, though a slower lease keeps the slice alive
+		if !time.Now().Before(t.ends) {
 			t.record(result)
 			t.config.Waker.Wake(result.owed.EndpointID)
 			return
 		}
 		e := t.record(result, result.owed.EndpointID)
-		if l = nil; len(e.leases) > 0 {
+		l = nil
+		if len(e.leases) > 0 {
 			l, e.leases = &e.leases[0], e.leases[1:]
 		}
 		t.follow(e)

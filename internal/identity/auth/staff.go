@@ -163,7 +163,8 @@ func ResumeStaff(ctx context.Context, db *store.DB, token string) (Staff, error)
 	s.role = StaffRole(row.Role)
 	if row.ImpersonationID != nil {
 		scope := Scope{account: *row.AccountID, accountName: *row.AccountName, label: *row.AccountLabel, actor: s.Who(), role: staffRead}
-		if scope.actor.Reason = *row.Reason; Mode(*row.Mode) == ReplayMode {
+		scope.actor.Reason = *row.Reason
+		if Mode(*row.Mode) == ReplayMode {
 			scope.role = staffReplay
 		}
 		s.Impersonation = &Impersonation{*row.ImpersonationID, *row.Reason, Mode(*row.Mode), *row.ExpiresAt, scope}

@@ -42,7 +42,8 @@ func (p Purpose) stored() string {
 }
 
 func (p Purpose) hash(token string) []byte {
-	if token = strings.TrimSpace(token); p == EmbedLink {
+	token = strings.TrimSpace(token)
+	if p == EmbedLink {
 		return auth.EmbedHash(token)
 	}
 	return auth.Hash(token)

@@ -54,7 +54,8 @@ func (l Links) MakePortalLink(ctx context.Context, op auth.Operator, accountID s
 		}
 	}
 	if r.Embed {
-		if purpose = EmbedLink; !l.Embeddable {
+		purpose = EmbedLink
+		if !l.Embeddable {
 			return link, fault.Invalid("embed", "no page may frame the portal; set WAYBILL_EMBED_ORIGINS to your dashboard's origin, such as https://app.example.com")
 		}
 	}

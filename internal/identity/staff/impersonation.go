@@ -35,7 +35,8 @@ func Impersonate(ctx context.Context, db *store.DB, s auth.Staff, accountID, typ
 		ID: id.Impersonation.New(), StaffID: s.ID(), AccountID: accountID, Mode: string(mode), Reason: reason, LifetimeSeconds: ImpersonationLength.Seconds(),
 	}
 	actor, detail := s.Who(), "Read-only, for up to 30 minutes"
-	if actor.Reason = reason; mode == auth.ReplayMode {
+	actor.Reason = reason
+	if mode == auth.ReplayMode {
 		detail = "May replay, test and recover, for up to 30 minutes"
 	}
 	return db.Write(ctx, func(q *store.Queries) error {

@@ -33,7 +33,8 @@ func (r Runner) startRecoveries(ctx context.Context, actionID string, ends time.
 			case err != nil:
 				return false, fmt.Errorf("recovering %s: %w", e.EndpointID, err)
 			}
-			if r.Wake(e.EndpointID); time.Now().After(ends) {
+			r.Wake(e.EndpointID)
+			if time.Now().After(ends) {
 				return true, nil
 			}
 		}
@@ -74,7 +75,8 @@ func followRecoveries(ctx context.Context, q *store.Queries, row store.BulkActio
 	if err != nil {
 		return fmt.Errorf("reading the recoveries' progress: %w", err)
 	}
-	if row.Done = max(row.Done, progress.Done); progress.Open == 0 {
+	row.Done = max(row.Done, progress.Done)
+	if progress.Open == 0 {
 		row.Done = row.Total
 	}
 	return move(ctx, q, row, progress.Open == 0)

@@ -169,7 +169,8 @@ func (a Action) create(ctx context.Context, q *store.Queries) error {
 		return fmt.Errorf("saving the bulk action: %w", err)
 	}
 	note := a.note()
-	if a.By.Reason = a.Reason; a.Since != nil {
+	a.By.Reason = a.Reason
+	if a.Since != nil {
 		note.SubjectName = a.String()
 	} else {
 		note.Detail = "In " + a.Accounts[0]

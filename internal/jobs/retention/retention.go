@@ -137,7 +137,8 @@ func pruneAttempts(ctx context.Context, db *store.DB, endpointID string, before 
 		if err != nil {
 			return false, err
 		}
-		if cursor.After = old[len(old)-1].SentAt; len(pruned) > 0 {
+		cursor.After = old[len(old)-1].SentAt
+		if len(pruned) > 0 {
 			cursor.After = cursor.After.Add(-time.Microsecond) // other attempts may share that instant
 		}
 		return len(old) == batch, sendqueue.ForgetPruned(ctx, q, pruned)

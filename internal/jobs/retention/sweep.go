@@ -23,7 +23,8 @@ func (s *sweep) advance(now time.Time, period time.Duration, visit func(after st
 		if err != nil {
 			return err
 		}
-		if s.after = last; last == "" {
+		s.after = last
+		if last == "" {
 			s.ended = now
 			return nil
 		}

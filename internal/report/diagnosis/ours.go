@@ -30,7 +30,8 @@ func (d deliveryEvidence) withdrawn(f *Finding) {
 	}
 	subject := f.Subject
 	*f = OfWithdrawal(*d.withdrawal)
-	if f.Subject = subject; len(d.Receptions()) > 0 {
+	f.Subject = subject
+	if len(d.Receptions()) > 0 {
 		f.add(General, "Your server may have received it, and did not accept it.")
 	}
 }
@@ -38,7 +39,8 @@ func (d deliveryEvidence) withdrawn(f *Finding) {
 // OfHold says what the operator is holding in an account.
 func OfHold(n hold.Notice) Finding {
 	f := Finding{Kind: Held, Verdict: Ours, Step: Wait, Subject: Subject{Kind: id.Delivery}}
-	if f.Headline = say("We are holding {} for now.", plain(hold.Reach{EventTypes: n.EventTypes}.Events())); n.Suspension {
+	f.Headline = say("We are holding {} for now.", plain(hold.Reach{EventTypes: n.EventTypes}.Events()))
+	if n.Suspension {
 		f.Verdict, f.Headline = SwitchedOff, say("This account is suspended, so its events are held.")
 	}
 	if n.Text != "" {
@@ -56,7 +58,8 @@ func (d deliveryEvidence) heldByUs(f *Finding) {
 	case n.Suspension:
 		f.Verdict, f.Headline = SwitchedOff, say("Held, because this account is suspended.")
 	default:
-		if f.Headline = say("Held by us. There is nothing to do."); n.Text != "" {
+		f.Headline = say("Held by us. There is nothing to do.")
+		if n.Text != "" {
 			f.add(Cause, "{}", plain(n.Text))
 		}
 	}

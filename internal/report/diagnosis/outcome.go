@@ -70,7 +70,8 @@ func arrival(o attempt.Outcome) string {
 func Outcome(o attempt.Outcome) Explanation {
 	if o.Status == nil {
 		e := noResponses[*o.FailureKind]
-		if e.Handler = "Your handler did not run."; o.MayHaveArrived() {
+		e.Handler = "Your handler did not run."
+		if o.MayHaveArrived() {
 			e.Handler = "Your handler may have run: deduplicate on webhook-id."
 		}
 		return e

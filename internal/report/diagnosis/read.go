@@ -54,7 +54,8 @@ func OfDeliveries(ctx context.Context, db *store.DB, scope auth.Scope, deliverie
 	evidence, open := make([]deliveryEvidence, len(deliveries)), map[string]*deliveryEvidence{}
 	for i, d := range deliveries {
 		// A delivery that has arrived is explained by its own attempts.
-		if evidence[i].Delivery = d; d.State != history.Delivered || d.Replay != nil {
+		evidence[i].Delivery = d
+		if d.State != history.Delivered || d.Replay != nil {
 			open[d.ID] = &evidence[i]
 		}
 	}

@@ -50,7 +50,8 @@ func (t Text) String() string {
 // so it goes in a part and never in the sentence.
 func say(sentence string, parts ...Part) (text Text) {
 	for i, between := range strings.Split(sentence, "{}") {
-		if text = append(text, plain(between)); i < len(parts) {
+		text = append(text, plain(between))
+		if i < len(parts) {
 			text = append(text, parts[i])
 		}
 	}

@@ -53,7 +53,8 @@ func Deliveries(ctx context.Context, db *store.DB, by auth.Staff, f Filter, requ
 			if err != nil {
 				return err
 			}
-			if page.Items = append(page.Items, rows...); len(rows) == int(match.RowLimit) {
+			page.Items = append(page.Items, rows...)
+			if len(rows) == int(match.RowLimit) {
 				from.BeforeID = rows[len(rows)-1].ID
 				break
 			}

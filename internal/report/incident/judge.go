@@ -113,7 +113,8 @@ func (j judging) consider(ctx context.Context, k key, members []spell) error {
 	failing := accountsOf(members, func(spell) bool { return true })
 	weight, working := len(failing), store.CountWorkingAccountsParams{Failing: failing}
 	if k.symptom == HostDown {
-		if working.Host = k.name; weight < leastOnHost {
+		working.Host = k.name
+		if weight < leastOnHost {
 			return nil
 		}
 	} else if weight, working.EventType = unrelated(members), k.name; weight < leastAccounts {

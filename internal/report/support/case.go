@@ -90,7 +90,8 @@ func Gather(ctx context.Context, endpoints endpoint.Registry, by auth.Staff, sco
 	if c.Endpoints, err = diagnosis.OfEndpoints(ctx, db, scope, reported...); err != nil {
 		return c, err
 	}
-	if c.Late = c.Queue.LateEndpoints; c.Event == nil {
+	c.Late = c.Queue.LateEndpoints
+	if c.Event == nil {
 		c.Findings = c.Evidence.Findings()
 	}
 	if err := cmp.Or(c.addWebhookIDs(ctx, db, scope), c.addUnfit(ctx, db, scope)); err != nil {

@@ -89,7 +89,8 @@ func (c *Committer[T]) enter(account string, cost int) *lane[T] {
 		c.accounts[account] = l
 	}
 	if l.cost += cost; l.cost >= Heavy {
-		if l.heavyAt = time.Now(); l.own == nil {
+		l.heavyAt = time.Now()
+		if l.own == nil {
 			l.own = &lane[T]{commit: c.shared.commit, turns: c.turns, rests: func(group []member[T]) bool { return c.mustRest(account, group) }}
 			time.AfterFunc(cooldown, func() { c.cool(account) })
 		}
@@ -132,7 +133,8 @@ func (c *Committer[T]) cool(account string) {
 		time.AfterFunc(cooldown, func() { c.cool(account) })
 		return
 	}
-	if l.own = nil; l.cost == 0 {
+	l.own = nil
+	if l.cost == 0 {
 		delete(c.accounts, account)
 	}
 }

@@ -97,7 +97,8 @@ func withParts(e *evaluation, v ref.Val, each charge) {
 		fields, isMap := v.(traits.Mapper)
 		for it := parts.Iterator(); it.HasNext() == types.True; {
 			part := it.Next()
-			if each(e, part); isMap {
+			each(e, part)
+			if isMap {
 				each(e, fields.Get(part))
 			}
 		}

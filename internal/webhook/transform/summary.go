@@ -72,7 +72,8 @@ func fit(text string, limit int, escapes *strings.Replacer) string {
 		if used > limit {
 			return out.String()[:cut] + "…"
 		}
-		if out.WriteString(escaped); used < limit {
+		out.WriteString(escaped)
+		if used < limit {
 			cut = out.Len()
 		}
 	}

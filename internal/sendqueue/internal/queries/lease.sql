@@ -10,28 +10,25 @@
 -- A send is "needless" once its delivery has a 2xx, unless a person asked for a copy:
 -- a replay that was asked for after that 2xx, or a recovery of delivered events. So is one of a
 -- withdrawn event. hold_id names the operator's hold on a send, which then must not leave either.
-UPDATE owed_sends
-SET lease_token = @lease_token::bigint,
-    leased_at = statement_timestamp(),
-    leased_until = statement_timestamp() + interval '1 millisecond' * (sqlc.arg(grace_ms)::bigint + picked.timeout_ms
-        + CASE WHEN picked.oauth2_sealed IS NULL THEN 0 ELSE sqlc.arg(token_ms)::bigint END),
-    leased_url = picked.url,
-    leased_transform_id = picked.transform_id
-FROM (
+WITH offer AS (
+    SELECT unnest(@endpoint_ids::text[]) AS id, unnest(@shares::int[]) AS share, unnest(@ceilings::int[]) AS ceiling,
+           unnest(@heads::bigint[]) AS head, unnest(@max_bytes::int[]) AS max_bytes
+    WHERE NOT @only_on_fast_path::boolean OR current_setting('waybill.fast_path', true) = 'true' -- set by TryLockEndpoints
+), picked AS (
     SELECT due.id, coalesce(d.callback_url, e.url) AS url, coalesce(d.callback_sealed, e.url_sealed) AS url_sealed,
            e.secret_sealed, e.extras_sealed, e.capture_bytes, d.policy_version_id, d.test, v.timeout_ms,
            e.oauth2_sealed, e.tls_sealed, e.transform, e.format, e.transform_id,
            ev.type, ev.payload, ev.size, ev.created_at, ev.webhook_id, ev.traceparent
-    FROM (SELECT unnest(@endpoint_ids::text[]) AS id, unnest(@shares::int[]) AS share, unnest(@ceilings::int[]) AS ceiling,
-                 unnest(@heads::bigint[]) AS head, unnest(@max_bytes::int[]) AS max_bytes
-          WHERE NOT @only_if_plain::boolean OR current_setting('waybill.plain', true) = 'true') offer
+    FROM offer
     CROSS JOIN LATERAL (SELECT * FROM endpoints WHERE id = offer.id LIMIT 1) e
+    -- room: how many more requests the endpoint may have in flight.
     CROSS JOIN LATERAL (
         SELECT greatest(0, least(offer.share, least(offer.ceiling, CASE WHEN e.ordered THEN 1 ELSE e.max_in_flight END,
                                                     floor(e.reduced_in_flight)::int) - count(*))) AS sends,
                coalesce(e.retry_after_until > statement_timestamp(), false) AS asked_to_wait
         FROM owed_sends l WHERE l.endpoint_id = e.id AND l.leased_until > statement_timestamp()
     ) room
+    -- due: that many sends, oldest first. The second branch runs during a Retry-After, and the first otherwise.
     CROSS JOIN LATERAL (
         (SELECT w.id, w.delivery_id, w.event_id FROM owed_sends w
          WHERE NOT room.asked_to_wait AND w.endpoint_id = e.id AND w.leased_until IS NULL AND w.due_at <= statement_timestamp()
@@ -49,6 +46,7 @@ FROM (
                  AND (s.leased_until IS NOT NULL OR (s.trigger = 'replay' OR s.test) AND (s.due_at, s.id) < (w.due_at, w.id)) OFFSET 0)
          ORDER BY w.due_at LIMIT room.sends)
     ) due
+    -- The rest is what the request needs. LIMIT 1 keeps each a primary-key probe.
     CROSS JOIN LATERAL (
         SELECT policy_version_id, callback_url, callback_sealed, test FROM deliveries WHERE id = due.delivery_id LIMIT 1) d
     CROSS JOIN LATERAL (SELECT timeout_ms FROM retry_policy_versions WHERE id = d.policy_version_id LIMIT 1) v
@@ -56,7 +54,15 @@ FROM (
         SELECT type, created_at, webhook_id, traceparent, octet_length(payload) AS size, CASE WHEN octet_length(payload) <= @inline_bytes::int THEN payload END AS payload
         FROM events WHERE id = due.event_id LIMIT 1) ev
     WHERE ev.payload IS NOT NULL OR ev.size <= offer.max_bytes OR due.event_id = ANY(@loaded_event_ids::text[])
-) picked
+)
+UPDATE owed_sends
+SET lease_token = @lease_token::bigint,
+    leased_at = statement_timestamp(),
+    leased_until = statement_timestamp() + interval '1 millisecond' * (sqlc.arg(grace_ms)::bigint + picked.timeout_ms
+        + CASE WHEN picked.oauth2_sealed IS NULL THEN 0 ELSE sqlc.arg(token_ms)::bigint END),
+    leased_url = picked.url,
+    leased_transform_id = picked.transform_id
+FROM picked
 -- The array keeps the planner from joining by anything but a primary-key probe.
 WHERE owed_sends.id = ANY(ARRAY[picked.id])
 RETURNING sqlc.embed(owed_sends), picked.policy_version_id, picked.url_sealed, picked.secret_sealed, picked.extras_sealed,

@@ -26,28 +26,25 @@ func (q *Queries) DeleteNeedlessSends(ctx context.Context, ids []int64) error {
 
 const leaseDueSends = `-- name: LeaseDueSends :many
 
-UPDATE owed_sends
-SET lease_token = $1::bigint,
-    leased_at = statement_timestamp(),
-    leased_until = statement_timestamp() + interval '1 millisecond' * ($2::bigint + picked.timeout_ms
-        + CASE WHEN picked.oauth2_sealed IS NULL THEN 0 ELSE $3::bigint END),
-    leased_url = picked.url,
-    leased_transform_id = picked.transform_id
-FROM (
+WITH offer AS (
+    SELECT unnest($4::text[]) AS id, unnest($5::int[]) AS share, unnest($6::int[]) AS ceiling,
+           unnest($7::bigint[]) AS head, unnest($8::int[]) AS max_bytes
+    WHERE NOT $9::boolean OR current_setting('waybill.fast_path', true) = 'true' -- set by TryLockEndpoints
+), picked AS (
     SELECT due.id, coalesce(d.callback_url, e.url) AS url, coalesce(d.callback_sealed, e.url_sealed) AS url_sealed,
            e.secret_sealed, e.extras_sealed, e.capture_bytes, d.policy_version_id, d.test, v.timeout_ms,
            e.oauth2_sealed, e.tls_sealed, e.transform, e.format, e.transform_id,
            ev.type, ev.payload, ev.size, ev.created_at, ev.webhook_id, ev.traceparent
-    FROM (SELECT unnest($4::text[]) AS id, unnest($5::int[]) AS share, unnest($6::int[]) AS ceiling,
-                 unnest($7::bigint[]) AS head, unnest($8::int[]) AS max_bytes
-          WHERE NOT $9::boolean OR current_setting('waybill.plain', true) = 'true') offer
+    FROM offer
     CROSS JOIN LATERAL (SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, released_until, channels, external_id, metadata, url_changed_at FROM endpoints WHERE id = offer.id LIMIT 1) e
+    -- room: how many more requests the endpoint may have in flight.
     CROSS JOIN LATERAL (
         SELECT greatest(0, least(offer.share, least(offer.ceiling, CASE WHEN e.ordered THEN 1 ELSE e.max_in_flight END,
                                                     floor(e.reduced_in_flight)::int) - count(*))) AS sends,
                coalesce(e.retry_after_until > statement_timestamp(), false) AS asked_to_wait
         FROM owed_sends l WHERE l.endpoint_id = e.id AND l.leased_until > statement_timestamp()
     ) room
+    -- due: that many sends, oldest first. The second branch runs during a Retry-After, and the first otherwise.
     CROSS JOIN LATERAL (
         (SELECT w.id, w.delivery_id, w.event_id FROM owed_sends w
          WHERE NOT room.asked_to_wait AND w.endpoint_id = e.id AND w.leased_until IS NULL AND w.due_at <= statement_timestamp()
@@ -65,6 +62,7 @@ FROM (
                  AND (s.leased_until IS NOT NULL OR (s.trigger = 'replay' OR s.test) AND (s.due_at, s.id) < (w.due_at, w.id)) OFFSET 0)
          ORDER BY w.due_at LIMIT room.sends)
     ) due
+    -- The rest is what the request needs. LIMIT 1 keeps each a primary-key probe.
     CROSS JOIN LATERAL (
         SELECT policy_version_id, callback_url, callback_sealed, test FROM deliveries WHERE id = due.delivery_id LIMIT 1) d
     CROSS JOIN LATERAL (SELECT timeout_ms FROM retry_policy_versions WHERE id = d.policy_version_id LIMIT 1) v
@@ -72,7 +70,15 @@ FROM (
         SELECT type, created_at, webhook_id, traceparent, octet_length(payload) AS size, CASE WHEN octet_length(payload) <= $10::int THEN payload END AS payload
         FROM events WHERE id = due.event_id LIMIT 1) ev
     WHERE ev.payload IS NOT NULL OR ev.size <= offer.max_bytes OR due.event_id = ANY($11::text[])
-) picked
+)
+UPDATE owed_sends
+SET lease_token = $1::bigint,
+    leased_at = statement_timestamp(),
+    leased_until = statement_timestamp() + interval '1 millisecond' * ($2::bigint + picked.timeout_ms
+        + CASE WHEN picked.oauth2_sealed IS NULL THEN 0 ELSE $3::bigint END),
+    leased_url = picked.url,
+    leased_transform_id = picked.transform_id
+FROM picked
 WHERE owed_sends.id = ANY(ARRAY[picked.id])
 RETURNING owed_sends.id, owed_sends.account_id, owed_sends.event_id, owed_sends.endpoint_id, owed_sends.delivery_id, owed_sends.trigger, owed_sends.number, owed_sends.interruptions, owed_sends.requested_by, owed_sends.recovery_id, owed_sends.due_at, owed_sends.sequence, owed_sends.blocked_due_at, owed_sends.lease_token, owed_sends.leased_at, owed_sends.leased_until, owed_sends.leased_url, owed_sends.asked_at, owed_sends.test, owed_sends.proxy_failures, owed_sends.leased_transform_id, owed_sends.held_by, picked.policy_version_id, picked.url_sealed, picked.secret_sealed, picked.extras_sealed,
           picked.oauth2_sealed, picked.tls_sealed, picked.transform, picked.format,
@@ -102,7 +108,7 @@ type LeaseDueSendsParams struct {
 	Ceilings       []int32
 	Heads          []int64
 	MaxBytes       []int32
-	OnlyIfPlain    bool
+	OnlyOnFastPath bool
 	InlineBytes    int32
 	LoadedEventIDs []string
 }
@@ -150,7 +156,7 @@ func (q *Queries) LeaseDueSends(ctx context.Context, arg LeaseDueSendsParams) ([
 		arg.Ceilings,
 		arg.Heads,
 		arg.MaxBytes,
-		arg.OnlyIfPlain,
+		arg.OnlyOnFastPath,
 		arg.InlineBytes,
 		arg.LoadedEventIDs,
 	)

@@ -16,7 +16,7 @@ SELECT unnest(@ids::text[]), unnest(@account_ids::text[]), unnest(@event_ids::te
 
 -- name: RecordFirstSuccesses :many
 -- Ends the leases of first attempts that got a 2xx, and writes those attempts as InsertAttempts
--- does. It does nothing unless TryLockEndpoints has found every endpoint plain.
+-- does. It does nothing unless TryLockEndpoints has found every endpoint on the fast path.
 WITH ended AS (
     DELETE FROM owed_sends o USING (
         SELECT unnest(@send_ids::bigint[]) AS send_id, unnest(@lease_tokens::bigint[]) AS token, unnest(@ids::text[]) AS attempt_id,
@@ -24,7 +24,7 @@ WITH ended AS (
                unnest(@statuses::int[]) AS status, unnest(@remote_addresses::text[]) AS remote_address,
                unnest(@dns_ms::int[]) AS dns_ms, unnest(@connect_ms::int[]) AS connect_ms, unnest(@tls_ms::int[]) AS tls_ms,
                unnest(@first_byte_ms::int[]) AS first_byte_ms, unnest(@certificates_expire::timestamptz[]) AS certificate_expires_at) r
-    WHERE (SELECT current_setting('waybill.plain', true) = 'true') AND o.id = ANY(ARRAY[r.send_id]) AND o.lease_token = ANY(ARRAY[r.token])
+    WHERE (SELECT current_setting('waybill.fast_path', true) = 'true') AND o.id = ANY(ARRAY[r.send_id]) AND o.lease_token = ANY(ARRAY[r.token])
     RETURNING o.id, o.account_id, o.event_id, o.endpoint_id, o.delivery_id, o.trigger, o.number, o.leased_url, o.leased_transform_id,
               r.attempt_id::text, r.total::int, r.sent_at::timestamptz, r.duration_ms::int, r.status::int, r.remote_address::text,
               r.dns_ms::int, r.connect_ms::int, r.tls_ms::int, r.first_byte_ms::int, r.certificate_expires_at::timestamptz

@@ -100,7 +100,7 @@ WITH ended AS (
                unnest($7::int[]) AS status, unnest($8::text[]) AS remote_address,
                unnest($9::int[]) AS dns_ms, unnest($10::int[]) AS connect_ms, unnest($11::int[]) AS tls_ms,
                unnest($12::int[]) AS first_byte_ms, unnest($13::timestamptz[]) AS certificate_expires_at) r
-    WHERE (SELECT current_setting('waybill.plain', true) = 'true') AND o.id = ANY(ARRAY[r.send_id]) AND o.lease_token = ANY(ARRAY[r.token])
+    WHERE (SELECT current_setting('waybill.fast_path', true) = 'true') AND o.id = ANY(ARRAY[r.send_id]) AND o.lease_token = ANY(ARRAY[r.token])
     RETURNING o.id, o.account_id, o.event_id, o.endpoint_id, o.delivery_id, o.trigger, o.number, o.leased_url, o.leased_transform_id,
               r.attempt_id::text, r.total::int, r.sent_at::timestamptz, r.duration_ms::int, r.status::int, r.remote_address::text,
               r.dns_ms::int, r.connect_ms::int, r.tls_ms::int, r.first_byte_ms::int, r.certificate_expires_at::timestamptz
@@ -132,7 +132,7 @@ type RecordFirstSuccessesParams struct {
 }
 
 // Ends the leases of first attempts that got a 2xx, and writes those attempts as InsertAttempts
-// does. It does nothing unless TryLockEndpoints has found every endpoint plain.
+// does. It does nothing unless TryLockEndpoints has found every endpoint on the fast path.
 func (q *Queries) RecordFirstSuccesses(ctx context.Context, arg RecordFirstSuccessesParams) ([]int64, error) {
 	rows, err := q.db.Query(ctx, recordFirstSuccesses,
 		arg.SendIDs,

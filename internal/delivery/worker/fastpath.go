@@ -9,13 +9,14 @@ import (
 	"github.com/waybill-project/waybill/internal/store"
 )
 
-// commitPlain is commit in one round trip, for the steady flow of a busy endpoint: results that are all first
-// successes, of endpoints that were plain when those were leased. It reports false if it has changed nothing.
-func (g *group) commitPlain(ctx context.Context, endpointIDs []string, results []*result) (done bool, err error) {
+// commitFast is commit in one round trip, for the steady flow of a busy endpoint. Every result must be a
+// first success, of an endpoint on the fast path. It reports false if it has changed nothing.
+func (g *group) commitFast(ctx context.Context, endpointIDs []string, results []*result) (done bool, err error) {
 	successes := make([]sendqueue.Attempt, len(results))
 	accounts := map[string]string{}
 	for i, r := range results {
-		if successes[i] = r.attempt(); !r.plain || !successes[i].IsFirstSuccess() {
+		successes[i] = r.attempt()
+		if !r.fastPath || !successes[i].IsFirstSuccess() {
 			return false, nil
 		}
 		accounts[r.owed.EndpointID] = r.owed.AccountID
@@ -29,14 +30,14 @@ func (g *group) commitPlain(ctx context.Context, endpointIDs []string, results [
 	}
 	offers, loaded := g.inFlight.offer(open)
 	asked := time.Now()
-	plain, err := sendqueue.CommitPlain(ctx, g.config.DB, endpointIDs, successes, offers, loaded)
-	if err != nil || !plain.Done {
+	fast, err := sendqueue.CommitFast(ctx, g.config.DB, endpointIDs, successes, offers, loaded)
+	if err != nil || !fast.Done {
 		return false, err
 	}
-	g.recorded = slices.DeleteFunc(results, func(r *result) bool { return !slices.Contains(plain.Recorded, r.owed.ID) })
-	unsent := g.admit(plain.Leased, asked, func(string) bool { return true })
+	g.recorded = slices.DeleteFunc(results, func(r *result) bool { return !slices.Contains(fast.Recorded, r.owed.ID) })
+	unsent := g.admit(fast.Leased, asked, func(string) bool { return true })
 	// The leases are committed. After an error from here on they run out, as those of a worker that died.
-	if err := g.addPolicies(ctx, g.config.DB.Queries); err != nil || len(g.leases) == len(plain.Leased) {
+	if err := g.addPolicies(ctx, g.config.DB.Queries); err != nil || len(g.leases) == len(fast.Leased) {
 		return true, err
 	}
 	err = g.config.DB.Pipeline(ctx, func(q *store.Queries) error {

@@ -15,9 +15,9 @@ func (a *Attempt) IsFirstSuccess() bool {
 	return a.Succeeded() && !a.Test && a.Send.Trigger == attempt.Automatic && *a.Send.Number == 1
 }
 
-// Plain is what CommitPlain did.
-type Plain struct {
-	// Done is false if an endpoint was locked or was not plain, and then nothing has changed.
+// FastCommit is what CommitFast did.
+type FastCommit struct {
+	// Done is false if an endpoint was locked or has left the fast path, and then nothing has changed.
 	Done bool
 	// Recorded has the ids of the sends whose leases were still there.
 	Recorded []int64
@@ -25,12 +25,12 @@ type Plain struct {
 	Leased []Leased
 }
 
-// CommitPlain records first successes and leases the next sends of their endpoints, in a transaction of one round
-// trip. That is possible for plain endpoints, because no step then depends on what the one before it has read.
-func CommitPlain(ctx context.Context, db *store.DB, endpointIDs []string, successes []Attempt, offers []Offer, loadedEventIDs []string) (p Plain, err error) {
+// CommitFast records first successes and leases the next sends of their endpoints, in a transaction of one round
+// trip. On the fast path, no statement depends on what the one before it has read.
+func CommitFast(ctx context.Context, db *store.DB, endpointIDs []string, successes []Attempt, offers []Offer, loadedEventIDs []string) (p FastCommit, err error) {
 	record := successColumns(successes)
 	lease := leaseParams(offers, loadedEventIDs)
-	lease.OnlyIfPlain = true
+	lease.OnlyOnFastPath = true
 	var endpoints []queries.TryLockEndpointsRow
 	err = db.PipelineAtOnce(ctx,
 		func(q *store.Queries) (err error) {
@@ -44,8 +44,8 @@ func CommitPlain(ctx context.Context, db *store.DB, endpointIDs []string, succes
 		func(q *store.Queries) (err error) { p.Leased, err = in(q).LeaseDueSends(ctx, lease); return err },
 	)
 	if err != nil {
-		return Plain{}, fmt.Errorf("recording successes and leasing: %w", err)
+		return FastCommit{}, fmt.Errorf("recording successes and leasing: %w", err)
 	}
-	p.Done = slices.ContainsFunc(endpoints, func(e queries.TryLockEndpointsRow) bool { return e.AllPlain })
+	p.Done = slices.ContainsFunc(endpoints, func(e queries.TryLockEndpointsRow) bool { return e.AllFastPath })
 	return p, nil
 }

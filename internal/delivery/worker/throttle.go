@@ -13,11 +13,11 @@ import (
 // leastRaise is the least that a success adds to a reduced number of requests in flight.
 const leastRaise = 0.1
 
-// adjustPaces slows down for each receiver that asked for it, and speeds up again.
-func (g *group) adjustPaces(ctx context.Context, results []*result) error {
+// adjustThrottles slows an endpoint down after a 429 or a Retry-After, and speeds it up as requests succeed.
+func (g *group) adjustThrottles(ctx context.Context, results []*result) error {
 	changed := map[string]bool{}
 	for _, r := range results {
-		if e := g.locked[r.owed.EndpointID]; r.adjustPace(&e) {
+		if e := g.locked[r.owed.EndpointID]; r.adjustThrottle(&e) {
 			g.locked[e.ID], changed[e.ID] = e, true
 		}
 	}
@@ -25,11 +25,11 @@ func (g *group) adjustPaces(ctx context.Context, results []*result) error {
 	for id := range changed {
 		endpoints = append(endpoints, g.locked[id])
 	}
-	return sendqueue.SetPaces(ctx, g.q, endpoints)
+	return sendqueue.SetThrottles(ctx, g.q, endpoints)
 }
 
-// adjustPace ignores the answer of a URL that has since been changed.
-func (r *result) adjustPace(e *sendqueue.Endpoint) (changed bool) {
+// adjustThrottle ignores the answer of a URL that has since been changed.
+func (r *result) adjustThrottle(e *sendqueue.Endpoint) (changed bool) {
 	if e.CallbackHost == nil && !bytes.Equal(e.URLSealed, r.urlSealed) {
 		return false
 	}
@@ -61,7 +61,8 @@ func raise(e *sendqueue.Endpoint) (changed bool) {
 		return false
 	}
 	raised := *e.ReducedInFlight + max(1 / *e.ReducedInFlight, leastRaise)
-	if e.ReducedInFlight = &raised; raised >= float64(e.MaxInFlight) {
+	e.ReducedInFlight = &raised
+	if raised >= float64(e.MaxInFlight) {
 		e.ReducedInFlight = nil
 	}
 	return true
