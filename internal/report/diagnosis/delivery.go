@@ -58,7 +58,7 @@ func (d deliveryEvidence) diagnose() Delivery {
 	case d.State == history.Held:
 		f.Kind, f.Verdict, f.Step, f.Headline = Held, SwitchedOff, Resume, say("Held, because the endpoint is paused.")
 		d.addLastResult(&f)
-		f.add(General, d.nextName()+" is sent once you {}.", link(d.destination(), "resume the endpoint"))
+		f.add(General, d.nextName()+" is sent "+d.onceResumed(), link(d.destination(), "resume the endpoint"))
 	case d.Next != nil && d.Next.Blocked:
 		d.inQueue(&f)
 	case d.Next != nil:
@@ -72,6 +72,14 @@ func (d deliveryEvidence) diagnose() Delivery {
 
 func (d deliveryEvidence) destination() Subject {
 	return Subject{Kind: id.Endpoint, ID: d.Destination.ID, Callback: d.Destination.Callback}
+}
+
+// onceResumed ends a sentence about a send that waits for a paused endpoint.
+func (d deliveryEvidence) onceResumed() string {
+	if d.queue.Holds.Of(d.EventType) != nil {
+		return "once you {}, and the hold on sending has ended."
+	}
+	return "once you {}."
 }
 
 func (d deliveryEvidence) nextName() string {

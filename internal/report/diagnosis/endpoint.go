@@ -112,7 +112,7 @@ func (e Endpoint) testPassed() Finding {
 	return f
 }
 
-// condition words the health state, with its cause and the one next step.
+// condition describes the health state, with its cause and the one next step.
 func (e Endpoint) condition() Finding {
 	f := e.finding(Condition, "", Nothing, say("{}", plain(e.Health.Message)))
 	switch {

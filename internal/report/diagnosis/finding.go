@@ -21,7 +21,7 @@ type Finding struct {
 	Headline Text
 	// Lines give the evidence, and then the step.
 	Lines []Line
-	// mayBeFirewall is true if Sources has something to add.
+	// mayBeFirewall is true if a firewall could be the cause, so that Sources should list our addresses.
 	mayBeFirewall bool
 }
 
@@ -46,18 +46,18 @@ const (
 
 // The findings about an endpoint. It has one or more.
 const (
-	// Condition words the endpoint's health state.
+	// Condition is the endpoint's health state, as a sentence.
 	Condition Kind = "health"
-	// TestPassed stands for the Condition of a failing endpoint whose test has since passed.
+	// TestPassed replaces the Condition of a failing endpoint whose test has since passed.
 	TestPassed    Kind = "test_passed"
 	Undelivered   Kind = "undelivered"
 	QueueBlocked  Kind = "queue_blocked"
 	FilterFailing Kind = "filter_failing"
 	Recovering    Kind = "recovering"
-	// AskedToWait is an endpoint that is held by its own Retry-After.
+	// AskedToWait is an endpoint whose Retry-After has not passed yet.
 	AskedToWait         Kind = "asked_to_wait"
 	CertificateExpiring Kind = "certificate_expiring"
-	// EventsExpiring stands for the Condition of a paused endpoint whose held events are near the end of their retention.
+	// EventsExpiring replaces the Condition of a paused endpoint whose held events are near the end of their retention.
 	EventsExpiring Kind = "events_expiring"
 )
 
@@ -86,7 +86,7 @@ const (
 	NotSubscribed    Verdict = "not_subscribed"
 	NothingPublished Verdict = "nothing_published"
 	Unknown          Verdict = "unknown"
-	// WithdrawnByUs is for an event that the operator withdrew, which leaves nothing to mend.
+	// WithdrawnByUs is for an event that the operator withdrew, which leaves nothing to fix.
 	WithdrawnByUs Verdict = "withdrawn"
 	OnItsWay      Verdict = "on_its_way"
 	AllDelivered  Verdict = "all_delivered"

@@ -67,7 +67,7 @@ func (d deliveryEvidence) heldByUs(f *Finding) {
 	f.add(General, d.nextName()+" is sent after the hold. Waiting spends no attempt.")
 }
 
-// blame changes a finding that put a failure down to the customer, if many others failed in the same way.
+// blame adds an incident to a finding. If the incident is ours, so is the verdict.
 func (f *Finding) blame(i *incident.Incident) (ours bool) {
 	if i == nil {
 		return false
@@ -108,7 +108,7 @@ func (d deliveryEvidence) addIncident(f *Finding) {
 	}
 }
 
-// addIncident rewords the findings that would tell the customer to mend their endpoint.
+// addIncident rewords the findings that would tell the customer to fix their endpoint, if an incident explains its failures.
 func (e Endpoint) addIncident() {
 	run := incident.Failures{URL: e.Endpoint.URL, OfType: func(name string) bool { return eventtype.Matches(e.Endpoint.EventTypes, name) }}
 	switch {

@@ -91,7 +91,7 @@ func (d deliveryEvidence) addReplay(f *Finding) (progress string) {
 		if f.Kind == Replaying {
 			f.Step = Resume
 		}
-		f.add(Delay, "The replay is sent once you {}.", link(d.destination(), "resume the endpoint"))
+		f.add(Delay, "The replay is sent "+d.onceResumed(), link(d.destination(), "resume the endpoint"))
 		return "Held until the endpoint is resumed"
 	case d.Replay.Held || d.queue.Holds.Of(d.EventType) != nil:
 		f.add(Delay, "The replay is sent when the hold on sending ends.")
