@@ -109,7 +109,8 @@ func (e *Exchange) Write(p []byte) (written int, err error) {
 		}
 		e.renewWriteDeadline()
 		n, err := e.ResponseWriter.Write(step)
-		if written += n; err != nil {
+		written += n
+		if err != nil {
 			return written, err
 		}
 	}

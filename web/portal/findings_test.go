@@ -186,7 +186,10 @@ func TestReplayAndTestThatWaitAreQueuedAndSayWhy(t *testing.T) {
 	s.Owner.Post("/a/acme/deliveries/"+failed+"/replay", nil).Want(303)
 	s.Owner.Post("/a/acme/endpoints/"+orders+"/test", nil).Want(303)
 	s.SetStatus(s.Scope, orders, endpoint.Paused)
-	s.wantEverywhere(t, sam, failed, "A replay is queued", "once you resume the endpoint")
+	s.wantEverywhere(t, sam, failed, "A replay is queued", "once you resume the endpoint.")
+	s.API.Do("PUT", "/api/v1/accounts/acme", `{"suspended": true}`).Want(200)
+	site.WantText(t, s.Owner.Get("/a/acme/deliveries/"+failed), "#verdict", "once you resume the endpoint, and the hold on sending has ended.")
+	s.API.Do("PUT", "/api/v1/accounts/acme", `{"suspended": false}`).Want(200)
 	wantNoText(t, s.Owner.Get("/a/acme/deliveries/"+failed), "main", "No more attempts")
 	site.WantText(t, s.Owner.Get("/a/acme/endpoints/"+orders), "#test", "is queued", "because the endpoint is paused")
 }

@@ -48,7 +48,8 @@ func (p *Pages) recoveryForm(req page.Request, refusal error) error {
 	if unread == nil {
 		plan.Period = wanted.Period
 		preview, err := resend.PreviewRecovery(req.Ctx, p.DB, req.Scope, e.ID, wanted)
-		if unread = err; err == nil {
+		unread = err
+		if err == nil {
 			plan.Preview = &preview
 		}
 	}
