@@ -57,7 +57,7 @@ image: bin/buildimage
 # Unpacks that image and delivers from it. `make test` does so with the tests' own binary in it.
 image-test: image
 	@.ci/install-services
-	go test ./cmd/waybill -count=1 -run TestImage -image $(CURDIR)/bin/waybill-image.tar
+	go test ./cmd/waybill/e2e -count=1 -run TestImage -image $(CURDIR)/bin/waybill-image.tar
 
 # Measures the binary against a relay that stores nothing. BENCH picks some of the benchmarks, and BENCH_FLAGS has their flags.
 BENCH := .
@@ -74,12 +74,12 @@ fuzz:
 # Writes every screen to bin/screenshots, and copies those that the docs show.
 screenshots: test-tools
 	rm -rf bin/screenshots && mkdir bin/screenshots
-	go test ./cmd/waybill -count=1 -run TestEveryScreen -screenshots $(CURDIR)/bin/screenshots
+	go test ./cmd/waybill/e2e -count=1 -run TestEveryScreen -screenshots $(CURDIR)/bin/screenshots
 	for name in delivery overview endpoint-repaired embedded fleet; do cp bin/screenshots/$$name.png docs/; done
 
 # The long fault test. `make test` has a short run of it.
 faults: test-tools
-	go test ./cmd/waybill -count=1 -v -timeout 30m -run ThroughFaults -faults.events 100000 -faults.count 50 -faults.rate 500
+	go test ./cmd/waybill/e2e -count=1 -v -timeout 30m -run ThroughFaults -faults.events 100000 -faults.count 50 -faults.rate 500
 
 # The portal's figures in docs/performance.md.
 bench-pages:

@@ -15,6 +15,7 @@ import (
 	"github.com/waybill-project/waybill/internal/catalog/retrypolicy"
 	"github.com/waybill-project/waybill/internal/delivery/wakeup"
 	"github.com/waybill-project/waybill/internal/store"
+	"github.com/waybill-project/waybill/internal/store/migrate"
 )
 
 // No error here quotes a URL, which may hold a password.
@@ -97,7 +98,7 @@ func (p *process) migrate(ctx context.Context, force bool) error {
 	if err := p.loadBox(); err != nil {
 		return err
 	}
-	applied, err := p.db.Migrate(ctx, store.Migration{Log: p.log, Box: p.box, Force: force})
+	applied, err := migrate.Run(ctx, p.db, migrate.Options{Log: p.log, Box: p.box, Force: force})
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == insufficientPrivilege {
 		return fmt.Errorf("cannot migrate the database (%w); check that the user in DATABASE_URL may create tables", err)
 	}
@@ -108,7 +109,7 @@ func (p *process) migrate(ctx context.Context, force bool) error {
 	return nil
 }
 
-func (p *process) checkSchema(ctx context.Context) error { return p.db.CheckSchema(ctx) }
+func (p *process) checkSchema(ctx context.Context) error { return migrate.Check(ctx, p.db) }
 
 // loadBox leaves the box nil if there is no secret key.
 func (p *process) loadBox() (err error) {

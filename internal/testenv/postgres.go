@@ -15,6 +15,7 @@ import (
 
 	"github.com/waybill-project/waybill/internal/cli/localdb"
 	"github.com/waybill-project/waybill/internal/store"
+	"github.com/waybill-project/waybill/internal/store/migrate"
 )
 
 const (
@@ -120,7 +121,7 @@ func (p *postgres) migrate() error {
 		return fmt.Errorf("connecting to it: %w", err)
 	}
 	defer db.Close()
-	_, err = db.Migrate(ctx, store.Migration{Log: slog.Default()})
+	_, err = migrate.Run(ctx, db, migrate.Options{Log: slog.Default()})
 	return err
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/waybill-project/waybill/internal/store"
+	"github.com/waybill-project/waybill/internal/store/migrate"
 	"github.com/waybill-project/waybill/internal/testenv"
 )
 
@@ -17,7 +18,7 @@ func TestParallelTestsEachGetTheirOwnMigratedDatabase(t *testing.T) {
 		t.Run(strconv.Itoa(i), func(t *testing.T) {
 			t.Parallel()
 			db := testenv.DB(t)
-			if err := db.CheckSchema(t.Context()); err != nil {
+			if err := migrate.Check(t.Context(), db); err != nil {
 				t.Fatal(err)
 			}
 			if _, err := db.Pool.Exec(t.Context(), "CREATE TABLE mine ()"); err != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strings"
 	"time"
+	_ "time/tzdata" // a small container has no zone files
 
 	"github.com/labstack/echo/v4"
 

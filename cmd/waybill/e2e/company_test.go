@@ -1,0 +1,107 @@
+package e2e_test
+
+import (
+	"fmt"
+	"strconv"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/waybill-project/waybill/internal/cli/localdb"
+	"github.com/waybill-project/waybill/internal/delivery/outbox"
+	"github.com/waybill-project/waybill/internal/testenv"
+)
+
+// company is an application with a Postgres of its own, which publishes through the outbox. Its
+// table of orders says which transactions committed, even if a crash swallowed the answer.
+type company struct {
+	t        *testing.T
+	folder   string
+	postgres *localdb.Service
+	pool     *pgxpool.Pool
+}
+
+func newCompany(t *testing.T) *company {
+	c := &company{t: t, folder: t.TempDir()}
+	dir, err := localdb.OpenDir(c.folder)
+	c.must(err)
+	t.Cleanup(func() { dir.Close() })
+	c.postgres, err = dir.StartScratchPostgres(t.Context())
+	c.must(err)
+	t.Cleanup(func() { _ = c.postgres.Stop() })
+	testenv.Session(t, c.postgres.URL, outbox.Schema, "CREATE TABLE orders (key text PRIMARY KEY)")
+	config, err := pgxpool.ParseConfig(c.postgres.URL)
+	c.must(err)
+	config.MaxConns = 32
+	c.pool, err = pgxpool.NewWithConfig(t.Context(), config)
+	c.must(err)
+	t.Cleanup(c.pool.Close)
+	return c
+}
+
+func (c *company) must(err error) {
+	c.t.Helper()
+	if err != nil {
+		c.t.Fatal(err)
+	}
+}
+
+// order runs one transaction. A fifth of them roll back, and a fifth commit long after later ones.
+func (c *company) order(n int, account string) {
+	ctx, key := c.t.Context(), fmt.Sprint("order-", n)
+	_ = pgx.BeginFunc(ctx, c.pool, func(tx pgx.Tx) error { // the orders table says what became of it
+		_, err := tx.Exec(ctx, `WITH placed AS (INSERT INTO orders VALUES ($1))
+			INSERT INTO waybill_outbox (account, type, payload) VALUES ($2, 'order.placed', $3)`, key, account, strconv.Quote(key))
+		switch n % 5 {
+		case 0:
+			time.Sleep(150 * time.Millisecond)
+			return tx.Rollback(ctx)
+		case 1:
+			time.Sleep(400 * time.Millisecond)
+		}
+		return err
+	})
+}
+
+func (c *company) restart(signal syscall.Signal, down time.Duration) {
+	c.must(syscall.Kill(postmasterOf(c.t, c.folder), signal))
+	_ = c.postgres.Stop() // waits for it, and may say that it had stopped
+	time.Sleep(down)
+	c.must(c.postgres.StartAgain(c.t.Context()))
+	c.pool.Reset()
+}
+
+func (c *company) awaitEmptyOutbox() {
+	testenv.Eventually(c.t, "the outbox to be empty", func() bool {
+		var left bool
+		return c.pool.QueryRow(c.t.Context(), "SELECT EXISTS (SELECT FROM waybill_outbox)").Scan(&left) == nil && !left
+	})
+}
+
+// check matches events with committed orders one to one, and has the receiver expect them.
+func (c *company) check(waybill *cluster, receiver *recordingReceiver) {
+	rows, _ := c.pool.Query(c.t.Context(), "SELECT key FROM orders")
+	orders, err := pgx.CollectRows(rows, pgx.RowTo[string])
+	c.must(err)
+	events := map[string][]string{}
+	var eventID, key string
+	rows, _ = waybill.db.Pool.Query(c.t.Context(), `SELECT id, trim('"' FROM convert_from(payload, 'UTF8')) FROM events WHERE type = 'order.placed'`)
+	_, err = pgx.ForEachRow(rows, []any{&eventID, &key}, func() error {
+		events[key] = append(events[key], eventID)
+		return nil
+	})
+	c.must(err)
+	for _, key := range orders {
+		if len(events[key]) != 1 {
+			c.t.Fatalf("%s was committed, and has the events %v", key, events[key])
+		}
+		receiver.acknowledge(key, events[key][0])
+	}
+	if len(events) != len(orders) || len(orders) == 0 {
+		c.t.Errorf("%d orders were committed, and %d have events", len(orders), len(events))
+	}
+	c.t.Logf("%d of the events came through the outbox", len(orders))
+}

@@ -1,0 +1,4 @@
+package migrate
+
+// RunFrom is Run with a test's own migrations.
+var RunFrom = run

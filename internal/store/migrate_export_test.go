@@ -1,4 +1,0 @@
-package store
-
-// MigrateFrom is Migrate with a test's own migrations.
-var MigrateFrom = (*DB).migrate
