@@ -698,7 +698,7 @@ SET url = $1, url_sealed = $2, secret_sealed = $3, description = $4,
     transform = $16, format = $17, transform_id = $18,
     channels = $19, external_id = $20, metadata = $21, updated_at = now(),
     url_changed_at = CASE WHEN url_sealed = $2 THEN url_changed_at ELSE now() END,
-    -- One receiver's 429 or Retry-After does not throttle the next.
+    -- One receiver's 429 or Retry-After does not slow down the next.
     retry_after_until = CASE WHEN url_sealed = $2 OR retry_after_until < now() THEN retry_after_until WHEN retry_after_until IS NOT NULL THEN now() END,
     reduced_in_flight = CASE WHEN url_sealed = $2 AND max_in_flight = $7 THEN reduced_in_flight END,
     disabled_for = CASE WHEN status = $8 THEN disabled_for END,

@@ -54,7 +54,7 @@ func (g *group) writeResults(ctx context.Context, results []*result, settled map
 	if err := g.disableGone(ctx, results); err != nil {
 		return err
 	}
-	if err := g.adjustThrottles(ctx, results); err != nil {
+	if err := g.adjustSlowdowns(ctx, results); err != nil {
 		return err
 	}
 	for _, r := range results {

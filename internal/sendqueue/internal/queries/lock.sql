@@ -9,7 +9,7 @@ FROM endpoints WHERE id = ANY(@ids::text[]) ORDER BY id FOR NO KEY UPDATE;
 -- LockEndpoints without waiting. One that another transaction holds comes back as
 -- busy, with values that may be out of date. This one also reads the account's limits, for a claim.
 -- It removes the given leased sends of the endpoints that it has locked, and every row lists the others.
--- An endpoint is on the fast path if it is active and has no order, limit, throttle or hold. CommitFast sends its next
+-- An endpoint is on the fast path if it is active and has no order, limit, slowdown or hold. CommitFast sends its next
 -- statements before it has this one's answer, so the setting waybill.fast_path tells them whether all are locked and on it.
 WITH locked AS (
     SELECT l.id, l.account_id, l.status, l.url_sealed, l.callback_host, l.rate_limit, l.ordered,

@@ -185,7 +185,7 @@ type TryLockEndpointsRow struct {
 // LockEndpoints without waiting. One that another transaction holds comes back as
 // busy, with values that may be out of date. This one also reads the account's limits, for a claim.
 // It removes the given leased sends of the endpoints that it has locked, and every row lists the others.
-// An endpoint is on the fast path if it is active and has no order, limit, throttle or hold. CommitFast sends its next
+// An endpoint is on the fast path if it is active and has no order, limit, slowdown or hold. CommitFast sends its next
 // statements before it has this one's answer, so the setting waybill.fast_path tells them whether all are locked and on it.
 func (q *Queries) TryLockEndpoints(ctx context.Context, arg TryLockEndpointsParams) ([]TryLockEndpointsRow, error) {
 	rows, err := q.db.Query(ctx, tryLockEndpoints, arg.IDs, arg.SendIDs, arg.LeaseTokens)

@@ -13,11 +13,11 @@ import (
 // leastRaise is the least that a success adds to a reduced number of requests in flight.
 const leastRaise = 0.1
 
-// adjustThrottles slows an endpoint down after a 429 or a Retry-After, and speeds it up as requests succeed.
-func (g *group) adjustThrottles(ctx context.Context, results []*result) error {
+// adjustSlowdowns slows an endpoint down after a 429 or a Retry-After, and speeds it up as requests succeed.
+func (g *group) adjustSlowdowns(ctx context.Context, results []*result) error {
 	changed := map[string]bool{}
 	for _, r := range results {
-		if e := g.locked[r.owed.EndpointID]; r.adjustThrottle(&e) {
+		if e := g.locked[r.owed.EndpointID]; r.adjustSlowdown(&e) {
 			g.locked[e.ID], changed[e.ID] = e, true
 		}
 	}
@@ -25,11 +25,11 @@ func (g *group) adjustThrottles(ctx context.Context, results []*result) error {
 	for id := range changed {
 		endpoints = append(endpoints, g.locked[id])
 	}
-	return sendqueue.SetThrottles(ctx, g.q, endpoints)
+	return sendqueue.SetSlowdowns(ctx, g.q, endpoints)
 }
 
-// adjustThrottle ignores the answer of a URL that has since been changed.
-func (r *result) adjustThrottle(e *sendqueue.Endpoint) (changed bool) {
+// adjustSlowdown ignores the answer of a URL that has since been changed.
+func (r *result) adjustSlowdown(e *sendqueue.Endpoint) (changed bool) {
 	if e.CallbackHost == nil && !bytes.Equal(e.URLSealed, r.urlSealed) {
 		return false
 	}

@@ -1,5 +1,0 @@
--- name: SetThrottles :exec
--- sqlc's arrays cannot hold nulls, so zero values stand for them.
-UPDATE endpoints e SET retry_after_until = nullif(throttle.retry_after_until, '0001-01-01Z'), reduced_in_flight = nullif(throttle.in_flight, 0)
-FROM (SELECT unnest(@ids::text[]) AS id, unnest(@retry_after_until::timestamptz[]) AS retry_after_until, unnest(@in_flight::float8[]) AS in_flight) throttle
-WHERE e.id = ANY(ARRAY[throttle.id]);
