@@ -212,7 +212,8 @@ func (w *walk) refusal(c caller, r request) int {
 		return http.StatusSeeOther
 	case area == consoleArea && c.staff < r.needs, c.byLink && (r.pattern == "/me/password" || strings.HasPrefix(r.pattern, "/me/totp")):
 		return http.StatusForbidden
-	case c.framed && r.account == c.home && strings.HasSuffix(r.pattern, "/invitations"):
+	case c.framed && r.account == c.home && strings.HasSuffix(r.pattern, "/invitations"),
+		c.framed && r.account == c.home && r.items == c.home && strings.HasSuffix(r.pattern, "/role"): // that row promotes a viewer
 		return http.StatusForbidden
 	case c.limitRefusal(r) != 0:
 		return c.limitRefusal(r)
