@@ -66,11 +66,16 @@ func BenchmarkAgainstRelease(b *testing.B) {
 	}{{"One endpoint", 1, 1, 0}, {"1,000 endpoints", 100, 10, 0}, {"One endpoint, Postgres 1 ms away", 1, 1, time.Millisecond}} {
 		b.Run(load.name, func(b *testing.B) {
 			var before, now measurements
+			turns := []struct {
+				program string
+				results *measurements
+			}{{released, &before}, {*binary, &now}}
 			for range *runs {
-				s := startServer(b, released, load.distance)
-				before.measureSingles(s, to, s.addEndpoints(to.URL, load.accounts, load.each))
-				s = startServer(b, *binary, load.distance)
-				now.measureSingles(s, to, s.addEndpoints(to.URL, load.accounts, load.each))
+				for _, turn := range turns {
+					s := startServer(b, turn.program, load.distance)
+					turn.results.measureSingles(s, to, s.addEndpoints(to.URL, load.accounts, load.each))
+				}
+				slices.Reverse(turns) // so that neither always follows the other
 			}
 			base := before.show(load.name + ", released")
 			fmt.Printf("  %.2f of the release\n", now.show(load.name)/base)
