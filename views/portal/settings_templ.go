@@ -46,7 +46,7 @@ var roleOptions = []ui.Option{{Value: "viewer", Name: "Viewer"}, {Value: "member
 
 // rolesFor lists the roles that the reader may give a member.
 func rolesFor(scope auth.Scope, present auth.Role) []ui.Option {
-	return slices.DeleteFunc(slices.Clone(roleOptions), func(o ui.Option) bool { return auth.Role(o.Value).Above(present) && !scope.May(auth.Promote) })
+	return slices.DeleteFunc(slices.Clone(roleOptions), func(o ui.Option) bool { return scope.RefusePromotion(present, auth.Role(o.Value)) != nil })
 }
 
 // SettingsPage manages an account.

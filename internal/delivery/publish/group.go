@@ -237,9 +237,11 @@ func (g *group) addEvent(r *request) *Receipt {
 // what it missed can be seen and sent later.
 func (g *group) addDelivery(receipt *Receipt, to store.ListSubscribersRow, callbackURL string) {
 	delivery := Delivery{id.Delivery.New(), to.ID}
+	var masked string
 	var sealed []byte
 	if callbackURL != "" {
-		delivery.EndpointID, sealed = "", g.Endpoints.Box.Seal(to.ID, callbackURL)
+		delivery.EndpointID = ""
+		masked, sealed = netpolicy.Mask(callbackURL), g.Endpoints.Box.Seal(to.ID, callbackURL)
 	}
 	receipt.Deliveries = append(receipt.Deliveries, delivery)
 	status := endpoint.Status(to.Status)
@@ -250,7 +252,7 @@ func (g *group) addDelivery(receipt *Receipt, to store.ListSubscribersRow, callb
 	rows.DeliveryEndpoints = append(rows.DeliveryEndpoints, to.ID)
 	rows.DeliveryTypes = append(rows.DeliveryTypes, receipt.Type)
 	rows.DeliveryPolicies = append(rows.DeliveryPolicies, to.RetryPolicy)
-	rows.CallbackURLs = append(rows.CallbackURLs, netpolicy.Mask(callbackURL))
+	rows.CallbackURLs = append(rows.CallbackURLs, masked)
 	rows.CallbacksSealed = append(rows.CallbacksSealed, sealed)
 	g.deliveries = append(g.deliveries, sendqueue.NewDelivery{
 		ID: delivery.ID, AccountID: to.AccountID, EventID: receipt.ID, EndpointID: to.ID, Sequence: g.sequences[to.AccountID], Skipped: status.Off(),

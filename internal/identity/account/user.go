@@ -145,8 +145,8 @@ func SetRole(ctx context.Context, db *store.DB, scope auth.Scope, userID, typed 
 		if err != nil || auth.Role(was.Role) == role {
 			return err
 		}
-		if role.Above(auth.Role(was.Role)) && !scope.May(auth.Promote) {
-			return scope.Require(auth.Promote)
+		if err := scope.RefusePromotion(auth.Role(was.Role), role); err != nil {
+			return err
 		}
 		if err := auth.RefuseStaleRole(was.Email, was.Role, string(role), opened...); err != nil {
 			return err

@@ -28,9 +28,6 @@ const (
 // ParseRole reads a person's role as typed.
 func ParseRole(typed string) (Role, error) { return input.Choice("role", typed, Owner, Member, Viewer) }
 
-// Above reports whether a person's role may do more than another.
-func (r Role) Above(other Role) bool { return len(permissions[r]) > len(permissions[other]) }
-
 // Action is something beyond reading. Its value finishes "A viewer cannot …".
 type Action string
 
@@ -133,6 +130,14 @@ func (s Scope) Require(action Action) error {
 	}
 	if !s.May(action) {
 		return fault.Forbidden("a %s cannot %s; ask an owner of this account", s.role, action)
+	}
+	return nil
+}
+
+// RefusePromotion refuses to give a member a role that may do more than their present one, unless the caller may Promote.
+func (s Scope) RefusePromotion(present, wanted Role) error {
+	if len(permissions[wanted]) > len(permissions[present]) {
+		return s.Require(Promote)
 	}
 	return nil
 }
