@@ -631,7 +631,7 @@ func paceFields(f EndpointForm) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = ui.OpenFold("pace", "Retries, pace and order", f.RetryPolicy+f.RateLimit != "" || f.Ordered || f.faults("retry_policy", "max_in_flight")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var21), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = ui.OpenFold("limits", "Retries, rate limit and order", f.RetryPolicy+f.RateLimit != "" || f.Ordered || f.faults("retry_policy", "max_in_flight")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var21), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -686,8 +686,8 @@ func requestFields(f EndpointForm) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			templ_7745c5c3_Err = ui.TextField(f.Form, ui.Control{
-				Name: "capture_response_bytes", Label: "Bytes to keep of an error reply", Value: f.CaptureBytes, Attributes: numberInput,
-				Hint: "0 keeps none; the most is 1,024. The start of each reply that is not 2xx is then stored with its attempt, " +
+				Name: "capture_response_bytes", Label: "Bytes to keep of an error response", Value: f.CaptureBytes, Attributes: numberInput,
+				Hint: "0 keeps none; the most is 1,024. The start of each response that is not 2xx is then stored with its attempt, " +
 					"where every member of this account and our support staff can read it. Leave it at 0 if your error pages can hold private data.",
 			}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
@@ -695,7 +695,7 @@ func requestFields(f EndpointForm) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = ui.OpenFold("request", "Headers, secret and replies", f.Headers+f.Secret != "" || f.faults("capture_response_bytes")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var23), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = ui.OpenFold("request", "Headers, secret and responses", f.Headers+f.Secret != "" || f.faults("capture_response_bytes")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var23), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -459,7 +459,7 @@ func endpointSettings(p ui.Page, e Endpoint) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = fact("Pace").Render(templ.WithChildren(ctx, templ_7745c5c3_Var18), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = fact("Limits").Render(templ.WithChildren(ctx, templ_7745c5c3_Var18), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -501,7 +501,7 @@ func endpointSettings(p ui.Page, e Endpoint) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = fact("Replies kept").Render(templ.WithChildren(ctx, templ_7745c5c3_Var21), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = fact("Responses kept").Render(templ.WithChildren(ctx, templ_7745c5c3_Var21), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -699,7 +699,7 @@ func attemptStep(p ui.Page, d Delivery, s step) templ.Component {
 			}
 		}
 		if s.ResponsePrefix != nil {
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 59, "<figure class=\"reply\" data-reply><figcaption>The reply began</figcaption><pre tabindex=\"0\">")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 59, "<figure class=\"reply\" data-reply><figcaption>The response began</figcaption><pre tabindex=\"0\">")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

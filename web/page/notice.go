@@ -64,7 +64,7 @@ var notices = map[Notice]string{
 	PlanSaved:           "The plan was saved.",
 	HoldPlaced:          "Sending is held. Requests that were in flight finish.",
 	BroadcastStopped:    "The broadcast publishes no more. What it has published stays.",
-	HoldReleased:        "The hold was released. What it held is sent at a pace.",
+	HoldReleased:        "The hold was released. What it held is sent under a rate limit.",
 	EventWithdrawn:      "The event was withdrawn.",
 	PayloadErased:       "The payload was erased.",
 	RuleSaved:           "The rule was saved.",

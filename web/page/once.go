@@ -40,7 +40,7 @@ type sender struct {
 	rights string
 }
 
-var errNoToken = fault.Malformed("form", "has no %s, so nothing was done; load its page again, and send it from there", ui.TokenField)
+var errNoToken = fault.Malformed("", "the form has no %s, so nothing was done; load its page again, and send it from there", ui.TokenField)
 
 // sentForm identifies the form in a request whose body has been parsed. Other values, or
 // another button, make another form.

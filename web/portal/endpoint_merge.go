@@ -63,7 +63,7 @@ type textSetting struct {
 func textSettings(f *views.EndpointForm) []textSetting {
 	return []textSetting{
 		{"URL", &f.URL}, {"Description", &f.Description}, {"Filter", &f.Filter}, {"Retries", &f.RetryPolicy},
-		{"Requests at once", &f.MaxInFlight}, {"Requests a second", &f.RateLimit}, {"Bytes to keep of an error reply", &f.CaptureBytes},
+		{"Requests at once", &f.MaxInFlight}, {"Requests a second", &f.RateLimit}, {"Bytes to keep of an error response", &f.CaptureBytes},
 		{"Legacy signature's header", &f.Legacy.Header}, {"Legacy signature's prefix", &f.Legacy.Prefix},
 		{"Legacy signature's content", &f.Legacy.Content}, {"Legacy signature's encoding", &f.Legacy.Encoding},
 		{"Legacy signature's timestamp header", &f.Legacy.TimestampHeader}, {"Legacy signature's key", &f.Legacy.Key},

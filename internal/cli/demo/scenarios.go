@@ -77,7 +77,7 @@ var scenarios = []scenario{
 			if ago > 5*hour {
 				return answered(http.StatusOK, 2400+n*137%4000)
 			}
-			return unanswered(attempt.ReadTimeout, "timed out after 10s waiting for a reply", 10_000)
+			return unanswered(attempt.ReadTimeout, "timed out after 10s waiting for a response", 10_000)
 		},
 		serve: func(_ http.ResponseWriter, r *http.Request, _ int) { <-r.Context().Done() },
 	},

@@ -71,7 +71,7 @@ func (f *Forwarder) poll(ctx context.Context, client *http.Client, cursor string
 	switch status := reply.StatusCode; {
 	case status == http.StatusOK:
 		if err := json.NewDecoder(reply.Body).Decode(&page); err != nil || page.NextCursor == "" {
-			return feedPage{}, fmt.Errorf("the reply is not a whole page of a feed (%w)", cmp.Or(err, io.ErrUnexpectedEOF))
+			return feedPage{}, fmt.Errorf("the response is not a whole page of a feed (%w)", cmp.Or(err, io.ErrUnexpectedEOF))
 		}
 		return page, nil
 	case status >= 500 || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout:

@@ -105,9 +105,9 @@ func (x exchange) waitingFor(target netpolicy.Target, dnsServer string) string {
 	case handshaking:
 		return "the TLS handshake"
 	case connected:
-		return "a reply"
+		return "a response"
 	default:
-		return "the rest of the reply's headers"
+		return "the rest of the response's headers"
 	}
 }
 

@@ -29,7 +29,7 @@ func (e *invalidReply) Error() string { return e.why }
 
 func notHTTP(start []byte) error {
 	line, _, _ := bytes.Cut(start, []byte("\n"))
-	return &invalidReply{fmt.Sprintf("the reply is not HTTP: it begins %q", bytes.TrimSpace(line))}
+	return &invalidReply{fmt.Sprintf("the response is not HTTP: it begins %q", bytes.TrimSpace(line))}
 }
 
 // head is what matters of a reply's status line and headers.
@@ -118,7 +118,7 @@ func (r *headReader) line() ([]byte, error) {
 		r.left -= len(rest)
 	}
 	if r.left < 0 {
-		return nil, &invalidReply{fmt.Sprintf("the reply's headers are past the limit of %d KiB", maxHeadBytes>>10)}
+		return nil, &invalidReply{fmt.Sprintf("the response's headers are past the limit of %d KiB", maxHeadBytes>>10)}
 	}
 	return line, err
 }

@@ -24,11 +24,11 @@ func Reply(ctx context.Context, db *store.DB, by auth.Authority, accountID, even
 		}
 		erased, err := q.EraseReply(ctx, store.EraseReplyParams{AccountID: accountID, ID: attemptID})
 		if err != nil {
-			return fmt.Errorf("erasing the reply to %s: %w", attemptID, err)
+			return fmt.Errorf("erasing the response to %s: %w", attemptID, err)
 		}
 		if erased == 0 {
 			return nil
 		}
-		return audit.RecordAs(ctx, q, by.Who(), accountID, audit.Note{Action: audit.ErasedEvents, SubjectID: attempt.DeliveryID, SubjectName: "the reply to " + attemptID})
+		return audit.RecordAs(ctx, q, by.Who(), accountID, audit.Note{Action: audit.ErasedEvents, SubjectID: attempt.DeliveryID, SubjectName: "the response to " + attemptID})
 	})
 }
