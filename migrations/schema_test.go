@@ -24,29 +24,18 @@ SET check_function_bodies = false;
 func TestSchemaFileIsWhatTheMigrationsMake(t *testing.T) {
 	fresh := header + describe(t, testenv.DB(t))
 	if *update {
-		if err := os.WriteFile("schema.sql", []byte(fresh), 0o644); err != nil {
-			t.Fatal(err)
-		}
+		testenv.Must(t, os.WriteFile("schema.sql", []byte(fresh), 0o644))
 	}
-	committed, err := os.ReadFile("schema.sql")
-	if err != nil {
-		t.Fatal(err)
-	}
-	if describe(t, load(t, string(committed))) != describe(t, load(t, fresh)) {
+	committed := testenv.ReadFile(t, "schema.sql")
+	if describe(t, load(t, committed)) != describe(t, load(t, fresh)) {
 		t.Error("migrations/schema.sql is stale: run make schema")
 	}
 }
 
 func load(t *testing.T, schema string) *store.DB {
 	t.Helper()
-	db, err := store.Open(t.Context(), testenv.EmptyDatabaseURL(t), 1)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(db.Close)
-	if _, err := db.Pool.Exec(t.Context(), schema); err != nil {
-		t.Fatal(err)
-	}
+	db := testenv.Open(t, testenv.EmptyDatabaseURL(t), 1)
+	testenv.Exec(t, db.Pool, schema)
 	return db
 }
 

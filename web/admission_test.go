@@ -19,7 +19,7 @@ import (
 	"github.com/waybill-project/waybill/web/admit"
 )
 
-func (s scene) newKey(account string) string {
+func newKey(s site.Scene, account string) string {
 	return site.JSON[struct{ Key string }](s.API.Do("POST", "/api/v1/accounts/"+account+"/keys", `{"name": "CI"}`).Want(201)).Key
 }
 
@@ -41,9 +41,9 @@ func untilRefused(request func() site.Response) (got site.Response) {
 }
 
 func TestRateLimitHoldsForAnAccountsKeysAndSessionsTogetherAndNobodyElse(t *testing.T) {
-	s := newScene(t, func(s *config.Settings) { s.AccountRateLimit = 1 })
+	s := site.NewScene(t, func(s *config.Settings) { s.AccountRateLimit = 1 })
 	s.Account("other")
-	key, other := s.Visitor().WithKey(s.newKey("acme")), s.Visitor().WithKey(s.newKey("other"))
+	key, other := s.Visitor().WithKey(newKey(s, "acme")), s.Visitor().WithKey(newKey(s, "other"))
 	sam := s.Staff("Sam", "sam@example.com", auth.Support)
 	sam.Impersonate("acme", "ticket 7", auth.ReadMode)
 
@@ -70,14 +70,12 @@ func TestRateLimitHoldsForAnAccountsKeysAndSessionsTogetherAndNobodyElse(t *test
 
 // stallUploads starts more uploads than one share can hold or queue, and sends only
 // the start of each. It returns the first answer, which shows that the queue is full.
-func (s scene) stallUploads(t *testing.T, path, header string) *http.Response {
+func stallUploads(t *testing.T, s site.Scene, path, header string) *http.Response {
 	t.Helper()
 	const uploads = admit.MaxWaitingPerAccount + 100
 	answers := make(chan *http.Response, uploads)
 	for range uploads {
-		conn, err := net.Dial("tcp", strings.TrimPrefix(s.URL, "http://"))
-		s.Must(err)
-		t.Cleanup(func() { conn.Close() })
+		conn := testenv.Dial(t, strings.TrimPrefix(s.URL, "http://"))
 		fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: localhost\r\n%s\r\nContent-Length: 250000\r\n\r\n%5000s", path, header, "")
 		go func() {
 			if reply, err := http.ReadResponse(bufio.NewReader(conn), nil); err == nil { //nolint:bodyclose // the connection is closed
@@ -91,27 +89,27 @@ func (s scene) stallUploads(t *testing.T, path, header string) *http.Response {
 func TestStalledUploadsFillOnlyTheirOwnQueue(t *testing.T) {
 	for name, c := range map[string]struct {
 		path   string
-		header func(scene) string
+		header func(site.Scene) string
 		status int
 	}{
-		"an account's key": {site.AcmeAPI + "/endpoints", func(s scene) string { return "Authorization: Bearer " + s.newKey("acme") }, 429},
-		"a session": {"/a/acme/endpoints", func(s scene) string {
+		"an account's key": {site.AcmeAPI + "/endpoints", func(s site.Scene) string { return "Authorization: Bearer " + newKey(s, "acme") }, 429},
+		"a session": {"/a/acme/endpoints", func(s site.Scene) string {
 			login := s.Visitor().Post("/login", url.Values{"email": {"owner@example.com"}, "password": {rig.Password}})
 			cookie, _, _ := strings.Cut(login.Header.Get("Set-Cookie"), ";")
 			return "Cookie: " + cookie
 		}, 429},
-		"the operator": {site.AcmeAPI + "/events", func(scene) string { return "Authorization: Bearer " + rig.APIKey }, 503},
-		"strangers":    {"/login", func(scene) string { return "Accept: */*" }, 503},
+		"the operator": {site.AcmeAPI + "/events", func(site.Scene) string { return "Authorization: Bearer " + rig.APIKey }, 503},
+		"strangers":    {"/login", func(site.Scene) string { return "Accept: */*" }, 503},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newScene(t)
+			s := site.NewScene(t)
 			quiet := s.Account("quiet")
-			if got := s.stallUploads(t, c.path, c.header(s)); got.StatusCode != c.status || got.Header.Get("Retry-After") == "" { //nolint:bodyclose // the connection is closed
+			if got := stallUploads(t, s, c.path, c.header(s)); got.StatusCode != c.status || got.Header.Get("Retry-After") == "" { //nolint:bodyclose // the connection is closed
 				t.Fatalf("got %d, with %v", got.StatusCode, got.Header)
 			}
 			padding := strings.Repeat(" ", 200_000)
 			s.API.Do("POST", "/api/v1/accounts/quiet/events", `{"type": "a", "payload": 1}`+padding).Want(202)
-			s.Visitor().WithKey(s.newKey("quiet")).Do("POST", "/api/v1/accounts/quiet/filter-trials", `{"filter": "true"}`+padding).Want(200)
+			s.Visitor().WithKey(newKey(s, "quiet")).Do("POST", "/api/v1/accounts/quiet/filter-trials", `{"filter": "true"}`+padding).Want(200)
 			s.Member(quiet, "quiet@example.com", auth.Owner).Post("/a/quiet/endpoints?try=1", url.Values{"filter": {"true"}, "padding": {padding}}).Want(200)
 			s.API.Do("POST", site.AcmeAPI+"/portal-links", `{"email": "ann@example.com", "role": "member"}`).Want(201)
 			s.Owner.Get("/a/acme").Want(200)
@@ -121,9 +119,9 @@ func TestStalledUploadsFillOnlyTheirOwnQueue(t *testing.T) {
 }
 
 func TestAccountsSlowQueriesLeaveConnectionsForEverybodyElse(t *testing.T) {
-	s := newScene(t)
+	s := site.NewScene(t)
 	s.Account("quiet")
-	key := s.newKey("acme")
+	key := newKey(s, "acme")
 	// Listing recoveries now hangs, as a slow query would.
 	lock, err := pgx.ConnectConfig(t.Context(), s.DB.Pool.Config().ConnConfig)
 	s.Must(err)
@@ -143,7 +141,7 @@ func TestAccountsSlowQueriesLeaveConnectionsForEverybodyElse(t *testing.T) {
 	testenv.Eventually(t, "the account's queries to hang", func() bool { return blocked() >= 2 })
 
 	s.API.Do("POST", site.AcmeAPI+"/events", `{"type": "a", "payload": 1}`).Want(202)
-	s.Visitor().WithKey(s.newKey("quiet")).Get("/api/v1/accounts/quiet/feed").Want(200)
+	s.Visitor().WithKey(newKey(s, "quiet")).Get("/api/v1/accounts/quiet/feed").Want(200)
 	s.Visitor().Get("/readyz").Want(200)
 	if n := blocked(); n != 2 {
 		t.Errorf("the account holds %d of 10 connections", n)

@@ -7,16 +7,15 @@ import (
 	"testing"
 
 	"github.com/waybill-project/waybill/internal/platform/config"
+	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/site"
 )
 
 func TestPagesWearTheOperatorsBrand(t *testing.T) {
 	const picture = `<svg xmlns="http://www.w3.org/2000/svg"/>`
 	logo := filepath.Join(t.TempDir(), "logo.svg")
-	if err := os.WriteFile(logo, []byte(picture), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	s := newScene(t, func(c *config.Settings) {
+	testenv.Must(t, os.WriteFile(logo, []byte(picture), 0o600))
+	s := site.NewScene(t, func(c *config.Settings) {
 		c.BrandName, c.BrandLogo, c.BrandColor, c.BrandAppURL = markup, logo, "#6d28d9", "https://app.example.com/settings"
 	})
 	visitor, overview := s.Visitor(), s.Owner.Get("/a/acme")
@@ -30,9 +29,7 @@ func TestPagesWearTheOperatorsBrand(t *testing.T) {
 		if h := image.Header; image.Body != picture || h.Get("Content-Type") != "image/svg+xml" || !strings.Contains(h.Get("Content-Security-Policy"), "sandbox") {
 			t.Errorf("the logo is %s with %v", image, h)
 		}
-		if sheet := visitor.Get(page.Find("[rel=stylesheet]").Last().AttrOr("href", "")); !strings.Contains(sheet.Body, "--accent: light-dark(#6d28d9,") {
-			t.Errorf("the last stylesheet is %s", sheet)
-		}
+		testenv.WantIn(t, "the last stylesheet", visitor.Get(page.Find("[rel=stylesheet]").Last().AttrOr("href", "")).Body, "--accent: light-dark(#6d28d9,")
 	}
 	if got := overview.Find("nav .away").AttrOr("href", ""); got != "https://app.example.com/settings" {
 		t.Errorf("the way back leads to %q", got)

@@ -2,10 +2,10 @@ package web_test
 
 import (
 	"net/http"
-	"strings"
 	"testing"
 
 	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/testenv"
 )
 
 func TestHeadAnswersAsGetDoesOnEveryRouteAndLeavesNoTrace(t *testing.T) {
@@ -36,7 +36,5 @@ func TestHeadAnswersAsGetDoesOnEveryRouteAndLeavesNoTrace(t *testing.T) {
 
 	link := w.API.PortalLink("ours", `{"email": "ann@example.com", "role": "viewer"}`)
 	w.StoresNothing("a HEAD of a link", func() { w.Visitor().Do(http.MethodHead, link, "").Want(200) })
-	if allowed := owner.Do(http.MethodHead, "/logout", "").Want(405).Header.Get("Allow"); !strings.Contains(allowed, "POST") {
-		t.Errorf("/logout allows %q", allowed)
-	}
+	testenv.WantIn(t, "the Allow header of /logout", owner.Do(http.MethodHead, "/logout", "").Want(405).Header.Get("Allow"), "POST")
 }

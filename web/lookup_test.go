@@ -12,17 +12,18 @@ import (
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/report/support"
 	"github.com/waybill-project/waybill/internal/store"
+	"github.com/waybill-project/waybill/internal/testenv/site"
 )
 
 func TestFailedLookupOfAnIDIsNotShownAsNoMatch(t *testing.T) {
-	s := newScene(t)
+	s := site.NewScene(t)
 	s.Exec("ALTER TABLE recoveries RENAME TO broken")
 	s.Owner.Get("/a/acme/events").Want(200)
 	s.Owner.Get("/a/acme/events?q=order-1").Want(500)
 }
 
 func TestFailedLookupOfAStaffSessionIsNotShownAsLoggedOut(t *testing.T) {
-	s := newScene(t)
+	s := site.NewScene(t)
 	sam := s.Staff("Sam", "sam@example.com", auth.Support)
 	s.Exec("ALTER TABLE staff RENAME TO broken")
 	sam.Get("/").Want(500)
@@ -39,7 +40,7 @@ func (db withoutDestinations) QueryRow(ctx context.Context, sql string, args ...
 }
 
 func TestFailedLookupOfAnEndpointIsNotTakenForItsDeletion(t *testing.T) {
-	s := newScene(t)
+	s := site.NewScene(t)
 	e := s.Endpoint(s.Scope, s.Receiver.URL)
 	broken, db := s.Endpoints, *s.DB
 	broken.DB, db.Queries = &db, store.New(withoutDestinations{s.DB.Pool})

@@ -18,7 +18,7 @@ import (
 
 // stage is a new account, with an owner and an endpoint, on which one form is tried.
 type stage struct {
-	scene
+	site.Scene
 	t                 *testing.T
 	admin             *site.Client
 	home, email, hook string
@@ -45,7 +45,7 @@ var openForm = map[string]func(s stage) site.Form{
 		return s.Visitor().Get(link).Form("main form").Fill("name", "Ann", "password", site.NewPassword)
 	},
 	"/portal-link": func(s stage) site.Form {
-		return s.Visitor().Get(s.PortalLink(s.Scope.Account(), s.email)).Form("main form")
+		return s.Visitor().Get(s.PortalLink(s.Scope.Account(), s.email, auth.Owner)).Form("main form")
 	},
 	"/me/password": func(s stage) site.Form {
 		return s.Member(s.Scope, s.email, auth.Owner).Get("/me").Form(`[action$=password]`).Fill("present_password", rig.Password, "password", site.NewPassword)
@@ -128,8 +128,7 @@ var openForm = map[string]func(s stage) site.Form{
 		return s.page("/deliveries/" + s.failed()).Form("form:has(#replay)")
 	},
 	"/a/:account/deliveries/:id/skip": func(s stage) site.Form {
-		_, err := s.Endpoints.Update(s.t.Context(), s.Scope, s.hook, endpoint.Fields{Ordered: new(true)})
-		s.Must(err)
+		s.Edit(s.Scope, s.hook, endpoint.Fields{Ordered: new(true)})
 		return s.page("/deliveries/" + s.BlockQueue(s.Scope, s.hook)).Form(`[action$=skip]`)
 	},
 	"/a/:account/events/:id/send": func(s stage) site.Form {
@@ -153,7 +152,7 @@ var openForm = map[string]func(s stage) site.Form{
 		return s.page("/settings").Form("#invite").Submit("email", s.email).Follow().Form("[data-invitation] form")
 	},
 	"/a/:account/settings/link-sessions/end": func(s stage) site.Form {
-		s.ByLink(s.Scope.Account(), s.email)
+		s.ByLink(s.Scope.Account(), s.email, auth.Owner)
 		return s.page("/settings").Form(`[data-visitor="` + s.email + `"] form`)
 	},
 	"/a/:account/settings/keys": func(s stage) site.Form { return s.page("/settings").Form("#new-key").Fill("name", "Poller") },
@@ -251,12 +250,12 @@ func (s stage) failed() string {
 func (s stage) fresh() stage {
 	name := fmt.Sprint("shop", s.Count("accounts"))
 	s.Scope, s.home, s.email = s.Account(name), ui.Link(name), name+"@example.com"
-	s.Owner, s.hook = s.ByLink(name, "owner-"+s.email), s.Endpoint(s.Scope, s.Receiver.URL).ID
+	s.Owner, s.hook = s.ByLink(name, "owner-"+s.email, auth.Owner), s.Endpoint(s.Scope, s.Receiver.URL).ID
 	return s
 }
 
 func TestEveryFormActsOnce(t *testing.T) {
-	s := stage{scene: newMailScene(t), t: t}
+	s := stage{Scene: site.NewMailScene(t), t: t}
 	s.admin = s.Staff("Ada", "ada@example.com", auth.Admin)
 	s.fresh().endpointPage("").Form("#test form").Submit() // the first test of all stores its policy
 	unused := maps.Clone(openForm)

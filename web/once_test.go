@@ -23,58 +23,54 @@ func keyForm(c *site.Client) site.Form {
 	return c.Get("/a/acme/settings").Form("#new-key").Fill("name", "Poller")
 }
 
-func (s scene) ageForms(by string) {
+func ageForms(s site.Scene, by string) {
 	s.Exec("UPDATE form_submissions SET created_at = created_at - $1::interval, expires_at = expires_at - $1::interval", by)
 }
 
 func TestReloadShowsTheFirstResultForTenMinutesAndNeverActsAgain(t *testing.T) {
-	s := newScene(t)
+	s := site.NewScene(t)
 	s.Exec("DELETE FROM form_submissions") // the login's
 	form := keyForm(s.Owner)
 	key := form.Submit().Want(200).Text("#shown-once")
 	if s.Count("form_submissions WHERE position($1 IN result_sealed) = 0", []byte(key)) != 1 {
 		t.Error("want one result, in which the key cannot be read")
 	}
-	s.ageForms("9 minutes")
+	ageForms(s, "9 minutes")
 	s.Must(s.Jobs().Once(t.Context()))
 	site.WantText(t, form.Submit().Want(200), "#shown-once", key)
 
-	s.ageForms("1 minute")
+	ageForms(s, "1 minute")
 	site.WantText(t, form.Submit().Want(409), "main", "already done")
-	s.ageForms("13 days")
+	ageForms(s, "13 days")
 	s.Must(s.Jobs().Once(t.Context()))
 	site.WantText(t, form.Submit().Want(409), "main", "already done")
 	if s.Count("api_keys") != 1 || s.Count("form_submissions WHERE result_sealed IS NOT NULL") != 0 {
 		t.Error("a second key was made, or the result was kept")
 	}
-	s.ageForms("1 day")
+	ageForms(s, "1 day")
 	if s.Must(s.Jobs().Once(t.Context())); s.Count("form_submissions") != 0 {
 		t.Error("the form is remembered for longer than a session lasts")
 	}
 }
 
 func TestOtherValuesOrACorrectionMakeAnotherIntent(t *testing.T) {
-	s := newScene(t)
+	s := site.NewScene(t)
 	form := keyForm(s.Owner)
 	form.Submit("name", " ").Want(422)
 	first, second := form.Submit("name", "One").Want(200), form.Submit("name", "Two").Want(200)
 	if first.Text("#shown-once") == second.Text("#shown-once") {
 		t.Error("another name got the first key")
 	}
-	if n := s.Count("api_keys"); n != 2 {
-		t.Errorf("there are %d keys, want 2", n)
-	}
+	s.WantCount(2, "api_keys")
 
 	add := s.Owner.Get("/a/acme/endpoints/new").Form("main form")
 	add.Submit("url", s.Receiver.URL+"/one").Want(303)
 	add.Submit("url", s.Receiver.URL+"/two").Want(303)
-	if n := s.Count("endpoints"); n != 2 {
-		t.Errorf("there are %d endpoints, want 2", n)
-	}
+	s.WantCount(2, "endpoints")
 }
 
 func TestFormWithoutATokenIsRefusedButALogoutNeedsNone(t *testing.T) {
-	s := newScene(t)
+	s := site.NewScene(t)
 	for _, form := range []site.Form{
 		keyForm(s.Owner),
 		s.Owner.Get("/a/acme/endpoints/new").Form("main form").Fill("url", s.Receiver.URL),
@@ -91,7 +87,7 @@ func TestFormWithoutATokenIsRefusedButALogoutNeedsNone(t *testing.T) {
 }
 
 func TestRefusedFormWorksOnceItsCauseIsGone(t *testing.T) {
-	s := newScene(t)
+	s := site.NewScene(t)
 	form := site.RowForm(s.Owner.Get("/a/acme/settings"), "owner@example.com", "role").Fill("role", "member")
 	site.WantText(t, form.Submit().Want(409), "main", "last owner")
 	s.User(s.Scope, "ann@example.com", auth.Owner)
@@ -100,7 +96,7 @@ func TestRefusedFormWorksOnceItsCauseIsGone(t *testing.T) {
 }
 
 func TestSecretIsShownAgainOnlyToItsSessionWithItsRole(t *testing.T) {
-	s := newScene(t)
+	s := site.NewScene(t)
 	for name, lose := range map[string]func(ann *site.Client, email string){
 		"out":  func(ann *site.Client, _ string) { ann.Twin().Post("/logout", nil).Want(303) },
 		"anew": func(ann *site.Client, email string) { site.LogIn(ann.Get("/login"), email, rig.Password).Want(303) },
@@ -121,15 +117,13 @@ func TestSecretIsShownAgainOnlyToItsSessionWithItsRole(t *testing.T) {
 			}
 		}
 	}
-	if n := s.Count("api_keys"); n != 4 {
-		t.Errorf("there are %d keys, want 4", n)
-	}
+	s.WantCount(4, "api_keys")
 }
 
 func TestSpentLinkLetsInNoOtherBrowserAndNotItsOwnAfterALogout(t *testing.T) {
-	s := newScene(t)
+	s := site.NewScene(t)
 	ann, other := s.Visitor(), s.Visitor()
-	link := s.PortalLink("acme", "ann@example.com")
+	link := s.PortalLink("acme", "ann@example.com", auth.Owner)
 	form := ann.Get(link).Form("main form")
 	other.Get(link).Want(200)
 	form.Submit().Want(303)
@@ -143,7 +137,7 @@ func TestSpentLinkLetsInNoOtherBrowserAndNotItsOwnAfterALogout(t *testing.T) {
 }
 
 func TestLoginFormWorksAgainAfterALogout(t *testing.T) {
-	s := newScene(t)
+	s := site.NewScene(t)
 	form := s.Visitor().Get("/login").Form("main form").Fill("email", "owner@example.com", "password", rig.Password)
 	for range 2 {
 		page := form.Submit().Land()
@@ -153,7 +147,7 @@ func TestLoginFormWorksAgainAfterALogout(t *testing.T) {
 }
 
 // blockKeys makes the creation of a key wait, until the function that it returns is called.
-func (s scene) blockKeys(t *testing.T) (waiting, release func()) {
+func blockKeys(t *testing.T, s site.Scene) (waiting, release func()) {
 	tx, err := s.DB.Pool.Begin(t.Context())
 	s.Must(err)
 	release = sync.OnceFunc(func() { _ = tx.Rollback(context.Background()) })
@@ -168,12 +162,12 @@ func (s scene) blockKeys(t *testing.T) (waiting, release func()) {
 }
 
 func TestCancelledRequestFinishesAndAnotherProcessBehindAPoolerShowsItsResult(t *testing.T) {
-	s := newScene(t)
+	s := site.NewScene(t)
 	s.Exec("DELETE FROM form_submissions") // the login's
 	// With one connection for the first request, the waiting ones and a page must share the other.
 	second := s.BehindPooler(2)
 	form := keyForm(s.Owner.At(second))
-	waiting, release := s.blockKeys(t)
+	waiting, release := blockKeys(t, s)
 	hangUp := form.SubmitAndHangUp()
 	waiting()
 	hangUp()
@@ -189,7 +183,7 @@ func TestCancelledRequestFinishesAndAnotherProcessBehindAPoolerShowsItsResult(t 
 }
 
 func TestFormWhoseProcessDiedOrFailedIsNotRepeatedUnasked(t *testing.T) {
-	s := newScene(t)
+	s := site.NewScene(t)
 	died := keyForm(s.Owner)
 	died.Submit().Want(200)
 	s.Exec("UPDATE form_submissions SET result_sealed = NULL, lease_ends_at = now() + interval '200 milliseconds'")
@@ -209,7 +203,7 @@ func TestFormWhoseProcessDiedOrFailedIsNotRepeatedUnasked(t *testing.T) {
 }
 
 func TestStrangersLeaveABoundedNumberOfRows(t *testing.T) {
-	s := newScene(t)
+	s := site.NewScene(t)
 	keyForm(s.Owner).Submit().Want(200)
 	s.StoresNothing("a stranger's refused forms", func() {
 		for _, path := range []string{"/login", "/staff/login", "/portal-link", "/logout", "/a/acme/settings/keys"} {
@@ -217,18 +211,18 @@ func TestStrangersLeaveABoundedNumberOfRows(t *testing.T) {
 		}
 	})
 	s.Exec("DELETE FROM form_submissions")
-	s.ByLink("acme", "ann@example.com")
+	s.ByLink("acme", "ann@example.com", auth.Owner)
 	s.Exec(`INSERT INTO form_submissions (form_hash, share_hash, created_at, expires_at)
 		SELECT int4send(n), share_hash, created_at - n * interval '1 ms', expires_at FROM form_submissions, generate_series(1, $1) n`, submission.MaxPerShare+5)
 	keyForm(s.Owner).Submit().Want(200)
-	s.ByLink("acme", "bo@example.com")
+	s.ByLink("acme", "bo@example.com", auth.Owner)
 	if all, kept := s.Count("form_submissions"), s.Count("form_submissions WHERE result_sealed IS NOT NULL"); all != submission.MaxPerShare+1 || kept != 3 {
 		t.Errorf("there are %d rows and %d results, want the strangers' newest and the account's one", all, kept)
 	}
 }
 
 func TestDoubleClicksOnASlowLineActOnceWithoutScript(t *testing.T) {
-	s := newMailScene(t)
+	s := site.NewMailScene(t)
 	const latency = 200 * time.Millisecond
 	slow, posts := s.Delayed(latency)
 	r := site.NewReader(t, slow+"/a/acme")
@@ -253,7 +247,7 @@ func TestDoubleClicksOnASlowLineActOnceWithoutScript(t *testing.T) {
 	doubleClick("main button", audit.ResetPassword)
 	r.Sees(".who", "owner@example.com")
 
-	r.Go(slow + s.PortalLink("acme", "bo@example.com"))
+	r.Go(slow + s.PortalLink("acme", "bo@example.com", auth.Owner))
 	doubleClick("main button", audit.UsedLink)
 	r.Sees(".who", "bo@example.com")
 
@@ -289,7 +283,7 @@ func TestDoubleClicksOnASlowLineActOnceWithoutScript(t *testing.T) {
 }
 
 func TestLivePageKeepsItsTokensAndARestoredOneGetsNewOnes(t *testing.T) {
-	s := newScene(t)
+	s := site.NewScene(t)
 	hook := s.Named("Orders")
 	r := s.Browse(t)
 	r.Go(r.Home + "/endpoints/" + hook)

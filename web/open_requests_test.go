@@ -24,13 +24,13 @@ import (
 
 // openScene has a second server, on which requests stay open while access is ended through the first.
 type openScene struct {
-	scene
+	site.Scene
 	t       *testing.T
 	address string
 }
 
 func newOpenScene(t *testing.T) openScene {
-	s := newScene(t)
+	s := site.NewScene(t)
 	settings, err := config.Load([]string{"WAYBILL_BASE_URL=" + s.URL})
 	s.Must(err)
 	handler, err := web.New(web.Config{Settings: settings, DB: s.DB, Redis: s.Redis, Box: s.Box, Waker: s.Waker, Log: s.Log})
@@ -70,9 +70,7 @@ type exchange struct {
 }
 
 func (s openScene) begin(request string, headers ...string) exchange {
-	conn, err := net.Dial("tcp", s.address)
-	s.Must(err)
-	s.t.Cleanup(func() { conn.Close() })
+	conn := testenv.Dial(s.t, s.address)
 	s.Must(conn.(*net.TCPConn).SetReadBuffer(128 << 10))
 	s.Must(conn.SetDeadline(time.Now().Add(20 * time.Second)))
 	fmt.Fprintf(conn, "%s HTTP/1.1\r\nHost: localhost\r\n%s\r\n\r\n", request, strings.Join(headers, "\r\n"))

@@ -7,7 +7,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/cookiejar"
-	"net/http/httptest"
 	"net/url"
 	"os"
 	"runtime"
@@ -169,9 +168,7 @@ func (l loaded) open(path string) (site.Response, time.Duration) {
 func (l loaded) check(b *testing.B, want benchPage) {
 	page, _ := l.open(want.path)
 	if want.rows == "" {
-		if text := page.Text("main"); !strings.Contains(text, want.text) {
-			b.Errorf("%s reads %.1000q, want %q in it", want.path, text, want.text)
-		}
+		site.WantText(b, page, "main", want.text)
 		return
 	}
 	prefix := "dlv_"
@@ -186,8 +183,7 @@ func (l loaded) check(b *testing.B, want benchPage) {
 }
 
 func (l loaded) words(b *testing.B) *strings.Replacer {
-	var newest time.Time
-	l.Must(l.DB.Pool.QueryRow(b.Context(), "SELECT date_trunc('second', max(at)) FROM script").Scan(&newest))
+	newest := testenv.Value[time.Time](b, l.DB.Pool, "SELECT date_trunc('second', max(at)) FROM script")
 	ago := func(hours int) string { return newest.Add(-time.Duration(hours) * time.Hour).Format(time.RFC3339) }
 	named := func(name string) string {
 		return l.column(b, "SELECT id FROM endpoints WHERE description = $1", name)[0]
@@ -221,13 +217,12 @@ func BenchmarkRecoveryMemory(b *testing.B) {
 
 func benchmarkRecoveryMemory(b *testing.B, deliveries int) {
 	var received atomic.Int64
-	receiver := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+	receiver := testenv.Serve(b, func(_ http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
 		received.Add(1)
-	}))
-	b.Cleanup(receiver.Close)
+	})
 	l := newLoaded(b)
-	big := l.Endpoint(l.scope, receiver.URL, endpoint.Fields{Description: new("big")})
+	big := l.Endpoint(l.scope, receiver, endpoint.Fields{Description: new("big")})
 	l.play(b, `INSERT INTO script
 		SELECT n, now() - interval '32 hours' + n * interval '8 hours' / $1::int, 'big', 'invoice.paid', 'failed', '502', 1, 1, false
 		FROM generate_series(1, $1::int) n`, deliveries)

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -33,28 +34,40 @@ import (
 // The routes are listed in routes_test.go, and the callers in callers_test.go.
 func TestEveryRouteServesItsRightfulCallersAndNobodyElse(t *testing.T) {
 	t.Parallel()
-	w := newWalk(t)
 	unused := maps.Clone(rules)
-	w.callers = w.everyCaller()
-	for _, route := range w.Routes {
+	for _, route := range site.New(t).Routes {
 		name := route.Method + " " + route.Path
 		delete(unused, name)
-		r, listed := rules[name]
-		switch {
-		case !listed:
+		if _, listed := rules[name]; !listed {
 			t.Errorf("%s has no row in rules", name)
-		case r.needs == anyone && strings.Contains(name, ":account"):
-			t.Errorf("%s is an account's, and cannot be open to anyone", name)
-		case r.needs == viewer && route.Method != http.MethodGet && strings.Contains(name, ":account"):
-			t.Errorf("%s is an action, and cannot be open to a viewer", name)
-		case r.needs == anyone:
-			w.serve(caller{name: "a visitor", client: w.Visitor()}, request{route.Method, route.Path, r, w.ours, w.ours})
-		default:
-			w.guarded(route.Method, route.Path, r)
 		}
 	}
 	for name := range unused {
 		t.Errorf("rules lists %s, which is not a route", name)
+	}
+	// Each action leaves new items behind, and pages slow down as they pile up. So each share has a site of its own.
+	const routesInAShare = 40
+	for share := range slices.Chunk(slices.Sorted(maps.Keys(rules)), routesInAShare) {
+		t.Run("from "+share[0], func(t *testing.T) { walkRoutes(t, share) })
+	}
+}
+
+func walkRoutes(t *testing.T, names []string) {
+	t.Parallel()
+	w := newWalk(t)
+	w.callers = w.everyCaller()
+	for _, name := range names {
+		method, pattern, _ := strings.Cut(name, " ")
+		switch r := rules[name]; {
+		case r.needs == anyone && strings.Contains(name, ":account"):
+			t.Errorf("%s is an account's, and cannot be open to anyone", name)
+		case r.needs == viewer && method != http.MethodGet && strings.Contains(name, ":account"):
+			t.Errorf("%s is an action, and cannot be open to a viewer", name)
+		case r.needs == anyone:
+			w.serve(caller{name: "a visitor", client: w.Visitor()}, request{method, pattern, r, w.ours, w.ours})
+		default:
+			w.guarded(method, pattern, r)
+		}
 	}
 }
 
@@ -272,9 +285,10 @@ func (w *walk) serve(c caller, r request) {
 				each.enter()
 			}
 		}
+	case r.method == http.MethodGet: // it has used up no item
 	case strings.Contains(r.pattern, "/holds"), strings.Contains(r.pattern, "/bulk-actions"), strings.Contains(r.pattern, "/broadcasts"):
 		w.stockShared()
-	case r.method != http.MethodGet && r.status < http.StatusBadRequest:
+	case r.status < http.StatusBadRequest:
 		w.stock(r.items)
 	}
 }

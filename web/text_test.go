@@ -10,6 +10,7 @@ import (
 	"github.com/waybill-project/waybill/internal/catalog/eventtype"
 	"github.com/waybill-project/waybill/internal/delivery/publish"
 	"github.com/waybill-project/waybill/internal/report/history"
+	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/receiver"
 	"github.com/waybill-project/waybill/internal/testenv/site"
 )
@@ -19,7 +20,7 @@ import (
 const markup = `"'></title></textarea></pre></select><script/id="broke">alert(1)</script>{}=cmd()';--`
 
 func TestUsersTextStaysTextOnEveryPage(t *testing.T) {
-	s := newScene(t)
+	s := site.NewScene(t)
 	s.StartWorker()
 	quoted, err := json.Marshal(markup)
 	s.Must(err)
@@ -36,8 +37,7 @@ func TestUsersTextStaysTextOnEveryPage(t *testing.T) {
 		"/a/acme/deliveries", "/a/acme/deliveries?event_type=" + url.QueryEscape(markup),
 	}
 	payload := `"` + strings.ReplaceAll(markup, `"`, `\"`) + `"`
-	event, err := s.Publisher.Publish(s.Operator, "acme", publish.Event{Type: markup, Payload: []byte(payload), IdempotencyKey: markup})
-	s.Must(err)
+	event := s.PublishEvent("acme", publish.Event{Type: markup, Payload: []byte(payload), IdempotencyKey: markup})
 	for _, d := range event.Deliveries {
 		pages = append(pages, "/a/acme/deliveries/"+s.WaitState(s.Scope, d.ID, history.Retrying).ID)
 	}
@@ -57,14 +57,12 @@ func TestUsersTextStaysTextOnEveryPage(t *testing.T) {
 		if page.Find("#broke, script:not([src])").Length() > 0 {
 			t.Errorf("%s took text as markup", path)
 		}
-		if policy := page.Header.Get("Content-Security-Policy"); !strings.Contains(policy, "script-src 'self';") {
-			t.Errorf("%s has the content security policy %q", path, policy)
-		}
+		testenv.WantIn(t, "the content security policy of "+path, page.Header.Get("Content-Security-Policy"), "script-src 'self';")
 	}
 }
 
 func TestBadAddressGetsAPageThatNamesTheCause(t *testing.T) {
-	s := newScene(t)
+	s := site.NewScene(t)
 	for _, c := range []struct {
 		path   string
 		status int

@@ -48,9 +48,8 @@ func once(t *testing.T, r *rig.Rig) {
 }
 
 func TestEndpointIsDisabledAfterSevenFailingDaysAndNoSooner(t *testing.T) {
-	t.Parallel()
-	r, url := rig.New(t), rig.NewReceiver(t).URL
-	scope := r.Account("acme")
+	r, scope := rig.Acme(t)
+	url := rig.NewReceiver(t).URL
 	week := append([]rig.Past{answered(200, 9)}, failedDaily(7.01)...)
 	cases := []struct {
 		name     string
@@ -102,9 +101,7 @@ func TestEndpointIsDisabledAfterSevenFailingDaysAndNoSooner(t *testing.T) {
 }
 
 func TestDisablingDropsWhatIsOwedWithoutAWorker(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
-	scope := r.Account("acme")
+	r, scope := rig.Acme(t)
 	e := r.Endpoint(scope, rig.NewReceiver(t).URL)
 	r.Exec("UPDATE endpoints SET enabled_at = now() - interval '20 days'")
 	r.Owe(r.PublishPast(scope, e.ID, "a", "1", 8*day, failedDaily(8)...), 9)
@@ -123,9 +120,7 @@ func TestDisablingDropsWhatIsOwedWithoutAWorker(t *testing.T) {
 }
 
 func TestFoldingTalliesChangesNoChartAndNoVerdict(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
-	scope := r.Account("acme")
+	r, scope := rig.Acme(t)
 	e := r.Endpoint(scope, rig.NewReceiver(t).URL)
 	var past []rig.Past
 	for _, hours := range []int{0, 2, 3, 40, 70, 71, 72, 120} {
@@ -170,11 +165,7 @@ func TestEachFailedJobIsLoggedByNameAndTheOthersStillRun(t *testing.T) {
 	if err := jobs.Once(t.Context()); err == nil {
 		t.Error("no job failed")
 	}
-	for _, want := range []string{`job="endpoint alerts" error="listing endpoints with pending alerts`, `job="chart tallies"`} {
-		if !strings.Contains(log.String(), want) {
-			t.Errorf("the log lacks %s:\n%s", want, &log)
-		}
-	}
+	testenv.WantIn(t, "the log", log.String(), `job="endpoint alerts" error="listing endpoints with pending alerts`, `job="chart tallies"`)
 	if r.Count("installation WHERE history_pruned_before IS NOT NULL") != 1 {
 		t.Error("retention, which comes after them, did not run")
 	}

@@ -140,9 +140,7 @@ func ReadRateUse(ctx context.Context, q *store.Queries, endpointIDs ...string) (
 	}
 	uses := make(map[string]RateUse, len(rows))
 	for _, row := range rows {
-		uses[row.EndpointID] = RateUse{int(row.Used), seconds(row.FreesInSeconds)}
+		uses[row.EndpointID] = RateUse{int(row.Used), store.Seconds(row.FreesInSeconds)}
 	}
 	return uses, nil
 }
-
-func seconds(n float64) time.Duration { return time.Duration(n * float64(time.Second)) }

@@ -44,7 +44,7 @@ func ReadStats(ctx context.Context, db *store.DB) (stats Stats, err error) {
 		}
 		stats = Stats{Queued: counts.Queued, Due: counts.Due, InFlight: counts.InFlight, BehindProxy: counts.BehindProxy, LateEndpoints: map[string]time.Duration{}}
 		for _, row := range rows {
-			late := seconds(row.LateSeconds)
+			late := store.Seconds(row.LateSeconds)
 			stats.Late = max(stats.Late, late)
 			if late > LateAfter {
 				stats.LateEndpoints[row.ID] = late
@@ -67,7 +67,7 @@ func Due(ctx context.Context, q *store.Queries, horizon time.Duration) (endpoint
 		if e.Due {
 			endpointIDs = append(endpointIDs, e.EndpointID)
 		}
-		next = min(next, seconds(e.NextInSeconds))
+		next = min(next, store.Seconds(e.NextInSeconds))
 	}
 	return endpointIDs, next, nil
 }

@@ -42,15 +42,6 @@ func waysToWrite(t *testing.T, db *store.DB) map[string]func() error {
 	}
 }
 
-func openOne(t *testing.T, url string) *store.DB {
-	db, err := store.Open(t.Context(), url, 1)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(db.Close)
-	return db
-}
-
 func TestEveryCommitIsDurableWhateverTheDefaultAndLeavesAPoolerAsItWas(t *testing.T) {
 	for byDefault, want := range map[string]string{"off": "on", "local": "on", "remote_apply": "remote_apply"} {
 		t.Run(byDefault, func(t *testing.T) {
@@ -58,18 +49,12 @@ func TestEveryCommitIsDurableWhateverTheDefaultAndLeavesAPoolerAsItWas(t *testin
 			direct := testenv.EmptyDatabaseURL(t)
 			atCommit(t, direct, "INSERT INTO seen VALUES (current_setting('synchronous_commit'))")
 			admin := testenv.Session(t, direct, "DO $$ BEGIN EXECUTE format('ALTER DATABASE %I SET synchronous_commit = "+byDefault+"', current_database()); END $$")
-			for _, db := range []*store.DB{openOne(t, direct), openOne(t, testenv.PgBouncerURL(t, direct, 1))} {
+			for _, db := range []*store.DB{testenv.Open(t, direct, 1), testenv.Open(t, testenv.PgBouncerURL(t, direct, 1), 1)} {
 				for way, write := range waysToWrite(t, db) {
-					if err := write(); err != nil {
-						t.Fatal(err)
-					}
+					testenv.Must(t, write())
 					var used, left string
-					if err := admin.QueryRow(t.Context(), "DELETE FROM seen RETURNING setting").Scan(&used); err != nil {
-						t.Fatal(err)
-					}
-					if err := db.Pool.QueryRow(t.Context(), "SHOW synchronous_commit").Scan(&left); err != nil {
-						t.Fatal(err)
-					}
+					testenv.Must(t, admin.QueryRow(t.Context(), "DELETE FROM seen RETURNING setting").Scan(&used))
+					testenv.Must(t, db.Pool.QueryRow(t.Context(), "SHOW synchronous_commit").Scan(&left))
 					if used != want || left != byDefault {
 						t.Errorf("%s (pooled: %t) committed with %s, and left the connection with %s", way, db.Pooled, used, left)
 					}
@@ -84,7 +69,7 @@ func TestCommitThatFailsIsReportedAndASingleStatementTakesOneRoundTrip(t *testin
 	url := testenv.EmptyDatabaseURL(t)
 	atCommit(t, url, "IF EXISTS (SELECT FROM seen) THEN RAISE 'refused at the commit'; END IF")
 	proxy := pgproxy.New(t, url, 0)
-	ways := waysToWrite(t, openOne(t, proxy.URL))
+	ways := waysToWrite(t, testenv.Open(t, proxy.URL, 1))
 	for _, way := range []string{"Exec", "QueryRow", "Query"} {
 		err := ways[way]() // prepares the statements
 		if trips := proxy.RoundTrips(func() { err = ways[way]() }); err != nil || trips != 1 {

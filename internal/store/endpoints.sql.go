@@ -335,58 +335,6 @@ func (q *Queries) GetEndpoint(ctx context.Context, arg GetEndpointParams) (Endpo
 	return i, err
 }
 
-const getEndpointByExternalID = `-- name: GetEndpointByExternalID :one
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, released_until, channels, external_id, metadata, url_changed_at FROM endpoints WHERE account_id = $1 AND external_id = $2::text AND status <> 'deleted'
-`
-
-type GetEndpointByExternalIDParams struct {
-	AccountID  string
-	ExternalID string
-}
-
-func (q *Queries) GetEndpointByExternalID(ctx context.Context, arg GetEndpointByExternalIDParams) (Endpoint, error) {
-	row := q.db.QueryRow(ctx, getEndpointByExternalID, arg.AccountID, arg.ExternalID)
-	var i Endpoint
-	err := row.Scan(
-		&i.ID,
-		&i.AccountID,
-		&i.URL,
-		&i.URLSealed,
-		&i.SecretSealed,
-		&i.Description,
-		&i.EventTypes,
-		&i.RetryPolicy,
-		&i.MaxInFlight,
-		&i.CaptureBytes,
-		&i.RateLimit,
-		&i.Ordered,
-		&i.Filter,
-		&i.ExtrasSealed,
-		&i.CallbackHost,
-		&i.Status,
-		&i.DisabledFor,
-		&i.EnabledAt,
-		&i.DismissedAt,
-		&i.IdempotencyKey,
-		&i.RequestHash,
-		&i.CreatedAt,
-		&i.UpdatedAt,
-		&i.OAuth2Sealed,
-		&i.TLSSealed,
-		&i.Transform,
-		&i.Format,
-		&i.TransformID,
-		&i.RetryAfterUntil,
-		&i.ReducedInFlight,
-		&i.ReleasedUntil,
-		&i.Channels,
-		&i.ExternalID,
-		&i.Metadata,
-		&i.URLChangedAt,
-	)
-	return i, err
-}
-
 const getEndpointByIdempotencyKey = `-- name: GetEndpointByIdempotencyKey :one
 SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, released_until, channels, external_id, metadata, url_changed_at FROM endpoints WHERE account_id = $1 AND idempotency_key = $2::text
 `

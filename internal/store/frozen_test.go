@@ -35,9 +35,7 @@ func TestWriteThatFreezesInsideACopyLosesItsLocks(t *testing.T) {
 
 	testenv.Eventually(t, "the frozen transaction to be ended", func() bool {
 		ended, err := db.EndFrozenWrites(ctx)
-		if err != nil {
-			t.Fatal(err)
-		}
+		testenv.Must(t, err)
 		return ended == 1
 	})
 	if err := <-waiter; err != nil {

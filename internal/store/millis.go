@@ -17,3 +17,6 @@ func Duration[T int32 | int64](ms *T) *time.Duration {
 	}
 	return new(time.Duration(*ms) * time.Millisecond)
 }
+
+// Seconds reads a span that a query gives in seconds.
+func Seconds(n float64) time.Duration { return time.Duration(n * float64(time.Second)) }

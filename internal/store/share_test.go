@@ -12,16 +12,6 @@ import (
 	"github.com/waybill-project/waybill/internal/testenv"
 )
 
-func openPool(t *testing.T, maxConns int) *store.DB {
-	t.Helper()
-	db, err := store.Open(t.Context(), testenv.DatabaseURL(t), maxConns)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(db.Close)
-	return db
-}
-
 // occupy starts 30 of an account's transactions, which last until the test ends.
 // It returns how many got a connection.
 func occupy(t *testing.T, db *store.DB, account string) (held int) {
@@ -46,7 +36,7 @@ func occupy(t *testing.T, db *store.DB, account string) (held int) {
 func TestAccountsTogetherHoldHalfOfThePoolAndOneHoldsHalfOfThat(t *testing.T) {
 	for maxConns, want := range map[int]struct{ first, all int }{2: {1, 1}, 3: {1, 1}, 4: {1, 2}, 10: {2, 5}, 16: {4, 8}} {
 		t.Run(fmt.Sprint(maxConns), func(t *testing.T) {
-			db := openPool(t, maxConns)
+			db := testenv.Open(t, testenv.DatabaseURL(t), maxConns)
 			if held := occupy(t, db, "first"); held != want.first {
 				t.Errorf("one account holds %d connections, want %d", held, want.first)
 			}
@@ -71,7 +61,7 @@ func TestAccountsTogetherHoldHalfOfThePoolAndOneHoldsHalfOfThat(t *testing.T) {
 }
 
 func TestEveryKindOfQueryWaitsForItsTurnAndGivesItBack(t *testing.T) {
-	db := openPool(t, 2)
+	db := testenv.Open(t, testenv.DatabaseURL(t), 2)
 	for name, query := range map[string]func(context.Context) error{
 		"one row":      func(ctx context.Context) error { _, err := db.Now(ctx); return err },
 		"many rows":    func(ctx context.Context) error { _, err := db.FindKeys(ctx, nil); return err },
@@ -94,7 +84,7 @@ func TestEveryKindOfQueryWaitsForItsTurnAndGivesItBack(t *testing.T) {
 }
 
 func TestQueryOnThePoolInsideATransactionDoesNotWaitForItself(t *testing.T) {
-	db, ctx := openPool(t, 2), fair.WithAccount(t.Context(), "acme")
+	db, ctx := testenv.Open(t, testenv.DatabaseURL(t), 2), fair.WithAccount(t.Context(), "acme")
 	if err := db.Write(ctx, func(*store.Queries) error { _, err := db.Now(ctx); return err }); err != nil {
 		t.Error(err)
 	}

@@ -38,11 +38,7 @@ func TestDeferredStatementThatFailsIsNamedAndUndoesItsTransaction(t *testing.T) 
 func TestQueriesThatGoTogetherRunInOrderInOneRoundTrip(t *testing.T) {
 	t.Parallel()
 	proxy, ctx := pgproxy.New(t, testenv.DatabaseURL(t), 0), t.Context()
-	db, err := store.Open(ctx, proxy.URL, 1)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer db.Close()
+	db := testenv.Open(t, proxy.URL, 1)
 	var first, second []string
 	unknown := func(into *[]string, ids ...string) func(*store.Queries) error {
 		return func(q *store.Queries) (err error) { *into, err = q.ListUnknownAccounts(ctx, ids); return err }
@@ -56,6 +52,7 @@ func TestQueriesThatGoTogetherRunInOrderInOneRoundTrip(t *testing.T) {
 		t.Errorf("a query that Postgres refuses gave %v", err)
 	}
 	_ = both("a") // prepares the statements
+	var err error
 	trips := proxy.RoundTrips(func() { err = both("a") })
 	if slices.Sort(second); err != nil || trips != 2 || !slices.Equal(first, []string{"a"}) || !slices.Equal(second, []string{"Zoë", "b"}) {
 		t.Errorf("got %q and %q in %d round trips with the commit, and %v", first, second, trips, err)

@@ -2,7 +2,6 @@ package testenv
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -63,9 +62,8 @@ func NewNginxProxy(t testing.TB, files map[string]string, upstream, directives s
 // Log has the fields of each request: its webhook-id, protocol, status, connection and client's name.
 func (n *Nginx) Log() (requests [][]string) {
 	n.t.Helper()
-	text, err := os.ReadFile(n.log)
-	must(n.t, err)
-	for line := range strings.Lines(string(text)) {
+	text := ReadFile(n.t, n.log)
+	for line := range strings.Lines(text) {
 		requests = append(requests, strings.Fields(line))
 	}
 	return requests

@@ -56,8 +56,8 @@ func startProvider(t testing.TB, script string, args ...string) (url string, cmd
 	cmd = exec.CommandContext(t.Context(), findProgram(t, "node"), append([]string{"--input-type=module", "-e", script}, args...)...)
 	cmd.Dir, cmd.Stderr = filepath.Join(Root(t), "bin"), t.Output()
 	stdout, err := cmd.StdoutPipe()
-	must(t, err)
-	must(t, cmd.Start())
+	Must(t, err)
+	Must(t, cmd.Start())
 	t.Cleanup(func() { _ = cmd.Wait() }) // the end of the test's context has killed it
 	for lines := bufio.NewScanner(stdout); lines.Scan(); {
 		if base, ok := strings.CutPrefix(lines.Text(), "listening on "); ok {
@@ -86,8 +86,8 @@ func (s *OAuth2Server) Accepts(token string) bool {
 func (s *OAuth2Server) Revoke(client, token string) {
 	s.t.Helper()
 	reply, err := s.ask("/revocation", client, token)
-	must(s.t, err)
-	must(s.t, reply.Body.Close())
+	Must(s.t, err)
+	Must(s.t, reply.Body.Close())
 }
 
 func (s *OAuth2Server) ask(path, client, token string) (*http.Response, error) {
@@ -97,5 +97,5 @@ func (s *OAuth2Server) ask(path, client, token string) (*http.Response, error) {
 // Signal sends the process a signal, to freeze, thaw or kill it.
 func (s *OAuth2Server) Signal(signal syscall.Signal) {
 	s.t.Helper()
-	must(s.t, s.process.Process.Signal(signal))
+	Must(s.t, s.process.Process.Signal(signal))
 }

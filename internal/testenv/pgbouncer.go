@@ -2,7 +2,6 @@ package testenv
 
 import (
 	"fmt"
-	"net/url"
 	"regexp"
 	"strings"
 	"testing"
@@ -29,8 +28,7 @@ default_pool_size = %d
 // more settings of the form "name = value". It returns the same URL with the pooler's address.
 func PgBouncerURL(t testing.TB, databaseURL string, serverConnections int, settings ...string) string {
 	t.Helper()
-	location, err := url.Parse(databaseURL)
-	must(t, err)
+	location := URL(t, databaseURL)
 	password, _ := location.User.Password()
 	location.Host = startProgram(t, localdb.Program{
 		Path: findProgram(t, "pgbouncer", "/usr/sbin/pgbouncer"),

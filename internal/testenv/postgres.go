@@ -35,10 +35,14 @@ var (
 // DB returns a pool on a database that is migrated and this test's own.
 func DB(t testing.TB) *store.DB {
 	t.Helper()
-	db, err := store.Open(t.Context(), DatabaseURL(t), poolSize)
-	if err != nil {
-		t.Fatal(err)
-	}
+	return Open(t, DatabaseURL(t), poolSize)
+}
+
+// Open returns a pool on a database, and closes it when the test ends.
+func Open(t testing.TB, databaseURL string, maxConns int) *store.DB {
+	t.Helper()
+	db, err := store.Open(t.Context(), databaseURL, maxConns)
+	Must(t, err)
 	t.Cleanup(db.Close)
 	return db
 }
@@ -46,9 +50,7 @@ func DB(t testing.TB) *store.DB {
 // DatabaseURL returns a database that is migrated and this test's own.
 func DatabaseURL(t testing.TB) string {
 	t.Helper()
-	if err := startShared(); err != nil {
-		t.Fatal(err)
-	}
+	Must(t, startShared())
 	if err := migrateShared(); err != nil {
 		t.Fatalf("migrating the template database: %v", err)
 	}
@@ -64,9 +66,7 @@ func EmptyDatabaseURL(t testing.TB) string {
 // EncodedDatabaseURL is EmptyDatabaseURL in another encoding, such as LATIN1.
 func EncodedDatabaseURL(t testing.TB, encoding string) string {
 	t.Helper()
-	if err := startShared(); err != nil {
-		t.Fatal(err)
-	}
+	Must(t, startShared())
 	return shared.clone(t, emptyTemplate+" LOCALE 'C' ENCODING '"+encoding+"'")
 }
 

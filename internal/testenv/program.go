@@ -20,29 +20,33 @@ func findProgram(t testing.TB, names ...string) string {
 	return ""
 }
 
+// Dir opens a folder for services, until the test ends.
+func Dir(t testing.TB, folder string) *localdb.Dir {
+	t.Helper()
+	dir, err := localdb.OpenDir(folder)
+	Must(t, err)
+	t.Cleanup(func() { dir.Close() })
+	return dir
+}
+
 // startProgram runs a server in a folder of its own until the test ends.
 func startProgram(t testing.TB, program localdb.Program) *localdb.Service {
 	t.Helper()
 	// Not t.TempDir, whose parent an unprivileged user cannot enter.
 	folder, err := os.MkdirTemp("", "waybill-test-")
-	must(t, err)
+	Must(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(folder) })
-	dir, err := localdb.OpenDir(folder)
-	must(t, err)
-	t.Cleanup(func() { dir.Close() })
+	dir := Dir(t, folder)
 	service, err := dir.StartProgram(t.Context(), program)
-	must(t, err)
+	Must(t, err)
+	stopAtEnd(t, service)
+	return service
+}
+
+func stopAtEnd(t testing.TB, service *localdb.Service) {
 	t.Cleanup(func() {
 		if err := service.Stop(); err != nil {
 			t.Log(err)
 		}
 	})
-	return service
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

@@ -17,20 +17,10 @@ func RedisURL(t testing.TB) string {
 	t.Helper()
 	// Without this check the test would quietly get miniredis.
 	findProgram(t, "redis-server")
-	dir, err := localdb.OpenDir(t.TempDir())
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { dir.Close() })
+	dir := Dir(t, t.TempDir())
 	redis, err := dir.StartRedis(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() {
-		if err := redis.Stop(); err != nil {
-			t.Log(err)
-		}
-	})
+	Must(t, err)
+	stopAtEnd(t, redis)
 	return redis.URL
 }
 
@@ -56,7 +46,7 @@ func redisProgram(t testing.TB, certificate *tls.Certificate, config string) loc
 	listen := "port "
 	if certificate != nil {
 		key, err := x509.MarshalPKCS8PrivateKey(certificate.PrivateKey)
-		must(t, err)
+		Must(t, err)
 		listen, program.Files = redisTLSConfig, map[string]string{
 			"certificate.pem": string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Certificate[0]})),
 			"key.pem":         string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})),

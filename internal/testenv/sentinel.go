@@ -78,17 +78,17 @@ func (s *Sentinels) Master() *redis.Client {
 func (s *Sentinels) LoseMaster(meanwhile func()) {
 	s.t.Helper()
 	master, replica := s.awaitSettled()
-	must(s.t, master.Stop())
+	Must(s.t, master.Stop())
 	meanwhile()
 	s.awaitMaster(replica)
-	must(s.t, master.StartAgain(s.t.Context()))
+	Must(s.t, master.StartAgain(s.t.Context()))
 }
 
 // SwitchMaster has the Sentinels promote the replica while the master keeps running.
 func (s *Sentinels) SwitchMaster() {
 	s.t.Helper()
 	_, replica := s.awaitSettled()
-	must(s.t, s.sentinels[0].Failover(s.t.Context(), masterName).Err())
+	Must(s.t, s.sentinels[0].Failover(s.t.Context(), masterName).Err())
 	s.awaitMaster(replica)
 }
 
@@ -96,11 +96,11 @@ func (s *Sentinels) SwitchMaster() {
 func (s *Sentinels) Restart(meanwhile func()) {
 	s.t.Helper()
 	master, replica := s.awaitSettled()
-	must(s.t, replica.Stop())
-	must(s.t, master.Stop())
+	Must(s.t, replica.Stop())
+	Must(s.t, master.Stop())
 	meanwhile()
-	must(s.t, master.StartAgain(s.t.Context()))
-	must(s.t, replica.StartAgain(s.t.Context()))
+	Must(s.t, master.StartAgain(s.t.Context()))
+	Must(s.t, replica.StartAgain(s.t.Context()))
 }
 
 func (s *Sentinels) awaitMaster(server *localdb.Service) {

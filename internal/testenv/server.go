@@ -32,19 +32,17 @@ func NewServer(t testing.TB, settings ...string) *Server {
 func dataFolder(t testing.TB) string {
 	t.Helper()
 	folder, err := makeDataFolder()
-	must(t, err)
+	Must(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(folder) })
 	return folder
 }
 
 func startServer(t testing.TB, folder string, settings ...string) *Server {
 	t.Helper()
-	dir, err := localdb.OpenDir(folder)
-	must(t, err)
-	t.Cleanup(func() { dir.Close() })
+	dir := Dir(t, folder)
 	service, err := dir.StartScratchPostgres(t.Context(), settings...)
-	must(t, err)
-	t.Cleanup(func() { _ = service.Stop() })
+	Must(t, err)
+	stopAtEnd(t, service)
 	return &Server{URL: service.URL, t: t, folder: folder, service: service}
 }
 
@@ -53,35 +51,34 @@ func (s *Server) NewStandby(settings ...string) *Server {
 	s.t.Helper()
 	folder := dataFolder(s.t)
 	data := filepath.Join(folder, "postgres", "data")
-	must(s.t, s.service.Stop())
-	must(s.t, os.CopyFS(filepath.Dir(data), os.DirFS(filepath.Join(s.folder, "postgres"))))
-	must(s.t, s.service.StartAgain(s.t.Context()))
-	must(s.t, os.Chmod(data, 0o700))
-	must(s.t, os.WriteFile(filepath.Join(data, "standby.signal"), nil, 0o600))
+	Must(s.t, s.service.Stop())
+	Must(s.t, os.CopyFS(filepath.Dir(data), os.DirFS(filepath.Join(s.folder, "postgres"))))
+	Must(s.t, s.service.StartAgain(s.t.Context()))
+	Must(s.t, os.Chmod(data, 0o700))
+	Must(s.t, os.WriteFile(filepath.Join(data, "standby.signal"), nil, 0o600))
 	return startServer(s.t, folder, append(settings, "primary_conninfo="+s.URL)...)
 }
 
 // Stop shuts the server down.
 func (s *Server) Stop() {
 	s.t.Helper()
-	must(s.t, s.service.Stop())
+	Must(s.t, s.service.Stop())
 }
 
 // StartAgain starts a server that was stopped, under the same URL.
 func (s *Server) StartAgain() {
 	s.t.Helper()
-	must(s.t, s.service.StartAgain(s.t.Context()))
+	Must(s.t, s.service.StartAgain(s.t.Context()))
 }
 
 // Session opens a connection that lasts until the test ends, and runs statements on it.
 func Session(t testing.TB, databaseURL string, statements ...string) *pgx.Conn {
 	t.Helper()
 	conn, err := pgx.Connect(t.Context(), databaseURL)
-	must(t, err)
+	Must(t, err)
 	t.Cleanup(func() { _ = conn.Close(context.Background()) })
 	for _, statement := range statements {
-		_, err := conn.Exec(t.Context(), statement)
-		must(t, err)
+		Exec(t, conn, statement)
 	}
 	return conn
 }
@@ -89,12 +86,11 @@ func Session(t testing.TB, databaseURL string, statements ...string) *pgx.Conn {
 // NewRole adds a role that is no superuser and may use every table, and returns its URL.
 func (s *Server) NewRole(name string) string {
 	s.t.Helper()
-	location, err := url.Parse(s.URL)
-	must(s.t, err)
+	location := URL(s.t, s.URL)
 	password, _ := location.User.Password()
 	location.User = url.UserPassword(name, password)
 	admin := Session(s.t, s.URL, fmt.Sprintf("CREATE ROLE %s LOGIN PASSWORD '%s' IN ROLE pg_read_all_data, pg_write_all_data", name, password))
-	must(s.t, admin.Close(s.t.Context()))
+	Must(s.t, admin.Close(s.t.Context()))
 	return location.String()
 }
 
@@ -107,25 +103,24 @@ func (s *Server) FillDisk(tables ...string) (free func()) {
 	if _, err := os.Stat("/dev/full"); err != nil {
 		admin := Session(s.t, s.URL, "CREATE FUNCTION no_space() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END'")
 		for _, table := range tables {
-			_, err := admin.Exec(s.t.Context(), "CREATE TRIGGER no_space BEFORE INSERT OR UPDATE ON "+table+" EXECUTE FUNCTION no_space()")
-			must(s.t, err)
+			Exec(s.t, admin, "CREATE TRIGGER no_space BEFORE INSERT OR UPDATE ON "+table+" EXECUTE FUNCTION no_space()")
 		}
 		return func() { Session(s.t, s.URL, "DROP FUNCTION no_space CASCADE") }
 	}
 	var files []string
-	must(s.t, Session(s.t, s.URL).QueryRow(s.t.Context(),
+	Must(s.t, Session(s.t, s.URL).QueryRow(s.t.Context(),
 		"SELECT array_agg(pg_relation_filepath(reltoastrelid)) FROM pg_class WHERE relname = ANY($1)", tables).Scan(&files))
 	// Postgres keeps files open, so it is restarted around each change.
 	changeEach := func(change func(path string)) {
-		must(s.t, s.service.Stop())
+		Must(s.t, s.service.Stop())
 		for _, file := range files {
 			change(filepath.Join(s.folder, "postgres", "data", file))
 		}
-		must(s.t, s.service.StartAgain(s.t.Context()))
+		Must(s.t, s.service.StartAgain(s.t.Context()))
 	}
 	changeEach(func(path string) {
-		must(s.t, os.Rename(path, path+".kept"))
-		must(s.t, os.Symlink("/dev/full", path))
+		Must(s.t, os.Rename(path, path+".kept"))
+		Must(s.t, os.Symlink("/dev/full", path))
 	})
-	return func() { changeEach(func(path string) { must(s.t, os.Rename(path+".kept", path)) }) }
+	return func() { changeEach(func(path string) { Must(s.t, os.Rename(path+".kept", path)) }) }
 }

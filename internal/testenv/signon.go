@@ -51,12 +51,12 @@ func NewIdentityProvider(t testing.TB, baseURL string) *IdentityProvider {
 func (p *IdentityProvider) SetClaims(bySubject string) {
 	p.t.Helper()
 	reply, err := http.Post(p.Settings.Issuer+"/people", "application/json", strings.NewReader(bySubject))
-	must(p.t, err)
-	must(p.t, reply.Body.Close())
+	Must(p.t, err)
+	Must(p.t, reply.Body.Close())
 }
 
 // Signal sends the process a signal, to freeze, thaw or kill it.
 func (p *IdentityProvider) Signal(signal syscall.Signal) {
 	p.t.Helper()
-	must(p.t, p.process.Process.Signal(signal))
+	Must(p.t, p.process.Process.Signal(signal))
 }

@@ -39,7 +39,7 @@ var findRoot = sync.OnceValues(exec.Command("go", "list", "-m", "-f", "{{.Dir}}"
 func Root(t testing.TB) string {
 	t.Helper()
 	printed, err := findRoot()
-	must(t, err)
+	Must(t, err)
 	return strings.TrimSpace(string(printed))
 }
 
@@ -54,5 +54,31 @@ func Eventually(t testing.TB, what string, cond func() bool) {
 			t.Fatalf("gave up after %s waiting for %s", waitTimeout, what)
 		}
 		time.Sleep(gap)
+	}
+}
+
+// Must ends the test if err is not nil.
+func Must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// ReadFile returns a file's text.
+func ReadFile(t testing.TB, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	Must(t, err)
+	return string(text)
+}
+
+// WantIn fails the test unless the text holds every part. what names the text, such as "the log".
+func WantIn(t testing.TB, what, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("%s reads %.2000q, want %q in it", what, text, part)
+		}
 	}
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/waybill-project/waybill/internal/store"
 	"github.com/waybill-project/waybill/internal/store/migrate"
 	"github.com/waybill-project/waybill/internal/testenv"
 )
@@ -18,35 +17,23 @@ func TestParallelTestsEachGetTheirOwnMigratedDatabase(t *testing.T) {
 		t.Run(strconv.Itoa(i), func(t *testing.T) {
 			t.Parallel()
 			db := testenv.DB(t)
-			if err := migrate.Check(t.Context(), db); err != nil {
-				t.Fatal(err)
-			}
-			if _, err := db.Pool.Exec(t.Context(), "CREATE TABLE mine ()"); err != nil {
-				t.Fatal(err)
-			}
+			testenv.Must(t, migrate.Check(t.Context(), db))
+			testenv.Exec(t, db.Pool, "CREATE TABLE mine ()")
 		})
 	}
 }
 
 func TestEmptyDatabaseHasNoSchema(t *testing.T) {
-	db, err := store.Open(t.Context(), testenv.EmptyDatabaseURL(t), 1)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer db.Close()
-	var tables int
-	err = db.Pool.QueryRow(t.Context(), "SELECT count(*) FROM pg_tables WHERE schemaname = 'public'").Scan(&tables)
-	if err != nil || tables != 0 {
-		t.Fatalf("found %d tables, error %v", tables, err)
+	db := testenv.Open(t, testenv.EmptyDatabaseURL(t), 1)
+	if tables := testenv.Value[int](t, db.Pool, "SELECT count(*) FROM pg_tables WHERE schemaname = 'public'"); tables != 0 {
+		t.Fatalf("found %d tables", tables)
 	}
 }
 
 func TestEachRedisStartsEmpty(t *testing.T) {
 	for range 2 {
 		options, err := redis.ParseURL(testenv.RedisURL(t))
-		if err != nil {
-			t.Fatal(err)
-		}
+		testenv.Must(t, err)
 		client := redis.NewClient(options)
 		count, err := client.Incr(t.Context(), "visits").Result()
 		client.Close()

@@ -3,7 +3,6 @@ package testenv
 import (
 	"fmt"
 	"net/url"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strconv"
@@ -43,12 +42,11 @@ func NewTinyproxy(t testing.TB, settings ...string) *Tinyproxy {
 // Freeze stops the process, whose socket still accepts connections, until thaw is called.
 func (p *Tinyproxy) Freeze() (thaw func()) {
 	p.t.Helper()
-	text, err := os.ReadFile(p.pidFile)
-	must(p.t, err)
-	pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
-	must(p.t, err)
-	must(p.t, syscall.Kill(pid, syscall.SIGSTOP))
-	thaw = sync.OnceFunc(func() { must(p.t, syscall.Kill(pid, syscall.SIGCONT)) })
+	text := ReadFile(p.t, p.pidFile)
+	pid, err := strconv.Atoi(strings.TrimSpace(text))
+	Must(p.t, err)
+	Must(p.t, syscall.Kill(pid, syscall.SIGSTOP))
+	thaw = sync.OnceFunc(func() { Must(p.t, syscall.Kill(pid, syscall.SIGCONT)) })
 	p.t.Cleanup(thaw)
 	return thaw
 }

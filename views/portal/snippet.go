@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/waybill-project/waybill/internal/base/each"
 	"github.com/waybill-project/waybill/internal/report/history"
 	"github.com/waybill-project/waybill/views/ui"
 )
@@ -34,10 +35,7 @@ func anyOf(terms []string) *regexp.Regexp {
 	if len(terms) == 0 {
 		return nil
 	}
-	quoted := make([]string, len(terms))
-	for i, term := range terms {
-		quoted[i] = regexp.QuoteMeta(term)
-	}
+	quoted := each.Map(terms, regexp.QuoteMeta)
 	return regexp.MustCompile("(?i)" + strings.Join(quoted, "|"))
 }
 

@@ -80,11 +80,7 @@ func newScene(t *testing.T, stall time.Duration) scene {
 
 // begin sends the head of a request, and neither sends its body nor reads its reply.
 func (s scene) begin(path string, bodyBytes int) net.Conn {
-	conn, err := net.Dial("tcp", s.server.Listener.Addr().String())
-	if err != nil {
-		s.t.Fatal(err)
-	}
-	s.t.Cleanup(func() { conn.Close() })
+	conn := testenv.Dial(s.t, s.server.Listener.Addr().String())
 	sendHead(conn, path, bodyBytes)
 	return conn
 }
@@ -96,9 +92,7 @@ func sendHead(conn net.Conn, path string, bodyBytes int) {
 func readReply(t *testing.T, from io.Reader) (status int, body string, err error) {
 	t.Helper()
 	reply, err := http.ReadResponse(bufio.NewReader(from), nil)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, err)
 	defer reply.Body.Close()
 	content, err := io.ReadAll(reply.Body)
 	return reply.StatusCode, string(content), err
@@ -182,9 +176,7 @@ func TestBodyOfUnknownLengthIsReadUpToTheLimit(t *testing.T) {
 	s := newScene(t, time.Hour)
 	for size, want := range map[int]string{1: "200 1", mib: "200 1048576", mib + 1: "413 "} {
 		reply, err := s.server.Client().Post(s.server.URL+"/publish/acme", "", io.MultiReader(bytes.NewReader(page[:size])))
-		if err != nil {
-			t.Fatal(err)
-		}
+		testenv.Must(t, err)
 		body, _ := io.ReadAll(reply.Body)
 		if reply.Body.Close(); fmt.Sprint(reply.StatusCode, " ", string(body)) != want {
 			t.Errorf("%d bytes got %d %s", size, reply.StatusCode, body)

@@ -155,18 +155,14 @@ func TestWebhookIDIsSentInPlaceOfOursAndIsUniqueInItsAccount(t *testing.T) {
 		t.Errorf("%v came with %v", first, got.Header)
 	}
 	for _, path := range []string{"/events", "/feed"} {
-		if got := s.API.Get(acme + path); !strings.Contains(got.Body, `"webhook_id":"msg_2LJ.x"`) {
-			t.Error(got)
-		}
+		s.API.Get(acme + path).WantBody(`"webhook_id":"msg_2LJ.x"`)
 	}
 	s.API.Do("POST", acme+"/events", body, "Idempotency-Key", "k").Want(202)
 	s.API.Do("POST", acme+"/events", body).Want(409)
 	s.API.Do("POST", acme+"/events", `{"type": "a", "payload": 1}`, "Idempotency-Key", "k").Want(409)
 	s.API.Do("POST", acme+"/events", `{"type": "a", "payload": 1, "webhook_id": "zoë"}`).Want(422)
 	s.API.Do("POST", base+"/accounts/other/events", body).Want(202)
-	if stored := s.Count("events WHERE account_id = 'acme'"); stored != 1 {
-		t.Errorf("%d events are stored", stored)
-	}
+	s.WantCount(1, "events WHERE account_id = 'acme'")
 }
 
 func TestEndpointWithChannelsGetsOnlyEventsThatHaveOneOfThem(t *testing.T) {
@@ -184,9 +180,7 @@ func TestEndpointWithChannelsGetsOnlyEventsThatHaveOneOfThem(t *testing.T) {
 			t.Errorf("%s went to %q, want %s", channels, got, want)
 		}
 	}
-	if got := s.API.Get(acme + "/events"); !strings.Contains(got.Body, `"channels":["blue","green"]`) {
-		t.Error(got)
-	}
+	s.API.Get(acme + "/events").WantBody(`"channels":["blue","green"]`)
 	if got := s.API.Get(acme + "/events?q=Green"); strings.Count(got.Body, `"channels":`) != 1 {
 		t.Error(got)
 	}
@@ -199,14 +193,10 @@ func TestEndpointWithChannelsGetsOnlyEventsThatHaveOneOfThem(t *testing.T) {
 func TestEndpointKeepsItsExternalIDAndMetadataUntilTheyAreNamed(t *testing.T) {
 	s := newScene(t)
 	path := acme + "/endpoints/" + s.addEndpoint(object{"url": s.receiver.URL, "external_id": "crm", "metadata": object{"team": "billing"}}).ID
-	if got := s.API.Do("PATCH", path, `{"description": "CRM"}`).Want(200); !strings.Contains(got.Body, `"external_id":"crm","metadata":{"team":"billing"}`) {
-		t.Error(got)
-	}
+	s.API.Do("PATCH", path, `{"description": "CRM"}`).Want(200).WantBody(`"external_id":"crm","metadata":{"team":"billing"}`)
 	second := `{"url": "` + s.receiver.URL + `", "external_id": "crm"}`
 	s.refuses("a second endpoint with the id", 409, "external_id", func() site.Response { return s.API.Do("POST", acme+"/endpoints", second) })
-	if got := s.API.Do("PATCH", path, `{"metadata": null}`).Want(200); !strings.Contains(got.Body, `"metadata":{}`) {
-		t.Error(got)
-	}
+	s.API.Do("PATCH", path, `{"metadata": null}`).Want(200).WantBody(`"metadata":{}`)
 	s.API.Do("DELETE", path, "").Want(204)
 	s.API.Do("POST", acme+"/endpoints", second).Want(201)
 }

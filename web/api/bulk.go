@@ -40,7 +40,7 @@ type BulkRequest struct {
 	Accounts   []string `json:"accounts,omitempty" doc:"Up to 1,000 ids. None means all"`
 	Reason     string   `json:"reason,omitempty" doc:"Required, except in a dry run. Customers read it"`
 	DryRun     bool     `json:"dry_run,omitempty"`
-	PerSecond  *int     `json:"per_second,omitempty" doc:"A recovery's pace for each endpoint; 50 by default"`
+	PerSecond  *int     `json:"per_second,omitempty" doc:"A recovery's rate limit for each endpoint; 50 by default"`
 }
 
 // BulkEndpoint is an endpoint that had received an action's events, or that it recovers.

@@ -36,9 +36,7 @@ func output(t *testing.T, dir string, command ...string) string {
 func absolute(t *testing.T, path string) string {
 	t.Helper()
 	whole, err := filepath.Abs(filepath.Join(root, path))
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, err)
 	return whole
 }
 
@@ -117,9 +115,7 @@ func verifyInNode(t *testing.T, secrets []string, requests []rig.Request) string
 		captured = append(captured, object{"body": string(r.Body), "headers": headers})
 	}
 	input, err := json.Marshal(object{"secrets": secrets, "requests": captured})
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, err)
 	return output(t, absolute(t, "bin"), "node", "-e", verifyScript, string(input))
 }
 

@@ -63,9 +63,7 @@ func TestCustomHeadersAreSentAndNeverShownAgain(t *testing.T) {
 	if got := s.next().Header; got.Get("Authorization") != "Bearer hunter2" || got.Get("X-Team") != "" || got.Get("X-Region") != "eu" {
 		t.Errorf("after an edit, the receiver got %v", got)
 	}
-	if !strings.Contains(changed.Body, `"headers":{"Authorization":"****","X-Region":"****"}`) {
-		t.Error(changed)
-	}
+	changed.WantBody(`"headers":{"Authorization":"****","X-Region":"****"}`)
 	s.API.Do("PATCH", path, `{"headers": null}`).Want(200)
 	if got := s.next().Header; got.Get("Authorization") != "" {
 		t.Errorf("with none, the receiver got %v", got)

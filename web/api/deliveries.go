@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/http"
 
+	"github.com/waybill-project/waybill/internal/base/each"
 	"github.com/waybill-project/waybill/internal/base/input"
 	"github.com/waybill-project/waybill/internal/delivery/resend"
 	"github.com/waybill-project/waybill/internal/identity/auth"
@@ -78,7 +79,7 @@ type Attempt struct {
 	ConnectMs      *int64               `json:"connect_ms"`
 	TLSMs          *int64               `json:"tls_ms"`
 	FirstByteMs    *int64               `json:"first_byte_ms"`
-	ResponsePrefix *string              `json:"response_prefix" doc:"The start of a reply that was not 2xx, where the endpoint keeps it. Unprintable bytes are written as \\xNN"`
+	ResponsePrefix *string              `json:"response_prefix" doc:"The start of a response that was not 2xx, where the endpoint keeps it. Unprintable bytes are written as \\xNN"`
 	Transformed    bool                 `json:"transformed" doc:"Whether a transform or a format stood in place of the payload"`
 	Sample         bool                 `json:"sample" doc:"True for history that the demo made up"`
 }
@@ -87,8 +88,8 @@ func fromDelivery(d history.Delivery) Delivery {
 	out := Delivery{
 		ID: d.ID, EventID: d.EventID, EventType: d.EventType, EndpointID: &d.Destination.ID, State: d.State, Test: d.Test,
 		RetryPolicy: d.Policy.Name, MaxAttempts: d.Policy.MaxAttempts, NextAttemptAt: (*timestamp)(d.NextAttemptAt()),
-		ReplayPending: d.Replay != nil, CreatedAt: timestamp(d.CreatedAt), Attempts: each(d.Attempts, fromAttempt),
-		Forecast: each(d.Forecast(), fromPlanned), Blocked: d.Next != nil && d.Next.Blocked,
+		ReplayPending: d.Replay != nil, CreatedAt: timestamp(d.CreatedAt), Attempts: each.Map(d.Attempts, fromAttempt),
+		Forecast: each.Map(d.Forecast(), fromPlanned), Blocked: d.Next != nil && d.Next.Blocked,
 	}
 	if d.NextAttemptAt() != nil {
 		out.HeldUntil = (*timestamp)(d.Next.RetryAfterUntil)

@@ -3,6 +3,7 @@ package api
 import (
 	"maps"
 
+	"github.com/waybill-project/waybill/internal/base/each"
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/report/diagnosis"
 	"github.com/waybill-project/waybill/internal/report/health"
@@ -90,7 +91,7 @@ type EndpointOptions struct {
 	Secret       *string                      `json:"secret,omitempty" doc:"whsec_ and base64, or raw text. Generated when absent"`
 	RetryPolicy  clearable[string]            `json:"retry_policy,omitzero"`
 	MaxInFlight  *int                         `json:"max_in_flight,omitempty" doc:"1 to 256; 32 by default"`
-	CaptureBytes *int                         `json:"capture_response_bytes,omitempty" doc:"How much to keep of a reply that is not 2xx: 0, the default, to 1024"`
+	CaptureBytes *int                         `json:"capture_response_bytes,omitempty" doc:"How much to keep of a response that is not 2xx: 0, the default, to 1024"`
 	Filter       clearable[string]            `json:"filter,omitzero" doc:"CEL over type and payload, such as payload.amount > 100"`
 	Headers      clearable[map[string]string] `json:"headers,omitzero" doc:"Replaces all custom headers. A value of **** keeps the saved one"`
 	RateLimit    clearable[int]               `json:"rate_limit_per_second,omitzero" doc:"1 to 10000; null for no limit"`
@@ -159,7 +160,7 @@ func fromEndpoint(h diagnosis.Endpoint) Endpoint {
 		OAuth2: (*OAuth2)(e.Credentials.OAuth2), TLS: (*TLS)(e.Credentials.TLS), Transform: orNull(e.Transform.Expression), Format: orNull(string(e.Transform.Format)),
 		Channels: append([]string{}, e.Channels...), ExternalID: e.ExternalID, Metadata: map[string]string{},
 		Status: e.Status, CreatedAt: timestamp(e.CreatedAt), UpdatedAt: timestamp(e.UpdatedAt),
-		Health: Health{h.State, h.Message(), (*timestamp)(h.FailingSince), (*timestamp)(h.LastSuccessAt), (*timestamp)(h.DisableAt), each(h.Findings, fromFinding)},
+		Health: Health{h.State, h.Message(), (*timestamp)(h.FailingSince), (*timestamp)(h.LastSuccessAt), (*timestamp)(h.DisableAt), each.Map(h.Findings, fromFinding)},
 	}
 	maps.Copy(out.Metadata, e.Metadata)
 	if h.Queue.AskedToWait {

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/waybill-project/waybill/internal/base/each"
 	"github.com/waybill-project/waybill/internal/base/keyset"
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/identity/auth"
@@ -25,7 +26,7 @@ func (a *api) withHealth(ctx context.Context, scope auth.Scope, endpoints ...end
 	for _, e := range diagnosed {
 		a.Sources.AddToAll(e.Findings)
 	}
-	return each(diagnosed, fromEndpoint), nil
+	return each.Map(diagnosed, fromEndpoint), nil
 }
 
 func (a *api) endpoints() {

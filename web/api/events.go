@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"net/http"
 
+	"github.com/waybill-project/waybill/internal/base/each"
 	"github.com/waybill-project/waybill/internal/base/input"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/report/history"
@@ -57,7 +58,7 @@ func (a *api) events() {
 			Text string `query:"q" doc:"Text in the payload, the type, the id, the webhook_id, a channel or the idempotency key, in any letter case. Quotes, # and plain words beside a number are ignored. One request reads up to 64 MiB of events, so follow next_cursor even from an empty page"`
 		}) (*reply[Events], error) {
 			page, err := history.ListEvents(ctx, a.DB, scope, history.EventFilter{Type: in.Type, Text: in.Text, Period: input.Period(in.Period)}, in.request())
-			return &reply[Events]{Events{each(page.Items, fromEvent), orNull(page.Next), (*timestamp)(page.LookedBackTo)}}, err
+			return &reply[Events]{Events{each.Map(page.Items, fromEvent), orNull(page.Next), (*timestamp)(page.LookedBackTo)}}, err
 		})
 
 	scoped(a, route("GET /accounts/{account}/events/{id}", "getEvent", "Get an event", http.StatusOK),

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/waybill-project/waybill/internal/base/each"
 	"github.com/waybill-project/waybill/internal/base/input"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/report/history"
@@ -54,6 +55,6 @@ func (a *api) feed() {
 					err = exchangeOf(ctx).CheckAccess()
 				}
 			}
-			return &reply[Feed]{Feed{each(feed.Events, fromEvent), feed.Next, feed.More}}, err
+			return &reply[Feed]{Feed{each.Map(feed.Events, fromEvent), feed.Next, feed.More}}, err
 		})
 }

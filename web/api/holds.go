@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 
+	"github.com/waybill-project/waybill/internal/base/each"
 	"github.com/waybill-project/waybill/internal/delivery/hold"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 )
@@ -46,7 +47,7 @@ func (a *api) holds() {
 			return put(fromHold(h), created), err
 		})
 
-	operate(a, route("DELETE /holds/{name}", "deleteHold", "Release a hold. What it held is sent at a pace", http.StatusNoContent),
+	operate(a, route("DELETE /holds/{name}", "deleteHold", "Release a hold. What it held is sent under a rate limit", http.StatusNoContent),
 		func(ctx context.Context, op auth.Operator, in *HoldPath) (*struct{}, error) {
 			return nil, hold.Release(ctx, a.DB, op, in.Name)
 		})
@@ -54,6 +55,6 @@ func (a *api) holds() {
 	operate(a, route("GET /holds", "listHolds", "List every hold", http.StatusOK),
 		func(ctx context.Context, _ auth.Operator, _ *struct{}) (*reply[List[Hold]], error) {
 			all, err := hold.List(ctx, a.DB)
-			return &reply[List[Hold]]{List[Hold]{Data: each(all, fromHold)}}, err
+			return &reply[List[Hold]]{List[Hold]{Data: each.Map(all, fromHold)}}, err
 		})
 }

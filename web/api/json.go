@@ -14,6 +14,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"github.com/waybill-project/waybill/internal/base/each"
 	"github.com/waybill-project/waybill/internal/base/keyset"
 	"github.com/waybill-project/waybill/internal/base/rawjson"
 )
@@ -140,7 +141,7 @@ type List[T any] struct {
 }
 
 func list[From, To any](page keyset.Page[From], convert func(From) To) *reply[List[To]] {
-	return &reply[List[To]]{List[To]{each(page.Items, convert), orNull(page.Next)}}
+	return &reply[List[To]]{List[To]{each.Map(page.Items, convert), orNull(page.Next)}}
 }
 
 func orNull(text string) *string {
@@ -148,13 +149,4 @@ func orNull(text string) *string {
 		return nil
 	}
 	return &text
-}
-
-// each never returns nil, so that an empty list is [] and not null.
-func each[From, To any](items []From, convert func(From) To) []To {
-	converted := make([]To, len(items))
-	for i, item := range items {
-		converted[i] = convert(item)
-	}
-	return converted
 }

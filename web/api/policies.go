@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/waybill-project/waybill/internal/base/each"
 	"github.com/waybill-project/waybill/internal/catalog/retrypolicy"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 )
@@ -26,9 +27,9 @@ type RetryPolicy struct {
 
 func fromPolicy(p retrypolicy.Policy) RetryPolicy {
 	return RetryPolicy{
-		Name: p.Name, BuiltIn: p.BuiltIn, Public: p.Public, DelaysSeconds: each(p.Delays, time.Duration.Seconds), MaxAttempts: p.MaxAttempts,
+		Name: p.Name, BuiltIn: p.BuiltIn, Public: p.Public, DelaysSeconds: each.Map(p.Delays, time.Duration.Seconds), MaxAttempts: p.MaxAttempts,
 		Jitter: p.Jitter, MaxGapSeconds: p.MaxGap.Seconds(), HonorRetryAfter: p.HonorRetryAfter, TimeoutSeconds: p.Timeout.Seconds(),
-		GapsSeconds: each(p.Gaps(), time.Duration.Seconds), WindowSeconds: p.Window().Seconds(),
+		GapsSeconds: each.Map(p.Gaps(), time.Duration.Seconds), WindowSeconds: p.Window().Seconds(),
 	}
 }
 

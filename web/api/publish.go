@@ -9,6 +9,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
+	"github.com/waybill-project/waybill/internal/base/each"
 	"github.com/waybill-project/waybill/internal/base/fair"
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/delivery/publish"
@@ -55,7 +56,7 @@ type ReceiptDelivery struct {
 }
 
 func fromReceipt(r publish.Receipt) Receipt {
-	return Receipt{r.ID, r.Type, orNull(r.WebhookID), timestamp(r.CreatedAt), each(r.Deliveries, func(d publish.Delivery) ReceiptDelivery {
+	return Receipt{r.ID, r.Type, orNull(r.WebhookID), timestamp(r.CreatedAt), each.Map(r.Deliveries, func(d publish.Delivery) ReceiptDelivery {
 		return ReceiptDelivery{d.ID, orNull(d.EndpointID)}
 	})}
 }

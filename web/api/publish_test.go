@@ -4,12 +4,12 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
-	"net/url"
 	"slices"
 	"strings"
 	"testing"
 	"unicode/utf16"
 
+	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
 	"github.com/waybill-project/waybill/internal/testenv/site"
 )
@@ -49,9 +49,7 @@ func TestEventIsReadBackWithItsOwnDigitsAndOrder(t *testing.T) {
 	s := newScene(t)
 	const payload = `{"z":12345678901234567890,"a":1.10,"html":"<&>"}`
 	for _, path := range []string{"/events/" + s.publish("a", payload).ID, "/events"} {
-		if got := s.API.Get(acme + path); !strings.Contains(got.Body, `"payload":`+payload) {
-			t.Error(got)
-		}
+		s.API.Get(acme + path).WantBody(`"payload":` + payload)
 	}
 }
 
@@ -94,8 +92,7 @@ func TestRequestThatIsNotUTF8IsRefusedWithThatCause(t *testing.T) {
 func TestURLIsCalledAsItWasTyped(t *testing.T) {
 	s := newScene(t)
 	s.StartWorker()
-	address, err := url.Parse(s.receiver.URL)
-	s.Must(err)
+	address := testenv.URL(t, s.receiver.URL)
 	for _, name := range []string{"example.com", "my_host.example.com", "xn--bcher-kva.example.com"} {
 		s.DNS.Set(name, address.Hostname())
 	}

@@ -149,9 +149,7 @@ func TestAHundredPollsWaitForTheNextEventAndBlockNothing(t *testing.T) {
 	var answered atomic.Int64
 	for range 100 {
 		polls.Go(func() {
-			if got := s.API.Get(acme + "/feed?wait=600&cursor=" + now.NextCursor); !strings.Contains(got.Body, `"type":"new","payload":{"z":1,  "a":1.10}`) {
-				t.Error(got)
-			}
+			s.API.Get(acme + "/feed?wait=600&cursor=" + now.NextCursor).WantBody(`"type":"new","payload":{"z":1,  "a":1.10}`)
 			answered.Add(1)
 		})
 	}
@@ -180,8 +178,6 @@ func TestAHundredPollsWaitForTheNextEventAndBlockNothing(t *testing.T) {
 // process and does not publish that number, so it is read from the goroutines' stacks.
 func waitingPolls(t *testing.T) int {
 	var stacks strings.Builder
-	if err := pprof.Lookup("goroutine").WriteTo(&stacks, 2); err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, pprof.Lookup("goroutine").WriteTo(&stacks, 2))
 	return strings.Count(stacks.String(), "history.(*FeedWatch).Wait(")
 }

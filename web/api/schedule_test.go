@@ -35,9 +35,7 @@ func TestEventTypeKeepsItsExampleAndItsPolicy(t *testing.T) {
 	const path = base + "/event-types/invoice.paid"
 	s.API.Do("PUT", path, `{}`).Want(201)
 	s.API.Do("PUT", path, `{"example": {"z":12345678901234567890,"a":1.10}, "retry_policy": "`+*s.Policy("own", 2, 1)+`"}`).Want(200)
-	if got := s.API.Get(path).Want(200); !strings.Contains(got.Body, `{"z":12345678901234567890,"a":1.10}`) {
-		t.Error(got)
-	}
+	s.API.Get(path).Want(200).WantBody(`{"z":12345678901234567890,"a":1.10}`)
 	s.refuses("a policy in use", 409, "event type", func() site.Response { return s.API.Do("DELETE", base+"/retry-policies/own", "") })
 	s.refuses("an unknown policy", 422, "retry_policy", func() site.Response { return s.API.Do("PUT", path, `{"retry_policy": "none"}`) })
 	s.refuses("a wildcard", 422, "name", func() site.Response { return s.API.Do("PUT", base+"/event-types/invoice.*", `{}`) })

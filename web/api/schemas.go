@@ -9,6 +9,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
+	"github.com/waybill-project/waybill/internal/base/each"
 	"github.com/waybill-project/waybill/internal/catalog/eventtype"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/report/fleet"
@@ -65,7 +66,7 @@ func (a *api) schemas() {
 		func(ctx context.Context, op auth.Operator, _ *struct{}) (*reply[PublishedTypes], error) {
 			t, err := fleet.TypesForOperator(ctx, a.DB, op, time.Now())
 			return &reply[PublishedTypes]{PublishedTypes{
-				timestamp(t.Since), each(t.Unfit, fromUnfitType), each(t.Uncatalogued, fromUncataloguedType), t.AllUncatalogued,
+				timestamp(t.Since), each.Map(t.Unfit, fromUnfitType), each.Map(t.Uncatalogued, fromUncataloguedType), t.AllUncatalogued,
 			}}, err
 		})
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 
+	"github.com/waybill-project/waybill/internal/base/each"
 	"github.com/waybill-project/waybill/internal/identity/account"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/identity/loginlink"
@@ -95,6 +96,6 @@ func (a *api) users() {
 			Email string `path:"email"`
 		}) (*reply[LeftBehind], error) {
 			left, err := account.RemovePerson(ctx, a.DB, scope, in.Email)
-			return &reply[LeftBehind]{LeftBehind{each(left.Keys, fromKey), each(left.Invited, fromUser)}}, err
+			return &reply[LeftBehind]{LeftBehind{each.Map(left.Keys, fromKey), each.Map(left.Invited, fromUser)}}, err
 		})
 }

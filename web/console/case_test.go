@@ -17,7 +17,7 @@ import (
 )
 
 func TestStaffAnswerATicketInABrowserAndTheCustomerReadsWhatTheyDid(t *testing.T) {
-	s := newScene(t)
+	s := site.NewScene(t)
 	s.AddStaff("Sam Support", "sam@example.com", auth.Support)
 	s.Receiver.Script(rig.Status(502), rig.Status(200))
 	s.Endpoint(s.Scope, s.Receiver.URL, endpoint.Fields{RetryPolicy: s.Policy("once", 1, 1)})
@@ -61,7 +61,7 @@ func TestStaffAnswerATicketInABrowserAndTheCustomerReadsWhatTheyDid(t *testing.T
 }
 
 func TestImpersonationNeedsAReasonAndItsEndIsLoggedHoweverItComes(t *testing.T) {
-	s := newScene(t)
+	s := site.NewScene(t)
 	s.Account("other")
 	ada, sam := s.Staff("Ada", "ada@example.com", auth.Admin), s.Staff("Sam", "sam@example.com", auth.Support)
 	latest := func(parts ...string) {
@@ -128,7 +128,7 @@ func TestLastAdminStaysAndAStaffPasswordChangeEndsOtherSessions(t *testing.T) {
 }
 
 func TestPageThatStaffDidNotGetIsNotLoggedAsViewed(t *testing.T) {
-	s := newScene(t)
+	s := site.NewScene(t)
 	sam := s.Staff("Sam", "sam@example.com", auth.Support)
 	sam.Impersonate("acme", "T-1", auth.ReadMode)
 	for _, c := range []struct {
@@ -151,7 +151,7 @@ func TestPageThatStaffDidNotGetIsNotLoggedAsViewed(t *testing.T) {
 }
 
 func TestStaffFindAnAccountByWhateverATicketHolds(t *testing.T) {
-	s := newScene(t)
+	s := site.NewScene(t)
 	sam := s.Staff("Sam", "sam@example.com", auth.Support)
 	s.API.Do("PUT", "/api/v1/accounts/acme", `{"name": "Acme Widgets", "alert_emails": ["ops@example.com"]}`).Want(200)
 	// No worker runs, so nothing is sent to these.
@@ -160,7 +160,7 @@ func TestStaffFindAnAccountByWhateverATicketHolds(t *testing.T) {
 	s.Endpoint(s.Account("newer"), "https://notacme.example/in")
 	d := s.Delivery(s.Scope, s.PublishPast(s.Scope, e.ID, "invoice.paid", "1", time.Hour, site.FailedAt(time.Hour)))
 	keyed := site.JSON[struct{ ID string }](s.API.Do("POST", "/api/v1/accounts/acme/events", `{"type": "a", "payload": 1}`, "Idempotency-Key", "order-10482").Want(202))
-	s.PortalLink("acme", "linked@example.com")
+	s.PortalLink("acme", "linked@example.com", auth.Owner)
 	s.Invite("o'neil+hooks@example.com", "viewer").Want(200)
 	request := id.Request.New()
 	search := func(text string) site.Response { return sam.Get("/staff?q=" + url.QueryEscape(text)) }

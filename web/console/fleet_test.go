@@ -20,14 +20,14 @@ import (
 
 // operatorScene has an admin, and an endpoint of _operator that names the fleet's alerts.
 type operatorScene struct {
-	scene
+	site.Scene
 	t      *testing.T
 	admin  *site.Client
 	alerts auth.Scope
 }
 
 func newOperatorScene(t *testing.T) operatorScene {
-	s := operatorScene{scene: newMailScene(t), t: t}
+	s := operatorScene{Scene: site.NewMailScene(t), t: t}
 	s.admin = s.Staff("Ada", "ada@example.com", auth.Admin)
 	var err error
 	s.alerts, err = s.Operator.Scope(t.Context(), account.OperatorID)

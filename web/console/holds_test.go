@@ -141,9 +141,7 @@ func (s operatorScene) awaitSetAside(n int) {
 }
 
 func TestPagesWarnBeforeRetentionDeletesWaitingEvents(t *testing.T) {
-	t.Parallel()
-	s := site.New(t)
-	acme := s.Account("acme")
+	s, acme := site.Acme(t)
 	e := s.Endpoint(acme, "https://example.com", endpoint.Fields{Status: new("paused")})
 	s.Owe(s.PublishPast(acme, e.ID, "a", "1", 86*24*time.Hour), 1)
 	s.API.Do("PUT", "/api/v1/holds/everything", `{"reason": "A test"}`).Want(201)
@@ -168,9 +166,7 @@ func TestWithdrawnEventIsNeverSentAgain(t *testing.T) {
 	delivery := event.Deliveries[0].ID
 	s.Receiver.Wait(1)
 	for _, reason := range []string{"A mistake", "Again"} {
-		if got := s.API.Do("POST", site.AcmeAPI+"/events/"+event.ID+"/withdraw", `{"reason": "`+reason+`"}`).Want(200); !strings.Contains(got.Body, `"withdrawn_reason":"A mistake"`) {
-			t.Errorf("withdrawing: %s", got)
-		}
+		s.API.Do("POST", site.AcmeAPI+"/events/"+event.ID+"/withdraw", `{"reason": "`+reason+`"}`).Want(200).WantBody(`"withdrawn_reason":"A mistake"`)
 	}
 	release()
 	if d := s.WaitAttempts(s.Scope, delivery, 1); d.State != history.Withdrawn || d.Attempts[0].NextAttemptAt != nil {

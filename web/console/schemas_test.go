@@ -10,6 +10,7 @@ import (
 
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/report/fleet"
+	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/site"
 )
 
@@ -71,9 +72,7 @@ func readPublishedTypes(t *testing.T, s *site.Site) publishedTypes {
 }
 
 func TestStaffSeeWhatDidNotFitUntilItIsErased(t *testing.T) {
-	t.Parallel()
-	s := site.New(t)
-	acme := s.Account("acme")
+	s, acme := site.Acme(t)
 	s.API.Do("PUT", invoiceType, `{"schema": `+invoiceSchema+`}`).Want(201)
 	s.Publish(acme, "invoice.paid", `{"id": 1}`)
 	older := s.Publish(acme, "invoice.paid", `{"id": "ann@example.com"}`)
@@ -81,9 +80,7 @@ func TestStaffSeeWhatDidNotFitUntilItIsErased(t *testing.T) {
 	s.Publish(acme, "invoice.piad", `{}`)
 	s.API.Do("PUT", invoiceType, `{"validation": "reject"}`).Want(200)
 	refused := s.API.Do("POST", "/api/v1/accounts/acme/events", `{"type": "invoice.paid", "payload": {"id": 1, "lines": [{"amount": "1"}]}}`).Want(422)
-	if !strings.Contains(refused.String(), "payload.lines[0].amount: must be of type number, not string") {
-		t.Errorf("the refusal is %s", refused)
-	}
+	testenv.WantIn(t, "the refusal", refused.String(), "payload.lines[0].amount: must be of type number, not string")
 
 	const problem = `payload["<bob@example.com>"] is not allowed`
 	got := readPublishedTypes(t, s)
@@ -118,9 +115,7 @@ func TestStaffSeeWhatDidNotFitUntilItIsErased(t *testing.T) {
 }
 
 func TestTypesOutsideTheCatalogueAreBounded(t *testing.T) {
-	t.Parallel()
-	s := site.New(t)
-	acme := s.Account("acme")
+	s, acme := site.Acme(t)
 	s.API.Do("PUT", invoiceType, `{}`).Want(201)
 	s.Exec("INSERT INTO count_log (account_id, first_at, last_at, events, event_type) SELECT 'acme', now(), now(), 1, 'order.' || n FROM generate_series(1, 2500) n")
 	if got := readPublishedTypes(t, s); len(got.Uncatalogued) != fleet.MaxTypes || got.Total != 2000 {
@@ -142,9 +137,7 @@ func TestCustomersGetTheFieldsAndAnOpenAPIDocument(t *testing.T) {
 	s.API.Do("PUT", "/api/v1/event-types/plain", `{}`).Want(201)
 
 	page := viewer.Get("/a/acme/event-types?name=invoice.paid").Want(200)
-	if id := page.Text("[data-field=id]"); !strings.Contains(id, "integer") || !strings.Contains(id, "required") || !strings.Contains(id, "The <b>number</b>") {
-		t.Errorf("the field is shown as %q", id)
-	}
+	testenv.WantIn(t, "the field", page.Text("[data-field=id]"), "integer", "required", "The <b>number</b>")
 	if page.Find(`[data-field="lines[].amount"]`).Length() != 1 || viewer.Get("/a/acme/event-types?name=plain").Find("[data-fields], #schema").Length() > 0 {
 		t.Errorf("the fields are %q", page.Text("[data-fields]"))
 	}

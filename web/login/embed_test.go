@@ -27,13 +27,13 @@ const dashboardOrigin = "https://app.example.com"
 
 func embeddable(s *config.Settings) { s.EmbedOrigins = config.Origins{dashboardOrigin} }
 
-func (s scene) embedLink(account, role string) string {
+func embedLink(s site.Scene, account, role string) string {
 	return s.API.PortalLink(account, `{"email": "ann@example.com", "role": "`+role+`", "embed": true}`)
 }
 
 func TestOnlyAPageWithoutDataCanBeFramed(t *testing.T) {
-	s := newScene(t, embeddable)
-	admin, link := s.Staff("Ada", "ada@example.com", auth.Admin), s.embedLink("acme", "owner")
+	s := site.NewScene(t, embeddable)
+	admin, link := s.Staff("Ada", "ada@example.com", auth.Admin), embedLink(s, "acme", "owner")
 	for _, c := range []struct {
 		client          *site.Client
 		path, ancestors string
@@ -41,7 +41,7 @@ func TestOnlyAPageWithoutDataCanBeFramed(t *testing.T) {
 		{s.Visitor(), link, dashboardOrigin},
 		{s.Owner, "/a/acme/settings", dashboardOrigin},
 		{s.Visitor(), "/login", "'none'"},
-		{s.Visitor(), s.PortalLink("acme", "ann@example.com"), "'none'"},
+		{s.Visitor(), s.PortalLink("acme", "ann@example.com", auth.Owner), "'none'"},
 		{s.Owner, "/me", "'none'"},
 		{admin, "/staff", "'none'"},
 	} {
@@ -62,9 +62,9 @@ func TestOnlyAPageWithoutDataCanBeFramed(t *testing.T) {
 }
 
 func TestEmbedLinksAndOrdinaryLinksDoNotStandInForEachOther(t *testing.T) {
-	s := newScene(t, embeddable)
-	_, embedded, _ := strings.Cut(s.embedLink("acme", "owner"), "?")
-	_, ordinary, _ := strings.Cut(s.PortalLink("acme", "ann@example.com"), "?")
+	s := site.NewScene(t, embeddable)
+	_, embedded, _ := strings.Cut(embedLink(s, "acme", "owner"), "?")
+	_, ordinary, _ := strings.Cut(s.PortalLink("acme", "ann@example.com", auth.Owner), "?")
 	s.Visitor().Do("POST", "/portal-link", embedded+"&form_token=one").Want(404)
 	s.Visitor().Do("POST", "/embed", ordinary).Want(404)
 	s.Visitor().Do("POST", "/embed", embedded, "Sec-Fetch-Site", "cross-site").Want(403)
@@ -81,7 +81,7 @@ func TestEmbedLinksAndOrdinaryLinksDoNotStandInForEachOther(t *testing.T) {
 }
 
 func TestEmbedLinkNamesWhatIsWrong(t *testing.T) {
-	s := newScene(t)
+	s := site.NewScene(t)
 	for fields, want := range map[string]string{`"embed": true`: "WAYBILL_EMBED_ORIGINS", `"theme": "blue"`: "system"} {
 		got := s.API.Do("POST", "/api/v1/accounts/acme/portal-links", `{"email": "a@example.com", "role": "viewer", `+fields+`}`).Want(422)
 		if !strings.Contains(got.Body, want) {
@@ -95,17 +95,17 @@ func TestEmbedLinkNamesWhatIsWrong(t *testing.T) {
 }
 
 func TestLinksToDifferentAccountsLiveTogetherEachWithItsRole(t *testing.T) {
-	s := newScene(t, embeddable)
+	s := site.NewScene(t, embeddable)
 	s.API.Do("PUT", "/api/v1/accounts/test", `{"name": "Test", "label": " <Test> mode "}`).Want(201)
 	browser := s.Visitor()
-	browser.Use(s.PortalLink("acme", "ann@example.com")).Want(303)
+	browser.Use(s.PortalLink("acme", "ann@example.com", auth.Owner)).Want(303)
 	browser.Use(s.API.PortalLink("test", `{"email": "bo@example.com", "role": "viewer"}`)).Want(303)
-	framed := browser.Embed(s.embedLink("acme", "viewer"))
+	framed := browser.Embed(embedLink(s, "acme", "viewer"))
 	browser.Get("/a/acme/endpoints/new").Want(200)
 	site.WantText(t, browser.Get("/a/test/endpoints/new").Want(403), "[data-label]", "<Test> mode")
 	framed.Get("/a/acme/endpoints/new").Want(403)
 	framed.Get("/a/test").Want(404)
-	site.WantText(t, browser.Embed(s.embedLink("test", "viewer")).Get("/a/test/events"), "[data-label]", "<Test> mode")
+	site.WantText(t, browser.Embed(embedLink(s, "test", "viewer")).Get("/a/test/events"), "[data-label]", "<Test> mode")
 
 	// A second link to one account replaces the first.
 	earlier := browser.Twin()
@@ -121,12 +121,12 @@ func TestLinksToDifferentAccountsLiveTogetherEachWithItsRole(t *testing.T) {
 }
 
 func TestBrowserKeepsItsTenLatestLinks(t *testing.T) {
-	s := newScene(t)
+	s := site.NewScene(t)
 	browser := s.Visitor()
 	name := func(i int) string { return fmt.Sprintf("%0128d", 99-i) }
 	for i := range 12 {
 		s.Account(name(i))
-		browser.Use(s.PortalLink(name(i), "ann@example.com")).Want(303)
+		browser.Use(s.PortalLink(name(i), "ann@example.com", auth.Owner)).Want(303)
 	}
 	for i := range 12 {
 		if opens := browser.Get("/a/"+name(i)).Status == 200; opens != (i >= 2) {
@@ -139,7 +139,7 @@ func TestBrowserKeepsItsTenLatestLinks(t *testing.T) {
 }
 
 func TestLabelAndMetadataStayUntilTheyAreGiven(t *testing.T) {
-	s := newScene(t)
+	s := site.NewScene(t)
 	const acme = "/api/v1/accounts/acme"
 	for _, c := range []struct{ fields, want string }{
 		{``, `"label":"","metadata":{}`},
@@ -166,7 +166,7 @@ func TestLabelAndMetadataStayUntilTheyAreGiven(t *testing.T) {
 }
 
 func TestLimitedKeySeesOnlyItsAccountsAndNeverTheOperators(t *testing.T) {
-	s := newScene(t)
+	s := site.NewScene(t)
 	admin := s.Staff("Ada", "ada@example.com", auth.Admin)
 	keyFor := func(fields ...string) *site.Client {
 		page := admin.Get("/staff/operator-keys").Form("#new-key").Fill("name", "Staging").Submit(fields...).Want(200)
@@ -209,7 +209,7 @@ const hostPage = `<!DOCTYPE html><html lang="en"><title>Host</title><body>
 
 // hosted is a portal at 127.0.0.1 and the operator's app at localhost, which are two sites.
 type hosted struct {
-	scene
+	site.Scene
 	t             *testing.T
 	page          *browser.Page
 	app, unlisted string
@@ -233,7 +233,7 @@ func newHosted(t *testing.T) hosted {
 		return strings.Replace(server.URL, "127.0.0.1", "localhost", 1)
 	}
 	h.t, h.app, h.unlisted = t, serve(), serve()
-	h.scene = newScene(t, func(s *config.Settings) { s.EmbedOrigins = config.Origins{h.app} })
+	h.Scene = site.NewScene(t, func(s *config.Settings) { s.EmbedOrigins = config.Origins{h.app} })
 	h.page = browser.Open(t)
 	return h
 }

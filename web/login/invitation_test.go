@@ -11,12 +11,12 @@ import (
 	"github.com/waybill-project/waybill/internal/testenv/site"
 )
 
-func (s scene) copiedInvitation(email string) string {
+func copiedInvitation(s site.Scene, email string) string {
 	return s.API.PathIn(s.Invite(email, "member").Want(200).Text("#shown-once"))
 }
 
 func TestMailedInvitationWorksOnceAndOpeningItDoesNotUseItUp(t *testing.T) {
-	s := newMailScene(t)
+	s := site.NewMailScene(t)
 	link := s.Mailed(func() {
 		if page := s.Invite(" Ann@Example.com ", "viewer").Follow(); strings.Contains(page.Body, "token=") {
 			t.Error("the inviter is shown a link that was mailed")
@@ -40,30 +40,30 @@ func TestMailedInvitationWorksOnceAndOpeningItDoesNotUseItUp(t *testing.T) {
 }
 
 func TestInvitationEndsWhenItExpiresIsReplacedOrWithdrawnOrItsMakerIsDemoted(t *testing.T) {
-	s := newScene(t)
+	s := site.NewScene(t)
 	s.Member(s.Scope, "second@example.com", auth.Owner)
 	for _, end := range []func(){
 		func() { s.Exec("UPDATE tokens SET expires_at = expires_at - interval '7 days'") },
-		func() { s.copiedInvitation("ann@example.com") },
+		func() { copiedInvitation(s, "ann@example.com") },
 		func() { s.Owner.Get("/a/acme/settings").Form("[data-invitation] form").Submit().Want(303) },
 		func() {
 			site.RowForm(s.Owner.Get("/a/acme/settings"), "owner@example.com", "role").Submit("role", "member").Want(303)
 		},
 	} {
-		form := s.Visitor().Get(s.copiedInvitation("ann@example.com")).Form("main form")
+		form := s.Visitor().Get(copiedInvitation(s, "ann@example.com")).Form("main form")
 		end()
 		form.Submit("name", "Ann", "password", site.NewPassword).Want(404)
 	}
 }
 
 func TestLoginFromACopiedLinkNeverReachesAnotherAccount(t *testing.T) {
-	s := newMailScene(t)
+	s := site.NewMailScene(t)
 	const ann = "ann@example.com"
 	realAnn := s.Member(s.Account("earlier"), ann, auth.Owner)
 
 	// With the mail refused, the inviter holds the link and may use it themselves.
 	s.Mail.Refuse(550)
-	link, holder := s.copiedInvitation(ann), s.Visitor()
+	link, holder := copiedInvitation(s, ann), s.Visitor()
 	site.WantText(t, holder.Get(link), "main", "this account alone")
 	holder.Use(link, "name", "Not Ann", "password", site.NewPassword).Follow().Want(200)
 	s.Mail.Refuse(0)
@@ -87,7 +87,7 @@ func TestLoginFromACopiedLinkNeverReachesAnotherAccount(t *testing.T) {
 }
 
 func TestInvitationNeverChangesAPasswordOrLogsInSomebodyWhoHasOne(t *testing.T) {
-	s := newMailScene(t)
+	s := site.NewMailScene(t)
 	other := s.Account("other")
 	ann, bo := s.Member(other, "ann@example.com", auth.Owner), s.Member(other, "bo@example.com", auth.Owner)
 
@@ -101,12 +101,12 @@ func TestInvitationNeverChangesAPasswordOrLogsInSomebodyWhoHasOne(t *testing.T) 
 
 	// A copied link joins an existing login only from that login's own session.
 	s.Mail.Refuse(451)
-	bo.Use(s.copiedInvitation("bo@example.com")).Follow().Want(200)
+	bo.Use(copiedInvitation(s, "bo@example.com")).Follow().Want(200)
 	bo.Get("/a/other").Want(200)
 }
 
 func TestResetWorksOnceEndsEverySessionAndDoesNotSayWhoExists(t *testing.T) {
-	s := newMailScene(t)
+	s := site.NewMailScene(t)
 	unknown := s.Forgot("other@example.com").Want(200)
 	expired := s.Mailed(func() {
 		if known := s.Forgot("owner@example.com").Want(200); strings.ReplaceAll(known.Body, "owner@", "other@") != unknown.Body {
@@ -137,7 +137,7 @@ func TestResetWorksOnceEndsEverySessionAndDoesNotSayWhoExists(t *testing.T) {
 }
 
 func TestLastOwnerCannotLeave(t *testing.T) {
-	s := newScene(t)
+	s := site.NewScene(t)
 	page := s.Owner.Get("/a/acme/settings")
 	owner := site.JSON[struct{ Data []struct{ ID string } }](s.API.Get("/api/v1/accounts/acme/users")).Data[0].ID
 	path := "/a/acme/settings/members/" + owner
@@ -150,7 +150,7 @@ func TestLastOwnerCannotLeave(t *testing.T) {
 }
 
 func TestNamesAndReasonsStayTextInPagesAndMail(t *testing.T) {
-	s := newMailScene(t)
+	s := site.NewMailScene(t)
 	const text = `<script>alert(1)</script> "Zoë" '; -- =cmd()`
 	s.API.Do("PUT", "/api/v1/accounts/acme", `{"name": "`+strings.ReplaceAll(text, `"`, `\"`)+`"}`).Want(200)
 	s.API.Do("PUT", "/api/v1/accounts/acme", `{"name": "Acme\r\nBcc: eve@example.com"}`).Want(422)

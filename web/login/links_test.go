@@ -13,9 +13,9 @@ import (
 )
 
 func TestEndingEverySessionEndsThoseFromPortalLinksToo(t *testing.T) {
-	s := newMailScene(t)
+	s := site.NewMailScene(t)
 	s.Account("other")
-	bystander := s.ByLink("acme", "bo@example.com")
+	bystander := s.ByLink("acme", "bo@example.com", auth.Owner)
 	for _, end := range []func(){
 		func() { s.Owner.Post("/me/logout-everywhere", nil).Want(303) },
 		func() {
@@ -25,33 +25,33 @@ func TestEndingEverySessionEndsThoseFromPortalLinksToo(t *testing.T) {
 			s.Owner.Post("/me/password", url.Values{"present_password": {site.NewPassword}, "password": {rig.Password}}).Want(303)
 		},
 	} {
-		here, there := s.ByLink("acme", "Owner@Example.com"), s.ByLink("other", "owner@example.com")
+		here, there := s.ByLink("acme", "Owner@Example.com", auth.Owner), s.ByLink("other", "owner@example.com", auth.Owner)
 		end()
 		here.Get("/a/acme").Want(303)
 		there.Get("/a/other").Want(303)
 	}
 	bystander.Get("/a/acme").Want(200)
-	site.WantText(t, s.ByLink("other", "cy@example.com").Get("/a/other/activity"), "#activity", "owner@example.com logged out everywhere")
+	site.WantText(t, s.ByLink("other", "cy@example.com", auth.Owner).Get("/a/other/activity"), "#activity", "owner@example.com logged out everywhere")
 }
 
 func TestAccountScopedLoginEndsOnlyItsOwnAccountsLinkSessions(t *testing.T) {
-	s := newScene(t)
+	s := site.NewScene(t)
 	s.Account("other")
 	holder := s.Visitor()
-	holder.Use(s.copiedInvitation("ann@example.com"), "name", "Not Ann", "password", site.NewPassword).Want(303)
-	here, there := s.ByLink("acme", "ann@example.com"), s.ByLink("other", "ann@example.com")
+	holder.Use(copiedInvitation(s, "ann@example.com"), "name", "Not Ann", "password", site.NewPassword).Want(303)
+	here, there := s.ByLink("acme", "ann@example.com", auth.Owner), s.ByLink("other", "ann@example.com", auth.Owner)
 	holder.Post("/me/logout-everywhere", nil).Want(303)
 	here.Get("/a/acme").Want(303)
 	there.Get("/a/other").Want(200)
 }
 
 func TestOwnerSeesWhoCameByLinkAndEndsIt(t *testing.T) {
-	s := newScene(t)
+	s := site.NewScene(t)
 	s.Account("other")
 	const ann = "ann@example.com"
-	s.ByLink("acme", "idle@example.com")
+	s.ByLink("acme", "idle@example.com", auth.Owner)
 	s.Exec("UPDATE sessions SET last_seen_at = now() - interval '3 hours' WHERE email IS NOT NULL")
-	first, second, elsewhere, unused := s.ByLink("acme", ann), s.ByLink("acme", ann), s.ByLink("other", ann), s.PortalLink("acme", ann)
+	first, second, elsewhere, unused := s.ByLink("acme", ann, auth.Owner), s.ByLink("acme", ann, auth.Owner), s.ByLink("other", ann, auth.Owner), s.PortalLink("acme", ann, auth.Owner)
 
 	page := s.Owner.Get("/a/acme/settings")
 	site.WantText(t, page, "[data-visitor]", ann, "Owner · 2 sessions")
@@ -70,8 +70,8 @@ func TestOwnerSeesWhoCameByLinkAndEndsIt(t *testing.T) {
 
 func TestSpentLinkOffersTheWayOn(t *testing.T) {
 	const app = "https://app.example.com/login"
-	s := newScene(t, func(s *config.Settings) { s.LoginURL = app })
-	link, ann := s.PortalLink("acme", "ann@example.com"), s.Visitor()
+	s := site.NewScene(t, func(s *config.Settings) { s.LoginURL = app })
+	link, ann := s.PortalLink("acme", "ann@example.com", auth.Owner), s.Visitor()
 	ann.Use(link).Want(303)
 	site.WantText(t, ann.Get(link).Want(404), `main .primary[href="/a/acme"]`, "Continue as ann@example.com in acme")
 	for spent, way := range map[string]string{link: app, "/reset?token=gone": "/forgot", "/invitation?token=gone": "/login"} {
@@ -82,11 +82,11 @@ func TestSpentLinkOffersTheWayOn(t *testing.T) {
 }
 
 func TestSecondCopiedInvitationMakesASecondLoginAndSaysWhy(t *testing.T) {
-	s := newScene(t)
+	s := site.NewScene(t)
 	s.Account("other")
 	const email = "ann@example.com"
-	s.Visitor().Use(s.copiedInvitation(email), "name", "Ann", "password", rig.Password).Want(303)
-	second := s.API.PathIn(s.ByLink("other", "bo@example.com").Get("/a/other/settings").Form("#invite").Submit("email", email).Text("#shown-once"))
+	s.Visitor().Use(copiedInvitation(s, email), "name", "Ann", "password", rig.Password).Want(303)
+	second := s.API.PathIn(s.ByLink("other", "bo@example.com", auth.Owner).Get("/a/other/settings").Form("#invite").Submit("email", email).Text("#shown-once"))
 
 	ann := s.Visitor()
 	page := site.LogIn(ann.Get(ann.Get(second).Find(`main a[href^="/login"]`).AttrOr("href", "")), email, rig.Password).Follow()
@@ -103,7 +103,7 @@ func TestRightPasswordWorksAfterAResetWhateverWasTriedBefore(t *testing.T) {
 	t.Parallel()
 	for _, redis := range []string{"up", "down"} {
 		t.Run("Redis is "+redis, func(t *testing.T) {
-			s := newMailScene(t, behindProxy)
+			s := site.NewMailScene(t, behindProxy)
 			if redis == "down" {
 				_ = s.Redis.ShutdownNoSave(t.Context()) // Redis exits without replying
 			}
@@ -127,7 +127,7 @@ func TestRightPasswordWorksAfterAResetWhateverWasTriedBefore(t *testing.T) {
 }
 
 // twoModes gives the accounts "test" and "live" labels that show on each of their pages.
-func (s scene) twoModes() (test auth.Scope) {
+func twoModes(s site.Scene) (test auth.Scope) {
 	test = s.Account("test")
 	s.Account("live")
 	s.Exec("UPDATE accounts SET label = id || ' mode', name = 'Shop' WHERE id IN ('test', 'live')")
@@ -157,19 +157,19 @@ func walkWithin(t *testing.T, c *site.Client, paths ...string) (pages int) {
 }
 
 func TestEveryLinkStaysInItsOwnAccount(t *testing.T) {
-	s := newScene(t)
-	test := s.twoModes()
+	s := site.NewScene(t)
+	test := twoModes(s)
 	s.Endpoint(test, s.Receiver.URL)
 	s.PublishOne(test)
-	byLink := s.comeAs("test", "ann@example.com", auth.Owner)
-	byLink.Use(s.linkAs("live", "ann@example.com", auth.Owner)).Want(303)
+	byLink := s.ByLink("test", "ann@example.com", auth.Owner)
+	byLink.Use(s.PortalLink("live", "ann@example.com", auth.Owner)).Want(303)
 	s.API.Do("POST", "/api/v1/accounts/live/users", `{"email": "bo@example.com", "name": "Bo", "role": "owner"}`).Want(201)
 	byPassword := s.Member(test, "bo@example.com", auth.Owner)
 
 	for _, c := range []*site.Client{byLink, byPassword} {
 		if pages := walkWithin(t, c,
 			"/a/test", "/a/test/", "/a/test/no-such-page", "/a/test/events/evt_gone", "/a/test/events?cursor=%zz",
-			"/me?account=test", "/me/totp?account=test", "/login?next=/a/test/events", s.linkAs("test", "cy@example.com", auth.Owner),
+			"/me?account=test", "/me/totp?account=test", "/login?next=/a/test/events", s.PortalLink("test", "cy@example.com", auth.Owner),
 		); pages < 20 {
 			t.Errorf("the walk found only %d pages", pages)
 		}
@@ -183,13 +183,13 @@ func TestEveryLinkStaysInItsOwnAccount(t *testing.T) {
 }
 
 func TestLoggingOutLeadsBackToTheTabsOwnAccountAndActsOnNoOther(t *testing.T) {
-	s := newScene(t, func(s *config.Settings) { s.LoginURL = "https://app.example.com/login" })
-	s.twoModes()
+	s := site.NewScene(t, func(s *config.Settings) { s.LoginURL = "https://app.example.com/login" })
+	twoModes(s)
 	const ann = "ann@example.com"
-	browser, phone := s.Visitor(), s.comeAs("live", ann, auth.Owner)
+	browser, phone := s.Visitor(), s.ByLink("live", ann, auth.Owner)
 	openBoth := func() site.Response {
-		browser.Use(s.linkAs("test", ann, auth.Owner)).Want(303)
-		browser.Use(s.linkAs("live", ann, auth.Owner)).Want(303)
+		browser.Use(s.PortalLink("test", ann, auth.Owner)).Want(303)
+		browser.Use(s.PortalLink("live", ann, auth.Owner)).Want(303)
 		return browser.Get("/a/test/settings")
 	}
 	wantWayBack := func(answer site.Response) {
@@ -206,15 +206,15 @@ func TestLoggingOutLeadsBackToTheTabsOwnAccountAndActsOnNoOther(t *testing.T) {
 	// The tab is still open after the browser has dropped its link, and the live one is all that it has.
 	stale := openBoth().Form("[action*=everywhere]")
 	browser.Post("/logout", nil).Want(303)
-	browser.Use(s.linkAs("live", ann, auth.Owner)).Want(303)
+	browser.Use(s.PortalLink("live", ann, auth.Owner)).Want(303)
 	wantWayBack(stale.Submit())
 	phone.Get("/a/live").Want(200)
 }
 
 func TestConsolesLogoStaysInTheConsoleBesideACustomersSession(t *testing.T) {
-	s := newScene(t)
+	s := site.NewScene(t)
 	staff := s.Staff("Sam", "sam@example.com", auth.Support)
-	staff.Use(s.linkAs("acme", "sam@example.com", auth.Viewer)).Want(303)
+	staff.Use(s.PortalLink("acme", "sam@example.com", auth.Viewer)).Want(303)
 	for _, path := range []string{"/staff/fleet", "/staff/accounts/acme", "/staff/no-such-page"} {
 		if got := staff.Get(path).Find("a.brand").AttrOr("href", ""); got != "/staff" {
 			t.Errorf("on %s the logo leads to %s", path, got)

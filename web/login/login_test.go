@@ -13,7 +13,7 @@ import (
 )
 
 func TestLoginIgnoresTheCaseAndSpacesOfAnAddressAndWorksOverPlainHTTP(t *testing.T) {
-	s := newScene(t)
+	s := site.NewScene(t)
 	answer := site.LogIn(s.Visitor().Get("/").Follow(), " Owner@Example.com ", rig.Password)
 
 	site.WantText(t, answer.Follow().Follow().Want(200), ".who", "owner@example.com")
@@ -23,14 +23,14 @@ func TestLoginIgnoresTheCaseAndSpacesOfAnAddressAndWorksOverPlainHTTP(t *testing
 }
 
 func TestCookieIsSecureWhenTheBaseURLIsHTTPS(t *testing.T) {
-	s := newScene(t, func(s *config.Settings) { s.BaseURL = "https://webhooks.example.com" })
+	s := site.NewScene(t, func(s *config.Settings) { s.BaseURL = "https://webhooks.example.com" })
 	if c := site.CookieOf(t, site.LogIn(s.Visitor().Get("/login"), "owner@example.com", rig.Password)); !c.Secure {
 		t.Errorf("the cookie is %s", c)
 	}
 }
 
 func TestFailedLoginKeepsTheAddressAndDoesNotSayWhoExists(t *testing.T) {
-	s := newScene(t)
+	s := site.NewScene(t)
 	s.API.Do("POST", "/api/v1/accounts/acme/users", `{"email": "new@example.com", "name": "No password", "role": "owner"}`).Want(201)
 	for email, password := range map[string]string{"owner@example.com": "not the password", "nobody@example.com": rig.Password, "new@example.com": ""} {
 		page := site.LogIn(s.Visitor().Get("/login"), email, password).Want(401)
@@ -43,7 +43,7 @@ func TestFailedLoginKeepsTheAddressAndDoesNotSayWhoExists(t *testing.T) {
 }
 
 func TestLogoutEndsTheSessionForEveryCopyOfItsCookie(t *testing.T) {
-	s := newScene(t)
+	s := site.NewScene(t)
 	browser := s.Visitor()
 	cookie := site.CookieOf(t, site.LogIn(browser.Get("/login"), "owner@example.com", rig.Password))
 	withCopy := func() site.Response {
@@ -59,7 +59,7 @@ func TestLogoutEndsTheSessionForEveryCopyOfItsCookie(t *testing.T) {
 }
 
 func TestSessionEndsWhenItExpiresOrItsUserIsRemoved(t *testing.T) {
-	s := newScene(t)
+	s := site.NewScene(t)
 	s.Exec("UPDATE sessions SET expires_at = now() - interval '1 second'")
 	s.Owner.Get("/a/acme").Want(303)
 
@@ -71,7 +71,7 @@ func TestSessionEndsWhenItExpiresOrItsUserIsRemoved(t *testing.T) {
 }
 
 func TestLoginReturnsToThePageThatWasAskedFor(t *testing.T) {
-	s := newScene(t)
+	s := site.NewScene(t)
 	const wanted = "/a/acme/deliveries?state=failed&event_type=a%26b"
 	mistyped := site.LogIn(s.Visitor().Get(wanted).Follow(), "owner@example.com", "mistyped")
 	if got := site.LogIn(mistyped, "owner@example.com", rig.Password).Location(); got != wanted {
@@ -80,7 +80,7 @@ func TestLoginReturnsToThePageThatWasAskedFor(t *testing.T) {
 }
 
 func TestLoginNeverLeadsOffTheSite(t *testing.T) {
-	s := newScene(t)
+	s := site.NewScene(t)
 	for _, next := range []string{
 		"https://example.com/a/acme", "//example.com/a/acme", `/\example.com`, "javascript:alert(1)",
 		"/a/..//example.com", `/a/%2e%2e/\example.com`, "/a/acme\r\nSet-Cookie: a=b", "/logout",
@@ -93,7 +93,7 @@ func TestLoginNeverLeadsOffTheSite(t *testing.T) {
 }
 
 func TestEveryFormRefusesAnotherSite(t *testing.T) {
-	s := newScene(t)
+	s := site.NewScene(t)
 	form := url.Values{"url": {s.Receiver.URL}}
 	for _, route := range s.Routes {
 		if route.Method == http.MethodGet || site.IsAPI(route.Path) {
@@ -110,7 +110,7 @@ func TestEveryFormRefusesAnotherSite(t *testing.T) {
 }
 
 func TestEachTabsFormActsOnItsOwnAccount(t *testing.T) {
-	s := newScene(t)
+	s := site.NewScene(t)
 	both := s.Member(s.Account("other"), "owner@example.com", auth.Owner)
 	first := both.Get("/a/acme/endpoints/new").Form("main form")
 	both.Get("/a/other/endpoints/new").Want(200)

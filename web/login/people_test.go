@@ -18,19 +18,19 @@ import (
 )
 
 // keyFrom has a client make a key on a page, and returns a client that holds it.
-func (s scene) keyFrom(c *site.Client, page, name string) *site.Client {
+func keyFrom(s site.Scene, c *site.Client, page, name string) *site.Client {
 	return s.Visitor().WithKey(c.Get(page).Form("#new-key").Submit("name", name).Want(200).Text("#shown-once"))
 }
 
 // joinThrough has an owner of acme invite an address, which accepts.
-func (s scene) joinThrough(owner *site.Client, email string) {
+func joinThrough(s site.Scene, owner *site.Client, email string) {
 	page := owner.Get("/a/acme/settings").Form("#invite").Submit("email", email, "role", "owner")
 	s.Visitor().Use(s.API.PathIn(page.Text("#shown-once")), "name", "Invited", "password", rig.Password).Want(303)
 }
 
 func TestFrameMakesNoInvitation(t *testing.T) {
-	s := newScene(t, embeddable)
-	frame := s.ownerInFrame("acme", "ann@example.com")
+	s := site.NewScene(t, embeddable)
+	frame := ownerInFrame(s, "acme", "ann@example.com")
 	if frame.Get("/a/acme/settings").Want(200).Find("#invite").Length() > 0 {
 		t.Error("a frame is offered the form")
 	}
@@ -50,22 +50,22 @@ func TestFrameMakesNoInvitation(t *testing.T) {
 }
 
 func TestOperatorRemovesTheLastOwner(t *testing.T) {
-	s := newScene(t)
+	s := site.NewScene(t)
 	owner := site.JSON[struct{ Data []struct{ ID string } }](s.API.Get("/api/v1/accounts/acme/users")).Data[0].ID
 	s.API.Do("DELETE", "/api/v1/accounts/acme/users/"+owner, "").Want(204)
 	s.Owner.Get("/a/acme").Want(303)
 }
 
 func TestOperatorRemovesAnAddressHoweverItComesInAndSeesWhatItLeft(t *testing.T) {
-	s := newScene(t, embeddable)
+	s := site.NewScene(t, embeddable)
 	const ann, people = "ann+ops@example.com", "/api/v1/accounts/acme/people/"
 	s.Account("other")
-	tab, frame, elsewhere := s.comeAs("acme", ann, auth.Owner), s.ownerInFrame("acme", ann), s.comeAs("other", ann, auth.Owner)
-	key := s.keyFrom(frame, "/a/acme/settings", "Hers")
-	s.keyFrom(s.Owner, "/a/acme/settings", "Not hers")
-	s.joinThrough(tab, "private@example.com")
+	tab, frame, elsewhere := s.ByLink("acme", ann, auth.Owner), ownerInFrame(s, "acme", ann), s.ByLink("other", ann, auth.Owner)
+	key := keyFrom(s, frame, "/a/acme/settings", "Hers")
+	keyFrom(s, s.Owner, "/a/acme/settings", "Not hers")
+	joinThrough(s, tab, "private@example.com")
 	unused := []string{
-		s.linkAs("acme", ann, auth.Owner), s.copiedInvitation(ann),
+		s.PortalLink("acme", ann, auth.Owner), copiedInvitation(s, ann),
 		s.API.PathIn(tab.Get("/a/acme/settings").Form("#invite").Submit("email", "spare@example.com").Text("#shown-once")),
 	}
 
@@ -101,25 +101,25 @@ func TestOperatorRemovesAnAddressHoweverItComesInAndSeesWhatItLeft(t *testing.T)
 }
 
 func TestRemovingSomebodyShowsTheKeysThatTheyMade(t *testing.T) {
-	s := newScene(t)
+	s := site.NewScene(t)
 	const settings, operatorKeys, email = "/a/acme/settings", "/staff/operator-keys", "ann@example.com"
 	admin := s.Staff("Ada", "ada@example.com", auth.Admin)
-	s.keyFrom(s.Owner, settings, "Stays")
-	s.keyFrom(admin, operatorKeys, "Stays")
+	keyFrom(s, s.Owner, settings, "Stays")
+	keyFrom(s, admin, operatorKeys, "Stays")
 	for name, c := range map[string]struct {
 		makeKey func() *site.Client
 		removal func() site.Form
 	}{
 		"a member": {
-			func() *site.Client { return s.keyFrom(s.Member(s.Scope, email, auth.Owner), settings, "Hers") },
+			func() *site.Client { return keyFrom(s, s.Member(s.Scope, email, auth.Owner), settings, "Hers") },
 			func() site.Form { return site.RowForm(s.Owner.Get(settings), email, "remove") },
 		},
 		"a visitor": {
-			func() *site.Client { return s.keyFrom(s.comeAs("acme", email, auth.Owner), settings, "Hers") },
+			func() *site.Client { return keyFrom(s, s.ByLink("acme", email, auth.Owner), settings, "Hers") },
 			func() site.Form { return s.Owner.Get(settings).Form("[data-visitor] form") },
 		},
 		"an admin": {
-			func() *site.Client { return s.keyFrom(s.Staff("Ann", email, auth.Admin), operatorKeys, "Hers") },
+			func() *site.Client { return keyFrom(s, s.Staff("Ann", email, auth.Admin), operatorKeys, "Hers") },
 			func() site.Form { return site.RowForm(admin.Get("/staff/team"), email, "remove") },
 		},
 	} {
@@ -135,14 +135,14 @@ func TestRemovingSomebodyShowsTheKeysThatTheyMade(t *testing.T) {
 }
 
 func TestRevokingAnOperatorKeyEndsThePortalLinksThatItMade(t *testing.T) {
-	s := newScene(t)
+	s := site.NewScene(t)
 	keys := apikey.OfOperator(s.DB, auth.CommandLine())
 	key, text, err := keys.Create(t.Context(), "Leaked")
 	s.Must(err)
 	link := func() string {
 		return s.Visitor().WithKey(text).PortalLink("acme", `{"email": "ann@example.com", "role": "owner"}`)
 	}
-	inside, unused, bystander := s.Visitor(), link(), s.comeAs("acme", "ann@example.com", auth.Owner)
+	inside, unused, bystander := s.Visitor(), link(), s.ByLink("acme", "ann@example.com", auth.Owner)
 	inside.Use(link()).Follow().Want(200)
 	s.Must(keys.Revoke(t.Context(), key.ID))
 	inside.Get("/a/acme").Want(303)
@@ -151,31 +151,30 @@ func TestRevokingAnOperatorKeyEndsThePortalLinksThatItMade(t *testing.T) {
 }
 
 func TestMigrationReadsVisitorsMakersAndInvitersFromTheAuditLog(t *testing.T) {
-	s := newScene(t, embeddable)
+	s := site.NewScene(t, embeddable)
 	for _, name := range []string{"ended", "back", "lowered", "raised", "removed"} {
-		s.comeAs("acme", name+"@example.com", auth.Member)
+		s.ByLink("acme", name+"@example.com", auth.Member)
 	}
-	s.comeAs("acme", "visitor@portal.invalid", auth.Member)
-	s.linkAs("acme", "absent@example.com", auth.Owner)
-	s.linkAs("acme", "lowered@example.com", auth.Viewer)
-	s.linkAs("acme", "raised@example.com", auth.Owner)
+	s.ByLink("acme", "visitor@portal.invalid", auth.Member)
+	s.PortalLink("acme", "absent@example.com", auth.Owner)
+	s.PortalLink("acme", "lowered@example.com", auth.Viewer)
+	s.PortalLink("acme", "raised@example.com", auth.Owner)
 	s.AddUser(s.Scope, "removed@example.com", auth.Member)
 	for _, name := range []string{"ended", "back", "removed"} {
 		s.API.Do("DELETE", "/api/v1/accounts/acme/people/"+name+"@example.com", "").Want(200)
 	}
-	s.keyFrom(s.ownerInFrame("acme", "back@example.com"), "/a/acme/settings", "a")
+	keyFrom(s, ownerInFrame(s, "acme", "back@example.com"), "/a/acme/settings", "a")
 	s.API.Do("POST", "/api/v1/accounts/acme/keys", `{"name": "b"}`).Want(201)
-	s.keyFrom(s.Staff("Ada", "ada@example.com", auth.Admin), "/staff/operator-keys", "c")
-	s.joinThrough(s.Owner, "invited@example.com")
+	keyFrom(s, s.Staff("Ada", "ada@example.com", auth.Admin), "/staff/operator-keys", "c")
+	joinThrough(s, s.Owner, "invited@example.com")
 
 	check := func(when string) {
 		const want = "back@example.com owner, lowered@example.com viewer, raised@example.com member; " +
 			"back@example.com true, the API false, ada@example.com true; owner@example.com"
-		var got string
-		s.Must(s.DB.Pool.QueryRow(t.Context(), `SELECT concat_ws('; ',
+		got := testenv.Value[string](t, s.DB.Pool, `SELECT concat_ws('; ',
 			(SELECT string_agg(email || ' ' || role, ', ' ORDER BY email) FROM link_visitors),
 			(SELECT string_agg(created_by || ' ' || created_by_person, ', ' ORDER BY name) FROM api_keys),
-			(SELECT string_agg(invited_by, '') FROM memberships))`).Scan(&got))
+			(SELECT string_agg(invited_by, '') FROM memberships))`)
 		if got != want {
 			t.Errorf("%s: got %s", when, got)
 		}
@@ -191,35 +190,24 @@ func TestMigrationReadsVisitorsMakersAndInvitersFromTheAuditLog(t *testing.T) {
 }
 
 func TestInvitationThatIsBeingAcceptedDoesNotDeadlockWithARemoval(t *testing.T) {
-	s := newScene(t)
-	form := s.Visitor().Get(s.copiedInvitation("ann@example.com")).Form("main form").Fill("name", "Ann", "password", site.NewPassword)
+	s := site.NewScene(t)
+	form := s.Visitor().Get(copiedInvitation(s, "ann@example.com")).Form("main form").Fill("name", "Ann", "password", site.NewPassword)
 	removal := testenv.Session(t, s.DB.Pool.Config().ConnString(), "BEGIN; SELECT FROM accounts WHERE id = 'acme' FOR NO KEY UPDATE")
 	defer form.SubmitAndHangUp()()
 	testenv.Eventually(t, "the acceptance to wait", func() bool {
 		return s.Count("pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'") > 0
 	})
-	_, err := removal.Exec(t.Context(), "SELECT FROM tokens FOR UPDATE NOWAIT; DELETE FROM tokens; COMMIT")
-	s.Must(err)
+	testenv.Exec(t, removal, "SELECT FROM tokens FOR UPDATE NOWAIT; DELETE FROM tokens; COMMIT")
 }
 
-func (s scene) linkAs(account, email string, role auth.Role) string {
-	return s.API.PortalLink(account, fmt.Sprintf(`{"email": %q, "role": %q}`, email, role))
-}
-
-func (s scene) comeAs(account, email string, role auth.Role) *site.Client {
-	c := s.Visitor()
-	c.Use(s.linkAs(account, email, role)).Want(303)
-	return c
-}
-
-func (s scene) ownerInFrame(account, email string) *site.Client {
+func ownerInFrame(s site.Scene, account, email string) *site.Client {
 	return s.Visitor().Embed(s.API.PortalLink(account, fmt.Sprintf(`{"email": %q, "role": "owner", "embed": true}`, email)))
 }
 
 func TestSettingsAndConsoleNameExactlyThoseWhoAreMailed(t *testing.T) {
-	s := newMailScene(t, embeddable)
+	s := site.NewMailScene(t, embeddable)
 	s.Account("shop")
-	reader, staff := s.comeAs("shop", "viewer@example.com", auth.Viewer), s.Staff("Sam", "sam@example.com", auth.Support)
+	reader, staff := s.ByLink("shop", "viewer@example.com", auth.Viewer), s.Staff("Sam", "sam@example.com", auth.Support)
 	want := func(after, reason string, names ...string) {
 		t.Helper()
 		var emails []string
@@ -238,20 +226,20 @@ func TestSettingsAndConsoleNameExactlyThoseWhoAreMailed(t *testing.T) {
 			}
 		}
 	}
-	s.linkAs("shop", "absent@example.com", auth.Owner)
-	s.comeAs("shop", "visitor@portal.invalid", auth.Member)
+	s.PortalLink("shop", "absent@example.com", auth.Owner)
+	s.ByLink("shop", "visitor@portal.invalid", auth.Member)
 	want("a viewer, an unused link and an address that takes no mail", "nobody")
-	s.comeAs("shop", "bo@example.com", auth.Member)
+	s.ByLink("shop", "bo@example.com", auth.Member)
 	want("a member", "member", "bo")
-	s.ownerInFrame("shop", "Ann@Example.com")
-	s.comeAs("shop", "cy@example.com", auth.Owner)
+	ownerInFrame(s, "shop", "Ann@Example.com")
+	s.ByLink("shop", "cy@example.com", auth.Owner)
 	s.Exec("DELETE FROM sessions WHERE role = 'owner'")
 	want("two owners, whose sessions are over", "owner", "ann", "cy")
-	s.linkAs("shop", "bo@example.com", auth.Owner)
-	s.linkAs("shop", "cy@example.com", auth.Viewer)
+	s.PortalLink("shop", "bo@example.com", auth.Owner)
+	s.PortalLink("shop", "cy@example.com", auth.Viewer)
 	want("unused links with a higher role and a lower one", "owner", "ann")
 
-	di := s.comeAs("shop", "di@example.com", auth.Owner)
+	di := s.ByLink("shop", "di@example.com", auth.Owner)
 	di.Get("/a/shop/settings").Form(`[data-earlier-visitor="ann@example.com"] form`).Submit().Want(303)
 	s.API.Do("POST", "/api/v1/accounts/shop/users", `{"email": "di@example.com", "name": "Di", "role": "owner"}`).Want(201)
 	want("the end of one's access, and a login for another", "owner", "di")
@@ -268,10 +256,10 @@ func TestSettingsAndConsoleNameExactlyThoseWhoAreMailed(t *testing.T) {
 }
 
 func TestWithoutAMailServerThePortalAndTheConsoleSaySo(t *testing.T) {
-	s := newScene(t)
+	s := site.NewScene(t)
 	staff := s.Staff("Sam", "sam@example.com", auth.Support)
 	for _, page := range []site.Response{
-		s.Owner.Get("/a/acme/settings"), s.comeAs("acme", "bo@example.com", auth.Viewer).Get("/a/acme/settings"), staff.Get("/staff"), staff.Get("/staff/accounts/acme"),
+		s.Owner.Get("/a/acme/settings"), s.ByLink("acme", "bo@example.com", auth.Viewer).Get("/a/acme/settings"), staff.Get("/staff"), staff.Get("/staff/accounts/acme"),
 	} {
 		site.WantText(t, page, "[data-alerts=no_mail]", "Nobody is mailed")
 		if strings.Contains(page.Body, "Alerts go to") {

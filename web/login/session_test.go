@@ -9,12 +9,13 @@ import (
 
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/platform/config"
+	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
 	"github.com/waybill-project/waybill/internal/testenv/site"
 )
 
 func TestLoginPasswordChangeAndLogOutEverywhereEachEndTheOldSessions(t *testing.T) {
-	s := newScene(t)
+	s := site.NewScene(t)
 	enter := func(c *site.Client, password string) site.Response {
 		return site.LogIn(c.Get("/login"), "owner@example.com", password).Want(303)
 	}
@@ -41,9 +42,7 @@ func TestLoginPasswordChangeAndLogOutEverywhereEachEndTheOldSessions(t *testing.
 }
 
 func TestSessionEndsWhenItIsIdleAndInAnyCaseWhenItIsOld(t *testing.T) {
-	t.Parallel()
-	s := site.New(t)
-	acme := s.Account("acme")
+	s, acme := site.Acme(t)
 	linked := s.Visitor()
 	linked.Use(s.API.PortalLink("acme", `{"email": "bo@example.com", "role": "viewer"}`)).Want(303)
 	for _, c := range []struct {
@@ -82,7 +81,7 @@ func behindProxy(s *config.Settings) {
 }
 
 func TestLoginsAreLimitedByUserAndByAddressWhileRedisIsDown(t *testing.T) {
-	s := newScene(t, behindProxy)
+	s := site.NewScene(t, behindProxy)
 	_ = s.Redis.ShutdownNoSave(t.Context()) // Redis exits without replying
 	if s.Redis.Ping(t.Context()).Err() == nil {
 		t.Fatal("Redis is still up")
@@ -120,7 +119,7 @@ func TestResetsAreLimitedByUserAndByAddress(t *testing.T) {
 		"another is trusted":   {func(s *config.Settings) { s.TrustedProxies = config.Networks{netip.MustParsePrefix("10.0.0.0/8")} }, 429},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newMailScene(t, c.change)
+			s := site.NewMailScene(t, c.change)
 			for _, email := range []string{"owner@example.com", "other@example.com"} {
 				for _, status := range []int{200, 200, 200, 429, 429} {
 					s.Forgot(email, from(1)...).Want(status)
@@ -134,7 +133,7 @@ func TestResetsAreLimitedByUserAndByAddress(t *testing.T) {
 }
 
 func TestOneVisitorBehindAnUnnamedProxyLocksOutNobodyElseAndTheProxyHasACeiling(t *testing.T) {
-	s := newScene(t)
+	s := site.NewScene(t)
 	s.AddUser(s.Scope, "ann@example.com", auth.Member)
 	guesser := s.Visitor()
 	guess := func(host, times int) (last site.Response) {
@@ -155,7 +154,7 @@ func TestOneVisitorBehindAnUnnamedProxyLocksOutNobodyElseAndTheProxyHasACeiling(
 }
 
 func TestPortalLinkWorksOnceAndHoldsOneAccountAndRole(t *testing.T) {
-	s := newScene(t)
+	s := site.NewScene(t)
 	s.User(s.Account("other"), "owner@example.com", auth.Owner)
 	const request = `{"email": "owner@example.com", "role": "viewer"`
 	link, linked := s.API.PortalLink("acme", request+"}"), s.Visitor()
@@ -187,11 +186,10 @@ func TestPortalLinkWorksOnceAndHoldsOneAccountAndRole(t *testing.T) {
 }
 
 func TestLinkFromATicketLeadsThroughTheOperatorsLoginAndBack(t *testing.T) {
-	s := newScene(t, func(s *config.Settings) { s.LoginURL = "https://app.example.com/login?to=webhooks" })
+	s := site.NewScene(t, func(s *config.Settings) { s.LoginURL = "https://app.example.com/login?to=webhooks" })
 	const wanted = "/a/acme/deliveries?state=failed&event_type=a%26b"
 	visitor := s.Visitor()
-	offered, err := url.Parse(visitor.Get(wanted).Follow().Find("[data-operator-login]").AttrOr("href", ""))
-	s.Must(err)
+	offered := testenv.URL(t, visitor.Get(wanted).Follow().Find("[data-operator-login]").AttrOr("href", ""))
 	query := offered.Query()
 	if offered.Host != "app.example.com" || query.Get("to") != "webhooks" {
 		t.Errorf("the login page offers %s", offered)

@@ -16,7 +16,7 @@ import (
 )
 
 type signOnScene struct {
-	scene
+	site.Scene
 	t        *testing.T
 	provider *testenv.IdentityProvider
 }
@@ -25,7 +25,7 @@ const sam = `{"sam": {"email": "Sam@Example.com", "name": "Sam", "groups": ["eve
 
 func newSignOnScene(t *testing.T, changes ...func(*config.Settings)) signOnScene {
 	s := signOnScene{t: t}
-	s.scene = newScene(t, append(changes, func(settings *config.Settings) {
+	s.Scene = site.NewScene(t, append(changes, func(settings *config.Settings) {
 		s.provider = testenv.NewIdentityProvider(t, settings.BaseURL)
 		settings.OIDC = s.provider.Settings
 		settings.Issuer += "/" // as it is often typed
@@ -162,15 +162,13 @@ func TestBrokenSignOnGivesAClearPageAndNoSession(t *testing.T) {
 	c := s.Visitor()
 	begin := func() string { return s.callback(c, "/staff/oidc/start", "sam") }
 	with := func(path, name, value string) string {
-		address, err := url.Parse(path)
-		s.Must(err)
+		address := testenv.URL(t, path)
 		query := address.Query()
 		query.Set(name, value)
 		return address.Path + "?" + query.Encode()
 	}
 	codeOf := func(path string) string {
-		address, err := url.Parse(path)
-		s.Must(err)
+		address := testenv.URL(t, path)
 		return address.Query().Get("code")
 	}
 	refused := func(status int, says, path string) {
@@ -201,12 +199,12 @@ func TestAdminWhoLeftTheGroupGivesNoLastingAccessAndIsRemoved(t *testing.T) {
 	ada, admin := s.Staff("Ada", "ada@example.com", auth.Admin), s.Visitor()
 	s.AddStaff("Bo", "bo@example.com", auth.Support)
 	s.signOn(admin, "sam").Want(303)
-	confirmed := s.keyFrom(admin, keys, "Publisher")
+	confirmed := keyFrom(s.Scene, admin, keys, "Publisher")
 	s.provider.SetClaims(`{"sam": {"email": "renamed@example.com", "groups": ["admins"]}}`)
 	s.signOn(admin, "sam").Want(303)
 
 	s.provider.SetClaims(`{"sam": {"email": "renamed@example.com", "groups": ["everyone"]}}`)
-	meanwhile := s.keyFrom(admin, keys, "Meanwhile")
+	meanwhile := keyFrom(s.Scene, admin, keys, "Meanwhile")
 	s.Exec("UPDATE api_keys SET created_at = created_at - interval '6 minutes'; UPDATE staff SET signed_on_at = signed_on_at - interval '6 minutes'")
 	promotion := site.RowForm(admin.Get("/staff/team"), "bo@example.com", "role").Fill("role", "admin")
 	s.StoresNothing("a grant long after the sign-on", func() {

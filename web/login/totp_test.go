@@ -14,12 +14,12 @@ import (
 
 const ownerEmail = "owner@example.com"
 
-func (s scene) codeForm(login string) site.Form {
+func codeForm(s site.Scene, login string) site.Form {
 	return s.PasswordAt(login, ownerEmail).Follow().Want(200).Form("main form")
 }
 
 func TestSecondFactorGuardsBothLoginsAndEachCodeWorksOnce(t *testing.T) {
-	s := newScene(t)
+	s := site.NewScene(t)
 	for _, c := range []struct {
 		login, page, home string
 		client            *site.Client
@@ -40,14 +40,14 @@ func TestSecondFactorGuardsBothLoginsAndEachCodeWorksOnce(t *testing.T) {
 			t.Errorf("the login leads to %s, want %s", got, c.home)
 		}
 		halfway.Get(c.home).Want(200)
-		site.WantText(t, s.codeForm(c.login).Submit("code", code).Want(422), ".field-error", "has been used")
+		site.WantText(t, codeForm(s, c.login).Submit("code", code).Want(422), ".field-error", "has been used")
 
 		recovery := strings.ToUpper(strings.ReplaceAll(app.RecoveryCodes[3], "-", " "))
-		s.codeForm(c.login).Submit("code", recovery).Want(303)
-		s.codeForm(c.login).Submit("code", recovery).Want(422)
+		codeForm(s, c.login).Submit("code", recovery).Want(303)
+		codeForm(s, c.login).Submit("code", recovery).Want(422)
 		site.WantText(t, c.client.Get(c.page), "main", "9 recovery codes")
 		c.client.Get(c.page).Form("main form").Submit("code", app.Fresh()).Want(200)
-		s.codeForm(c.login).Submit("code", app.RecoveryCodes[0]).Want(422)
+		codeForm(s, c.login).Submit("code", app.RecoveryCodes[0]).Want(422)
 
 		offered := c.client.Get(c.page).Form("main form").To(c.page+"/off").Submit("code", app.Fresh()).Follow().Text("#totp-secret")
 		if offered == "" || offered == app.Secret {
@@ -59,10 +59,10 @@ func TestSecondFactorGuardsBothLoginsAndEachCodeWorksOnce(t *testing.T) {
 }
 
 func TestOneCodeSentFromManyBrowsersAtOnceLogsInOne(t *testing.T) {
-	s := newScene(t)
+	s := site.NewScene(t)
 	app := s.Enrol(s.Owner, "/me/totp")
 	for _, code := range []string{app.Fresh(), app.RecoveryCodes[0]} {
-		form := s.codeForm("/login").Fill("code", code)
+		form := codeForm(s, "/login").Fill("code", code)
 		form.Del("form_token") // each browser gets its own
 		if added := s.RowsAdded(func() { form.SubmitAtOnce(4) })["sessions"]; added != 1 {
 			t.Errorf("%s started %d sessions", code, added)
@@ -71,31 +71,31 @@ func TestOneCodeSentFromManyBrowsersAtOnceLogsInOne(t *testing.T) {
 }
 
 func TestGuessesAtACodeAreLimitedAcrossLogins(t *testing.T) {
-	s := newScene(t)
+	s := site.NewScene(t)
 	app := s.Enrol(s.Owner, "/me/totp")
 	for range 2 {
-		form := s.codeForm("/login")
+		form := codeForm(s, "/login")
 		for range 5 {
 			form.Submit("code", "wrong").Want(422)
 		}
 	}
-	s.codeForm("/login").Submit("code", app.Fresh()).Want(429)
+	codeForm(s, "/login").Submit("code", app.Fresh()).Want(429)
 }
 
 func TestPasswordAloneStartsNoSessionEvenWithoutTheCheckInGo(t *testing.T) {
-	s := newScene(t)
+	s := site.NewScene(t)
 	app := s.Enrol(s.Owner, "/me/totp")
 	// This is the statement of a version that knows no second factor.
 	s.StoresNothing("a session for a password alone", func() {
 		s.Exec("INSERT INTO sessions (token_hash, user_id, idle_limit, expires_at) SELECT 'x', id, '1 h', now() + '1 h' FROM users")
 	})
-	halfway := s.codeForm("/login")
+	halfway := codeForm(s, "/login")
 	s.Owner.Post("/me/password", url.Values{"present_password": {rig.Password}, "password": {site.NewPassword}}).Follow().Want(200)
 	site.WantText(t, halfway.Submit("code", app.Fresh()).Want(401), ".form-error", "password again")
 }
 
 func TestResetByMailNeedsTheCode(t *testing.T) {
-	s := newMailScene(t)
+	s := site.NewMailScene(t)
 	app := s.Enrol(s.Owner, "/me/totp")
 	link := s.Mailed(func() { s.Forgot(ownerEmail) })
 	s.StoresNothing("a reset without its code", func() {
@@ -124,7 +124,7 @@ func TestResetMergesALoginWithASecondFactorOnlyForItsCode(t *testing.T) {
 		{"beside a verified login that has another second factor", true, true, true, 303, "acme"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			s := newMailScene(t)
+			s := site.NewMailScene(t)
 			other, scoped, visitor := s.Account("other"), s.Visitor(), s.Visitor()
 			link := s.Mailed(func() { s.Invite(ann, "member") })
 			s.Exec("UPDATE tokens SET mailed = false")
@@ -153,7 +153,7 @@ func TestResetMergesALoginWithASecondFactorOnlyForItsCode(t *testing.T) {
 }
 
 func TestOwnerRequiresASecondFactorOfMembersAndNotOfLinks(t *testing.T) {
-	s := newScene(t)
+	s := site.NewScene(t)
 	member := s.Member(s.Scope, "bo@example.com", auth.Member)
 	s.User(s.Account("other"), "bo@example.com", auth.Viewer)
 	site.WantText(t, s.Owner.Get("/a/acme/settings").Form("#require-totp").Submit().Want(409), ".form-error", "your own")
@@ -164,7 +164,7 @@ func TestOwnerRequiresASecondFactorOfMembersAndNotOfLinks(t *testing.T) {
 	sent := member.Get("/a/acme/deliveries")
 	site.WantText(t, sent.Follow(), "[data-required]", "requires one")
 	member.Get("/a/other").Want(200)
-	s.ByLink("acme", "bo@example.com").Get("/a/acme").Want(200)
+	s.ByLink("acme", "bo@example.com", auth.Owner).Get("/a/acme").Want(200)
 	form, _ := s.EnrolForm(member, sent.Location())
 	if next := form.Submit().Find("main a.primary").AttrOr("href", ""); next != "/a/acme/deliveries" {
 		t.Errorf("the way on is %q", next)
@@ -180,7 +180,7 @@ func TestOwnerRequiresASecondFactorOfMembersAndNotOfLinks(t *testing.T) {
 }
 
 func TestAdminRequiresASecondFactorOfStaffWhoAreLoggedInAlready(t *testing.T) {
-	s := newScene(t)
+	s := site.NewScene(t)
 	admin, support := s.Staff("Ada", "ada@example.com", auth.Admin), s.Staff("Sam", "sam@example.com", auth.Support)
 	support.Impersonate("acme", "a ticket", auth.ReadMode)
 	s.Enrol(admin, "/staff/totp")
@@ -196,7 +196,7 @@ func TestAdminRequiresASecondFactorOfStaffWhoAreLoggedInAlready(t *testing.T) {
 }
 
 func TestLastRecoveryCodeIsAnnouncedAndThePasswordThenMovesToANewPhone(t *testing.T) {
-	s := newScene(t)
+	s := site.NewScene(t)
 	for _, c := range []struct {
 		login, page, home string
 		client            *site.Client
@@ -229,24 +229,24 @@ func TestLastRecoveryCodeIsAnnouncedAndThePasswordThenMovesToANewPhone(t *testin
 
 		s.Exec("UPDATE second_factors SET recovery_hashes = '{}'")
 		newPhone := s.Enrol(c.client, c.client.Post(c.page+"/off", password).Want(303).Location())
-		s.codeForm(c.login).Submit("code", newPhone.Fresh()).Want(303)
+		codeForm(s, c.login).Submit("code", newPhone.Fresh()).Want(303)
 	}
 }
 
 func TestResetByRecoveryCodeSaysHowManyAreLeft(t *testing.T) {
-	s := newMailScene(t)
+	s := site.NewMailScene(t)
 	app := s.Enrol(s.Owner, "/me/totp")
 	page := s.Visitor().Use(s.Mailed(func() { s.Forgot(ownerEmail) }), "password", site.NewPassword, "code", app.RecoveryCodes[0]).Follow()
 	site.WantText(t, page, "[data-recovery-codes]", "9 recovery codes left")
 }
 
 func TestClearingASecondFactorClearsItsCountsOfWrongCodes(t *testing.T) {
-	s := newMailScene(t)
+	s := site.NewMailScene(t)
 	s.Enrol(s.Owner, "/me/totp")
 	reset := func() site.Form {
 		return s.Visitor().Get(s.Mailed(func() { s.Forgot(ownerEmail) })).Form("main form").Fill("password", site.NewPassword)
 	}
-	for _, form := range []site.Form{s.codeForm("/login"), reset()} {
+	for _, form := range []site.Form{codeForm(s, "/login"), reset()} {
 		for range 10 {
 			form.Submit("code", "000000").Want(422)
 		}
@@ -256,18 +256,18 @@ func TestClearingASecondFactorClearsItsCountsOfWrongCodes(t *testing.T) {
 	s.Must(err)
 	s.Owner.Post("/login", url.Values{"email": {ownerEmail}, "password": {rig.Password}}).Want(303)
 	app := s.Enrol(s.Owner, "/me/totp")
-	s.codeForm("/login").Submit("code", app.Fresh()).Want(303)
+	codeForm(s, "/login").Submit("code", app.Fresh()).Want(303)
 	reset().Submit("code", app.Fresh()).Want(303)
 }
 
 func TestChangingTheSecondFactorEndsPortalLinksAndImpersonations(t *testing.T) {
-	s := newScene(t, embeddable)
+	s := site.NewScene(t, embeddable)
 	var app site.Authenticator
 	for _, change := range []func(){
 		func() { app = s.Enrol(s.Owner, "/me/totp") },
 		func() { s.Owner.Post("/me/totp/off", url.Values{"code": {app.Fresh()}}).Want(303) },
 	} {
-		tab, frame, unused := s.ByLink("acme", ownerEmail), s.ownerInFrame("acme", ownerEmail), s.PortalLink("acme", ownerEmail)
+		tab, frame, unused := s.ByLink("acme", ownerEmail, auth.Owner), ownerInFrame(s, "acme", ownerEmail), s.PortalLink("acme", ownerEmail, auth.Owner)
 		change()
 		tab.Get("/a/acme").Want(303)
 		frame.Get("/a/acme").Want(401)

@@ -1,7 +1,6 @@
 package portal_test
 
 import (
-	"net/url"
 	"strings"
 	"testing"
 	"time"
@@ -184,8 +183,7 @@ func TestTodayIsTheDayOfAReaderInAuckland(t *testing.T) {
 	r.Submit(".filters button")
 	today, rows := r.Text("#deliveries"), r.Count(".delivery-row")
 	r.Sees("footer", "Times are in Pacific/Auckland")
-	shared, err := url.Parse(r.URL())
-	s.Must(err)
+	shared := testenv.URL(t, r.URL())
 	// The link means the same to a colleague whose zone we do not know.
 	yesterday := s.Owner.Get(strings.Replace(shared.RequestURI(), "today", "yesterday", 1)).Text(".delivery-row .row-title")
 	if midnight().Equal(began) && (rows != 1 || !strings.Contains(today, "after.midnight") || !strings.Contains(today, "00:10:") || yesterday != "before.midnight") {

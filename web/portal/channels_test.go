@@ -9,14 +9,14 @@ import (
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/delivery/publish"
 	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
 	"github.com/waybill-project/waybill/internal/testenv/site"
 )
 
 func TestWebhookIDIsFoundAndShownWhereverTheHeaderIs(t *testing.T) {
-	t.Parallel()
-	s := site.New(t)
-	acme, other := s.Account("acme"), s.Account("other")
+	s, acme := site.Acme(t)
+	other := s.Account("other")
 	s.Endpoint(acme, rig.NewReceiver(t).URL)
 	owner, support := s.Member(acme, "own@example.com", auth.Owner), s.Staff("Sam", "sam@example.com", auth.Support)
 	const own = "=msg_2<b>Xy"
@@ -47,18 +47,15 @@ func TestWebhookIDIsFoundAndShownWhereverTheHeaderIs(t *testing.T) {
 	site.WantText(t, delivery, "#headers", "webhook-id: "+own)
 	site.WantText(t, delivery, "#curl", "webhook-id: "+own)
 	site.WantText(t, support.Get("/staff/accounts/acme?focus="+event.ID), "#reply", "(webhook-id "+own+")")
-	if csv := owner.Get("/a/acme/deliveries/export").Body; !strings.Contains(csv, ",'"+own+"\r\n") || !strings.Contains(csv, ","+plain.ID+"\r\n") {
-		t.Errorf("the export is %s", csv)
-	}
+	testenv.WantIn(t, "the export", owner.Get("/a/acme/deliveries/export").Body, ",'"+own+"\r\n", ","+plain.ID+"\r\n")
 	if page := owner.Get("/a/acme/events/" + plain.ID); page.Find("[data-webhook-id]").Length() > 0 || strings.Contains(page.Text("main"), "channel") {
 		t.Errorf("an ordinary event's page says %s", page.Text("main"))
 	}
 }
 
 func TestWebhookIDIsFoundInASentenceAndIsTheIDInABody(t *testing.T) {
-	t.Parallel()
-	s, to := site.New(t), rig.NewReceiver(t)
-	acme := s.Account("acme")
+	s, acme := site.Acme(t)
+	to := rig.NewReceiver(t)
 	s.Endpoint(acme, to.URL, endpoint.Fields{Transform: new(`{"id": id}`)})
 	owner, support := s.Member(acme, "own@example.com", auth.Owner), s.Staff("Sam", "sam@example.com", auth.Support)
 	event, err := s.NewPublisher().Publish(s.Operator, "acme", publish.Event{Type: "a", Payload: []byte("1"), WebhookID: "msg_2AbCdEf9"})
@@ -84,9 +81,7 @@ func TestWebhookIDIsFoundInASentenceAndIsTheIDInABody(t *testing.T) {
 }
 
 func TestPagesExplainAnEventOfAnotherChannel(t *testing.T) {
-	t.Parallel()
-	s := site.New(t)
-	acme := s.Account("acme")
+	s, acme := site.Acme(t)
 	e := s.Endpoint(acme, rig.NewReceiver(t).URL, endpoint.Fields{Channels: &[]string{"eu", "uk"}})
 	owner, support := s.Member(acme, "own@example.com", auth.Owner), s.Staff("Sam", "sam@example.com", auth.Support)
 	without := s.Publish(acme, "a", "1")
@@ -119,9 +114,7 @@ func TestPagesExplainAnEventOfAnotherChannel(t *testing.T) {
 }
 
 func TestEndpointThatWasHealthySaysWhenLetterCaseKeepsEventsAway(t *testing.T) {
-	t.Parallel()
-	s := site.New(t)
-	acme := s.Account("acme")
+	s, acme := site.Acme(t)
 	e := s.Endpoint(acme, rig.NewReceiver(t).URL)
 	owner := s.Member(acme, "own@example.com", auth.Owner)
 	s.PublishPast(acme, e.ID, "a", "1", time.Minute, rig.Past{Status: 200, Ago: time.Minute})
@@ -132,9 +125,7 @@ func TestEndpointThatWasHealthySaysWhenLetterCaseKeepsEventsAway(t *testing.T) {
 }
 
 func TestEndpointFormEditsAndMergesChannels(t *testing.T) {
-	t.Parallel()
-	s := site.New(t)
-	acme := s.Account("acme")
+	s, acme := site.Acme(t)
 	e := s.Endpoint(acme, rig.NewReceiver(t).URL)
 	owner, edit := s.Member(acme, "own@example.com", auth.Owner), "/a/acme/endpoints/"+e.ID+"/edit"
 	want := func(channels ...string) {
@@ -174,15 +165,11 @@ func TestEndpointFormEditsAndMergesChannels(t *testing.T) {
 }
 
 func TestChannelsAreComparedExactly(t *testing.T) {
-	t.Parallel()
-	s := site.New(t)
-	acme := s.Account("acme")
+	s, acme := site.Acme(t)
 	wanted := s.Endpoint(acme, "https://example.com/a", endpoint.Fields{Channels: &[]string{"proj_aB3"}})
 	s.Endpoint(acme, "https://example.com/b", endpoint.Fields{Channels: &[]string{"proj_Ab3"}})
 	publishIn := func(key string, channels ...string) publish.Receipt {
-		receipt, err := s.Publisher.Publish(s.Operator, "acme", publish.Event{Type: "a", Payload: []byte("1"), Channels: channels, IdempotencyKey: key})
-		s.Must(err)
-		return receipt
+		return s.PublishEvent("acme", publish.Event{Type: "a", Payload: []byte("1"), Channels: channels, IdempotencyKey: key})
 	}
 	first := publishIn("key", "proj_aB3")
 	if len(first.Deliveries) != 1 || first.Deliveries[0].EndpointID != wanted.ID {

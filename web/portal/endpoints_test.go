@@ -207,9 +207,8 @@ func TestTokenInAPathIsReadOnlyByThoseWhoMayEditIt(t *testing.T) {
 }
 
 func TestNewTokenCountsAsANewURL(t *testing.T) {
-	t.Parallel()
-	s, to := site.New(t), rig.NewReceiver(t, rig.Status(http.StatusNotFound))
-	acme := s.Account("acme")
+	s, acme := site.Acme(t)
+	to := rig.NewReceiver(t, rig.Status(http.StatusNotFound))
 	e := s.Endpoint(acme, to.URL+"/with/key/first?token=sesame")
 	member := s.Member(acme, "member@example.com", auth.Member)
 	s.StartWorker()

@@ -20,11 +20,9 @@ func TestEventPageAccountsForEveryEndpointAndSendsToOneThatMissedIt(t *testing.T
 	s.SetStatus(s.Scope, off, endpoint.Disabled)
 	const payload = `{"z":1,  "amount":1.10}`
 	request := publish.Event{Type: "order.created", Payload: []byte(payload), IdempotencyKey: "once"}
-	event, err := s.Publisher.Publish(s.Operator, "acme", request)
-	s.Must(err)
+	event := s.PublishEvent("acme", request)
 	later := s.Named("Later")
-	_, err = s.Endpoints.Update(t.Context(), s.Scope, changed, endpoint.Fields{EventTypes: &[]string{}})
-	s.Must(err)
+	s.Edit(s.Scope, changed, endpoint.Fields{EventTypes: &[]string{}})
 
 	path := "/a/acme/events/" + event.ID
 	page := s.Owner.Get(path).Want(200)
@@ -77,10 +75,8 @@ func TestEventPageCountsTheCopiesThatMayHaveArrived(t *testing.T) {
 func TestSearchGoesStraightToAnIDOrAnIdempotencyKeyOfTheAccount(t *testing.T) {
 	s := newScene(t)
 	orders, other := s.Named("Orders"), s.Account("other")
-	event, err := s.Publisher.Publish(s.Operator, "acme", publish.Event{Type: "a", Payload: []byte("1"), IdempotencyKey: "Order_10482/paid"})
-	s.Must(err)
-	foreign, err := s.Publisher.Publish(s.Operator, other.Account(), publish.Event{Type: "a", Payload: []byte(`"theirs"`), IdempotencyKey: "theirs"})
-	s.Must(err)
+	event := s.PublishEvent("acme", publish.Event{Type: "a", Payload: []byte("1"), IdempotencyKey: "Order_10482/paid"})
+	foreign := s.PublishEvent(other.Account(), publish.Event{Type: "a", Payload: []byte(`"theirs"`), IdempotencyKey: "theirs"})
 	delivery := s.PublishPast(s.Scope, orders, "a", "1", time.Hour)
 	time.Sleep(time.Millisecond) // the ids of one millisecond differ only at their ends
 	s.AddPast(delivery, site.FailedAt(0))
@@ -115,8 +111,7 @@ func TestSearchGoesStraightToAnIDOrAnIdempotencyKeyOfTheAccount(t *testing.T) {
 func TestSearchShowsEveryMatchOfAKeyOrOfACutOffID(t *testing.T) {
 	s := newScene(t)
 	orders := s.Named("Orders")
-	keyed, err := s.Publisher.Publish(s.Operator, "acme", publish.Event{Type: "order.made", Payload: []byte("1"), IdempotencyKey: "10482"})
-	s.Must(err)
+	keyed := s.PublishEvent("acme", publish.Event{Type: "order.made", Payload: []byte("1"), IdempotencyKey: "10482"})
 	failed := s.Delivery(s.Scope, s.PublishPast(s.Scope, orders, "order.paid", `{"id":10482}`, time.Hour, site.FailedAt(time.Hour))).EventID
 	for _, typed := range []string{"10482", "#10482", "order 10482", `"10482"`} {
 		page := s.Owner.Get("/a/acme/search?q=" + url.QueryEscape(typed)).Follow().Want(200)

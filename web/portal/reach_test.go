@@ -46,12 +46,6 @@ func (s scene) firstAttempt(t *testing.T, cause string, says ...string) history.
 	return d
 }
 
-func (s scene) change(t *testing.T, endpointID string, f endpoint.Fields) {
-	t.Helper()
-	_, err := s.Endpoints.Update(t.Context(), s.Scope, endpointID, f)
-	s.Must(err)
-}
-
 func nginxFiles(t *testing.T, ca *receiver.Authority) map[string]string {
 	certificate, key := receiver.AsPEM(t, ca.Issue(t, "127.0.0.1"))
 	return map[string]string{"certificate.pem": certificate, "key.pem": key, "ca.pem": string(ca.PEM)}
@@ -97,22 +91,22 @@ func TestServerThatDemandsAClientCertificate(t *testing.T) {
 	hook := s.Endpoint(s.Scope, nginx.URL).ID
 	s.StartWorker()
 	s.firstAttempt(t, "tls", "unknown authority", "private CA")
-	s.change(t, hook, endpoint.Fields{TLS: &credential.TLS{CA: string(ca.PEM)}})
+	s.Edit(s.Scope, hook, endpoint.Fields{TLS: &credential.TLS{CA: string(ca.PEM)}})
 	s.firstAttempt(t, "400")
 
-	s.change(t, hook, endpoint.Fields{TLS: identity(ca, time.Now().AddDate(0, 0, 15))})
+	s.Edit(s.Scope, hook, endpoint.Fields{TLS: identity(ca, time.Now().AddDate(0, 0, 15))})
 	s.firstAttempt(t, "200")
 	page := s.Owner.Get("/a/acme/endpoints/" + hook)
 	if site.WantText(t, page, "[data-finding=certificate_expiring]", "your server last showed us expires"); strings.Contains(page.Body, "client certificate expires") {
 		t.Error("the page warns of a certificate that has 15 days left")
 	}
-	s.change(t, hook, endpoint.Fields{TLS: identity(ca, time.Now().AddDate(0, 0, 13))})
+	s.Edit(s.Scope, hook, endpoint.Fields{TLS: identity(ca, time.Now().AddDate(0, 0, 13))})
 	site.WantText(t, s.Owner.Get("/a/acme"), "#overview", "Its client certificate expires at")
 	if log := nginx.Log(); log[len(log)-1][4] != "CN=acme-sender" {
 		t.Errorf("nginx logged %q", log)
 	}
 
-	s.change(t, hook, endpoint.Fields{URL: new(nginx.URL + "/fails")})
+	s.Edit(s.Scope, hook, endpoint.Fields{URL: new(nginx.URL + "/fails")})
 	s.firstAttempt(t, "500", "Your handler failed")
 
 	// nginx refuses with a status. Most other servers end the handshake.
@@ -121,10 +115,10 @@ func TestServerThatDemandsAClientCertificate(t *testing.T) {
 		receiver.Hang(tls.Server(conn, demanding))
 		receiver.Hang(conn)
 	})
-	s.change(t, hook, endpoint.Fields{URL: new("https://" + strict.Addr), TLS: identity(receiver.NewAuthority(t), time.Now().AddDate(1, 0, 0))})
+	s.Edit(s.Scope, hook, endpoint.Fields{URL: new("https://" + strict.Addr), TLS: identity(receiver.NewAuthority(t), time.Now().AddDate(1, 0, 0))})
 	s.firstAttempt(t, "tls", "does not accept ours")
 
-	s.change(t, hook, endpoint.Fields{URL: new(nginx.URL + "/hangs"), TLS: identity(ca, time.Now().AddDate(1, 0, 0)), RetryPolicy: s.impatient()})
+	s.Edit(s.Scope, hook, endpoint.Fields{URL: new(nginx.URL + "/hangs"), TLS: identity(ca, time.Now().AddDate(1, 0, 0)), RetryPolicy: s.impatient()})
 	s.firstAttempt(t, "read_timeout", "no reply came in time")
 }
 
@@ -153,15 +147,15 @@ func TestServerThatDemandsATokenFromAnOAuth2Server(t *testing.T) {
 	issuer.Revoke(testenv.PostClient, tokenOf(sent[0].Header))
 	s.firstAttempt(t, "401")
 	s.firstAttempt(t, "200")
-	s.change(t, hook, client(testenv.BasicClient, "****"))
+	s.Edit(s.Scope, hook, client(testenv.BasicClient, "****"))
 	s.firstAttempt(t, "200")
 
-	s.change(t, hook, client(testenv.BasicClient, "wrong hunter2"))
+	s.Edit(s.Scope, hook, client(testenv.BasicClient, "wrong hunter2"))
 	d := s.firstAttempt(t, "auth", "No OAuth2 token", "invalid_client", "needs a fix from you", "Your handler did not run")
 	if d.Attempts[0].Status != nil || d.Next.Number != 2 {
 		t.Errorf("got %+v, and then %+v", d.Attempts[0], d.Next)
 	}
-	s.change(t, hook, endpoint.Fields{RetryPolicy: s.impatient()})
+	s.Edit(s.Scope, hook, endpoint.Fields{RetryPolicy: s.impatient()})
 	issuer.Signal(syscall.SIGSTOP)
 	s.firstAttempt(t, "auth", "the token URL gave no response: timed out")
 	issuer.Signal(syscall.SIGKILL)
@@ -218,7 +212,7 @@ func TestTinyproxysFailuresAreOursAndAReceiversAreItsOwn(t *testing.T) {
 		{receiver.NewRaw(t, receiver.Hang).URL, "read_timeout", addresses},
 		{rig.NewReceiver(t, rig.Status(403)).URL, "403", addresses},
 	} {
-		s.change(t, hook, endpoint.Fields{URL: &c.url})
+		s.Edit(s.Scope, hook, endpoint.Fields{URL: &c.url})
 		d := s.firstAttempt(t, c.cause, c.says)
 		if reply := s.API.Get("/api/v1/accounts/acme/deliveries/" + d.ID); !strings.Contains(reply.Body, c.says) || strings.Contains(reply.Body, proxy.URL.Host) {
 			t.Error(reply)

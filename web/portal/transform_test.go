@@ -52,7 +52,7 @@ func TestDeliveryShowsTheBodyOfEachAttemptAfterTheTransformHasChanged(t *testing
 
 	var d history.Delivery
 	for i, f := range []endpoint.Fields{{Transform: new(`{"sum": payload.total, "text": payload.note}`)}, {Transform: new(""), Format: new("CloudEvents")}, {Format: new("")}} {
-		s.change(t, hook, f)
+		s.Edit(s.Scope, hook, f)
 		s.Owner.Get(path).Form("[action$=replay]").Submit().Want(303)
 		d = s.WaitAttempts(s.Scope, id, i+2)
 	}

@@ -66,11 +66,7 @@ func (s *server) ensure(c *call, accountID string, in applicationIn) (account.Ac
 	return account.Ensure(c.ctx, s.DB, c.operator, accountID, fields)
 }
 
-func (s *server) createApplication(c *call) (reply, error) {
-	in, err := read[applicationIn](c)
-	if err != nil {
-		return reply{}, err
-	}
+func (s *server) createApplication(c *call, in applicationIn) (reply, error) {
 	accountID := cmp.Or(in.UID.value, id.Application.New())
 	if c.operator.CheckAccount(accountID) != nil {
 		return reply{}, fault.Forbidden("this key may %s; give the application such a uid", c.operator.Limit())
@@ -85,11 +81,7 @@ func (s *server) createApplication(c *call) (reply, error) {
 	return saved(fromAccount(found), created)
 }
 
-func (s *server) putApplication(c *call) (reply, error) {
-	in, err := read[applicationIn](c)
-	if err != nil {
-		return reply{}, err
-	}
+func (s *server) putApplication(c *call, in applicationIn) (reply, error) {
 	answer, err := s.editApplication(c, in, true)
 	if !fault.Is(err, fault.KindNotFound) {
 		return answer, err
@@ -104,11 +96,7 @@ func (s *server) putApplication(c *call) (reply, error) {
 	return saved(fromAccount(made), true)
 }
 
-func (s *server) patchApplication(c *call) (reply, error) {
-	in, err := read[applicationIn](c)
-	if err != nil {
-		return reply{}, err
-	}
+func (s *server) patchApplication(c *call, in applicationIn) (reply, error) {
 	return s.editApplication(c, in, false)
 }
 

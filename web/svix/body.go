@@ -19,6 +19,17 @@ const maxValues = 70_000
 // read decodes the body, which may be empty, and refuses a field that T lacks.
 func read[T any](c *call) (T, error) { return decode[T](c.body) }
 
+// withBody reads the request's body for a handler.
+func withBody[T any](handle func(*call, T) (reply, error)) func(*call) (reply, error) {
+	return func(c *call) (reply, error) {
+		in, err := read[T](c)
+		if err != nil {
+			return reply{}, err
+		}
+		return handle(c, in)
+	}
+}
+
 func decode[T any](body []byte) (into T, err error) {
 	if !utf8.Valid(body) {
 		return into, fault.Invalid("", "is not UTF-8")

@@ -57,8 +57,7 @@ func TestOfficialClientUsesEveryOperationAndOpensThePortal(t *testing.T) {
 	if got := page.Text("body"); page.URL() != s.URL+"/a/acme" || !strings.Contains(got, "Acme Inc") {
 		t.Fatalf("the link opened %s: %s", page.URL(), got)
 	}
-	var delivery string
-	s.Must(s.DB.Pool.QueryRow(t.Context(), "SELECT id FROM deliveries WHERE test").Scan(&delivery))
+	delivery := testenv.Value[string](t, s.DB.Pool, "SELECT id FROM deliveries WHERE test")
 	page.Go(s.URL + "/a/acme/deliveries/" + delivery)
 	if !browser.Eval[bool](page, `document.body.textContent.includes("svix-signature")`) {
 		t.Error("the delivery's page does not show the svix- headers that were sent")

@@ -3,6 +3,7 @@ package svix
 import (
 	"time"
 
+	"github.com/waybill-project/waybill/internal/base/each"
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/report/history"
 	"github.com/waybill-project/waybill/internal/webhook/svixapi"
@@ -64,10 +65,7 @@ func (s *server) listDestinations(c *call, event history.Heading) (reply, error)
 	if err != nil {
 		return reply{}, err
 	}
-	ids := make([]string, len(run.Items))
-	for i, d := range run.Items {
-		ids[i] = d.Destination.ID
-	}
+	ids := each.Map(run.Items, func(d history.DeliveryOf) string { return d.Destination.ID })
 	endpoints, err := s.Endpoints.ByID(c.ctx, c.scope, ids)
 	if err != nil {
 		return reply{}, err

@@ -73,15 +73,13 @@ func (s *server) onEndpoint(handle func(*call, endpoint.Endpoint) (reply, error)
 	}
 }
 
-func (s *server) createEndpoint(c *call) (reply, error) {
-	in, err := read[struct {
-		endpointIn
-		Secret  string            `json:"secret"`
-		Headers map[string]string `json:"headers"`
-	}](c)
-	if err != nil {
-		return reply{}, err
-	}
+type newEndpointIn struct {
+	endpointIn
+	Secret  string            `json:"secret"`
+	Headers map[string]string `json:"headers"`
+}
+
+func (s *server) createEndpoint(c *call, in newEndpointIn) (reply, error) {
 	fields, err := in.fields(endpoint.Active, false)
 	if err != nil {
 		return reply{}, err
@@ -106,11 +104,7 @@ func (s *server) addEndpoint(c *call, fields endpoint.Fields) (reply, error) {
 }
 
 // putEndpoint creates a missing endpoint, unless the path has an id: Waybill chooses those.
-func (s *server) putEndpoint(c *call) (reply, error) {
-	in, err := read[endpointIn](c)
-	if err != nil {
-		return reply{}, err
-	}
+func (s *server) putEndpoint(c *call, in endpointIn) (reply, error) {
 	name := c.param("endpoint")
 	if !id.Endpoint.Names(name) && in.UID.value == "" {
 		in.UID = optional[string]{name, true} // or the same request would not find it again

@@ -55,14 +55,12 @@ func (s *server) editEventType(c *call, name string, change func(*eventtype.Entr
 	return saved(fromEventType(entry), created)
 }
 
-func (s *server) createEventType(c *call) (reply, error) {
-	in, err := read[struct {
-		Name string `json:"name"`
-		eventTypeIn
-	}](c)
-	if err != nil {
-		return reply{}, err
-	}
+type newEventTypeIn struct {
+	Name string `json:"name"`
+	eventTypeIn
+}
+
+func (s *server) createEventType(c *call, in newEventTypeIn) (reply, error) {
 	return s.editEventType(c, in.Name, func(was *eventtype.Entry) (eventtype.Spec, error) {
 		if was != nil {
 			return eventtype.Spec{}, errEventTypeExists
@@ -71,19 +69,11 @@ func (s *server) createEventType(c *call) (reply, error) {
 	})
 }
 
-func (s *server) putEventType(c *call) (reply, error) {
-	in, err := read[eventTypeIn](c)
-	if err != nil {
-		return reply{}, err
-	}
+func (s *server) putEventType(c *call, in eventTypeIn) (reply, error) {
 	return s.editEventType(c, c.param("name"), func(was *eventtype.Entry) (eventtype.Spec, error) { return in.spec(was, true) })
 }
 
-func (s *server) patchEventType(c *call) (reply, error) {
-	in, err := read[eventTypeIn](c)
-	if err != nil {
-		return reply{}, err
-	}
+func (s *server) patchEventType(c *call, in eventTypeIn) (reply, error) {
 	return s.editEventType(c, c.param("name"), func(was *eventtype.Entry) (eventtype.Spec, error) {
 		if was == nil {
 			return eventtype.Spec{}, fault.NotFound("event type", c.param("name"))

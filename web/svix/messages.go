@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/waybill-project/waybill/internal/base/each"
 	"github.com/waybill-project/waybill/internal/delivery/withdraw"
 	"github.com/waybill-project/waybill/internal/report/history"
 )
@@ -40,10 +41,7 @@ func loadPayloads[T any](s *server, c *call, wanted bool, items []T, eventID fun
 	if !wanted {
 		return nil, nil
 	}
-	ids := make([]string, len(items))
-	for i, item := range items {
-		ids[i] = eventID(item)
-	}
+	ids := each.Map(items, eventID)
 	return history.Payloads(c.ctx, s.DB, c.scope, ids...)
 }
 

@@ -53,11 +53,7 @@ func (in portalAccessIn) visitor() string {
 	return name + "@portal.invalid"
 }
 
-func (s *server) portalAccess(c *call) (reply, error) {
-	in, err := read[portalAccessIn](c)
-	if err != nil {
-		return reply{}, err
-	}
+func (s *server) portalAccess(c *call, in portalAccessIn) (reply, error) {
 	role, err := in.role()
 	if err := cmp.Or(err, unserved(len(in.FeatureFlags) > 0, "featureFlags", "every customer sees every event type")); err != nil {
 		return reply{}, err

@@ -79,17 +79,17 @@ func (s *server) operations() []operation {
 	)
 	return []operation{
 		{pattern: "GET /app", handle: s.listApplications, query: paging + "order", size: admit.Page},
-		{pattern: "POST /app", handle: s.createApplication, query: "get_if_exists"},
+		{pattern: "POST /app", handle: withBody(s.createApplication), query: "get_if_exists"},
 		{pattern: "GET" + app, handle: s.getApplication},
-		{pattern: "PUT" + app, handle: s.putApplication, creates: true},
-		{pattern: "PATCH" + app, handle: s.patchApplication},
+		{pattern: "PUT" + app, handle: withBody(s.putApplication), creates: true},
+		{pattern: "PATCH" + app, handle: withBody(s.patchApplication)},
 		{pattern: "DELETE" + app, handle: s.deleteApplication},
-		{pattern: "POST /auth/app-portal-access/:account", handle: s.portalAccess, creates: true},
+		{pattern: "POST /auth/app-portal-access/:account", handle: withBody(s.portalAccess), creates: true},
 
 		{pattern: "GET" + app + "/endpoint", handle: s.listEndpoints, query: paging + "order", size: admit.Page},
-		{pattern: "POST" + app + "/endpoint", handle: s.createEndpoint},
+		{pattern: "POST" + app + "/endpoint", handle: withBody(s.createEndpoint)},
 		{pattern: "GET" + hook, handle: s.onEndpoint(getEndpoint)},
-		{pattern: "PUT" + hook, handle: s.putEndpoint},
+		{pattern: "PUT" + hook, handle: withBody(s.putEndpoint)},
 		{pattern: "PATCH" + hook, handle: s.onEndpoint(s.patchEndpoint)},
 		{pattern: "DELETE" + hook, handle: s.onEndpoint(s.deleteEndpoint)},
 		{pattern: "GET" + hook + "/secret", handle: s.onEndpoint(s.getSecret)},
@@ -115,10 +115,10 @@ func (s *server) operations() []operation {
 		{pattern: "DELETE" + msg + "/attempt/:attempt/content", handle: s.onMessage(s.expungeAttempt), fullKey: true},
 
 		{pattern: "GET /event-type", handle: s.listEventTypes, query: paging + "order include_archived with_content", size: admit.Page},
-		{pattern: "POST /event-type", handle: s.createEventType, fullKey: true},
+		{pattern: "POST /event-type", handle: withBody(s.createEventType), fullKey: true},
 		{pattern: "GET" + kind, handle: s.getEventType},
-		{pattern: "PUT" + kind, handle: s.putEventType, fullKey: true},
-		{pattern: "PATCH" + kind, handle: s.patchEventType, fullKey: true},
+		{pattern: "PUT" + kind, handle: withBody(s.putEventType), fullKey: true},
+		{pattern: "PATCH" + kind, handle: withBody(s.patchEventType), fullKey: true},
 		{pattern: "DELETE" + kind, handle: s.deleteEventType, query: "expunge", fullKey: true},
 	}
 }

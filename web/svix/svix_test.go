@@ -102,9 +102,7 @@ func TestLimitedKeysKeepTheirLimitsThroughAliasesAndInlineApplications(t *testin
 }
 
 func TestReplacingKeepsWhatSvixHasNoFieldFor(t *testing.T) {
-	t.Parallel()
-	s := site.New(t)
-	scope := s.Account("acme")
+	s, scope := site.Acme(t)
 	e := s.Endpoint(scope, "https://example.com/hook", endpoint.Fields{Status: new("paused"), Filter: new("true")})
 	s.API.Do("PUT", acme+"/endpoint/"+e.ID, `{"url": "https://example.com/new", "disabled": false}`).Want(200)
 	if got, err := s.Endpoints.Get(t.Context(), scope, e.ID); err != nil || got.Status != endpoint.Paused || got.Filter != "true" {
@@ -120,9 +118,7 @@ func TestReplacingKeepsWhatSvixHasNoFieldFor(t *testing.T) {
 }
 
 func TestStatsCountEachStateAndAReplyCanBeExpunged(t *testing.T) {
-	t.Parallel()
-	s := site.New(t)
-	scope := s.Account("acme")
+	s, scope := site.Acme(t)
 	e := s.Endpoint(scope, rig.NewReceiver(t, func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "private", http.StatusBadGateway) }).URL,
 		endpoint.Fields{CaptureBytes: new(100)})
 	stop := s.StartWorker()
@@ -147,9 +143,7 @@ func TestStatsCountEachStateAndAReplyCanBeExpunged(t *testing.T) {
 }
 
 func TestAccessLinkHasTheRoleThatWasAskedFor(t *testing.T) {
-	t.Parallel()
-	s := site.New(t)
-	s.Account("acme")
+	s, _ := site.Acme(t)
 	for body, status := range map[string]int{
 		`{}`: 200, `{"capabilities": ["ViewBase", "ManageEndpoint", "CreateAttempts"], "sessionId": "ann|1"}`: 200,
 		`{"readOnly": true}`: 403, `{"capabilities": ["ViewBase"]}`: 403,

@@ -72,9 +72,7 @@ func TestAdminMakesAKeyAndStaffWithADatabaseURLAlone(t *testing.T) {
 		mustAdmin(t, settings, stdin, "create-staff", "--email", name+"@example.com", "--name", name, "--role", "admin")
 		staff := site.NewClient(t, base)
 		logInAt(staff, "/staff/login", name+"@example.com", rig.Password)
-		if log := staff.Get("/staff/audit").Want(200).Text("main"); !strings.Contains(log, "added the staff member "+name) {
-			t.Errorf("the audit log reads %s", log)
-		}
+		testenv.WantIn(t, "the audit log", staff.Get("/staff/audit").Want(200).Text("main"), "added the staff member "+name)
 	}
 	for _, c := range []struct{ stdin, email, role, cause string }{
 		{"", "new@example.com", "admin", "password"},
@@ -99,9 +97,7 @@ func TestSecondFactorOutlivesAChangeOfKeyUntilItIsReset(t *testing.T) {
 	offer := sam.Get("/staff/totp")
 	code := func(at time.Time) string {
 		code, err := totp.GenerateCode(offer.Text("#totp-secret"), at)
-		if err != nil {
-			t.Fatal(err)
-		}
+		testenv.Must(t, err)
 		return code
 	}
 	offer.Form("main form").Submit("code", code(time.Now()), "present_password", rig.Password).Want(200)

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptest"
 	"os/exec"
 	"slices"
 	"strconv"
@@ -15,13 +14,14 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
 )
 
 // BenchmarkTakeover kills a worker that has just sent 32 requests, under the
 // default timeout of 10 s, and times until another has sent them all again:
 //
-//	go test ./cmd/waybill -run '^$' -bench Takeover -benchtime 3x
+//	go test ./cmd/waybill/e2e -run '^$' -bench Takeover -benchtime 3x
 func BenchmarkTakeover(b *testing.B) {
 	const inFlight = 32
 	c, hook := newCluster(b).run(1, 1), rig.NewReceiver(b)
@@ -32,7 +32,7 @@ func BenchmarkTakeover(b *testing.B) {
 		before := len(hook.Requests())
 		for i := range inFlight {
 			_, err := c.publish(b.Context(), 0, "acme", strconv.Itoa(before+i), "1")
-			c.must(err)
+			testenv.Must(c.t, err)
 		}
 		hook.Wait(before + inFlight)
 		hook.Script(rig.Status(200))
@@ -67,7 +67,7 @@ func (c *cluster) load(account, name string, events, perSecond int, payload func
 // their receipt: alone, and then while another account has 100,000 sends queued for
 // 100 endpoints that hang. Each phase lasts three of their timeouts:
 //
-//	go test ./cmd/waybill -run '^$' -bench Neighbour -benchtime 1x
+//	go test ./cmd/waybill/e2e -run '^$' -bench Neighbour -benchtime 1x
 func BenchmarkNeighbour(b *testing.B) {
 	const events, perSecond = 1500, 50
 	c, hook := newCluster(b).run(1, 1), rig.NewReceiver(b)
@@ -75,11 +75,11 @@ func BenchmarkNeighbour(b *testing.B) {
 	c.account("hanging", "exponential", slices.Repeat([]string{rig.NewReceiver(b, rig.Hang).URL}, 100)...)
 	measure := func(phase string) {
 		before := len(hook.Requests())
-		c.must(c.load("calm", phase, events, perSecond, func() string { return fmt.Sprint(time.Now().UnixNano()) }))
+		testenv.Must(c.t, c.load("calm", phase, events, perSecond, func() string { return fmt.Sprint(time.Now().UnixNano()) }))
 		var took []time.Duration
 		for _, got := range hook.Wait(before + events)[before:] {
 			began, err := strconv.ParseInt(string(got.Body), 10, 64)
-			c.must(err)
+			testenv.Must(c.t, err)
 			took = append(took, got.At.Sub(time.Unix(0, began)))
 		}
 		slices.Sort(took)
@@ -88,7 +88,7 @@ func BenchmarkNeighbour(b *testing.B) {
 		}
 	}
 	measure("alone")
-	c.must(c.load("hanging", "owed", 1000, 200, func() string { return "1" }))
+	testenv.Must(c.t, c.load("hanging", "owed", 1000, 200, func() string { return "1" }))
 	measure("beside")
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(float64(c.count("owed_sends WHERE account_id = 'hanging'")), "owed")
@@ -100,30 +100,28 @@ func BenchmarkNeighbour(b *testing.B) {
 // twenty fails, and logs sizes after each round of 15 s. Retention is seconds
 // instead of days, so autovacuum looks every 5 s instead of every minute:
 //
-//	go test ./cmd/waybill -run '^$' -bench Soak -benchtime 40x -v
+//	go test ./cmd/waybill/e2e -run '^$' -bench Soak -benchtime 40x -v
 func BenchmarkSoak(b *testing.B) {
 	var requests atomic.Int64
-	hook := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	hook := testenv.Serve(b, func(w http.ResponseWriter, r *http.Request) {
 		if _, _ = io.Copy(io.Discard, r.Body); requests.Add(1)%20 == 0 {
 			w.WriteHeader(http.StatusInternalServerError)
 		}
-	}))
-	b.Cleanup(hook.Close)
+	})
 	c := newCluster(b, "autovacuum_naptime=5s").run(1, 1, "WAYBILL_ATTEMPT_RETENTION=10s", "WAYBILL_EVENT_RETENTION=20s")
 	c.policy("brisk", `{"delays_seconds": [1], "max_attempts": 5}`)
-	c.account("acme", "brisk", hook.URL)
+	c.account("acme", "brisk", hook)
 	resident := func(p *process) float64 {
 		said, err := exec.Command("ps", "-o", "rss=", "-p", strconv.Itoa(p.cmd.Process.Pid)).Output()
-		c.must(err)
+		testenv.Must(c.t, err)
 		kib, err := strconv.ParseFloat(strings.TrimSpace(string(said)), 64)
-		c.must(err)
+		testenv.Must(c.t, err)
 		return kib / 1024
 	}
 	began := time.Now()
 	for round := 0; b.Loop(); round++ {
-		c.must(c.load("acme", fmt.Sprint(round, "-"), 3000, 200, func() string { return `"` + strings.Repeat("x", 1022) + `"` }))
-		var size float64
-		c.must(c.db.Pool.QueryRow(b.Context(), "SELECT pg_database_size(current_database()) / 1048576.0").Scan(&size))
+		testenv.Must(c.t, c.load("acme", fmt.Sprint(round, "-"), 3000, 200, func() string { return `"` + strings.Repeat("x", 1022) + `"` }))
+		size := testenv.Value[float64](b, c.db.Pool, "SELECT pg_database_size(current_database()) / 1048576.0")
 		b.Logf("%4.0f s: %5d events kept, database %5.1f MiB, web %5.1f MiB, worker %5.1f MiB",
 			time.Since(began).Seconds(), c.count("events"), size, resident(c.webs[0]), resident(c.workers[0]))
 	}

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/waybill-project/waybill/internal/platform/config"
+	"github.com/waybill-project/waybill/internal/testenv"
 )
 
 const (
@@ -74,9 +75,7 @@ func render(t *testing.T, flags ...string) map[string]manifest {
 	objects := map[string]manifest{}
 	for line := range bytes.Lines(mustOutput(t, check)) {
 		var m manifest
-		if err := json.Unmarshal(line, &m); err != nil {
-			t.Fatal(err)
-		}
+		testenv.Must(t, json.Unmarshal(line, &m))
 		objects[m.Kind+"/"+m.Metadata.Name] = m
 	}
 	return objects
@@ -90,9 +89,7 @@ func (p podSpec) settings(t *testing.T) config.Settings {
 		environ = append(environ, e.Name+"="+e.Value)
 	}
 	s, err := config.Load(environ)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, err)
 	return s
 }
 
@@ -172,9 +169,7 @@ func selects(t *testing.T, m manifest, labels map[string]string) bool {
 	if m.Kind == "Service" {
 		err = json.Unmarshal(m.Spec.Selector, &selector.MatchLabels)
 	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, err)
 	for name, value := range selector.MatchLabels {
 		if labels[name] != value {
 			return false

@@ -38,20 +38,17 @@ type cluster struct {
 func newCluster(t testing.TB, postgresSettings ...string) *cluster {
 	t.Helper()
 	c := &cluster{t: t, folder: t.TempDir()}
-	dir, err := localdb.OpenDir(c.folder)
-	c.must(err)
-	t.Cleanup(func() { dir.Close() })
+	dir := testenv.Dir(c.t, c.folder)
+	var err error
 	c.postgres, err = dir.StartScratchPostgres(t.Context(), postgresSettings...)
-	c.must(err)
+	testenv.Must(c.t, err)
 	t.Cleanup(func() { _ = c.postgres.Stop() })
 	c.redis, err = dir.StartRedis(t.Context())
-	c.must(err)
+	testenv.Must(c.t, err)
 	t.Cleanup(func() { _ = c.redis.Stop() })
-	c.db, err = store.Open(t.Context(), c.postgres.URL, 2)
-	c.must(err)
-	t.Cleanup(c.db.Close)
+	c.db = testenv.Open(t, c.postgres.URL, 2)
 	_, err = migrate.Run(t.Context(), c.db, migrate.Options{Log: slog.Default()})
-	c.must(err)
+	testenv.Must(c.t, err)
 	c.settings = external(c.postgres.URL, c.redis.URL)
 	c.client = &http.Client{Timeout: 20 * time.Second, Transport: &http.Transport{MaxIdleConnsPerHost: 64}}
 	return c
@@ -60,18 +57,7 @@ func newCluster(t testing.TB, postgresSettings ...string) *cluster {
 // newQuickCluster uses a database of the tests' shared Postgres, so only its processes can be stopped.
 func newQuickCluster(t testing.TB, databaseURL string) *cluster {
 	t.Helper()
-	db, err := store.Open(t.Context(), databaseURL, 2)
-	c := &cluster{t: t, db: db, settings: external(databaseURL, testenv.RedisURL(t)), client: &http.Client{}}
-	c.must(err)
-	t.Cleanup(db.Close)
-	return c
-}
-
-func (c *cluster) must(err error) {
-	c.t.Helper()
-	if err != nil {
-		c.t.Fatal(err)
-	}
+	return &cluster{t: t, db: testenv.Open(t, databaseURL, 2), settings: external(databaseURL, testenv.RedisURL(t)), client: &http.Client{}}
 }
 
 // run starts the processes, with more settings.
@@ -125,33 +111,51 @@ func (c *cluster) account(id, policy string, urls ...string) {
 func (c *cluster) publish(ctx context.Context, web int, account, key, payload string) (eventID string, err error) {
 	for ; ctx.Err() == nil; web++ {
 		base, _ := c.urls.Load(web % len(c.webs))
-		request, err := http.NewRequestWithContext(ctx, http.MethodPost, fmt.Sprint(base, "/api/v1/accounts/", account, "/events"),
-			strings.NewReader(`{"type": "invoice.paid", "payload": `+payload+`}`))
-		if err != nil {
-			return "", err
+		got, err := postEvent(ctx, c.client, fmt.Sprint(base, "/api/v1/accounts/", account), key, `{"type": "invoice.paid", "payload": `+payload+`}`)
+		if err == nil {
+			var receipt struct{ ID string }
+			err = json.Unmarshal([]byte(got.Body), &receipt)
+			return receipt.ID, err
 		}
-		request.Header = http.Header{"Authorization": {"Bearer " + rig.APIKey}, "Content-Type": {"application/json"}, "Idempotency-Key": {key}}
-		if reply, err := c.client.Do(request); err == nil {
-			body, err := io.ReadAll(reply.Body)
-			reply.Body.Close()
-			if err == nil && reply.StatusCode == http.StatusAccepted {
-				var receipt struct{ ID string }
-				err = json.Unmarshal(body, &receipt)
-				return receipt.ID, err
-			}
-			if err == nil && (reply.StatusCode != http.StatusServiceUnavailable || reply.Header.Get("Retry-After") == "") {
-				return "", fmt.Errorf("a publish answered %d %s", reply.StatusCode, body)
-			}
+		if got.Status != 0 && (got.Status != http.StatusServiceUnavailable || got.Header.Get("Retry-After") == "") {
+			return "", err
 		}
 		time.Sleep(50 * time.Millisecond)
 	}
 	return "", ctx.Err()
 }
 
-func (c *cluster) count(from string, args ...any) (n int) {
+// postEvent publishes, and fails on any answer but 202. The status is 0 if no whole answer came.
+// Without an idempotency key, net/http never sends the request again.
+func postEvent(ctx context.Context, client *http.Client, accountURL, key, event string) (site.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, accountURL+"/events", strings.NewReader(event))
+	if err != nil {
+		return site.Response{}, err
+	}
+	request.Header = http.Header{"Authorization": {"Bearer " + rig.APIKey}, "Content-Type": {"application/json"}}
+	if key == "" {
+		request.GetBody = nil
+	} else {
+		request.Header.Set("Idempotency-Key", key)
+	}
+	reply, err := client.Do(request)
+	if err != nil {
+		return site.Response{}, err
+	}
+	defer reply.Body.Close()
+	body, err := io.ReadAll(reply.Body)
+	if err != nil {
+		return site.Response{}, err
+	}
+	if reply.StatusCode != http.StatusAccepted {
+		err = fmt.Errorf("a publish answered %d %s", reply.StatusCode, body)
+	}
+	return site.Response{Status: reply.StatusCode, Header: reply.Header, Body: string(body)}, err
+}
+
+func (c *cluster) count(from string, args ...any) int {
 	c.t.Helper()
-	c.must(c.db.Pool.QueryRow(c.t.Context(), "SELECT count(*) FROM "+from, args...).Scan(&n))
-	return n
+	return testenv.Value[int](c.t, c.db.Pool, "SELECT count(*) FROM "+from, args...)
 }
 
 // drain waits until the queue is empty. It fails only if the queue stops shrinking.

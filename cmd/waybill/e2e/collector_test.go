@@ -4,7 +4,6 @@ import (
 	"encoding/hex"
 	"io"
 	"net/http"
-	"net/http/httptest"
 	"strconv"
 	"sync"
 	"testing"
@@ -12,6 +11,8 @@ import (
 	common "go.opentelemetry.io/proto/otlp/common/v1"
 	otlp "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/waybill-project/waybill/internal/testenv"
 )
 
 // collector takes traces over OTLP/HTTP. Read its fields once the processes have exited.
@@ -31,16 +32,14 @@ type span struct {
 
 func newCollector(t *testing.T) *collector {
 	c := &collector{traces: map[string][]span{}}
-	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+	c.url = testenv.Serve(t, func(_ http.ResponseWriter, r *http.Request) {
 		var sent otlp.TracesData
 		body, err := io.ReadAll(r.Body)
 		if err != nil || r.URL.Path != "/v1/traces" || proto.Unmarshal(body, &sent) != nil {
 			t.Errorf("the collector cannot read a request to %s", r.URL)
 		}
 		c.add(body, &sent)
-	}))
-	t.Cleanup(server.Close)
-	c.url = server.URL
+	})
 	return c
 }
 

@@ -26,27 +26,19 @@ type company struct {
 
 func newCompany(t *testing.T) *company {
 	c := &company{t: t, folder: t.TempDir()}
-	dir, err := localdb.OpenDir(c.folder)
-	c.must(err)
-	t.Cleanup(func() { dir.Close() })
+	dir := testenv.Dir(c.t, c.folder)
+	var err error
 	c.postgres, err = dir.StartScratchPostgres(t.Context())
-	c.must(err)
+	testenv.Must(c.t, err)
 	t.Cleanup(func() { _ = c.postgres.Stop() })
 	testenv.Session(t, c.postgres.URL, outbox.Schema, "CREATE TABLE orders (key text PRIMARY KEY)")
 	config, err := pgxpool.ParseConfig(c.postgres.URL)
-	c.must(err)
+	testenv.Must(c.t, err)
 	config.MaxConns = 32
 	c.pool, err = pgxpool.NewWithConfig(t.Context(), config)
-	c.must(err)
+	testenv.Must(c.t, err)
 	t.Cleanup(c.pool.Close)
 	return c
-}
-
-func (c *company) must(err error) {
-	c.t.Helper()
-	if err != nil {
-		c.t.Fatal(err)
-	}
 }
 
 // order runs one transaction. A fifth of them roll back, and a fifth commit long after later ones.
@@ -67,10 +59,10 @@ func (c *company) order(n int, account string) {
 }
 
 func (c *company) restart(signal syscall.Signal, down time.Duration) {
-	c.must(syscall.Kill(postmasterOf(c.t, c.folder), signal))
+	testenv.Must(c.t, syscall.Kill(postmasterOf(c.t, c.folder), signal))
 	_ = c.postgres.Stop() // waits for it, and may say that it had stopped
 	time.Sleep(down)
-	c.must(c.postgres.StartAgain(c.t.Context()))
+	testenv.Must(c.t, c.postgres.StartAgain(c.t.Context()))
 	c.pool.Reset()
 }
 
@@ -85,7 +77,7 @@ func (c *company) awaitEmptyOutbox() {
 func (c *company) check(waybill *cluster, receiver *recordingReceiver) {
 	rows, _ := c.pool.Query(c.t.Context(), "SELECT key FROM orders")
 	orders, err := pgx.CollectRows(rows, pgx.RowTo[string])
-	c.must(err)
+	testenv.Must(c.t, err)
 	events := map[string][]string{}
 	var eventID, key string
 	rows, _ = waybill.db.Pool.Query(c.t.Context(), `SELECT id, trim('"' FROM convert_from(payload, 'UTF8')) FROM events WHERE type = 'order.placed'`)
@@ -93,7 +85,7 @@ func (c *company) check(waybill *cluster, receiver *recordingReceiver) {
 		events[key] = append(events[key], eventID)
 		return nil
 	})
-	c.must(err)
+	testenv.Must(c.t, err)
 	for _, key := range orders {
 		if len(events[key]) != 1 {
 			c.t.Fatalf("%s was committed, and has the events %v", key, events[key])

@@ -70,9 +70,7 @@ func TestDoctorAndReadinessFindAReadOnlyPostgres(t *testing.T) {
 	web.Get("/healthz").Want(200)
 
 	// The sessions that began meanwhile stay read-only, so web has to replace them.
-	if _, err := admin.Exec(t.Context(), "ALTER DATABASE postgres RESET default_transaction_read_only"); err != nil {
-		t.Fatal(err)
-	}
+	testenv.Exec(t, admin, "ALTER DATABASE postgres RESET default_transaction_read_only")
 	awaitReadiness(t, web, 200, "ready")
 	web.Do("PUT", acme, `{"name": "Acme"}`).Want(201)
 }
@@ -158,9 +156,7 @@ func TestDoctorFindsAnOldTransactionARefusingRedisAndARefusedMailLogin(t *testin
 	sentinels := testenv.NewSentinels(t, nil)
 	throughSentinel := []string{"REDIS_URL=" + sentinels.URL}
 	p.wantProblems(throughSentinel, noWorker)
-	if err := sentinels.Master().ConfigSet(t.Context(), "maxmemory", "1").Err(); err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, sentinels.Master().ConfigSet(t.Context(), "maxmemory", "1").Err())
 	p.wantProblems(throughSentinel, "raise its maxmemory")
 	p.startWeb(throughSentinel...).Get("/readyz").Want(200)
 

@@ -2,7 +2,6 @@ package e2e_test
 
 import (
 	"fmt"
-	"net/url"
 	"slices"
 	"testing"
 
@@ -38,27 +37,23 @@ func TestEveryOutboxRowHasItsEventAfterAnAsynchronousFailover(t *testing.T) {
 			f.workers[0].awaitMetrics("waybill_outbox_oldest_seconds 0", `waybill_outbox_rows{state="refused"} 0`)
 
 			t.Log("the primary is lost")
-			var acknowledged []string
-			f.must(testenv.Session(t, f.primary.URL).QueryRow(t.Context(), "SELECT array_agg(id) FROM events").Scan(&acknowledged))
+			acknowledged := testenv.Value[[]string](t, testenv.Session(t, f.primary.URL), "SELECT array_agg(id) FROM events")
 			f.primary.Stop()
 			f.insert(301, 400)
 			f.standby.StartAgain()
 			promoted := testenv.Session(t, f.standby.URL, "SELECT pg_promote()")
 			f.awaitRows(kept+" AND payload::int > 300", 100)
-			var payloads []int
-			f.must(promoted.QueryRow(t.Context(), "SELECT array_agg(convert_from(payload, 'UTF8')::int ORDER BY sequence) FROM events WHERE account_id = 'acme'").Scan(&payloads))
+			payloads := testenv.Value[[]int](t, promoted, "SELECT array_agg(convert_from(payload, 'UTF8')::int ORDER BY sequence) FROM events WHERE account_id = 'acme'")
 			if !slices.IsSorted(payloads) || len(payloads) != 400 || len(slices.Compact(payloads)) != 400 {
 				t.Errorf("want 1 to 400, once each and in order, and got %v", payloads)
 			}
-			var sameIDs int
-			f.must(promoted.QueryRow(t.Context(), "SELECT count(*) FROM events WHERE id = ANY($1)", acknowledged).Scan(&sameIDs))
+			sameIDs := testenv.Value[int](t, promoted, "SELECT count(*) FROM events WHERE id = ANY($1)", acknowledged)
 			if sameIDs != 300 {
 				t.Errorf("%d of the primary's 300 events have kept the id that receivers know them by", sameIDs)
 			}
 
 			t.Log("no standby confirms the rows that are kept now, so they go at their deadline")
-			_, err := f.company.Exec(t.Context(), `UPDATE waybill_outbox SET error = regexp_replace(error, '\d+$', (split_part(error, '#', 4)::bigint - $1)::text)`, int(outbox.MaxStandbyLag.Seconds()))
-			f.must(err)
+			testenv.Exec(t, f.company, `UPDATE waybill_outbox SET error = regexp_replace(error, '\d+$', (split_part(error, '#', 4)::bigint - $1)::text)`, int(outbox.MaxStandbyLag.Seconds()))
 			f.awaitRows("true", 0)
 		})
 	}
@@ -91,10 +86,8 @@ func newFailover(t *testing.T, hasSlot bool) failover {
 	f.cluster = newQuickCluster(t, f.primary.URL)
 	testenv.Eventually(t, "the standby to stream", func() bool { return f.count("pg_stat_replication WHERE state = 'streaming'") == 1 })
 
-	both, err := url.Parse(role)
-	f.must(err)
-	standby, err := url.Parse(f.standby.URL)
-	f.must(err)
+	both := testenv.URL(f.t, role)
+	standby := testenv.URL(f.t, f.standby.URL)
 	both.Host += "," + standby.Host
 	both.RawQuery += "&target_session_attrs=read-write"
 	company := testenv.EmptyDatabaseURL(t)
@@ -104,15 +97,12 @@ func newFailover(t *testing.T, hasSlot bool) failover {
 }
 
 func (f failover) insert(first, last int) {
-	_, err := f.company.Exec(f.t.Context(), "INSERT INTO waybill_outbox (account, type, payload) SELECT 'acme', 'a', n::text FROM generate_series($1::int, $2::int) n", first, last)
-	f.must(err)
+	testenv.Exec(f.t, f.company, "INSERT INTO waybill_outbox (account, type, payload) SELECT 'acme', 'a', n::text FROM generate_series($1::int, $2::int) n", first, last)
 }
 
 func (f failover) awaitRows(condition string, want int) {
 	f.t.Helper()
 	testenv.Eventually(f.t, fmt.Sprint(want, " rows where ", condition), func() bool {
-		var n int
-		f.must(f.company.QueryRow(f.t.Context(), "SELECT count(*) FROM waybill_outbox WHERE "+condition).Scan(&n))
-		return n == want
+		return testenv.Value[int](f.t, f.company, "SELECT count(*) FROM waybill_outbox WHERE "+condition) == want
 	})
 }

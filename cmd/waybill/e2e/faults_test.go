@@ -4,7 +4,6 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -102,7 +101,7 @@ func TestNoEventIsLostAndNoRequestIsHiddenThroughFaults(t *testing.T) {
 		}
 	}
 	faultsDone.Store(true)
-	s.must(all.Wait())
+	testenv.Must(s.t, all.Wait())
 	s.company.awaitEmptyOutbox()
 	s.drain()
 	for _, worker := range s.workers {
@@ -148,7 +147,7 @@ func (s *faultRun) publishMarker(first func() int) (key string) {
 	})
 	eventID, err := s.publish(s.t.Context(), 0, "quiet", key, strconv.Quote(key))
 	close(answered)
-	s.must(err)
+	testenv.Must(s.t, err)
 	s.receiver.acknowledge(key, eventID)
 	return key
 }
@@ -164,7 +163,7 @@ func (s *faultRun) signalWorker(targeted bool, signal syscall.Signal) (victim *p
 	s.t.Helper()
 	victim = s.workers[s.random.IntN(len(s.workers))]
 	if !targeted {
-		s.must(victim.cmd.Process.Signal(signal))
+		testenv.Must(s.t, victim.cmd.Process.Signal(signal))
 		return victim, ""
 	}
 	for _, other := range slices.DeleteFunc(slices.Clone(s.workers), func(p *process) bool { return p == victim }) {
@@ -176,7 +175,7 @@ func (s *faultRun) signalWorker(targeted bool, signal syscall.Signal) (victim *p
 		return hang
 	})
 	s.awaitRequests(key, 1, "the only worker to send")
-	s.must(<-signalled)
+	testenv.Must(s.t, <-signalled)
 	return victim, key
 }
 
@@ -211,10 +210,10 @@ func (s *faultRun) flushRedis(targeted bool) {
 	if targeted {
 		key := s.publishMarker(func() int { return 500 })
 		s.awaitRequests(key, 1, "a first attempt")
-		s.must(client.FlushAll(s.t.Context()).Err())
+		testenv.Must(s.t, client.FlushAll(s.t.Context()).Err())
 		s.awaitRequests(key, 2, "a retry after Redis was flushed")
 	}
-	s.must(client.FlushAll(s.t.Context()).Err())
+	testenv.Must(s.t, client.FlushAll(s.t.Context()).Err())
 }
 
 func (s *faultRun) restartRedis(targeted bool) {
@@ -268,10 +267,10 @@ func (s *faultRun) restartPostgres(targeted bool, signal syscall.Signal) {
 	} else {
 		stop()
 	}
-	s.must(<-signalled)
+	testenv.Must(s.t, <-signalled)
 	_ = s.postgres.Stop() // waits for it, and may say that it had stopped
 	time.Sleep(s.between(200, 1500))
-	s.must(s.postgres.StartAgain(s.t.Context()))
+	testenv.Must(s.t, s.postgres.StartAgain(s.t.Context()))
 	s.db.Pool.Reset()
 	if targeted {
 		const attempts = "attempts a JOIN events e ON e.id = a.event_id WHERE e.idempotency_key = $1"
@@ -282,14 +281,10 @@ func (s *faultRun) restartPostgres(targeted bool, signal syscall.Signal) {
 	}
 }
 
-func postmasterOf(t testing.TB, folder string) (pid int) {
+func postmasterOf(t testing.TB, folder string) int {
 	t.Helper()
-	pidFile, err := os.ReadFile(filepath.Join(folder, "postgres", "data", "postmaster.pid"))
-	if err == nil {
-		pid, err = strconv.Atoi(strings.Fields(string(pidFile))[0])
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	pidFile := testenv.ReadFile(t, filepath.Join(folder, "postgres", "data", "postmaster.pid"))
+	pid, err := strconv.Atoi(strings.Fields(pidFile)[0])
+	testenv.Must(t, err)
 	return pid
 }

@@ -34,9 +34,7 @@ func TestListenForwardsEveryEventThroughARestartOfEitherEnd(t *testing.T) {
 	target, _ := url.Parse(laptop.URL)
 	open := func(address string) net.Listener {
 		listener, err := net.Listen("tcp", address)
-		if err != nil {
-			t.Fatal(err)
-		}
+		testenv.Must(t, err)
 		go http.Serve(listener, httputil.NewSingleHostReverseProxy(target)) //nolint:errcheck // it ends when it is closed
 		t.Cleanup(func() { listener.Close() })
 		return listener

@@ -45,8 +45,8 @@ func TestImageDeliversOverTLSAsItsUnprivilegedUser(t *testing.T) {
 	trusted := receiver.NewAuthority(t)
 	bundle := filepath.Join(image.root, imageRoots)
 	public, err := os.ReadFile(bundle)
-	c.must(err)
-	c.must(os.WriteFile(bundle, slices.Concat(public, []byte("\n"), trusted.PEM), 0))
+	testenv.Must(c.t, err)
+	testenv.Must(c.t, os.WriteFile(bundle, slices.Concat(public, []byte("\n"), trusted.PEM), 0))
 
 	c.webs = []*process{launch(t, slices.Concat(c.settings, image.Config.Env), image.command(t))}
 	accept := http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})
@@ -59,8 +59,8 @@ func TestImageDeliversOverTLSAsItsUnprivilegedUser(t *testing.T) {
 		t.Error("want a success for the authority in the image's bundle, and a TLS failure for the other")
 	}
 
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", c.webs[0].cmd.Process.Pid))
-	if c.must(err); strings.Contains(string(status), "\nUid:\t0\t") || !strings.Contains(string(status), "\nCapEff:\t0000000000000000\n") {
+	status := testenv.ReadFile(c.t, fmt.Sprintf("/proc/%d/status", c.webs[0].cmd.Process.Pid))
+	if strings.Contains(status, "\nUid:\t0\t") || !strings.Contains(status, "\nCapEff:\t0000000000000000\n") {
 		t.Errorf("the process is privileged:\n%s", status)
 	}
 
@@ -74,15 +74,13 @@ func TestImageDeliversOverTLSAsItsUnprivilegedUser(t *testing.T) {
 func TestImageTrustsThePublicAuthoritiesAloneUnlessItIsGivenABundle(t *testing.T) {
 	t.Parallel()
 	rootsOf := func(flags ...string) string {
-		return readFile(t, filepath.Join(unpackImage(t, buildImage(t, os.DevNull, flags...)).root, imageRoots))
+		return testenv.ReadFile(t, filepath.Join(unpackImage(t, buildImage(t, os.DevNull, flags...)).root, imageRoots))
 	}
 	roots, public := []byte(rootsOf()), mozillaRoots(t)
 	var names []string
 	for block, rest := pem.Decode(roots); block != nil; block, rest = pem.Decode(rest) {
 		root, err := x509.ParseCertificate(block.Bytes)
-		if err != nil {
-			t.Fatal(err)
-		}
+		testenv.Must(t, err)
 		names = append(names, root.Subject.CommonName)
 		if !strings.Contains(public, fmt.Sprintf("%x", sha256.Sum256(block.Bytes))) {
 			t.Errorf("%s is not a public authority", root.Subject)
@@ -93,9 +91,7 @@ func TestImageTrustsThePublicAuthoritiesAloneUnlessItIsGivenABundle(t *testing.T
 	}
 
 	own, ownFile := receiver.NewAuthority(t).PEM, filepath.Join(t.TempDir(), "own.pem")
-	if err := os.WriteFile(ownFile, own, 0o600); err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, os.WriteFile(ownFile, own, 0o600))
 	if got := rootsOf("-ca-bundle", ownFile); got != string(own) {
 		t.Errorf("with CA_BUNDLE the image trusts %s", got)
 	}
@@ -104,7 +100,7 @@ func TestImageTrustsThePublicAuthoritiesAloneUnlessItIsGivenABundle(t *testing.T
 // mozillaRoots is the library's own list, which has each root's SHA-256.
 func mozillaRoots(t *testing.T) string {
 	folder := run(t, "../../../internal/tools/deploy", "go mod download golang.org/x/crypto/x509roots/fallback && go list -m -f '{{.Dir}}' golang.org/x/crypto/x509roots/fallback")
-	return readFile(t, filepath.Join(strings.TrimSpace(folder), "bundle", "bundle.go"))
+	return testenv.ReadFile(t, filepath.Join(strings.TrimSpace(folder), "bundle", "bundle.go"))
 }
 
 func buildImage(t *testing.T, program string, flags ...string) (archive string) {
@@ -143,21 +139,13 @@ func unpackImage(t *testing.T, archive string) image {
 	for _, layer := range manifests[0].Layers {
 		mustOutput(t, exec.Command("tar", "-xzf", filepath.Join(parts, layer), "-C", unpacked.root))
 	}
-	if err := os.Chmod(unpacked.root, 0o755); err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, os.Chmod(unpacked.root, 0o755))
 	return unpacked
 }
 
 func readJSON[T any](t *testing.T, path string, into *T) {
 	t.Helper()
-	text, err := os.ReadFile(path)
-	if err == nil {
-		err = json.Unmarshal(text, into)
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, json.Unmarshal([]byte(testenv.ReadFile(t, path)), into))
 }
 
 func (i image) program() string {
@@ -182,7 +170,7 @@ func (i image) command(t *testing.T) *exec.Cmd {
 
 func (i image) wantAsInDockerfile(t *testing.T) {
 	t.Helper()
-	dockerfile := readFile(t, "../../../Dockerfile")
+	dockerfile := testenv.ReadFile(t, "../../../Dockerfile")
 	lines := []string{
 		"COPY --from=build /waybill " + i.program(), "USER " + i.Config.User,
 		fmt.Sprintf("ENTRYPOINT %q", i.Config.Entrypoint), fmt.Sprintf("CMD %q", i.Config.Cmd),

@@ -49,9 +49,7 @@ func TestImportFromASecondWaybillKeepsIDsAndSecretsAndIsSafeToRunTwice(t *testin
 	if got := site.JSON[svixapi.Application](ours.Get(root + "/app/acme").Want(200)); got.ID != app.ID || got.Metadata["plan"] != "gold" {
 		t.Errorf("the application is %+v", got)
 	}
-	if got := ours.Get(root + "/event-type/a").Want(200); !strings.Contains(got.Body, `{"1":{"type":"object"}}`) {
-		t.Error(got)
-	}
+	ours.Get(root + "/event-type/a").Want(200).WantBody(`{"1":{"type":"object"}}`)
 	ours.Do("POST", root+"/app/"+app.ID+"/msg", `{"eventType": "a", "channels": ["north"], "payload": {"n": 1}}`).Want(202)
 	request := receiver.Wait(1)[0]
 	site.WantSigned(t, request, secret, `{"n": 1}`)

@@ -138,9 +138,7 @@ func openShell(t *testing.T, folder string, settings []string) (sh *process, key
 	cmd := exec.Command("bash", "-e")
 	cmd.Dir, cmd.SysProcAttr = folder, &syscall.SysProcAttr{Setpgid: true}
 	keyboard, err := cmd.StdinPipe()
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, err)
 	sh = launch(t, settings, cmd)
 	t.Cleanup(func() {
 		if !sh.exited() {
@@ -153,7 +151,7 @@ func openShell(t *testing.T, folder string, settings []string) (sh *process, key
 
 func shellBlocks(t *testing.T, page string) (blocks []string) {
 	t.Helper()
-	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(readFile(t, filepath.Join("../../..", page)), -1) {
+	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(testenv.ReadFile(t, filepath.Join("../../..", page)), -1) {
 		blocks = append(blocks, block[1])
 	}
 	return blocks

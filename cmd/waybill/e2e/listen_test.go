@@ -8,6 +8,8 @@ import (
 	"time"
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
+
+	"github.com/waybill-project/waybill/internal/testenv"
 )
 
 func TestListenVerifiesAndFailsAsToldWithoutAnySettings(t *testing.T) {
@@ -25,9 +27,7 @@ func TestListenVerifiesAndFailsAsToldWithoutAnySettings(t *testing.T) {
 			request, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, url, strings.NewReader("{}"))
 			request.Header = http.Header{"Webhook-Id": {"evt_1"}, "Webhook-Timestamp": {strconv.FormatInt(now.Unix(), 10)}, "Webhook-Signature": {signature}}
 			response, err := http.DefaultClient.Do(request)
-			if err != nil {
-				t.Fatal(err)
-			}
+			testenv.Must(t, err)
 			response.Body.Close()
 			if got := strconv.Itoa(response.StatusCode) + " " + response.Header.Get("Retry-After"); got != want {
 				t.Errorf("got %q, want %q", got, want)

@@ -10,7 +10,6 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 
@@ -57,25 +56,8 @@ func external(databaseURL, redisURL string) []string {
 type process struct {
 	t              testing.TB
 	cmd            *exec.Cmd
-	stdout, stderr output
+	stdout, stderr testenv.Transcript
 	done           chan struct{}
-}
-
-type output struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (o *output) Write(p []byte) (int, error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.text.Write(p)
-}
-
-func (o *output) String() string {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.text.String()
 }
 
 // start runs waybill in an empty folder, on a free loopback port. Of the
@@ -99,9 +81,7 @@ func launch(t testing.TB, settings []string, cmd *exec.Cmd) *process {
 	p := &process{t: t, cmd: cmd, done: make(chan struct{})}
 	p.cmd.Stdout, p.cmd.Stderr = &p.stdout, &p.stderr
 	p.cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), "PORT=0", "WAYBILL_HOST=127.0.0.1", "GORACE=atexit_sleep_ms=0"}, settings...)
-	if err := p.cmd.Start(); err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, p.cmd.Start())
 	go func() {
 		_ = p.cmd.Wait() // process.wait reads the exit code
 		close(p.done)
@@ -149,7 +129,7 @@ func (p *process) kill() {
 }
 
 // await waits for a pattern on one of the outputs, and returns its groups.
-func (p *process) await(on *output, pattern string) (groups []string) {
+func (p *process) await(on *testenv.Transcript, pattern string) (groups []string) {
 	p.t.Helper()
 	re := regexp.MustCompile(pattern)
 	testenv.Eventually(p.t, "waybill to print "+pattern, func() bool {
@@ -169,7 +149,7 @@ func (p *process) url() string {
 }
 
 // urlIn is url for a process that logs to another output.
-func (p *process) urlIn(log *output) string {
+func (p *process) urlIn(log *testenv.Transcript) string {
 	p.t.Helper()
 	return "http://" + p.await(log, `serving the portal.*address\W+(127\.0\.0\.1:\d+)\D`)[0]
 }

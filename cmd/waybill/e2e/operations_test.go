@@ -49,8 +49,7 @@ func TestMetricsCountOutcomesLatenessAndBacklog(t *testing.T) {
 	c.policy("slow", `{"delays_seconds": [3600], "max_attempts": 2}`)
 	c.account("acme", "slow", rig.NewReceiver(t).URL, rig.NewReceiver(t, rig.Status(502)).URL, "http://"+receiver.Refusing(t))
 	c.api().Do("POST", acme+"/events", anEvent).Want(202)
-	_, err := c.db.Pool.Exec(t.Context(), "UPDATE owed_sends SET due_at = now() - interval '100 seconds'; UPDATE endpoints SET enabled_at = '2020-01-01', updated_at = '2020-01-01'")
-	c.must(err)
+	testenv.Exec(t, c.db.Pool, "UPDATE owed_sends SET due_at = now() - interval '100 seconds'; UPDATE endpoints SET enabled_at = '2020-01-01', updated_at = '2020-01-01'")
 	c.webs[0].awaitMetrics(`waybill_owed_sends{state="due"} 3`, "waybill_oldest_overdue_seconds 1", "waybill_database_up 1",
 		`waybill_http_requests_total{route="/api/v1/accounts/:account/events",status="202"} 1`)
 	c.api().Get("/metrics").Want(404)
@@ -71,7 +70,7 @@ func TestWithPostgresDownPublishingAsksForARetryAndTheLogNamesTheRequest(t *test
 	c := newCluster(t).run(1, 0, withMetrics)
 	c.account("acme", "fixed")
 	web, api := c.webs[0], c.api()
-	c.must(c.postgres.Stop())
+	testenv.Must(c.t, c.postgres.Stop())
 
 	for theirs, kept := range map[string]bool{"": false, "from-the-proxy": true, "not fit": false} {
 		got := api.Do("POST", acme+"/events", anEvent, "X-Request-Id", theirs).Want(503)
@@ -88,9 +87,9 @@ func TestWithPostgresDownPublishingAsksForARetryAndTheLogNamesTheRequest(t *test
 		t.Error("a backlog that is unknown has a value")
 	}
 
-	c.must(c.postgres.StartAgain(t.Context()))
+	testenv.Must(c.t, c.postgres.StartAgain(t.Context()))
 	_, err := c.publish(t.Context(), 0, "acme", "after", "1")
-	c.must(err)
+	testenv.Must(c.t, err)
 }
 
 func TestWithRedisDownThePortalWorksAndDeliveryResumesByItself(t *testing.T) {
@@ -98,7 +97,7 @@ func TestWithRedisDownThePortalWorksAndDeliveryResumesByItself(t *testing.T) {
 	c, hook := newCluster(t).run(1, 1), rig.NewReceiver(t)
 	c.account("acme", "fixed", hook.URL)
 	c.api().Do("POST", acme+"/users", `{"email": "ann@example.com", "name": "Ann", "role": "owner", "password": "`+rig.Password+`"}`).Want(201)
-	c.must(c.redis.Stop())
+	testenv.Must(c.t, c.redis.Stop())
 
 	c.api().Do("POST", acme+"/events", anEvent).Want(202)
 	ann := site.NewClient(t, c.webs[0].url())
@@ -106,7 +105,7 @@ func TestWithRedisDownThePortalWorksAndDeliveryResumesByItself(t *testing.T) {
 	if page := ann.Get("/a/acme/deliveries").Want(200); page.Find("[data-state=pending]").Length() == 0 {
 		t.Errorf("the delivery is not listed: %s", page)
 	}
-	c.must(c.redis.StartAgain(t.Context()))
+	testenv.Must(c.t, c.redis.StartAgain(t.Context()))
 	hook.Wait(1)
 }
 
@@ -120,9 +119,7 @@ func TestOverloadIsRefusedBeforeTheBodyIsSentAndPasses(t *testing.T) {
 	var held []net.Conn
 	replies := make(chan *http.Response, requests)
 	for range requests {
-		conn, err := net.Dial("tcp", strings.TrimPrefix(c.webs[0].url(), "http://"))
-		c.must(err)
-		t.Cleanup(func() { conn.Close() })
+		conn := testenv.Dial(c.t, strings.TrimPrefix(c.webs[0].url(), "http://"))
 		held = append(held, conn)
 		fmt.Fprintf(conn, "POST %s/events HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer %s\r\nContent-Type: application/json\r\n"+
 			"Content-Length: 1000000\r\nExpect: 100-continue\r\n\r\n", acme, rig.APIKey)
@@ -149,7 +146,7 @@ func TestOverloadIsRefusedBeforeTheBodyIsSentAndPasses(t *testing.T) {
 		conn.Close()
 	}
 	_, err := c.publish(t.Context(), 0, "acme", "after", `"`+strings.Repeat("x", 1_000_000)+`"`)
-	c.must(err)
+	testenv.Must(c.t, err)
 }
 
 func TestStrangersWhoWithholdTheirBodiesCrowdNobodyOut(t *testing.T) {
@@ -159,12 +156,12 @@ func TestStrangersWhoWithholdTheirBodiesCrowdNobodyOut(t *testing.T) {
 	for _, request := range []string{"POST /login", "GET /login", "GET /api/v1/openapi.json"} {
 		for range 70 {
 			conn, err := net.Dial("tcp", strings.TrimPrefix(c.webs[0].url(), "http://"))
-			c.must(err)
+			testenv.Must(c.t, err)
 			defer conn.Close()
 			fmt.Fprintf(conn, "%s HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/x-www-form-urlencoded\r\n"+
 				"Content-Length: 1000000\r\nExpect: 100-continue\r\n\r\n", request)
 			reply, err := http.ReadResponse(bufio.NewReader(conn), nil)
-			c.must(err)
+			testenv.Must(c.t, err)
 			if reply.Body.Close(); reply.StatusCode != http.StatusContinue {
 				t.Fatalf("%s got %d", request, reply.StatusCode)
 			}
@@ -190,8 +187,7 @@ func TestDoctorPassesAHealthyInstallationAndNamesEachCure(t *testing.T) {
 	}
 	c.account("acme", "fixed", rig.NewReceiver(t).URL)
 	c.api().Do("POST", acme+"/events", anEvent).Want(202)
-	_, err := c.db.Pool.Exec(t.Context(), "UPDATE owed_sends SET due_at = now() - interval '1 hour'; UPDATE endpoints SET enabled_at = '2020-01-01', updated_at = '2020-01-01'")
-	c.must(err)
+	testenv.Exec(t, c.db.Pool, "UPDATE owed_sends SET due_at = now() - interval '1 hour'; UPDATE endpoints SET enabled_at = '2020-01-01', updated_at = '2020-01-01'")
 	wantProblems([]string{"WAYBILL_SECRET_KEY=" + strings.Repeat("k", 32)}, "set it to the key first used", "behind, with 1 sends due", "start `waybill worker`")
 
 	start(t, c.settings, "worker")

@@ -29,9 +29,7 @@ func TestImportedEndpointKeepsItsSecretAndItsOrderThroughKilledWorkers(t *testin
 	file := filepath.Join(t.TempDir(), "endpoints.jsonl")
 	lines := "\ufeff" + `{"id": "7", "account": "acme", "url": "` + own.URL + `", "secret": "` + secret + `", "ordered": true, "retry_policy": "quick",` +
 		` "legacy_signature": {"header": "X-Signature", "prefix": "sha256="}}` + "\r\n\r\n" + `{"id": "8", "account": "acme", "url": "example.com"}` + "\r\n"
-	if err := os.WriteFile(file, []byte(lines), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, os.WriteFile(file, []byte(lines), 0o600))
 	var printed []string
 	for range 2 {
 		p := start(t, settings, "admin", "import", file)

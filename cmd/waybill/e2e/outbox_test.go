@@ -2,7 +2,6 @@ package e2e_test
 
 import (
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/waybill-project/waybill/internal/delivery/outbox"
@@ -18,11 +17,7 @@ func TestDoctorAndMetricsTellRowsThatWaitByThemselvesFromLateOnes(t *testing.T) 
 	settings := slices.Concat(external(testenv.DatabaseURL(t), testenv.RedisURL(t)), []string{"WAYBILL_OUTBOX_URL=" + company, withMetrics})
 	doctor := start(t, settings, "doctor")
 	doctor.wait()
-	for _, want := range []string{"the outbox is on time", "the outbox has no refused rows", "does not exist yet: 2", "in case of a failover: 1"} {
-		if !strings.Contains(doctor.stdout.String(), want) {
-			t.Errorf("the doctor does not say %q", want)
-		}
-	}
+	testenv.WantIn(t, "the doctor's report", doctor.stdout.String(), "the outbox is on time", "the outbox has no refused rows", "does not exist yet: 2", "in case of a failover: 1")
 	start(t, settings, "web").awaitMetrics("waybill_outbox_oldest_seconds 0", `waybill_outbox_rows{state="refused"} 0`,
 		`waybill_outbox_rows{state="awaiting_account"} 2`, `waybill_outbox_rows{state="awaiting_standby"} 1`)
 }

@@ -1,9 +1,7 @@
 package e2e_test
 
 import (
-	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"strings"
@@ -23,9 +21,7 @@ func TestMigrateAndTheMainFlowWorkThroughPgBouncer(t *testing.T) {
 	admin := testenv.Session(t, direct)
 	count := func(from string) (n int) {
 		t.Helper()
-		if err := admin.QueryRow(t.Context(), "SELECT count(*) FROM "+from).Scan(&n); err != nil {
-			t.Fatal(err)
-		}
+		testenv.Must(t, admin.QueryRow(t.Context(), "SELECT count(*) FROM "+from).Scan(&n))
 		return n
 	}
 	for round := range 2 {
@@ -110,23 +106,9 @@ func publishTwiceAtOnce(t *testing.T, base string, n int) {
 	all.SetLimit(n)
 	for i := range 2 * n {
 		all.Go(func() error {
-			request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, base+acme+"/events", strings.NewReader(fmt.Sprintf(`{"type": "burst", "payload": %d}`, i/2)))
-			if err != nil {
-				return err
-			}
-			request.Header = http.Header{"Authorization": {"Bearer " + rig.APIKey}, "Content-Type": {"application/json"}, "Idempotency-Key": {fmt.Sprint(i / 2)}}
-			reply, err := client.Do(request)
-			if err != nil {
-				return err
-			}
-			defer reply.Body.Close()
-			if body, err := io.ReadAll(reply.Body); err != nil || reply.StatusCode != http.StatusAccepted {
-				return errors.Join(fmt.Errorf("a publish answered %d %s", reply.StatusCode, body), err)
-			}
-			return nil
+			_, err := postEvent(t.Context(), client, base+acme, fmt.Sprint(i/2), fmt.Sprintf(`{"type": "burst", "payload": %d}`, i/2))
+			return err
 		})
 	}
-	if err := all.Wait(); err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, all.Wait())
 }

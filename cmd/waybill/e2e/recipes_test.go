@@ -1,7 +1,6 @@
 package e2e_test
 
 import (
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -20,11 +19,11 @@ func TestComposeRecipeYieldsAWorkingEnvironmentAndKeepsItsKeys(t *testing.T) {
 	folder := t.TempDir()
 	makeEnvFile, _, _ := strings.Cut(blockWith(t, "docs/operations.md", "docker compose up"), "docker compose")
 	run(t, folder, makeEnvFile)
-	envFile := readFile(t, filepath.Join(folder, ".env"))
-	if again := run(t, folder, "set +e\n"+makeEnvFile+"ls -l .env"); readFile(t, filepath.Join(folder, ".env")) != envFile || !strings.Contains(again, "-rw-------") {
+	envFile := testenv.ReadFile(t, filepath.Join(folder, ".env"))
+	if again := run(t, folder, "set +e\n"+makeEnvFile+"ls -l .env"); testenv.ReadFile(t, filepath.Join(folder, ".env")) != envFile || !strings.Contains(again, "-rw-------") {
 		t.Errorf("the keys must be private, and survive a second run: %s", again)
 	}
-	for _, required := range regexp.MustCompile(`\$\{(\w+):\?`).FindAllStringSubmatch(readFile(t, "../../../compose.yaml"), -1) {
+	for _, required := range regexp.MustCompile(`\$\{(\w+):\?`).FindAllStringSubmatch(testenv.ReadFile(t, "../../../compose.yaml"), -1) {
 		if !strings.Contains(envFile, required[1]+"=") {
 			t.Errorf("compose.yaml needs %s, which the recipe does not set", required[1])
 		}
@@ -78,13 +77,4 @@ func blockWith(t *testing.T, page, words string) string {
 		t.Fatalf("%s has no block with %q", page, words)
 	}
 	return blocks[i]
-}
-
-func readFile(t *testing.T, path string) string {
-	t.Helper()
-	text, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(text)
 }

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/waybill-project/waybill/internal/testenv"
 )
 
 // Answers in place of a status: never reply, or close the connection.
@@ -115,7 +117,7 @@ func (rr *recordingReceiver) check(c *cluster) {
 	rows, _ := c.db.Pool.Query(c.t.Context(), `SELECT event_id, number, status, failure_kind IS NOT DISTINCT FROM 'interrupted', sent_at, next_attempt_at
 		FROM attempts ORDER BY sent_at`)
 	attempts, err := pgx.CollectRows(rows, pgx.RowToStructByPos[attemptRow])
-	c.must(err)
+	testenv.Must(c.t, err)
 	history := map[string][]attemptRow{}
 	for _, a := range attempts {
 		history[a.EventID] = append(history[a.EventID], a)

@@ -7,8 +7,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/http/httptest"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -29,19 +27,16 @@ func (p *process) address() string { return strings.TrimPrefix(p.url(), "http://
 
 func (p *process) terminate() {
 	p.t.Helper()
-	if err := p.cmd.Process.Signal(syscall.SIGTERM); err != nil {
-		p.t.Fatal(err)
-	}
+	testenv.Must(p.t, p.cmd.Process.Signal(syscall.SIGTERM))
 }
 
 // behindNginx runs the manual's configuration in front of two webs, with its times cut to a tenth.
 func behindNginx(c *cluster) (url string, client *http.Client) {
 	c.t.Helper()
-	manual, err := os.ReadFile("../../../docs/deploying.md")
-	c.must(err)
+	manual := testenv.ReadFile(c.t, "../../../docs/deploying.md")
 	blocks := regexp.MustCompile("(?s)```nginx\n(upstream .*?\n}).*?(location .*?})").FindStringSubmatch(strings.NewReplacer(
 		"10.0.0.1:8080", c.webs[0].address(), "10.0.0.2:8080", c.webs[1].address(), "keepalive_timeout 5s", "keepalive_timeout 500ms",
-	).Replace(string(manual)))
+	).Replace(manual))
 	authority := receiver.NewAuthority(c.t)
 	certificate, key := receiver.AsPEM(c.t, authority.Issue(c.t, "127.0.0.1"))
 	nginx := testenv.NewNginxProxy(c.t, map[string]string{"certificate.pem": certificate, "key.pem": key}, blocks[1], blocks[2])
@@ -55,15 +50,14 @@ func TestReplacingEveryProcessBehindNginxFailsNoRequestAndRepeatsNone(t *testing
 	c := newQuickCluster(t, testenv.DatabaseURL(t)).run(2, 2, withMetrics, "WAYBILL_DRAIN_DELAY=1s")
 	var mu sync.Mutex
 	arrivals := map[string]int{}
-	hook := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+	hook := testenv.Serve(t, func(_ http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body) // a part would count as a stranger
 		mu.Lock()
 		arrivals[string(body)]++
 		mu.Unlock()
 		time.Sleep(30 * time.Millisecond) // so that a stopping worker has requests in flight
-	}))
-	t.Cleanup(hook.Close)
-	c.account("acme", "fixed", hook.URL)
+	})
+	c.account("acme", "fixed", hook)
 	front, client := behindNginx(c)
 
 	var replaced atomic.Bool
@@ -73,7 +67,7 @@ func TestReplacingEveryProcessBehindNginxFailsNoRequestAndRepeatsNone(t *testing
 	for range 8 {
 		publishers.Go(func() {
 			for n := range numbers {
-				if err := publishOnce(client, front, n); err != nil {
+				if _, err := postEvent(t.Context(), client, front+acme, "", fmt.Sprintf(`{"type": "invoice.paid", "payload": %d}`, n)); err != nil {
 					t.Errorf("publish %d: %v", n, err)
 				}
 				accepted.Add(1)
@@ -112,24 +106,6 @@ func TestReplacingEveryProcessBehindNginxFailsNoRequestAndRepeatsNone(t *testing
 		t.Errorf("%d publishes made %d events and %d attempts", total, events, attempts)
 	}
 	t.Logf("%d publishes", total)
-}
-
-// publishOnce has no idempotency key, and a body that net/http cannot send again.
-func publishOnce(client *http.Client, base string, n int) error {
-	request, err := http.NewRequest(http.MethodPost, base+acme+"/events", strings.NewReader(fmt.Sprintf(`{"type": "invoice.paid", "payload": %d}`, n)))
-	if err != nil {
-		return err
-	}
-	request.GetBody, request.Header = nil, http.Header{"Authorization": {"Bearer " + rig.APIKey}, "Content-Type": {"application/json"}}
-	reply, err := client.Do(request)
-	if err != nil {
-		return err
-	}
-	defer reply.Body.Close()
-	if body, err := io.ReadAll(reply.Body); err != nil || reply.StatusCode != http.StatusAccepted {
-		return fmt.Errorf("answered %d %s", reply.StatusCode, body)
-	}
-	return nil
 }
 
 func TestServeKeepsWorkingWhileItDrainsAndASecondSignalEndsIt(t *testing.T) {
@@ -189,24 +165,23 @@ func TestAWorkerIsAliveWithoutItsServicesAndAnswersUntilItsLastRequestEnds(t *te
 	probed := worker.private()
 	for name, service := range map[string]*localdb.Service{"Redis": c.redis, "Postgres": c.postgres} {
 		awaitReadiness(t, probed, 200, "ready")
-		c.must(service.Stop())
+		testenv.Must(c.t, service.Stop())
 		awaitReadiness(t, probed, 503, name+" is not answering")
 		probed.Get("/healthz").Want(200)
-		c.must(service.StartAgain(t.Context()))
+		testenv.Must(c.t, service.StartAgain(t.Context()))
 	}
 
 	var arrived atomic.Bool
 	answer := make(chan struct{})
-	hook := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+	hook := testenv.Serve(t, func(http.ResponseWriter, *http.Request) {
 		arrived.Store(true)
 		select {
 		case <-answer:
 		case <-t.Context().Done():
 		}
-	}))
-	t.Cleanup(hook.Close)
+	})
 	awaitReadiness(t, c.api(), 200, "ready")
-	c.account("acme", "fixed", hook.URL)
+	c.account("acme", "fixed", hook)
 	c.api().Do("POST", acme+"/events", anEvent).Want(202)
 	testenv.Eventually(t, "the request", arrived.Load)
 	worker.terminate()
@@ -228,12 +203,7 @@ type connection struct {
 
 func dial(t *testing.T, web *process) connection {
 	t.Helper()
-	conn, err := net.Dial("tcp", web.address())
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { conn.Close() })
-	return connection{t, conn}
+	return connection{t, testenv.Dial(t, web.address())}
 }
 
 func (c connection) send(path string) {
@@ -248,9 +218,7 @@ type replyHead struct {
 func (c connection) receive() replyHead {
 	c.t.Helper()
 	reply, err := http.ReadResponse(bufio.NewReader(c), nil)
-	if err != nil {
-		c.t.Fatal(err)
-	}
+	testenv.Must(c.t, err)
 	defer reply.Body.Close()
 	return replyHead{reply.StatusCode, reply.Close}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/pquerna/otp/totp"
 
 	"github.com/waybill-project/waybill/internal/cli/demo"
+	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/browser"
 	"github.com/waybill-project/waybill/internal/testenv/receiver"
 	"github.com/waybill-project/waybill/internal/testenv/site"
@@ -210,9 +211,7 @@ func (v tour) staffScreens(endpoints map[string]string) {
 func (v tour) secondFactorScreens() {
 	v.visit("totp", "/me/totp")
 	code, err := totp.GenerateCode(v.Text("#totp-secret"), time.Now())
-	if err != nil {
-		v.t.Fatal(err)
-	}
+	testenv.Must(v.t, err)
 	v.Fill("#code", code)
 	v.Fill("#present_password", demo.Password)
 	v.follow("totp-codes", "main form .primary")

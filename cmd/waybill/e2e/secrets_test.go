@@ -79,13 +79,6 @@ type secretSearch struct {
 	secrets map[string]string
 }
 
-func (h *secretSearch) must(err error) {
-	h.t.Helper()
-	if err != nil {
-		h.t.Fatal(err)
-	}
-}
-
 func (h *secretSearch) visitor() *site.Client { return site.NewClient(h.t, h.base) }
 
 func (h *secretSearch) keep(name, secret string) string {
@@ -95,7 +88,7 @@ func (h *secretSearch) keep(name, secret string) string {
 	}
 	if encoded, signs := strings.CutPrefix(secret, "whsec_"); signs {
 		raw, err := base64.StdEncoding.DecodeString(encoded)
-		h.must(err)
+		testenv.Must(h.t, err)
 		h.secrets[name+", decoded"] = string(raw)
 	}
 	h.secrets[name] = strings.TrimPrefix(secret, "whsec_")
@@ -116,12 +109,12 @@ func (h *secretSearch) link(name, path string) string {
 // session adds the cookie that a login sets, and the token inside it, to the secrets.
 func (h *secretSearch) session(name string, login site.Response) {
 	cookie, err := http.ParseSetCookie(login.Want(303).Header.Get("Set-Cookie"))
-	h.must(err)
+	testenv.Must(h.t, err)
 	box, err := seal.New(rig.SecretKey)
-	h.must(err)
+	testenv.Must(h.t, err)
 	request := &http.Request{Header: http.Header{"Cookie": {cookie.Name + "=" + h.keep(name+" cookie", cookie.Value)}}}
 	session, err := sessions.NewCookieStore(box.Derive("cookie signature"), box.Derive("cookie encryption")).New(request, cookie.Name)
-	h.must(err)
+	testenv.Must(h.t, err)
 	h.keep(name+" session token", fmt.Sprint(session.Values["token"]))
 }
 
@@ -193,8 +186,7 @@ func (h *secretSearch) logUsersIn(operator *site.Client, box *mailbox.Mailbox) (
 func (h *secretSearch) crawl(c *site.Client) map[string]string {
 	pages, seen := map[string]string{}, map[string]bool{}
 	for queue := []string{"/a/acme", "/staff"}; len(queue) > 0; queue = queue[1:] {
-		link, err := url.Parse(queue[0])
-		h.must(err)
+		link := testenv.URL(h.t, queue[0])
 		shape := fmt.Sprint(link.Path, link.Query().Get("focus"), slices.Sorted(maps.Keys(link.Query())))
 		if link.Host != "" || !strings.HasPrefix(link.Path, "/") || seen[shape] {
 			continue
@@ -214,17 +206,15 @@ func (h *secretSearch) crawl(c *site.Client) map[string]string {
 // dump gives every value of every table, with bytea as its bytes.
 func (h *secretSearch) dump(databaseURL string) string {
 	ctx := h.t.Context()
-	conn, err := pgx.Connect(ctx, databaseURL)
-	h.must(err)
-	defer conn.Close(ctx)
+	conn := testenv.Session(h.t, databaseURL)
 	rows, _ := conn.Query(ctx, "SELECT tablename::text FROM pg_tables WHERE schemaname = 'public'") // rows holds the error
 	tables, err := pgx.CollectRows(rows, pgx.RowTo[string])
-	h.must(err)
+	testenv.Must(h.t, err)
 	var all strings.Builder
 	for _, table := range tables {
 		rows, _ = conn.Query(ctx, "SELECT * FROM "+pgx.Identifier{table}.Sanitize())
 		values, err := pgx.CollectRows(rows, pgx.CollectableRow.Values)
-		h.must(err)
+		testenv.Must(h.t, err)
 		fmt.Fprintf(&all, "%s\n", values) // %s prints a []byte as it is, at any depth
 	}
 	return all.String()

@@ -23,14 +23,9 @@ func TestAStartThatCannotWorkNamesTheCauseAndTheCureInOneLine(t *testing.T) {
 	taken := strings.TrimPrefix(start(t, good, "web").url(), "http://127.0.0.1:")
 	closed := receiver.Refusing(t)
 	file := filepath.Join(t.TempDir(), "file")
-	if err := os.WriteFile(file, nil, 0o600); err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, os.WriteFile(file, nil, 0o600))
 	edit := func(text string, change func(*url.URL)) string {
-		u, err := url.Parse(text)
-		if err != nil {
-			t.Fatal(err)
-		}
+		u := testenv.URL(t, text)
 		change(u)
 		return u.String()
 	}

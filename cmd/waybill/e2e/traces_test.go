@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -55,25 +54,23 @@ func TestATraceRunsFromAPublishToItsRetryAndReplayInAnotherProcess(t *testing.T)
 	c := newQuickCluster(t, testenv.DatabaseURL(t)).run(1, 0, "OTEL_EXPORTER_OTLP_ENDPOINT="+collector.url, "OTEL_BSP_SCHEDULE_DELAY=600000", "WAYBILL_OUTBOX_URL="+company)
 	worker := start(t, slices.Concat(c.settings, []string{"OTEL_SERVICE_NAME=sending"}), "worker")
 	var requests atomic.Int32
-	hook := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	hook := testenv.Serve(t, func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Traceparent")+r.Header.Get("Tracestate")+r.Header.Get("Baggage") != "" {
 			t.Errorf("the receiver got %v", r.Header)
 		}
 		if requests.Add(1) == 1 {
 			w.WriteHeader(http.StatusServiceUnavailable)
 		}
-	}))
-	t.Cleanup(hook.Close)
+	})
 	c.policy("twice", `{"delays_seconds": [1], "max_attempts": 2}`)
-	c.account("acme", "twice", strings.Replace(hook.URL, "//", "//ann:"+private+"@", 1)+"/"+private+"?token="+private)
+	c.account("acme", "twice", strings.Replace(hook, "//", "//ann:"+private+"@", 1)+"/"+private+"?token="+private)
 	c.account("gone", "twice", "http://"+receiver.Refusing(t)+"/"+private)
 
 	api, event := c.api(), `{"type": "invoice.paid", "payload": "`+private+`"}`
 	api.Do("POST", "/api/v1/accounts/gone/events", event, "traceparent", traceparent(2)).Want(202)
 	api.Do("POST", acme+"/events", event, "traceparent", traceparent(1), "tracestate", "a="+private, "baggage", "a="+private).Want(202)
 	c.drain()
-	var delivery string
-	c.must(c.db.Pool.QueryRow(t.Context(), "SELECT id FROM deliveries WHERE account_id = 'acme'").Scan(&delivery))
+	delivery := testenv.Value[string](t, c.db.Pool, "SELECT id FROM deliveries WHERE account_id = 'acme'")
 	api.Do("POST", acme+"/deliveries/"+delivery+"/replay", "").Want(202)
 
 	batched := `{"account": "acme", "type": "invoice.paid", "payload": 1}`

@@ -128,9 +128,7 @@ func (a *filledAccount) wantQueuedSendsDelivered(db *store.DB) {
 	// The retries, and the end of a Retry-After, are an hour away, so that the release could not send them.
 	const bringForward = `WITH freed AS (UPDATE endpoints SET retry_after_until = NULL WHERE account_id = $1)
 		UPDATE owed_sends SET due_at = now() WHERE account_id = $1 AND number > 1`
-	if _, err := db.Pool.Exec(t.Context(), bringForward, a.id); err != nil {
-		t.Fatal(err)
-	}
+	testenv.Exec(t, db.Pool, bringForward, a.id)
 	a.do("PATCH", a.paused.path, `{"status": "active"}`, 200)
 	testenv.Eventually(t, "every queued send to be delivered", func() bool {
 		return !slices.ContainsFunc(listAll[deliveryJSON](a.web.operator, a.path+"/deliveries"), func(d deliveryJSON) bool {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/pquerna/otp/totp"
 
+	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
 	"github.com/waybill-project/waybill/internal/testenv/site"
 )
@@ -120,9 +121,7 @@ func (l *laterFeatures) addSecondFactors() {
 
 func (l *laterFeatures) codeAt(factor secondFactor, at time.Time) string {
 	code, err := totp.GenerateCode(factor.secret, at)
-	if err != nil {
-		l.t.Fatal(err)
-	}
+	testenv.Must(l.t, err)
 	return code
 }
 
@@ -130,9 +129,7 @@ func (l *laterFeatures) wantAllToOpen(web webProcess) {
 	l.web, l.suspended.web = web, web
 	l.answers.wantSame(l.t, web.operator)
 	staff, owner := l.logInTwice(l.factors[0]), l.logInTwice(l.factors[1])
-	if holds := staff.Get("/staff/holds").Want(200); !strings.Contains(holds.Text("main"), "Totals are wrong") {
-		l.t.Errorf("the console lacks the hold: %s", holds)
-	}
+	testenv.WantIn(l.t, "the console's list of holds", staff.Get("/staff/holds").Want(200).Text("main"), "Totals are wrong")
 	l.wantPagesToOpen(owner)
 	l.wantHeldSendsDelivered()
 

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/waybill-project/waybill/internal/store"
 	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/release"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
@@ -87,11 +86,7 @@ func TestUpgradeFromAReleaseWaitsForItsProcessesToStopAndKeepsItsData(t *testing
 		}
 
 		t.Log("today's binary takes over the release's data")
-		db, err := store.Open(t.Context(), direct, 1)
-		if err != nil {
-			t.Fatal(err)
-		}
-		t.Cleanup(db.Close)
+		db := testenv.Open(t, direct, 1)
 		newWeb, newWorker := today.startWeb(), today.startWorker()
 		lists.wantSame(t, newWeb.operator)
 		account.web = newWeb

@@ -9,6 +9,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/waybill-project/waybill/internal/base/each"
 	"github.com/waybill-project/waybill/internal/base/fault"
 )
 
@@ -76,10 +77,7 @@ func Choice[T ~string](field, typed string, options ...T) (T, error) {
 	if choice := T(Fold(typed)); slices.Contains(options, choice) {
 		return choice, nil
 	}
-	names := make([]string, len(options))
-	for i, option := range options {
-		names[i] = string(option)
-	}
+	names := each.Map(options, func(option T) string { return string(option) })
 	return "", fault.Invalid(field, "%.40q is not one of %s", typed, strings.Join(names, ", "))
 }
 

@@ -1,6 +1,10 @@
 package keyset
 
-import "time"
+import (
+	"time"
+
+	"github.com/waybill-project/waybill/internal/base/each"
+)
 
 // A filter may pass over maxScanned rows for one page. The page then ends short, and says where to go on.
 const maxScanned = 20_000
@@ -96,9 +100,6 @@ func (s Scan[T]) Run(span Span) (run Run[T], err error) {
 
 // Convert gives the same page with other items.
 func Convert[From, To any](run Run[From], convert func(From) To) Run[To] {
-	items := make([]To, len(run.Items))
-	for i, item := range run.Items {
-		items[i] = convert(item)
-	}
+	items := each.Map(run.Items, convert)
 	return Run[To]{items, run.First, run.Last, run.More}
 }

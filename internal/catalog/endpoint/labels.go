@@ -1,11 +1,8 @@
 package endpoint
 
 import (
-	"context"
-
 	"github.com/waybill-project/waybill/internal/base/input"
 	"github.com/waybill-project/waybill/internal/base/metadata"
-	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/store"
 	"github.com/waybill-project/waybill/internal/webhook/channel"
 )
@@ -39,10 +36,4 @@ func applyLabels(row *store.Endpoint, f Fields) (err error) {
 		return err
 	}
 	return nil
-}
-
-// GetByExternalID returns the endpoint that the caller gave this id.
-func (r Registry) GetByExternalID(ctx context.Context, scope auth.Scope, externalID string) (Endpoint, error) {
-	row, err := r.DB.GetEndpointByExternalID(ctx, store.GetEndpointByExternalIDParams{AccountID: scope.Account(), ExternalID: externalID})
-	return r.shownTo(scope, row), store.Missing(err, "endpoint", externalID)
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/waybill-project/waybill/internal/base/each"
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/base/input"
 )
@@ -70,9 +71,5 @@ var likeEscapes = strings.NewReplacer(`\`, `\\`, "%", `\%`, "_", `\_`, "*", "%")
 
 // LikePatterns turns subscriptions into patterns for ILIKE. The result is never nil.
 func LikePatterns(subscriptions []string) []string {
-	patterns := make([]string, len(subscriptions))
-	for i, s := range subscriptions {
-		patterns[i] = likeEscapes.Replace(s)
-	}
-	return patterns
+	return each.Map(subscriptions, likeEscapes.Replace)
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/waybill-project/waybill/internal/base/each"
 	"github.com/waybill-project/waybill/internal/catalog/schema"
 	"github.com/waybill-project/waybill/internal/store"
 )
@@ -77,10 +78,7 @@ func WriteOpenAPI(ctx context.Context, db *store.DB, to io.Writer) error {
 	if err != nil {
 		return err
 	}
-	names := make([]string, len(index))
-	for i, entry := range index {
-		names[i] = entry.Name
-	}
+	names := each.Map(index, func(entry Entry) string { return entry.Name })
 	d := document{db: db, out: bufio.NewWriter(to), ids: map[string]string{}, taken: map[string]bool{}}
 	_, _ = d.out.WriteString(documentStart) // Flush reports a failed write
 	if err := d.eachEntry(ctx, names, d.writeWebhook); err != nil {

@@ -2,7 +2,6 @@ package retrypolicy_test
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 
@@ -14,10 +13,7 @@ import (
 
 func TestManualHasTheTableOfEveryBuiltInPolicy(t *testing.T) {
 	t.Parallel()
-	manual, err := os.ReadFile("../../../docs/schedules.md")
-	if err != nil {
-		t.Fatal(err)
-	}
+	manual := testenv.ReadFile(t, "../../../docs/schedules.md")
 	builtIn, err := retrypolicy.List(t.Context(), testenv.DB(t), keyset.Request{})
 	if err != nil || len(builtIn.Items) != 3 {
 		t.Fatalf("got %v, %v", builtIn, err)
@@ -28,7 +24,7 @@ func TestManualHasTheTableOfEveryBuiltInPolicy(t *testing.T) {
 		for _, row := range diagnosis.Schedule(p.Policy) {
 			fmt.Fprintf(&want, "| %d | %s | %s | %s |\n", row.Attempt, row.Wait, row.Range, row.After)
 		}
-		if want.WriteString("\n"); !strings.Contains(string(manual), want.String()) {
+		if want.WriteString("\n"); !strings.Contains(manual, want.String()) {
 			t.Errorf("docs/schedules.md lacks:\n%s", &want)
 		}
 	}

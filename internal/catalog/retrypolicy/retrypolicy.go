@@ -11,6 +11,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/waybill-project/waybill/internal/base/each"
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/base/input"
 	"github.com/waybill-project/waybill/internal/base/keyset"
@@ -36,10 +37,7 @@ type Policy struct {
 
 // FromRow reads a stored version.
 func FromRow(row store.RetryPolicyVersion) Version {
-	delays := make([]time.Duration, len(row.DelaysMs))
-	for i, ms := range row.DelaysMs {
-		delays[i] = time.Duration(ms) * time.Millisecond
-	}
+	delays := each.Map(row.DelaysMs, func(ms int64) time.Duration { return time.Duration(ms) * time.Millisecond })
 	return Version{row.Name, retry.Policy{
 		Delays:          delays,
 		MaxAttempts:     int(row.MaxAttempts),

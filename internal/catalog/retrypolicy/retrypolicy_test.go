@@ -89,15 +89,12 @@ func TestPutReportsWhetherThePolicyIsNewAndIgnoresLetterCase(t *testing.T) {
 }
 
 func TestDeliveryKeepsItsVersionThroughAnEditAndADeletion(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
-	scope := r.Account("acme")
+	r, scope := rig.Acme(t)
 	e := r.Endpoint(scope, rig.NewReceiver(t).URL, endpoint.Fields{RetryPolicy: r.Policy("own", 3, 60)})
 	first := r.PublishOne(scope)
 	r.Policy("own", 2, 5)
 	second := r.PublishOne(scope)
-	_, err := r.Endpoints.Update(t.Context(), scope, e.ID, endpoint.Fields{RetryPolicy: new("")})
-	r.Must(err)
+	r.Edit(scope, e.ID, endpoint.Fields{RetryPolicy: new("")})
 	r.Must(retrypolicy.Delete(t.Context(), r.DB, r.Operator, "own", rig.DefaultPolicy))
 
 	for id, want := range map[string]string{first: "own 3 2m0s", second: "own 2 5s", r.PublishOne(scope): "exponential 10 3h3m30s"} {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/waybill-project/waybill/internal/base/each"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/store"
 )
@@ -39,11 +40,7 @@ func Choices(ctx context.Context, db *store.DB, scope auth.Scope, endpointID str
 	if err != nil {
 		return nil, fmt.Errorf("listing the retry policies to choose from: %w", err)
 	}
-	choices := make([]Version, len(rows))
-	for i, row := range rows {
-		choices[i] = FromRow(row.RetryPolicyVersion)
-	}
-	return choices, nil
+	return each.Map(rows, func(row store.ListPolicyChoicesRow) Version { return FromRow(row.RetryPolicyVersion) }), nil
 }
 
 // CheckChoice refuses to change an endpoint's policy to one that the caller may not choose.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/waybill-project/waybill/internal/base/each"
 	"github.com/waybill-project/waybill/internal/base/numtext"
 	"github.com/waybill-project/waybill/internal/store"
 )
@@ -24,10 +25,7 @@ func (r *Report) Alerts(ctx context.Context, db *store.DB) {
 		r.Check("every account with an endpoint has somebody to alert", nil)
 		return
 	}
-	names := make([]string, len(rows))
-	for i, row := range rows {
-		names[i] = row.ID
-	}
+	names := each.Map(rows, func(row store.ListAccountsWithNobodyToAlertRow) string { return row.ID })
 	list := strings.Join(names, ", ")
 	if more := int(rows[0].Total) - len(rows); more > 0 {
 		list += " and " + numtext.Number(more) + " more"

@@ -39,9 +39,7 @@ func TestDoctorNamesAFewOfTheAccountsWithNobodyToAlert(t *testing.T) {
 func TestDoctorNamesTheSettingForProxiesUntilItIsSet(t *testing.T) {
 	for setting, named := range map[string]bool{"": true, "10.0.0.0/8": false} {
 		settings, err := config.Load([]string{"WAYBILL_TRUSTED_PROXIES=" + setting})
-		if err != nil {
-			t.Fatal(err)
-		}
+		testenv.Must(t, err)
 		var out strings.Builder
 		(&doctor.Report{Out: &out}).Settings(settings)
 		if strings.Contains(out.String(), "WAYBILL_TRUSTED_PROXIES") != named {

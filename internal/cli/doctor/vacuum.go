@@ -30,7 +30,7 @@ func checkVacuum(ctx context.Context, db *store.DB, p patience) error {
 	}
 	// Only the oldest is judged, because later snapshots inherit its age.
 	oldest := blockers[0]
-	open, known := time.Duration(oldest.SecondsOpen*float64(time.Second)), oldest.SecondsOpen >= 0
+	open, known := store.Seconds(oldest.SecondsOpen), oldest.SecondsOpen >= 0
 	far := oldest.Behind >= p.transactions
 	if tooOld := open >= p.idle || far && (!known || open >= p.busy); !tooOld {
 		return nil

@@ -20,16 +20,6 @@ var (
 	noWait         = patience{transactions: defaultPatience.transactions}
 )
 
-func open(t *testing.T, url string) *store.DB {
-	t.Helper()
-	db, err := store.Open(t.Context(), url, 2)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(db.Close)
-	return db
-}
-
 // wantBlocker wants no error if there are no words.
 func wantBlocker(t *testing.T, db *store.DB, p patience, words ...string) {
 	t.Helper()
@@ -37,17 +27,13 @@ func wantBlocker(t *testing.T, db *store.DB, p patience, words ...string) {
 	if (err != nil) != (len(words) > 0) {
 		t.Fatalf("got %v, want %q", err, words)
 	}
-	for _, word := range words {
-		if !strings.Contains(err.Error(), word) {
-			t.Errorf("got %v, want %q", err, word)
-		}
-	}
+	testenv.WantIn(t, "the error", err.Error(), words...)
 }
 
 func TestAnOldTransactionIsNamedWithItsCure(t *testing.T) {
 	t.Parallel()
 	server := testenv.NewServer(t, "fsync=off", "max_prepared_transactions=1")
-	db, asApp := open(t, server.URL), open(t, server.NewRole("app"))
+	db, asApp := testenv.Open(t, server.URL, 2), testenv.Open(t, server.NewRole("app"), 2)
 	run := func(statements ...string) (pid uint32) {
 		return testenv.Session(t, server.URL, statements...).PgConn().PID()
 	}
@@ -90,7 +76,7 @@ func TestAStandbyOrItsSlotThatKeepsDeadRowsIsNamedWithItsCure(t *testing.T) {
 	primary := testenv.NewServer(t, "fsync=off")
 	appURL := primary.NewRole("app")
 	standby := primary.NewStandby("fsync=off", "hot_standby_feedback=on", "wal_receiver_status_interval=1", "wal_retrieve_retry_interval=100")
-	db, admin := open(t, appURL), testenv.Session(t, primary.URL)
+	db, admin := testenv.Open(t, appURL, 2), testenv.Session(t, primary.URL)
 	await := func(rows string) {
 		t.Helper()
 		testenv.Eventually(t, rows, func() (found bool) {

@@ -56,9 +56,7 @@ func (l *laptop) post(header http.Header, body string) reply {
 	request, _ := http.NewRequestWithContext(l.t.Context(), http.MethodPost, l.server.URL+"/hook?a=1", strings.NewReader(body))
 	request.Header = header
 	response, err := l.server.Client().Do(request)
-	if err != nil {
-		l.t.Fatal(err)
-	}
+	testenv.Must(l.t, err)
 	defer response.Body.Close()
 	text, _ := io.ReadAll(response.Body)
 	return reply{response.StatusCode, string(text), response.Header.Get("Retry-After")}
@@ -73,13 +71,9 @@ func signed(t *testing.T, id string, age time.Duration, secrets ...string) http.
 		if strings.HasPrefix(secret, "whsec_") {
 			signer, err = standardwebhooks.NewWebhook(secret)
 		}
-		if err != nil {
-			t.Fatal(err)
-		}
+		testenv.Must(t, err)
 		value, err := signer.Sign(id, at, []byte(payload))
-		if err != nil {
-			t.Fatal(err)
-		}
+		testenv.Must(t, err)
 		signatures = append(signatures, value)
 	}
 	return http.Header{
@@ -180,12 +174,8 @@ func TestStalledWebhooksArePrintedAtOnceAndEndWithTheirSenders(t *testing.T) {
 func TestNothingSentCanControlTheTerminal(t *testing.T) {
 	l := start(t, Options{})
 	l.post(http.Header{"Webhook-Id": {"a\u009bb"}, "Webhook-Event-Type": {"c\xffd"}}, "\x1b[2J\r\a\x00\u202e\x7f\"é\"\nnext")
-	if want := `c\xffd  a\u009bb` + "\n"; !strings.Contains(l.printed(), want) {
-		t.Errorf("printed %q", l.printed())
-	}
-	if want := `  | \x1b[2J\r\a\x00\u202e\x7f"é"` + "\n  | next\n"; !strings.Contains(l.printed(), want) {
-		t.Errorf("printed %q", l.printed())
-	}
+	testenv.WantIn(t, "the output", l.printed(), `c\xffd  a\u009bb`+"\n")
+	testenv.WantIn(t, "the output", l.printed(), `  | \x1b[2J\r\a\x00\u202e\x7f"é"`+"\n  | next\n")
 }
 
 func TestBodiesOutputAndRememberedIDsAreBounded(t *testing.T) {

@@ -6,6 +6,8 @@ import (
 	"os"
 	"syscall"
 	"time"
+
+	"github.com/waybill-project/waybill/internal/base/loop"
 )
 
 const pollInterval = 10 * time.Millisecond
@@ -30,21 +32,12 @@ func acquire(ctx context.Context, path string, timeout time.Duration) (*os.File,
 			err = &os.PathError{Op: "lock", Path: path, Err: err}
 		case time.Now().After(deadline):
 			err = errLocked
+		case loop.Pause(ctx, pollInterval):
+			continue
 		default:
-			err = pause(ctx)
+			err = ctx.Err()
 		}
-		if err != nil {
-			file.Close()
-			return nil, err
-		}
-	}
-}
-
-func pause(ctx context.Context) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(pollInterval):
-		return nil
+		file.Close()
+		return nil, err
 	}
 }

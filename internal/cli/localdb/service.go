@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/waybill-project/waybill/internal/base/loop"
 )
 
 const loopback = "127.0.0.1"
@@ -87,9 +89,8 @@ func awaitReady(ctx context.Context, server *child, ready *regexp.Regexp) error 
 			return nil
 		case time.Now().After(deadline):
 			return server.failure("was not ready after " + startTimeout.String())
-		}
-		if err := pause(ctx); err != nil {
-			return err
+		case !loop.Pause(ctx, pollInterval):
+			return ctx.Err()
 		}
 	}
 }

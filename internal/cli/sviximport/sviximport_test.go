@@ -3,7 +3,6 @@ package sviximport_test
 import (
 	"io"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -35,7 +34,7 @@ func TestImportBringsWhatItCanFromSvixAndNamesTheRest(t *testing.T) {
 		replies["/app/app_1/endpoint/"+id+"/headers"] = `{"headers": {"x-team": "billing"}, "sensitive": ["authorization"]}`
 	}
 	var requests atomic.Int32
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+	server := testenv.Serve(t, func(w http.ResponseWriter, request *http.Request) {
 		reply, known := replies[strings.TrimPrefix(request.URL.Path, "/api/v1")]
 		if requests.Add(1) == 2 {
 			w.WriteHeader(http.StatusTooManyRequests)
@@ -43,9 +42,8 @@ func TestImportBringsWhatItCanFromSvixAndNamesTheRest(t *testing.T) {
 			w.WriteHeader(http.StatusNotFound)
 		}
 		_, _ = io.WriteString(w, reply)
-	}))
-	t.Cleanup(server.Close)
-	source, err := sviximport.NewSource(server.URL, "a token")
+	})
+	source, err := sviximport.NewSource(server, "a token")
 	r.Must(err)
 	run := func(wantNotes ...string) {
 		t.Helper()
@@ -54,11 +52,7 @@ func TestImportBringsWhatItCanFromSvixAndNamesTheRest(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), "not imported: 1;") {
 			t.Errorf("the import ended with %v", err)
 		}
-		for _, want := range wantNotes {
-			if !strings.Contains(notes.String(), want) {
-				t.Errorf("the notes lack %q:\n%s", want, &notes)
-			}
-		}
+		testenv.WantIn(t, "the list of notes", notes.String(), wantNotes...)
 	}
 	run(`"hidden": left out`, "latest of its 2 schemas", "deprecation", `"ep_bad" of acme: not imported: url`, ": authorization\n", `"ep_2" of acme: its JavaScript`)
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/waybill-project/waybill/internal/base/each"
 	"github.com/waybill-project/waybill/internal/delivery/outbox/internal/queries"
 	"github.com/waybill-project/waybill/internal/identity/account"
 	"github.com/waybill-project/waybill/internal/store"
@@ -31,17 +32,10 @@ type owner struct {
 func (o owner) missing() bool { return o.createdAt.IsZero() && account.ValidID(o.id) }
 
 func lookUp(ctx context.Context, db *store.DB, names []string) ([]owner, error) {
-	ids := make([]string, len(names))
-	for i, name := range names {
-		ids[i] = strings.TrimSpace(name)
-	}
-	var lifetimes []store.ListAccountLifetimesRow
-	err := db.Read(ctx, func(q *store.Queries) (err error) {
-		lifetimes, err = q.ListAccountLifetimes(ctx, ids)
-		return err
-	})
+	ids := each.Map(names, strings.TrimSpace)
+	lifetimes, err := store.ReadRows(ctx, db, "the rows' accounts", (*store.Queries).ListAccountLifetimes, ids)
 	if err != nil {
-		return nil, fmt.Errorf("looking up the rows' accounts: %w", err)
+		return nil, err
 	}
 	created, deleted := map[string]time.Time{}, map[string]time.Time{}
 	for _, l := range lifetimes {

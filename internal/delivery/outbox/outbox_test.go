@@ -46,8 +46,7 @@ func sceneAt(t *testing.T, url string) scene {
 
 func (s scene) run(sql string, args ...any) {
 	s.t.Helper()
-	_, err := s.company.Exec(s.t.Context(), sql, args...)
-	s.Must(err)
+	testenv.Exec(s.t, s.company, sql, args...)
 }
 
 func (s scene) drain(url string) (stop func()) {
@@ -87,8 +86,7 @@ func TestRowIsPublishedWhenItCommitsWithTheLeastRightsThroughAPooler(t *testing.
 	s.StartWorker()
 	_, grant, _ := strings.Cut(outbox.Schema, "--   GRANT")
 	s.run("CREATE ROLE drainer LOGIN PASSWORD 'sample'; GRANT" + strings.Replace(grant, "TO waybill", "TO drainer", 1))
-	limited, err := url.Parse(s.url)
-	s.Must(err)
+	limited := testenv.URL(t, s.url)
 	limited.User = url.UserPassword("drainer", "sample")
 	s.drain(testenv.PgBouncerURL(t, limited.String(), 2))
 
@@ -135,11 +133,7 @@ func TestRefusedRowStaysWithItsCauseAndHoldsUpNoOther(t *testing.T) {
 	s.awaitDrained()
 	staff := s.Staff("Sam", "sam@example.com", auth.Support)
 	page := staff.Get("/staff/publishing").Want(200)
-	for _, cause := range []string{`account ""`, `account "<b>later</b>" was not found`, "one JSON value", `has a "*"`, "is 20000000 bytes", "70000 bytes", "empty entry"} {
-		if !strings.Contains(page.Text("#publishing"), cause) {
-			t.Errorf("the page lacks %q: %s", cause, page.Text("#publishing"))
-		}
-	}
+	testenv.WantIn(t, "the page", page.Text("#publishing"), `account ""`, `account "<b>later</b>" was not found`, "one JSON value", `has a "*"`, "is 20000000 bytes", "70000 bytes", "empty entry")
 	if banner := staff.Get("/staff/fleet").Text("[data-outbox=refused]"); !strings.Contains(banner, "7 rows") || s.Count("events") != 2 {
 		t.Errorf("with %d events, the fleet page says %q", s.Count("events"), banner)
 	}
@@ -162,9 +156,7 @@ func TestConsoleShowsAnOutboxThatIsLateOrCannotBeRead(t *testing.T) {
 		{"DROP TABLE waybill_outbox", "unreachable", "waybill outbox schema"},
 	} {
 		s.run(c.sql)
-		if said := staff.Get("/staff/publishing").Want(200).Text("[data-outbox=" + c.state + "]"); !strings.Contains(said, c.words) {
-			t.Errorf("after %s the page says %q", c.sql, said)
-		}
+		testenv.WantIn(t, "the page after "+c.sql, staff.Get("/staff/publishing").Want(200).Text("[data-outbox="+c.state+"]"), c.words)
 	}
 }
 
@@ -193,8 +185,7 @@ func TestRowThatItsSchemaRejectsStaysWithTheField(t *testing.T) {
 	s.run(insert + `VALUES ('acme', 'a', '{"total": 1}'), ('acme', 'a', '{"total": "1"}')`)
 	s.drain(s.url)
 	s.awaitDrained()
-	var cause string
-	s.Must(s.company.QueryRow(t.Context(), "SELECT error FROM waybill_outbox").Scan(&cause))
+	cause := testenv.Value[string](t, s.company, "SELECT error FROM waybill_outbox")
 	if !strings.HasPrefix(cause, "payload.total:") || s.Count("events") != 1 {
 		t.Errorf("with %d events, the row's error is %q", s.Count("events"), cause)
 	}

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"time"
 
+	"github.com/waybill-project/waybill/internal/base/each"
 	"github.com/waybill-project/waybill/internal/delivery/outbox/internal/queries"
+	"github.com/waybill-project/waybill/internal/store"
 )
 
 const (
@@ -50,7 +52,7 @@ func (o *Outbox) Status(ctx context.Context) *Status {
 		return &Status{Problem: errors.New("its rows cannot be removed; " + grantCure)}
 	}
 	s := &Status{
-		Waiting: row.Waiting, Refused: min(row.Refused, CountCap), Oldest: seconds(row.OldestSeconds),
+		Waiting: row.Waiting, Refused: min(row.Refused, CountCap), Oldest: store.Seconds(row.OldestSeconds),
 		AwaitingAccount: min(row.AwaitingAccount, CountCap), AwaitingStandby: min(row.AwaitingStandby, CountCap),
 	}
 	if s.Late() && o.waybill != nil {
@@ -61,18 +63,13 @@ func (o *Outbox) Status(ctx context.Context) *Status {
 	return s
 }
 
-func seconds(n float64) time.Duration { return time.Duration(n * float64(time.Second)) }
-
 // oldestWithAccount leaves out the time that rows waited for their account, which was no worker's fault.
 func (o *Outbox) oldestWithAccount(ctx context.Context) (oldest time.Duration, err error) {
 	waits, err := o.table.ListLongestWaits(ctx, CountCap)
 	if err != nil {
 		return 0, err
 	}
-	names := make([]string, len(waits))
-	for i, wait := range waits {
-		names[i] = wait.Account
-	}
+	names := each.Map(waits, func(wait queries.ListLongestWaitsRow) string { return wait.Account })
 	owners, err := lookUp(ctx, o.waybill, names)
 	if err != nil {
 		return 0, err
@@ -82,7 +79,7 @@ func (o *Outbox) oldestWithAccount(ctx context.Context) (oldest time.Duration, e
 		return 0, err
 	}
 	for i, wait := range waits {
-		oldest = max(oldest, min(seconds(wait.Seconds), now.Sub(owners[i].createdAt)))
+		oldest = max(oldest, min(store.Seconds(wait.Seconds), now.Sub(owners[i].createdAt)))
 	}
 	return oldest, nil
 }

@@ -2,7 +2,6 @@ package outbox_test
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 	"time"
 
@@ -11,13 +10,13 @@ import (
 	"github.com/waybill-project/waybill/internal/delivery/publish"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/testenv"
+	"github.com/waybill-project/waybill/internal/testenv/site"
 )
 
 // rows counts the outbox's rows that meet a condition.
-func (s scene) rows(condition string) (n int) {
+func (s scene) rows(condition string) int {
 	s.t.Helper()
-	s.Must(s.company.QueryRow(s.t.Context(), "SELECT count(*) FROM waybill_outbox WHERE "+condition).Scan(&n))
-	return n
+	return testenv.Value[int](s.t, s.company, "SELECT count(*) FROM waybill_outbox WHERE "+condition)
 }
 
 func (s scene) awaitRows(condition string, want int) {
@@ -101,9 +100,7 @@ func TestWaitingRowIsNotLateAndIsRefusedAfterAnHour(t *testing.T) {
 		"[data-outbox=on_time]": "on time", "[data-outbox=awaiting_account]": "2 rows whose account does not exist yet",
 		"[data-awaiting]": "mistyped", "[data-outbox=refused]": "1 row", "[data-refused]": `account "forgotten" was not found within an hour`,
 	} {
-		if got := page.Text(selector); !strings.Contains(got, want) {
-			t.Errorf("%s says %q, want %q", selector, got, want)
-		}
+		site.WantText(t, page, selector, want)
 	}
 
 	s.run("UPDATE waybill_outbox SET created_at = created_at - interval '2 minutes' WHERE account = 'mistyped'")
@@ -146,8 +143,7 @@ func TestRowFromBeforeItsAccountsDeletionIsRefusedWhateverTheClocks(t *testing.T
 
 func TestRowInHandDoesNotReachAnAccountThatIsRemadeMeanwhile(t *testing.T) {
 	s := newScene(t)
-	var createdAt time.Time
-	s.Must(s.DB.Pool.QueryRow(t.Context(), "SELECT created_at FROM accounts WHERE id = 'acme'").Scan(&createdAt))
+	createdAt := testenv.Value[time.Time](t, s.DB.Pool, "SELECT created_at FROM accounts WHERE id = 'acme'")
 	s.API.Do("DELETE", "/api/v1/accounts/acme", "").Want(204)
 	s.Account("acme")
 	_, err := s.Publisher.Publish(s.Operator, "acme", publish.Event{Type: "a", Payload: []byte("1"), AccountCreatedAt: createdAt})

@@ -50,9 +50,7 @@ func TestEachMemberOfAGroupGetsItsOwnAnswer(t *testing.T) {
 }
 
 func TestEventThatPostgresRefusesFailsAloneAndLeavesNoGap(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
-	r.Account("acme")
+	r, _ := rig.Acme(t)
 	r.Exec("ALTER TABLE events ADD CONSTRAINT poison CHECK (type <> 'type-0')")
 	var all sync.WaitGroup
 	for i := range 40 {

@@ -25,9 +25,8 @@ func event(eventType, payload, key string) publish.Event {
 func nested(depth int) string { return strings.Repeat("[", depth) + strings.Repeat("]", depth) }
 
 func TestEventGoesToEachSubscribedEndpointOfItsAccount(t *testing.T) {
-	t.Parallel()
-	r, url := rig.New(t), rig.NewReceiver(t).URL
-	scope := r.Account("acme")
+	r, scope := rig.Acme(t)
+	url := rig.NewReceiver(t).URL
 	r.Endpoint(r.Account("other"), url)
 	names := map[string]string{}
 	for name, types := range map[string][]string{
@@ -54,9 +53,8 @@ func TestEventGoesToEachSubscribedEndpointOfItsAccount(t *testing.T) {
 }
 
 func TestSwitchDecidesWhatAnEndpointIsOwedAndWhetherItIsWoken(t *testing.T) {
-	t.Parallel()
-	r, url := rig.New(t), rig.NewReceiver(t).URL
-	scope := r.Account("acme")
+	r, scope := rig.Acme(t)
+	url := rig.NewReceiver(t).URL
 	ids := map[endpoint.Status]string{}
 	for _, status := range []endpoint.Status{endpoint.Active, endpoint.Paused, endpoint.Disabled, endpoint.Deleted} {
 		ids[status] = r.Endpoint(scope, url).ID
@@ -81,9 +79,7 @@ func TestSwitchDecidesWhatAnEndpointIsOwedAndWhetherItIsWoken(t *testing.T) {
 }
 
 func TestEventIsStoredByteForByteEvenWithNoEndpoint(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
-	scope := r.Account("acme")
+	r, scope := rig.Acme(t)
 	for _, payload := range []string{
 		"{\"z\":1.10,  \"a\":\"\\u0000 東京\"}\r\n", "null", nested(200),
 		`"\"` + nested(201) + `"`, "[" + strings.Repeat("[],", 300) + "0]",
@@ -99,9 +95,7 @@ func TestEventIsStoredByteForByteEvenWithNoEndpoint(t *testing.T) {
 }
 
 func TestBadEventIsRefusedWithItsCauseAndStoresNothing(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
-	r.Account("acme")
+	r, _ := rig.Acme(t)
 	for _, c := range []struct {
 		op      auth.Operator
 		account string
@@ -129,13 +123,11 @@ func TestBadEventIsRefusedWithItsCauseAndStoresNothing(t *testing.T) {
 }
 
 func TestRepeatedKeyReturnsTheFirstReceiptAndAReusedOneIsRefused(t *testing.T) {
-	t.Parallel()
-	r, url := rig.New(t), rig.NewReceiver(t).URL
-	scope := r.Account("acme")
+	r, scope := rig.Acme(t)
+	url := rig.NewReceiver(t).URL
 	r.Endpoint(scope, url)
 	r.Endpoint(scope, url)
-	first, err := r.Publisher.Publish(r.Operator, "acme", event("a", "1", "key"))
-	r.Must(err)
+	first := r.PublishEvent("acme", event("a", "1", "key"))
 	r.Endpoint(scope, url)
 
 	if again, err := r.NewPublisher().Publish(r.Operator, "acme", event("a", "1", " key ")); err != nil || !reflect.DeepEqual(again, first) {

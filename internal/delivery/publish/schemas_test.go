@@ -16,9 +16,7 @@ func setSchema(t *testing.T, r *rig.Rig, schema string, validation eventtype.Val
 }
 
 func TestChangeOfSchemaHoldsForTheNextPublishOfEveryPublisher(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
-	r.Account("acme")
+	r, _ := rig.Acme(t)
 	publishers := []*publish.Publisher{r.NewPublisher(), r.NewPublisher()}
 	want := func(rejected bool, mismatches int) {
 		t.Helper()
@@ -56,9 +54,7 @@ func TestChangeOfSchemaHoldsForTheNextPublishOfEveryPublisher(t *testing.T) {
 }
 
 func TestBatchKeepsItsOrderAroundWhatASchemaRejects(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
-	r.Account("acme")
+	r, _ := rig.Acme(t)
 	r.Account("other")
 	// No other test has this text, so it is read from the database.
 	r.Exec(`INSERT INTO event_types (name, description, schema, validation) VALUES ('checked', '', '{"maximum": 31}', 'reject')`)

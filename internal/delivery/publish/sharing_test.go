@@ -7,7 +7,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/waybill-project/waybill/internal/delivery/publish"
-	"github.com/waybill-project/waybill/internal/store"
 	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/pgproxy"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
@@ -17,9 +16,7 @@ func TestRoundTripsOfAGroupAreTheSameForOneEventAndAHundred(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t)
 	proxy := pgproxy.New(t, r.DB.Pool.Config().ConnString(), 0)
-	db, err := store.Open(t.Context(), proxy.URL, 1)
-	r.Must(err)
-	defer db.Close()
+	db := testenv.Open(t, proxy.URL, 1)
 	publisher := publish.New(publish.Config{DB: db, Endpoints: r.Endpoints, Wake: r.Waker.Wake, DefaultPolicy: rig.DefaultPolicy, MaxPayloadBytes: 100})
 
 	// The first round prepares the statements.
@@ -68,9 +65,7 @@ func TestWideFanOutSharesNoTransactionAndEachHasBoundedRows(t *testing.T) {
 }
 
 func TestLockedCounterHoldsUpNoOtherAccount(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
-	r.Account("acme")
+	r, _ := rig.Acme(t)
 	other := r.Account("other")
 	lock, err := r.DB.Pool.Begin(t.Context())
 	r.Must(err)

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/waybill-project/waybill/internal/delivery/sender"
+	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/receiver"
 	"github.com/waybill-project/waybill/internal/webhook/attempt"
 	"github.com/waybill-project/waybill/internal/webhook/message"
@@ -83,9 +84,7 @@ func TestServerThatRenegotiatesForAnOptionalCertificateIsDeliveredTo(t *testing.
 	cmd := exec.CommandContext(t.Context(), "openssl", "s_server", "-tls1_2", "-accept", "127.0.0.1:0", "-cert", file)
 	stdin, inErr := cmd.StdinPipe()
 	stdout, outErr := cmd.StdoutPipe()
-	if err := cmp.Or(inErr, outErr, os.WriteFile(file, []byte(certificate+key), 0o600), cmd.Start()); err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, cmp.Or(inErr, outErr, os.WriteFile(file, []byte(certificate+key), 0o600), cmd.Start()))
 	t.Cleanup(func() { _ = cmd.Wait() }) // the end of the test's context has killed it
 	lines := bufio.NewScanner(stdout)
 	await := func(prefix string) string {

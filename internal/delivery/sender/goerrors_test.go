@@ -8,13 +8,13 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/waybill-project/waybill/internal/testenv"
 )
 
 func TestGoStillWordsItsErrorsAsWeExpect(t *testing.T) {
 	root, err := exec.CommandContext(t.Context(), "go", "env", "GOROOT").Output()
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, err)
 	for folder, phrases := range map[string][]string{
 		"net/http":   {cannotRetry + "%v]", goneAway, refusedAtOnce, streamReset + "%d; %v; %v", refusedStream, fromPeer, adviceToProgrammers},
 		"crypto/tls": append([]string{"remote error", "local error"}, certificateAlerts...),
@@ -29,9 +29,7 @@ func TestGoStillWordsItsErrorsAsWeExpect(t *testing.T) {
 			source = append(source, text...)
 			return err
 		})
-		if err != nil {
-			t.Fatal(err)
-		}
+		testenv.Must(t, err)
 		for _, phrase := range phrases {
 			if !bytes.Contains(source, []byte(`"`+phrase)) && !bytes.Contains(source, []byte(phrase+`"`)) {
 				t.Errorf("%s no longer has the text %q; find its new wording, and change goerrors.go", folder, phrase)

@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/waybill-project/waybill/internal/delivery/sender"
+	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/receiver"
 	"github.com/waybill-project/waybill/internal/webhook/attempt"
 	"github.com/waybill-project/waybill/internal/webhook/message"
@@ -141,9 +142,5 @@ func wantFailure(t *testing.T, o attempt.Outcome, kind attempt.FailureKind, word
 		return
 	}
 	t.Logf("%s: %.200s", kind, *o.Error)
-	for _, word := range words {
-		if !strings.Contains(*o.Error, word) {
-			t.Errorf("%q does not hold %q", *o.Error, word)
-		}
-	}
+	testenv.WantIn(t, "the error", *o.Error, words...)
 }

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"testing"
 	"testing/fstest"
+
+	"github.com/waybill-project/waybill/internal/testenv"
 )
 
 const (
@@ -130,9 +132,7 @@ func violations(t *testing.T, root fs.FS) []string {
 		})
 		return nil
 	})
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, err)
 	return found
 }
 

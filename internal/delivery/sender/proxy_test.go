@@ -5,20 +5,17 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/url"
 	"testing"
 
 	"github.com/waybill-project/waybill/internal/delivery/sender"
+	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/receiver"
 	"github.com/waybill-project/waybill/internal/webhook/attempt"
 )
 
 // These proxies connect to nothing: each plays the receiver too, once its tunnel is open.
 func (r *rig) through(proxy string) *rig {
-	parsed, err := url.Parse(proxy)
-	if err != nil {
-		r.t.Fatal(err)
-	}
+	parsed := testenv.URL(r.t, proxy)
 	other := *r
 	other.Sender = sender.New(sender.Config{Network: loopback, DNSServer: r.dns.Addr, RootCAs: r.ca.Pool, Proxy: parsed})
 	r.t.Cleanup(other.Close)

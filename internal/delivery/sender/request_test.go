@@ -17,15 +17,14 @@ import (
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"github.com/waybill-project/waybill/internal/delivery/sender"
+	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/receiver"
 	"github.com/waybill-project/waybill/internal/webhook/netpolicy"
 )
 
 func TestReceiverGetsTheExactPayloadAndCanVerifyIt(t *testing.T) {
 	verifier, err := standardwebhooks.NewWebhook(secret)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, err)
 	eachProtocol(t, func(t *testing.T, r *rig, serve func(http.HandlerFunc) string) {
 		for _, sent := range []string{
 			`{"id": 12345678901234567890, "amount": 1.10}`, `[1,2]`, `"text"`, `null`, `"\u0000"`,

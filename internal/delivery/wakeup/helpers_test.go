@@ -18,38 +18,16 @@ var quiet = slog.New(slog.DiscardHandler)
 
 func init() { redis.SetLogger(LibraryLog{quiet}) }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func open(t *testing.T, url string) *redis.Client {
 	t.Helper()
 	client, err := OpenRedis(url, true)
-	must(t, err)
+	testenv.Must(t, err)
 	t.Cleanup(func() { client.Close() })
 	return client
 }
 
-// transcript is text that several goroutines write.
-type transcript struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (s *transcript) Write(p []byte) (int, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.text.Write(p)
-}
-
-func (s *transcript) String() string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.text.String()
-}
+// transcript is a log that a test can wait on.
+type transcript struct{ testenv.Transcript }
 
 func (s *transcript) await(t *testing.T, words string) {
 	t.Helper()
@@ -72,7 +50,7 @@ func startPipeline(t *testing.T, client *redis.Client) *pipeline {
 	server := asynq.NewServerFromRedisClient(WithLongPoll(t.Context(), client, log), asynq.Config{
 		Queues: map[string]int{Queue: 1}, TaskCheckInterval: 5 * time.Millisecond, Logger: LibraryLog{log},
 	})
-	must(t, server.Start(asynq.HandlerFunc(func(_ context.Context, task *asynq.Task) error {
+	testenv.Must(t, server.Start(asynq.HandlerFunc(func(_ context.Context, task *asynq.Task) error {
 		_, err := p.woken.Write(task.Payload())
 		return err
 	})))

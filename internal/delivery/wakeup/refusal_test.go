@@ -47,16 +47,15 @@ func (f *failedPolls) awaitThree(t *testing.T) (took time.Duration) {
 func refusedCommands(t *testing.T, admin *redis.Client) int {
 	t.Helper()
 	n, err := strconv.Atoi(admin.InfoMap(t.Context(), "stats").Item("Stats", "total_error_replies"))
-	must(t, err)
+	testenv.Must(t, err)
 	return n
 }
 
 // asLimitedUser returns the URL for the user "app", who has the rights that the cure names.
 func asLimitedUser(t *testing.T, admin *redis.Client, adminURL string) string {
 	t.Helper()
-	must(t, admin.ACLSetUser(t.Context(), "app", "on", ">hunter2", "~asynq:*", "~waybill:*", "&asynq:*", "+@all", "-@dangerous").Err())
-	location, err := url.Parse(adminURL)
-	must(t, err)
+	testenv.Must(t, admin.ACLSetUser(t.Context(), "app", "on", ">hunter2", "~asynq:*", "~waybill:*", "&asynq:*", "+@all", "-@dangerous").Err())
+	location := testenv.URL(t, adminURL)
 	location.User = url.UserPassword("app", "hunter2")
 	return location.String()
 }
@@ -64,7 +63,7 @@ func asLimitedUser(t *testing.T, admin *redis.Client, adminURL string) string {
 func TestARedisThatRefusesIsLeftAloneAndReportedOnceWithTheCure(t *testing.T) {
 	t.Parallel()
 	host, port, err := net.SplitHostPort(receiver.Refusing(t))
-	must(t, err)
+	testenv.Must(t, err)
 	for _, c := range []struct {
 		name, cure    string
 		refuse, allow []any
@@ -85,7 +84,7 @@ func TestARedisThatRefusesIsLeftAloneAndReportedOnceWithTheCure(t *testing.T) {
 			p := startPipeline(t, client)
 			p.wakeAndAwait(t, "ep_before")
 
-			must(t, admin.Do(ctx, c.refuse...).Err())
+			testenv.Must(t, admin.Do(ctx, c.refuse...).Err())
 			p.log.await(t, "taking wake-ups from Redis is failing")
 			p.Wake("ep_during")
 			before := refusedCommands(t, admin)
@@ -100,7 +99,7 @@ func TestARedisThatRefusesIsLeftAloneAndReportedOnceWithTheCure(t *testing.T) {
 				t.Errorf("the check says %v", err)
 			}
 
-			must(t, admin.Do(ctx, c.allow...).Err())
+			testenv.Must(t, admin.Do(ctx, c.allow...).Err())
 			p.woken.await(t, "ep_during")
 			p.log.await(t, "taking wake-ups from Redis works again")
 			for _, loop := range []string{"taking wake-ups from Redis", "waking workers through Redis"} {
@@ -108,7 +107,7 @@ func TestARedisThatRefusesIsLeftAloneAndReportedOnceWithTheCure(t *testing.T) {
 					t.Errorf("want one warning of %s, with the cure", loop)
 				}
 			}
-			must(t, CheckWrites(ctx, client))
+			testenv.Must(t, CheckWrites(ctx, client))
 			if left := admin.Keys(ctx, "*probe*").Val(); len(left) > 0 {
 				t.Errorf("the check left %v", left)
 			}

@@ -25,7 +25,7 @@ func TestWakeUpsAndLoginCountersFollowAFailover(t *testing.T) {
 			limiter.Take(ctx, throttle.Rule{Name: when, Limit: 5, Per: time.Hour}, "ann")
 			return len(master.Keys(ctx, "waybill:throttle:"+when+":*").Val()) == 1
 		})
-		must(t, CheckWrites(ctx, client))
+		testenv.Must(t, CheckWrites(ctx, client))
 	}
 	wantAllOnTheMaster("at_first")
 	sentinels.SwitchMaster()

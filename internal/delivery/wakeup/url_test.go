@@ -17,7 +17,7 @@ func TestSentinelURLsAreReadAsAsynqReadsThem(t *testing.T) {
 		"ann:p%2F@x@a:1,b:2/5?master=m&username=bob&password=q%26r": "[a:1 b:2] m sentinel=ann:p/@x master=bob:q&r db=5",
 	} {
 		o, err := parseSentinelURL("redis", rest)
-		must(t, err)
+		testenv.Must(t, err)
 		got := fmt.Sprintf("%v %s sentinel=%s:%s master=%s:%s db=%d", o.SentinelAddrs, o.MasterName, o.SentinelUsername, o.SentinelPassword, o.Username, o.Password, o.DB)
 		if got != want {
 			t.Errorf("%s: got %s, want %s", rest, got, want)
@@ -49,7 +49,7 @@ func TestACertificateIsVerifiedUnlessTheURLOrTheSettingSaysNot(t *testing.T) {
 			verify, accepts bool
 		}{{"", true, false}, {"&skip_verify=false", true, false}, {"&skip_verify=true", true, true}, {"", false, true}} {
 			client, err := OpenRedis(url+c.query, c.verify)
-			must(t, err)
+			testenv.Must(t, err)
 			err = Ping(t.Context(), client)
 			if (err == nil) != c.accepts || err != nil && !strings.Contains(err.Error(), "skip_verify=true") {
 				t.Errorf("%.16s with %+v: got %v", url, c, err)

@@ -12,15 +12,15 @@ func TestTheCapOnWaitingWakeUpsSurvivesAFlush(t *testing.T) {
 	ctx, client := t.Context(), open(t, testenv.RedisURL(t))
 	w := NewWaker(client, quiet)
 	wake := func() error { return w.enqueue(ctx, []string{"ep_1"}) }
-	must(t, wake())
-	must(t, client.FlushAll(ctx).Err())
+	testenv.Must(t, wake())
+	testenv.Must(t, client.FlushAll(ctx).Err())
 
 	for range mostWaiting {
-		must(t, wake())
+		testenv.Must(t, wake())
 	}
 	if err, waiting := wake(), client.LLen(ctx, pendingKey).Val(); !errors.Is(err, errNoWorker) || waiting != mostWaiting {
 		t.Errorf("%d wake-ups are waiting, and the last got %v", waiting, err)
 	}
-	must(t, client.FlushAll(ctx).Err())
-	must(t, wake())
+	testenv.Must(t, client.FlushAll(ctx).Err())
+	testenv.Must(t, wake())
 }

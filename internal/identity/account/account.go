@@ -152,10 +152,7 @@ func SetAlertEmails(ctx context.Context, db *store.DB, scope auth.Scope, typed [
 	if err := cmp.Or(scope.Require(auth.EditAlerts), err); err != nil {
 		return err
 	}
-	return db.Write(ctx, func(q *store.Queries) error {
-		if _, err := q.LockAccount(ctx, scope.Account()); err != nil {
-			return store.Missing(err, "account", scope.Account())
-		}
+	return writeLocked(ctx, db, scope.Account(), func(q *store.Queries) error {
 		was, err := q.GetAccount(ctx, scope.Account())
 		if err != nil {
 			return fmt.Errorf("reading the account: %w", err)

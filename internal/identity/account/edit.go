@@ -45,10 +45,7 @@ func Edit(ctx context.Context, db *store.DB, op auth.Operator, id string, change
 	if err := op.CheckAccount(id); err != nil {
 		return saved, err
 	}
-	err = db.Write(ctx, func(q *store.Queries) error {
-		if _, err := q.LockAccount(ctx, id); err != nil {
-			return store.Missing(err, "account", id)
-		}
+	err = writeLocked(ctx, db, id, func(q *store.Queries) error {
 		row, err := q.GetAccount(ctx, id)
 		if err != nil {
 			return fmt.Errorf("reading the account: %w", err)
@@ -65,4 +62,14 @@ func Edit(ctx context.Context, db *store.DB, op auth.Operator, id string, change
 		return err
 	})
 	return saved, err
+}
+
+// writeLocked is a transaction that begins by locking the account's row.
+func writeLocked(ctx context.Context, db *store.DB, id string, write func(*store.Queries) error) error {
+	return db.Write(ctx, func(q *store.Queries) error {
+		if _, err := q.LockAccount(ctx, id); err != nil {
+			return store.Missing(err, "account", id)
+		}
+		return write(q)
+	})
 }

@@ -70,10 +70,7 @@ func SetPlan(ctx context.Context, db *store.DB, by auth.Authority, accountID str
 	if accountID == OperatorID {
 		return fault.Conflict("%s holds your alerts, and has no plan", accountID)
 	}
-	return db.Write(ctx, func(q *store.Queries) error {
-		if _, err := q.LockAccount(ctx, accountID); err != nil {
-			return store.Missing(err, "account", accountID)
-		}
+	return writeLocked(ctx, db, accountID, func(q *store.Queries) error {
 		_, err := change.apply(ctx, q, by, accountID, opened...)
 		return err
 	})

@@ -48,10 +48,7 @@ func EndVisitor(ctx context.Context, db *store.DB, scope auth.Scope, typedEmail 
 	if err := cmp.Or(scope.Require(auth.ManageMembers), err); err != nil {
 		return err
 	}
-	return db.Write(ctx, func(q *store.Queries) error {
-		if _, err := q.LockAccount(ctx, scope.Account()); err != nil {
-			return store.Missing(err, "account", scope.Account())
-		}
+	return writeLocked(ctx, db, scope.Account(), func(q *store.Queries) error {
 		return endVisitor(ctx, q, scope, email)
 	})
 }
@@ -77,10 +74,7 @@ func RemovePerson(ctx context.Context, db *store.DB, scope auth.Scope, typedEmai
 	if err := cmp.Or(scope.Require(auth.ManageMembers), err); err != nil {
 		return LeftBehind{}, err
 	}
-	err = db.Write(ctx, func(q *store.Queries) error {
-		if _, err := q.LockAccount(ctx, scope.Account()); err != nil {
-			return store.Missing(err, "account", scope.Account())
-		}
+	err = writeLocked(ctx, db, scope.Account(), func(q *store.Queries) error {
 		userID, err := findMember(ctx, q, scope.Account(), email)
 		if err != nil {
 			return err

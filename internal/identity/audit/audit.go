@@ -115,20 +115,12 @@ func ListAll(ctx context.Context, db *store.DB, reader auth.Staff, request keyse
 }
 
 // List pages through an account's entries, or those about one subject.
-func List(ctx context.Context, db *store.DB, scope auth.Scope, subjectID string, request keyset.Request) (page keyset.Page[Entry], err error) {
-	err = db.Read(ctx, func(q *store.Queries) error {
-		page, err = keyset.Fetch(request, func(w keyset.Window) ([]store.AuditLog, error) {
-			rows, err := q.ListAuditEntries(ctx, store.ListAuditEntriesParams{
-				AccountID: scope.Account(), SubjectID: subjectID, BeforeTime: w.Before.Time(), BeforeID: w.Before.ID, RowLimit: w.Rows(),
-			})
-			if err != nil {
-				return nil, fmt.Errorf("listing the account's audit log: %w", err)
-			}
-			return rows, nil
-		}, listed)
-		return err
-	})
-	return page, err
+func List(ctx context.Context, db *store.DB, scope auth.Scope, subjectID string, request keyset.Request) (keyset.Page[Entry], error) {
+	return keyset.Fetch(request, func(w keyset.Window) ([]store.AuditLog, error) {
+		return store.ReadRows(ctx, db, "the account's audit log", (*store.Queries).ListAuditEntries, store.ListAuditEntriesParams{
+			AccountID: scope.Account(), SubjectID: subjectID, BeforeTime: w.Before.Time(), BeforeID: w.Before.ID, RowLimit: w.Rows(),
+		})
+	}, listed)
 }
 
 func listed(row store.AuditLog) (Entry, keyset.Key) {

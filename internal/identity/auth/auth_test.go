@@ -15,9 +15,7 @@ import (
 func TestMain(m *testing.M) { testenv.Main(m) }
 
 func TestEachRoleMayDoWhatItIsGrantedAndNoMore(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
-	operator := r.Account("acme")
+	r, operator := rig.Acme(t)
 	all := []auth.Action{auth.Replay, auth.EditEndpoints, auth.RevealSecrets, auth.ManageMembers}
 	for scope, granted := range map[auth.Scope][]auth.Action{
 		{}:       nil,

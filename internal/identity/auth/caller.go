@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/waybill-project/waybill/internal/base/each"
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/store"
 	"github.com/waybill-project/waybill/internal/store/batch"
@@ -68,10 +69,7 @@ type lookup struct {
 }
 
 func (k *Keys) find(ctx context.Context, lookups []*lookup) error {
-	hashes := make([][]byte, len(lookups))
-	for i, l := range lookups {
-		hashes[i] = l.hash
-	}
+	hashes := each.Map(lookups, func(l *lookup) []byte { return l.hash })
 	rows, err := k.db.FindKeys(ctx, hashes)
 	if err != nil {
 		return fmt.Errorf("looking up API keys: %w", err)

@@ -116,6 +116,11 @@ func Begin(ctx context.Context, q *store.Queries, userID, passwordHash string, p
 		TokenHash: hash, UserID: userID, PasswordHash: passwordHash, TOTPChecked: bool(proof),
 		IdleSeconds: SessionIdle.Seconds(), LifetimeSeconds: SessionLifetime.Seconds(),
 	})
+	return begun(token, made, err)
+}
+
+// begun takes the result of a query that creates a session only for the password that was checked.
+func begun(token string, made int64, err error) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("creating the session: %w", err)
 	}

@@ -136,13 +136,7 @@ func BeginStaff(ctx context.Context, q *store.Queries, staffID, passwordHash str
 		TokenHash: hash, StaffID: staffID, PasswordHash: passwordHash, TOTPChecked: bool(proof),
 		IdleSeconds: shortIdle.Seconds(), LifetimeSeconds: ShortLifetime.Seconds(),
 	})
-	if err != nil {
-		return "", fmt.Errorf("creating the staff session: %w", err)
-	}
-	if made == 0 { // the password has changed since it was checked
-		return "", errWrongLogin
-	}
-	return token, nil
+	return begun(token, made, err)
 }
 
 // ResumeStaff returns the staff member whose session has this token. Nothing is

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/waybill-project/waybill/internal/base/each"
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/base/id"
 	"github.com/waybill-project/waybill/internal/base/input"
@@ -67,11 +68,7 @@ func (l Links) Invitations(ctx context.Context, scope auth.Scope) ([]Link, error
 	if err != nil {
 		return nil, fmt.Errorf("listing the account's invitations: %w", err)
 	}
-	links := make([]Link, len(rows))
-	for i, row := range rows {
-		links[i] = fromRow(row)
-	}
-	return links, nil
+	return each.Map(rows, fromRow), nil
 }
 
 // Withdraw ends an invitation.

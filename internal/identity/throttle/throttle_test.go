@@ -15,6 +15,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/waybill-project/waybill/internal/delivery/wakeup"
 	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/receiver"
 )
@@ -26,12 +27,8 @@ var (
 
 func connect(t *testing.T, url string) *redis.Client {
 	t.Helper()
-	options, err := redis.ParseURL(url)
-	if err != nil {
-		t.Fatal(err)
-	}
-	options.ContextTimeoutEnabled = true
-	client := redis.NewClient(options)
+	client, err := wakeup.OpenRedis(url, true)
+	testenv.Must(t, err)
 	t.Cleanup(func() { client.Close() })
 	return client
 }
@@ -99,9 +96,7 @@ func TestProcessesShareHashedCountersEvenWhenCallersHangUp(t *testing.T) {
 
 func TestLimitsHoldWhileRedisRefusesOrHangs(t *testing.T) {
 	silent, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, err)
 	defer silent.Close()
 	for _, address := range []string{receiver.Refusing(t), silent.Addr().String()} {
 		var log strings.Builder

@@ -61,8 +61,15 @@ func (s *scene) answered(status int, ago ...time.Duration) {
 	}
 }
 
-// runJobs runs the jobs of two workers at once, twice over, and waits until their alerts are sent.
+// runJobs is runJobsInPairs, and waits until the alerts are sent.
 func (s *scene) runJobs() {
+	s.t.Helper()
+	s.runJobsInPairs()
+	s.WaitIdle()
+}
+
+// runJobsInPairs runs the jobs of two workers at once, twice over. The second round sends the mail.
+func (s *scene) runJobsInPairs() {
 	s.t.Helper()
 	for range 2 {
 		var both errgroup.Group
@@ -71,7 +78,6 @@ func (s *scene) runJobs() {
 		}
 		s.Must(both.Wait())
 	}
-	s.WaitIdle()
 }
 
 // wantAlerts runs the jobs, and wants a mail with the subject, if there is one, and alerts of these types.
@@ -187,9 +193,7 @@ func TestRefusedMailIsSentLaterAndOnceUnlessTheRefusalIsFinal(t *testing.T) {
 	s.box.Refuse(550)
 	s.answered(200, time.Minute)
 	s.wantAlerts("", "endpoint.recovered")
-	if n := s.Count("alert_mails"); n != 0 {
-		t.Errorf("%d mails are left", n)
-	}
+	s.WantCount(0, "alert_mails")
 }
 
 func TestAccountWithoutAlertAddressesIsToldThroughItsOwners(t *testing.T) {

@@ -7,14 +7,13 @@ import (
 	"testing"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/cli/doctor"
 	"github.com/waybill-project/waybill/internal/delivery/hold"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/platform/config"
 	"github.com/waybill-project/waybill/internal/report/diagnosis"
+	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
 )
 
@@ -33,13 +32,7 @@ func (s *scene) firstFinding() diagnosis.Finding {
 // runJobsAndCount returns how many mails and alerts there have been.
 func (s *scene) runJobsAndCount() (mails, alerts int) {
 	s.t.Helper()
-	for range 2 { // the second sends the mail
-		var both errgroup.Group
-		for range 2 {
-			both.Go(func() error { return s.loop.Once(s.t.Context()) })
-		}
-		s.Must(both.Wait())
-	}
+	s.runJobsInPairs()
 	return len(s.box.Messages()), s.Count("events WHERE type LIKE '%events_expiring'")
 }
 
@@ -69,9 +62,7 @@ func TestCustomerIsWarnedOnceBeforeRetentionDeletesWhatAPauseHolds(t *testing.T)
 	}
 
 	s.Must(hold.Place(t.Context(), s.DB, s.Operator, "all", hold.Spec{Reason: "A test"}))
-	if got := s.firstFinding().String(); !strings.Contains(got, "but for any that we are holding too") {
-		t.Errorf("under a hold, the warning says %s", got)
-	}
+	testenv.WantIn(t, "the warning under a hold", s.firstFinding().String(), "but for any that we are holding too")
 	s.Must(hold.Release(t.Context(), s.DB, s.Operator, "all"))
 
 	s.SetStatus(s.scope, s.endpoint, endpoint.Active)
@@ -103,9 +94,7 @@ func TestOperatorIsWarnedOnceBeforeRetentionDeletesWhatAHoldOrASuspensionHolds(t
 	}
 	var printed strings.Builder
 	(&doctor.Report{Out: &printed}).Data(t.Context(), s.DB, config.Settings{})
-	if !strings.Contains(printed.String(), "PROBLEM  Events behind the hold invoices") {
-		t.Errorf("the doctor says %s", &printed)
-	}
+	testenv.WantIn(t, "the doctor's report", printed.String(), "PROBLEM  Events behind the hold invoices")
 
 	s.Exec("UPDATE accounts SET suspended = true WHERE id = 'acme'")
 	s.Must(hold.Release(t.Context(), s.DB, s.Operator, "invoices"))

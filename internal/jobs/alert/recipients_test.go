@@ -1,12 +1,12 @@
 package alert_test
 
 import (
-	"net/url"
 	"testing"
 
 	"github.com/waybill-project/waybill/internal/identity/account"
 	"github.com/waybill-project/waybill/internal/identity/loginlink"
 	"github.com/waybill-project/waybill/internal/report/history"
+	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
 )
 
@@ -16,8 +16,7 @@ func TestOwnerWhoCameOnlyByLinkIsToldOfADisabling(t *testing.T) {
 	links := loginlink.Links{DB: s.DB, URLs: s.loop.URLs.(loginlink.URLs)}
 	link, err := links.MakePortalLink(t.Context(), s.Operator, "acme", loginlink.LinkRequest{Email: "ops@example.com", Role: "owner"})
 	s.Must(err)
-	address, err := url.Parse(link.URL)
-	s.Must(err)
+	address := testenv.URL(t, link.URL)
 	_, err = links.UsePortalLink(t.Context(), loginlink.PortalLink, address.Query().Get("token"))
 	s.Must(err)
 	s.Exec("UPDATE sessions SET expires_at = now()")

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/waybill-project/waybill/internal/base/each"
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/report/health"
 	"github.com/waybill-project/waybill/internal/report/incident"
@@ -28,10 +29,7 @@ type subject struct {
 // readSubjects takes each endpoint's account by the endpoint's id.
 func readSubjects(ctx context.Context, q *store.Queries, accounts map[string]string) ([]subject, error) {
 	ids := slices.Sorted(maps.Keys(accounts))
-	accountIDs := make([]string, len(ids))
-	for i, id := range ids {
-		accountIDs[i] = accounts[id]
-	}
+	accountIDs := each.Map(ids, func(id string) string { return accounts[id] })
 	healths, now, err := health.Evaluate(ctx, q, accountIDs, ids)
 	if err != nil {
 		return nil, err

@@ -1,12 +1,12 @@
 package alert_test
 
 import (
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/report/health"
+	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
 )
 
@@ -44,9 +44,7 @@ func TestLateWarningStillGivesThreeDays(t *testing.T) {
 	s.wantCountdown(0)
 	s.wantAlerts("three days", "endpoint.failing_for_days")
 	s.wantCountdown(3 * day)
-	if text := s.box.Messages()[0].Text; !strings.Contains(text, "it will be disabled, at ") {
-		t.Errorf("the warning says %s", text)
-	}
+	testenv.WantIn(t, "the warning", s.box.Messages()[0].Text, "it will be disabled, at ")
 	s.ageWarning(71 * time.Hour)
 	s.wantAlerts("")
 	s.ageWarning(time.Hour)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/report/history"
+	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
 )
 
@@ -20,9 +21,8 @@ func (s *scene) wantChecks(alerts int, next time.Duration) {
 	if got := s.Count("events WHERE account_id = '_operator'"); got != alerts {
 		s.t.Fatalf("there are %d alerts, want %d", got, alerts)
 	}
-	var seconds float64
-	s.Must(s.DB.Pool.QueryRow(s.t.Context(), `WITH taken AS (DELETE FROM alert_checks RETURNING due_at)
-		SELECT coalesce(extract(epoch FROM min(due_at) - now()), 0) FROM taken`).Scan(&seconds))
+	seconds := testenv.Value[float64](s.t, s.DB.Pool, `WITH taken AS (DELETE FROM alert_checks RETURNING due_at)
+		SELECT coalesce(extract(epoch FROM min(due_at) - now()), 0) FROM taken`)
 	if got := (time.Duration(seconds) * time.Second).Round(10 * time.Minute); got != next {
 		s.t.Fatalf("the next check is in %s, want %s", got, next)
 	}
@@ -59,7 +59,5 @@ func TestRepeatedFailuresLeaveOneCheck(t *testing.T) {
 		s.answered(500, 0)
 		s.Must(s.loop.Endpoints(t.Context()))
 	}
-	if n := s.Count("alert_checks"); n != 1 {
-		t.Errorf("there are %d checks", n)
-	}
+	s.WantCount(1, "alert_checks")
 }

@@ -65,9 +65,7 @@ func TestDeletingAnAccountLeavesNoRowOfItAndFreesItsID(t *testing.T) {
 
 	web.API.Do("PUT", path, `{"name": "Another"}`).Want(201)
 	web.API.Do("POST", path+"/events", `{"type": "a", "payload": 1}`).Want(202)
-	if n := s.Count("events WHERE account_id = 'leaving'"); n != 1 {
-		t.Errorf("the new account has %d events", n)
-	}
+	s.WantCount(1, "events WHERE account_id = 'leaving'")
 }
 
 func TestWorkerFinishesADeletionThatTheCallerLeft(t *testing.T) {
@@ -90,9 +88,7 @@ func TestLateWorkerLeavesAloneTheNewAccountUnderADeletedID(t *testing.T) {
 	s.PublishOne(scope)
 
 	s.Must(retention.Purge(t.Context(), s.DB, "acme"))
-	if n := s.Count("owed_sends"); n != 1 {
-		t.Errorf("the new account is owed %d sends", n)
-	}
+	s.WantCount(1, "owed_sends")
 }
 
 func TestAccountCanBeDeletedWhileItsRequestIsInFlight(t *testing.T) {

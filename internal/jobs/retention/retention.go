@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/waybill-project/waybill/internal/base/each"
 	"github.com/waybill-project/waybill/internal/sendqueue"
 	"github.com/waybill-project/waybill/internal/store"
 )
@@ -129,10 +130,7 @@ func pruneAttempts(ctx context.Context, db *store.DB, endpointID string, before 
 		if err != nil || len(old) == 0 {
 			return false, err
 		}
-		ids := make([]string, len(old))
-		for i, a := range old {
-			ids[i] = a.DeliveryID
-		}
+		ids := each.Map(old, func(a store.ListOldAttemptsRow) string { return a.DeliveryID })
 		pruned, err := q.PruneAttempts(ctx, store.PruneAttemptsParams{DeliveryIDs: ids, Before: before})
 		if err != nil {
 			return false, err

@@ -61,15 +61,14 @@ func (s scene) prune() {
 }
 
 // rowsWith counts, for each table that has any, the rows that hold a text, plainly or as bytes.
-func (s scene) rowsWith(text string) (tables string) {
+func (s scene) rowsWith(text string) string {
 	s.t.Helper()
-	s.Must(s.DB.Pool.QueryRow(s.t.Context(), `
+	return testenv.Value[string](s.t, s.DB.Pool, `
 		SELECT coalesce(string_agg(tablename || ':' || n, ' ' ORDER BY tablename), '') FROM pg_tables,
 		LATERAL (SELECT (xpath('//n/text()', query_to_xml(format(
 			'SELECT count(*) AS n FROM %I t WHERE strpos(t::text, %L) + strpos(t::text, %L) > 0',
 			tablename, $1::text, encode(convert_to($1, 'UTF8'), 'hex')), true, false, '')))[1]::text AS n) found
-		WHERE schemaname = 'public' AND n <> '0'`, text).Scan(&tables))
-	return tables
+		WHERE schemaname = 'public' AND n <> '0'`, text)
 }
 
 func TestAttemptsGoTogetherByTheNewestAndNeverWhileASendIsOwed(t *testing.T) {
@@ -131,9 +130,7 @@ func TestEventWithARequestInFlightGoesOnceThatIsRecorded(t *testing.T) {
 		t.Errorf("%d successes were recorded", n)
 	}
 	s.prune()
-	if n := s.Count("events"); n != 0 {
-		t.Errorf("%d events are left", n)
-	}
+	s.WantCount(0, "events")
 }
 
 func TestRecoveryWhoseEventsExpireFinishesWithTheRest(t *testing.T) {
@@ -187,9 +184,7 @@ func TestPruningGoesOnPastAWholeBatchThatMustStay(t *testing.T) {
 	for from, want := range map[string]int{
 		"events": 1800, "attempts": 600, "attempts WHERE id LIKE 'owed%'": 600, "delivery_states WHERE state = 'expired'": 1200,
 	} {
-		if got := s.Count(from); got != want {
-			t.Errorf("%s has %d rows, want %d", from, got, want)
-		}
+		s.WantCount(want, from)
 	}
 	s.CheckCaches()
 }

@@ -6,12 +6,8 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"net"
 	netmail "net/mail"
 	"net/textproto"
-	"slices"
-
-	gomail "github.com/wneessen/go-mail"
 )
 
 // CheckLogin connects and logs in as Send does, names the sender, and hangs up
@@ -19,8 +15,7 @@ import (
 func (m *Mailer) CheckLogin(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	client, err := gomail.NewClient(m.tls.ServerName, append(slices.Clip(m.options), gomail.WithDialContextFunc(
-		func(context.Context, string, string) (net.Conn, error) { return m.dial(ctx) }))...)
+	client, err := m.newClient(ctx)
 	if err != nil {
 		return fmt.Errorf("cannot use the SMTP server at %s (%w); correct WAYBILL_SMTP_URL", m.address, err)
 	}

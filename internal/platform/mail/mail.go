@@ -54,8 +54,7 @@ func (m *Mailer) Send(ctx context.Context, message Message) error {
 
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	client, err := gomail.NewClient(m.tls.ServerName, append(slices.Clip(m.options), gomail.WithDialContextFunc(
-		func(context.Context, string, string) (net.Conn, error) { return m.dial(ctx) }))...)
+	client, err := m.newClient(ctx)
 	if err != nil {
 		return fmt.Errorf("cannot send mail through %s: %w", m.address, err)
 	}
@@ -64,6 +63,11 @@ func (m *Mailer) Send(ctx context.Context, message Message) error {
 		return fmt.Errorf("cannot send mail through %s: %w", m.address, cmp.Or(ctx.Err(), err))
 	}
 	return nil
+}
+
+func (m *Mailer) newClient(ctx context.Context) (*gomail.Client, error) {
+	dial := func(context.Context, string, string) (net.Conn, error) { return m.dial(ctx) }
+	return gomail.NewClient(m.tls.ServerName, append(slices.Clip(m.options), gomail.WithDialContextFunc(dial))...)
 }
 
 // dial ties the connection to ctx. Left to itself, go-mail heeds a context only

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/waybill-project/waybill/internal/platform/mail"
+	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/mailbox"
 	"github.com/waybill-project/waybill/internal/testenv/receiver"
 )
@@ -21,9 +22,7 @@ var hello = mail.Message{To: []string{"ann@example.com"}, Subject: "Hello", Text
 func mailer(t *testing.T, url string) *mail.Mailer {
 	t.Helper()
 	m, err := mail.New(url, from, true)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, err)
 	return m
 }
 
@@ -72,9 +71,7 @@ func TestUsersTextStaysText(t *testing.T) {
 		{long, long},
 		{strings.Repeat("é", 400), strings.Repeat("é", 400)},
 	} {
-		if err := m.Send(t.Context(), mail.Message{To: to, Subject: c.text, Text: c.text}); err != nil {
-			t.Fatal(err)
-		}
+		testenv.Must(t, m.Send(t.Context(), mail.Message{To: to, Subject: c.text, Text: c.text}))
 		want := mailbox.Message{To: to, From: "webhooks@example.com", Subject: c.subject, Text: c.text}
 		if got := box.Wait(i + 1)[i]; !reflect.DeepEqual(got, want) {
 			t.Errorf("got %q, want %q", got, want)
@@ -115,9 +112,7 @@ func TestUnverifiedTLSAcceptsASelfSignedServerAndStillNeedsTLS(t *testing.T) {
 		options.User, options.Password = "ann", "right"
 		box := mailbox.NewWith(t, options)
 		m, err := mail.New(strings.Replace(box.URL, "127.0.0.1", "mail.test", 1), from, false)
-		if err != nil {
-			t.Fatal(err)
-		}
+		testenv.Must(t, err)
 		m.Reroute(box.Address, nil)
 		if err := m.Send(t.Context(), hello); (err == nil) != (options.Certificate != nil) {
 			t.Errorf("with %+v, got %v", options, err)
@@ -149,9 +144,7 @@ func TestOnlyRefusalsThatWillRepeatArePermanent(t *testing.T) {
 
 func TestASilentServerIsLeftWhenTheContextEnds(t *testing.T) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, err)
 	defer listener.Close()
 	ctx, cancel := context.WithCancel(t.Context())
 	hungUp := make(chan struct{})

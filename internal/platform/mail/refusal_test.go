@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/waybill-project/waybill/internal/platform/mail"
+	"github.com/waybill-project/waybill/internal/testenv"
 )
 
 // refusingServer holds one conversation, and gives a reply of the test's at one
@@ -15,9 +16,7 @@ import (
 func refusingServer(t *testing.T, step, reply string) (url string) {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, err)
 	t.Cleanup(func() { listener.Close() })
 	replies := map[string]string{"greeting": "220 hello", "EHLO": "250-hello\r\n250 AUTH PLAIN", "AUTH": "235 ok", "DATA": "354 go on"}
 	replies[step] = reply

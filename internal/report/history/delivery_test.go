@@ -38,9 +38,8 @@ func listed(t *testing.T, r *rig.Rig, scope auth.Scope, filter history.DeliveryF
 }
 
 func TestEachStateIsDerivedAndFoundByItsFilter(t *testing.T) {
-	t.Parallel()
-	r, url := rig.New(t), rig.NewReceiver(t).URL
-	scope := r.Account("acme")
+	r, scope := rig.Acme(t)
+	url := rig.NewReceiver(t).URL
 	failure, success := rig.Past{Status: 500}, rig.Past{Status: 204}
 	cases := []struct {
 		name   string
@@ -101,9 +100,7 @@ func TestEachStateIsDerivedAndFoundByItsFilter(t *testing.T) {
 }
 
 func TestAttemptsComeOldestFirstAndNoResponseHasNoStatus(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
-	scope := r.Account("acme")
+	r, scope := rig.Acme(t)
 	r.Endpoint(scope, rig.NewReceiver(t).URL)
 	id := r.PublishOne(scope)
 	r.AddPast(id, rig.Past{Ago: time.Minute, Status: 200}, rig.Past{Ago: 3 * time.Minute, Failure: attempt.Interrupted},
@@ -163,9 +160,8 @@ func TestFiltersNarrowTheDeliveriesOfOneAccount(t *testing.T) {
 }
 
 func TestPagesMissAndRepeatNothingAmongDeliveriesOfOneInstant(t *testing.T) {
-	t.Parallel()
-	r, url := rig.New(t), rig.NewReceiver(t).URL
-	scope := r.Account("acme")
+	r, scope := rig.Acme(t)
+	url := rig.NewReceiver(t).URL
 	for range 4 {
 		r.Endpoint(scope, url)
 	}

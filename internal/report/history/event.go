@@ -11,6 +11,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/waybill-project/waybill/internal/base/each"
 	"github.com/waybill-project/waybill/internal/base/fair"
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/base/input"
@@ -54,10 +55,7 @@ func addWithdrawals(ctx context.Context, q *store.Queries, events []Event) error
 	if len(events) == 0 {
 		return nil
 	}
-	ids := make([]string, len(events))
-	for i, e := range events {
-		ids[i] = e.ID
-	}
+	ids := each.Map(events, func(e Event) string { return e.ID })
 	withdrawals, err := withdraw.Of(ctx, q, ids...)
 	for i, e := range events {
 		events[i].Withdrawal = withdrawals[e.ID]
@@ -143,7 +141,7 @@ func ListEvents(ctx context.Context, db *store.DB, scope auth.Scope, filter Even
 		params.RowLimit, params.PayloadBudget = searchBatchRows, searchBatchBytes
 	}
 	for !scan.done {
-		rows, err := readEvents(ctx, db, params)
+		rows, err := store.ReadRows(ctx, db, "events", (*store.Queries).ListEvents, params)
 		if err != nil {
 			return scan.page, err
 		}
@@ -157,18 +155,6 @@ func ListEvents(ctx context.Context, db *store.DB, scope auth.Scope, filter Even
 		params.BeforeTime, params.BeforeSequence = last.CreatedAt, last.Sequence
 	}
 	return scan.page, addWithdrawals(ctx, db.Queries, scan.page.Items)
-}
-
-// readEvents has a transaction to itself, so that no connection is held while a search matches.
-func readEvents(ctx context.Context, db *store.DB, params store.ListEventsParams) (rows []store.ListEventsRow, err error) {
-	err = db.Read(ctx, func(q *store.Queries) error {
-		rows, err = q.ListEvents(ctx, params)
-		return err
-	})
-	if err != nil {
-		return nil, fmt.Errorf("listing events: %w", err)
-	}
-	return rows, nil
 }
 
 // eventScan fills a page from batches of rows.

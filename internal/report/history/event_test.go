@@ -30,9 +30,8 @@ func eventPages(t *testing.T, r *rig.Rig, scope auth.Scope, filter history.Event
 }
 
 func TestEventsAreFilteredAndPagedWithinTheirAccount(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
-	scope, other := r.Account("acme"), r.Account("other")
+	r, scope := rig.Acme(t)
+	other := r.Account("other")
 	r.Publish(scope, "a", "1")
 	atB := r.Publish(scope, "b", "1").CreatedAt.Format(time.RFC3339Nano)
 	r.Publish(scope, "A", "1")
@@ -56,9 +55,7 @@ func TestEventsAreFilteredAndPagedWithinTheirAccount(t *testing.T) {
 }
 
 func TestPageOfLargePayloadsEndsEarlyAndLosesNothing(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
-	scope := r.Account("acme")
+	r, scope := rig.Acme(t)
 	for _, eventType := range []string{"a", "b", "c", "d", "e"} {
 		r.Publish(scope, eventType, strings.Repeat("1", rig.MaxPayloadBytes))
 	}

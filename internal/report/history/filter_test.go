@@ -95,9 +95,8 @@ func TestEveryCombinationOfFiltersFindsWhatLookingAtEachDeliveryDoes(t *testing.
 }
 
 func TestLongQueueOfPendingOrHeldDeliveriesIsListedWhole(t *testing.T) {
-	t.Parallel()
-	r, url := rig.New(t), rig.NewReceiver(t).URL
-	scope := r.Account("acme")
+	r, scope := rig.Acme(t)
+	url := rig.NewReceiver(t).URL
 	var endpoints, want []string
 	for range 50 {
 		endpoints = append(endpoints, r.Endpoint(scope, url).ID)

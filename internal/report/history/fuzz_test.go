@@ -23,7 +23,7 @@ func FuzzSearch(f *testing.F) {
 			return
 		}
 		payload, _ := json.Marshal(map[string]string{"note": "see " + typed + " here"})
-		if !search.In(payload) {
+		if !search.Finds(history.Event{Payload: payload}) {
 			t.Errorf("%q is not found in %s", typed, payload)
 		}
 	})

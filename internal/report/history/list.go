@@ -11,6 +11,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/waybill-project/waybill/internal/base/each"
 	"github.com/waybill-project/waybill/internal/base/input"
 	"github.com/waybill-project/waybill/internal/base/keyset"
 	"github.com/waybill-project/waybill/internal/identity/auth"
@@ -188,9 +189,5 @@ func (l listing) newest(all []candidate, before keyset.Key, limit int32) []candi
 }
 
 func asCandidates[Row store.ListOwedKeysRow | store.ListCauseKeysRow | store.ListUndeliveredKeysRow | store.ListTypeKeysRow | store.ListWithdrawnKeysRow](rows []Row) []candidate {
-	candidates := make([]candidate, len(rows))
-	for i, row := range rows {
-		candidates[i] = candidate(row)
-	}
-	return candidates
+	return each.Map(rows, func(row Row) candidate { return candidate(row) })
 }

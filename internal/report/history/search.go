@@ -76,11 +76,8 @@ func newTerm(text string) term {
 
 func (s Search) empty() bool { return s.Terms == nil }
 
-// In reports whether a payload holds the text: in any letter case, however its
-// characters are escaped, and whatever the spacing around JSON's punctuation.
-func (s Search) In(payload []byte) bool { return s.Finds(Event{Payload: payload}) }
-
-// Finds is In for a whole event: its payload, type, ids and idempotency key.
+// Finds reports whether an event's payload, type, ids or idempotency key hold the text: in any
+// letter case, however its characters are escaped, and whatever the spacing around JSON's punctuation.
 func (s Search) Finds(e Event) bool {
 	if s.empty() {
 		return true

@@ -37,7 +37,7 @@ func TestSearchIgnoresCaseEscapesAndSpacing(t *testing.T) {
 		{`"abc"`, "", true},
 	} {
 		search, err := history.NewSearch(c.typed)
-		if err != nil || search.In([]byte(c.payload)) != c.found {
+		if err != nil || search.Finds(history.Event{Payload: []byte(c.payload)}) != c.found {
 			t.Errorf("%s in %s: want %v (%v)", c.typed, c.payload, c.found, err)
 		}
 	}

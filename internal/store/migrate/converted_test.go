@@ -11,13 +11,12 @@ import (
 	"github.com/waybill-project/waybill/internal/base/seal"
 	"github.com/waybill-project/waybill/internal/store"
 	"github.com/waybill-project/waybill/internal/store/migrate"
+	"github.com/waybill-project/waybill/internal/testenv"
 )
 
 func execAll(t *testing.T, db *store.DB, sql string) {
 	t.Helper()
-	if _, err := db.Pool.Exec(t.Context(), sql); err != nil {
-		t.Fatal(err)
-	}
+	testenv.Exec(t, db.Pool, sql)
 }
 
 // wantRows compares the distinct texts that a query gives, in order.

@@ -38,32 +38,23 @@ type lockScene struct {
 func newLockScene(t *testing.T) *lockScene {
 	t.Helper()
 	s := &lockScene{t: t, url: testenv.EmptyDatabaseURL(t)}
-	s.admin = open(t, s.url)
+	s.admin = testenv.Open(t, s.url, 2)
 	s.exec("CREATE TABLE gate ()")
 	var err error
 	s.gate, err = s.admin.Pool.BeginTx(t.Context(), pgx.TxOptions{BeginQuery: "BEGIN; LOCK gate"})
-	s.must(err)
+	testenv.Must(s.t, err)
 	t.Cleanup(func() { _ = s.gate.Rollback(context.Background()) })
 	return s
 }
 
-func (s *lockScene) must(err error) {
-	s.t.Helper()
-	if err != nil {
-		s.t.Fatal(err)
-	}
-}
-
 func (s *lockScene) exec(sql string) {
 	s.t.Helper()
-	_, err := s.admin.Pool.Exec(s.t.Context(), sql)
-	s.must(err)
+	testenv.Exec(s.t, s.admin.Pool, sql)
 }
 
-func (s *lockScene) count(from string) (n int) {
+func (s *lockScene) count(from string) int {
 	s.t.Helper()
-	s.must(s.admin.Pool.QueryRow(s.t.Context(), "SELECT count(*) FROM "+from).Scan(&n))
-	return n
+	return testenv.Value[int](s.t, s.admin.Pool, "SELECT count(*) FROM "+from)
 }
 
 func (s *lockScene) awaitAtGate() {
@@ -105,11 +96,7 @@ func (m *migration) wantLogged(parts ...string) {
 	case <-m.done:
 		m.t.Fatalf("it applied %d migrations without a word: %v", m.applied, m.err)
 	case line := <-m.lines:
-		for _, part := range parts {
-			if !strings.Contains(line, part) {
-				m.t.Errorf("want %q in %s", part, line)
-			}
-		}
+		testenv.WantIn(m.t, "the line", line, parts...)
 	}
 }
 
@@ -147,14 +134,14 @@ func directlyAndPooled(t *testing.T, test func(t *testing.T, s *lockScene, url s
 func TestAnIndexIsBuiltConcurrentlyWhileAnotherMigrateWaits(t *testing.T) {
 	directlyAndPooled(t, func(t *testing.T, s *lockScene, url string) {
 		s.exec(`DO $$ BEGIN EXECUTE format('ALTER DATABASE %I SET default_transaction_isolation = serializable', current_database()); END $$`)
-		one, other := open(t, url), open(t, url)
+		one, other := testenv.Open(t, url, 2), testenv.Open(t, url, 2)
 		first := s.migrate(one)
 		s.awaitAtGate()
 		second := s.migrate(other)
 		if s.serverConnections != 2 { // there it waits in the pooler, for the first has both
 			second.wantLogged(`application="waybill migrate, pid `, "address=127.0.0.1", `since="20`)
 		}
-		s.must(s.gate.Rollback(t.Context()))
+		testenv.Must(s.t, s.gate.Rollback(t.Context()))
 		first.wantApplied(2)
 		second.wantApplied(0)
 		if s.count("pg_index WHERE indexrelid = 'things_n'::regclass AND indisvalid") != 1 || s.count(advisoryLocks) != 0 {
@@ -166,7 +153,7 @@ func TestAnIndexIsBuiltConcurrentlyWhileAnotherMigrateWaits(t *testing.T) {
 func TestTheLockOutlastsIdleTimeoutsAndExcludesARelease(t *testing.T) {
 	directlyAndPooled(t, func(t *testing.T, s *lockScene, url string) {
 		s.exec(`DO $$ BEGIN EXECUTE format('ALTER DATABASE %I SET idle_in_transaction_session_timeout = 200', current_database()); END $$`)
-		m := s.migrate(open(t, url))
+		m := s.migrate(testenv.Open(t, url, 2))
 		s.awaitAtGate()
 		testenv.Eventually(t, "the lock to be older than the timeouts", func() bool {
 			return s.count("pg_stat_activity WHERE xact_start < now() - interval '4 seconds' AND pid IN (SELECT pid FROM "+advisoryLocks+")") == 1
@@ -174,33 +161,30 @@ func TestTheLockOutlastsIdleTimeoutsAndExcludesARelease(t *testing.T) {
 		if s.count(fmt.Sprintf("pg_try_advisory_lock(%d) AS taken WHERE taken", lock.DefaultLockID)) != 0 {
 			t.Error("a release could take the lock too")
 		}
-		s.must(s.gate.Rollback(t.Context()))
+		testenv.Must(s.t, s.gate.Rollback(t.Context()))
 		m.wantApplied(2)
 	})
 }
 
 func TestAMigrateThatLosesItsLockStops(t *testing.T) {
 	directlyAndPooled(t, func(t *testing.T, s *lockScene, url string) {
-		m := s.migrate(open(t, url))
+		m := s.migrate(testenv.Open(t, url, 2))
 		s.awaitAtGate()
 		s.exec("SELECT pg_terminate_backend(pid) FROM " + advisoryLocks)
 		m.wantError("the migration lock was lost")
-		s.must(s.gate.Rollback(t.Context()))
-		s.migrate(open(t, url)).wantApplied(2)
+		testenv.Must(s.t, s.gate.Rollback(t.Context()))
+		s.migrate(testenv.Open(t, url, 2)).wantApplied(2)
 	})
 }
 
 func TestMigrateWaitsForTheLockAndSaysWhoHasIt(t *testing.T) {
 	directlyAndPooled(t, func(t *testing.T, s *lockScene, url string) {
-		s.must(s.gate.Rollback(t.Context()))
+		testenv.Must(s.t, s.gate.Rollback(t.Context()))
 		// Behind the pooler, the lock stays on the one server connection, which migrate gets next.
-		release, err := pgx.Connect(t.Context(), url)
-		s.must(err)
-		defer release.Close(t.Context())
-		var pid int
-		s.must(release.QueryRow(t.Context(), "SELECT pg_backend_pid() FROM pg_advisory_lock($1)", pgx.QueryExecModeExec, lock.DefaultLockID).Scan(&pid))
+		release := testenv.Session(t, url)
+		pid := testenv.Value[int](t, release, "SELECT pg_backend_pid() FROM pg_advisory_lock($1)", pgx.QueryExecModeExec, lock.DefaultLockID)
 
-		m := s.migrate(open(t, url))
+		m := s.migrate(testenv.Open(t, url, 2))
 		m.wantLogged(fmt.Sprint("pid=", pid), "address=127.0.0.1", `since="20`)
 		if s.count("pg_tables WHERE tablename = 'things'") != 0 {
 			t.Error("it migrated without the lock")
@@ -213,7 +197,7 @@ func TestMigrateWaitsForTheLockAndSaysWhoHasIt(t *testing.T) {
 func TestMigrateThroughAPoolOfOneSaysThatItNeedsTwo(t *testing.T) {
 	t.Parallel()
 	s := newLockScene(t)
-	s.migrate(open(t, testenv.PgBouncerURL(t, s.url, 1, "query_wait_timeout = 2"))).wantError("give a pooler two or more")
+	s.migrate(testenv.Open(t, testenv.PgBouncerURL(t, s.url, 1, "query_wait_timeout = 2"), 2)).wantError("give a pooler two or more")
 	if s.count(advisoryLocks) != 0 {
 		t.Error("the lock was left behind")
 	}
@@ -222,21 +206,20 @@ func TestMigrateThroughAPoolOfOneSaysThatItNeedsTwo(t *testing.T) {
 func TestMigrationThatWaitsForALongReaderGivesWayAndTriesAgain(t *testing.T) {
 	t.Parallel()
 	s := newLockScene(t)
-	s.must(s.gate.Rollback(t.Context()))
+	testenv.Must(s.t, s.gate.Rollback(t.Context()))
 	backup := testenv.Session(t, s.url, "BEGIN", "SELECT FROM gate")
 	migrated := make(chan error, 1)
 	go func() {
-		_, err := migrate.RunFrom(t.Context(), open(t, s.url), migrate.Options{Log: slog.New(slog.DiscardHandler)}, indexBuild)
+		_, err := migrate.RunFrom(t.Context(), testenv.Open(t, s.url, 2), migrate.Options{Log: slog.New(slog.DiscardHandler)}, indexBuild)
 		migrated <- err
 	}()
 	testenv.Eventually(t, "the migration to wait for the table", func() (waits bool) {
-		s.must(s.admin.Pool.QueryRow(t.Context(), "SELECT EXISTS (SELECT FROM pg_locks WHERE relation = 'gate'::regclass AND NOT granted)").Scan(&waits))
+		testenv.Must(s.t, s.admin.Pool.QueryRow(t.Context(), "SELECT EXISTS (SELECT FROM pg_locks WHERE relation = 'gate'::regclass AND NOT granted)").Scan(&waits))
 		return waits
 	})
 	testenv.Session(t, s.url, "SET statement_timeout = '30s'", "INSERT INTO gate DEFAULT VALUES")
-	_, err := backup.Exec(t.Context(), "COMMIT")
-	s.must(err)
-	s.must(<-migrated)
+	testenv.Exec(t, backup, "COMMIT")
+	testenv.Must(s.t, <-migrated)
 	s.exec("SELECT FROM things")
 }
 
@@ -246,7 +229,7 @@ func TestTransactionThatHoldsTheLockRunsNoQuery(t *testing.T) {
 	s := newLockScene(t)
 	migrated := make(chan error, 1)
 	go func() {
-		_, err := migrate.RunFrom(t.Context(), open(t, s.url), migrate.Options{Log: slog.New(slog.DiscardHandler)}, indexBuild)
+		_, err := migrate.RunFrom(t.Context(), testenv.Open(t, s.url, 2), migrate.Options{Log: slog.New(slog.DiscardHandler)}, indexBuild)
 		migrated <- err
 	}()
 	var latest string
@@ -257,6 +240,6 @@ func TestTransactionThatHoldsTheLockRunsNoQuery(t *testing.T) {
 	if latest != "-- ping" {
 		t.Errorf("it ran %q", latest)
 	}
-	s.must(s.gate.Rollback(t.Context()))
-	s.must(<-migrated)
+	testenv.Must(s.t, s.gate.Rollback(t.Context()))
+	testenv.Must(s.t, <-migrated)
 }

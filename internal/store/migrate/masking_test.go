@@ -16,9 +16,7 @@ func TestMigrationMasksChatTokensInStoredRows(t *testing.T) {
 	db := migratedTo(t, 6)
 	check := func(_ any, err error) {
 		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
+		testenv.Must(t, err)
 	}
 	const rows = `
 		INSERT INTO endpoints (id, account_id, url, url_sealed, secret_sealed, description, event_types, max_in_flight, status, created_at, updated_at)
@@ -60,7 +58,7 @@ func TestMigrationMasksChatTokensInStoredRows(t *testing.T) {
 // migratedTo returns a database with the first n migrations.
 func migratedTo(t *testing.T, n int) *store.DB {
 	t.Helper()
-	db, first := open(t, testenv.EmptyDatabaseURL(t)), fstest.MapFS{}
+	db, first := testenv.Open(t, testenv.EmptyDatabaseURL(t), 2), fstest.MapFS{}
 	files, _ := migrations.FS.ReadDir(".")
 	for _, file := range files[:n] {
 		text, _ := migrations.FS.ReadFile(file.Name())

@@ -18,28 +18,16 @@ func TestMain(m *testing.M) { testenv.Main(m) }
 
 var quiet = slog.New(slog.DiscardHandler)
 
-func open(t *testing.T, url string) *store.DB {
-	t.Helper()
-	db, err := store.Open(t.Context(), url, 2)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(db.Close)
-	return db
-}
-
 func migrationCount(t *testing.T) int {
 	t.Helper()
 	files, err := migrations.FS.ReadDir(".")
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, err)
 	return len(files)
 }
 
 func TestSecondMigrateDoesNothing(t *testing.T) {
 	t.Parallel()
-	db := open(t, testenv.EmptyDatabaseURL(t))
+	db := testenv.Open(t, testenv.EmptyDatabaseURL(t), 2)
 	for _, want := range []int{migrationCount(t), 0} {
 		if applied, err := migrate.Run(t.Context(), db, migrate.Options{Log: quiet}); applied != want || err != nil {
 			t.Fatalf("applied %d migrations, want %d: %v", applied, want, err)
@@ -52,7 +40,7 @@ func TestProcessesThatMigrateAtOnceApplyEachMigrationOnce(t *testing.T) {
 	url := testenv.EmptyDatabaseURL(t)
 	var total atomic.Int64
 	var all errgroup.Group
-	for _, db := range []*store.DB{open(t, url), open(t, url), open(t, url), open(t, url)} {
+	for _, db := range []*store.DB{testenv.Open(t, url, 2), testenv.Open(t, url, 2), testenv.Open(t, url, 2), testenv.Open(t, url, 2)} {
 		all.Go(func() error {
 			applied, err := migrate.Run(t.Context(), db, migrate.Options{Log: quiet})
 			if total.Add(int64(applied)); err != nil {
@@ -68,14 +56,12 @@ func TestProcessesThatMigrateAtOnceApplyEachMigrationOnce(t *testing.T) {
 
 func TestSchemaCheckRefusesAnOlderSchemaAndPassesANewerOne(t *testing.T) {
 	t.Parallel()
-	empty, older, newer := open(t, testenv.EmptyDatabaseURL(t)), testenv.DB(t), testenv.DB(t)
+	empty, older, newer := testenv.Open(t, testenv.EmptyDatabaseURL(t), 2), testenv.DB(t), testenv.DB(t)
 	for db, sql := range map[*store.DB]string{
 		older: "DELETE FROM goose_db_version WHERE version_id > 1",
 		newer: "INSERT INTO goose_db_version (version_id, is_applied) VALUES (9999, true)",
 	} {
-		if _, err := db.Pool.Exec(t.Context(), sql); err != nil {
-			t.Fatal(err)
-		}
+		testenv.Exec(t, db.Pool, sql)
 	}
 	for _, db := range []*store.DB{empty, older} {
 		if err := migrate.Check(t.Context(), db); err == nil || !strings.Contains(err.Error(), "waybill migrate") {

@@ -12,9 +12,6 @@ RETURNING *;
 -- name: GetEndpointByIdempotencyKey :one
 SELECT * FROM endpoints WHERE account_id = @account_id AND idempotency_key = @idempotency_key::text;
 
--- name: GetEndpointByExternalID :one
-SELECT * FROM endpoints WHERE account_id = @account_id AND external_id = @external_id::text AND status <> 'deleted';
-
 -- name: CountEndpoints :one
 SELECT count(*) FROM endpoints WHERE account_id = @account_id AND status <> 'deleted' AND callback_host IS NULL;
 

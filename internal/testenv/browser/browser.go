@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/chromedp/chromedp"
+
+	"github.com/waybill-project/waybill/internal/testenv"
 )
 
 const waitTimeout = 30 * time.Second
@@ -30,9 +32,7 @@ type Page struct {
 func Open(t testing.TB, flags ...string) *Page {
 	t.Helper()
 	program, err := findChromium()
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, err)
 	var more []chromedp.ExecAllocatorOption
 	for _, flag := range append(flags, "test-third-party-cookie-phaseout") {
 		more = append(more, chromedp.Flag(flag, true))
@@ -42,6 +42,9 @@ func Open(t testing.TB, flags ...string) *Page {
 		[]chromedp.ExecAllocatorOption{
 			chromedp.ExecPath(program),
 			chromedp.DisableGPU,
+			// These save two processes: the GPU's, and one that draws the unseen address bar's popup at each navigation.
+			chromedp.Flag("in-process-gpu", true),
+			chromedp.Flag("disable-features", "Translate,WebUIOmniboxPopup,WebUIOmniboxAimPopup"),
 			chromedp.Flag("disable-background-networking", true),
 			chromedp.Flag("disable-component-update", true),
 			chromedp.Flag("disable-sync", true),

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/browser"
 )
 
@@ -72,9 +73,7 @@ func TestPageActsAndSeesAsAReaderWould(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "page.png")
 	p.Screenshot(path)
 	file, err := os.Open(path)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, err)
 	defer file.Close()
 	if size, err := png.DecodeConfig(file); err != nil || size.Height < 2000 {
 		t.Errorf("the screenshot is %d high, error %v", size.Height, err)
@@ -88,9 +87,5 @@ func TestConsoleErrorsHoldLogsExceptionsAndPolicyBreaches(t *testing.T) {
 	url, p := site(t), browser.Open(t)
 	p.Go(url + "/broken")
 	console := strings.Join(p.ConsoleErrors(), "\n")
-	for _, part := range []string{"logged", "thrown", "Content Security Policy"} {
-		if !strings.Contains(console, part) {
-			t.Errorf("the console lacks %q:\n%s", part, console)
-		}
-	}
+	testenv.WantIn(t, "the console", console, "logged", "thrown", "Content Security Policy")
 }

@@ -9,6 +9,8 @@ import (
 	"github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/cdproto/target"
 	"github.com/chromedp/chromedp"
+
+	"github.com/waybill-project/waybill/internal/testenv"
 )
 
 // portalFrame is the frame of the page's <waybill-portal>.
@@ -20,9 +22,7 @@ func (p *Page) Frame(origin string) *Page {
 	p.t.Helper()
 	for deadline := time.Now().Add(waitTimeout); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
 		targets, err := chromedp.Targets(p.ctx)
-		if err != nil {
-			p.t.Fatal(err)
-		}
+		testenv.Must(p.t, err)
 		i := slices.IndexFunc(targets, func(t *target.Info) bool { return t.Type == "iframe" && strings.HasPrefix(t.URL, origin) })
 		if i < 0 {
 			continue

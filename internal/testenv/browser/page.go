@@ -12,6 +12,8 @@ import (
 
 	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
+
+	"github.com/waybill-project/waybill/internal/testenv"
 )
 
 // Go loads url, whatever status it answers with.
@@ -101,12 +103,8 @@ func (p *Page) Screenshot(path string) {
 	p.t.Helper()
 	const lossless = 100
 	image := run(p, "taking a screenshot", chromedp.FullScreenshot(lossless))
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		p.t.Fatal(err)
-	}
-	if err := os.WriteFile(path, image, 0o644); err != nil {
-		p.t.Fatal(err)
-	}
+	testenv.Must(p.t, os.MkdirAll(filepath.Dir(path), 0o755))
+	testenv.Must(p.t, os.WriteFile(path, image, 0o644))
 }
 
 // Eval returns the value of a JavaScript expression, or of the promise it gives.

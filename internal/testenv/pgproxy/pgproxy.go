@@ -7,10 +7,11 @@ import (
 	"encoding/binary"
 	"io"
 	"net"
-	"net/url"
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/waybill-project/waybill/internal/testenv"
 )
 
 // Proxy forwards connections that do not use TLS.
@@ -26,14 +27,9 @@ type Proxy struct {
 // New starts a Proxy that adds delay to each round trip.
 func New(t testing.TB, databaseURL string, delay time.Duration) *Proxy {
 	t.Helper()
-	location, err := url.Parse(databaseURL)
-	if err != nil {
-		t.Fatal(err)
-	}
+	location := testenv.URL(t, databaseURL)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, err)
 	t.Cleanup(func() { listener.Close() })
 	p := &Proxy{target: location.Host, delay: delay}
 	location.Host = listener.Addr().String()

@@ -41,20 +41,14 @@ func (r Release) Binary(t testing.TB) string {
 	if _, err := os.Stat(binary); err == nil {
 		return binary
 	}
-	if err := os.MkdirAll(folder, 0o755); err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, os.MkdirAll(folder, 0o755))
 	// The rename keeps another test run from finding a half-written binary.
 	staging, err := os.MkdirTemp(folder, "building-")
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, err)
 	defer os.RemoveAll(staging)
 	built := filepath.Join(staging, "waybill")
 	run(t, r.extract(t, "."), "go", "build", "-buildvcs=false", "-o", built, "./cmd/waybill")
-	if err := os.Rename(built, binary); err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, os.Rename(built, binary))
 	return binary
 }
 

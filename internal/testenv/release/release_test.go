@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/release"
 	"github.com/waybill-project/waybill/migrations"
 )
@@ -39,9 +40,7 @@ func sqlFiles(t *testing.T, folder fs.FS) []string {
 func read(t *testing.T, folder fs.FS, name string) string {
 	t.Helper()
 	text, err := fs.ReadFile(folder, name)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, err)
 	return string(text)
 }
 
@@ -103,9 +102,7 @@ const document = `{
 
 func parse(t *testing.T, text string) (d release.Document) {
 	t.Helper()
-	if err := json.Unmarshal([]byte(text), &d); err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, json.Unmarshal([]byte(text), &d))
 	return d
 }
 

@@ -62,14 +62,26 @@ func (r *Rig) SetStatus(scope auth.Scope, endpointID string, status endpoint.Sta
 		r.Must(r.Endpoints.Delete(r.t.Context(), scope, endpointID))
 		return
 	}
-	_, err := r.Endpoints.Update(r.t.Context(), scope, endpointID, endpoint.Fields{Status: new(string(status))})
+	r.Edit(scope, endpointID, endpoint.Fields{Status: new(string(status))})
+}
+
+// Edit changes an endpoint.
+func (r *Rig) Edit(scope auth.Scope, endpointID string, fields endpoint.Fields) {
+	r.t.Helper()
+	_, err := r.Endpoints.Update(r.t.Context(), scope, endpointID, fields)
 	r.Must(err)
 }
 
 // Publish publishes an event.
 func (r *Rig) Publish(scope auth.Scope, eventType, payload string) publish.Receipt {
 	r.t.Helper()
-	receipt, err := r.Publisher.Publish(r.Operator, scope.Account(), publish.Event{Type: eventType, Payload: []byte(payload)})
+	return r.PublishEvent(scope.Account(), publish.Event{Type: eventType, Payload: []byte(payload)})
+}
+
+// PublishEvent is Publish for an event with more fields.
+func (r *Rig) PublishEvent(accountID string, event publish.Event) publish.Receipt {
+	r.t.Helper()
+	receipt, err := r.Publisher.Publish(r.Operator, accountID, event)
 	r.Must(err)
 	return receipt
 }
@@ -89,9 +101,7 @@ func (r *Rig) PublishOne(scope auth.Scope) string {
 // id of the delivery to that URL.
 func (r *Rig) PublishTo(scope auth.Scope, callbackURL string) string {
 	r.t.Helper()
-	receipt, err := r.Publisher.Publish(r.Operator, scope.Account(),
-		publish.Event{Type: "report.ready", Payload: []byte(`{"report":1}`), CallbackURL: callbackURL})
-	r.Must(err)
+	receipt := r.PublishEvent(scope.Account(), publish.Event{Type: "report.ready", Payload: []byte(`{"report":1}`), CallbackURL: callbackURL})
 	return receipt.Deliveries[len(receipt.Deliveries)-1].ID
 }
 

@@ -83,6 +83,14 @@ func New(t testing.TB) *Rig {
 	return r
 }
 
+// Acme starts a Rig with the account acme, and marks the test as parallel.
+func Acme(t *testing.T) (*Rig, auth.Scope) {
+	t.Helper()
+	t.Parallel()
+	r := New(t)
+	return r, r.Account("acme")
+}
+
 // NewPublisher returns a Publisher that shares only Postgres and Redis with the
 // others, as one in another process does.
 func (r *Rig) NewPublisher() *publish.Publisher {
@@ -124,23 +132,27 @@ func (r *Rig) start(run func(context.Context)) (stop func()) {
 // Must fails the test if err is not nil.
 func (r *Rig) Must(err error) {
 	r.t.Helper()
-	if err != nil {
-		r.t.Fatal(err)
-	}
+	testenv.Must(r.t, err)
 }
 
 // Exec runs SQL, to arrange what the product would take too long to bring about.
 func (r *Rig) Exec(sql string, args ...any) {
 	r.t.Helper()
-	_, err := r.DB.Pool.Exec(r.t.Context(), sql, args...)
-	r.Must(err)
+	testenv.Exec(r.t, r.DB.Pool, sql, args...)
 }
 
 // Count counts the rows of a table, which a WHERE clause may follow.
-func (r *Rig) Count(from string, args ...any) (n int) {
+func (r *Rig) Count(from string, args ...any) int {
 	r.t.Helper()
-	r.Must(r.DB.Pool.QueryRow(r.t.Context(), "SELECT count(*) FROM "+from, args...).Scan(&n))
-	return n
+	return testenv.Value[int](r.t, r.DB.Pool, "SELECT count(*) FROM "+from, args...)
+}
+
+// WantCount fails the test unless Count gives the number.
+func (r *Rig) WantCount(want int, from string, args ...any) {
+	r.t.Helper()
+	if got := r.Count(from, args...); got != want {
+		r.t.Errorf("%s has %d rows, want %d", from, got, want)
+	}
 }
 
 // Jobs returns a worker's background jobs, with the default retention and no mail.

@@ -4,19 +4,17 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/waybill-project/waybill/internal/testenv"
 )
 
 // Twin returns a client that starts with this one's cookies, and then keeps its own.
 func (c *Client) Twin() *Client {
 	c.t.Helper()
-	base, err := url.Parse(c.base + "/")
-	if err != nil {
-		c.t.Fatal(err)
-	}
+	base := testenv.URL(c.t, c.base+"/")
 	twin := NewClient(c.t, c.base)
 	for _, path := range []string{"/", "/login", "/staff/login"} { // a login that awaits its code has a cookie of its own
 		own := slices.DeleteFunc(c.http.Jar.Cookies(base.JoinPath(path)), func(cookie *http.Cookie) bool {
@@ -52,9 +50,7 @@ func (f Form) SubmitAtOnce(n int) []Response {
 		sending.Go(func() { answers[i], failures[i] = twin.send(f.client.t.Context()) })
 	}
 	sending.Wait()
-	if err := errors.Join(failures...); err != nil {
-		f.client.t.Fatal(err)
-	}
+	testenv.Must(f.client.t, errors.Join(failures...))
 	return answers
 }
 

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/views/ui" //nolint:depguard // this fixture calls web, and only tests import it
 )
 
@@ -73,9 +74,7 @@ func (c *Client) Do(method, path, body string, headers ...string) Response {
 func (c *Client) Stream(method, path string, body io.Reader, headers ...string) Response {
 	c.t.Helper()
 	response, err := c.try(c.t.Context(), method, path, body, headers...)
-	if err != nil {
-		c.t.Fatal(err)
-	}
+	testenv.Must(c.t, err)
 	return response
 }
 

@@ -1,12 +1,13 @@
 package site
 
 import (
-	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/waybill-project/waybill/internal/testenv"
 )
 
 // Paste runs a curl command in sh, in a folder, and returns what it printed. The
@@ -14,19 +15,14 @@ import (
 // the one of serverURL.
 func Paste(t testing.TB, folder, command, port, serverURL string) string {
 	t.Helper()
-	server, err := url.Parse(serverURL)
-	if err != nil {
-		t.Fatal(err)
-	}
+	server := testenv.URL(t, serverURL)
 	written := "http://localhost:" + port + "/"
 	if strings.Count(command, written) != 1 {
 		t.Fatalf("the command does not name %s once:\n%s", written, command)
 	}
 	// Test servers listen on 127.0.0.1 alone; another program may have the same port on ::1.
 	home := t.TempDir()
-	if err := os.WriteFile(filepath.Join(home, ".curlrc"), []byte("ipv4\nmax-time = 30\n"), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, os.WriteFile(filepath.Join(home, ".curlrc"), []byte("ipv4\nmax-time = 30\n"), 0o600))
 	var complaints strings.Builder
 	sh := exec.CommandContext(t.Context(), "sh")
 	sh.Dir, sh.Env, sh.Stderr = folder, []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home}, &complaints

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/browser"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
 )
@@ -64,11 +65,7 @@ func (r *Reader) Search(text string) {
 func (r *Reader) Sees(selector string, parts ...string) {
 	r.t.Helper()
 	got := strings.Join(strings.Fields(r.Text(selector)), " ")
-	for _, part := range parts {
-		if !strings.Contains(got, part) {
-			r.t.Errorf("%s reads %.1000q, want %q in it", selector, got, part)
-		}
-	}
+	testenv.WantIn(r.t, selector, got, parts...)
 }
 
 // StaysPut returns a check that the page has not been loaded again.

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/PuerkitoBio/goquery"
+
+	"github.com/waybill-project/waybill/internal/testenv"
 )
 
 // Response is an answer, read whole.
@@ -35,6 +37,12 @@ func (r Response) Want(status int) Response {
 		r.client.t.Fatalf("want %d, but %s", status, r)
 	}
 	return r
+}
+
+// WantBody fails the test unless the body holds the text.
+func (r Response) WantBody(text string) {
+	r.client.t.Helper()
+	testenv.WantIn(r.client.t, "the answer to "+r.request, r.Body, text)
 }
 
 // Location is where a redirect leads.

@@ -10,6 +10,7 @@ import (
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/platform/config"
+	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/mailbox"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
 )
@@ -35,13 +36,9 @@ func NewScene(t *testing.T, changes ...func(*config.Settings)) Scene {
 }
 
 // WantText fails the test unless the text of the matches holds every part.
-func WantText(t *testing.T, page Response, selector string, parts ...string) {
+func WantText(t testing.TB, page Response, selector string, parts ...string) {
 	t.Helper()
-	for _, part := range parts {
-		if got := page.Text(selector); !strings.Contains(got, part) {
-			t.Errorf("%s reads %.1000q, want %q in it", selector, got, part)
-		}
-	}
+	testenv.WantIn(t, selector, page.Text(selector), parts...)
 }
 
 // NewMailScene is NewScene with a mail server.
@@ -118,15 +115,15 @@ func CookieOf(t *testing.T, r Response) *http.Cookie {
 	return cookie
 }
 
-// PortalLink makes an owner's portal link, and returns its path.
-func (s Scene) PortalLink(account, email string) string {
-	return s.API.PortalLink(account, `{"email": "`+email+`", "role": "owner"}`)
+// PortalLink makes a portal link, and returns its path.
+func (s Scene) PortalLink(account, email string, role auth.Role) string {
+	return s.API.PortalLink(account, `{"email": "`+email+`", "role": "`+string(role)+`"}`)
 }
 
-// ByLink returns a client that has come in as an owner, through a portal link.
-func (s Scene) ByLink(account, email string) *Client {
+// ByLink returns a client that has come in through a portal link.
+func (s Scene) ByLink(account, email string, role auth.Role) *Client {
 	c := s.Visitor()
-	c.Use(s.PortalLink(account, email)).Want(303)
+	c.Use(s.PortalLink(account, email, role)).Want(303)
 	return c
 }
 

@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
-	"slices"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
@@ -17,6 +16,7 @@ import (
 	"github.com/waybill-project/waybill/internal/delivery/outbox"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/platform/config"
+	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
 	"github.com/waybill-project/waybill/web" //nolint:depguard // this fixture serves web, and only tests import it
 )
@@ -61,6 +61,14 @@ func New(t testing.TB, changes ...func(*config.Settings)) *Site {
 	return s
 }
 
+// Acme starts a Site with the account acme, and marks the test as parallel.
+func Acme(t *testing.T) (*Site, auth.Scope) {
+	t.Helper()
+	t.Parallel()
+	s := New(t)
+	return s, s.Account("acme")
+}
+
 // Visitor returns a client with no key and no login.
 func (s *Site) Visitor() *Client { return NewClient(s.t, s.URL) }
 
@@ -77,10 +85,10 @@ func (s *Site) Member(in auth.Scope, email string, role auth.Role) *Client {
 // but for the tables that are excepted. No worker may be sending meanwhile.
 func (s *Site) StoresNothing(what string, act func(), except ...string) {
 	s.t.Helper()
-	before := s.perTable(digest)
+	before := s.perTable(digest, except...)
 	act()
-	for table, after := range s.perTable(digest) {
-		if after != before[table] && !slices.Contains(except, table) {
+	for table, after := range s.perTable(digest, except...) {
+		if after != before[table] {
 			s.t.Errorf("%s changed the table %s", what, table)
 		}
 	}
@@ -113,12 +121,13 @@ func (s *Site) TablesHolding(word string) (tables []string) {
 const digest = "hash_numeric_extended(sum(hashtextextended(t::text, 0)), 0)"
 
 // perTable computes an aggregate over each table t, those of later migrations included.
-func (s *Site) perTable(aggregate string) map[string]int {
+func (s *Site) perTable(aggregate string, except ...string) map[string]int {
 	s.t.Helper()
-	rows, err := s.DB.Pool.Query(s.t.Context(), `
-		SELECT tablename::text, substring(query_to_xml(
-			format('SELECT coalesce(%s, 0) AS n FROM %I t', $1::text, tablename), true, false, '')::text FROM '<n>(.*)</n>')::bigint
-		FROM pg_tables WHERE schemaname = 'public'`, aggregate)
+	// One statement for all tables is planned once, however often a test asks.
+	query := testenv.Value[string](s.t, s.DB.Pool, `
+		SELECT string_agg(format('SELECT %L, coalesce(%s, 0)::bigint FROM %1$I t', tablename, $1::text), ' UNION ALL ' ORDER BY tablename)
+		FROM pg_tables WHERE schemaname = 'public' AND tablename <> ALL(coalesce($2::text[], '{}'))`, aggregate, except)
+	rows, err := s.DB.Pool.Query(s.t.Context(), query)
 	s.Must(err)
 	values := map[string]int{}
 	var table string

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/site"
 )
 
@@ -50,9 +51,8 @@ func (f *measurements) show(name string) float64 {
 }
 
 func (s *server) proc(pid int, file string) string {
-	content, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, file))
-	must(s.b, err)
-	return string(content)
+	content := testenv.ReadFile(s.b, fmt.Sprintf("/proc/%d/%s", pid, file))
+	return content
 }
 
 // memory reads VmRSS or VmHWM, in MiB.
@@ -60,23 +60,22 @@ func (s *server) memory(field string) float64 {
 	var kib float64
 	_, after, _ := strings.Cut(s.proc(s.cmd.Process.Pid, "status"), field+":")
 	_, err := fmt.Sscan(after, &kib)
-	must(s.b, err)
+	testenv.Must(s.b, err)
 	return kib / 1024
 }
 
 func (s *server) cpu(pid int) time.Duration {
 	var user, system int64 // in hundredths of a second
 	_, err := fmt.Sscan(strings.Join(strings.Fields(s.proc(pid, "stat"))[13:15], " "), &user, &system)
-	must(s.b, err)
+	testenv.Must(s.b, err)
 	return time.Duration(user+system) * 10 * time.Millisecond
 }
 
 // postgresCPU sums every connection and Postgres's long-lived background processes.
 // Autovacuum's workers come and go, and are left out.
 func (s *server) postgresCPU() (sum time.Duration) {
-	var pids []int
-	must(s.b, s.connect().QueryRow(s.b.Context(), `SELECT array_agg(pid) FROM pg_stat_activity
-		WHERE datname IS NULL AND backend_type <> 'autovacuum worker' OR backend_type = 'client backend'`).Scan(&pids))
+	pids := testenv.Value[[]int](s.b, s.connect(), `SELECT array_agg(pid) FROM pg_stat_activity
+		WHERE datname IS NULL AND backend_type <> 'autovacuum worker' OR backend_type = 'client backend'`)
 	for _, pid := range pids {
 		sum += s.cpu(pid)
 	}

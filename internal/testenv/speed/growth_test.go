@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/release"
 )
 
@@ -51,7 +52,7 @@ func (s *server) pruneThrough(sequence int) time.Duration {
 	conn, began := s.connect(), time.Now()
 	defer s.addWorker("WAYBILL_ATTEMPT_RETENTION="+age, "WAYBILL_EVENT_RETENTION="+age)()
 	for left := true; left; time.Sleep(50 * time.Millisecond) {
-		must(s.b, conn.QueryRow(s.b.Context(), "SELECT EXISTS (SELECT "+event+")").Scan(&left))
+		testenv.Must(s.b, conn.QueryRow(s.b.Context(), "SELECT EXISTS (SELECT "+event+")").Scan(&left))
 		if time.Since(began) > 10*time.Minute {
 			s.b.Fatal("the pruning has not ended")
 		}
@@ -62,8 +63,8 @@ func (s *server) pruneThrough(sequence int) time.Duration {
 func (s *server) addWorker(settings ...string) (stop func()) {
 	worker := exec.CommandContext(s.b.Context(), s.cmd.Path, "worker")
 	worker.Env = slices.Concat(settings, s.cmd.Env)
-	must(s.b, worker.Start())
-	return func() { must(s.b, cmp.Or(worker.Process.Signal(syscall.SIGTERM), worker.Wait())) }
+	testenv.Must(s.b, worker.Start())
+	return func() { testenv.Must(s.b, cmp.Or(worker.Process.Signal(syscall.SIGTERM), worker.Wait())) }
 }
 
 // BenchmarkWorkers adds `waybill worker` processes to `waybill serve`.

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
 	"github.com/waybill-project/waybill/internal/testenv/site"
 )
@@ -71,18 +72,14 @@ func BenchmarkIdleCustomers(b *testing.B) {
 // seedCustomers returns once the slow loop has raised the alerts that the new history calls for.
 func (s *server) seedCustomers(hoursFailing int) {
 	conn := s.connect()
-	run := func(statements string) {
-		_, err := conn.Exec(s.b.Context(), statements)
-		must(s.b, err)
-	}
-	run(fmt.Sprintf(seedCustomers, hoursFailing))
-	run("ANALYZE")
+	testenv.Exec(s.b, conn, fmt.Sprintf(seedCustomers, hoursFailing))
+	testenv.Exec(s.b, conn, "ANALYZE")
 	for busy := true; busy; time.Sleep(time.Second) {
-		must(s.b, conn.QueryRow(s.b.Context(), `SELECT EXISTS (SELECT FROM alert_checks WHERE due_at < now() + interval '1 minute')
+		testenv.Must(s.b, conn.QueryRow(s.b.Context(), `SELECT EXISTS (SELECT FROM alert_checks WHERE due_at < now() + interval '1 minute')
 			OR EXISTS (SELECT FROM attempt_tallies WHERE starts_at < now() - interval '3 hours' AND extract(minute FROM starts_at AT TIME ZONE 'UTC') > 0)`).Scan(&busy))
 	}
-	run("VACUUM ANALYZE")
-	run("CHECKPOINT")
+	testenv.Exec(s.b, conn, "VACUUM ANALYZE")
+	testenv.Exec(s.b, conn, "CHECKPOINT")
 }
 
 func (s *server) logInStaff() *site.Client {

@@ -22,15 +22,15 @@ func BenchmarkMissingAccounts(b *testing.B) {
 			return err
 		}
 		publish := func() error { return insert("VALUES ('a0', 't0', $1)") }
-		must(b, insert("SELECT "+crowd.account+", 't0', $1 FROM generate_series(1, 100000) n"))
+		testenv.Must(b, insert("SELECT "+crowd.account+", 't0', $1 FROM generate_series(1, 100000) n"))
 
 		var waits []float64
 		arrived := time.Now()
 		for unmarked := true; unmarked; {
 			began, want := time.Now(), to.count.Load()+1
-			must(b, publish())
+			testenv.Must(b, publish())
 			waits = append(waits, float64(to.await(want).Sub(began).Milliseconds()))
-			must(b, conn.QueryRow(b.Context(), "SELECT coalesce(max(account) > 'a0', false) FROM waybill_outbox WHERE error IS NULL").Scan(&unmarked))
+			testenv.Must(b, conn.QueryRow(b.Context(), "SELECT coalesce(max(account) > 'a0', false) FROM waybill_outbox WHERE error IS NULL").Scan(&unmarked))
 		}
 		show(crowd.name+": setting aside, s", "%.1f", []float64{time.Since(arrived).Seconds()})
 		show("  a lone row meanwhile, ms", "%.0f", waits)

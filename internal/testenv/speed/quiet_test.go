@@ -33,7 +33,7 @@ func BenchmarkBesideNeighbour(b *testing.B) {
 			var p50, p99, peak []float64
 			for range *runs {
 				s := startServer(b, *binary, time.Millisecond)
-				must(b, unix.Prlimit(s.cmd.Process.Pid, unix.RLIMIT_DATA, &unix.Rlimit{Cur: 512 << 20, Max: 512 << 20}, nil))
+				testenv.Must(b, unix.Prlimit(s.cmd.Process.Pid, unix.RLIMIT_DATA, &unix.Rlimit{Cur: 512 << 20, Max: 512 << 20}, nil))
 				q, h := newQuiet(s), newHeavy(s)
 				waits := q.measureBeside(n.prepare(h))
 				p50, p99, peak = append(p50, waits[len(waits)/2]), append(p99, waits[len(waits)*99/100]), append(peak, s.memory("VmHWM"))
@@ -107,7 +107,7 @@ func (q *quiet) measureBeside(load func(context.Context)) (waits []float64) {
 	for _, got := range q.receiver.Wait(int(accepted.Load())) {
 		var began int64
 		_, err := fmt.Sscanf(string(got.Body), "[%d", &began)
-		must(q.b, err)
+		testenv.Must(q.b, err)
 		waits = append(waits, got.At.Sub(time.Unix(0, began)).Seconds()*1000)
 	}
 	slices.Sort(waits)

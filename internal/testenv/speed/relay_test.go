@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/waybill-project/waybill/internal/base/id"
+	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/webhook/message"
 	"github.com/waybill-project/waybill/internal/webhook/signature"
 )
@@ -31,10 +32,10 @@ func relayRate(b *testing.B, to *sink) float64 {
 	relay := exec.Command(os.Args[0])
 	relay.Env, relay.Stderr = []string{relayTo + "=" + to.URL}, os.Stderr
 	out, err := relay.StdoutPipe()
-	must(b, cmp.Or(err, relay.Start()))
+	testenv.Must(b, cmp.Or(err, relay.Start()))
 	defer func() { _, _ = relay.Process.Kill(), relay.Wait() }()
 	address, err := bufio.NewReader(out).ReadString('\n')
-	must(b, err)
+	testenv.Must(b, err)
 	s := &server{b: b, address: strings.TrimSpace(address)}
 	return s.flood(to, [][]byte{s.request("/accounts/a0/events", fmt.Sprintf(`{"type": "t0", "payload": %s}`, payload))})
 }

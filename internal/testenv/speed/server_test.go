@@ -5,7 +5,6 @@ package speed_test
 import (
 	"bufio"
 	"cmp"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -50,15 +49,15 @@ func startServer(b *testing.B, binary string, distance time.Duration, settings .
 	s.cmd.Env = append(slices.Clone(settings), "DATABASE_URL="+databaseURL, "REDIS_URL="+testenv.RedisURL(b), "PORT=0", "WAYBILL_HOST=127.0.0.1", "WAYBILL_BASE_URL=http://localhost",
 		"WAYBILL_SECRET_KEY="+rig.SecretKey, "WAYBILL_API_KEY="+rig.APIKey, "WAYBILL_ALLOW_NETWORKS=127.0.0.0/8", "WAYBILL_METRICS_ADDR=127.0.0.1:0")
 	log, err := s.cmd.StderrPipe()
-	must(b, cmp.Or(err, s.cmd.Start()))
+	testenv.Must(b, cmp.Or(err, s.cmd.Start()))
 	s.stop = sync.OnceFunc(func() {
 		callers.CloseIdleConnections() // one that has carried no request would hold up the shutdown
-		must(b, cmp.Or(s.cmd.Process.Signal(syscall.SIGTERM), s.cmd.Wait()))
+		testenv.Must(b, cmp.Or(s.cmd.Process.Signal(syscall.SIGTERM), s.cmd.Wait()))
 	})
 	b.Cleanup(s.stop)
 	for lines := json.NewDecoder(log); s.address == ""; {
 		var line struct{ Msg, Address string }
-		if must(b, lines.Decode(&line)); line.Msg == "serving metrics" {
+		if testenv.Must(b, lines.Decode(&line)); line.Msg == "serving metrics" {
 			s.metrics = line.Address
 		} else {
 			s.address = line.Address
@@ -100,9 +99,7 @@ type client struct {
 }
 
 func (s *server) dial() client {
-	conn, err := net.Dial("tcp", s.address)
-	must(s.b, err)
-	s.b.Cleanup(func() { conn.Close() })
+	conn := testenv.Dial(s.b, s.address)
 	return client{conn, bufio.NewReader(conn)}
 }
 
@@ -127,16 +124,10 @@ func (s *server) flood(to *sink, requests [][]byte) float64 {
 	})
 }
 
-func (s *server) connect() *pgx.Conn {
-	conn, err := pgx.Connect(s.b.Context(), s.dataURL)
-	must(s.b, err)
-	s.b.Cleanup(func() { _ = conn.Close(context.Background()) })
-	return conn
-}
+func (s *server) connect() *pgx.Conn { return testenv.Session(s.b, s.dataURL) }
 
-func (s *server) number(query string) (n float64) {
-	must(s.b, s.connect().QueryRow(s.b.Context(), query).Scan(&n))
-	return n
+func (s *server) number(query string) float64 {
+	return testenv.Value[float64](s.b, s.connect(), query)
 }
 
 // store gives the one endpoint a history of delivered events, or a backlog. The history's
@@ -161,10 +152,4 @@ func (s *server) store(n int, owed bool) {
 }
 
 // exec runs each text of SQL as a transaction of its own.
-func (s *server) exec(texts ...string) {
-	conn := s.connect()
-	for _, statements := range texts {
-		_, err := conn.Exec(s.b.Context(), statements)
-		must(s.b, err)
-	}
-}
+func (s *server) exec(texts ...string) { testenv.Session(s.b, s.dataURL, texts...) }

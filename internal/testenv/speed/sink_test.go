@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/waybill-project/waybill/internal/testenv"
 )
 
 // sink is a loopback receiver that counts, and keeps nothing.
@@ -38,7 +40,7 @@ func newSink(b *testing.B, delay time.Duration, secure bool) *sink {
 	} else {
 		server.StartTLS()
 		s.certificateFile = filepath.Join(b.TempDir(), "root.pem")
-		must(b, os.WriteFile(s.certificateFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))
+		testenv.Must(b, os.WriteFile(s.certificateFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))
 	}
 	s.URL = server.URL
 	return s
@@ -74,7 +76,7 @@ func (s *sink) rate(publishers int, events int64, publisher func() (send func(n 
 			return err
 		})
 	}
-	must(s.b, group.Wait())
+	testenv.Must(s.b, group.Wait())
 	return float64(sent.Load()) / s.await(before+sent.Load()).Sub(start).Seconds()
 }
 
@@ -87,7 +89,7 @@ func (s *sink) showWaits(name string, pace func(n int), publish func() error) {
 		for start := time.Now(); time.Since(start) < *length; n++ {
 			pace(n)
 			began, want := time.Now(), s.count.Load()+1
-			must(s.b, publish())
+			testenv.Must(s.b, publish())
 			waits = append(waits, float64(s.await(want).Sub(began).Microseconds())/1000)
 		}
 		slices.Sort(waits)
@@ -95,11 +97,4 @@ func (s *sink) showWaits(name string, pace func(n int), publish func() error) {
 	}
 	show(name+", p50 ms", "%.1f", p50)
 	show(name+", p99 ms", "%.1f", p99)
-}
-
-func must(b *testing.B, err error) {
-	b.Helper()
-	if err != nil {
-		b.Fatal(err)
-	}
 }
