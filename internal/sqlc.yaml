@@ -20,6 +20,8 @@ sql:
             delivery_ids: DeliveryIDs
             event_ids: EventIDs
             webhook_ids: WebhookIDs
+            action_ids: ActionIDs
+            new_ids: NewIDs
             source_ids: SourceIDs
             send_ids: SendIDs
             recovery_ids: RecoveryIDs

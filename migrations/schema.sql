@@ -355,6 +355,26 @@ BEGIN
 END
 $$;
 
+CREATE FUNCTION holds_on(account text, event text, event_type text) RETURNS SETOF text
+    LANGUAGE sql STABLE
+    AS $$
+    SELECT f.hold_id FROM holds_in_force f
+    WHERE EXISTS (SELECT FROM holds_in_force) AND f.account_id IN ('', account COLLATE "C") AND account <> '_operator'
+      AND (f.patterns = '{}' OR event_type ILIKE ANY(f.patterns))
+    UNION ALL
+    SELECT w.action_id FROM events_being_withdrawn w WHERE w.event_id = event COLLATE "C"
+$$;
+COMMENT ON FUNCTION holds_on(account text, event text, event_type text) IS 'The holds, the suspension and the running withdrawals that keep an event from leaving, by a request or by the feed. Postgres inlines it in FROM.';
+
+CREATE FUNCTION is_in_force(hold text) RETURNS boolean
+    LANGUAGE sql STABLE
+    AS $$
+    SELECT EXISTS (SELECT FROM holds h WHERE h.id = hold COLLATE "C")
+        OR EXISTS (SELECT FROM accounts a WHERE a.id = substring(hold FROM '^suspension (.*)') COLLATE "C" AND a.suspended)
+        OR EXISTS (SELECT FROM actions w WHERE w.id = hold COLLATE "C" AND w.state = 'running')
+$$;
+COMMENT ON FUNCTION is_in_force(hold text) IS 'Whether something that holds_on has named still holds.';
+
 CREATE FUNCTION is_slow(delivery text, duration_ms integer) RETURNS boolean
     LANGUAGE plpgsql STABLE
     AS $$
@@ -484,6 +504,64 @@ CREATE INDEX accounts_being_deleted ON accounts USING btree (id) WHERE deleting;
 CREATE INDEX accounts_by_age ON accounts USING btree (created_at);
 CREATE UNIQUE INDEX accounts_by_alias ON accounts USING btree (alias) WHERE ((alias IS NOT NULL) AND (NOT deleting));
 CREATE INDEX accounts_suspended ON accounts USING btree (id) WHERE suspended;
+
+CREATE TABLE action_members (
+    action_id text NOT NULL COLLATE "C",
+    endpoint_id text DEFAULT ''::text NOT NULL COLLATE "C",
+    place bigint NOT NULL,
+    account_id text NOT NULL COLLATE "C",
+    member_id text NOT NULL COLLATE "C",
+    known_success_at timestamptz,
+    event_id text COLLATE "C"
+);
+COMMENT ON TABLE action_members IS 'The deliveries, events or accounts that an action counted. Each endpoint has a list of its own.';
+COMMENT ON COLUMN action_members.place IS 'Counted from the end of the list: 1 has its turn last.';
+COMMENT ON COLUMN action_members.event_id IS 'Set where the delivery is made only when the action starts, because a filter had failed on this event.';
+ALTER TABLE ONLY action_members ADD CONSTRAINT action_members_pkey PRIMARY KEY (action_id, endpoint_id, place);
+CREATE INDEX action_members_by_member ON action_members USING btree (member_id);
+
+CREATE TABLE actions (
+    id text NOT NULL COLLATE "C",
+    kind text NOT NULL,
+    account_id text COLLATE "C",
+    state text DEFAULT 'counted'::text NOT NULL,
+    choice text DEFAULT ''::text NOT NULL,
+    since timestamptz,
+    until timestamptz DEFAULT now() NOT NULL,
+    event_types text[] DEFAULT '{}'::text[] NOT NULL,
+    accounts text[] DEFAULT '{}'::text[] NOT NULL,
+    include_delivered boolean DEFAULT false NOT NULL,
+    filters text DEFAULT ''::text NOT NULL,
+    standings jsonb DEFAULT '{}'::jsonb NOT NULL,
+    rest_of text COLLATE "C",
+    per_second integer DEFAULT 0 NOT NULL,
+    reason text DEFAULT ''::text NOT NULL,
+    actor text DEFAULT ''::text NOT NULL,
+    actor_email text DEFAULT ''::text NOT NULL,
+    actor_kind text DEFAULT ''::text NOT NULL,
+    total bigint DEFAULT 0 NOT NULL,
+    worked bigint DEFAULT 0 NOT NULL,
+    failed bigint DEFAULT 0 NOT NULL,
+    passed bigint DEFAULT 0 NOT NULL,
+    last_account text DEFAULT ''::text NOT NULL,
+    listed boolean DEFAULT true NOT NULL,
+    created_at timestamptz DEFAULT clock_timestamp() NOT NULL,
+    ended_at timestamptz,
+    CONSTRAINT actions_kind_check CHECK ((kind = ANY (ARRAY['replay'::text, 'recover'::text, 'withdraw'::text, 'erase'::text, 'broadcast'::text]))),
+    CONSTRAINT actions_state_check CHECK ((state = ANY (ARRAY['counted'::text, 'running'::text, 'finished'::text, 'cancelled'::text])))
+);
+COMMENT ON TABLE actions IS 'A replay, recovery, withdrawal, erasure or broadcast of a counted set. One without an account is the operator''s. Each step holds this row''s lock.';
+COMMENT ON COLUMN actions.choice IS 'A digest of the options that a preview was counted with.';
+COMMENT ON COLUMN actions.standings IS 'How many of what matched were in each state, or were left out for each reason, when it was counted.';
+COMMENT ON COLUMN actions.rest_of IS 'The action, or the recovery, whose remaining members these are.';
+COMMENT ON COLUMN actions.worked IS 'With failed and passed, the tally. That of a replay or a recovery is in recovery_tallies until ended_at is set.';
+COMMENT ON COLUMN actions.listed IS 'False once its rows in action_members have gone.';
+ALTER TABLE ONLY actions ADD CONSTRAINT actions_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY actions ADD CONSTRAINT actions_rest_of_key UNIQUE (rest_of);
+CREATE INDEX actions_by_account ON actions USING btree (account_id, created_at, id);
+CREATE INDEX actions_by_end ON actions USING btree (ended_at);
+CREATE INDEX actions_open ON actions USING btree (kind) WHERE (ended_at IS NULL);
+CREATE INDEX actions_with_spent_lists ON actions USING btree (id) WHERE (listed AND (ended_at IS NOT NULL) AND (((worked + failed) + passed) >= total) AND (kind <> ALL (ARRAY['withdraw'::text, 'erase'::text])));
 
 CREATE TABLE alert_checks (
     endpoint_id text NOT NULL COLLATE "C",
@@ -770,36 +848,18 @@ CREATE INDEX audit_log_by_time ON audit_log USING btree (created_at, id);
 CREATE TRIGGER immutable BEFORE UPDATE OR TRUNCATE ON audit_log FOR EACH STATEMENT EXECUTE FUNCTION refuse_update();
 CREATE TRIGGER kept BEFORE DELETE ON audit_log FOR EACH ROW EXECUTE FUNCTION keep_audit_entry();
 
-CREATE TABLE broadcast_accounts (
-    broadcast_id text NOT NULL COLLATE "C",
-    account_id text NOT NULL COLLATE "C"
-);
-COMMENT ON TABLE broadcast_accounts IS 'The accounts that are still to get a broadcast.';
-ALTER TABLE ONLY broadcast_accounts ADD CONSTRAINT broadcast_accounts_pkey PRIMARY KEY (broadcast_id, account_id);
-
 CREATE TABLE broadcasts (
     id text NOT NULL COLLATE "C",
     source_id uuid DEFAULT gen_random_uuid() NOT NULL,
     type text NOT NULL,
     payload bytea,
     idempotency_key text COLLATE "C",
-    request_hash bytea,
-    actor text NOT NULL,
-    total bigint DEFAULT 0 NOT NULL,
-    done bigint DEFAULT 0 NOT NULL,
-    refused bigint DEFAULT 0 NOT NULL,
-    state text DEFAULT 'running'::text NOT NULL,
-    created_at timestamptz DEFAULT now() NOT NULL,
-    ended_at timestamptz,
-    CONSTRAINT broadcasts_check CHECK ((((state = 'running'::text) = (payload IS NOT NULL)) AND ((state = 'running'::text) = (ended_at IS NULL)))),
-    CONSTRAINT broadcasts_state_check CHECK ((state = ANY (ARRAY['running'::text, 'finished'::text, 'cancelled'::text])))
+    request_hash bytea
 );
-COMMENT ON TABLE broadcasts IS 'One event for every account that subscribes. Each step of it holds this row''s lock.';
+COMMENT ON TABLE broadcasts IS 'The event of an action that publishes it to every account that subscribes. The payload goes when the action ends.';
 ALTER TABLE ONLY broadcasts ADD CONSTRAINT broadcasts_idempotency_key_key UNIQUE (idempotency_key);
 ALTER TABLE ONLY broadcasts ADD CONSTRAINT broadcasts_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY broadcasts ADD CONSTRAINT broadcasts_source_id_key UNIQUE (source_id);
-CREATE INDEX broadcasts_by_age ON broadcasts USING btree (created_at, id);
-CREATE INDEX broadcasts_running ON broadcasts USING btree (id) WHERE (state = 'running'::text);
 
 CREATE TABLE bulk_action_endpoints (
     action_id text NOT NULL COLLATE "C",
@@ -812,41 +872,6 @@ CREATE TABLE bulk_action_endpoints (
 COMMENT ON TABLE bulk_action_endpoints IS 'The endpoints of a bulk action, with how many deliveries each had been sent, or is to be sent.';
 ALTER TABLE ONLY bulk_action_endpoints ADD CONSTRAINT bulk_action_endpoints_pkey PRIMARY KEY (action_id, endpoint_id);
 CREATE INDEX bulk_action_endpoints_by_account ON bulk_action_endpoints USING btree (account_id);
-CREATE INDEX bulk_action_endpoints_waiting ON bulk_action_endpoints USING btree (action_id, endpoint_id) WHERE (recovery_id IS NULL);
-
-CREATE TABLE bulk_action_events (
-    action_id text NOT NULL COLLATE "C",
-    "position" bigint NOT NULL,
-    account_id text NOT NULL COLLATE "C",
-    event_id text NOT NULL COLLATE "C"
-);
-COMMENT ON TABLE bulk_action_events IS 'The events of a withdrawal or an erasure. Those up to bulk_actions.done have been dealt with.';
-ALTER TABLE ONLY bulk_action_events ADD CONSTRAINT bulk_action_events_pkey PRIMARY KEY (action_id, "position");
-
-CREATE TABLE bulk_actions (
-    id text NOT NULL COLLATE "C",
-    action text NOT NULL,
-    since timestamptz,
-    until timestamptz NOT NULL,
-    event_types text[] NOT NULL,
-    accounts text[] NOT NULL,
-    per_second integer NOT NULL,
-    reason text NOT NULL,
-    actor text NOT NULL,
-    actor_email text NOT NULL,
-    actor_kind text NOT NULL,
-    total bigint NOT NULL,
-    done bigint DEFAULT 0 NOT NULL,
-    last_account text DEFAULT ''::text NOT NULL,
-    state text DEFAULT 'running'::text NOT NULL,
-    created_at timestamptz DEFAULT now() NOT NULL,
-    ended_at timestamptz,
-    CONSTRAINT bulk_actions_action_check CHECK ((action = ANY (ARRAY['withdraw'::text, 'recover'::text, 'erase'::text]))),
-    CONSTRAINT bulk_actions_state_check CHECK ((state = ANY (ARRAY['running'::text, 'finished'::text, 'cancelled'::text])))
-);
-COMMENT ON TABLE bulk_actions IS 'One withdrawal, erasure or recovery across accounts. Each step of it holds this row''s lock.';
-ALTER TABLE ONLY bulk_actions ADD CONSTRAINT bulk_actions_pkey PRIMARY KEY (id);
-CREATE INDEX bulk_actions_by_end ON bulk_actions USING btree (ended_at);
 
 CREATE TABLE callback_secrets (
     account_id text NOT NULL COLLATE "C",
@@ -943,7 +968,6 @@ CREATE TABLE endpoints (
     transform_id bigint,
     retry_after_until timestamptz,
     reduced_in_flight double precision,
-    released_until timestamptz,
     channels text[],
     external_id text COLLATE "C",
     metadata jsonb,
@@ -1019,7 +1043,7 @@ CREATE TABLE owed_sends (
     leased_at timestamptz,
     leased_until timestamptz,
     leased_url text,
-    asked_at timestamptz,
+    known_success_at timestamptz,
     test boolean DEFAULT false NOT NULL,
     proxy_failures integer DEFAULT 0 NOT NULL,
     leased_transform_id bigint,
@@ -1033,6 +1057,7 @@ WITH (autovacuum_vacuum_scale_factor='0', autovacuum_vacuum_threshold='5000', au
 COMMENT ON TABLE owed_sends IS 'The queue. A row is leased at most once, under its endpoint''s lock, and goes when its attempt is recorded.';
 COMMENT ON COLUMN owed_sends.sequence IS 'The event''s, for an ordered queue. Null for a send that bypasses the queue.';
 COMMENT ON COLUMN owed_sends.blocked_due_at IS 'The send''s own due time, while it is blocked in an ordered queue and due_at is due_when_blocked().';
+COMMENT ON COLUMN owed_sends.known_success_at IS 'When the latest 2xx was sent that its asker knew of, if they asked for a copy. Any later 2xx makes this send needless.';
 COMMENT ON COLUMN owed_sends.held_by IS 'The hold that has set it aside. due_at is then due_when_held(), and release gives it a new one.';
 ALTER TABLE owed_sends ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY ( SEQUENCE NAME owed_sends_id_seq START WITH 1 INCREMENT BY 1 NO MINVALUE NO MAXVALUE CACHE 1 );
 ALTER TABLE ONLY owed_sends ADD CONSTRAINT owed_sends_delivery_id_trigger_key UNIQUE (delivery_id, trigger);
@@ -1162,6 +1187,19 @@ CREATE TRIGGER early_statistics AFTER INSERT ON events FOR EACH STATEMENT EXECUT
 CREATE TRIGGER immutable BEFORE UPDATE ON events FOR EACH STATEMENT EXECUTE FUNCTION refuse_update();
 CREATE TRIGGER only_erasure BEFORE UPDATE ON events FOR EACH ROW EXECUTE FUNCTION allow_only_erasure();
 
+CREATE VIEW events_being_withdrawn AS
+ SELECT m.member_id AS event_id,
+    a.id AS action_id
+   FROM (action_members m
+     CROSS JOIN LATERAL ( SELECT actions.id
+           FROM actions
+          WHERE ((actions.id = m.action_id) AND (actions.state = 'running'::text) AND (actions.kind = ANY (ARRAY['withdraw'::text, 'erase'::text])))
+         LIMIT 1) a)
+  WHERE (EXISTS ( SELECT
+           FROM actions o
+          WHERE ((o.ended_at IS NULL) AND (o.state = 'running'::text) AND (o.kind = ANY (ARRAY['withdraw'::text, 'erase'::text])))));
+COMMENT ON VIEW events_being_withdrawn IS 'The members of running withdrawals and erasures. They are held until their turn, or until the action is cancelled.';
+
 CREATE TABLE exhausted_deliveries (
     delivery_id text NOT NULL COLLATE "C"
 );
@@ -1197,6 +1235,37 @@ CREATE VIEW failing_endpoints_source AS
            FROM successes s
           WHERE (s.endpoint_id = e.id))));
 COMMENT ON VIEW failing_endpoints_source IS 'The active endpoints whose latest attempt failed.';
+
+CREATE TABLE filter_refusals (
+    event_id text NOT NULL COLLATE "C",
+    endpoint_id text NOT NULL COLLATE "C",
+    account_id text NOT NULL COLLATE "C",
+    filter_hash bigint NOT NULL
+);
+COMMENT ON TABLE filter_refusals IS 'A cache of the events that an endpoint''s filter failed on, and that a corrected filter does not take.';
+ALTER TABLE ONLY filter_refusals ADD CONSTRAINT filter_refusals_pkey PRIMARY KEY (event_id, endpoint_id);
+
+CREATE VIEW filter_failures AS
+ SELECT e.account_id,
+    p.id AS endpoint_id,
+    e.id AS event_id,
+    e.type AS event_type,
+    e.created_at,
+    (p.filter = (v.value ->> 'filter'::text)) AS by_present_filter
+   FROM ((events e
+     CROSS JOIN LATERAL jsonb_each(e.filtered_out) v(key, value))
+     JOIN endpoints p ON (((p.id = (v.key COLLATE "C")) AND (p.account_id = e.account_id))))
+  WHERE ((e.filtered_out @? '$.*."error"'::jsonpath) AND ((v.value ->> 'error'::text) IS NOT NULL) AND (NOT (EXISTS ( SELECT
+           FROM deliveries d
+          WHERE ((d.event_id = e.id) AND (d.endpoint_id = p.id))
+         OFFSET 0))) AND (NOT (EXISTS ( SELECT
+           FROM withdrawals w
+          WHERE (w.event_id = e.id)
+         OFFSET 0))) AND (NOT (EXISTS ( SELECT
+           FROM filter_refusals r
+          WHERE ((r.event_id = e.id) AND (r.endpoint_id = p.id) AND (r.filter_hash = hashtextextended(p.filter, (0)::bigint)))
+         OFFSET 0))));
+COMMENT ON VIEW filter_failures IS 'The events that an endpoint has not had because its filter failed on them, and that its present filter may take.';
 
 CREATE TABLE fleet_failures (
     day timestamptz NOT NULL,
@@ -1358,12 +1427,6 @@ CREATE TABLE recoveries (
     id text NOT NULL COLLATE "C",
     account_id text NOT NULL COLLATE "C",
     endpoint_id text NOT NULL COLLATE "C",
-    since timestamptz NOT NULL,
-    until timestamptz NOT NULL,
-    event_types text[] NOT NULL,
-    include_delivered boolean NOT NULL,
-    per_second integer NOT NULL,
-    requested_by text NOT NULL,
     total bigint DEFAULT 0 NOT NULL,
     taken bigint DEFAULT 0 NOT NULL,
     passed bigint DEFAULT 0 NOT NULL,
@@ -1371,23 +1434,36 @@ CREATE TABLE recoveries (
     ending text,
     created_at timestamptz DEFAULT now() NOT NULL,
     ended_at timestamptz,
+    action_id text NOT NULL COLLATE "C",
     CONSTRAINT recoveries_check CHECK (((ending IS NULL) = (ended_at IS NULL))),
-    CONSTRAINT recoveries_ending_check CHECK ((ending = ANY (ARRAY['finished'::text, 'cancelled'::text, 'still_down'::text, 'endpoint_off'::text]))),
-    CONSTRAINT recoveries_per_second_check CHECK ((per_second > 0))
+    CONSTRAINT recoveries_ending_check CHECK ((ending = ANY (ARRAY['finished'::text, 'cancelled'::text, 'still_down'::text, 'endpoint_off'::text])))
 );
-COMMENT ON TABLE recoveries IS 'One run that sends a stretch of an endpoint''s deliveries again. Its tally is counted from its attempts.';
+COMMENT ON TABLE recoveries IS 'One endpoint''s share of a replay or a recovery. It changes under that endpoint''s lock.';
 ALTER TABLE ONLY recoveries ADD CONSTRAINT recoveries_pkey PRIMARY KEY (id);
 CREATE INDEX recoveries_by_account ON recoveries USING btree (account_id, created_at, id);
+CREATE INDEX recoveries_by_action ON recoveries USING btree (action_id);
 CREATE INDEX recoveries_by_end ON recoveries USING btree (ended_at) WHERE (ended_at IS NOT NULL);
-CREATE UNIQUE INDEX recoveries_running ON recoveries USING btree (endpoint_id) WHERE (ending IS NULL);
+CREATE INDEX recoveries_running ON recoveries USING btree (endpoint_id) WHERE (ending IS NULL);
 
-CREATE TABLE recovery_items (
-    recovery_id text NOT NULL COLLATE "C",
-    "position" bigint NOT NULL,
-    delivery_id text NOT NULL COLLATE "C"
-);
-COMMENT ON TABLE recovery_items IS 'What a recovery set out to send, oldest first. Only a few at a time become owed sends.';
-ALTER TABLE ONLY recovery_items ADD CONSTRAINT recovery_items_pkey PRIMARY KEY (recovery_id, "position");
+CREATE VIEW recovery_tallies AS
+ SELECT r.id,
+    r.action_id,
+    r.ended_at,
+    sent.delivered,
+    sent.failed,
+        CASE
+            WHEN (r.ending = 'finished'::text) THEN ((r.total - sent.delivered) - sent.failed)
+            ELSE r.passed
+        END AS passed,
+    ((r.ending IS NULL) OR (EXISTS ( SELECT
+           FROM owed_sends o
+          WHERE (o.recovery_id = r.id)))) AS open
+   FROM (recoveries r
+     CROSS JOIN LATERAL ( SELECT count(*) FILTER (WHERE succeeded(a.status)) AS delivered,
+            count(*) FILTER (WHERE ((succeeded(a.status) IS NOT TRUE) AND (a.next_attempt_at IS NULL))) AS failed
+           FROM attempts a
+          WHERE (a.recovery_id = r.id)) sent);
+COMMENT ON VIEW recovery_tallies IS 'Each recovery''s results, from its attempts. One that failed on our side, and is repeated, is no result. It is open until its last request is recorded.';
 
 CREATE TABLE rejected_publishes (
     account_id text NOT NULL COLLATE "C",
@@ -1399,6 +1475,14 @@ CREATE TABLE rejected_publishes (
 COMMENT ON TABLE rejected_publishes IS 'The publishes that a schema rejected, by account, day and type.';
 ALTER TABLE ONLY rejected_publishes ADD CONSTRAINT rejected_publishes_pkey PRIMARY KEY (account_id, day, event_type);
 CREATE INDEX rejected_publishes_by_day ON rejected_publishes USING btree (day);
+
+CREATE TABLE releases (
+    hold_id text NOT NULL COLLATE "C",
+    endpoint_id text NOT NULL COLLATE "C",
+    last_due_at timestamptz NOT NULL
+);
+COMMENT ON TABLE releases IS 'How far an ended hold has got in giving an endpoint''s sends their due times, while it has more to give.';
+ALTER TABLE ONLY releases ADD CONSTRAINT releases_pkey PRIMARY KEY (endpoint_id, hold_id);
 
 CREATE TABLE retry_policies (
     name text NOT NULL,
@@ -1429,6 +1513,15 @@ COMMENT ON TABLE retry_policy_versions IS 'Immutable. Editing a policy adds one,
 ALTER TABLE retry_policy_versions ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY ( SEQUENCE NAME retry_policy_versions_id_seq START WITH 1 INCREMENT BY 1 NO MINVALUE NO MAXVALUE CACHE 1 );
 ALTER TABLE ONLY retry_policy_versions ADD CONSTRAINT retry_policy_versions_pkey PRIMARY KEY (id);
 CREATE TRIGGER immutable BEFORE UPDATE ON retry_policy_versions FOR EACH STATEMENT EXECUTE FUNCTION refuse_update();
+
+CREATE VIEW running_recoveries AS
+ SELECT r.endpoint_id,
+    r.id
+   FROM recoveries r
+  WHERE ((r.ending IS NULL) AND (NOT (EXISTS ( SELECT
+           FROM recoveries o
+          WHERE ((o.endpoint_id = r.endpoint_id) AND (o.ending IS NULL) AND (o.id < r.id))))));
+COMMENT ON VIEW running_recoveries IS 'The oldest running recovery of each endpoint.';
 
 CREATE TABLE schema_mismatches (
     event_id text NOT NULL COLLATE "C",
@@ -1575,6 +1668,7 @@ COMMENT ON TABLE usage_days IS 'What each account has used, by the day in UTC. R
 ALTER TABLE ONLY usage_days ADD CONSTRAINT usage_days_pkey PRIMARY KEY (account_id, day);
 CREATE INDEX usage_days_by_day ON usage_days USING btree (day, account_id);
 
+ALTER TABLE ONLY actions ADD CONSTRAINT actions_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id) ON DELETE CASCADE;
 ALTER TABLE ONLY alert_checks ADD CONSTRAINT alert_checks_endpoint_id_fkey FOREIGN KEY (endpoint_id) REFERENCES endpoints(id) ON DELETE CASCADE NOT VALID;
 ALTER TABLE ONLY alert_mails ADD CONSTRAINT alert_mails_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id) ON DELETE CASCADE;
 ALTER TABLE ONLY alert_states ADD CONSTRAINT alert_states_endpoint_id_fkey FOREIGN KEY (endpoint_id) REFERENCES endpoints(id) ON DELETE CASCADE;
@@ -1582,8 +1676,8 @@ ALTER TABLE ONLY api_keys ADD CONSTRAINT api_keys_account_id_fkey FOREIGN KEY (a
 ALTER TABLE ONLY attempt_tallies ADD CONSTRAINT attempt_tallies_endpoint_id_fkey FOREIGN KEY (endpoint_id) REFERENCES endpoints(id) ON DELETE CASCADE;
 ALTER TABLE ONLY attempts ADD CONSTRAINT attempts_event_id_endpoint_id_account_id_delivery_id_fkey FOREIGN KEY (event_id, endpoint_id, account_id, delivery_id) REFERENCES deliveries(event_id, endpoint_id, account_id, id) ON DELETE CASCADE;
 ALTER TABLE ONLY audit_log ADD CONSTRAINT audit_log_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id) ON DELETE CASCADE;
-ALTER TABLE ONLY broadcast_accounts ADD CONSTRAINT broadcast_accounts_broadcast_id_fkey FOREIGN KEY (broadcast_id) REFERENCES broadcasts(id) ON DELETE CASCADE;
-ALTER TABLE ONLY bulk_action_endpoints ADD CONSTRAINT bulk_action_endpoints_action_id_fkey FOREIGN KEY (action_id) REFERENCES bulk_actions(id) ON DELETE CASCADE;
+ALTER TABLE ONLY broadcasts ADD CONSTRAINT broadcasts_id_fkey FOREIGN KEY (id) REFERENCES actions(id) ON DELETE CASCADE;
+ALTER TABLE ONLY bulk_action_endpoints ADD CONSTRAINT bulk_action_endpoints_action_id_fkey FOREIGN KEY (action_id) REFERENCES actions(id) ON DELETE CASCADE;
 ALTER TABLE ONLY callback_secrets ADD CONSTRAINT callback_secrets_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id) ON DELETE CASCADE;
 ALTER TABLE ONLY deliveries ADD CONSTRAINT deliveries_account_id_endpoint_id_fkey FOREIGN KEY (account_id, endpoint_id) REFERENCES endpoints(account_id, id);
 ALTER TABLE ONLY deliveries ADD CONSTRAINT deliveries_event_id_account_id_fkey FOREIGN KEY (event_id, account_id) REFERENCES events(id, account_id) ON DELETE CASCADE;
@@ -1596,6 +1690,7 @@ ALTER TABLE ONLY event_types ADD CONSTRAINT event_types_retry_policy_fkey FOREIG
 ALTER TABLE ONLY events ADD CONSTRAINT events_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id);
 ALTER TABLE ONLY exhausted_deliveries ADD CONSTRAINT exhausted_deliveries_delivery_id_fkey FOREIGN KEY (delivery_id) REFERENCES deliveries(id) ON DELETE CASCADE;
 ALTER TABLE ONLY failing_endpoints ADD CONSTRAINT failing_endpoints_endpoint_id_fkey FOREIGN KEY (endpoint_id) REFERENCES endpoints(id) ON DELETE CASCADE NOT VALID;
+ALTER TABLE ONLY filter_refusals ADD CONSTRAINT filter_refusals_event_id_account_id_fkey FOREIGN KEY (event_id, account_id) REFERENCES events(id, account_id) ON DELETE CASCADE;
 ALTER TABLE ONLY hold_scopes ADD CONSTRAINT hold_scopes_hold_id_fkey FOREIGN KEY (hold_id) REFERENCES holds(id) ON DELETE CASCADE;
 ALTER TABLE ONLY impersonations ADD CONSTRAINT impersonations_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id) ON DELETE CASCADE;
 ALTER TABLE ONLY impersonations ADD CONSTRAINT impersonations_staff_id_fkey FOREIGN KEY (staff_id) REFERENCES staff(id) ON DELETE CASCADE;
@@ -1604,7 +1699,9 @@ ALTER TABLE ONLY memberships ADD CONSTRAINT memberships_account_id_fkey FOREIGN 
 ALTER TABLE ONLY memberships ADD CONSTRAINT memberships_user_id_fkey FOREIGN KEY (user_id) REFERENCES users(id) ON DELETE CASCADE;
 ALTER TABLE ONLY owed_sends ADD CONSTRAINT owed_sends_event_id_endpoint_id_account_id_delivery_id_fkey FOREIGN KEY (event_id, endpoint_id, account_id, delivery_id) REFERENCES deliveries(event_id, endpoint_id, account_id, id) ON DELETE CASCADE;
 ALTER TABLE ONLY recoveries ADD CONSTRAINT recoveries_account_id_endpoint_id_fkey FOREIGN KEY (account_id, endpoint_id) REFERENCES endpoints(account_id, id) ON DELETE CASCADE;
+ALTER TABLE ONLY recoveries ADD CONSTRAINT recoveries_action_id_fkey FOREIGN KEY (action_id) REFERENCES actions(id) ON DELETE CASCADE;
 ALTER TABLE ONLY rejected_publishes ADD CONSTRAINT rejected_publishes_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id) ON DELETE CASCADE;
+ALTER TABLE ONLY releases ADD CONSTRAINT releases_endpoint_id_fkey FOREIGN KEY (endpoint_id) REFERENCES endpoints(id) ON DELETE CASCADE;
 ALTER TABLE ONLY retry_policies ADD CONSTRAINT retry_policies_version_id_fkey FOREIGN KEY (version_id) REFERENCES retry_policy_versions(id);
 ALTER TABLE ONLY schema_mismatches ADD CONSTRAINT schema_mismatches_event_fkey FOREIGN KEY (event_id, account_id) REFERENCES events(id, account_id) ON DELETE CASCADE;
 ALTER TABLE ONLY second_factors ADD CONSTRAINT second_factors_staff_id_fkey FOREIGN KEY (staff_id) REFERENCES staff(id) ON DELETE CASCADE;

@@ -223,6 +223,7 @@ document.addEventListener("change", ({ target }) => {
 
 // A count that a form shows is of its fields as they came.
 document.addEventListener("input", ({ target }) => {
+  if (target.matches("[data-uncounted]")) return;
   for (const part of target.form?.querySelectorAll("[data-when-edited]") ?? []) {
     part.hidden = false;
     if (part.dataset.whenEdited) part.textContent = part.dataset.whenEdited;

@@ -106,9 +106,10 @@ INSERT INTO owed_sends (account_id, event_id, endpoint_id, delivery_id, trigger,
 SELECT 'acme', event_id, endpoint_id, delivery_id, 'automatic', failures + 1, at + offsets[failures + 1] * interval '1 second'
 FROM lines, script_offsets() offsets WHERE state IN ('held', 'pending', 'retrying');
 
-INSERT INTO recoveries (id, account_id, endpoint_id, since, until, event_types, include_delivered, per_second, requested_by,
-                        total, taken, ending, ended_at)
-SELECT script_id('rcv_', 1), 'acme', endpoint_id, min(at), max(at), '{}', false, 50, 'owner@example.com', count(*), count(*), 'finished', now()
+INSERT INTO actions (id, kind, account_id, state, since, until, per_second, actor, total, worked, listed, ended_at)
+SELECT 'act_1', 'recover', 'acme', 'finished', min(at), max(at), 50, 'owner@example.com', count(*), count(*), false, now() FROM lines WHERE recovered;
+INSERT INTO recoveries (id, action_id, account_id, endpoint_id, total, taken, ending, ended_at)
+SELECT script_id('rcv_', 1), 'act_1', 'acme', endpoint_id, count(*), count(*), 'finished', now()
 FROM lines WHERE recovered GROUP BY endpoint_id;
 
 UPDATE endpoints SET created_at = now() - interval '60 days', enabled_at = now() - interval '60 days';

@@ -114,6 +114,12 @@ var openForm = map[string]func(s stage) site.Form{
 		s.failed()
 		return s.endpointPage("/recover").Form("main form").Submit().Follow().Form(`[action$=cancel]`)
 	},
+	"/a/:account/recoveries/:id/continue": func(s stage) site.Form {
+		s.failed()
+		return goOn(s.endpointPage("/recover").Form("main form"))
+	},
+	"/a/:account/replays/:id/cancel":   func(s stage) site.Form { return s.replayAllForm().Submit().Follow().Form(`[action*="/cancel"]`) },
+	"/a/:account/replays/:id/continue": func(s stage) site.Form { return goOn(s.replayAllForm()) },
 	"/a/:account/callbacks": func(s stage) site.Form {
 		s.PublishTo(s.Scope, s.Receiver.URL)
 		return s.page("/callbacks").Form("#secret form")
@@ -183,8 +189,19 @@ var openForm = map[string]func(s stage) site.Form{
 	},
 	"/staff/broadcasts/:id/cancel": func(s stage) site.Form {
 		s.API.Do("POST", "/api/v1/broadcasts", `{"type": "a", "payload": 1}`).Want(202)
-		s.Exec("DELETE FROM broadcast_accounts WHERE account_id <> $1", s.Scope.Account()) // each stage adds an account
-		return s.admin.Get("/staff/publishing").Form("[data-broadcast] form")
+		return s.admin.Get("/staff/publishing").Form("[data-broadcast]:first-child form")
+	},
+	"/staff/broadcasts/:id/continue": func(s stage) site.Form {
+		b := site.JSON[struct{ ID string }](s.API.Do("POST", "/api/v1/broadcasts", `{"type": "a", "payload": 1}`).Want(202))
+		s.API.Do("POST", "/api/v1/broadcasts/"+b.ID+"/cancel", "").Want(200)
+		s.Exec("DELETE FROM action_members WHERE action_id = $1 AND account_id <> $2", b.ID, s.Scope.Account()) // each stage adds an account
+		s.Exec("INSERT INTO events (id, account_id, sequence, type, payload, created_at, source_id) SELECT 'evt_' || id, '_operator', -hashtext(id)::bigint - 2^32, type, '1', now(), source_id FROM broadcasts WHERE id = $1", b.ID)
+		return s.admin.Get("/staff/broadcasts/" + b.ID).Form("[data-rest]")
+	},
+	"/staff/bulk-actions/:id/continue": func(s stage) site.Form { return goOn(s.bulkForm()) },
+	"/staff/accounts/:account/erasures": func(s stage) site.Form {
+		s.API.Do("POST", "/api/v1/accounts/"+s.Scope.Account()+"/events", `{"type": "a", "subject": "somebody", "payload": 1}`).Want(202)
+		return s.caseForm("erasures").Submit("subject", "somebody").Form("#preview")
 	},
 	"/staff/holds": func(s stage) site.Form { return s.holdForm() },
 	"/staff/holds/:id/release": func(s stage) site.Form {
@@ -193,7 +210,6 @@ var openForm = map[string]func(s stage) site.Form{
 	"/staff/bulk-actions":                          func(s stage) site.Form { return s.bulkForm() },
 	"/staff/bulk-actions/:id/cancel":               func(s stage) site.Form { return s.bulkForm().Submit().Follow().Form("#bulk form") },
 	"/staff/accounts/:account/plan":                func(s stage) site.Form { return s.caseForm("plan").Fill("max_endpoints", "5") },
-	"/staff/accounts/:account/erasures":            func(s stage) site.Form { return s.caseForm("erasures").Fill("subject", "somebody") },
 	"/staff/accounts/:account/events/:id/withdraw": func(s stage) site.Form { return s.caseForm("withdraw").Fill("why", "A mistake") },
 	"/staff/accounts/:account/events/:id/erase":    func(s stage) site.Form { return s.caseForm("erase") },
 	"/staff/team": func(s stage) site.Form {
@@ -233,7 +249,17 @@ func (s stage) holdForm() site.Form {
 
 func (s stage) bulkForm() site.Form {
 	s.failed()
-	return s.admin.Get("/staff/bulk-actions?action=withdraw&since=2020-01-01&accounts="+s.Scope.Account()).Form("#preview").Fill("reason", "A mistake")
+	return s.admin.Get("/staff/bulk-actions?action=withdraw&since=2020-01-01&accounts="+s.Scope.Account()).Form("#new-action").Fill("reason", "A mistake")
+}
+
+func (s stage) replayAllForm() site.Form {
+	s.failed()
+	return s.page("/deliveries?state=failed&confirm=replay").Form("#replay-all")
+}
+
+// goOn starts an action, cancels it, and returns the form that goes on with the rest.
+func goOn(start site.Form) site.Form {
+	return start.Submit().Follow().Form(`[action*="/cancel"]`).Submit().Follow().Form("[data-rest]")
 }
 
 // caseForm is one of an admin's forms on an account's page, with an event in focus.

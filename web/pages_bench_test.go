@@ -242,7 +242,7 @@ func benchmarkRecoveryMemory(b *testing.B, deliveries int) {
 		"since": {start.Add(-48 * time.Hour).Format(time.RFC3339)}, "per_second": {strconv.Itoa(resend.MaxPerSecond)},
 	}).Want(http.StatusSeeOther)
 	b.ReportMetric(time.Since(start).Seconds()*1000, "start-ms")
-	l.Exec("UPDATE recoveries SET per_second = 1000000") // even the form's highest rate would be the bottleneck
+	l.Exec("UPDATE actions SET per_second = 1000000") // even the form's highest rate would be the bottleneck
 	// Wait in steps, each with its own timeout, so that only a stall fails.
 	for sent := 1000; sent <= deliveries; sent += 1000 {
 		testenv.Eventually(b, "the recovery to go on", func() bool { return received.Load() >= int64(sent) })

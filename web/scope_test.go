@@ -152,6 +152,8 @@ func (w *walk) stock(into *tenant) {
 	callback := w.Delivery(into.scope, w.PublishTo(into.scope, w.url+"/"+mark))
 	run, err := resend.StartRecovery(w.t.Context(), w.DB, w.Waker.Wake, into.scope, e.ID, resend.RecoveryRequest{Period: input.Period{Since: "2020-01-01"}})
 	w.Must(err)
+	replayID, err := resend.ReplaySelected(w.t.Context(), w.DB, w.Waker.Wake, into.scope, nil, nil)
+	w.Must(err)
 	invitation, err := loginlink.Links{DB: w.DB, URLs: ui.URLs{}}.Invite(w.t.Context(), into.scope, "invited-"+mark+"@example.com", "viewer")
 	w.Must(err)
 	operatorKey, _, err := apikey.OfOperator(w.DB, auth.CommandLine()).Create(w.t.Context(), w.newWord())
@@ -160,8 +162,8 @@ func (w *walk) stock(into *tenant) {
 	w.Exec("INSERT INTO staff (id, email, name, role, password_hash) VALUES ($1::text, $1, 'Colleague', 'support', '')", colleague)
 	into.items = map[string]string{
 		"members": user.ID, "invitations": invitation.ID, "operator-keys": operatorKey.ID, "team": colleague,
-		"recoveries": run.ID,
-		"keys":       key.ID, "event-types": kind.Name, "callbacks": callback.Destination.ID,
+		"recoveries": run.ID, "replays": replayID,
+		"keys": key.ID, "event-types": kind.Name, "callbacks": callback.Destination.ID,
 		"endpoints": e.ID, "events": event.ID, "deliveries": event.Deliveries[0].ID, "users": user.ID, "people": user.Email,
 		"retry-policies": *w.Policy(w.newWord(), 1, 1), "static": path.Base(static.URL("app.js")),
 		"endpoint": e.ID, "msg": event.ID, "attempt": w.Delivery(into.scope, event.Deliveries[0].ID).Attempts[0].ID, "event-type": kind.Name,

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/waybill-project/waybill/internal/base/loop"
+	"github.com/waybill-project/waybill/internal/delivery/action"
 	"github.com/waybill-project/waybill/internal/delivery/resend"
 	"github.com/waybill-project/waybill/internal/identity/staff"
 	"github.com/waybill-project/waybill/internal/identity/submission"
@@ -51,6 +52,7 @@ func (l Loop) lanes(alerts func(context.Context) error) []lane {
 	pruner := retention.Pruner{DB: l.DB, Keep: l.Keep}
 	return []lane{
 		{quick, []job{{"bulk actions", bulk.Runner{DB: l.DB, Wake: l.Wake}.Run}}},
+		{quick, []job{{"recoveries", func(ctx context.Context) error { return resend.ResumeRecoveries(ctx, l.DB) }}}},
 		{quick, []job{{"broadcasts", broadcast.Runner{DB: l.DB, Publisher: l.Publisher}.Run}}},
 		{quick, []job{
 			{"counts", func(ctx context.Context) error { return fleet.FoldCounts(ctx, l.DB) }},
@@ -65,15 +67,13 @@ func (l Loop) lanes(alerts func(context.Context) error) []lane {
 			{"chart tallies", l.foldTallies},
 			{"expired logins", l.DB.DeleteExpiredLogins},
 			{"sent forms", func(ctx context.Context) error { return submission.Prune(ctx, l.DB) }},
-			{"recoveries", func(ctx context.Context) error { return resend.ResumeRecoveries(ctx, l.DB) }},
 			{"expired impersonations", func(ctx context.Context) error { return staff.CloseExpiredImpersonations(ctx, l.DB) }},
 		}},
 		{slow, []job{
 			{"expiry warnings", expiry.Round},
 			{"retention", pruner.Round},
 			{"old fleet counts", l.DB.PruneFleetCounts},
-			{"old broadcasts", func(ctx context.Context) error { return l.DB.PruneBroadcasts(ctx, time.Now().Add(-l.Keep.Events)) }},
-			{"old bulk actions", func(ctx context.Context) error { return bulk.Prune(ctx, l.DB, time.Now().Add(-l.Keep.Events)) }},
+			{"ended actions", func(ctx context.Context) error { return action.Tidy(ctx, l.DB, time.Now().Add(-l.Keep.Events)) }},
 		}},
 		{slow, []job{{"alert mail", l.SendMail}}},
 	}

@@ -54,8 +54,8 @@ type NewSend struct {
 	// Sequence is nil for a send that bypasses an ordered queue.
 	Sequence *int64
 	DueAt    time.Time
-	// AskedAt is nil unless the send repeats a replay that failed on our side.
-	AskedAt *time.Time
+	// KnownSuccessAt is when the latest 2xx was sent that the asker knew of. It is nil unless they asked for a copy.
+	KnownSuccessAt *time.Time
 }
 
 // Add queues sends. The caller holds their endpoints' locks.
@@ -71,7 +71,7 @@ func Add(ctx context.Context, q *store.Queries, sends []NewSend) error {
 		c.RequestedBy, c.RecoveryIDs = append(c.RequestedBy, valueOr(s.RequestedBy, "")), append(c.RecoveryIDs, valueOr(s.RecoveryID, ""))
 		c.Interruptions, c.Sequences = append(c.Interruptions, s.Interruptions), append(c.Sequences, valueOr(s.Sequence, 0))
 		c.Tests, c.ProxyFailures = append(c.Tests, s.Test), append(c.ProxyFailures, s.ProxyFailures)
-		c.DueAt, c.AskedAt = append(c.DueAt, s.DueAt), append(c.AskedAt, valueOr(s.AskedAt, time.Time{}))
+		c.DueAt, c.KnownSuccessAt = append(c.DueAt, s.DueAt), append(c.KnownSuccessAt, valueOr(s.KnownSuccessAt, time.Time{}))
 	}
 	if err := in(q.Later()).InsertOwedSends(ctx, c); err != nil {
 		return fmt.Errorf("queueing sends: %w", err)
@@ -79,18 +79,12 @@ func Add(ctx context.Context, q *store.Queries, sends []NewSend) error {
 	return nil
 }
 
-// AddReplays queues a replay of each delivery that has none, and returns those
-// deliveries' ids. An endpoint's first is due now, and the others follow a gap apart.
-func AddReplays(ctx context.Context, q *store.Queries, accountID string, deliveries []Delivery, requestedBy string, gap time.Duration) (added []string, err error) {
-	rows := queries.InsertReplaysParams{AccountID: accountID, RequestedBy: requestedBy}
-	waits := map[string]time.Duration{}
-	for _, d := range deliveries {
-		rows.EventIDs, rows.EndpointIDs = append(rows.EventIDs, d.EventID), append(rows.EndpointIDs, d.EndpointID)
-		rows.DeliveryIDs, rows.WaitsMs = append(rows.DeliveryIDs, d.ID), append(rows.WaitsMs, waits[d.EndpointID].Milliseconds())
-		waits[d.EndpointID] += gap
+// AddReplay queues a replay that is due now, unless the delivery has one queued, or has a 2xx
+// and no copy is wanted. The caller holds its endpoint's lock.
+func AddReplay(ctx context.Context, q *store.Queries, deliveryID, requestedBy string, evenIfDelivered bool) (added, delivered bool, err error) {
+	row, err := in(q).InsertReplay(ctx, queries.InsertReplayParams{DeliveryID: deliveryID, RequestedBy: requestedBy, EvenIfDelivered: evenIfDelivered})
+	if err != nil {
+		return false, false, fmt.Errorf("queueing a replay: %w", err)
 	}
-	if added, err = in(q).InsertReplays(ctx, rows); err != nil {
-		return nil, fmt.Errorf("queueing replays: %w", err)
-	}
-	return added, nil
+	return row.Added, row.Delivered, nil
 }

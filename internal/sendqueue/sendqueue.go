@@ -24,7 +24,7 @@ type Send = queries.OwedSend
 type Endpoint = queries.LockEndpointsRow
 
 // Delivery is a delivery whose endpoint is locked.
-type Delivery = queries.LockEndpointsOfDeliveriesRow
+type Delivery = queries.LockEndpointOfDeliveryRow
 
 // in binds this package's queries to the caller's transaction.
 func in(q *store.Queries) *queries.Queries { return queries.New(q.Conn()) }
@@ -83,12 +83,8 @@ func TryLock(ctx context.Context, q *store.Queries, endpointIDs []string, leased
 	return l, nil
 }
 
-// LockDeliveries locks the endpoints of an account's deliveries, and returns
-// the deliveries that it found.
-func LockDeliveries(ctx context.Context, q *store.Queries, accountID string, deliveryIDs ...string) ([]Delivery, error) {
-	found, err := in(q).LockEndpointsOfDeliveries(ctx, queries.LockEndpointsOfDeliveriesParams{AccountID: accountID, IDs: deliveryIDs})
-	if err != nil {
-		return nil, fmt.Errorf("locking the deliveries' endpoints: %w", err)
-	}
-	return found, nil
+// LockDelivery locks the endpoint of an account's delivery.
+func LockDelivery(ctx context.Context, q *store.Queries, accountID, deliveryID string) (Delivery, error) {
+	d, err := in(q).LockEndpointOfDelivery(ctx, queries.LockEndpointOfDeliveryParams{AccountID: accountID, ID: deliveryID})
+	return d, store.Missing(err, "delivery", deliveryID)
 }

@@ -10,45 +10,32 @@ import (
 	"time"
 )
 
-const cancelBroadcasts = `-- name: CancelBroadcasts :many
-WITH cancelled AS (
-    UPDATE broadcasts b SET state = 'cancelled', payload = NULL, ended_at = clock_timestamp()
-    WHERE b.id = ANY($1::text[]) AND b.state = 'running' RETURNING b.id, b.type
-), emptied AS (
-    DELETE FROM broadcast_accounts WHERE broadcast_id IN (SELECT id FROM cancelled)
-)
-SELECT id, type FROM cancelled
+const copyBroadcast = `-- name: CopyBroadcast :execrows
+INSERT INTO broadcasts (id, type, payload)
+SELECT $1::text, e.type, e.payload FROM broadcasts b JOIN events e ON e.source_id = b.source_id
+WHERE b.id = $2 AND NOT EXISTS (
+    SELECT FROM events o WHERE o.source_id = b.source_id
+      AND (EXISTS (SELECT FROM withdrawals w WHERE w.event_id = o.id) OR EXISTS (SELECT FROM events_being_withdrawn w WHERE w.event_id = o.id)))
+LIMIT 1
 `
 
-type CancelBroadcastsRow struct {
-	ID   string
-	Type string
+type CopyBroadcastParams struct {
+	ID     string
+	RestOf string
 }
 
-// Each waits for its step, so none of its events is stored after this.
-func (q *Queries) CancelBroadcasts(ctx context.Context, ids []string) ([]CancelBroadcastsRow, error) {
-	rows, err := q.db.Query(ctx, cancelBroadcasts, ids)
+// A broadcast that has ended keeps no payload, so this takes it from one of its events. It adds nothing if any is withdrawn.
+func (q *Queries) CopyBroadcast(ctx context.Context, arg CopyBroadcastParams) (int64, error) {
+	result, err := q.db.Exec(ctx, copyBroadcast, arg.ID, arg.RestOf)
 	if err != nil {
-		return nil, err
+		return 0, err
 	}
-	defer rows.Close()
-	var items []CancelBroadcastsRow
-	for rows.Next() {
-		var i CancelBroadcastsRow
-		if err := rows.Scan(&i.ID, &i.Type); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
+	return result.RowsAffected(), nil
 }
 
 const createBroadcast = `-- name: CreateBroadcast :execrows
-INSERT INTO broadcasts (id, type, payload, idempotency_key, request_hash, actor)
-VALUES ($1, $2, $3, nullif($4::text, ''), $5, $6)
+INSERT INTO broadcasts (id, type, payload, idempotency_key, request_hash)
+VALUES ($1, $2, $3, nullif($4::text, ''), $5)
 ON CONFLICT (idempotency_key) DO NOTHING
 `
 
@@ -58,7 +45,6 @@ type CreateBroadcastParams struct {
 	Payload        []byte
 	IdempotencyKey string
 	RequestHash    []byte
-	Actor          string
 }
 
 // It waits for another transaction with the same key, and then adds nothing.
@@ -69,7 +55,6 @@ func (q *Queries) CreateBroadcast(ctx context.Context, arg CreateBroadcastParams
 		arg.Payload,
 		arg.IdempotencyKey,
 		arg.RequestHash,
-		arg.Actor,
 	)
 	if err != nil {
 		return 0, err
@@ -78,12 +63,17 @@ func (q *Queries) CreateBroadcast(ctx context.Context, arg CreateBroadcastParams
 }
 
 const eraseBroadcastHashes = `-- name: EraseBroadcastHashes :many
-UPDATE broadcasts SET request_hash = NULL
-WHERE source_id = ANY(ARRAY(SELECT e.source_id FROM events e WHERE e.id = ANY($1::text[]) AND e.source_id IS NOT NULL))
-RETURNING id
+WITH RECURSIVE erased AS (
+    UPDATE broadcasts SET request_hash = NULL
+    WHERE source_id = ANY(ARRAY(SELECT e.source_id FROM events e WHERE e.id = ANY($1::text[]) AND e.source_id IS NOT NULL))
+    RETURNING id
+), chain AS (
+    SELECT erased.id FROM erased UNION SELECT a.id FROM actions a JOIN chain ON a.rest_of = chain.id
+)
+SELECT chain.id::text FROM chain
 `
 
-// Returns the broadcasts that the events came from.
+// Returns the broadcasts that the events came from, and those that went on with them.
 func (q *Queries) EraseBroadcastHashes(ctx context.Context, eventIds []string) ([]string, error) {
 	rows, err := q.db.Query(ctx, eraseBroadcastHashes, eventIds)
 	if err != nil {
@@ -92,11 +82,11 @@ func (q *Queries) EraseBroadcastHashes(ctx context.Context, eventIds []string) (
 	defer rows.Close()
 	var items []string
 	for rows.Next() {
-		var id string
-		if err := rows.Scan(&id); err != nil {
+		var chain_id string
+		if err := rows.Scan(&chain_id); err != nil {
 			return nil, err
 		}
-		items = append(items, id)
+		items = append(items, chain_id)
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err
@@ -104,45 +94,20 @@ func (q *Queries) EraseBroadcastHashes(ctx context.Context, eventIds []string) (
 	return items, nil
 }
 
-const finishBroadcast = `-- name: FinishBroadcast :exec
-UPDATE broadcasts SET state = 'finished', payload = NULL, ended_at = now() WHERE id = $1 AND state = 'running' AND done = total
-`
-
-func (q *Queries) FinishBroadcast(ctx context.Context, id string) error {
-	_, err := q.db.Exec(ctx, finishBroadcast, id)
-	return err
-}
-
 const getBroadcast = `-- name: GetBroadcast :one
-SELECT id, type, actor, state, total, done, refused, created_at, ended_at FROM broadcasts WHERE id = $1
+SELECT source_id, type, payload FROM broadcasts WHERE id = $1
 `
 
 type GetBroadcastRow struct {
-	ID        string
-	Type      string
-	Actor     string
-	State     string
-	Total     int64
-	Done      int64
-	Refused   int64
-	CreatedAt time.Time
-	EndedAt   *time.Time
+	SourceID string
+	Type     string
+	Payload  []byte
 }
 
 func (q *Queries) GetBroadcast(ctx context.Context, id string) (GetBroadcastRow, error) {
 	row := q.db.QueryRow(ctx, getBroadcast, id)
 	var i GetBroadcastRow
-	err := row.Scan(
-		&i.ID,
-		&i.Type,
-		&i.Actor,
-		&i.State,
-		&i.Total,
-		&i.Done,
-		&i.Refused,
-		&i.CreatedAt,
-		&i.EndedAt,
-	)
+	err := row.Scan(&i.SourceID, &i.Type, &i.Payload)
 	return i, err
 }
 
@@ -163,10 +128,8 @@ func (q *Queries) GetBroadcastByKey(ctx context.Context, idempotencyKey string) 
 }
 
 const leaveOutOfBroadcasts = `-- name: LeaveOutOfBroadcasts :exec
-WITH dropped AS (
-    DELETE FROM broadcast_accounts WHERE broadcast_id = ANY($1::text[]) AND account_id = ANY($2::text[]) RETURNING broadcast_id
-)
-UPDATE broadcasts b SET total = total - (SELECT count(*) FROM dropped d WHERE d.broadcast_id = b.id) WHERE b.id = ANY($1::text[])
+DELETE FROM action_members m
+WHERE m.action_id = ANY(ARRAY(SELECT a.id FROM actions a WHERE a.id = ANY($1::text[]) ORDER BY a.id FOR NO KEY UPDATE)) AND m.member_id = ANY($2::text[])
 `
 
 type LeaveOutOfBroadcastsParams struct {
@@ -174,170 +137,42 @@ type LeaveOutOfBroadcastsParams struct {
 	AccountIDs []string
 }
 
+// It waits for each one's step.
 func (q *Queries) LeaveOutOfBroadcasts(ctx context.Context, arg LeaveOutOfBroadcastsParams) error {
 	_, err := q.db.Exec(ctx, leaveOutOfBroadcasts, arg.IDs, arg.AccountIDs)
 	return err
 }
 
-const listBroadcastAccounts = `-- name: ListBroadcastAccounts :exec
-WITH listed AS (
-    INSERT INTO broadcast_accounts (broadcast_id, account_id)
-    SELECT DISTINCT $1::text, e.account_id FROM endpoints e JOIN accounts a ON a.id = e.account_id
-    WHERE e.status <> 'deleted' AND e.callback_host IS NULL AND e.channels IS NULL AND NOT a.deleting AND a.id <> '_operator'
-      AND (cardinality(e.event_types) = 0 OR EXISTS (
-          SELECT FROM unnest(e.event_types) s
-          WHERE lower(s) = lower($2::text) OR s LIKE '%*' AND starts_with(lower($2::text), lower(left(s, -1)))))
-    RETURNING account_id
-)
-UPDATE broadcasts SET total = (SELECT count(*) FROM listed) WHERE broadcasts.id = $1::text
+const listBroadcastsOfPeriod = `-- name: ListBroadcastsOfPeriod :many
+SELECT a.id, b.source_id, (a.state = 'running')::boolean AS running FROM actions a JOIN broadcasts b ON b.id = a.id
+WHERE a.account_id IS NULL AND a.created_at >= $1 AND a.created_at < $2 AND coalesce(a.ended_at, 'infinity') >= $2
+  AND (cardinality($3::text[]) = 0 OR b.type ILIKE ANY($3::text[]))
+ORDER BY a.id
 `
 
-type ListBroadcastAccountsParams struct {
-	ID   string
-	Type string
-}
-
-// Stores the accounts with an endpoint that takes the type, by the rule of eventtype.Matches.
-func (q *Queries) ListBroadcastAccounts(ctx context.Context, arg ListBroadcastAccountsParams) error {
-	_, err := q.db.Exec(ctx, listBroadcastAccounts, arg.ID, arg.Type)
-	return err
-}
-
-const listBroadcasts = `-- name: ListBroadcasts :many
-SELECT id, type, actor, state, total, done, refused, created_at, ended_at FROM broadcasts
-WHERE (created_at, id) < ($1::timestamptz, $2::text) ORDER BY created_at DESC, id DESC LIMIT $3
-`
-
-type ListBroadcastsParams struct {
-	BeforeTime time.Time
-	BeforeID   string
-	RowLimit   int32
-}
-
-type ListBroadcastsRow struct {
-	ID        string
-	Type      string
-	Actor     string
-	State     string
-	Total     int64
-	Done      int64
-	Refused   int64
-	CreatedAt time.Time
-	EndedAt   *time.Time
-}
-
-func (q *Queries) ListBroadcasts(ctx context.Context, arg ListBroadcastsParams) ([]ListBroadcastsRow, error) {
-	rows, err := q.db.Query(ctx, listBroadcasts, arg.BeforeTime, arg.BeforeID, arg.RowLimit)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []ListBroadcastsRow
-	for rows.Next() {
-		var i ListBroadcastsRow
-		if err := rows.Scan(
-			&i.ID,
-			&i.Type,
-			&i.Actor,
-			&i.State,
-			&i.Total,
-			&i.Done,
-			&i.Refused,
-			&i.CreatedAt,
-			&i.EndedAt,
-		); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
-const listNextBroadcastAccounts = `-- name: ListNextBroadcastAccounts :many
-SELECT account_id FROM broadcast_accounts WHERE broadcast_id = $1 ORDER BY account_id LIMIT $2
-`
-
-type ListNextBroadcastAccountsParams struct {
-	ID       string
-	RowLimit int32
-}
-
-func (q *Queries) ListNextBroadcastAccounts(ctx context.Context, arg ListNextBroadcastAccountsParams) ([]string, error) {
-	rows, err := q.db.Query(ctx, listNextBroadcastAccounts, arg.ID, arg.RowLimit)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []string
-	for rows.Next() {
-		var account_id string
-		if err := rows.Scan(&account_id); err != nil {
-			return nil, err
-		}
-		items = append(items, account_id)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
-const listRunningBroadcasts = `-- name: ListRunningBroadcasts :many
-SELECT id FROM broadcasts WHERE state = 'running' ORDER BY id
-`
-
-func (q *Queries) ListRunningBroadcasts(ctx context.Context) ([]string, error) {
-	rows, err := q.db.Query(ctx, listRunningBroadcasts)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []string
-	for rows.Next() {
-		var id string
-		if err := rows.Scan(&id); err != nil {
-			return nil, err
-		}
-		items = append(items, id)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
-const lockBroadcastsOfPeriod = `-- name: LockBroadcastsOfPeriod :many
-SELECT id, source_id FROM broadcasts
-WHERE created_at >= $1 AND created_at < $2 AND coalesce(ended_at, 'infinity') >= $2
-  AND (cardinality($3::text[]) = 0 OR type ILIKE ANY($3::text[]))
-ORDER BY id FOR NO KEY UPDATE
-`
-
-type LockBroadcastsOfPeriodParams struct {
+type ListBroadcastsOfPeriodParams struct {
 	Since    time.Time
 	Until    time.Time
 	Patterns []string
 }
 
-type LockBroadcastsOfPeriodRow struct {
+type ListBroadcastsOfPeriodRow struct {
 	ID       string
 	SourceID string
+	Running  bool
 }
 
 // Those that began in a period, and were still running at its end.
-func (q *Queries) LockBroadcastsOfPeriod(ctx context.Context, arg LockBroadcastsOfPeriodParams) ([]LockBroadcastsOfPeriodRow, error) {
-	rows, err := q.db.Query(ctx, lockBroadcastsOfPeriod, arg.Since, arg.Until, arg.Patterns)
+func (q *Queries) ListBroadcastsOfPeriod(ctx context.Context, arg ListBroadcastsOfPeriodParams) ([]ListBroadcastsOfPeriodRow, error) {
+	rows, err := q.db.Query(ctx, listBroadcastsOfPeriod, arg.Since, arg.Until, arg.Patterns)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	var items []LockBroadcastsOfPeriodRow
+	var items []ListBroadcastsOfPeriodRow
 	for rows.Next() {
-		var i LockBroadcastsOfPeriodRow
-		if err := rows.Scan(&i.ID, &i.SourceID); err != nil {
+		var i ListBroadcastsOfPeriodRow
+		if err := rows.Scan(&i.ID, &i.SourceID, &i.Running); err != nil {
 			return nil, err
 		}
 		items = append(items, i)
@@ -348,59 +183,48 @@ func (q *Queries) LockBroadcastsOfPeriod(ctx context.Context, arg LockBroadcasts
 	return items, nil
 }
 
-const moveBroadcast = `-- name: MoveBroadcast :exec
-WITH served AS (
-    DELETE FROM broadcast_accounts WHERE broadcast_id = $2 AND account_id = ANY($3::text[]) RETURNING account_id
-)
-UPDATE broadcasts SET done = done + (SELECT count(*) FROM served), refused = refused + $1 WHERE id = $2
+const listRestOfBroadcastInAction = `-- name: ListRestOfBroadcastInAction :execrows
+INSERT INTO action_members (action_id, place, account_id, member_id)
+SELECT $1::text, row_number() OVER (ORDER BY m.place), m.account_id, m.member_id FROM action_members m JOIN broadcasts b ON b.id = m.action_id
+WHERE m.action_id = $2 AND m.place <= $3
+  AND NOT EXISTS (SELECT FROM events e WHERE e.source_id = b.source_id AND e.account_id = m.account_id OFFSET 0)
 `
 
-type MoveBroadcastParams struct {
-	Refused    int64
-	ID         string
-	AccountIDs []string
+type ListRestOfBroadcastInActionParams struct {
+	ActionID  string
+	RestOf    string
+	Remaining int64
 }
 
-func (q *Queries) MoveBroadcast(ctx context.Context, arg MoveBroadcastParams) error {
-	_, err := q.db.Exec(ctx, moveBroadcast, arg.Refused, arg.ID, arg.AccountIDs)
-	return err
+// The accounts that a broadcast did not reach.
+func (q *Queries) ListRestOfBroadcastInAction(ctx context.Context, arg ListRestOfBroadcastInActionParams) (int64, error) {
+	result, err := q.db.Exec(ctx, listRestOfBroadcastInAction, arg.ActionID, arg.RestOf, arg.Remaining)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
 }
 
-const pruneBroadcasts = `-- name: PruneBroadcasts :exec
-DELETE FROM broadcasts WHERE id = ANY(ARRAY(SELECT b.id FROM broadcasts b WHERE b.created_at < $1 ORDER BY b.created_at LIMIT 100))
+const listSubscribersInAction = `-- name: ListSubscribersInAction :execrows
+INSERT INTO action_members (action_id, place, account_id, member_id)
+SELECT $1::text, row_number() OVER (ORDER BY e.account_id DESC), e.account_id, e.account_id FROM endpoints e JOIN accounts a ON a.id = e.account_id
+WHERE e.status <> 'deleted' AND e.callback_host IS NULL AND e.channels IS NULL AND NOT a.deleting AND a.id <> '_operator'
+  AND (cardinality(e.event_types) = 0 OR EXISTS (
+      SELECT FROM unnest(e.event_types) s
+      WHERE lower(s) = lower($2::text) OR s LIKE '%*' AND starts_with(lower($2::text), lower(left(s, -1)))))
+GROUP BY e.account_id
 `
 
-func (q *Queries) PruneBroadcasts(ctx context.Context, before time.Time) error {
-	_, err := q.db.Exec(ctx, pruneBroadcasts, before)
-	return err
-}
-
-const tryLockBroadcast = `-- name: TryLockBroadcast :many
-SELECT source_id, type, payload FROM broadcasts WHERE id = $1 AND state = 'running' FOR NO KEY UPDATE SKIP LOCKED
-`
-
-type TryLockBroadcastRow struct {
-	SourceID string
+type ListSubscribersInActionParams struct {
+	ActionID string
 	Type     string
-	Payload  []byte
 }
 
-func (q *Queries) TryLockBroadcast(ctx context.Context, id string) ([]TryLockBroadcastRow, error) {
-	rows, err := q.db.Query(ctx, tryLockBroadcast, id)
+// The accounts with an endpoint that takes the type, by the rule of eventtype.Matches.
+func (q *Queries) ListSubscribersInAction(ctx context.Context, arg ListSubscribersInActionParams) (int64, error) {
+	result, err := q.db.Exec(ctx, listSubscribersInAction, arg.ActionID, arg.Type)
 	if err != nil {
-		return nil, err
+		return 0, err
 	}
-	defer rows.Close()
-	var items []TryLockBroadcastRow
-	for rows.Next() {
-		var i TryLockBroadcastRow
-		if err := rows.Scan(&i.SourceID, &i.Type, &i.Payload); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
+	return result.RowsAffected(), nil
 }

@@ -10,296 +10,23 @@ import (
 	"time"
 )
 
-const countBulkDeliveries = `-- name: CountBulkDeliveries :one
-SELECT count(*) AS total, count(DISTINCT a.id) AS accounts, coalesce(min((
-    SELECT min(h.name) FROM hold_scopes s JOIN holds h ON h.id = s.hold_id
-    WHERE s.account_id IN ('', a.id) AND (s.patterns = '{}' OR r.event_type ILIKE ANY(s.patterns)))), '')::text AS held_by
-FROM recoverable r JOIN endpoints e ON e.id = r.endpoint_id JOIN accounts a ON a.id = e.account_id
-WHERE r.kind <> 'delivered' AND r.created_at >= $1 AND r.created_at < $2 AND e.status = 'active' AND NOT a.suspended AND a.id <> '_operator'
-  AND (cardinality($3::text[]) = 0 OR r.event_type ILIKE ANY($3::text[]))
-  AND (cardinality($4::text[]) = 0 OR a.id = ANY($4::text[]))
+const countDeliveriesOfEvents = `-- name: CountDeliveriesOfEvents :many
+SELECT (SELECT count(*) FROM deliveries d WHERE d.event_id = asked.id) FROM unnest($1::text[]) WITH ORDINALITY AS asked (id, place) ORDER BY asked.place
 `
 
-type CountBulkDeliveriesParams struct {
-	Since    time.Time
-	Until    time.Time
-	Patterns []string
-	Accounts []string
-}
-
-type CountBulkDeliveriesRow struct {
-	Total    int64
-	Accounts int64
-	HeldBy   string
-}
-
-// held_by is the name of a hold on some of them, or empty.
-func (q *Queries) CountBulkDeliveries(ctx context.Context, arg CountBulkDeliveriesParams) (CountBulkDeliveriesRow, error) {
-	row := q.db.QueryRow(ctx, countBulkDeliveries,
-		arg.Since,
-		arg.Until,
-		arg.Patterns,
-		arg.Accounts,
-	)
-	var i CountBulkDeliveriesRow
-	err := row.Scan(&i.Total, &i.Accounts, &i.HeldBy)
-	return i, err
-}
-
-const countBulkEvents = `-- name: CountBulkEvents :one
-SELECT count(*) AS total, count(DISTINCT a.id) AS accounts
-FROM accounts a CROSS JOIN LATERAL (
-    SELECT v.id, v.created_at, v.sequence FROM events v
-    WHERE v.account_id = a.id AND v.created_at >= $1 AND v.created_at < $2 AND NOT v.test
-      AND (cardinality($3::text[]) = 0 OR v.type ILIKE ANY($3::text[])) OFFSET 0) e
-WHERE NOT a.deleting AND a.id <> '_operator' AND (cardinality($4::text[]) = 0 OR a.id = ANY($4::text[]))
-`
-
-type CountBulkEventsParams struct {
-	Since    time.Time
-	Until    time.Time
-	Patterns []string
-	Accounts []string
-}
-
-type CountBulkEventsRow struct {
-	Total    int64
-	Accounts int64
-}
-
-func (q *Queries) CountBulkEvents(ctx context.Context, arg CountBulkEventsParams) (CountBulkEventsRow, error) {
-	row := q.db.QueryRow(ctx, countBulkEvents,
-		arg.Since,
-		arg.Until,
-		arg.Patterns,
-		arg.Accounts,
-	)
-	var i CountBulkEventsRow
-	err := row.Scan(&i.Total, &i.Accounts)
-	return i, err
-}
-
-const createBulkAction = `-- name: CreateBulkAction :exec
-INSERT INTO bulk_actions (id, action, since, until, event_types, accounts, per_second, reason, actor, actor_email, actor_kind, total)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
-`
-
-type CreateBulkActionParams struct {
-	ID         string
-	Action     string
-	Since      *time.Time
-	Until      time.Time
-	EventTypes []string
-	Accounts   []string
-	PerSecond  int32
-	Reason     string
-	Actor      string
-	ActorEmail string
-	ActorKind  string
-	Total      int64
-}
-
-func (q *Queries) CreateBulkAction(ctx context.Context, arg CreateBulkActionParams) error {
-	_, err := q.db.Exec(ctx, createBulkAction,
-		arg.ID,
-		arg.Action,
-		arg.Since,
-		arg.Until,
-		arg.EventTypes,
-		arg.Accounts,
-		arg.PerSecond,
-		arg.Reason,
-		arg.Actor,
-		arg.ActorEmail,
-		arg.ActorKind,
-		arg.Total,
-	)
-	return err
-}
-
-const getBulkAction = `-- name: GetBulkAction :one
-SELECT id, action, since, until, event_types, accounts, per_second, reason, actor, actor_email, actor_kind, total, done, last_account, state, created_at, ended_at FROM bulk_actions WHERE id = $1
-`
-
-func (q *Queries) GetBulkAction(ctx context.Context, id string) (BulkAction, error) {
-	row := q.db.QueryRow(ctx, getBulkAction, id)
-	var i BulkAction
-	err := row.Scan(
-		&i.ID,
-		&i.Action,
-		&i.Since,
-		&i.Until,
-		&i.EventTypes,
-		&i.Accounts,
-		&i.PerSecond,
-		&i.Reason,
-		&i.Actor,
-		&i.ActorEmail,
-		&i.ActorKind,
-		&i.Total,
-		&i.Done,
-		&i.LastAccount,
-		&i.State,
-		&i.CreatedAt,
-		&i.EndedAt,
-	)
-	return i, err
-}
-
-const getBulkRecoveryProgress = `-- name: GetBulkRecoveryProgress :one
-SELECT count(*) FILTER (WHERE b.recovery_id IS NULL OR r.id IS NOT NULL) AS open,
-       coalesce(sum(CASE WHEN b.recovery_id IS NULL THEN 0 WHEN r.id IS NULL THEN b.deliveries
-                    ELSE greatest(0, b.deliveries - r.total + r.taken - (SELECT count(*) FROM owed_sends o WHERE o.recovery_id = r.id)) END), 0)::bigint AS done
-FROM bulk_action_endpoints b LEFT JOIN recoveries r ON r.id = b.recovery_id AND r.ending IS NULL
-WHERE b.action_id = $1
-`
-
-type GetBulkRecoveryProgressRow struct {
-	Open int64
-	Done int64
-}
-
-// An endpoint's deliveries are done once they have a result, need none, or will get none from this action.
-func (q *Queries) GetBulkRecoveryProgress(ctx context.Context, actionID string) (GetBulkRecoveryProgressRow, error) {
-	row := q.db.QueryRow(ctx, getBulkRecoveryProgress, actionID)
-	var i GetBulkRecoveryProgressRow
-	err := row.Scan(&i.Open, &i.Done)
-	return i, err
-}
-
-const insertBulkEvents = `-- name: InsertBulkEvents :execrows
-INSERT INTO bulk_action_events (action_id, position, account_id, event_id)
-SELECT $1::text, row_number() OVER (ORDER BY a.id, e.created_at, e.sequence), a.id, e.id
-FROM accounts a CROSS JOIN LATERAL (
-    SELECT v.id, v.created_at, v.sequence FROM events v
-    WHERE v.account_id = a.id AND v.created_at >= $2 AND v.created_at < $3 AND NOT v.test
-      AND (cardinality($4::text[]) = 0 OR v.type ILIKE ANY($4::text[]))
-    UNION ALL
-    SELECT b.id, b.created_at, b.sequence FROM unnest($5::uuid[]) AS source (id)
-    CROSS JOIN LATERAL (SELECT s.id, s.created_at, s.sequence FROM events s WHERE s.source_id = source.id AND s.account_id = a.id LIMIT 1) b
-    WHERE b.created_at >= $3 OFFSET 0) e
-WHERE NOT a.deleting AND a.id <> '_operator' AND (cardinality($6::text[]) = 0 OR a.id = ANY($6::text[]))
-`
-
-type InsertBulkEventsParams struct {
-	ActionID  string
-	Since     time.Time
-	Until     time.Time
-	Patterns  []string
-	SourceIDs []string
-	Accounts  []string
-}
-
-// It also lists the later events of the broadcasts with these source ids.
-func (q *Queries) InsertBulkEvents(ctx context.Context, arg InsertBulkEventsParams) (int64, error) {
-	result, err := q.db.Exec(ctx, insertBulkEvents,
-		arg.ActionID,
-		arg.Since,
-		arg.Until,
-		arg.Patterns,
-		arg.SourceIDs,
-		arg.Accounts,
-	)
-	if err != nil {
-		return 0, err
-	}
-	return result.RowsAffected(), nil
-}
-
-const insertBulkEventsOfSubject = `-- name: InsertBulkEventsOfSubject :execrows
-INSERT INTO bulk_action_events (action_id, position, account_id, event_id)
-SELECT $1::text, row_number() OVER (ORDER BY e.sequence), e.account_id, e.id
-FROM events e WHERE e.subject = $2::text AND e.account_id = $3
-`
-
-type InsertBulkEventsOfSubjectParams struct {
-	ActionID  string
-	Subject   string
-	AccountID string
-}
-
-func (q *Queries) InsertBulkEventsOfSubject(ctx context.Context, arg InsertBulkEventsOfSubjectParams) (int64, error) {
-	result, err := q.db.Exec(ctx, insertBulkEventsOfSubject, arg.ActionID, arg.Subject, arg.AccountID)
-	if err != nil {
-		return 0, err
-	}
-	return result.RowsAffected(), nil
-}
-
-const insertBulkRecoveries = `-- name: InsertBulkRecoveries :exec
-WITH listed AS (
-    INSERT INTO bulk_action_endpoints (action_id, endpoint_id, account_id, deliveries)
-    SELECT $1::text, e.id, e.account_id, count(*)
-    FROM recoverable r JOIN endpoints e ON e.id = r.endpoint_id JOIN accounts a ON a.id = e.account_id
-    WHERE r.kind <> 'delivered' AND r.created_at >= $2 AND r.created_at < $3 AND e.status = 'active' AND NOT a.suspended AND a.id <> '_operator'
-      AND (cardinality($4::text[]) = 0 OR r.event_type ILIKE ANY($4::text[]))
-      AND (cardinality($5::text[]) = 0 OR a.id = ANY($5::text[]))
-    GROUP BY e.id
-    RETURNING deliveries
-)
-UPDATE bulk_actions SET total = (SELECT coalesce(sum(deliveries), 0) FROM listed) WHERE bulk_actions.id = $1::text
-`
-
-type InsertBulkRecoveriesParams struct {
-	ActionID string
-	Since    time.Time
-	Until    time.Time
-	Patterns []string
-	Accounts []string
-}
-
-func (q *Queries) InsertBulkRecoveries(ctx context.Context, arg InsertBulkRecoveriesParams) error {
-	_, err := q.db.Exec(ctx, insertBulkRecoveries,
-		arg.ActionID,
-		arg.Since,
-		arg.Until,
-		arg.Patterns,
-		arg.Accounts,
-	)
-	return err
-}
-
-const listBulkActions = `-- name: ListBulkActions :many
-SELECT id, action, since, until, event_types, accounts, per_second, reason, actor, actor_email, actor_kind, total, done, last_account, state, created_at, ended_at FROM bulk_actions WHERE (created_at, id) < ($1::timestamptz, $2::text) ORDER BY created_at DESC, id DESC LIMIT $3
-`
-
-type ListBulkActionsParams struct {
-	BeforeTime time.Time
-	BeforeID   string
-	RowLimit   int32
-}
-
-func (q *Queries) ListBulkActions(ctx context.Context, arg ListBulkActionsParams) ([]BulkAction, error) {
-	rows, err := q.db.Query(ctx, listBulkActions, arg.BeforeTime, arg.BeforeID, arg.RowLimit)
+func (q *Queries) CountDeliveriesOfEvents(ctx context.Context, eventIds []string) ([]int64, error) {
+	rows, err := q.db.Query(ctx, countDeliveriesOfEvents, eventIds)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	var items []BulkAction
+	var items []int64
 	for rows.Next() {
-		var i BulkAction
-		if err := rows.Scan(
-			&i.ID,
-			&i.Action,
-			&i.Since,
-			&i.Until,
-			&i.EventTypes,
-			&i.Accounts,
-			&i.PerSecond,
-			&i.Reason,
-			&i.Actor,
-			&i.ActorEmail,
-			&i.ActorKind,
-			&i.Total,
-			&i.Done,
-			&i.LastAccount,
-			&i.State,
-			&i.CreatedAt,
-			&i.EndedAt,
-		); err != nil {
+		var count int64
+		if err := rows.Scan(&count); err != nil {
 			return nil, err
 		}
-		items = append(items, i)
+		items = append(items, count)
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err
@@ -359,22 +86,22 @@ func (q *Queries) ListBulkEndpoints(ctx context.Context, arg ListBulkEndpointsPa
 }
 
 const listBulkReceipts = `-- name: ListBulkReceipts :many
-SELECT i.account_id, i.event_id, d.event_type, d.id AS delivery_id, d.endpoint_id, sent.url::text AS url,
+SELECT i.account_id, i.member_id AS event_id, d.event_type, d.id AS delivery_id, d.endpoint_id, sent.url::text AS url,
        sent.first_at::timestamptz AS first_at, coalesce(sent.accepted, false)::boolean AS accepted
-FROM bulk_action_events i
-CROSS JOIN LATERAL (SELECT id, endpoint_id, event_type FROM deliveries WHERE event_id = i.event_id OFFSET 0) d
+FROM action_members i
+CROSS JOIN LATERAL (SELECT id, endpoint_id, event_type FROM deliveries WHERE event_id = i.member_id OFFSET 0) d
 CROSS JOIN LATERAL (
     SELECT min(a.sent_at) AS first_at, bool_or(succeeded(a.status)) AS accepted, string_agg(DISTINCT a.url, ' ') AS url FROM attempts a
     WHERE a.delivery_id = d.id AND (a.status IS NOT NULL OR a.failure_kind = ANY($1::text[]))) sent
-WHERE i.action_id = $2 AND i.position > $3 AND i.position <= $4 AND sent.first_at IS NOT NULL
-ORDER BY i.position, d.id
+WHERE i.action_id = $2 AND i.endpoint_id = '' AND i.place <= $3 AND i.place > $4 AND sent.first_at IS NOT NULL
+ORDER BY i.place DESC, d.id
 `
 
 type ListBulkReceiptsParams struct {
 	MayArrive []string
 	ActionID  string
-	After     int64
-	Through   int64
+	First     int64
+	Stop      int64
 }
 
 type ListBulkReceiptsRow struct {
@@ -393,8 +120,8 @@ func (q *Queries) ListBulkReceipts(ctx context.Context, arg ListBulkReceiptsPara
 	rows, err := q.db.Query(ctx, listBulkReceipts,
 		arg.MayArrive,
 		arg.ActionID,
-		arg.After,
-		arg.Through,
+		arg.First,
+		arg.Stop,
 	)
 	if err != nil {
 		return nil, err
@@ -423,188 +150,109 @@ func (q *Queries) ListBulkReceipts(ctx context.Context, arg ListBulkReceiptsPara
 	return items, nil
 }
 
-const listNextBulkEvents = `-- name: ListNextBulkEvents :many
-SELECT i.position, i.account_id, i.event_id, (SELECT count(*) FROM deliveries d WHERE d.event_id = i.event_id) AS deliveries
-FROM bulk_action_events i WHERE i.action_id = $1 AND i.position > $2 ORDER BY i.position LIMIT $3
+const listEventsInAction = `-- name: ListEventsInAction :one
+WITH offered AS (
+    SELECT e.account_id, e.id, e.sequence FROM accounts a CROSS JOIN LATERAL (
+        SELECT v.account_id, v.id, v.sequence FROM events v
+        WHERE v.account_id = a.id AND v.created_at >= $1::timestamptz AND v.created_at < $2 AND NOT v.test
+          AND (coalesce(cardinality($3::text[]), 0) = 0 OR v.type ILIKE ANY($3::text[]))
+        UNION ALL
+        SELECT b.account_id, b.id, b.sequence FROM unnest($4::uuid[]) AS source (id)
+        CROSS JOIN LATERAL (SELECT s.account_id, s.id, s.sequence, s.created_at FROM events s WHERE s.source_id = source.id AND s.account_id = a.id LIMIT 1) b
+        WHERE ($1::timestamptz IS NULL OR b.created_at >= $2)
+          AND NOT EXISTS (SELECT FROM action_members l WHERE l.member_id = b.id AND l.action_id = $5::text OFFSET 0)
+        UNION ALL
+        SELECT p.account_id, p.id, p.sequence FROM events p WHERE p.subject = $6::text AND p.account_id = a.id OFFSET 0) e
+    WHERE NOT a.deleting AND (a.id <> '_operator' OR $6::text IS NOT NULL)
+      AND (coalesce(cardinality($7::text[]), 0) = 0 OR a.id = ANY($7::text[]))
+    UNION ALL
+    SELECT m.account_id, m.member_id, -m.place FROM action_members m WHERE m.action_id = $8::text AND m.place <= $9::bigint
+), added AS (
+    INSERT INTO action_members (action_id, place, account_id, member_id)
+    SELECT $5::text, $10::bigint + row_number() OVER (ORDER BY account_id DESC, sequence DESC), account_id, id FROM offered
+    RETURNING account_id
+)
+SELECT count(*) AS total, count(DISTINCT account_id) AS accounts FROM added
 `
 
-type ListNextBulkEventsParams struct {
-	ActionID string
-	After    int64
-	RowLimit int32
+type ListEventsInActionParams struct {
+	Since     *time.Time
+	Until     time.Time
+	Patterns  []string
+	SourceIDs []string
+	ActionID  string
+	Subject   *string
+	Accounts  []string
+	RestOf    string
+	Remaining int64
+	Listed    int64
 }
 
-type ListNextBulkEventsRow struct {
-	Position   int64
-	AccountID  string
-	EventID    string
-	Deliveries int64
+type ListEventsInActionRow struct {
+	Total    int64
+	Accounts int64
 }
 
-func (q *Queries) ListNextBulkEvents(ctx context.Context, arg ListNextBulkEventsParams) ([]ListNextBulkEventsRow, error) {
-	rows, err := q.db.Query(ctx, listNextBulkEvents, arg.ActionID, arg.After, arg.RowLimit)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []ListNextBulkEventsRow
-	for rows.Next() {
-		var i ListNextBulkEventsRow
-		if err := rows.Scan(
-			&i.Position,
-			&i.AccountID,
-			&i.EventID,
-			&i.Deliveries,
-		); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
+// Adds the events of a period, of some broadcasts, of a subject, or that an earlier action did not reach. They go
+// before the members that the action has, whose number is "listed". It says how many it added, and in how many accounts.
+func (q *Queries) ListEventsInAction(ctx context.Context, arg ListEventsInActionParams) (ListEventsInActionRow, error) {
+	row := q.db.QueryRow(ctx, listEventsInAction,
+		arg.Since,
+		arg.Until,
+		arg.Patterns,
+		arg.SourceIDs,
+		arg.ActionID,
+		arg.Subject,
+		arg.Accounts,
+		arg.RestOf,
+		arg.Remaining,
+		arg.Listed,
+	)
+	var i ListEventsInActionRow
+	err := row.Scan(&i.Total, &i.Accounts)
+	return i, err
 }
 
-const listOpenBulkActions = `-- name: ListOpenBulkActions :many
-SELECT id FROM bulk_actions WHERE ended_at IS NULL ORDER BY id
+const listSubjectSpellings = `-- name: ListSubjectSpellings :many
+WITH RECURSIVE spelt (start) AS (
+    SELECT ''::text COLLATE "C"
+    UNION ALL
+    SELECT longer.start FROM spelt
+    CROSS JOIN LATERAL (SELECT substr($1::text, length(spelt.start) + 1, 1) AS letter) next
+    CROSS JOIN LATERAL (SELECT DISTINCT spelt.start || unnest(ARRAY[lower(next.letter), upper(next.letter)]) AS start) longer
+    WHERE next.letter <> '' AND starts_with((SELECT min(e.subject) FROM events e WHERE e.subject >= longer.start), longer.start)
+)
+SELECT s.start::text FROM spelt s
+WHERE length(s.start) = length($1::text) AND s.start <> $1::text
+  AND EXISTS (SELECT FROM events e WHERE e.subject = s.start AND e.account_id = $2 OFFSET 0)
+LIMIT 3
 `
 
-func (q *Queries) ListOpenBulkActions(ctx context.Context) ([]string, error) {
-	rows, err := q.db.Query(ctx, listOpenBulkActions)
+type ListSubjectSpellingsParams struct {
+	Subject   string
+	AccountID string
+}
+
+// An account's subjects that differ from this one in letter case alone. It grows each spelling by a letter, with
+// one probe of events_by_subject for each case of that letter.
+func (q *Queries) ListSubjectSpellings(ctx context.Context, arg ListSubjectSpellingsParams) ([]string, error) {
+	rows, err := q.db.Query(ctx, listSubjectSpellings, arg.Subject, arg.AccountID)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
 	var items []string
 	for rows.Next() {
-		var id string
-		if err := rows.Scan(&id); err != nil {
+		var s_start string
+		if err := rows.Scan(&s_start); err != nil {
 			return nil, err
 		}
-		items = append(items, id)
+		items = append(items, s_start)
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err
 	}
 	return items, nil
-}
-
-const listRunningBulkRecoveries = `-- name: ListRunningBulkRecoveries :many
-SELECT r.id, r.endpoint_id FROM bulk_action_endpoints b JOIN recoveries r ON r.id = b.recovery_id AND r.ending IS NULL
-WHERE b.action_id = $1 LIMIT 50
-`
-
-type ListRunningBulkRecoveriesRow struct {
-	ID         string
-	EndpointID string
-}
-
-func (q *Queries) ListRunningBulkRecoveries(ctx context.Context, actionID string) ([]ListRunningBulkRecoveriesRow, error) {
-	rows, err := q.db.Query(ctx, listRunningBulkRecoveries, actionID)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []ListRunningBulkRecoveriesRow
-	for rows.Next() {
-		var i ListRunningBulkRecoveriesRow
-		if err := rows.Scan(&i.ID, &i.EndpointID); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
-const listWaitingBulkEndpoints = `-- name: ListWaitingBulkEndpoints :many
-SELECT b.endpoint_id, b.account_id FROM bulk_action_endpoints b
-WHERE b.action_id = $1 AND b.recovery_id IS NULL AND b.endpoint_id > $2 ORDER BY b.endpoint_id LIMIT 500
-`
-
-type ListWaitingBulkEndpointsParams struct {
-	ActionID string
-	After    string
-}
-
-type ListWaitingBulkEndpointsRow struct {
-	EndpointID string
-	AccountID  string
-}
-
-func (q *Queries) ListWaitingBulkEndpoints(ctx context.Context, arg ListWaitingBulkEndpointsParams) ([]ListWaitingBulkEndpointsRow, error) {
-	rows, err := q.db.Query(ctx, listWaitingBulkEndpoints, arg.ActionID, arg.After)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []ListWaitingBulkEndpointsRow
-	for rows.Next() {
-		var i ListWaitingBulkEndpointsRow
-		if err := rows.Scan(&i.EndpointID, &i.AccountID); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
-const lockBulkAction = `-- name: LockBulkAction :one
-SELECT id, action, since, until, event_types, accounts, per_second, reason, actor, actor_email, actor_kind, total, done, last_account, state, created_at, ended_at FROM bulk_actions WHERE id = $1 FOR NO KEY UPDATE
-`
-
-func (q *Queries) LockBulkAction(ctx context.Context, id string) (BulkAction, error) {
-	row := q.db.QueryRow(ctx, lockBulkAction, id)
-	var i BulkAction
-	err := row.Scan(
-		&i.ID,
-		&i.Action,
-		&i.Since,
-		&i.Until,
-		&i.EventTypes,
-		&i.Accounts,
-		&i.PerSecond,
-		&i.Reason,
-		&i.Actor,
-		&i.ActorEmail,
-		&i.ActorKind,
-		&i.Total,
-		&i.Done,
-		&i.LastAccount,
-		&i.State,
-		&i.CreatedAt,
-		&i.EndedAt,
-	)
-	return i, err
-}
-
-const moveBulkAction = `-- name: MoveBulkAction :exec
-UPDATE bulk_actions SET done = $1, last_account = $2, state = $3, ended_at = CASE WHEN $4::boolean THEN now() END WHERE id = $5
-`
-
-type MoveBulkActionParams struct {
-	Done        int64
-	LastAccount string
-	State       string
-	Ended       bool
-	ID          string
-}
-
-func (q *Queries) MoveBulkAction(ctx context.Context, arg MoveBulkActionParams) error {
-	_, err := q.db.Exec(ctx, moveBulkAction,
-		arg.Done,
-		arg.LastAccount,
-		arg.State,
-		arg.Ended,
-		arg.ID,
-	)
-	return err
 }
 
 const noteBulkReceivers = `-- name: NoteBulkReceivers :exec
@@ -631,80 +279,12 @@ func (q *Queries) NoteBulkReceivers(ctx context.Context, arg NoteBulkReceiversPa
 	return err
 }
 
-const pruneBulkActions = `-- name: PruneBulkActions :execrows
-WITH oldest AS (
-    SELECT o.id FROM bulk_actions o WHERE o.ended_at < $1::timestamptz ORDER BY o.ended_at LIMIT 1
-), emptied AS (
-    DELETE FROM bulk_actions b WHERE b.id = (SELECT id FROM oldest) AND NOT EXISTS (SELECT FROM bulk_action_events l WHERE l.action_id = b.id)
-)
-DELETE FROM bulk_action_events WHERE ctid = ANY(ARRAY(SELECT i.ctid FROM bulk_action_events i WHERE i.action_id = (SELECT id FROM oldest) LIMIT 2000))
+const noteBulkRecoveries = `-- name: NoteBulkRecoveries :exec
+INSERT INTO bulk_action_endpoints (action_id, endpoint_id, account_id, deliveries, recovery_id)
+SELECT r.action_id, r.endpoint_id, r.account_id, r.total, r.id FROM recoveries r WHERE r.action_id = $1
 `
 
-// A batch of the oldest action's events, or the action once they have gone.
-func (q *Queries) PruneBulkActions(ctx context.Context, before time.Time) (int64, error) {
-	result, err := q.db.Exec(ctx, pruneBulkActions, before)
-	if err != nil {
-		return 0, err
-	}
-	return result.RowsAffected(), nil
-}
-
-const setBulkRecovery = `-- name: SetBulkRecovery :execrows
-UPDATE bulk_action_endpoints SET recovery_id = $1::text WHERE action_id = $2 AND endpoint_id = $3 AND recovery_id IS NULL
-`
-
-type SetBulkRecoveryParams struct {
-	RecoveryID string
-	ActionID   string
-	EndpointID string
-}
-
-func (q *Queries) SetBulkRecovery(ctx context.Context, arg SetBulkRecoveryParams) (int64, error) {
-	result, err := q.db.Exec(ctx, setBulkRecovery, arg.RecoveryID, arg.ActionID, arg.EndpointID)
-	if err != nil {
-		return 0, err
-	}
-	return result.RowsAffected(), nil
-}
-
-const tryLockBulkAction = `-- name: TryLockBulkAction :many
-SELECT id, action, since, until, event_types, accounts, per_second, reason, actor, actor_email, actor_kind, total, done, last_account, state, created_at, ended_at FROM bulk_actions WHERE id = $1 AND ended_at IS NULL FOR NO KEY UPDATE SKIP LOCKED
-`
-
-func (q *Queries) TryLockBulkAction(ctx context.Context, id string) ([]BulkAction, error) {
-	rows, err := q.db.Query(ctx, tryLockBulkAction, id)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []BulkAction
-	for rows.Next() {
-		var i BulkAction
-		if err := rows.Scan(
-			&i.ID,
-			&i.Action,
-			&i.Since,
-			&i.Until,
-			&i.EventTypes,
-			&i.Accounts,
-			&i.PerSecond,
-			&i.Reason,
-			&i.Actor,
-			&i.ActorEmail,
-			&i.ActorKind,
-			&i.Total,
-			&i.Done,
-			&i.LastAccount,
-			&i.State,
-			&i.CreatedAt,
-			&i.EndedAt,
-		); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
+func (q *Queries) NoteBulkRecoveries(ctx context.Context, actionID string) error {
+	_, err := q.db.Exec(ctx, noteBulkRecoveries, actionID)
+	return err
 }

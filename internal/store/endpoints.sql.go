@@ -30,7 +30,7 @@ VALUES ($1, $2, $3, $4, $5, $6, $7, $8,
         $9, $10, $11, $12, $13, $14,
         $15, $16, $17, $18, $19, $20, $21, $22,
         $23, $24, $25, now(), now())
-RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, released_until, channels, external_id, metadata, url_changed_at
+RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, url_changed_at
 `
 
 type CreateEndpointParams struct {
@@ -121,7 +121,6 @@ func (q *Queries) CreateEndpoint(ctx context.Context, arg CreateEndpointParams) 
 		&i.TransformID,
 		&i.RetryAfterUntil,
 		&i.ReducedInFlight,
-		&i.ReleasedUntil,
 		&i.Channels,
 		&i.ExternalID,
 		&i.Metadata,
@@ -150,7 +149,7 @@ func (q *Queries) DeleteEndpoint(ctx context.Context, arg DeleteEndpointParams) 
 }
 
 const disableEndpoints = `-- name: DisableEndpoints :many
-UPDATE endpoints SET status = 'disabled', disabled_for = $1::text, updated_at = now() WHERE id = ANY($2::text[]) RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, released_until, channels, external_id, metadata, url_changed_at
+UPDATE endpoints SET status = 'disabled', disabled_for = $1::text, updated_at = now() WHERE id = ANY($2::text[]) RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, url_changed_at
 `
 
 type DisableEndpointsParams struct {
@@ -198,7 +197,6 @@ func (q *Queries) DisableEndpoints(ctx context.Context, arg DisableEndpointsPara
 			&i.TransformID,
 			&i.RetryAfterUntil,
 			&i.ReducedInFlight,
-			&i.ReleasedUntil,
 			&i.Channels,
 			&i.ExternalID,
 			&i.Metadata,
@@ -231,7 +229,7 @@ func (q *Queries) DismissUndelivered(ctx context.Context, arg DismissUndelivered
 }
 
 const getDestination = `-- name: GetDestination :one
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, released_until, channels, external_id, metadata, url_changed_at FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted'
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, url_changed_at FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted'
 `
 
 type GetDestinationParams struct {
@@ -274,7 +272,6 @@ func (q *Queries) GetDestination(ctx context.Context, arg GetDestinationParams) 
 		&i.TransformID,
 		&i.RetryAfterUntil,
 		&i.ReducedInFlight,
-		&i.ReleasedUntil,
 		&i.Channels,
 		&i.ExternalID,
 		&i.Metadata,
@@ -284,7 +281,7 @@ func (q *Queries) GetDestination(ctx context.Context, arg GetDestinationParams) 
 }
 
 const getEndpoint = `-- name: GetEndpoint :one
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, released_until, channels, external_id, metadata, url_changed_at FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted' AND callback_host IS NULL
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, url_changed_at FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted' AND callback_host IS NULL
 `
 
 type GetEndpointParams struct {
@@ -326,7 +323,6 @@ func (q *Queries) GetEndpoint(ctx context.Context, arg GetEndpointParams) (Endpo
 		&i.TransformID,
 		&i.RetryAfterUntil,
 		&i.ReducedInFlight,
-		&i.ReleasedUntil,
 		&i.Channels,
 		&i.ExternalID,
 		&i.Metadata,
@@ -336,7 +332,7 @@ func (q *Queries) GetEndpoint(ctx context.Context, arg GetEndpointParams) (Endpo
 }
 
 const getEndpointByIdempotencyKey = `-- name: GetEndpointByIdempotencyKey :one
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, released_until, channels, external_id, metadata, url_changed_at FROM endpoints WHERE account_id = $1 AND idempotency_key = $2::text
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, url_changed_at FROM endpoints WHERE account_id = $1 AND idempotency_key = $2::text
 `
 
 type GetEndpointByIdempotencyKeyParams struct {
@@ -378,7 +374,6 @@ func (q *Queries) GetEndpointByIdempotencyKey(ctx context.Context, arg GetEndpoi
 		&i.TransformID,
 		&i.RetryAfterUntil,
 		&i.ReducedInFlight,
-		&i.ReleasedUntil,
 		&i.Channels,
 		&i.ExternalID,
 		&i.Metadata,
@@ -439,7 +434,7 @@ func (q *Queries) ListAccountsOfEndpoints(ctx context.Context, ids []string) ([]
 }
 
 const listEndpoints = `-- name: ListEndpoints :many
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, released_until, channels, external_id, metadata, url_changed_at FROM endpoints
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, url_changed_at FROM endpoints
 WHERE account_id = $1 AND status <> 'deleted' AND callback_host IS NULL
   AND (created_at, id) < ($2::timestamptz, $3::text)
 ORDER BY created_at DESC, id DESC
@@ -498,7 +493,6 @@ func (q *Queries) ListEndpoints(ctx context.Context, arg ListEndpointsParams) ([
 			&i.TransformID,
 			&i.RetryAfterUntil,
 			&i.ReducedInFlight,
-			&i.ReleasedUntil,
 			&i.Channels,
 			&i.ExternalID,
 			&i.Metadata,
@@ -586,7 +580,7 @@ func (q *Queries) ListTransformVersions(ctx context.Context, arg ListTransformVe
 }
 
 const lockDestination = `-- name: LockDestination :one
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, released_until, channels, external_id, metadata, url_changed_at FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted' FOR NO KEY UPDATE
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, url_changed_at FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted' FOR NO KEY UPDATE
 `
 
 type LockDestinationParams struct {
@@ -628,7 +622,6 @@ func (q *Queries) LockDestination(ctx context.Context, arg LockDestinationParams
 		&i.TransformID,
 		&i.RetryAfterUntil,
 		&i.ReducedInFlight,
-		&i.ReleasedUntil,
 		&i.Channels,
 		&i.ExternalID,
 		&i.Metadata,
@@ -652,7 +645,7 @@ SET url = $1, url_sealed = $2, secret_sealed = $3, description = $4,
     disabled_for = CASE WHEN status = $8 THEN disabled_for END,
     enabled_at = CASE WHEN status = $8 THEN enabled_at ELSE now() END
 WHERE account_id = $22 AND id = $23
-RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, released_until, channels, external_id, metadata, url_changed_at
+RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, url_changed_at
 `
 
 type UpdateEndpointParams struct {
@@ -739,7 +732,6 @@ func (q *Queries) UpdateEndpoint(ctx context.Context, arg UpdateEndpointParams) 
 		&i.TransformID,
 		&i.RetryAfterUntil,
 		&i.ReducedInFlight,
-		&i.ReleasedUntil,
 		&i.Channels,
 		&i.ExternalID,
 		&i.Metadata,

@@ -287,7 +287,7 @@ CROSS JOIN LATERAL (
         LIMIT $2
     ) oldest
 ) u
-LEFT JOIN recoveries r ON r.endpoint_id = e.id AND r.ending IS NULL
+LEFT JOIN running_recoveries r ON r.endpoint_id = e.id
 WHERE e.account_id = $3 AND e.id = ANY($4::text[]) AND u.total > 0
 `
 
@@ -490,11 +490,10 @@ WITH RECURSIVE broken AS MATERIALIZED (
     ) around
 )
 SELECT first.sent_at AS began_at, least(hops.mended, now())::timestamptz AS ended_at, (hops.mended = 'infinity')::boolean AS ongoing,
-       first.status, first.failure_kind,
-       (SELECT d.created_at FROM deliveries d WHERE d.id = first.delivery_id)::timestamptz AS published_at
+       first.status, first.failure_kind
 FROM hops
 CROSS JOIN LATERAL (
-    SELECT f.sent_at, f.status, f.failure_kind, f.delivery_id FROM failures f
+    SELECT f.sent_at, f.status, f.failure_kind FROM failures f
     WHERE f.account_id = $1 AND f.endpoint_id = $2 AND f.sent_at > hops.worked ORDER BY f.sent_at LIMIT 1
 ) first
 WHERE hops.mended > hops.worked + make_interval(secs => $3::float8)
@@ -517,7 +516,6 @@ type ListOutagesRow struct {
 	Ongoing     bool
 	Status      *int32
 	FailureKind *attempt.FailureKind
-	PublishedAt time.Time
 }
 
 // Runs of failures with no success among them that last shortest_seconds or more,
@@ -548,7 +546,6 @@ func (q *Queries) ListOutages(ctx context.Context, arg ListOutagesParams) ([]Lis
 			&i.Ongoing,
 			&i.Status,
 			&i.FailureKind,
-			&i.PublishedAt,
 		); err != nil {
 			return nil, err
 		}

@@ -523,18 +523,21 @@ func (q *Queries) ListEventsByKeyOrType(ctx context.Context, arg ListEventsByKey
 
 const listFeed = `-- name: ListFeed :many
 WITH page AS (
-    SELECT e.id, e.sequence, octet_length(e.payload) AS size FROM events e
+    SELECT e.id, e.sequence, octet_length(e.payload) AS size,
+           coalesce((SELECT hold_id FROM holds_on(e.account_id, e.id, e.type) AS hold_id LIMIT 1), '') AS hold_id
+    FROM events e
     WHERE e.account_id = $1 AND e.sequence > $4::bigint AND NOT e.test
       AND ($5::boolean OR NOT EXISTS (SELECT FROM withdrawals w WHERE w.event_id = e.id OFFSET 0))
     ORDER BY e.sequence
     LIMIT $3::int + 1
 ), sized AS (
-    SELECT id, sum(size) OVER oldest - size AS spent, lead(id) OVER oldest IS NOT NULL AS more
+    SELECT id, hold_id, sum(size) OVER oldest - size AS spent, coalesce(lead(hold_id) OVER oldest = '', false) AS more,
+           count(*) FILTER (WHERE hold_id <> '') OVER (oldest ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS held_before
     FROM page WINDOW oldest AS (ORDER BY sequence)
 )
-SELECT e.id, e.account_id, e.sequence, e.type, e.payload, e.idempotency_key, e.request_hash, e.test, e.filtered_out, e.created_at, e.subject, e.webhook_id, e.channels, e.source_id, e.traceparent, sized.more::boolean AS more
+SELECT e.id, e.account_id, e.sequence, e.type, e.payload, e.idempotency_key, e.request_hash, e.test, e.filtered_out, e.created_at, e.subject, e.webhook_id, e.channels, e.source_id, e.traceparent, sized.more::boolean AS more, sized.hold_id::text AS hold_id
 FROM sized JOIN events e ON e.id = sized.id AND e.account_id = $1
-WHERE sized.spent < $2::bigint
+WHERE sized.spent < $2::bigint AND sized.held_before = 0
 ORDER BY e.sequence
 LIMIT $3::int
 `
@@ -548,12 +551,13 @@ type ListFeedParams struct {
 }
 
 type ListFeedRow struct {
-	Event Event
-	More  bool
+	Event  Event
+	More   bool
+	HoldID string
 }
 
 // Like ListEvents, but oldest first. A sequence number is committed only after all
-// lower ones, so no event can appear behind a reader's cursor.
+// lower ones, so no event can appear behind a reader's cursor. A row with a hold is the last, and is not to be shown.
 func (q *Queries) ListFeed(ctx context.Context, arg ListFeedParams) ([]ListFeedRow, error) {
 	rows, err := q.db.Query(ctx, listFeed,
 		arg.AccountID,
@@ -586,6 +590,7 @@ func (q *Queries) ListFeed(ctx context.Context, arg ListFeedParams) ([]ListFeedR
 			&i.Event.SourceID,
 			&i.Event.Traceparent,
 			&i.More,
+			&i.HoldID,
 		); err != nil {
 			return nil, err
 		}
@@ -627,7 +632,7 @@ func (q *Queries) ListLastSequences(ctx context.Context, accountIds []string) ([
 }
 
 const listOwedReplays = `-- name: ListOwedReplays :many
-SELECT id, account_id, event_id, endpoint_id, delivery_id, trigger, number, interruptions, requested_by, recovery_id, due_at, sequence, blocked_due_at, lease_token, leased_at, leased_until, leased_url, asked_at, test, proxy_failures, leased_transform_id, held_by FROM owed_sends
+SELECT id, account_id, event_id, endpoint_id, delivery_id, trigger, number, interruptions, requested_by, recovery_id, due_at, sequence, blocked_due_at, lease_token, leased_at, leased_until, leased_url, known_success_at, test, proxy_failures, leased_transform_id, held_by FROM owed_sends
 WHERE account_id = $1 AND delivery_id = ANY($2::text[]) AND trigger = 'replay'
 `
 
@@ -663,7 +668,7 @@ func (q *Queries) ListOwedReplays(ctx context.Context, arg ListOwedReplaysParams
 			&i.LeasedAt,
 			&i.LeasedUntil,
 			&i.LeasedURL,
-			&i.AskedAt,
+			&i.KnownSuccessAt,
 			&i.Test,
 			&i.ProxyFailures,
 			&i.LeasedTransformID,
@@ -834,8 +839,8 @@ func (q *Queries) MatchDeliveries(ctx context.Context, arg MatchDeliveriesParams
 	return items, nil
 }
 
-const matchDeliveryStates = `-- name: MatchDeliveryStates :many
-SELECT d.id, d.state, d.endpoint_status FROM delivery_states d
+const matchDeliveryIDs = `-- name: MatchDeliveryIDs :many
+SELECT d.id FROM delivery_states d
 WHERE d.account_id = $1 AND d.id = ANY($2::text[])
   AND ($3::text = '' OR d.endpoint_id = $3)
   AND ($4::text = '' OR lower(d.event_type) = lower($4))
@@ -846,7 +851,7 @@ ORDER BY d.created_at DESC, d.id DESC
 LIMIT $7
 `
 
-type MatchDeliveryStatesParams struct {
+type MatchDeliveryIDsParams struct {
 	AccountID  string
 	IDs        []string
 	EndpointID string
@@ -856,15 +861,9 @@ type MatchDeliveryStatesParams struct {
 	RowLimit   int32
 }
 
-type MatchDeliveryStatesRow struct {
-	ID             string
-	State          string
-	EndpointStatus string
-}
-
-// MatchDeliveries with only what a count or a replay needs.
-func (q *Queries) MatchDeliveryStates(ctx context.Context, arg MatchDeliveryStatesParams) ([]MatchDeliveryStatesRow, error) {
-	rows, err := q.db.Query(ctx, matchDeliveryStates,
+// MatchDeliveries with only the ids, for a count or a replay.
+func (q *Queries) MatchDeliveryIDs(ctx context.Context, arg MatchDeliveryIDsParams) ([]string, error) {
+	rows, err := q.db.Query(ctx, matchDeliveryIDs,
 		arg.AccountID,
 		arg.IDs,
 		arg.EndpointID,
@@ -877,13 +876,13 @@ func (q *Queries) MatchDeliveryStates(ctx context.Context, arg MatchDeliveryStat
 		return nil, err
 	}
 	defer rows.Close()
-	var items []MatchDeliveryStatesRow
+	var items []string
 	for rows.Next() {
-		var i MatchDeliveryStatesRow
-		if err := rows.Scan(&i.ID, &i.State, &i.EndpointStatus); err != nil {
+		var id string
+		if err := rows.Scan(&id); err != nil {
 			return nil, err
 		}
-		items = append(items, i)
+		items = append(items, id)
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err

@@ -79,6 +79,17 @@ func (q *Queries) DeleteHold(ctx context.Context, name string) (Hold, error) {
 	return i, err
 }
 
+const hasEventOfType = `-- name: HasEventOfType :one
+SELECT EXISTS (SELECT FROM accounts a WHERE EXISTS (SELECT FROM events e WHERE e.account_id = a.id AND lower(e.type) = lower($1::text) OFFSET 0))
+`
+
+func (q *Queries) HasEventOfType(ctx context.Context, eventType string) (bool, error) {
+	row := q.db.QueryRow(ctx, hasEventOfType, eventType)
+	var exists bool
+	err := row.Scan(&exists)
+	return exists, err
+}
+
 const listAccountsWithEndpoints = `-- name: ListAccountsWithEndpoints :many
 SELECT a.id FROM accounts a
 WHERE NOT a.deleting AND a.id <> '_operator' AND EXISTS (SELECT FROM endpoints e WHERE e.account_id = a.id AND e.status <> 'deleted')
@@ -97,6 +108,57 @@ func (q *Queries) ListAccountsWithEndpoints(ctx context.Context) ([]string, erro
 			return nil, err
 		}
 		items = append(items, id)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const listEndedAmongHolds = `-- name: ListEndedAmongHolds :many
+SELECT asked.id::text FROM (SELECT unnest($1::text[]) AS id) asked WHERE NOT is_in_force(asked.id)
+`
+
+func (q *Queries) ListEndedAmongHolds(ctx context.Context, ids []string) ([]string, error) {
+	rows, err := q.db.Query(ctx, listEndedAmongHolds, ids)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var asked_id string
+		if err := rows.Scan(&asked_id); err != nil {
+			return nil, err
+		}
+		items = append(items, asked_id)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const listFleetEventTypes = `-- name: ListFleetEventTypes :many
+SELECT lower(t.name)::text AS name FROM event_types t
+UNION SELECT p.name FROM published_types p WHERE p.events > 0
+UNION SELECT lower(l.event_type) FROM count_log l WHERE l.events > 0
+`
+
+// The catalogue's names, and the types that any account has had in the last week, in lower case.
+func (q *Queries) ListFleetEventTypes(ctx context.Context) ([]string, error) {
+	rows, err := q.db.Query(ctx, listFleetEventTypes)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var name string
+		if err := rows.Scan(&name); err != nil {
+			return nil, err
+		}
+		items = append(items, name)
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err
@@ -164,32 +226,6 @@ func (q *Queries) ListHoldsOnAccount(ctx context.Context, accountID string) ([]L
 			return nil, err
 		}
 		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
-const listRecoveryItemTypes = `-- name: ListRecoveryItemTypes :many
-SELECT DISTINCT d.event_type FROM recovery_items i
-CROSS JOIN LATERAL (SELECT event_type FROM deliveries WHERE id = i.delivery_id LIMIT 1) d
-WHERE i.recovery_id = $1
-`
-
-func (q *Queries) ListRecoveryItemTypes(ctx context.Context, recoveryID string) ([]string, error) {
-	rows, err := q.db.Query(ctx, listRecoveryItemTypes, recoveryID)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []string
-	for rows.Next() {
-		var event_type string
-		if err := rows.Scan(&event_type); err != nil {
-			return nil, err
-		}
-		items = append(items, event_type)
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err

@@ -27,6 +27,41 @@ type Account struct {
 	Alias        *string
 }
 
+// A replay, recovery, withdrawal, erasure or broadcast of a counted set. One without an account is the operator's. Each step holds this row's lock.
+type Action struct {
+	ID        string
+	Kind      string
+	AccountID *string
+	State     string
+	// A digest of the options that a preview was counted with.
+	Choice           string
+	Since            *time.Time
+	Until            time.Time
+	EventTypes       []string
+	Accounts         []string
+	IncludeDelivered bool
+	Filters          string
+	// How many of what matched were in each state, or were left out for each reason, when it was counted.
+	Standings []byte
+	// The action, or the recovery, whose remaining members these are.
+	RestOf     *string
+	PerSecond  int32
+	Reason     string
+	Actor      string
+	ActorEmail string
+	ActorKind  string
+	Total      int64
+	// With failed and passed, the tally. That of a replay or a recovery is in recovery_tallies until ended_at is set.
+	Worked      int64
+	Failed      int64
+	Passed      int64
+	LastAccount string
+	// False once its rows in action_members have gone.
+	Listed    bool
+	CreatedAt time.Time
+	EndedAt   *time.Time
+}
+
 // Mail that the server has not accepted yet, one row for each recipient.
 type AlertMail struct {
 	ID        int64
@@ -110,27 +145,6 @@ type AuditLog struct {
 	CreatedAt   time.Time
 }
 
-// One withdrawal, erasure or recovery across accounts. Each step of it holds this row's lock.
-type BulkAction struct {
-	ID          string
-	Action      string
-	Since       *time.Time
-	Until       time.Time
-	EventTypes  []string
-	Accounts    []string
-	PerSecond   int32
-	Reason      string
-	Actor       string
-	ActorEmail  string
-	ActorKind   string
-	Total       int64
-	Done        int64
-	LastAccount string
-	State       string
-	CreatedAt   time.Time
-	EndedAt     *time.Time
-}
-
 // What signs the requests to an account's callback URLs. It is made on first use.
 type CallbackSecret struct {
 	AccountID    string
@@ -197,7 +211,6 @@ type Endpoint struct {
 	RetryAfterUntil *time.Time
 	// Stands for max_in_flight after a 429.
 	ReducedInFlight *float64
-	ReleasedUntil   *time.Time
 	Channels        []string
 	ExternalID      *string
 	Metadata        []byte
@@ -283,12 +296,13 @@ type OwedSend struct {
 	// The event's, for an ordered queue. Null for a send that bypasses the queue.
 	Sequence *int64
 	// The send's own due time, while it is blocked in an ordered queue and due_at is due_when_blocked().
-	BlockedDueAt      *time.Time
-	LeaseToken        *int64
-	LeasedAt          *time.Time
-	LeasedUntil       *time.Time
-	LeasedURL         *string
-	AskedAt           *time.Time
+	BlockedDueAt *time.Time
+	LeaseToken   *int64
+	LeasedAt     *time.Time
+	LeasedUntil  *time.Time
+	LeasedURL    *string
+	// When the latest 2xx was sent that its asker knew of, if they asked for a copy. Any later 2xx makes this send needless.
+	KnownSuccessAt    *time.Time
 	Test              bool
 	ProxyFailures     int32
 	LeasedTransformID *int64
@@ -296,24 +310,19 @@ type OwedSend struct {
 	HeldBy *string
 }
 
-// One run that sends a stretch of an endpoint's deliveries again. Its tally is counted from its attempts.
+// One endpoint's share of a replay or a recovery. It changes under that endpoint's lock.
 type Recovery struct {
-	ID               string
-	AccountID        string
-	EndpointID       string
-	Since            time.Time
-	Until            time.Time
-	EventTypes       []string
-	IncludeDelivered bool
-	PerSecond        int32
-	RequestedBy      string
-	Total            int64
-	Taken            int64
-	Passed           int64
-	NextAt           time.Time
-	Ending           *string
-	CreatedAt        time.Time
-	EndedAt          *time.Time
+	ID         string
+	AccountID  string
+	EndpointID string
+	Total      int64
+	Taken      int64
+	Passed     int64
+	NextAt     time.Time
+	Ending     *string
+	CreatedAt  time.Time
+	EndedAt    *time.Time
+	ActionID   string
 }
 
 // Immutable. Editing a policy adds one, so a delivery keeps the one that it began with.

@@ -37,183 +37,54 @@ func (q *Queries) CountLeftAfterRecovery(ctx context.Context, arg CountLeftAfter
 	return i, err
 }
 
-const countRecoverable = `-- name: CountRecoverable :many
-SELECT r.kind, count(*) AS total FROM recoverable r
-WHERE r.account_id = $1 AND r.endpoint_id = $2 AND r.created_at >= $3 AND r.created_at < $4
-  AND r.kind <> 'delivered'
-  AND (cardinality($5::text[]) = 0 OR r.event_type ILIKE ANY($5::text[]))
-GROUP BY r.kind
-UNION ALL
-SELECT 'delivered', count(*) FROM deliveries d
-LEFT JOIN owed_sends o ON o.delivery_id = d.id AND o.trigger = 'automatic'
-WHERE $6::boolean AND NOT d.test
-  AND d.account_id = $1 AND d.endpoint_id = $2 AND d.created_at >= $3 AND d.created_at < $4
-  AND (cardinality($5::text[]) = 0 OR d.event_type ILIKE ANY($5::text[]))
-  AND NOT EXISTS (SELECT FROM undelivered u WHERE u.delivery_id = d.id)
-  AND NOT EXISTS (SELECT FROM withdrawals w WHERE w.event_id = d.event_id)
-  AND (o.id IS NULL AND d.created_at >= (SELECT coalesce(history_pruned_before, '-infinity') FROM installation)
-       OR (SELECT bool_or(succeeded(a.status)) FROM attempts a WHERE a.delivery_id = d.id))
-HAVING count(*) > 0
+const createRecoveries = `-- name: CreateRecoveries :exec
+INSERT INTO recoveries (id, action_id, account_id, endpoint_id, total)
+SELECT unnest($1::text[]), $2::text, unnest($3::text[]), unnest($4::text[]), unnest($5::bigint[])
 `
 
-type CountRecoverableParams struct {
-	AccountID        string
-	EndpointID       string
-	Since            time.Time
-	Until            time.Time
-	TypePatterns     []string
-	IncludeDelivered bool
+type CreateRecoveriesParams struct {
+	IDs         []string
+	ActionID    string
+	AccountIDs  []string
+	EndpointIDs []string
+	Totals      []int64
 }
 
-type CountRecoverableRow struct {
-	Kind  string
-	Total int64
-}
-
-// Counts the delivered ones without reading their attempts: a delivery that is not
-// in undelivered, has no send queued and is too new to have expired was delivered.
-func (q *Queries) CountRecoverable(ctx context.Context, arg CountRecoverableParams) ([]CountRecoverableRow, error) {
-	rows, err := q.db.Query(ctx, countRecoverable,
-		arg.AccountID,
-		arg.EndpointID,
-		arg.Since,
-		arg.Until,
-		arg.TypePatterns,
-		arg.IncludeDelivered,
-	)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []CountRecoverableRow
-	for rows.Next() {
-		var i CountRecoverableRow
-		if err := rows.Scan(&i.Kind, &i.Total); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
-const createRecovery = `-- name: CreateRecovery :exec
-INSERT INTO recoveries (id, account_id, endpoint_id, since, until, event_types, include_delivered, per_second, requested_by, total)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
-`
-
-type CreateRecoveryParams struct {
-	ID               string
-	AccountID        string
-	EndpointID       string
-	Since            time.Time
-	Until            time.Time
-	EventTypes       []string
-	IncludeDelivered bool
-	PerSecond        int32
-	RequestedBy      string
-	Total            int64
-}
-
-func (q *Queries) CreateRecovery(ctx context.Context, arg CreateRecoveryParams) error {
-	_, err := q.db.Exec(ctx, createRecovery,
-		arg.ID,
-		arg.AccountID,
-		arg.EndpointID,
-		arg.Since,
-		arg.Until,
-		arg.EventTypes,
-		arg.IncludeDelivered,
-		arg.PerSecond,
-		arg.RequestedBy,
-		arg.Total,
+func (q *Queries) CreateRecoveries(ctx context.Context, arg CreateRecoveriesParams) error {
+	_, err := q.db.Exec(ctx, createRecoveries,
+		arg.IDs,
+		arg.ActionID,
+		arg.AccountIDs,
+		arg.EndpointIDs,
+		arg.Totals,
 	)
 	return err
 }
 
-const deleteUnusedRecoveryItems = `-- name: DeleteUnusedRecoveryItems :execrows
-WITH RECURSIVE listed AS (
-    SELECT min(i.recovery_id) AS id FROM recovery_items i
-    UNION ALL
-    SELECT (SELECT min(i.recovery_id) FROM recovery_items i WHERE i.recovery_id > listed.id) FROM listed WHERE listed.id IS NOT NULL
-)
-DELETE FROM recovery_items WHERE ctid = ANY(ARRAY(
-    SELECT unused.ctid FROM listed
-    CROSS JOIN LATERAL (SELECT i.ctid FROM recovery_items i WHERE i.recovery_id = listed.id ORDER BY i.position LIMIT $1) unused
-    WHERE NOT EXISTS (SELECT FROM recoveries r WHERE r.id = listed.id AND r.ending IS NULL OFFSET 0)
-    LIMIT $1))
+const getRecoveryWait = `-- name: GetRecoveryWait :one
+SELECT EXISTS (SELECT FROM owed_sends o WHERE o.recovery_id = r.id AND o.held_by IS NOT NULL AND is_in_force(o.held_by)) AS held,
+       coalesce((SELECT e.retry_after_until FROM endpoints e JOIN actions a ON a.id = r.action_id AND a.kind = 'recover'
+                 WHERE e.id = r.endpoint_id), 'epoch')::timestamptz AS retry_after_until, now()::timestamptz AS now
+FROM recoveries r WHERE r.id = $1
 `
 
-// A batch of the items of recoveries that have ended or been deleted. The
-// recursion hops from one recovery to the next in the primary key.
-func (q *Queries) DeleteUnusedRecoveryItems(ctx context.Context, rowLimit int32) (int64, error) {
-	result, err := q.db.Exec(ctx, deleteUnusedRecoveryItems, rowLimit)
-	if err != nil {
-		return 0, err
-	}
-	return result.RowsAffected(), nil
+type GetRecoveryWaitRow struct {
+	Held            bool
+	RetryAfterUntil time.Time
+	Now             time.Time
 }
 
-const getRecoveryReach = `-- name: GetRecoveryReach :one
-SELECT coalesce(max((SELECT d.created_at FROM deliveries d WHERE d.id = latest.delivery_id)), 'epoch')::timestamptz FROM (
-    SELECT a.delivery_id FROM attempts a
-    WHERE a.account_id = $1 AND a.recovery_id = $2::text ORDER BY a.sent_at DESC LIMIT $3
-) latest
-`
-
-type GetRecoveryReachParams struct {
-	AccountID  string
-	RecoveryID string
-	RowLimit   int32
-}
-
-// When the newest event of a recovery's latest attempts was published.
-func (q *Queries) GetRecoveryReach(ctx context.Context, arg GetRecoveryReachParams) (time.Time, error) {
-	row := q.db.QueryRow(ctx, getRecoveryReach, arg.AccountID, arg.RecoveryID, arg.RowLimit)
-	var column_1 time.Time
-	err := row.Scan(&column_1)
-	return column_1, err
-}
-
-const insertRecoveryItems = `-- name: InsertRecoveryItems :execrows
-INSERT INTO recovery_items (recovery_id, position, delivery_id)
-SELECT $1::text, row_number() OVER (ORDER BY r.created_at, r.delivery_id), r.delivery_id FROM recoverable r
-WHERE r.account_id = $2 AND r.endpoint_id = $3 AND r.created_at >= $4 AND r.created_at < $5
-  AND (r.kind <> 'delivered' OR $6::boolean)
-  AND (cardinality($7::text[]) = 0 OR r.event_type ILIKE ANY($7::text[]))
-`
-
-type InsertRecoveryItemsParams struct {
-	RecoveryID       string
-	AccountID        string
-	EndpointID       string
-	Since            time.Time
-	Until            time.Time
-	IncludeDelivered bool
-	TypePatterns     []string
-}
-
-func (q *Queries) InsertRecoveryItems(ctx context.Context, arg InsertRecoveryItemsParams) (int64, error) {
-	result, err := q.db.Exec(ctx, insertRecoveryItems,
-		arg.RecoveryID,
-		arg.AccountID,
-		arg.EndpointID,
-		arg.Since,
-		arg.Until,
-		arg.IncludeDelivered,
-		arg.TypePatterns,
-	)
-	if err != nil {
-		return 0, err
-	}
-	return result.RowsAffected(), nil
+// What keeps a running recovery's queued sends back. Only replays leave during the endpoint's Retry-After.
+func (q *Queries) GetRecoveryWait(ctx context.Context, id string) (GetRecoveryWaitRow, error) {
+	row := q.db.QueryRow(ctx, getRecoveryWait, id)
+	var i GetRecoveryWaitRow
+	err := row.Scan(&i.Held, &i.RetryAfterUntil, &i.Now)
+	return i, err
 }
 
 const isRecovering = `-- name: IsRecovering :one
-SELECT (EXISTS (SELECT FROM recoveries r WHERE r.endpoint_id = $1 AND r.ending IS NULL)
-     OR EXISTS (SELECT FROM owed_sends o WHERE o.endpoint_id = $1 AND o.recovery_id IS NOT NULL))::boolean
+SELECT (EXISTS (SELECT FROM recoveries r JOIN actions a ON a.id = r.action_id WHERE r.endpoint_id = $1 AND r.ending IS NULL AND a.kind = 'recover')
+     OR EXISTS (SELECT FROM owed_sends o WHERE o.endpoint_id = $1 AND o.leased_until IS NOT NULL AND o.trigger = 'recovery'))::boolean
 `
 
 // A cancelled run counts until its last requests have been recorded.
@@ -224,45 +95,80 @@ func (q *Queries) IsRecovering(ctx context.Context, endpointID string) (bool, er
 	return column_1, err
 }
 
+const listIdleRecoveries = `-- name: ListIdleRecoveries :many
+SELECT r.id, r.endpoint_id FROM recoveries r WHERE r.ending IS NULL AND NOT EXISTS (SELECT FROM owed_sends o WHERE o.recovery_id = r.id OFFSET 0) LIMIT $1
+`
+
+type ListIdleRecoveriesRow struct {
+	ID         string
+	EndpointID string
+}
+
+// The running ones with nothing queued, which no result will advance.
+func (q *Queries) ListIdleRecoveries(ctx context.Context, rowLimit int32) ([]ListIdleRecoveriesRow, error) {
+	rows, err := q.db.Query(ctx, listIdleRecoveries, rowLimit)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ListIdleRecoveriesRow
+	for rows.Next() {
+		var i ListIdleRecoveriesRow
+		if err := rows.Scan(&i.ID, &i.EndpointID); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const listNextRecoveryItems = `-- name: ListNextRecoveryItems :many
-SELECT asked.id::text AS recovery_id, next.position::bigint AS position, next.delivery_id::text AS delivery_id, next.event_id::text AS event_id
-FROM (SELECT unnest($1::text[]) AS id, unnest($2::bigint[]) AS after, unnest($3::bigint[]) AS through,
-             unnest($4::boolean[]) AS include_delivered, unnest($5::int[]) AS row_limit) asked
+SELECT asked.id::text AS recovery_id, next.place::bigint AS place, next.delivery_id::text AS delivery_id, next.event_id::text AS event_id, next.known_success_at
+FROM (SELECT unnest($1::text[]) AS id, unnest($2::text[]) AS action_id, unnest($3::text[]) AS endpoint_id,
+             unnest($4::text[]) AS trigger, unnest($5::bigint[]) AS first, unnest($6::bigint[]) AS stop, unnest($7::int[]) AS row_limit) asked
 CROSS JOIN LATERAL (
-    SELECT i.position, d.id AS delivery_id, d.event_id FROM recovery_items i
-    CROSS JOIN LATERAL (SELECT id, event_id FROM deliveries WHERE id = i.delivery_id LIMIT 1) d
-    WHERE i.recovery_id = asked.id AND i.position > asked.after AND i.position <= asked.through
+    SELECT m.place, d.id AS delivery_id, d.event_id, m.known_success_at FROM action_members m
+    CROSS JOIN LATERAL (SELECT id, event_id FROM deliveries WHERE id = m.member_id LIMIT 1) d
+    WHERE m.action_id = asked.action_id AND m.endpoint_id = asked.endpoint_id AND m.place <= asked.first AND m.place > asked.stop
       AND NOT EXISTS (SELECT FROM withdrawals w WHERE w.event_id = d.event_id OFFSET 0)
-      AND (asked.include_delivered
-           OR (SELECT count(*) FILTER (WHERE succeeded(a.status)) = 0 FROM attempts a WHERE a.delivery_id = d.id))
-    ORDER BY i.position
+      AND NOT EXISTS (SELECT FROM owed_sends o WHERE o.delivery_id = d.id AND o.trigger = asked.trigger OFFSET 0)
+      AND ((SELECT max(a.sent_at) FILTER (WHERE succeeded(a.status)) FROM attempts a WHERE a.delivery_id = d.id) > coalesce(m.known_success_at, '-infinity')) IS NOT TRUE
+    ORDER BY m.place DESC
     LIMIT asked.row_limit
 ) next
-ORDER BY next.position
+ORDER BY next.place DESC
 `
 
 type ListNextRecoveryItemsParams struct {
-	RecoveryIDs      []string
-	After            []int64
-	Through          []int64
-	IncludeDelivered []bool
-	RowLimits        []int32
+	RecoveryIDs []string
+	ActionIDs   []string
+	EndpointIDs []string
+	Triggers    []string
+	First       []int64
+	Stop        []int64
+	RowLimits   []int32
 }
 
 type ListNextRecoveryItemsRow struct {
-	RecoveryID string
-	Position   int64
-	DeliveryID string
-	EventID    string
+	RecoveryID     string
+	Place          int64
+	DeliveryID     string
+	EventID        string
+	KnownSuccessAt *time.Time
 }
 
-// For each recovery, the first items in a range of positions that still need a send.
+// For each recovery, the first members in a range of places that still need a send. The caller holds their endpoints' locks.
 func (q *Queries) ListNextRecoveryItems(ctx context.Context, arg ListNextRecoveryItemsParams) ([]ListNextRecoveryItemsRow, error) {
 	rows, err := q.db.Query(ctx, listNextRecoveryItems,
 		arg.RecoveryIDs,
-		arg.After,
-		arg.Through,
-		arg.IncludeDelivered,
+		arg.ActionIDs,
+		arg.EndpointIDs,
+		arg.Triggers,
+		arg.First,
+		arg.Stop,
 		arg.RowLimits,
 	)
 	if err != nil {
@@ -274,9 +180,10 @@ func (q *Queries) ListNextRecoveryItems(ctx context.Context, arg ListNextRecover
 		var i ListNextRecoveryItemsRow
 		if err := rows.Scan(
 			&i.RecoveryID,
-			&i.Position,
+			&i.Place,
 			&i.DeliveryID,
 			&i.EventID,
+			&i.KnownSuccessAt,
 		); err != nil {
 			return nil, err
 		}
@@ -289,28 +196,29 @@ func (q *Queries) ListNextRecoveryItems(ctx context.Context, arg ListNextRecover
 }
 
 const listRecoveries = `-- name: ListRecoveries :many
-SELECT r.id, r.account_id, r.endpoint_id, r.since, r.until, r.event_types, r.include_delivered, r.per_second, r.requested_by, r.total, r.taken, r.passed, r.next_at, r.ending, r.created_at, r.ended_at, e.url AS endpoint_url, e.description AS endpoint_description, e.status AS endpoint_status, e.callback_host,
-       e.ordered, tally.delivered::bigint AS delivered, tally.failed::bigint AS failed, tally.rejected::bigint AS rejected,
-       coalesce(tally.rejected_with, '{}')::int[] AS rejected_with
-FROM recoveries r JOIN endpoints e ON e.id = r.endpoint_id
+SELECT r.id, r.account_id, r.endpoint_id, r.total, r.taken, r.passed, r.next_at, r.ending, r.created_at, r.ended_at, r.action_id, t.id, t.kind, t.account_id, t.state, t.choice, t.since, t.until, t.event_types, t.accounts, t.include_delivered, t.filters, t.standings, t.rest_of, t.per_second, t.reason, t.actor, t.actor_email, t.actor_kind, t.total, t.worked, t.failed, t.passed, t.last_account, t.listed, t.created_at, t.ended_at, e.url AS endpoint_url, e.description AS endpoint_description, e.status AS endpoint_status, e.callback_host,
+       e.ordered, tally.delivered::bigint AS delivered, tally.failed::bigint AS failed, tally.passed::bigint AS passed, tally.open::boolean AS open,
+       refused.rejected::bigint AS rejected, coalesce(refused.rejected_with, '{}')::int[] AS rejected_with,
+       coalesce((SELECT min(n.id) FROM actions x JOIN recoveries n ON n.action_id = x.id AND n.endpoint_id = r.endpoint_id
+                 WHERE x.rest_of IN (r.id, r.action_id)), '')::text AS rest_id
+FROM recoveries r JOIN actions t ON t.id = r.action_id JOIN endpoints e ON e.id = r.endpoint_id
+CROSS JOIN LATERAL (SELECT delivered, failed, passed, open FROM recovery_tallies WHERE id = r.id LIMIT 1) tally
 CROSS JOIN LATERAL (
-    -- An attempt that failed on our side, and will be repeated, has a next_attempt_at.
-    SELECT count(*) FILTER (WHERE succeeded(a.status)) AS delivered,
-           count(*) FILTER (WHERE succeeded(a.status) IS NOT TRUE AND a.next_attempt_at IS NULL) AS failed,
-           count(*) FILTER (WHERE a.status = ANY($1::int[])) AS rejected,
-           array_agg(DISTINCT a.status) FILTER (WHERE a.status = ANY($1::int[])) AS rejected_with
-    FROM attempts a WHERE a.recovery_id = r.id
-) tally
-WHERE r.account_id = $2 AND ($3::text = '' OR r.id = $3)
-  AND (r.created_at, r.id) < ($4::timestamptz, $5::text)
+    SELECT count(*) AS rejected, array_agg(DISTINCT a.status) AS rejected_with
+    FROM attempts a WHERE tally.failed > 0 AND a.recovery_id = r.id AND a.status = ANY($1::int[])
+) refused
+WHERE r.account_id = $2 AND ($3::text = '' OR r.id = $3) AND ($4::text = '' OR r.action_id = $4)
+  AND ($3::text <> '' OR $4::text <> '' OR t.kind = 'recover')
+  AND (r.created_at, r.id) < ($5::timestamptz, $6::text)
 ORDER BY r.created_at DESC, r.id DESC
-LIMIT $6
+LIMIT $7
 `
 
 type ListRecoveriesParams struct {
 	Rejections []int32
 	AccountID  string
 	ID         string
+	ActionID   string
 	BeforeTime time.Time
 	BeforeID   string
 	RowLimit   int32
@@ -318,6 +226,7 @@ type ListRecoveriesParams struct {
 
 type ListRecoveriesRow struct {
 	Recovery            Recovery
+	Action              Action
 	EndpointURL         string
 	EndpointDescription string
 	EndpointStatus      string
@@ -325,15 +234,20 @@ type ListRecoveriesRow struct {
 	Ordered             bool
 	Delivered           int64
 	Failed              int64
+	Passed              int64
+	Open                bool
 	Rejected            int64
 	RejectedWith        []int32
+	RestID              string
 }
 
+// Those of one action, or one by its id, or else all that are not part of a replay.
 func (q *Queries) ListRecoveries(ctx context.Context, arg ListRecoveriesParams) ([]ListRecoveriesRow, error) {
 	rows, err := q.db.Query(ctx, listRecoveries,
 		arg.Rejections,
 		arg.AccountID,
 		arg.ID,
+		arg.ActionID,
 		arg.BeforeTime,
 		arg.BeforeID,
 		arg.RowLimit,
@@ -349,12 +263,6 @@ func (q *Queries) ListRecoveries(ctx context.Context, arg ListRecoveriesParams) 
 			&i.Recovery.ID,
 			&i.Recovery.AccountID,
 			&i.Recovery.EndpointID,
-			&i.Recovery.Since,
-			&i.Recovery.Until,
-			&i.Recovery.EventTypes,
-			&i.Recovery.IncludeDelivered,
-			&i.Recovery.PerSecond,
-			&i.Recovery.RequestedBy,
 			&i.Recovery.Total,
 			&i.Recovery.Taken,
 			&i.Recovery.Passed,
@@ -362,6 +270,33 @@ func (q *Queries) ListRecoveries(ctx context.Context, arg ListRecoveriesParams) 
 			&i.Recovery.Ending,
 			&i.Recovery.CreatedAt,
 			&i.Recovery.EndedAt,
+			&i.Recovery.ActionID,
+			&i.Action.ID,
+			&i.Action.Kind,
+			&i.Action.AccountID,
+			&i.Action.State,
+			&i.Action.Choice,
+			&i.Action.Since,
+			&i.Action.Until,
+			&i.Action.EventTypes,
+			&i.Action.Accounts,
+			&i.Action.IncludeDelivered,
+			&i.Action.Filters,
+			&i.Action.Standings,
+			&i.Action.RestOf,
+			&i.Action.PerSecond,
+			&i.Action.Reason,
+			&i.Action.Actor,
+			&i.Action.ActorEmail,
+			&i.Action.ActorKind,
+			&i.Action.Total,
+			&i.Action.Worked,
+			&i.Action.Failed,
+			&i.Action.Passed,
+			&i.Action.LastAccount,
+			&i.Action.Listed,
+			&i.Action.CreatedAt,
+			&i.Action.EndedAt,
 			&i.EndpointURL,
 			&i.EndpointDescription,
 			&i.EndpointStatus,
@@ -369,8 +304,11 @@ func (q *Queries) ListRecoveries(ctx context.Context, arg ListRecoveriesParams) 
 			&i.Ordered,
 			&i.Delivered,
 			&i.Failed,
+			&i.Passed,
+			&i.Open,
 			&i.Rejected,
 			&i.RejectedWith,
+			&i.RestID,
 		); err != nil {
 			return nil, err
 		}
@@ -383,7 +321,8 @@ func (q *Queries) ListRecoveries(ctx context.Context, arg ListRecoveriesParams) 
 }
 
 const listRecoveryPaces = `-- name: ListRecoveryPaces :many
-SELECT r.id, r.account_id, r.endpoint_id, r.since, r.until, r.event_types, r.include_delivered, r.per_second, r.requested_by, r.total, r.taken, r.passed, r.next_at, r.ending, r.created_at, r.ended_at, e.max_in_flight, e.ordered, statement_timestamp()::timestamptz AS now,
+SELECT r.id, r.account_id, r.endpoint_id, r.total, r.taken, r.passed, r.next_at, r.ending, r.created_at, r.ended_at, r.action_id, t.kind, t.state, t.per_second, t.actor, e.max_in_flight, e.ordered, (e.status IN ('disabled', 'deleted'))::boolean AS off,
+       statement_timestamp()::timestamptz AS now,
        (SELECT count(*) FROM owed_sends o WHERE o.recovery_id = r.id) AS owed,
        (SELECT count(*) FROM (
            SELECT a.status, a.failure_kind FROM attempts a
@@ -393,6 +332,7 @@ SELECT r.id, r.account_id, r.endpoint_id, r.since, r.until, r.event_types, r.inc
            LIMIT $1
        ) latest WHERE latest.failure_kind <> 'transform' OR latest.status <> ALL($2::int[])) AS failures
 FROM recoveries r JOIN endpoints e ON e.id = r.endpoint_id
+CROSS JOIN LATERAL (SELECT kind, state, per_second, actor FROM actions WHERE id = r.action_id LIMIT 1) t
 WHERE r.id = ANY($3::text[])
 `
 
@@ -404,8 +344,13 @@ type ListRecoveryPacesParams struct {
 
 type ListRecoveryPacesRow struct {
 	Recovery    Recovery
+	Kind        string
+	State       string
+	PerSecond   int32
+	Actor       string
 	MaxInFlight int32
 	Ordered     bool
+	Off         bool
 	Now         time.Time
 	Owed        int64
 	Failures    int64
@@ -427,12 +372,6 @@ func (q *Queries) ListRecoveryPaces(ctx context.Context, arg ListRecoveryPacesPa
 			&i.Recovery.ID,
 			&i.Recovery.AccountID,
 			&i.Recovery.EndpointID,
-			&i.Recovery.Since,
-			&i.Recovery.Until,
-			&i.Recovery.EventTypes,
-			&i.Recovery.IncludeDelivered,
-			&i.Recovery.PerSecond,
-			&i.Recovery.RequestedBy,
 			&i.Recovery.Total,
 			&i.Recovery.Taken,
 			&i.Recovery.Passed,
@@ -440,8 +379,14 @@ func (q *Queries) ListRecoveryPaces(ctx context.Context, arg ListRecoveryPacesPa
 			&i.Recovery.Ending,
 			&i.Recovery.CreatedAt,
 			&i.Recovery.EndedAt,
+			&i.Recovery.ActionID,
+			&i.Kind,
+			&i.State,
+			&i.PerSecond,
+			&i.Actor,
 			&i.MaxInFlight,
 			&i.Ordered,
+			&i.Off,
 			&i.Now,
 			&i.Owed,
 			&i.Failures,
@@ -456,24 +401,24 @@ func (q *Queries) ListRecoveryPaces(ctx context.Context, arg ListRecoveryPacesPa
 	return items, nil
 }
 
-const listRunningRecoveries = `-- name: ListRunningRecoveries :many
-SELECT id, endpoint_id FROM recoveries WHERE ending IS NULL
+const listRunningRecoveriesOfAction = `-- name: ListRunningRecoveriesOfAction :many
+SELECT r.id, r.endpoint_id FROM recoveries r WHERE r.action_id = $1 AND r.ending IS NULL LIMIT 50
 `
 
-type ListRunningRecoveriesRow struct {
+type ListRunningRecoveriesOfActionRow struct {
 	ID         string
 	EndpointID string
 }
 
-func (q *Queries) ListRunningRecoveries(ctx context.Context) ([]ListRunningRecoveriesRow, error) {
-	rows, err := q.db.Query(ctx, listRunningRecoveries)
+func (q *Queries) ListRunningRecoveriesOfAction(ctx context.Context, actionID string) ([]ListRunningRecoveriesOfActionRow, error) {
+	rows, err := q.db.Query(ctx, listRunningRecoveriesOfAction, actionID)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	var items []ListRunningRecoveriesRow
+	var items []ListRunningRecoveriesOfActionRow
 	for rows.Next() {
-		var i ListRunningRecoveriesRow
+		var i ListRunningRecoveriesOfActionRow
 		if err := rows.Scan(&i.ID, &i.EndpointID); err != nil {
 			return nil, err
 		}

@@ -44,6 +44,20 @@ func (q *Queries) CloseAccount(ctx context.Context, id string) ([]string, error)
 	return items, nil
 }
 
+const deleteActionMembersOf = `-- name: DeleteActionMembersOf :execrows
+DELETE FROM action_members WHERE ctid = ANY(ARRAY(
+    SELECT m.ctid FROM actions a CROSS JOIN LATERAL (SELECT ctid FROM action_members WHERE action_id = a.id LIMIT 5000) m
+    WHERE a.account_id = $1::text LIMIT 5000))
+`
+
+func (q *Queries) DeleteActionMembersOf(ctx context.Context, accountID string) (int64, error) {
+	result, err := q.db.Exec(ctx, deleteActionMembersOf, accountID)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
+}
+
 const deleteClosedAccount = `-- name: DeleteClosedAccount :exec
 WITH counts AS (DELETE FROM count_log l WHERE l.account_id = $1), listed AS (DELETE FROM bulk_action_endpoints b WHERE b.account_id = $1)
 DELETE FROM accounts WHERE accounts.id = $1 AND deleting

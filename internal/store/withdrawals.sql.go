@@ -80,7 +80,7 @@ WITH entries AS (
 ), held AS (
     UPDATE holds h SET reason = regexp_replace(h.reason, $1::text, '[erased]', 'gi') WHERE h.reason ~* $1::text
 ), actions AS (
-    UPDATE bulk_actions b SET reason = regexp_replace(b.reason, $1::text, '[erased]', 'gi') WHERE b.reason ~* $1::text
+    UPDATE actions b SET reason = regexp_replace(b.reason, $1::text, '[erased]', 'gi') WHERE b.reason ~* $1::text
 )
 UPDATE withdrawals w SET reason = regexp_replace(w.reason, $1::text, '[erased]', 'gi')
 WHERE $2::boolean AND w.account_id = $3::text AND w.reason ~* $1::text
@@ -148,6 +148,18 @@ func (q *Queries) InsertWithdrawals(ctx context.Context, arg InsertWithdrawalsPa
 		return 0, err
 	}
 	return result.RowsAffected(), nil
+}
+
+const isWithdrawn = `-- name: IsWithdrawn :one
+SELECT (EXISTS (SELECT FROM withdrawals w WHERE w.event_id = $1) OR EXISTS (SELECT FROM events_being_withdrawn s WHERE s.event_id = $1))::boolean
+`
+
+// Also true if a running withdrawal has yet to reach the event.
+func (q *Queries) IsWithdrawn(ctx context.Context, eventID string) (bool, error) {
+	row := q.db.QueryRow(ctx, isWithdrawn, eventID)
+	var column_1 bool
+	err := row.Scan(&column_1)
+	return column_1, err
 }
 
 const listFilterErrorsInMail = `-- name: ListFilterErrorsInMail :many

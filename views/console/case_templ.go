@@ -733,7 +733,7 @@ func caseActions(p ui.Page, c Case) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 52, "\" data-confirm=\"Erase every event of this account with that subject? It cannot be undone.\">")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 52, "\">")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -741,13 +741,13 @@ func caseActions(p ui.Page, c Case) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = ui.TextField(c.Form, ui.Control{Name: "subject", Label: "Subject", Hint: "Exactly as it was published. Each event that carries it is withdrawn, and loses its payload.", Attributes: templ.Attributes{
+				templ_7745c5c3_Err = ui.TextField(c.Form, ui.Control{Name: "subject", Label: "Subject", Value: c.Typed.Get("subject"), Hint: "Exactly as it was published. Each event that carries it is withdrawn, and loses its payload.", Attributes: templ.Attributes{
 					"required": true, "autocapitalize": "none", "autocomplete": "off",
 				}}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 53, "<button class=\"button danger\">Erase</button></form>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 53, "<button class=\"button\">Count its events</button></form>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

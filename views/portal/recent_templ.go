@@ -42,11 +42,11 @@ func historyItems(recent ui.RecentHistory) (all []historyItem) {
 // outageRange is the query string for the events published during an outage. It
 // begins a minute early, because concurrent requests fail in any order.
 func outageRange(d health.Outage) string {
-	period := input.Between(new(d.Published.Add(-time.Minute)), &d.Ended)
+	period := input.Between(&d.Began, &d.Ended)
 	if d.Ongoing {
 		period.Until = ""
 	}
-	return url.Values{"since": {period.Since}, "until": {period.Until}}.Encode()
+	return url.Values{"since": {period.Since}, "until": {period.Until}, "include_earlier": {"on"}}.Encode()
 }
 
 func outageSpan(p ui.Page, d health.Outage) templ.Component {

@@ -32,7 +32,7 @@ func (p Page) Link(segments ...string) string {
 	return Link(p.Scope.Account(), segments...)
 }
 
-var sectionOfKind = map[id.Kind]string{id.Event: "events", id.Delivery: "deliveries", id.Endpoint: "endpoints", id.Recovery: "recoveries"}
+var sectionOfKind = map[id.Kind]string{id.Event: "events", id.Delivery: "deliveries", id.Endpoint: "endpoints", id.Recovery: "recoveries", id.Action: "replays"}
 
 // LinkTo is the path of the page for an id, or empty if that kind of id has no page.
 // A callback host has an endpoint's id, so callback says which of the two it is.

@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"github.com/waybill-project/waybill/internal/base/fair"
+	"github.com/waybill-project/waybill/internal/delivery/action"
 	"github.com/waybill-project/waybill/internal/delivery/publish"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/jobs/broadcast"
@@ -24,7 +25,8 @@ type Broadcast struct {
 	State     string     `json:"state" enum:"running,finished,cancelled"`
 	Total     int64      `json:"total" doc:"The accounts that subscribed when it began"`
 	Done      int64      `json:"done"`
-	Refused   int64      `json:"refused" doc:"Those of done that got no event, because they were deleted or the type's schema changed meanwhile"`
+	Refused   int64      `json:"refused" doc:"Those of done that got no event, because they were deleted, or a withdrawal covered them, or the type's schema changed meanwhile"`
+	RestID    string     `json:"continued_by,omitempty" doc:"The broadcast that has gone on with the rest"`
 	CreatedAt timestamp  `json:"created_at"`
 	EndedAt   *timestamp `json:"ended_at" nullable:"true"`
 }
@@ -34,8 +36,13 @@ type BroadcastPath struct {
 	ID string `path:"id"`
 }
 
-func broadcastReply(b broadcast.Broadcast, err error) (*reply[Broadcast], error) {
-	return &reply[Broadcast]{Broadcast{b.ID, b.Type, b.State, b.Total, b.Done, b.Refused, timestamp(b.CreatedAt), (*timestamp)(b.EndedAt)}}, err
+func broadcastReply(b action.Action, err error) (*reply[Broadcast], error) {
+	if err != nil {
+		return nil, err
+	}
+	return &reply[Broadcast]{Broadcast{
+		b.ID, b.EventTypes[0], string(b.State), b.Total, b.Done(), b.Failed + b.Passed, b.RestID, timestamp(b.CreatedAt), (*timestamp)(b.EndedAt),
+	}}, nil
 }
 
 func (a *api) broadcasts() {
@@ -59,5 +66,10 @@ func (a *api) broadcasts() {
 	operate(a, route("POST /broadcasts/{id}/cancel", "cancelBroadcast", "Cancel a broadcast. What it has published stays", http.StatusOK),
 		func(ctx context.Context, op auth.Operator, in *BroadcastPath) (*reply[Broadcast], error) {
 			return broadcastReply(broadcast.Cancel(ctx, a.DB, op, in.ID))
+		})
+
+	operate(a, route("POST /broadcasts/{id}/continue", "continueBroadcast", "Broadcast to the accounts that a cancelled one did not reach", http.StatusAccepted),
+		func(ctx context.Context, op auth.Operator, in *BroadcastPath) (*reply[Broadcast], error) {
+			return broadcastReply(broadcast.Continue(ctx, a.DB, op, in.ID))
 		})
 }

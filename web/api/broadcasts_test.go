@@ -43,11 +43,11 @@ func (s scene) subscribers(n int) {
 
 // crashAfterAStep publishes the first step's events, and loses the progress.
 func (s scene) crashAfterAStep() {
-	s.Exec("ALTER TABLE broadcasts ADD CONSTRAINT crash CHECK (done = 0)")
+	s.Exec("ALTER TABLE actions ADD CONSTRAINT crash CHECK (worked = 0)")
 	if s.runBroadcasts() == nil || s.Count("events") != 100 {
 		s.t.Fatalf("the step did not fail with 100 events, but has %d", s.Count("events"))
 	}
-	s.Exec("ALTER TABLE broadcasts DROP CONSTRAINT crash")
+	s.Exec("ALTER TABLE actions DROP CONSTRAINT crash")
 }
 
 func TestBroadcastReachesEachAccountThatSubscribesOnce(t *testing.T) {
@@ -129,7 +129,7 @@ func TestCancellingErasingOrWithdrawingStopsABroadcast(t *testing.T) {
 			s.API.Do("DELETE", base+"/accounts/a1/events/"+first.ID+"/payload", "").Want(204)
 		}, 1},
 		"withdraw a period that ended before its events": {func(s scene, _ broadcastJSON) {
-			s.Exec("UPDATE broadcasts SET created_at = '2020-01-01 12:00Z'")
+			s.Exec("UPDATE actions SET created_at = '2020-01-01 12:00Z'")
 			s.API.Do("POST", base+"/bulk-actions", `{"action": "withdraw", "since": "2020-01-01", "until": "2020-01-02", "reason": "A mistake"}`).Want(202)
 			s.Must(bulk.Runner{DB: s.DB, Wake: s.Waker.Wake}.Run(s.t.Context()))
 		}, 100},
@@ -141,10 +141,22 @@ func TestCancellingErasingOrWithdrawingStopsABroadcast(t *testing.T) {
 			s.crashAfterAStep()
 			c.stop(s, b)
 			s.Must(s.runBroadcasts())
-			got := fmt.Sprint(s.progress(b).State, " ", s.Count("events"), s.Count("withdrawals"), s.Count("broadcasts WHERE payload IS NOT NULL"), s.Count("broadcast_accounts"))
-			if want := fmt.Sprint("cancelled ", 100, c.withdrawn, 0, 0); got != want {
-				t.Errorf("its state, events, withdrawals, payloads and accounts to come are %s, want %s", got, want)
+			got := fmt.Sprint(s.progress(b).State, " ", s.Count("events"), s.Count("withdrawals"), s.Count("broadcasts WHERE payload IS NOT NULL"))
+			if want := fmt.Sprint("cancelled ", 100, c.withdrawn, 0); got != want {
+				t.Errorf("its state, events, withdrawals and payloads are %s, want %s", got, want)
 			}
+
+			rest := s.API.Do("POST", base+"/broadcasts/"+b.ID+"/continue", "")
+			if c.withdrawn > 0 {
+				rest.Want(409)
+				return
+			}
+			s.Must(s.runBroadcasts())
+			b = site.JSON[broadcastJSON](rest.Want(202))
+			if got := s.progress(b); got != (broadcastJSON{b.ID, "finished", 50, 50, 0}) {
+				t.Errorf("the rest is %+v", got)
+			}
+			s.WantCount(150, "(SELECT FROM events WHERE payload = $1 GROUP BY account_id HAVING count(*) = 1) once", []byte(`{"z":1.10,  "note":"MARKER"}`))
 		})
 	}
 }

@@ -16,9 +16,24 @@ const longestWait = 30 * time.Second
 
 // Feed is one page of events, oldest first.
 type Feed struct {
-	Data       []Event `json:"data" nullable:"false"`
-	NextCursor string  `json:"next_cursor" doc:"Never null. Keep it, and send it with the next poll"`
-	HasMore    bool    `json:"has_more" doc:"Whether later events are there already"`
+	Data       []Event   `json:"data" nullable:"false"`
+	NextCursor string    `json:"next_cursor" doc:"Never null. Keep it, and send it with the next poll"`
+	HasMore    bool      `json:"has_more" doc:"Whether later events can be read already"`
+	Held       *FeedHold `json:"held,omitempty" doc:"Present while the feed waits before an event that may not leave yet. Go on polling, and nothing is missed"`
+}
+
+// FeedHold says why a feed waits.
+type FeedHold struct {
+	Reason  string `json:"reason" enum:"hold,suspension,withdrawal"`
+	Message string `json:"message"`
+}
+
+func fromFeed(feed history.Feed) Feed {
+	page := Feed{Data: each.Map(feed.Events, fromEvent), NextCursor: feed.Next, HasMore: feed.More}
+	if feed.Held != nil {
+		page.Held = &FeedHold{feed.Held.Reason, feed.Held.Message}
+	}
+	return page
 }
 
 func (a *api) feed() {
@@ -55,6 +70,6 @@ func (a *api) feed() {
 					err = exchangeOf(ctx).CheckAccess()
 				}
 			}
-			return &reply[Feed]{Feed{each.Map(feed.Events, fromEvent), feed.Next, feed.More}}, err
+			return &reply[Feed]{fromFeed(feed)}, err
 		})
 }

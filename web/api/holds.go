@@ -11,25 +11,27 @@ import (
 
 // Hold stops sending until it is deleted.
 type Hold struct {
-	Name       string    `json:"name"`
-	Reason     string    `json:"reason"`
-	Notice     string    `json:"notice"`
-	EventTypes []string  `json:"event_types" nullable:"false"`
-	Accounts   []string  `json:"accounts" nullable:"false"`
-	CreatedBy  string    `json:"created_by"`
-	CreatedAt  timestamp `json:"created_at"`
+	Name         string    `json:"name"`
+	Reason       string    `json:"reason"`
+	Notice       string    `json:"notice"`
+	EventTypes   []string  `json:"event_types" nullable:"false"`
+	Accounts     []string  `json:"accounts" nullable:"false"`
+	UnknownTypes []string  `json:"unknown_event_types,omitempty" doc:"Those of event_types that match nothing in the catalogue, and no event of the last week"`
+	CreatedBy    string    `json:"created_by"`
+	CreatedAt    timestamp `json:"created_at"`
 }
 
 func fromHold(h hold.Hold) Hold {
-	return Hold{h.Name, h.Reason, h.Notice, h.EventTypes, h.Accounts, h.CreatedBy, timestamp(h.CreatedAt)}
+	return Hold{h.Name, h.Reason, h.Notice, h.EventTypes, h.Accounts, h.UnknownTypes, h.CreatedBy, timestamp(h.CreatedAt)}
 }
 
 // HoldRequest places a hold.
 type HoldRequest struct {
-	Reason     string   `json:"reason" doc:"For your staff"`
-	Notice     string   `json:"notice,omitempty" doc:"For the customers whom it holds"`
-	EventTypes []string `json:"event_types,omitempty" doc:"Types, or wildcards such as invoice.*. None means all"`
-	Accounts   []string `json:"accounts,omitempty" doc:"Up to 1,000 ids. None means all"`
+	Reason       string   `json:"reason" doc:"For your staff"`
+	Notice       string   `json:"notice,omitempty" doc:"For the customers whom it holds"`
+	EventTypes   []string `json:"event_types,omitempty" doc:"Types, or wildcards such as invoice.*. None means all"`
+	Accounts     []string `json:"accounts,omitempty" doc:"Up to 1,000 ids. None means all"`
+	TypesAsTyped bool     `json:"types_as_typed,omitempty" doc:"Takes event_types even if they look mistyped, as one that is yet to be published may"`
 }
 
 // HoldPath is the path of one hold.
@@ -43,7 +45,10 @@ func (a *api) holds() {
 			HoldPath
 			Body HoldRequest
 		}) (*putReply[Hold], error) {
-			h, created, err := hold.Put(ctx, a.DB, op, in.Name, hold.Spec{Reason: in.Body.Reason, Notice: in.Body.Notice, Reach: hold.Reach{EventTypes: in.Body.EventTypes, Accounts: in.Body.Accounts}})
+			b := in.Body
+			h, created, err := hold.Put(ctx, a.DB, op, in.Name, hold.Spec{
+				Reason: b.Reason, Notice: b.Notice, Reach: hold.Reach{EventTypes: b.EventTypes, Accounts: b.Accounts}, TypesAsTyped: b.TypesAsTyped,
+			})
 			return put(fromHold(h), created), err
 		})
 

@@ -15,7 +15,7 @@ var insideAccounts = []string{
 	"createEndpoint", "listEndpoints", "getEndpoint", "updateEndpoint", "deleteEndpoint", "testEndpoint",
 	"getEndpointSecret", "rotateSecret", "getCallbackSecret", "tryFilter", "tryTransform",
 	"listEvents", "getEvent", "readFeed", "listDeliveries", "getDelivery", "getDeliveryBody", "replayDelivery", "skipDelivery",
-	"recoverEndpoint", "listRecoveries", "getRecovery", "cancelRecovery", "getAccountUsage",
+	"recoverEndpoint", "listRecoveries", "getRecovery", "cancelRecovery", "continueRecovery", "getAccountUsage",
 	"listEventTypes", "getEventType", "listRetryPolicies", "getRetryPolicy",
 	"getWebhooksDocument",
 }

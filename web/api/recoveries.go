@@ -19,8 +19,9 @@ type Recovery struct {
 	Failed           int64                `json:"failed"`
 	Rejected         int64                `json:"rejected" doc:"Those of failed that the endpoint refused for their own sake, as with 400 or 422. They do not stop a recovery"`
 	RejectedWith     []int32              `json:"rejected_with" nullable:"false" doc:"The statuses of those rejections"`
-	Passed           int64                `json:"passed_over" doc:"Needed no send by their turn, because a retry or a replay had delivered them, or retention had removed them"`
+	Passed           int64                `json:"passed_over" doc:"Needed no send by their turn, because another request had delivered them or was queued to, or they were withdrawn, or retention had removed them"`
 	Remaining        int64                `json:"remaining" doc:"Have no result yet or, after an early end, were never sent"`
+	RestID           string               `json:"continued_by,omitempty" doc:"The recovery that has gone on with the rest"`
 	Since            timestamp            `json:"since"`
 	Until            timestamp            `json:"until"`
 	EventTypes       []string             `json:"event_types" nullable:"false"`
@@ -33,7 +34,7 @@ type Recovery struct {
 
 func fromRecovery(r resend.Recovery) Recovery {
 	return Recovery{
-		r.ID, r.Destination.ID, r.State, r.Total, r.Delivered, r.Failed, r.Rejected, r.RejectedWith, r.Passed, r.Remaining(),
+		r.ID, r.Destination.ID, r.State, r.Total, r.Delivered, r.Failed, r.Rejected, r.RejectedWith, r.Passed, r.Remaining(), r.RestID,
 		timestamp(r.Since), timestamp(r.Until), r.EventTypes, r.IncludeDelivered, r.PerSecond, r.RequestedBy, timestamp(r.CreatedAt), (*timestamp)(r.EndedAt),
 	}
 }
@@ -44,6 +45,8 @@ type RecoveryRequest struct {
 	Until            string   `json:"until,omitempty" doc:"Not included. Now by default"`
 	EventTypes       []string `json:"event_types,omitempty" doc:"Names and wildcards. None means every type"`
 	IncludeDelivered bool     `json:"include_delivered,omitempty" doc:"Also send delivered events again, with the same webhook-id"`
+	IncludeEarlier   bool     `json:"include_earlier,omitempty" doc:"Also take undelivered events from before since that had an attempt in the period"`
+	IncludeExpired   bool     `json:"include_expired,omitempty" doc:"Also send deliveries whose history has expired, whether or not they arrived"`
 	PerSecond        *int     `json:"per_second,omitempty" doc:"1 to 1000; 50 by default"`
 }
 
@@ -55,7 +58,8 @@ func (a *api) recoveries() {
 		}) (*reply[Recovery], error) {
 			b := in.Body
 			started, err := resend.StartRecovery(ctx, a.DB, a.Waker.Wake, scope, in.ID, resend.RecoveryRequest{
-				Period: input.Period{Since: b.Since, Until: b.Until}, EventTypes: b.EventTypes, IncludeDelivered: b.IncludeDelivered, PerSecond: b.PerSecond,
+				Period: input.Period{Since: b.Since, Until: b.Until}, EventTypes: b.EventTypes, PerSecond: b.PerSecond, DefaultPolicy: a.DefaultPolicy,
+				IncludeEarlier: b.IncludeEarlier, IncludeDelivered: b.IncludeDelivered, IncludeExpired: b.IncludeExpired,
 			})
 			return &reply[Recovery]{fromRecovery(started)}, err
 		})
@@ -78,5 +82,11 @@ func (a *api) recoveries() {
 				return nil, err
 			}
 			return get(ctx, scope, in)
+		})
+
+	scoped(a, route("POST /accounts/{account}/recoveries/{id}/continue", "continueRecovery", "Start a recovery of what an ended one did not reach", http.StatusAccepted),
+		func(ctx context.Context, scope auth.Scope, in *Item) (*reply[Recovery], error) {
+			rest, err := resend.ContinueRecovery(ctx, a.DB, a.Waker.Wake, scope, in.ID)
+			return &reply[Recovery]{fromRecovery(rest)}, err
 		})
 }

@@ -17,7 +17,7 @@ type WithdrawalRequest struct {
 
 // ErasureRequest erases the events about somebody.
 type ErasureRequest struct {
-	Subject string `json:"subject" doc:"Exactly as it was published"`
+	Subject string `json:"subject" doc:"Exactly as it was published. 422 if only letter case keeps it from every event"`
 }
 
 func (a *api) withdrawals() {

@@ -2,17 +2,24 @@ package console
 
 import (
 	"cmp"
-	"io"
+	"errors"
 	"net/http"
+	"net/url"
 
+	"github.com/waybill-project/waybill/internal/base/fault"
+	"github.com/waybill-project/waybill/internal/delivery/action"
 	"github.com/waybill-project/waybill/internal/jobs/bulk"
 	views "github.com/waybill-project/waybill/views/console"
+	"github.com/waybill-project/waybill/views/ui"
 	"github.com/waybill-project/waybill/web/page"
 )
 
 func bulkRequest(req page.Request) (bulk.Request, error) {
 	period, err := req.Period()
-	return bulk.Request{Kind: req.FormValue("action"), Period: period, Reach: reach(req), Reason: req.FormValue("reason"), PerSecond: page.WholeNumber(req.FormValue("per_second"))}, err
+	return bulk.Request{
+		Kind: req.FormValue("action"), Period: period, Reach: reach(req), Reason: req.FormValue("reason"),
+		PerSecond: page.WholeNumber(req.FormValue("per_second")), PreviewID: req.FormValue(ui.PreviewField),
+	}, err
 }
 
 func (p *Pages) listBulkActions(req page.Request) error { return p.bulkPage(req, nil) }
@@ -24,11 +31,7 @@ func (p *Pages) bulkPage(req page.Request, refusal error) (err error) {
 		return err
 	}
 	if req.FormValue("action") != "" {
-		request, err := bulkRequest(req)
-		if err == nil {
-			b.Preview, err = bulk.Try(req.Ctx, p.DB, req.Staff, request)
-		}
-		b.Previewed, refusal = err == nil, cmp.Or(err, refusal)
+		refusal = cmp.Or(p.previewBulk(req, &b), refusal)
 	}
 	form, status, ok := page.OptionalFormFault(refusal)
 	if !ok {
@@ -38,41 +41,58 @@ func (p *Pages) bulkPage(req page.Request, refusal error) (err error) {
 	return page.Render(req, status, views.BulkActionsPage(req.Page, b))
 }
 
+func (p *Pages) previewBulk(req page.Request, b *views.BulkActions) error {
+	request, err := bulkRequest(req)
+	if err != nil {
+		return err
+	}
+	request.Reason, request.PerSecond = "", nil // their fields are in the preview, so a fault in them must not hide it
+	preview, err := bulk.Try(req.Ctx, p.DB, req.Staff, request)
+	if err != nil {
+		return err
+	}
+	b.Preview, b.Period = &preview, request.Period
+	return nil
+}
+
+// startBulkAction also serves Preview, so that both buttons send the same fields.
 func (p *Pages) startBulkAction(req page.Request) error {
 	request, err := bulkRequest(req)
 	if err != nil {
 		return p.bulkPage(req, err)
 	}
-	action, err := bulk.Start(req.Ctx, p.DB, req.Staff, request)
+	if req.QueryParam("count") != "" {
+		typed := url.Values{"since": {request.Since}, "until": {request.Until}}
+		for _, name := range []string{"action", "event_types", "accounts", "reason", "per_second"} {
+			typed.Set(name, req.FormValue(name))
+		}
+		return req.Redirect(http.StatusSeeOther, ui.WithParameter("/staff/bulk-actions", typed, "tz", req.FormValue("tz"))+"#preview")
+	}
+	a, err := bulk.Start(req.Ctx, p.DB, req.Staff, request)
 	if err != nil {
 		return p.bulkPage(req, err)
 	}
-	return req.Redirect(http.StatusSeeOther, views.BulkLink(action.ID))
+	return toAction(req, a)
 }
 
-func (p *Pages) showBulkAction(req page.Request) error {
-	action, err := bulk.Get(req.Ctx, p.DB, req.Staff, req.Param("id"))
+// eraseSubject counts a subject's events or, from the page with that count, erases them.
+func (p *Pages) eraseSubject(req page.Request) error {
+	if previewID := req.FormValue(ui.PreviewField); previewID != "" {
+		a, err := bulk.StartErasure(req.Ctx, p.DB, req.Staff, req.Param("account"), previewID)
+		if errors.Is(err, action.ErrRecount) {
+			err = fault.Invalid("subject", "was counted too long ago, so nothing was erased; count again")
+		}
+		if err != nil {
+			return p.casePage(req, err)
+		}
+		return toAction(req, a)
+	}
+	preview, err := bulk.TrySubject(req.Ctx, p.DB, req.Staff, req.Param("account"), req.FormValue("subject"))
+	if err == nil && preview.Total == 0 {
+		err = fault.Invalid("subject", "is on no event of this account, so there is nothing to erase")
+	}
 	if err != nil {
-		return err
+		return p.casePage(req, err)
 	}
-	receivers, err := action.Receivers(req.Ctx, p.DB, req.Paging())
-	if err != nil {
-		return err
-	}
-	return req.Show(views.BulkActionPage(req.Page, action, req.QueryParams(), receivers))
-}
-
-func (p *Pages) cancelBulkAction(req page.Request) error {
-	if _, err := bulk.Cancel(req.Ctx, p.DB, req.Staff, req.Param("id")); err != nil {
-		return err
-	}
-	return req.Redirect(http.StatusSeeOther, views.BulkLink(req.Param("id")))
-}
-
-func (p *Pages) exportBulkAction(req page.Request) error {
-	action, err := bulk.Get(req.Ctx, p.DB, req.Staff, req.Param("id"))
-	if err != nil {
-		return err
-	}
-	return req.SendCSV(action.ID, func(to io.Writer) error { return action.Export(req.Ctx, p.DB, to) })
+	return req.Show(views.ErasurePage(req.Page, preview))
 }

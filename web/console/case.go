@@ -11,7 +11,6 @@ import (
 	"github.com/waybill-project/waybill/internal/delivery/withdraw"
 	"github.com/waybill-project/waybill/internal/identity/account"
 	"github.com/waybill-project/waybill/internal/identity/staff"
-	"github.com/waybill-project/waybill/internal/jobs/bulk"
 	"github.com/waybill-project/waybill/internal/report/incident"
 	"github.com/waybill-project/waybill/internal/report/support"
 	"github.com/waybill-project/waybill/internal/sendqueue"
@@ -41,14 +40,6 @@ func (p *Pages) setPlan(req page.Request) error {
 		Suspended:    new(req.FormValue("suspended") != ""),
 		MaxEndpoints: new(limit("max_endpoints")), MaxInFlight: new(limit("max_in_flight")), RateLimit: new(limit("rate_limit_per_second")),
 	}, req.OpenedAt()))
-}
-
-func (p *Pages) eraseSubject(req page.Request) error {
-	action, err := bulk.EraseSubject(req.Ctx, p.DB, req.Staff, req.Param("account"), req.FormValue("subject"))
-	if err != nil {
-		return p.casePage(req, err)
-	}
-	return req.Redirect(http.StatusSeeOther, views.BulkLink(action.ID))
 }
 
 func (p *Pages) withdrawEvent(req page.Request) error {

@@ -9,6 +9,8 @@ import (
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/delivery/outbox"
 	"github.com/waybill-project/waybill/internal/delivery/wakeup"
+	"github.com/waybill-project/waybill/internal/jobs/broadcast"
+	"github.com/waybill-project/waybill/internal/jobs/bulk"
 	"github.com/waybill-project/waybill/internal/store"
 	"github.com/waybill-project/waybill/views/ui"
 	"github.com/waybill-project/waybill/web/page"
@@ -45,14 +47,17 @@ func Mount(e *echo.Echo, site *page.Site, p *Pages) {
 	get("/deliveries", p.listAllDeliveries)
 	get("/event-types", p.showPublishedTypes)
 	get("/publishing", p.showPublishing)
-	post("/broadcasts/:id/cancel", p.cancelBroadcast)
+	get("/broadcasts/:id", p.showAction(broadcast.Get))
+	post("/broadcasts/:id/cancel", p.changeAction(broadcast.Get, broadcast.Cancel))
+	post("/broadcasts/:id/continue", p.changeAction(broadcast.Get, broadcast.Continue))
 	get("/holds", p.listHolds)
 	post("/holds", p.placeHold)
 	post("/holds/:id/release", p.releaseHold)
 	get("/bulk-actions", p.listBulkActions)
 	post("/bulk-actions", p.startBulkAction)
-	get("/bulk-actions/:id", p.showBulkAction)
-	post("/bulk-actions/:id/cancel", p.cancelBulkAction)
+	get("/bulk-actions/:id", p.showAction(bulk.Get))
+	post("/bulk-actions/:id/cancel", p.changeAction(bulk.Get, bulk.Cancel))
+	post("/bulk-actions/:id/continue", p.changeAction(bulk.Get, bulk.Continue))
 	get("/bulk-actions/:id/export", p.exportBulkAction)
 	get("/usage", p.showFleetUsage)
 	get("/usage/export", p.exportFleetUsage)

@@ -68,13 +68,6 @@ func (p *Pages) showPublishing(req page.Request) (err error) {
 	return req.Show(views.PublishingPage(req.Page, view))
 }
 
-func (p *Pages) cancelBroadcast(req page.Request) error {
-	if _, err := broadcast.Cancel(req.Ctx, p.DB, req.Staff, req.Param("id")); err != nil {
-		return err
-	}
-	return req.Done(page.BroadcastStopped, "/staff/publishing")
-}
-
 func (p *Pages) showPublishedTypes(req page.Request) error {
 	types, err := fleet.TypesForStaff(req.Ctx, p.DB, req.Staff, req.Now)
 	if err != nil {

@@ -117,7 +117,7 @@ func TestOurOutageRaisesOneAlertBlamesNoCustomerAndIsMendedByOneAction(t *testin
 	s.round()
 
 	const recovery = `{"action": "recover", "since": "2020-01-01", "reason": "Our network was down"`
-	if dry := site.JSON[bulkAction](s.API.Do("POST", "/api/v1/bulk-actions", recovery+`, "dry_run": true}`).Want(200)); dry.Total != accounts || s.Count("bulk_actions") > 0 {
+	if dry := site.JSON[bulkAction](s.API.Do("POST", "/api/v1/bulk-actions", recovery+`, "dry_run": true}`).Want(200)); dry.Total != accounts || s.Count("recoveries") > 0 {
 		t.Errorf("the dry run is %+v", dry)
 	}
 	if a := s.finish(s.API.Do("POST", "/api/v1/bulk-actions", recovery+"}")); a.Done != accounts || a.Total != accounts {

@@ -1,6 +1,8 @@
 package console
 
 import (
+	"net/http"
+
 	"github.com/waybill-project/waybill/internal/delivery/hold"
 	views "github.com/waybill-project/waybill/views/console"
 	"github.com/waybill-project/waybill/web/page"
@@ -29,8 +31,14 @@ func (p *Pages) holdsPage(req page.Request, refusal error) error {
 }
 
 func (p *Pages) placeHold(req page.Request) error {
-	if err := hold.Place(req.Ctx, p.DB, req.Staff, req.FormValue("name"), hold.Spec{Reason: req.FormValue("reason"), Notice: req.FormValue("notice"), Reach: reach(req)}); err != nil {
+	h, err := hold.Place(req.Ctx, p.DB, req.Staff, req.FormValue("name"), hold.Spec{
+		Reason: req.FormValue("reason"), Notice: req.FormValue("notice"), Reach: reach(req), TypesAsTyped: req.FormValue("types_as_typed") != "",
+	})
+	if err != nil {
 		return p.holdsPage(req, err)
+	}
+	if len(h.UnknownTypes) > 0 { // its row says so, and no notice may claim that sending has stopped
+		return req.Redirect(http.StatusSeeOther, "/staff/holds")
 	}
 	return req.Done(page.HoldPlaced, "/staff/holds")
 }

@@ -71,7 +71,7 @@ func TestAdminHoldsATypeWithdrawsAnHourOfItAndReleases(t *testing.T) {
 	page.Submit("#preview button")
 	action := page.URL()
 
-	// The release comes before the withdrawal has run, and must wait for it.
+	// The release comes before the withdrawal has run.
 	s.awaitSetAside(4)
 	page.Submit(`.subtabs [href$=holds]`)
 	browser.Eval[bool](page, "(window.confirm = () => true, true)")
@@ -114,8 +114,8 @@ func TestReleaseIsPacedAndAnotherHoldStillHolds(t *testing.T) {
 	still := s.Publish(s.Scope, "b", "2").Deliveries[0].ID
 	s.WaitState(s.alerts, s.PublishOne(s.alerts), history.Delivered)
 	s.awaitSetAside(61)
-	if feed := site.JSON[struct{ Data []struct{ ID string } }](s.API.Get(site.AcmeAPI + "/feed?limit=100")); len(feed.Data) != 62 {
-		t.Errorf("the feed has %d events", len(feed.Data))
+	if feed := site.JSON[struct{ Data []struct{ ID string } }](s.API.Get(site.AcmeAPI + "/feed?limit=100")); len(feed.Data) != 0 {
+		t.Errorf("under the hold, the feed has %d events", len(feed.Data))
 	}
 
 	s.API.Do("DELETE", "/api/v1/holds/all", "").Want(204)
@@ -268,7 +268,7 @@ func TestBulkRecoveryLeavesPausedEndpointsAloneAndCanBeCancelled(t *testing.T) {
 	stop := s.StartWorker()
 	const recovery = `{"action": "Recover", "since": "2020-01-01", "reason": "r", "per_second": %d}`
 	slow := site.JSON[bulkAction](s.API.Do("POST", "/api/v1/bulk-actions", fmt.Sprintf(recovery, 1)).Want(202))
-	s.until("a first result", func() bool { return s.Count("bulk_actions WHERE done > 0") == 1 })
+	s.until("a first result", func() bool { return s.Count("attempts WHERE recovery_id IS NOT NULL") > 0 })
 	if a := site.JSON[bulkAction](s.API.Do("POST", "/api/v1/bulk-actions/"+slow.ID+"/cancel", "").Want(200)); a.State != "cancelled" || a.Total != 20 || a.Done == 20 {
 		t.Errorf("the action is %+v", a)
 	}

@@ -1,12 +1,9 @@
 package page
 
 import (
-	"fmt"
 	"net/http"
 
 	"github.com/labstack/echo/v4"
-
-	"github.com/waybill-project/waybill/internal/base/numtext"
 )
 
 // Notice names a flash message. It travels in the URL as ?done=, and not in a
@@ -20,9 +17,8 @@ const (
 	EndpointDeleted     Notice = "deleted"
 	Dismissed           Notice = "dismissed"
 	Replayed            Notice = "replayed"
-	ReplayedMatches     Notice = "matched"
+	DeliveredSince      Notice = "delivered"
 	NoneTicked          Notice = "unticked"
-	NoneMatched         Notice = "unmatched"
 	RoleSaved           Notice = "role"
 	MemberRemoved       Notice = "removed"
 	InvitationMailed    Notice = "invited"
@@ -37,7 +33,6 @@ const (
 	TOTPOff             Notice = "totp-off"
 	PlanSaved           Notice = "plan"
 	HoldPlaced          Notice = "held"
-	BroadcastStopped    Notice = "broadcast-stopped"
 	HoldReleased        Notice = "released"
 	EventWithdrawn      Notice = "event-withdrawn"
 	PayloadErased       Notice = "erased"
@@ -49,6 +44,8 @@ var notices = map[Notice]string{
 	EndpointSaved:       "The endpoint was saved.",
 	EndpointDeleted:     "The endpoint was deleted.",
 	Dismissed:           "Those events are no longer offered. You can still recover them by range.",
+	Replayed:            "The replay is queued. Its result appears here.",
+	DeliveredSince:      "It was delivered in the meantime, so it was not sent again.",
 	RoleSaved:           "The role was saved.",
 	MemberRemoved:       "They were removed, and their access ended at once.",
 	InvitationMailed:    "The invitation was mailed.",
@@ -63,27 +60,14 @@ var notices = map[Notice]string{
 	TOTPOff:             "Your second factor is off, and you were logged out everywhere else.",
 	PlanSaved:           "The plan was saved.",
 	HoldPlaced:          "Sending is held. Requests that were in flight finish.",
-	BroadcastStopped:    "The broadcast publishes no more. What it has published stays.",
-	HoldReleased:        "The hold was released. What it held is sent under a rate limit.",
+	HoldReleased:        "The hold was released. What it held is on its way.",
 	EventWithdrawn:      "The event was withdrawn.",
 	PayloadErased:       "The payload was erased.",
 	RuleSaved:           "The rule was saved.",
 }
 
 // NoticeIn is the text of the notice that a request's address names, or empty.
-func NoticeIn(c echo.Context) string {
-	var taken, chosen uint
-	if _, err := fmt.Sscanf(c.QueryParam("done"), string(ReplayedMatches)+"-%d", &taken); err == nil {
-		return fmt.Sprintf("Replaying the %s that matched. Results appear here as they come.", numtext.Number(int(taken)))
-	}
-	if _, err := fmt.Sscanf(c.QueryParam("done"), string(Replayed)+"-%d-%d", &taken, &chosen); err != nil {
-		return notices[Notice(c.QueryParam("done"))]
-	}
-	if taken < chosen {
-		return fmt.Sprintf("Replaying %d of the %d selected. The others have no active endpoint.", taken, chosen)
-	}
-	return fmt.Sprintf("Replaying the %d selected. Results appear here as they come.", taken)
-}
+func NoticeIn(c echo.Context) string { return notices[Notice(c.QueryParam("done"))] }
 
 // Done redirects to a page that shows a notice.
 func (req Request) Done(n Notice, path string) error {

@@ -94,13 +94,6 @@ func (p *Pages) skip(req page.Request) error {
 	return backToDelivery(req)
 }
 
-func (p *Pages) replay(req page.Request) error {
-	if err := resend.Replay(req.Ctx, p.DB, p.Waker.Wake, req.Scope, req.Param("id")); err != nil {
-		return err
-	}
-	return backToDelivery(req)
-}
-
 func backToDelivery(req page.Request) error {
 	return req.Redirect(http.StatusSeeOther, views.WithList(req.Link("deliveries", req.Param("id")), req.QueryParam("list")))
 }

@@ -122,8 +122,9 @@ func TestSearchShowsEveryMatchOfAKeyOrOfACutOffID(t *testing.T) {
 
 	s.skippedMany(orders, "ABCDEFGH", 2)
 	site.WantText(t, s.Owner.Get("/a/acme/search?q=evt_abcdefgh").Follow(), "[data-searched]", "Found 2 events")
-	s.Exec(`INSERT INTO recoveries (id, account_id, endpoint_id, since, until, event_types, include_delivered, per_second, requested_by, ending, ended_at)
-		SELECT 'rcv_ABCDEFGH' || n, 'acme', $1, now(), now(), '{}', false, 1, 'a test', 'finished', now() FROM generate_series(1, 2) n`, orders)
+	s.Exec(`WITH a AS (INSERT INTO actions (id, kind, account_id, state) VALUES ('act_1', 'recover', 'acme', 'finished'))
+		INSERT INTO recoveries (id, action_id, account_id, endpoint_id, ending, ended_at)
+		SELECT 'rcv_ABCDEFGH' || n, 'act_1', 'acme', $1, 'finished', now() FROM generate_series(1, 2) n`, orders)
 	site.WantText(t, s.Owner.Get("/a/acme/search?q=rcv_ABCDEFGH").Follow(), "[data-similar]", "rcv_ABCDEFGH1", "rcv_ABCDEFGH2")
 }
 

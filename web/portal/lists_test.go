@@ -27,7 +27,7 @@ func (s scene) skippedMany(endpointID, eventType string, n int) {
 	s.Exec("INSERT INTO undelivered SELECT * FROM undelivered_source ON CONFLICT DO NOTHING")
 }
 
-func TestDeliveriesAreCountedUpToACapAndAReplayOfAllIsBoundedAndPaced(t *testing.T) {
+func TestDeliveriesAreCountedUpToACapAndAReplayOfAllHasNone(t *testing.T) {
 	s := newScene(t)
 	orders := s.Named("Orders")
 	s.skippedMany(orders, "many", 1000)
@@ -47,17 +47,15 @@ func TestDeliveriesAreCountedUpToACapAndAReplayOfAllIsBoundedAndPaced(t *testing
 	}
 
 	confirm := s.Owner.Get(s.Owner.Get("/a/acme/deliveries?state=skipped").Find("[data-replay-all]").AttrOr("href", ""))
-	site.WantText(t, confirm, "#replay-all", "1,000 deliveries to replay", "only the newest 1,000")
-	site.WantText(t, confirm.Form("#replay-all").Submit().Follow(), ".notice", "Replaying the 1,000 that matched")
+	site.WantText(t, confirm, "#replay-all", "1,070 deliveries to replay")
+	site.WantText(t, confirm.Form("#replay-all").Submit().Follow(), "#replay", "Replaying 1,070 deliveries")
 	const gaps = "(SELECT due_at - lag(due_at) OVER (ORDER BY created_at, delivery_id) AS gap FROM owed_sends JOIN deliveries d ON d.id = delivery_id) gaps"
-	if paced := s.Count(gaps + " WHERE gap = interval '20 milliseconds'"); paced != 999 {
-		t.Errorf("%d of 999 gaps keep the pace", paced)
-	}
-	s.Exec("UPDATE owed_sends SET asked_at = asked_at - interval '1 hour', due_at = due_at + interval '1 hour'")
-	site.WantText(t, s.Owner.Get("/a/acme/deliveries/dlv_evt_many1"), "#verdict", "one of many, which leave at a pace")
+	s.WantCount(s.Count("owed_sends")-1, gaps+" WHERE gap = interval '20 milliseconds'")
+	s.Exec("UPDATE owed_sends SET due_at = due_at + interval '1 hour'")
+	site.WantText(t, s.Owner.Get("/a/acme/deliveries/dlv_evt_many1000"), "#verdict", "one of many")
 }
 
-func TestReplayOfAllTakesWhatStillMatchesAndIsLoggedOnce(t *testing.T) {
+func TestReplayOfAllTakesWhatItCountedAndIsLoggedOnce(t *testing.T) {
 	s := newScene(t)
 	orders, paused, other := s.Named("Orders"), s.Named("Paused"), s.Account("other")
 	fail := func(scope auth.Scope, endpointID, eventType string, ago time.Duration) string {
@@ -80,10 +78,10 @@ func TestReplayOfAllTakesWhatStillMatchesAndIsLoggedOnce(t *testing.T) {
 
 	s.AddPast(mended, site.PassedAt(0))
 	fail(s.Scope, orders, "a", 0)
-	list := confirm.Form("#replay-all").Submit().Follow()
-	site.WantText(t, list, ".notice", "Replaying the 2 that matched")
-	site.WantText(t, list, "#state [selected]", "Failed")
-	site.WantText(t, s.Owner.Get("/a/acme/activity"), "#activity", "replayed 2 deliveries", "state failed, event type a")
+	progress := confirm.Form("#replay-all").Submit().Follow()
+	site.WantText(t, progress, "#replay", "Replaying 3 deliveries", "Not needed1", "Remaining2")
+	site.WantText(t, s.Owner.Get(progress.Find(".back").AttrOr("href", "")), "#state [selected]", "Failed")
+	site.WantText(t, s.Owner.Get("/a/acme/activity"), "#activity", "replayed 3 deliveries", "state failed, event type a")
 	if queued, logged := s.Count("owed_sends"), s.Count("audit_log WHERE action = 'replayed'"); queued != 2 || logged != 1 {
 		t.Errorf("%d replays are queued and %d entries logged", queued, logged)
 	}
@@ -100,7 +98,7 @@ func TestRowsShowTheirPayloadAndReplayStaysOnTheFilteredList(t *testing.T) {
 
 	opened := s.Owner.Get(page.Find(".delivery-row").AttrOr("href", ""))
 	after := page.Form(".row-action").Submit().Follow()
-	site.WantText(t, after, "#state [selected], #range [selected], .notice", "Failed", "The last 3 days", "Replaying the 1 selected")
+	site.WantText(t, after, "#state [selected], #range [selected], .notice", "Failed", "The last 3 days", "The replay is queued")
 	site.WantText(t, after, "[data-key="+large+"]", "Replay queued")
 
 	for _, delivery := range []site.Response{opened, opened.Form("form:has(#replay)").Submit().Follow()} {

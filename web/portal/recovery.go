@@ -10,18 +10,23 @@ import (
 	"github.com/waybill-project/waybill/internal/delivery/resend"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/report/health"
+	"github.com/waybill-project/waybill/internal/report/history"
 	views "github.com/waybill-project/waybill/views/portal"
+	"github.com/waybill-project/waybill/views/ui"
 	"github.com/waybill-project/waybill/web/page"
 )
 
-func readRecoveryForm(req page.Request) (views.RecoveryPlan, resend.RecoveryRequest, error) {
+func (p *Pages) readRecoveryForm(req page.Request) (views.RecoveryPlan, resend.RecoveryRequest, error) {
 	plan := views.RecoveryPlan{
 		Period: input.Period{Since: req.FormValue("since"), Until: req.FormValue("until")}, EventTypes: req.FormValue("event_types"),
 		PerSecond: req.FormValue("per_second"), IncludeDelivered: req.FormValue("include_delivered") != "",
+		IncludeEarlier: req.FormValue("include_earlier") != "", IncludeExpired: req.FormValue("include_expired") != "",
 	}
 	period, err := req.Period()
 	return plan, resend.RecoveryRequest{
-		Period: period, EventTypes: page.SplitList(plan.EventTypes), IncludeDelivered: plan.IncludeDelivered, PerSecond: page.WholeNumber(plan.PerSecond),
+		Period: period, EventTypes: page.SplitList(plan.EventTypes), PerSecond: page.WholeNumber(plan.PerSecond),
+		IncludeEarlier: plan.IncludeEarlier, IncludeDelivered: plan.IncludeDelivered, IncludeExpired: plan.IncludeExpired,
+		PreviewID: req.FormValue(ui.PreviewField), DefaultPolicy: p.Settings.DefaultPolicy,
 	}, err
 }
 
@@ -33,13 +38,16 @@ func (p *Pages) recoveryForm(req page.Request, refusal error) error {
 	if err := cmp.Or(err, req.Scope.Require(auth.Replay)); err != nil {
 		return err
 	}
-	plan, wanted, unread := readRecoveryForm(req)
+	plan, wanted, unread := p.readRecoveryForm(req)
 	reports, err := health.Reports(req.Ctx, p.DB, req.Scope, e)
 	if err != nil {
 		return err
 	}
 	plan.Report = reports[0]
 	if plan.Outages, err = health.Outages(req.Ctx, p.DB, req.Scope, e.ID, req.Now); err != nil {
+		return err
+	}
+	if plan.HasExpired, err = history.HasExpired(req.Ctx, p.DB, req.Scope, e.ID); err != nil {
 		return err
 	}
 	if !req.Request().Form.Has("since") {
@@ -61,8 +69,7 @@ func (p *Pages) recoveryForm(req page.Request, refusal error) error {
 	return page.Render(req, status, views.RecoverPage(req.Page, plan))
 }
 
-// suggestStart begins a range that has no end, so that it takes in whatever fails or
-// is skipped while the page is open.
+// suggestStart begins a range that has no end.
 func suggestStart(backlog *health.Backlog, now time.Time) time.Time {
 	if backlog == nil {
 		return now.Add(-24 * time.Hour)
@@ -72,7 +79,7 @@ func suggestStart(backlog *health.Backlog, now time.Time) time.Time {
 
 // startRecovery also serves "Count again", so that both buttons send the same fields.
 func (p *Pages) startRecovery(req page.Request) error {
-	plan, wanted, err := readRecoveryForm(req)
+	plan, wanted, err := p.readRecoveryForm(req)
 	if err != nil {
 		return p.recoveryForm(req, err)
 	}
@@ -88,6 +95,9 @@ func (p *Pages) startRecovery(req page.Request) error {
 		if _, err := p.Endpoints.Update(req.Ctx, req.Scope, req.Param("id"), endpoint.Fields{Status: new(string(endpoint.Active))}); err != nil {
 			return p.recoveryForm(req, err)
 		}
+		if req.FormValue("enable") == string(endpoint.Disabled) && wanted.Until == "" {
+			wanted.PreviewID = "" // the page has said that what was skipped since its count goes too
+		}
 	}
 	started, err := resend.StartRecovery(req.Ctx, p.DB, p.Waker.Wake, req.Scope, req.Param("id"), wanted)
 	if err != nil {
@@ -96,12 +106,26 @@ func (p *Pages) startRecovery(req page.Request) error {
 	return req.Redirect(http.StatusSeeOther, req.Link("recoveries", started.ID))
 }
 
-func (p *Pages) showRecovery(req page.Request) error {
+func (p *Pages) showRecovery(req page.Request) error { return p.recoveryPage(req, nil) }
+
+func (p *Pages) recoveryPage(req page.Request, refusal error) error {
+	form, status, ok := page.OptionalFormFault(refusal)
+	if !ok {
+		return refusal
+	}
 	r, err := resend.ReportRecovery(req.Ctx, p.DB, req.Scope, req.Param("id"))
 	if err != nil {
 		return err
 	}
-	return req.Show(views.RecoveryPage(req.Page, r))
+	return page.Render(req, status, views.RecoveryPage(req.Page, form, r))
+}
+
+func (p *Pages) continueRecovery(req page.Request) error {
+	rest, err := resend.ContinueRecovery(req.Ctx, p.DB, p.Waker.Wake, req.Scope, req.Param("id"))
+	if err != nil {
+		return p.recoveryPage(req, err)
+	}
+	return req.Redirect(http.StatusSeeOther, req.Link("recoveries", rest.ID))
 }
 
 func (p *Pages) cancelRecovery(req page.Request) error {

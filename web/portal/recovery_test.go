@@ -54,18 +54,23 @@ func TestRecoveryGoesOnPastRejectionsAndItsPageAndTheAPICountThem(t *testing.T) 
 	}
 }
 
-func TestStoppedRecoveryOffersTheEventsAfterThoseThatFailed(t *testing.T) {
+func TestStoppedRecoveryGoesOnWithTheRestOfABatch(t *testing.T) {
 	s := newScene(t)
 	s.StartWorker()
 	orders := s.Endpoint(s.Scope, s.Receiver.URL, endpoint.Fields{MaxInFlight: new(2)}).ID
 	s.failedAs(orders, 500, 22)
 	s.failedAs(orders, 200, 3)
+	s.Exec("SET session_replication_role = replica; UPDATE deliveries SET created_at = (SELECT max(created_at) FROM deliveries); UPDATE undelivered SET created_at = (SELECT max(created_at) FROM deliveries); RESET session_replication_role")
 	page := s.recovers(s.Owner.Get("/a/acme/endpoints/"+orders+"/recover").Form("#preview"), "per_second", "1000")
 	site.WantText(t, page, "[data-recovery=still_down]", "20 failures in a row", "5 events were not sent")
 
-	rest := s.Owner.Get(page.Find("[data-rest]").AttrOr("href", ""))
-	site.WantText(t, rest, "#preview", "5 events to send")
-	site.WantText(t, s.recovers(rest.Form("#preview")), "[data-recovery=finished]", "2 events were not accepted", "Delivered3")
+	otherTab := page.Form("[data-rest]")
+	rest := s.recovers(page.Form("[data-rest]"))
+	site.WantText(t, rest, "[data-recovery=finished]", "2 events were not accepted", "Total5Delivered3")
+	site.WantText(t, s.Owner.Post(otherTab.Action(), nil).Follow(), "h1", rest.Text("h1 .id"))
+	if sent := len(s.Receiver.Requests()); sent != 25 {
+		t.Errorf("the receiver got %d requests, want each of 25 once", sent)
+	}
 }
 
 func TestEnableAndSendTakesWhatWasSkippedWhileThePageWasOpen(t *testing.T) {
@@ -79,7 +84,7 @@ func TestEnableAndSendTakesWhatWasSkippedWhileThePageWasOpen(t *testing.T) {
 	site.WantText(t, s.recovers(form), "[data-recovery=finished]", "Every event was delivered", "Total2Delivered2")
 }
 
-func TestSendObeysTypedOptionsAndItsEndSaysWhatIsLeft(t *testing.T) {
+func TestSendWithChangedOptionsCountsAgainAndItsEndSaysWhatIsLeft(t *testing.T) {
 	s := newScene(t)
 	s.StartWorker()
 	orders := s.Named("Orders")
@@ -97,7 +102,9 @@ func TestSendObeysTypedOptionsAndItsEndSaysWhatIsLeft(t *testing.T) {
 		counted.Set(typed[i], typed[i+1])
 	}
 	site.WantText(t, s.Owner.Post(page.Find("#count").AttrOr("formaction", ""), counted.Values).Follow(), "#preview", "1 event to send", "7 a second")
-	end := s.recovers(page.Form("#preview"), typed...)
+	recounted := page.Form("#preview").Submit(typed...).Want(409)
+	site.WantText(t, recounted, "#preview", "Nothing was done", "1 event to send")
+	end := s.recovers(recounted.Form("#preview"))
 	site.WantText(t, end, "[data-recovery=finished]", "has other events undelivered", "now: 2 events", "Total1Delivered1", "7 a second")
 	site.WantText(t, s.Owner.Get(end.Find("[data-left] a").AttrOr("href", "")), "#preview", "2 events to send")
 }
@@ -206,8 +213,8 @@ func TestReplayOfASelectionLeavesAnotherAccountsDeliveriesAlone(t *testing.T) {
 	s.SetStatus(s.Scope, paused, endpoint.Paused)
 
 	page := s.Owner.Post("/a/acme/deliveries/replay?state=failed", url.Values{"delivery": {theirs, ours, held, "dlv_absent"}}).Follow()
-	site.WantText(t, page, ".notice", "Replaying 1 of the 4 selected")
-	site.WantText(t, page, "#state [selected]", "Failed")
+	site.WantText(t, page, "#replay", "Replaying 1 delivery", "1 is left out: for an endpoint that is paused")
+	site.WantText(t, s.Owner.Get(page.Find(".back").AttrOr("href", "")), "#state [selected]", "Failed")
 	if s.Count("owed_sends") != 1 || s.Delivery(s.Scope, ours).Replay == nil || s.Count("audit_log WHERE action = 'replayed'") != 1 {
 		t.Errorf("%d sends are queued, want the one replay", s.Count("owed_sends"))
 	}

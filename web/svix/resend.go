@@ -47,7 +47,7 @@ func (s *server) recoverEndpoint(c *call, e endpoint.Endpoint) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
-	started, err := resend.StartRecovery(c.ctx, s.DB, s.Waker.Wake, c.scope, e.ID, resend.RecoveryRequest{Period: input.Period(in)})
+	started, err := resend.StartRecovery(c.ctx, s.DB, s.Waker.Wake, c.scope, e.ID, resend.RecoveryRequest{Period: input.Period(in), DefaultPolicy: s.Publisher.DefaultPolicy()})
 	if err != nil {
 		return reply{}, err
 	}

@@ -149,6 +149,9 @@ func (v tour) customerScreens(endpoints map[string]string) {
 	v.visit("deliveries", home+"/deliveries?range=3d")
 	v.visit("deliveries-failed", home+"/deliveries?state=failed")
 	v.follow("replay-all", "[data-replay-all]")
+	v.Go(v.base + home + "/deliveries?state=delivered&range=3h&confirm=replay&endpoint_id=" + endpoints["Subscriptions"])
+	v.Submit("#replay-all button")
+	v.check("replay")
 	v.Go(v.base + home + "/deliveries?state=failed")
 	v.follow("delivery-failed", ".delivery-row")
 	v.visit("callbacks", home+"/callbacks")
@@ -234,6 +237,7 @@ func (v tour) fleetScreens() {
 	v.visit("fleet-deliveries", "/staff/deliveries?state=retrying")
 	v.visit("fleet-event-types", "/staff/event-types")
 	v.visit("fleet-publishing", "/staff/publishing")
+	v.follow("broadcast", "[data-broadcast] a")
 	v.Go(v.base + "/staff/holds")
 	for field, value := range map[string]string{"#name": "sample", "#reason": "A sample", "#accounts": "sample-newcomer", "#notice": "This is a sample notice."} {
 		v.Fill(field, value)

@@ -28,6 +28,7 @@ const (
 	Key           Kind = "key_"
 	SecondFactor  Kind = "otp_"
 	Hold          Kind = "hld_"
+	Action        Kind = "act_"
 	BulkAction    Kind = "blk_"
 	Broadcast     Kind = "brd_"
 )

@@ -41,7 +41,7 @@ func FindUnknown(ctx context.Context, db *store.DB, scope auth.Scope, subscripti
 		}
 		u := Unknown{Name: pattern}
 		if len(unknown) < mostOffered {
-			u.Meant = nearest(strings.ToLower(pattern), known)
+			u.Meant = Nearest(pattern, known)
 		}
 		unknown = append(unknown, u)
 	}
@@ -67,7 +67,9 @@ func Family(name string) string {
 	return ""
 }
 
-func nearest(pattern string, known []string) (meant string) {
+// Nearest returns the known name, in lower case, or its family, that is spelled nearly as a subscription is, or "".
+func Nearest(pattern string, known []string) (meant string) {
+	pattern = strings.ToLower(pattern)
 	fewest := maxTypos + 1
 	for _, name := range known {
 		if Family(name) == pattern+".*" {

@@ -34,6 +34,9 @@ func (e feedEvent) sentID() string { return cmp.Or(e.WebhookID, e.ID) }
 type feedPage struct {
 	Data       []feedEvent `json:"data"`
 	NextCursor string      `json:"next_cursor"`
+	Held       struct {
+		Message string `json:"message"`
+	} `json:"held"`
 }
 
 // refusal is an answer that polling again would not change.

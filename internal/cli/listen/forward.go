@@ -2,6 +2,7 @@ package listen
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -51,7 +52,7 @@ func (f *Forwarder) Run(ctx context.Context) error {
 		return fmt.Errorf("cannot read %s: %w", f.FeedURL, err)
 	}
 	fmt.Fprintf(f.Notes, "Forwarding new events to %s, signed with the secret\n\n  %s\n\n", f.To, signature.Standard(f.Secrets[0]))
-	for cursor, lost := page.NextCursor, false; ctx.Err() == nil; {
+	for cursor, lost, held := page.NextCursor, false, ""; ctx.Err() == nil; {
 		page, err := f.poll(ctx, feed, cursor)
 		if _, refused := errors.AsType[*refusal](err); refused {
 			return err
@@ -71,7 +72,10 @@ func (f *Forwarder) Run(ctx context.Context) error {
 				f.forward(ctx, local, e)
 			}
 		}
-		cursor, lost = page.NextCursor, false
+		if page.Held.Message != held {
+			fmt.Fprintln(f.Notes, cmp.Or(escape(page.Held.Message), "The feed goes on."))
+		}
+		cursor, lost, held = page.NextCursor, false, page.Held.Message
 	}
 	return nil
 }

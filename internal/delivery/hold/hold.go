@@ -1,5 +1,5 @@
 // Package hold lets the operator stop sending, for everything or for some event types
-// or accounts. Publishing goes on, and no attempt is spent. The claim in sendqueue enforces it.
+// or accounts. Publishing goes on, and no attempt is spent. The claim in sendqueue and the feed enforce it.
 package hold
 
 import (
@@ -33,6 +33,8 @@ var validName = regexp.MustCompile(`^[a-z0-9][a-z0-9_.-]{0,63}$`)
 type Spec struct {
 	Reason, Notice string
 	Reach
+	// TypesAsTyped takes the event types even if they look mistyped, as one that is yet to be published may.
+	TypesAsTyped bool
 }
 
 // Hold is one that is in force.
@@ -43,10 +45,12 @@ type Hold struct {
 	CreatedAt time.Time
 	// Sends counts those that fell due and were kept back. Only List sets it.
 	Sends int64
+	// UnknownTypes are those of its types that match nothing in the catalogue, and no event of the last week.
+	UnknownTypes []string
 }
 
 func fromRow(row store.Hold) Hold {
-	return Hold{Name: row.Name, Spec: Spec{row.Reason, row.Notice, Reach{row.EventTypes, row.Accounts}}, CreatedBy: row.CreatedBy, CreatedAt: row.CreatedAt}
+	return Hold{Name: row.Name, Spec: Spec{Reason: row.Reason, Notice: row.Notice, Reach: Reach{row.EventTypes, row.Accounts}}, CreatedBy: row.CreatedBy, CreatedAt: row.CreatedAt}
 }
 
 // Put places a hold or replaces the one of that name, and reports whether it is new.
@@ -56,9 +60,9 @@ func Put(ctx context.Context, db *store.DB, by auth.Authority, name string, type
 }
 
 // Place is Put that refuses to replace a hold.
-func Place(ctx context.Context, db *store.DB, by auth.Authority, name string, typed Spec) error {
-	_, _, err := put(ctx, db, by, name, typed, false)
-	return err
+func Place(ctx context.Context, db *store.DB, by auth.Authority, name string, typed Spec) (Hold, error) {
+	h, _, err := put(ctx, db, by, name, typed, false)
+	return h, err
 }
 
 func put(ctx context.Context, db *store.DB, by auth.Authority, name string, typed Spec, mayReplace bool) (h Hold, created bool, err error) {
@@ -70,7 +74,11 @@ func put(ctx context.Context, db *store.DB, by auth.Authority, name string, type
 	if name = strings.Join(strings.Fields(input.Fold(name)), "-"); !validName.MatchString(name) {
 		return h, false, fault.Invalid("name", `must be up to 64 letters, digits, "_", "-" and "."`)
 	}
-	reach, err := typed.Clean(ctx, db.Queries)
+	reach, err := typed.Clean(ctx, db.Queries, typed.TypesAsTyped)
+	if err != nil {
+		return h, false, err
+	}
+	known, err := readKnownTypes(ctx, db.Queries)
 	if err != nil {
 		return h, false, err
 	}
@@ -113,10 +121,11 @@ func put(ctx context.Context, db *store.DB, by auth.Authority, name string, type
 		h = fromRow(row)
 		return record(ctx, q, by.Who(), audit.PlacedHold, row)
 	})
+	h.UnknownTypes = known.unknown(h.EventTypes)
 	return h, created, err
 }
 
-// Release ends a hold. The slow loop then sends what it kept back, at a pace.
+// Release ends a hold. The slow loop then sends what it kept back, at a limited rate.
 func Release(ctx context.Context, db *store.DB, by auth.Authority, name string) error {
 	if err := by.Check(); err != nil {
 		return err
@@ -164,9 +173,13 @@ func List(ctx context.Context, db *store.DB) (holds []Hold, err error) {
 	if err != nil {
 		return nil, err
 	}
+	known, err := readKnownTypes(ctx, db.Queries)
+	if err != nil {
+		return nil, err
+	}
 	for _, row := range rows {
 		h := fromRow(row)
-		h.Sends = counts[row.ID]
+		h.Sends, h.UnknownTypes = counts[row.ID], known.unknown(h.EventTypes)
 		holds = append(holds, h)
 	}
 	return holds, nil

@@ -8,7 +8,6 @@ import (
 
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/base/input"
-	"github.com/waybill-project/waybill/internal/catalog/eventtype"
 	"github.com/waybill-project/waybill/internal/store"
 )
 
@@ -17,16 +16,25 @@ const maxAccounts = 1000
 // Reach is the events that a hold or a bulk action covers. An empty list means all.
 type Reach struct{ EventTypes, Accounts []string }
 
-// Clean checks what was typed. A mistyped account is refused, since it would silently be left out.
-func (r Reach) Clean(ctx context.Context, q *store.Queries) (clean Reach, err error) {
-	if clean.EventTypes, err = eventtype.Subscriptions("event_types", r.EventTypes); err != nil {
+// Clean checks what was typed. A mistyped account or type is refused, since it would silently be left out.
+// With typesAsTyped, the types are taken even if they look mistyped.
+func (r Reach) Clean(ctx context.Context, q *store.Queries, typesAsTyped bool) (clean Reach, err error) {
+	if clean.EventTypes, err = cleanTypes(ctx, q, r.EventTypes, typesAsTyped); err != nil {
 		return clean, err
 	}
-	if len(r.Accounts) > maxAccounts {
-		return clean, fault.Invalid("accounts", "has %d entries; the limit is %d", len(r.Accounts), maxAccounts)
+	var accounts []string
+	for _, entry := range r.Accounts {
+		words := strings.Fields(entry) // no id has a space
+		if len(words) == 0 {
+			words = []string{entry} // dropping it could leave an empty list, which means every account
+		}
+		accounts = append(accounts, words...)
+	}
+	if len(accounts) > maxAccounts {
+		return clean, fault.Invalid("accounts", "has %d entries; the limit is %d", len(accounts), maxAccounts)
 	}
 	clean.Accounts = []string{}
-	for _, typed := range r.Accounts {
+	for _, typed := range accounts {
 		accountID, err := input.Line("accounts", typed, 128)
 		if err != nil {
 			return clean, fault.Invalid("accounts", "%.128q is not an account's id", typed)

@@ -60,10 +60,8 @@ func (p *Publisher) Send(ctx context.Context, scope auth.Scope, eventID, endpoin
 		return "", store.Missing(err, "event", eventID)
 	}
 	err = p.sendTo(ctx, scope, endpointID, event.Type, "send", func(q *store.Queries, to store.Endpoint) (err error) {
-		if withdrawn, err := withdraw.Of(ctx, q, eventID); err != nil {
+		if err := withdraw.Refuse(ctx, q, eventID); err != nil {
 			return err
-		} else if len(withdrawn) > 0 {
-			return withdraw.ErrWithdrawn
 		}
 		deliveryID, err = q.FindDelivery(ctx, store.FindDeliveryParams{AccountID: scope.Account(), EventID: eventID, EndpointID: to.ID})
 		if errors.Is(err, pgx.ErrNoRows) {
@@ -120,3 +118,6 @@ func (p *Publisher) addDelivery(ctx context.Context, q *store.Queries, scope aut
 	}
 	return note.SubjectID, audit.Record(ctx, q, scope, note)
 }
+
+// DefaultPolicy names the retry policy of a delivery whose endpoint and event type have none.
+func (p *Publisher) DefaultPolicy() string { return p.config.DefaultPolicy }

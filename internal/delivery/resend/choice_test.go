@@ -33,7 +33,7 @@ func TestFailedRetryingAndSkippedGoOldestFirstAndNothingElseGoes(t *testing.T) {
 
 	preview, err := resend.PreviewRecovery(t.Context(), s.DB, s.scope, s.endpoint, resend.RecoveryRequest{Period: input.Period{Since: "2020-01-01"}})
 	s.Must(err)
-	if preview.Total != 3 || preview.Failed != 1 || preview.Retrying != 1 || preview.Skipped != 1 || preview.Delivered != 0 {
+	if preview.Total != 3 || preview.Standings["failed"] != 1 || preview.Standings["retrying"] != 1 || preview.Standings["skipped"] != 1 || preview.Standings["delivered"] != 0 {
 		t.Errorf("the preview is %+v", preview)
 	}
 	s.await(s.start(resend.RecoveryRequest{}), "finished: 3 delivered, 0 failed, 0 passed, 0 remaining of 3")
@@ -83,8 +83,8 @@ func TestTypesMatchAsSubscriptionsDoAndTheRangeEndsBeforeUntil(t *testing.T) {
 		request := resend.RecoveryRequest{Period: c.period, EventTypes: strings.Fields(c.types)}
 		id := s.start(request)
 		var got string
-		s.Must(s.DB.Pool.QueryRow(t.Context(), `SELECT coalesce(string_agg(event_type, ' ' ORDER BY position), '')
-			FROM recovery_items JOIN deliveries ON id = delivery_id WHERE recovery_id IN (SELECT id FROM recoveries WHERE ending IS NULL)`).Scan(&got))
+		s.Must(s.DB.Pool.QueryRow(t.Context(), `SELECT coalesce(string_agg(event_type, ' ' ORDER BY place DESC), '')
+			FROM action_members JOIN deliveries ON id = member_id WHERE action_id IN (SELECT action_id FROM recoveries WHERE ending IS NULL)`).Scan(&got))
 		if got != c.want {
 			t.Errorf("%s chose %q, want %q", c.types, got, c.want)
 		}

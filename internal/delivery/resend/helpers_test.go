@@ -94,11 +94,11 @@ func (s scene) wantReceived(want string) {
 	}
 }
 
-// wantTidy wants an ended recovery to have left nothing behind, once the slow loop has run.
+// wantTidy wants an ended recovery to have left nothing behind but the list of its rest, once the slow loop has run.
 func (s scene) wantTidy() {
 	s.t.Helper()
 	s.Must(s.Jobs().Once(s.t.Context()))
-	if items, sends := s.Count("recovery_items"), s.Count("owed_sends WHERE recovery_id IS NOT NULL"); items+sends > 0 {
+	if items, sends := s.Count("action_members m JOIN actions a ON a.id = m.action_id WHERE a.worked + a.failed + a.passed = a.total OR a.ended_at IS NULL"), s.Count("owed_sends WHERE recovery_id IS NOT NULL"); items+sends > 0 {
 		s.t.Errorf("%d items and %d owed sends are left", items, sends)
 	}
 	s.CheckCaches()

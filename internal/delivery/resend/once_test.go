@@ -51,8 +51,8 @@ func TestRecoveryWhileRetriesFallDueOnTwoWorkersSendsEachEventOnce(t *testing.T)
 	s.StartWorker()
 	id := s.start(resend.RecoveryRequest{PerSecond: new(200)})
 	// Each retry falls due within 50 ms of its turn in the recovery, before or after.
-	s.Exec(`UPDATE owed_sends SET due_at = now() + (i.position * 5 + (hashtext(i.delivery_id) % 50)) * interval '1 millisecond'
-		FROM recovery_items i WHERE i.delivery_id = owed_sends.delivery_id AND trigger = 'automatic' AND lease_token IS NULL`)
+	s.Exec(`UPDATE owed_sends SET due_at = now() + ((101 - m.place) * 5 + (hashtext(m.member_id) % 50)) * interval '1 millisecond'
+		FROM action_members m WHERE m.member_id = owed_sends.delivery_id AND trigger = 'automatic' AND lease_token IS NULL`)
 	s.wantEachOnce(id, 100)
 }
 
@@ -72,7 +72,7 @@ func TestReplaysBesideARecoveryAndRetriesSendEachEventOnce(t *testing.T) {
 	s := newScene(t, 32, slowOK)
 	ids := s.retrying(20)
 	id := s.start(resend.RecoveryRequest{})
-	_, err := resend.ReplayAll(t.Context(), s.DB, s.Waker.Wake, s.scope, ids)
+	_, err := resend.ReplaySelected(t.Context(), s.DB, s.Waker.Wake, s.scope, ids, nil)
 	s.Must(err)
 	s.Exec("UPDATE owed_sends SET due_at = now() WHERE trigger = 'automatic' AND hashtext(delivery_id) % 2 = 0")
 	s.StartWorker()
@@ -80,7 +80,7 @@ func TestReplaysBesideARecoveryAndRetriesSendEachEventOnce(t *testing.T) {
 	s.wantEachOnce(id, 20)
 }
 
-func TestCopyThatWasAskedForWaitsForTheRetryInFlightAndThenGoes(t *testing.T) {
+func TestRecoveryOfDeliveredEventsWaitsForARetryInFlightAndSendsNoCopyOfIt(t *testing.T) {
 	hold, release := rig.Hold(200)
 	s := newScene(t, 32, hold)
 	s.retrying(1)
@@ -92,7 +92,7 @@ func TestCopyThatWasAskedForWaitsForTheRetryInFlightAndThenGoes(t *testing.T) {
 	s.receiver.Wait(2)
 	s.wantReceived(`0 {"invoice":1}`)
 	release()
-	s.await(id, "finished: 1 delivered, 0 failed, 0 passed, 0 remaining of 1")
+	s.await(id, "finished: 0 delivered, 0 failed, 1 passed, 0 remaining of 1")
 }
 
 func TestOrderedEndpointGetsARecoveryAndReplaysOneAtATimeInOrder(t *testing.T) {
@@ -111,7 +111,7 @@ func TestOrderedEndpointGetsARecoveryAndReplaysOneAtATimeInOrder(t *testing.T) {
 	s.StartWorker()
 	s.StartWorker()
 	s.await(s.start(resend.RecoveryRequest{}), "finished: 10 delivered, 0 failed, 0 passed, 0 remaining of 10")
-	_, err = resend.ReplayAll(t.Context(), s.DB, s.Waker.Wake, s.scope, ids)
+	_, err = resend.ReplaySelected(t.Context(), s.DB, s.Waker.Wake, s.scope, ids, nil)
 	s.Must(err)
 	s.WaitIdle()
 	const inOrder = "0 1 2 3 4 5 6 7 8 9"

@@ -3,8 +3,10 @@ package resend
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
+	"github.com/waybill-project/waybill/internal/delivery/action"
 	"github.com/waybill-project/waybill/internal/sendqueue"
 	"github.com/waybill-project/waybill/internal/store"
 	"github.com/waybill-project/waybill/internal/webhook/attempt"
@@ -14,28 +16,29 @@ import (
 // the endpoint since and no rejection among them, before it stops itself.
 const GiveUpAfter = 20
 
-// passOverLimit is how many items that need no send one step may pass over.
-const passOverLimit = 500
+const (
+	// passOverLimit is how many members that need no send one step may pass over.
+	passOverLimit = 500
+	// advanceBatch is how many endpoints one transaction locks, to advance recoveries that have nothing queued.
+	advanceBatch = 20
+)
 
 // AdvanceRecoveries queues the recoveries' next sends, or ends them. The caller
 // holds their endpoints' locks. It runs in the transaction that records each of a
 // run's results, so a run needs no process of its own and survives a restart.
-//
-// It reports whether a run is left with nothing queued, because it has more items
-// to pass over. No result will then advance that run, and ResumeRecoveries does.
-func AdvanceRecoveries(ctx context.Context, q *store.Queries, recoveryIDs ...string) (stalled bool, err error) {
+func AdvanceRecoveries(ctx context.Context, q *store.Queries, recoveryIDs ...string) error {
 	if len(recoveryIDs) == 0 {
-		return false, nil
+		return nil
 	}
 	paces, err := q.ListRecoveryPaces(ctx, store.ListRecoveryPacesParams{IDs: recoveryIDs, FailureLimit: GiveUpAfter, Rejections: attempt.Rejections})
 	if err != nil {
-		return false, fmt.Errorf("reading the recoveries' pace: %w", err)
+		return fmt.Errorf("reading the recoveries' progress: %w", err)
 	}
 	var steps []step
 	for _, pace := range paces {
-		if r := pace.Recovery; r.Ending != nil || pace.Failures >= GiveUpAfter && r.Taken < r.Total {
-			if err := end(ctx, q, r.ID, StillDown); err != nil {
-				return false, err
+		if how := ending(pace); how != Running {
+			if err := end(ctx, q, pace.Recovery.ID, how); err != nil {
+				return err
 			}
 		} else if s := newStep(pace); s.free > 0 {
 			steps = append(steps, s)
@@ -43,22 +46,37 @@ func AdvanceRecoveries(ctx context.Context, q *store.Queries, recoveryIDs ...str
 	}
 	items, err := nextItems(ctx, q, steps)
 	if err != nil {
-		return false, err
+		return err
 	}
+	// Two runs at one endpoint may both have found a delivery with no send queued.
+	queued := map[string]bool{}
 	for _, s := range steps {
-		idle, err := s.take(ctx, q, items[s.Recovery.ID])
-		if err != nil {
-			return false, fmt.Errorf("advancing recovery %s: %w", s.Recovery.ID, err)
+		if err := s.take(ctx, q, items[s.Recovery.ID], queued); err != nil {
+			return fmt.Errorf("advancing recovery %s: %w", s.Recovery.ID, err)
 		}
-		stalled = stalled || idle
 	}
-	return stalled, nil
+	return nil
+}
+
+// ending says why a run must queue no more, or is Running.
+func ending(pace store.ListRecoveryPacesRow) RecoveryState {
+	switch r := pace.Recovery; {
+	case r.Ending != nil:
+		return RecoveryState(*r.Ending)
+	case action.State(pace.State) == action.Cancelled:
+		return Cancelled
+	case pace.Off:
+		return EndpointOff
+	case pace.Failures >= GiveUpAfter && r.Taken < r.Total:
+		return StillDown
+	}
+	return Running
 }
 
 // step is one advance of one recovery.
 type step struct {
 	store.ListRecoveryPacesRow
-	// free is how many sends it may queue, and through the last position that it reads.
+	// free is how many sends it may queue, and through how many members it has taken if it finds fewer.
 	free    int32
 	through int64
 }
@@ -69,12 +87,19 @@ type step struct {
 // so that an interrupted send is repeated before the next leaves.
 func newStep(pace store.ListRecoveryPacesRow) step {
 	r := pace.Recovery
-	window := max(1, min(pace.MaxInFlight/2, r.PerSecond))
+	window := max(1, min(pace.MaxInFlight/2, pace.PerSecond))
 	if pace.Ordered {
 		window = 1
 	}
 	free := window - int32(pace.Owed)
 	return step{pace, free, min(r.Total, r.Taken+int64(free)+passOverLimit)}
+}
+
+func (s step) trigger() attempt.Trigger {
+	if action.Kind(s.Kind) == action.Replay {
+		return attempt.Replay
+	}
+	return attempt.Recovery
 }
 
 func nextItems(ctx context.Context, q *store.Queries, steps []step) (map[string][]store.ListNextRecoveryItemsRow, error) {
@@ -83,8 +108,11 @@ func nextItems(ctx context.Context, q *store.Queries, steps []step) (map[string]
 	}
 	var asked store.ListNextRecoveryItemsParams
 	for _, s := range steps {
-		asked.RecoveryIDs, asked.IncludeDelivered = append(asked.RecoveryIDs, s.Recovery.ID), append(asked.IncludeDelivered, s.Recovery.IncludeDelivered)
-		asked.After, asked.Through, asked.RowLimits = append(asked.After, s.Recovery.Taken), append(asked.Through, s.through), append(asked.RowLimits, s.free)
+		r := s.Recovery
+		asked.RecoveryIDs, asked.ActionIDs = append(asked.RecoveryIDs, r.ID), append(asked.ActionIDs, r.ActionID)
+		asked.EndpointIDs, asked.Triggers = append(asked.EndpointIDs, r.EndpointID), append(asked.Triggers, string(s.trigger()))
+		asked.First, asked.Stop = append(asked.First, r.Total-r.Taken), append(asked.Stop, r.Total-s.through)
+		asked.RowLimits = append(asked.RowLimits, s.free)
 	}
 	rows, err := q.ListNextRecoveryItems(ctx, asked)
 	if err != nil {
@@ -97,58 +125,61 @@ func nextItems(ctx context.Context, q *store.Queries, steps []step) (map[string]
 	return items, nil
 }
 
-// take queues the items at the recovery's pace, and ends it if nothing is left.
-func (s step) take(ctx context.Context, q *store.Queries, items []store.ListNextRecoveryItemsRow) (stalled bool, err error) {
+// take queues the items at the recovery's rate, and ends it if nothing is left.
+func (s step) take(ctx context.Context, q *store.Queries, items []store.ListNextRecoveryItemsRow, queued map[string]bool) error {
 	r := s.Recovery
 	move := store.MoveRecoveryParams{ID: r.ID, Taken: s.through, NextAt: r.NextAt}
 	if len(items) == int(s.free) {
-		move.Taken = items[len(items)-1].Position
+		move.Taken = r.Total - items[len(items)-1].Place + 1
 	}
-	move.Passed = r.Passed + move.Taken - r.Taken - int64(len(items))
 	if move.NextAt.Before(s.Now) {
 		move.NextAt = s.Now
 	}
-	sends := make([]sendqueue.NewSend, len(items))
-	for i, item := range items {
-		sends[i] = sendqueue.NewSend{
-			AccountID: r.AccountID, EventID: item.EventID, EndpointID: r.EndpointID, DeliveryID: item.DeliveryID,
-			Trigger: attempt.Recovery, RequestedBy: &r.RequestedBy, RecoveryID: &r.ID, DueAt: move.NextAt,
+	var sends []sendqueue.NewSend
+	for _, item := range items {
+		if queued[item.DeliveryID] {
+			continue
 		}
-		move.NextAt = move.NextAt.Add(time.Second / time.Duration(r.PerSecond))
+		queued[item.DeliveryID] = true
+		sends = append(sends, sendqueue.NewSend{
+			AccountID: r.AccountID, EventID: item.EventID, EndpointID: r.EndpointID, DeliveryID: item.DeliveryID,
+			Trigger: s.trigger(), RequestedBy: &s.Actor, RecoveryID: &r.ID, DueAt: move.NextAt, KnownSuccessAt: item.KnownSuccessAt,
+		})
+		move.NextAt = move.NextAt.Add(time.Second / time.Duration(s.PerSecond))
 	}
+	move.Passed = r.Passed + move.Taken - r.Taken - int64(len(sends))
 	if err := q.Later().MoveRecovery(ctx, move); err != nil {
-		return false, err
+		return err
 	}
-	switch {
-	case len(sends) > 0 || s.Owed > 0:
-		return false, sendqueue.Add(ctx, q, sends)
-	case move.Taken < r.Total:
-		return true, nil
+	if len(sends) > 0 || s.Owed > 0 || move.Taken < r.Total {
+		return sendqueue.Add(ctx, q, sends)
 	}
-	return false, end(ctx, q, r.ID, Finished)
+	return end(ctx, q, r.ID, Finished)
 }
 
-// ResumeRecoveries advances every running recovery. One stalls if it has a long
-// stretch to pass over, or if retention removed all the sends that it had queued.
+// ResumeRecoveries advances the recoveries that have nothing queued, and so wait for no result. Such a one has
+// just begun among many, or has a long stretch to pass over, or has lost its sends to a withdrawal or to retention.
 func ResumeRecoveries(ctx context.Context, db *store.DB) error {
-	running, err := db.ListRunningRecoveries(ctx)
-	if err != nil {
-		return fmt.Errorf("listing running recoveries: %w", err)
-	}
-	for _, run := range running {
-		for stalled := true; stalled; {
-			err := db.Pipeline(ctx, func(q *store.Queries) error {
-				_, err := sendqueue.Lock(ctx, q, run.EndpointID)
-				if err != nil {
-					return err
-				}
-				stalled, err = AdvanceRecoveries(ctx, q, run.ID)
-				return err
-			})
-			if err != nil {
+	for {
+		idle, err := db.ListIdleRecoveries(ctx, 50*advanceBatch)
+		if err != nil || len(idle) == 0 {
+			return err
+		}
+		for batch := range slices.Chunk(idle, advanceBatch) {
+			if err := db.Pipeline(ctx, func(q *store.Queries) error { return resume(ctx, q, batch) }); err != nil {
 				return err
 			}
 		}
 	}
-	return nil
+}
+
+func resume(ctx context.Context, q *store.Queries, idle []store.ListIdleRecoveriesRow) error {
+	var recoveryIDs, endpointIDs []string
+	for _, run := range idle {
+		recoveryIDs, endpointIDs = append(recoveryIDs, run.ID), append(endpointIDs, run.EndpointID)
+	}
+	if _, err := sendqueue.Lock(ctx, q, endpointIDs...); err != nil {
+		return err
+	}
+	return AdvanceRecoveries(ctx, q, recoveryIDs...)
 }

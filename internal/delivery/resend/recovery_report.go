@@ -20,13 +20,18 @@ type RecoveryReport struct {
 	// the run's range or not. It is counted only once the run has ended.
 	Undelivered      int64
 	UndeliveredSince time.Time
-	// Reached is when the last event that it tried was published. It is set for StillDown.
-	Reached time.Time
+	// Held is true while a hold keeps its sends back, and AskedToWaitUntil is set while the endpoint's Retry-After does.
+	Held             bool
+	AskedToWaitUntil *time.Time
 }
 
 // ReportRecovery returns one recovery's report.
 func ReportRecovery(ctx context.Context, db *store.DB, scope auth.Scope, id string) (report RecoveryReport, err error) {
-	if report.Recovery, err = GetRecovery(ctx, db, scope, id); err != nil || report.State == Running {
+	if report.Recovery, err = GetRecovery(ctx, db, scope, id); err != nil {
+		return report, err
+	}
+	if report.State == Running {
+		err = report.addWait(ctx, db)
 		return report, err
 	}
 	left, err := db.CountLeftAfterRecovery(ctx, store.CountLeftAfterRecoveryParams{
@@ -36,14 +41,19 @@ func ReportRecovery(ctx context.Context, db *store.DB, scope auth.Scope, id stri
 		return report, fmt.Errorf("counting what is still undelivered: %w", err)
 	}
 	report.Undelivered, report.UndeliveredSince = left.Events, left.Since
-	if report.State != StillDown {
-		return report, nil
-	}
-	report.Reached, err = db.GetRecoveryReach(ctx, store.GetRecoveryReachParams{AccountID: scope.Account(), RecoveryID: id, RowLimit: GiveUpAfter})
-	if err != nil {
-		return report, fmt.Errorf("finding how far the recovery got: %w", err)
-	}
 	return report, nil
+}
+
+func (r *RecoveryReport) addWait(ctx context.Context, db *store.DB) error {
+	wait, err := db.GetRecoveryWait(ctx, r.ID)
+	if err != nil {
+		return fmt.Errorf("finding what the recovery waits for: %w", err)
+	}
+	r.Held = wait.Held
+	if wait.RetryAfterUntil.After(wait.Now) {
+		r.AskedToWaitUntil = &wait.RetryAfterUntil
+	}
+	return nil
 }
 
 // Finding is what the records prove about a recovery.
@@ -53,6 +63,8 @@ type Finding int
 const (
 	Sending Finding = iota + 1
 	HeldByPause
+	HeldByUs
+	AskedToWait
 	StoppedByFailures
 	StoppedByPerson
 	StoppedBySwitch
@@ -61,6 +73,7 @@ const (
 	SomeRejected
 	SomeFailed
 	OthersUndelivered
+	NoneNeeded
 	// NoneLeft is of a run with events that it did not deliver itself, and that retention may have removed.
 	NoneLeft
 	AllDelivered
@@ -72,6 +85,10 @@ func (r RecoveryReport) Finding() Finding {
 	switch {
 	case r.State == Running && r.Destination.Status == endpoint.Paused:
 		return HeldByPause
+	case r.Held:
+		return HeldByUs
+	case r.AskedToWaitUntil != nil:
+		return AskedToWait
 	case r.State == Running:
 		return Sending
 	case r.State == StillDown:
@@ -88,6 +105,8 @@ func (r RecoveryReport) Finding() Finding {
 		return SomeRejected
 	case r.Undelivered > 0:
 		return OthersUndelivered
+	case r.Delivered == 0:
+		return NoneNeeded
 	case r.Delivered < r.Total:
 		return NoneLeft
 	}

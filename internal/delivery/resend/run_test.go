@@ -71,7 +71,7 @@ func TestResumeMovesARunWhoseOwedSendsWereRemoved(t *testing.T) {
 	s.Exec("DELETE FROM deliveries WHERE id = $1", ids[0])
 	s.Must(resend.ResumeRecoveries(t.Context(), s.DB))
 	s.StartWorker()
-	s.await(id, "finished: 1 delivered, 0 failed, 0 passed, 0 remaining of 2")
+	s.await(id, "finished: 1 delivered, 0 failed, 1 passed, 0 remaining of 2")
 }
 
 func TestCancelCountsTheRequestInFlightAndSendsNoMore(t *testing.T) {

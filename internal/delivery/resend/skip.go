@@ -15,15 +15,11 @@ import (
 // ordered queue, so that the next can go. It can still be replayed.
 func Skip(ctx context.Context, db *store.DB, wake func(endpointIDs ...string), scope auth.Scope, deliveryID string) error {
 	var d sendqueue.Delivery
-	err := db.Write(ctx, func(q *store.Queries) error {
-		found, err := sendqueue.LockDeliveries(ctx, q, scope.Account(), deliveryID)
-		if len(found) == 0 {
-			return cmp.Or(err, fault.NotFound("delivery", deliveryID))
-		}
-		if err := scope.Require(auth.EditEndpoints); err != nil {
+	err := db.Write(ctx, func(q *store.Queries) (err error) {
+		d, err = sendqueue.LockDelivery(ctx, q, scope.Account(), deliveryID)
+		if err := cmp.Or(err, scope.Require(auth.EditEndpoints)); err != nil {
 			return err
 		}
-		d = found[0]
 		switch head, err := sendqueue.OrderedHead(ctx, q, d.EndpointID); {
 		case err != nil:
 			return err

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/waybill-project/waybill/internal/base/input"
+	"github.com/waybill-project/waybill/internal/delivery/action"
 	"github.com/waybill-project/waybill/internal/store"
 )
 
@@ -66,7 +67,7 @@ func (b Batch) eraseBroadcasts(ctx context.Context, q *store.Queries) error {
 	if err != nil || len(broadcastIDs) == 0 {
 		return err
 	}
-	_, err = q.CancelBroadcasts(ctx, broadcastIDs)
+	_, err = action.End(ctx, q, action.Cancelled, broadcastIDs...)
 	return err
 }
 

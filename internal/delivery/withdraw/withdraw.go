@@ -111,5 +111,17 @@ func Of(ctx context.Context, q *store.Queries, eventIDs ...string) (map[string]*
 	return byEvent, nil
 }
 
+// Refuse refuses a send that a person asked for, if its event is withdrawn or is about to be.
+func Refuse(ctx context.Context, q *store.Queries, eventID string) error {
+	withdrawn, err := q.IsWithdrawn(ctx, eventID)
+	if err != nil {
+		return fmt.Errorf("looking for a withdrawal: %w", err)
+	}
+	if withdrawn {
+		return ErrWithdrawn
+	}
+	return nil
+}
+
 // ErrWithdrawn refuses to send a withdrawn event.
 var ErrWithdrawn = fault.Conflict("this event was withdrawn, and is never sent again")

@@ -146,8 +146,7 @@ func (g *group) settle(ctx context.Context, unsent sendqueue.Unsent) error {
 			recoveries = append(recoveries, *send.RecoveryID)
 		}
 	}
-	_, err = resend.AdvanceRecoveries(ctx, g.q, recoveries...)
-	return err
+	return resend.AdvanceRecoveries(ctx, g.q, recoveries...)
 }
 
 func readPolicies(ctx context.Context, q *store.Queries, versions []int64) (map[int64]retry.Policy, error) {

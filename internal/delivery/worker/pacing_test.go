@@ -86,7 +86,7 @@ func TestOrderedEndpointGetsOneAtATimeWhilePublishersRace(t *testing.T) {
 	s.StartWorker()
 	s.publishMany(80)
 	s.WaitIdle()
-	feed, err := history.ReadFeed(t.Context(), s.DB, s.scope, keyset.Request{Limit: 100})
+	feed, err := history.FeedOptions{}.Read(t.Context(), s.DB, s.scope, keyset.Request{Limit: 100})
 	s.Must(err)
 	for i, r := range s.receiver.Wait(80) {
 		if got := r.Header.Get("webhook-id"); got != feed.Events[i].ID {

@@ -93,8 +93,7 @@ func (g *group) writeResults(ctx context.Context, results []*result, settled map
 		}
 	}
 	g.recorded = results
-	_, err := resend.AdvanceRecoveries(ctx, g.q, recoveries...)
-	return err
+	return resend.AdvanceRecoveries(ctx, g.q, recoveries...)
 }
 
 // disableGone disables each endpoint whose automatic attempt got a 410, and
@@ -160,7 +159,7 @@ func (r *result) next(draw float64) (sendqueue.NewSend, bool) {
 	next := sendqueue.NewSend{
 		AccountID: o.AccountID, EventID: o.EventID, EndpointID: o.EndpointID, DeliveryID: o.DeliveryID,
 		Trigger: o.Trigger, Number: o.Number, RequestedBy: o.RequestedBy, RecoveryID: o.RecoveryID, Sequence: o.Sequence,
-		AskedAt: o.AskedAt, DueAt: r.endedAt, Test: r.test,
+		KnownSuccessAt: o.KnownSuccessAt, DueAt: r.endedAt, Test: r.test,
 	}
 	// A test is not repeated, because somebody is waiting for its answer.
 	if r.outcome.FailedWith(attempt.Proxy) && !r.test {

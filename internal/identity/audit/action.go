@@ -17,6 +17,7 @@ const (
 	SentTest          Action = "sent the test event"
 	SentEvent         Action = "sent the event"
 	Replayed          Action = "replayed"
+	CancelledReplay   Action = "cancelled the replay of"
 	StartedRecovery   Action = "started a recovery of"
 	CancelledRecovery Action = "cancelled a recovery of"
 	CreatedKey        Action = "created the API key"

@@ -1,11 +1,12 @@
-// Package broadcast publishes one event to every account that subscribes to its type. A broadcast
-// lists its accounts when it starts, and the slow loop publishes in small steps, so it survives a restart.
+// Package broadcast publishes one event to every account that subscribes to its type.
+// A broadcast is an action whose members are those accounts, and its one event type is the event's.
 package broadcast
 
 import (
 	"bytes"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"time"
 
@@ -13,39 +14,33 @@ import (
 	"github.com/waybill-project/waybill/internal/base/id"
 	"github.com/waybill-project/waybill/internal/base/keyset"
 	"github.com/waybill-project/waybill/internal/catalog/eventtype"
+	"github.com/waybill-project/waybill/internal/delivery/action"
 	"github.com/waybill-project/waybill/internal/delivery/publish"
 	"github.com/waybill-project/waybill/internal/identity/audit"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/store"
 )
 
-// Running is the state of a broadcast that is neither finished nor cancelled.
-const Running = "running"
-
-// Broadcast is one broadcast. Its counts are of accounts.
-type Broadcast struct {
-	ID, Type, Actor, State string
-	// Refused counts those of Done that got no event, such as an account that was deleted meanwhile.
-	Total, Done, Refused int64
-	CreatedAt            time.Time
-	EndedAt              *time.Time
-}
+// errRepeat undoes the count of a broadcast whose idempotency key has started another.
+var errRepeat = errors.New("the idempotency key is taken")
 
 // Start begins a broadcast of the event's type and payload. The same idempotency
 // key with the same event returns the first broadcast.
-func Start(ctx context.Context, db *store.DB, publisher *publish.Publisher, op auth.Operator, typed publish.Event) (Broadcast, error) {
+func Start(ctx context.Context, db *store.DB, publisher *publish.Publisher, op auth.Operator, typed publish.Event) (a action.Action, err error) {
 	if err := op.Check(); err != nil {
-		return Broadcast{}, err
+		return a, err
 	}
 	event, err := publisher.Check(typed)
 	if err != nil {
-		return Broadcast{}, err
+		return a, err
 	}
 	rejected, err := eventtype.Rejection(ctx, db, event.Type, event.Payload)
 	if err != nil {
-		return Broadcast{}, err
+		return a, err
 	}
-	row := store.CreateBroadcastParams{ID: id.Broadcast.New(), Type: event.Type, Payload: event.Payload, IdempotencyKey: event.IdempotencyKey, Actor: op.Who().Name}
+	a = action.Action{ID: id.Broadcast.New(), Kind: action.Broadcast, Until: time.Now(), By: op.Who()}
+	a.EventTypes = []string{event.Type}
+	row := store.CreateBroadcastParams{ID: a.ID, Type: event.Type, Payload: event.Payload, IdempotencyKey: event.IdempotencyKey}
 	if row.IdempotencyKey != "" {
 		digest := sha256.New()
 		digest.Write([]byte(row.Type + "\x00"))
@@ -53,33 +48,41 @@ func Start(ctx context.Context, db *store.DB, publisher *publish.Publisher, op a
 		row.RequestHash = digest.Sum(nil)
 	}
 	err = db.Write(ctx, func(q *store.Queries) error {
-		added, err := q.CreateBroadcast(ctx, row)
-		if err != nil {
-			return fmt.Errorf("saving the broadcast: %w", err)
-		}
-		if added == 0 {
-			row.ID, err = findFirst(ctx, q, row)
+		err := a.Count(ctx, q, "", func() (err error) {
+			a.Total, err = q.ListSubscribersInAction(ctx, store.ListSubscribersInActionParams{ActionID: a.ID, Type: event.Type})
 			return err
-		}
-		if rejected != nil { // only now, so that a repeat keeps its answer after the schema has tightened
-			return rejected.Refusal()
-		}
-		if err := q.Later().ListBroadcastAccounts(ctx, store.ListBroadcastAccountsParams{ID: row.ID, Type: row.Type}); err != nil {
+		})
+		if err != nil {
 			return fmt.Errorf("listing the accounts that subscribe: %w", err)
 		}
-		if err := q.Later().FinishBroadcast(ctx, row.ID); err != nil {
-			return fmt.Errorf("ending a broadcast to nobody: %w", err)
+		switch added, err := q.CreateBroadcast(ctx, row); {
+		case err != nil:
+			return fmt.Errorf("saving the broadcast: %w", err)
+		case added == 0:
+			return errRepeat
+		case rejected != nil: // only now, so that a repeat keeps its answer after the schema has tightened
+			return rejected.Refusal()
 		}
-		return audit.RecordAs(ctx, q, op.Who(), "", audit.Note{Action: audit.StartedBroadcast, SubjectID: row.ID, SubjectName: row.Type})
+		return begin(ctx, q, &a)
 	})
-	if err != nil {
-		return Broadcast{}, err
+	if errors.Is(err, errRepeat) {
+		a.ID, err = findFirst(ctx, db, row)
 	}
-	return Get(ctx, db, op, row.ID)
+	if err != nil {
+		return a, err
+	}
+	return Get(ctx, db, op, a.ID)
 }
 
-func findFirst(ctx context.Context, q *store.Queries, repeat store.CreateBroadcastParams) (broadcastID string, err error) {
-	first, err := q.GetBroadcastByKey(ctx, repeat.IdempotencyKey)
+func begin(ctx context.Context, q *store.Queries, a *action.Action) error {
+	if err := a.Begin(ctx, q); err != nil {
+		return err
+	}
+	return audit.RecordAs(ctx, q, a.By, "", audit.Note{Action: audit.StartedBroadcast, SubjectID: a.ID, SubjectName: a.EventTypes[0]})
+}
+
+func findFirst(ctx context.Context, db *store.DB, repeat store.CreateBroadcastParams) (broadcastID string, err error) {
+	first, err := db.GetBroadcastByKey(ctx, repeat.IdempotencyKey)
 	if err != nil {
 		return "", fmt.Errorf("looking up the idempotency key: %w", err)
 	}
@@ -90,47 +93,73 @@ func findFirst(ctx context.Context, q *store.Queries, repeat store.CreateBroadca
 }
 
 // Get returns one broadcast.
-func Get(ctx context.Context, db *store.DB, by auth.Authority, broadcastID string) (Broadcast, error) {
+func Get(ctx context.Context, db *store.DB, by auth.Authority, broadcastID string) (action.Action, error) {
 	if err := by.Check(); err != nil {
-		return Broadcast{}, err
+		return action.Action{}, err
 	}
-	row, err := db.GetBroadcast(ctx, broadcastID)
-	return Broadcast(row), store.Missing(err, "broadcast", broadcastID)
+	return action.Get(ctx, db, "", broadcastID, action.Broadcast)
 }
 
 // List pages through the broadcasts, the newest first.
-func List(ctx context.Context, db *store.DB, by auth.Staff, page keyset.Request) (keyset.Page[Broadcast], error) {
+func List(ctx context.Context, db *store.DB, by auth.Staff, page keyset.Request) (keyset.Page[action.Action], error) {
 	if err := by.Require(auth.Support); err != nil {
-		return keyset.Page[Broadcast]{}, err
+		return keyset.Page[action.Action]{}, err
 	}
-	return keyset.Fetch(page, func(w keyset.Window) ([]store.ListBroadcastsRow, error) {
-		return db.ListBroadcasts(ctx, store.ListBroadcastsParams{BeforeTime: w.Before.Time(), BeforeID: w.Before.ID, RowLimit: w.Rows()})
-	}, func(row store.ListBroadcastsRow) (Broadcast, keyset.Key) {
-		return Broadcast(row), keyset.At(row.CreatedAt, row.ID)
-	})
+	return action.List(ctx, db, "", page, action.Broadcast)
 }
 
 // Cancel stops a broadcast. The events that it has published stay.
-func Cancel(ctx context.Context, db *store.DB, by auth.Authority, broadcastID string) (Broadcast, error) {
-	if err := by.Check(); err != nil {
-		return Broadcast{}, err
+func Cancel(ctx context.Context, db *store.DB, by auth.Authority, broadcastID string) (action.Action, error) {
+	a, err := Get(ctx, db, by, broadcastID)
+	if err != nil {
+		return a, err
 	}
 	if err := db.Write(ctx, func(q *store.Queries) error { return CancelAll(ctx, q, by.Who(), broadcastID) }); err != nil {
-		return Broadcast{}, err
+		return a, err
 	}
 	return Get(ctx, db, by, broadcastID)
 }
 
 // CancelAll is Cancel in the caller's transaction, and checks no permission.
 func CancelAll(ctx context.Context, q *store.Queries, by auth.Actor, broadcastIDs ...string) error {
-	cancelled, err := q.CancelBroadcasts(ctx, broadcastIDs)
+	cancelled, err := action.End(ctx, q, action.Cancelled, broadcastIDs...)
 	if err != nil {
-		return fmt.Errorf("cancelling broadcasts: %w", err)
+		return err
 	}
 	for _, b := range cancelled {
-		if err := audit.RecordAs(ctx, q, by, "", audit.Note{Action: audit.CancelledBroadcast, SubjectID: b.ID, SubjectName: b.Type}); err != nil {
+		if err := audit.RecordAs(ctx, q, by, "", audit.Note{Action: audit.CancelledBroadcast, SubjectID: b.ID, SubjectName: b.EventTypes[0]}); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// Continue broadcasts to the accounts that a cancelled broadcast did not reach. Asking again returns the same one.
+func Continue(ctx context.Context, db *store.DB, by auth.Authority, broadcastID string) (action.Action, error) {
+	a, err := Get(ctx, db, by, broadcastID)
+	if err != nil {
+		return a, err
+	}
+	restID, err := a.Continue(ctx, db, id.Broadcast, func(q *store.Queries, rest *action.Action) error {
+		rest.By = by.Who()
+		err := rest.Count(ctx, q, "", func() (err error) {
+			rest.Total, err = q.ListRestOfBroadcastInAction(ctx, store.ListRestOfBroadcastInActionParams{ActionID: rest.ID, RestOf: a.ID, Remaining: a.Remaining()})
+			return err
+		})
+		if err != nil {
+			return fmt.Errorf("listing the accounts that are left: %w", err)
+		}
+		copied, err := q.CopyBroadcast(ctx, store.CopyBroadcastParams{ID: rest.ID, RestOf: a.ID})
+		if err != nil {
+			return fmt.Errorf("copying the broadcast: %w", err)
+		}
+		if copied == 0 {
+			return fault.Conflict("a cancelled broadcast keeps no payload of its own, and this one has no event to take it from, or one was withdrawn; broadcast it again")
+		}
+		return begin(ctx, q, rest)
+	})
+	if err != nil {
+		return a, err
+	}
+	return Get(ctx, db, by, restID)
 }

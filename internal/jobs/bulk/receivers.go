@@ -9,6 +9,7 @@ import (
 
 	"github.com/waybill-project/waybill/internal/base/csvtext"
 	"github.com/waybill-project/waybill/internal/base/keyset"
+	"github.com/waybill-project/waybill/internal/delivery/action"
 	"github.com/waybill-project/waybill/internal/delivery/resend"
 	"github.com/waybill-project/waybill/internal/store"
 )
@@ -25,7 +26,7 @@ type Receiver struct {
 }
 
 // Receivers pages through an action's endpoints. The caller has read the action, and so has the right.
-func (a Action) Receivers(ctx context.Context, db *store.DB, page keyset.Request) (keyset.Page[Receiver], error) {
+func Receivers(ctx context.Context, db *store.DB, a action.Action, page keyset.Request) (keyset.Page[Receiver], error) {
 	return keyset.Fetch(page, func(w keyset.Window) ([]store.ListBulkEndpointsRow, error) {
 		return db.ListBulkEndpoints(ctx, store.ListBulkEndpointsParams{ActionID: a.ID, After: w.Before.ID, RowLimit: w.Rows()})
 	}, func(row store.ListBulkEndpointsRow) (Receiver, keyset.Key) {
@@ -35,23 +36,23 @@ func (a Action) Receivers(ctx context.Context, db *store.DB, page keyset.Request
 
 // Export writes CSV. For a withdrawal or an erasure it has a row for each delivery that arrived
 // or may have, as the attempts now stand. For a recovery it has a row for each endpoint.
-func (a Action) Export(ctx context.Context, db *store.DB, to io.Writer) error {
-	if a.Kind == Recover {
+func Export(ctx context.Context, db *store.DB, a action.Action, to io.Writer) error {
+	if a.Kind == action.Recover {
 		return csvtext.WritePages(to, []string{"account_id", "endpoint_id", "url", "deliveries", "delivered", "still_down"},
-			func(page keyset.Request) (keyset.Page[Receiver], error) { return a.Receivers(ctx, db, page) },
+			func(page keyset.Request) (keyset.Page[Receiver], error) { return Receivers(ctx, db, a, page) },
 			func(r Receiver) []string {
 				return []string{r.AccountID, r.EndpointID, r.URL, strconv.FormatInt(r.Deliveries, 10), strconv.FormatInt(r.Accepted, 10), strconv.FormatBool(r.StillDown)}
 			})
 	}
-	var after int64
+	first := a.Total
 	return csvtext.WritePages(to, []string{"account_id", "endpoint_id", "url", "event_id", "event_type", "delivery_id", "first_sent_at", "accepted"},
 		func(keyset.Request) (page keyset.Page[store.ListBulkReceiptsRow], err error) {
-			through := min(a.Done, after+stepRows)
-			if page.Items, err = db.ListBulkReceipts(ctx, store.ListBulkReceiptsParams{ActionID: a.ID, After: after, Through: through, MayArrive: mayArrive()}); err != nil {
+			stop := max(a.Remaining(), first-stepRows)
+			if page.Items, err = db.ListBulkReceipts(ctx, store.ListBulkReceiptsParams{ActionID: a.ID, First: first, Stop: stop, MayArrive: mayArrive()}); err != nil {
 				return page, fmt.Errorf("listing who received the events: %w", err)
 			}
-			after = through
-			if after < a.Done {
+			first = stop
+			if first > a.Remaining() {
 				page.Next = "more"
 			}
 			return page, nil

@@ -4,15 +4,16 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/base/id"
 	"github.com/waybill-project/waybill/internal/base/input"
+	"github.com/waybill-project/waybill/internal/base/version"
 	"github.com/waybill-project/waybill/internal/catalog/eventtype"
+	"github.com/waybill-project/waybill/internal/delivery/action"
 	"github.com/waybill-project/waybill/internal/delivery/hold"
-	"github.com/waybill-project/waybill/internal/delivery/publish"
 	"github.com/waybill-project/waybill/internal/delivery/resend"
-	"github.com/waybill-project/waybill/internal/delivery/withdraw"
 	"github.com/waybill-project/waybill/internal/identity/audit"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/store"
@@ -26,154 +27,151 @@ type Request struct {
 	hold.Reach
 	// Reason is shown to customers.
 	Reason string
-	// PerSecond is a recovery's pace for each endpoint. It is nil for the default.
+	// PerSecond is a recovery's rate for each endpoint. It is nil for the default.
 	PerSecond *int
+	// PreviewID names the preview whose set is to be acted on. Without it, the action counts as it starts.
+	PreviewID string
 }
 
-func (r Request) check(ctx context.Context, db *store.DB, by auth.Authority) (a Action, err error) {
-	kind, kindErr := input.Choice("action", r.Kind, Withdraw, Recover, Erase)
-	since, until, periodErr := r.Parse()
-	reason, reasonErr := input.OptionalLine("reason", r.Reason, 500)
-	if err := cmp.Or(by.Check(), kindErr, periodErr, reasonErr); err != nil {
-		return a, err
-	}
-	a = Action{ID: id.BulkAction.New(), Kind: kind, Since: since, PerSecond: *cmp.Or(r.PerSecond, new(resend.DefaultPerSecond)), Reason: reason, By: by.Who()}
-	if a.Until, err = db.Now(ctx); err != nil {
-		return a, fmt.Errorf("reading the database's clock: %w", err)
-	}
-	switch {
-	case since == nil:
-		return a, fault.Invalid("since", "is required")
-	case since.After(a.Until):
-		return a, fault.Invalid("since", "is in the future; check its date and its time zone")
-	case a.PerSecond < 1 || a.PerSecond > resend.MaxPerSecond:
-		return a, fault.Invalid("per_second", "must be between 1 and %d", resend.MaxPerSecond)
-	case until != nil && until.Before(a.Until):
-		a.Until = *until
-	}
-	a.Reach, err = r.Clean(ctx, db.Queries)
-	return a, err
-}
-
-// Preview is what a Request would do now. Its Action has no id.
+// Preview is what a Request would do.
 type Preview struct {
-	Action
+	action.Action
 	AccountsTouched int64
+	// Broadcasts counts the running ones that it would stop.
+	Broadcasts int
+
+	choice version.Version
 }
 
-// Try previews an action, and changes nothing. It needs no reason.
-func Try(ctx context.Context, db *store.DB, by auth.Authority, r Request) (p Preview, err error) {
-	if p.Action, err = r.check(ctx, db, by); err != nil {
+func (r Request) check(ctx context.Context, db *store.DB, by auth.Authority) (p Preview, err error) {
+	kind, kindErr := input.Choice("action", r.Kind, kinds...)
+	reason, reasonErr := input.OptionalLine("reason", r.Reason, 500)
+	perSecond, rateErr := resend.Rate(r.PerSecond)
+	if err := cmp.Or(by.Check(), kindErr, reasonErr, rateErr); err != nil {
 		return p, err
 	}
-	p.ID = ""
-	err = db.Read(ctx, func(q *store.Queries) error {
-		if p.Kind == Recover {
-			counts, err := p.countDeliveries(ctx, q)
-			p.Total, p.AccountsTouched = counts.Total, counts.Accounts
-			return err
-		}
-		counts, err := q.CountBulkEvents(ctx, store.CountBulkEventsParams{Since: *p.Since, Until: p.Until, Patterns: eventtype.LikePatterns(p.EventTypes), Accounts: p.Accounts})
-		if err != nil {
-			return fmt.Errorf("counting the events: %w", err)
-		}
-		p.Total, p.AccountsTouched = counts.Total, counts.Accounts
-		return nil
-	})
+	p.Action = action.Action{ID: id.BulkAction.New(), Kind: kind, PerSecond: perSecond, Reason: reason, By: by.Who()}
+	period, err := p.Choose(ctx, db, r.Period)
+	if err != nil {
+		return p, err
+	}
+	p.Reach, err = r.Clean(ctx, db.Queries, false)
+	p.choice = version.Of(period.Since, period.Until, strings.Join(p.EventTypes, "\n"), strings.Join(p.Accounts, "\n"))
 	return p, err
 }
 
-// countDeliveries refuses a recovery that a hold would stop.
-func (a Action) countDeliveries(ctx context.Context, q *store.Queries) (store.CountBulkDeliveriesRow, error) {
-	counts, err := q.CountBulkDeliveries(ctx, store.CountBulkDeliveriesParams{Since: *a.Since, Until: a.Until, Patterns: eventtype.LikePatterns(a.EventTypes), Accounts: a.Accounts})
+// Try counts an action, and keeps the set for Start. It needs no reason.
+func Try(ctx context.Context, db *store.DB, by auth.Authority, r Request) (Preview, error) {
+	p, err := r.check(ctx, db, by)
 	if err != nil {
-		return counts, fmt.Errorf("counting the deliveries: %w", err)
+		return p, err
 	}
-	if counts.HeldBy != "" {
-		return counts, fault.Conflict("the hold %s covers some of these deliveries; release it, or leave them out", counts.HeldBy)
-	}
-	return counts, nil
+	err = action.Preview(ctx, db, "", func(q *store.Queries) error { return p.count(ctx, q) })
+	return p, err
 }
 
-// Start begins an action.
-func Start(ctx context.Context, db *store.DB, by auth.Authority, r Request) (Action, error) {
-	a, err := r.check(ctx, db, by)
-	if err != nil {
-		return a, err
-	}
-	if a.Reason == "" {
-		return a, fault.Invalid("reason", "is required; customers read it")
-	}
-	patterns := eventtype.LikePatterns(a.EventTypes)
-	err = db.Write(ctx, func(q *store.Queries) (err error) {
-		if a.Kind == Recover {
-			if _, err := a.countDeliveries(ctx, q); err != nil {
-				return err
-			}
-			if err := a.create(ctx, q); err != nil {
-				return err
-			}
-			return q.InsertBulkRecoveries(ctx, store.InsertBulkRecoveriesParams{ActionID: a.ID, Since: *a.Since, Until: a.Until, Patterns: patterns, Accounts: a.Accounts})
+func (p *Preview) count(ctx context.Context, q *store.Queries) error {
+	return p.Count(ctx, q, p.choice, func() error {
+		if p.Kind == action.Recover {
+			return p.addDeliveries(ctx, q)
 		}
-		events := store.InsertBulkEventsParams{ActionID: a.ID, Since: *a.Since, Until: a.Until, Patterns: patterns, Accounts: a.Accounts}
-		if events.SourceIDs, err = a.stopBroadcasts(ctx, q); err != nil {
+		covered, err := broadcastsOf(ctx, q, p.Action)
+		if err != nil {
 			return err
 		}
-		if a.Total, err = q.InsertBulkEvents(ctx, events); err != nil {
-			return fmt.Errorf("listing the events: %w", err)
-		}
-		return a.create(ctx, q)
+		p.Broadcasts = len(covered.running)
+		p.AccountsTouched, err = addEvents(ctx, q, &p.Action, store.ListEventsInActionParams{
+			Since: p.Since, Until: p.Until, Patterns: eventtype.LikePatterns(p.EventTypes), SourceIDs: covered.sourceIDs,
+		})
+		return err
 	})
-	if err != nil {
-		return a, err
-	}
-	return Get(ctx, db, by, a.ID)
 }
 
-// EraseSubject begins the erasure of an account's events that carry a subject. The subject itself is not stored.
-func EraseSubject(ctx context.Context, db *store.DB, by auth.Authority, accountID, typedSubject string) (Action, error) {
-	subject, err := input.Line("subject", typedSubject, publish.MaxSubjectBytes)
-	if err := cmp.Or(by.Check(), err); err != nil {
-		return Action{}, err
-	}
-	a := Action{ID: id.BulkAction.New(), Kind: Erase, Reach: hold.Reach{EventTypes: []string{}, Accounts: []string{accountID}}, Reason: withdraw.ErasureReason, By: by.Who()}
-	err = db.Write(ctx, func(q *store.Queries) (err error) {
-		if _, err := q.GetAccount(ctx, accountID); err != nil {
-			return store.Missing(err, "account", accountID)
-		}
-		if a.Until, err = q.Now(ctx); err != nil {
-			return fmt.Errorf("reading the database's clock: %w", err)
-		}
-		if a.Total, err = q.InsertBulkEventsOfSubject(ctx, store.InsertBulkEventsOfSubjectParams{ActionID: a.ID, AccountID: accountID, Subject: subject}); err != nil {
-			return fmt.Errorf("listing the subject's events: %w", err)
-		}
-		if a.Total == 0 { // otherwise its mentions go with its last event
-			if err := withdraw.EraseMentions(ctx, q, accountID, subject); err != nil {
-				return fmt.Errorf("erasing the subject's mentions: %w", err)
-			}
-		}
-		return a.create(ctx, q)
-	})
+// addDeliveries refuses a recovery that a hold would stop.
+func (p *Preview) addDeliveries(ctx context.Context, q *store.Queries) error {
+	held, err := resend.Add(ctx, q, &p.Action, resend.Offer{Since: p.Since, Until: p.Until, Patterns: eventtype.LikePatterns(p.EventTypes), Accounts: p.Accounts})
 	if err != nil {
-		return a, err
+		return err
 	}
-	return Get(ctx, db, by, a.ID)
+	if held.Name != "" {
+		return fault.Conflict("the hold %s covers some of these deliveries; release it, or leave them out", held.Name)
+	}
+	p.AccountsTouched, err = q.CountAccountsOfAction(ctx, p.ID)
+	return err
 }
 
-func (a Action) create(ctx context.Context, q *store.Queries) error {
-	err := q.CreateBulkAction(ctx, store.CreateBulkActionParams{
-		ID: a.ID, Action: string(a.Kind), Since: a.Since, Until: a.Until, EventTypes: a.EventTypes, Accounts: a.Accounts, PerSecond: int32(a.PerSecond),
-		Reason: a.Reason, Actor: a.By.Name, ActorEmail: a.By.Email, ActorKind: string(a.By.Kind), Total: a.Total,
+// addEvents gives an action more members, and says in how many accounts they are.
+func addEvents(ctx context.Context, q *store.Queries, a *action.Action, which store.ListEventsInActionParams) (accounts int64, err error) {
+	which.ActionID, which.Listed, which.Accounts = a.ID, a.Total, a.Accounts
+	added, err := q.ListEventsInAction(ctx, which)
+	if err != nil {
+		return 0, fmt.Errorf("listing the events: %w", err)
+	}
+	a.Total += added.Total
+	return added.Accounts, nil
+}
+
+// Start begins an action. Once it returns, no event that a withdrawal or an erasure covers leaves. Starting a preview again returns its action.
+func Start(ctx context.Context, db *store.DB, by auth.Authority, r Request) (action.Action, error) {
+	p, err := r.check(ctx, db, by)
+	if err != nil {
+		return p.Action, err
+	}
+	if p.Reason == "" {
+		return p.Action, fault.Invalid("reason", "is required; customers read it")
+	}
+	err = db.Write(ctx, func(q *store.Queries) error {
+		if err := p.take(ctx, q, r.PreviewID); err != nil || p.State != action.Counted {
+			return err
+		}
+		return begin(ctx, q, &p.Action)
 	})
 	if err != nil {
-		return fmt.Errorf("saving the bulk action: %w", err)
+		return p.Action, err
 	}
-	note := a.note()
+	return Get(ctx, db, by, p.ID)
+}
+
+// take gives the action its members: those of a preview, or else those that match now.
+func (p *Preview) take(ctx context.Context, q *store.Queries, previewID string) error {
+	if previewID == "" {
+		return p.count(ctx, q)
+	}
+	counted, err := action.TakePreview(ctx, q, "", previewID, p.Kind, p.choice)
+	counted.PerSecond, counted.Reason, counted.By = p.PerSecond, p.Reason, p.By
+	p.Action = counted
+	return err
+}
+
+func begin(ctx context.Context, q *store.Queries, a *action.Action) (err error) {
 	a.By.Reason = a.Reason
+	entry := note(*a)
 	if a.Since != nil {
-		note.SubjectName = a.String()
+		entry.SubjectName = a.String()
 	} else {
-		note.Detail = "In " + a.Accounts[0]
+		entry.Detail = "In " + a.Accounts[0]
 	}
-	return audit.RecordAs(ctx, q, a.By, "", note)
+	if err := audit.RecordAs(ctx, q.Later(), a.By, "", entry); err != nil {
+		return err
+	}
+	if a.Kind == action.Recover {
+		return beginRecoveries(ctx, q, a)
+	}
+	if err := stopBroadcasts(ctx, q, a); err != nil {
+		return err
+	}
+	return a.Begin(ctx, q)
+}
+
+func beginRecoveries(ctx context.Context, q *store.Queries, a *action.Action) error {
+	shares, err := resend.Begin(ctx, q, a)
+	if err != nil {
+		return err
+	}
+	for _, share := range shares {
+		if err := share.Record(ctx, q, a.By); err != nil {
+			return err
+		}
+	}
+	return q.Later().NoteBulkRecoveries(ctx, a.ID)
 }

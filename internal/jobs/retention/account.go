@@ -84,8 +84,8 @@ func purgeBatch(ctx context.Context, q *store.Queries, accountID string) (more b
 	if more, err := deleteEvents(ctx, q, accountID, endOfTime, true); more || err != nil {
 		return more, err
 	}
-	if more, err := deleteRecoveryItems(ctx, q); more || err != nil {
-		return more, err
+	if deleted, err := q.DeleteActionMembersOf(ctx, accountID); deleted > 0 || err != nil {
+		return true, err
 	}
 	if err := q.DeleteEndpointsOf(ctx, accountID); err != nil {
 		return false, fmt.Errorf("deleting its endpoints: %w", err)

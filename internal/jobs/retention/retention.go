@@ -54,20 +54,7 @@ func (p *Pruner) prune(ctx context.Context) error {
 	if err := p.pruneHistory(ctx, now); err != nil {
 		return err
 	}
-	if err := p.pruneEvents(ctx, now); err != nil {
-		return err
-	}
-	return repeat(ctx, db, func(q *store.Queries) (bool, error) { return deleteRecoveryItems(ctx, q) })
-}
-
-// deleteRecoveryItems deletes a batch of the lists that ended recoveries have left.
-func deleteRecoveryItems(ctx context.Context, q *store.Queries) (more bool, err error) {
-	const itemBatch = 10 * batch // nothing hangs from an item
-	deleted, err := q.DeleteUnusedRecoveryItems(ctx, itemBatch)
-	if err != nil {
-		return false, fmt.Errorf("deleting the lists of ended recoveries: %w", err)
-	}
-	return deleted == itemBatch, nil
+	return p.pruneEvents(ctx, now)
 }
 
 // repeat is store.Repeat under the lock that keeps two processes from pruning at once.

@@ -150,7 +150,7 @@ func TestRecoveryWhoseEventsExpireFinishesWithTheRest(t *testing.T) {
 
 	run, err = resend.GetRecovery(t.Context(), s.DB, s.scope, run.ID)
 	s.Must(err)
-	if left := s.Count("recovery_items") + s.Count("recoveries WHERE ending IS NULL"); run.Remaining() != 0 || left > 0 || len(s.receiver.Requests()) != 1 {
+	if left := s.Count("action_members") + s.Count("recoveries WHERE ending IS NULL"); run.Remaining() != 0 || left > 0 || len(s.receiver.Requests()) != 1 {
 		t.Errorf("the recovery is %+v, with %d rows left, after %d requests", run, left, len(s.receiver.Requests()))
 	}
 	s.CheckCaches()

@@ -17,8 +17,6 @@ type Outage struct {
 	Ongoing      bool
 	// Cause is how the first attempt failed.
 	Cause attempt.Outcome
-	// Published is when the event of that attempt was published.
-	Published time.Time
 }
 
 // Outages finds an endpoint's latest outages that overlap the Window, newest first.
@@ -32,7 +30,7 @@ func Outages(ctx context.Context, db *store.DB, scope auth.Scope, endpointID str
 		}
 		for _, row := range rows {
 			found = append(found, Outage{
-				row.BeganAt, row.EndedAt, row.Ongoing, attempt.Outcome{Status: row.Status, FailureKind: row.FailureKind}, row.PublishedAt,
+				row.BeganAt, row.EndedAt, row.Ongoing, attempt.Outcome{Status: row.Status, FailureKind: row.FailureKind},
 			})
 		}
 		return nil

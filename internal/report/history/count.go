@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/waybill-project/waybill/internal/base/keyset"
-	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/store"
 )
@@ -49,43 +48,27 @@ func (l listing) countMatches(ctx context.Context, ids []string, limit int) (int
 		n, err := l.q.CountDelivered(ctx, store.CountDeliveredParams{AccountID: l.account, IDs: ids})
 		return int(n), err
 	}
-	rows, err := l.matchStates(ctx, ids, limit)
+	rows, err := l.matchIDs(ctx, ids, limit)
 	return len(rows), err
 }
 
-func (l listing) matchStates(ctx context.Context, ids []string, limit int) ([]store.MatchDeliveryStatesRow, error) {
-	return l.q.MatchDeliveryStates(ctx, store.MatchDeliveryStatesParams(l.matching(ids, limit)))
+func (l listing) matchIDs(ctx context.Context, ids []string, limit int) ([]string, error) {
+	return l.q.MatchDeliveryIDs(ctx, store.MatchDeliveryIDsParams(l.matching(ids, limit)))
 }
 
-// Selection is the newest deliveries that match a filter, as a replay would take them.
-type Selection struct {
-	// IDs lists those whose endpoint is active, and States counts them by state.
-	IDs    []string
-	States map[State]int64
-	// Inactive counts the others.
-	Inactive int
-	// More is true if older deliveries match too.
-	More bool
-}
-
-// SelectDeliveries takes up to limit deliveries from before a cursor, which may be empty.
-func SelectDeliveries(ctx context.Context, db *store.DB, scope auth.Scope, filter DeliveryFilter, cursor string, limit int) (Selection, error) {
-	var rows []store.MatchDeliveryStatesRow
-	err := readListing(ctx, db, scope, filter, keyset.Request{Cursor: cursor}, func(l listing) error {
-		return l.scan(ctx, limit+1, func(ids []string) (bool, error) {
-			matched, err := l.matchStates(ctx, ids, limit+1-len(rows))
-			rows = append(rows, matched...)
-			return len(rows) > limit, err
-		})
-	})
-	selection := Selection{States: map[State]int64{}, More: len(rows) > limit}
-	for _, row := range rows[:min(len(rows), limit)] {
-		if endpoint.Status(row.EndpointStatus) != endpoint.Active {
-			selection.Inactive++
-			continue
+// Matches returns a function that hands the ids of all deliveries that match a filter to add, in batches and the newest first.
+func Matches(scope auth.Scope, filter DeliveryFilter) func(context.Context, *store.Queries, func(ids []string) error) error {
+	return func(ctx context.Context, q *store.Queries, add func(ids []string) error) error {
+		l, err := newListing(ctx, q, scope, filter, keyset.Request{})
+		if err != nil {
+			return err
 		}
-		selection.IDs = append(selection.IDs, row.ID)
-		selection.States[State(row.State)]++
+		return l.scan(ctx, largestBatch, func(candidates []string) (bool, error) {
+			matched, err := l.matchIDs(ctx, candidates, len(candidates))
+			if err != nil || len(matched) == 0 {
+				return false, err
+			}
+			return false, add(matched)
+		})
 	}
-	return selection, err
 }

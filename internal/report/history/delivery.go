@@ -72,10 +72,8 @@ func (n Next) LeavesAt() time.Time { return *cmp.Or(n.RetryAfterUntil, &n.DueAt)
 // Replay is a replay that has been asked for and has no result yet.
 type Replay struct {
 	RequestedBy string
-	RequestedAt time.Time
-	// DueAt is later than RequestedAt for one of many that are paced.
-	DueAt   time.Time
-	Sending bool
+	DueAt       time.Time
+	Sending     bool
 	// Held is true while the operator's hold has set it aside. DueAt is then meaningless.
 	Held bool
 }

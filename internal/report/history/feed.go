@@ -1,12 +1,15 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
 
 	"github.com/waybill-project/waybill/internal/base/fault"
+	"github.com/waybill-project/waybill/internal/base/id"
 	"github.com/waybill-project/waybill/internal/base/keyset"
+	"github.com/waybill-project/waybill/internal/delivery/hold"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/store"
 )
@@ -16,28 +19,51 @@ type Feed struct {
 	Events []Event
 	// Next is the cursor for the next poll. It is never empty.
 	Next string
-	// More is true if there are later events already.
+	// More is true if later events can be read already.
 	More bool
+	// Held is set if the feed waits before an event that may not leave yet.
+	Held *FeedHold
 	// last is a sequence number that every later event is above.
 	last int64
 }
 
-const startAgain = "poll again without a cursor, and skip the event ids that you have"
+// FeedHold says why a feed waits.
+type FeedHold struct {
+	// Reason is "hold", "suspension" or "withdrawal".
+	Reason  string
+	Message string
 
-// ReadFeed returns the events after a cursor, or the oldest ones without it.
-// A reader who follows Next gets every event exactly once, unless it is withdrawn first.
-func ReadFeed(ctx context.Context, db *store.DB, scope auth.Scope, request keyset.Request) (Feed, error) {
-	return FeedOptions{}.Read(ctx, db, scope, request)
+	holdID string
 }
 
-// FeedOptions vary ReadFeed.
+func explainFeedHold(ctx context.Context, q *store.Queries, scope auth.Scope, next store.ListFeedRow) (*FeedHold, error) {
+	const then = " The feed waits before it, and goes on from this cursor with nothing missed."
+	if id.BulkAction.Names(next.HoldID) {
+		return &FeedHold{"withdrawal", "We are withdrawing the next event." + then, next.HoldID}, nil
+	}
+	notices, err := hold.On(ctx, q, scope.Account())
+	n := notices.Of(next.Event.Type)
+	switch {
+	case err != nil:
+		return nil, err
+	case n == nil || !n.Suspension:
+		notice := cmp.Or(n, &hold.Notice{}).Text
+		return &FeedHold{"hold", strings.TrimSpace("We are holding the next event." + then + " " + notice), next.HoldID}, nil
+	}
+	return &FeedHold{"suspension", "This account is suspended, so its next event is held." + then, next.HoldID}, nil
+}
+
+const startAgain = "poll again without a cursor, and skip the event ids that you have"
+
+// FeedOptions say where a feed starts, and what it has.
 type FeedOptions struct {
 	// FromNow starts after the latest event, if there is no cursor.
 	FromNow          bool
 	IncludeWithdrawn bool
 }
 
-// Read is ReadFeed with the options.
+// Read returns the events after a cursor, or the oldest ones without it.
+// A reader who follows Next gets every event exactly once, unless it is withdrawn first.
 func (o FeedOptions) Read(ctx context.Context, db *store.DB, scope auth.Scope, request keyset.Request) (feed Feed, err error) {
 	window, err := request.Window()
 	if err != nil {
@@ -70,6 +96,12 @@ func (o FeedOptions) Read(ctx context.Context, db *store.DB, scope auth.Scope, r
 			return fmt.Errorf("reading the feed: %w", err)
 		}
 		for _, row := range rows {
+			if row.HoldID != "" {
+				if feed.Held, err = explainFeedHold(ctx, q, scope, row); err != nil {
+					return err
+				}
+				break
+			}
 			feed.Events, feed.More, position.Number = append(feed.Events, eventFromRow(row.Event)), row.More, row.Event.Sequence
 		}
 		if o.IncludeWithdrawn {

@@ -33,12 +33,17 @@ type FeedWatch struct {
 
 type feedWaiter struct {
 	after int64
-	ready chan struct{}
+	// holdID is set if the feed waits for that hold to end, whatever is published meanwhile.
+	holdID string
+	ready  chan struct{}
 }
 
-// Wait returns once something has been published since the feed was read, or when ctx ends.
+// Wait returns once something has been published since the feed was read, or its hold has ended, or ctx has.
 func (w *FeedWatch) Wait(ctx context.Context, scope auth.Scope, read Feed) error {
 	waiter := &feedWaiter{after: read.last, ready: make(chan struct{}, 1)}
+	if read.Held != nil {
+		waiter.holdID = read.Held.holdID
+	}
 	if err := w.add(scope.Account(), waiter); err != nil {
 		return err
 	}
@@ -83,7 +88,7 @@ func (w *FeedWatch) poll() {
 	for {
 		time.Sleep(watchInterval)
 		w.mu.Lock()
-		accounts := slices.Collect(maps.Keys(w.waiters))
+		accounts, holds := slices.Collect(maps.Keys(w.waiters)), w.awaitedHolds()
 		w.polling = len(accounts) > 0
 		w.mu.Unlock()
 		if len(accounts) == 0 {
@@ -91,17 +96,32 @@ func (w *FeedWatch) poll() {
 		}
 		ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 		counters, _ := w.DB.ListLastSequences(ctx, accounts) // in an outage, each reader meets the error when its wait ends
+		var ended []string
+		if len(holds) > 0 {
+			ended, _ = w.DB.ListEndedAmongHolds(ctx, holds)
+		}
 		cancel()
-		w.wake(counters)
+		w.wake(counters, ended)
 	}
 }
 
-func (w *FeedWatch) wake(counters []store.ListLastSequencesRow) {
+func (w *FeedWatch) awaitedHolds() (holdIDs []string) {
+	for _, waiters := range w.waiters {
+		for _, waiter := range waiters {
+			if waiter.holdID != "" {
+				holdIDs = append(holdIDs, waiter.holdID)
+			}
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(holdIDs)))
+}
+
+func (w *FeedWatch) wake(counters []store.ListLastSequencesRow, endedHolds []string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, c := range counters {
 		for _, waiter := range w.waiters[c.AccountID] {
-			if c.LastSequence > waiter.after {
+			if waiter.holdID == "" && c.LastSequence > waiter.after || slices.Contains(endedHolds, waiter.holdID) {
 				loop.Signal(waiter.ready)
 			}
 		}

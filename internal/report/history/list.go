@@ -37,27 +37,36 @@ type listing struct {
 	window  keyset.Window
 }
 
-// readListing checks a filter and a cursor, and runs read on one snapshot.
+// readListing runs read on one snapshot.
 func readListing(ctx context.Context, db *store.DB, scope auth.Scope, filter DeliveryFilter, request keyset.Request, read func(listing) error) error {
+	return db.Read(ctx, func(q *store.Queries) error {
+		l, err := newListing(ctx, q, scope, filter, request)
+		if err != nil {
+			return err
+		}
+		return read(l)
+	})
+}
+
+// newListing checks a filter and a cursor.
+func newListing(ctx context.Context, q *store.Queries, scope auth.Scope, filter DeliveryFilter, request keyset.Request) (listing, error) {
 	typedEventID := strings.TrimSpace(filter.EventID)
 	filter, err := filter.clean()
 	if err != nil {
-		return err
+		return listing{}, err
 	}
 	window, since, err := windowIn(filter.Period, request)
 	if err != nil {
-		return err
+		return listing{}, err
 	}
-	return db.Read(ctx, func(q *store.Queries) error {
-		if typedEventID != "" && input.Storable(typedEventID) {
-			event, err := q.ResolveEvent(ctx, store.ResolveEventParams{AccountID: scope.Account(), Name: &typedEventID})
-			if err != nil && !errors.Is(err, pgx.ErrNoRows) {
-				return fmt.Errorf("looking up an event by its id or its webhook id: %w", err)
-			}
-			filter.EventID = cmp.Or(event.ID, filter.EventID)
+	if typedEventID != "" && input.Storable(typedEventID) {
+		event, err := q.ResolveEvent(ctx, store.ResolveEventParams{AccountID: scope.Account(), Name: &typedEventID})
+		if err != nil && !errors.Is(err, pgx.ErrNoRows) {
+			return listing{}, fmt.Errorf("looking up an event by its id or its webhook id: %w", err)
 		}
-		return read(listing{filter, q, scope.Account(), since, window})
-	})
+		filter.EventID = cmp.Or(event.ID, filter.EventID)
+	}
+	return listing{filter, q, scope.Account(), since, window}, nil
 }
 
 // ListDeliveries pages through an account's deliveries, each with its attempts.

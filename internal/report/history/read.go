@@ -1,7 +1,6 @@
 package history
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -98,7 +97,7 @@ func addAttempts(ctx context.Context, q *store.Queries, scope auth.Scope, delive
 		return fmt.Errorf("listing queued replays: %w", err)
 	}
 	for _, row := range replays {
-		byID[row.DeliveryID].Replay = &Replay{*row.RequestedBy, *cmp.Or(row.AskedAt, &row.DueAt), row.DueAt, row.LeasedAt != nil, row.HeldBy != nil}
+		byID[row.DeliveryID].Replay = &Replay{*row.RequestedBy, row.DueAt, row.LeasedAt != nil, row.HeldBy != nil}
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package history
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
@@ -25,4 +26,13 @@ func CountStates(ctx context.Context, db *store.DB, scope auth.Scope, of endpoin
 		counts[Delivered] -= row.Deliveries
 	}
 	return counts, err
+}
+
+// HasExpired reports whether an endpoint has deliveries from before the history that is kept.
+func HasExpired(ctx context.Context, db *store.DB, scope auth.Scope, endpointID string) (bool, error) {
+	found, err := db.HasExpiredDeliveries(ctx, store.HasExpiredDeliveriesParams{AccountID: scope.Account(), EndpointID: endpointID})
+	if err != nil {
+		return false, fmt.Errorf("looking for expired history: %w", err)
+	}
+	return found, nil
 }

@@ -1,78 +1,51 @@
--- name: CountBulkEvents :one
-SELECT count(*) AS total, count(DISTINCT a.id) AS accounts
-FROM accounts a CROSS JOIN LATERAL (
-    SELECT v.id, v.created_at, v.sequence FROM events v
-    WHERE v.account_id = a.id AND v.created_at >= @since AND v.created_at < @until AND NOT v.test
-      AND (cardinality(@patterns::text[]) = 0 OR v.type ILIKE ANY(@patterns::text[])) OFFSET 0) e
-WHERE NOT a.deleting AND a.id <> '_operator' AND (cardinality(@accounts::text[]) = 0 OR a.id = ANY(@accounts::text[]));
-
--- name: InsertBulkEvents :execrows
--- It also lists the later events of the broadcasts with these source ids.
-INSERT INTO bulk_action_events (action_id, position, account_id, event_id)
-SELECT @action_id::text, row_number() OVER (ORDER BY a.id, e.created_at, e.sequence), a.id, e.id
-FROM accounts a CROSS JOIN LATERAL (
-    SELECT v.id, v.created_at, v.sequence FROM events v
-    WHERE v.account_id = a.id AND v.created_at >= @since AND v.created_at < @until AND NOT v.test
-      AND (cardinality(@patterns::text[]) = 0 OR v.type ILIKE ANY(@patterns::text[]))
+-- name: ListEventsInAction :one
+-- Adds the events of a period, of some broadcasts, of a subject, or that an earlier action did not reach. They go
+-- before the members that the action has, whose number is "listed". It says how many it added, and in how many accounts.
+WITH offered AS (
+    SELECT e.account_id, e.id, e.sequence FROM accounts a CROSS JOIN LATERAL (
+        SELECT v.account_id, v.id, v.sequence FROM events v
+        WHERE v.account_id = a.id AND v.created_at >= sqlc.narg(since)::timestamptz AND v.created_at < @until AND NOT v.test
+          AND (coalesce(cardinality(@patterns::text[]), 0) = 0 OR v.type ILIKE ANY(@patterns::text[]))
+        UNION ALL
+        SELECT b.account_id, b.id, b.sequence FROM unnest(@source_ids::uuid[]) AS source (id)
+        CROSS JOIN LATERAL (SELECT s.account_id, s.id, s.sequence, s.created_at FROM events s WHERE s.source_id = source.id AND s.account_id = a.id LIMIT 1) b
+        WHERE (sqlc.narg(since)::timestamptz IS NULL OR b.created_at >= @until)
+          AND NOT EXISTS (SELECT FROM action_members l WHERE l.member_id = b.id AND l.action_id = @action_id::text OFFSET 0)
+        UNION ALL
+        SELECT p.account_id, p.id, p.sequence FROM events p WHERE p.subject = sqlc.narg(subject)::text AND p.account_id = a.id OFFSET 0) e
+    WHERE NOT a.deleting AND (a.id <> '_operator' OR sqlc.narg(subject)::text IS NOT NULL)
+      AND (coalesce(cardinality(@accounts::text[]), 0) = 0 OR a.id = ANY(@accounts::text[]))
     UNION ALL
-    SELECT b.id, b.created_at, b.sequence FROM unnest(@source_ids::uuid[]) AS source (id)
-    CROSS JOIN LATERAL (SELECT s.id, s.created_at, s.sequence FROM events s WHERE s.source_id = source.id AND s.account_id = a.id LIMIT 1) b
-    WHERE b.created_at >= @until OFFSET 0) e
-WHERE NOT a.deleting AND a.id <> '_operator' AND (cardinality(@accounts::text[]) = 0 OR a.id = ANY(@accounts::text[]));
-
--- name: InsertBulkEventsOfSubject :execrows
-INSERT INTO bulk_action_events (action_id, position, account_id, event_id)
-SELECT @action_id::text, row_number() OVER (ORDER BY e.sequence), e.account_id, e.id
-FROM events e WHERE e.subject = @subject::text AND e.account_id = @account_id;
-
--- name: CountBulkDeliveries :one
--- held_by is the name of a hold on some of them, or empty.
-SELECT count(*) AS total, count(DISTINCT a.id) AS accounts, coalesce(min((
-    SELECT min(h.name) FROM hold_scopes s JOIN holds h ON h.id = s.hold_id
-    WHERE s.account_id IN ('', a.id) AND (s.patterns = '{}' OR r.event_type ILIKE ANY(s.patterns)))), '')::text AS held_by
-FROM recoverable r JOIN endpoints e ON e.id = r.endpoint_id JOIN accounts a ON a.id = e.account_id
-WHERE r.kind <> 'delivered' AND r.created_at >= @since AND r.created_at < @until AND e.status = 'active' AND NOT a.suspended AND a.id <> '_operator'
-  AND (cardinality(@patterns::text[]) = 0 OR r.event_type ILIKE ANY(@patterns::text[]))
-  AND (cardinality(@accounts::text[]) = 0 OR a.id = ANY(@accounts::text[]));
-
--- name: InsertBulkRecoveries :exec
-WITH listed AS (
-    INSERT INTO bulk_action_endpoints (action_id, endpoint_id, account_id, deliveries)
-    SELECT @action_id::text, e.id, e.account_id, count(*)
-    FROM recoverable r JOIN endpoints e ON e.id = r.endpoint_id JOIN accounts a ON a.id = e.account_id
-    WHERE r.kind <> 'delivered' AND r.created_at >= @since AND r.created_at < @until AND e.status = 'active' AND NOT a.suspended AND a.id <> '_operator'
-      AND (cardinality(@patterns::text[]) = 0 OR r.event_type ILIKE ANY(@patterns::text[]))
-      AND (cardinality(@accounts::text[]) = 0 OR a.id = ANY(@accounts::text[]))
-    GROUP BY e.id
-    RETURNING deliveries
+    SELECT m.account_id, m.member_id, -m.place FROM action_members m WHERE m.action_id = @rest_of::text AND m.place <= @remaining::bigint
+), added AS (
+    INSERT INTO action_members (action_id, place, account_id, member_id)
+    SELECT @action_id::text, sqlc.arg(listed)::bigint + row_number() OVER (ORDER BY account_id DESC, sequence DESC), account_id, id FROM offered
+    RETURNING account_id
 )
-UPDATE bulk_actions SET total = (SELECT coalesce(sum(deliveries), 0) FROM listed) WHERE bulk_actions.id = @action_id::text;
+SELECT count(*) AS total, count(DISTINCT account_id) AS accounts FROM added;
 
--- name: CreateBulkAction :exec
-INSERT INTO bulk_actions (id, action, since, until, event_types, accounts, per_second, reason, actor, actor_email, actor_kind, total)
-VALUES (@id, @action, @since, @until, @event_types, @accounts, @per_second, @reason, @actor, @actor_email, @actor_kind, @total);
+-- name: ListSubjectSpellings :many
+-- An account's subjects that differ from this one in letter case alone. It grows each spelling by a letter, with
+-- one probe of events_by_subject for each case of that letter.
+WITH RECURSIVE spelt (start) AS (
+    SELECT ''::text COLLATE "C"
+    UNION ALL
+    SELECT longer.start FROM spelt
+    CROSS JOIN LATERAL (SELECT substr(@subject::text, length(spelt.start) + 1, 1) AS letter) next
+    CROSS JOIN LATERAL (SELECT DISTINCT spelt.start || unnest(ARRAY[lower(next.letter), upper(next.letter)]) AS start) longer
+    WHERE next.letter <> '' AND starts_with((SELECT min(e.subject) FROM events e WHERE e.subject >= longer.start), longer.start)
+)
+SELECT s.start::text FROM spelt s
+WHERE length(s.start) = length(@subject::text) AND s.start <> @subject::text
+  AND EXISTS (SELECT FROM events e WHERE e.subject = s.start AND e.account_id = @account_id OFFSET 0)
+LIMIT 3;
 
--- name: GetBulkAction :one
-SELECT * FROM bulk_actions WHERE id = @id;
+-- name: CountDeliveriesOfEvents :many
+SELECT (SELECT count(*) FROM deliveries d WHERE d.event_id = asked.id) FROM unnest(@event_ids::text[]) WITH ORDINALITY AS asked (id, place) ORDER BY asked.place;
 
--- name: LockBulkAction :one
-SELECT * FROM bulk_actions WHERE id = @id FOR NO KEY UPDATE;
-
--- name: TryLockBulkAction :many
-SELECT * FROM bulk_actions WHERE id = @id AND ended_at IS NULL FOR NO KEY UPDATE SKIP LOCKED;
-
--- name: ListBulkActions :many
-SELECT * FROM bulk_actions WHERE (created_at, id) < (@before_time::timestamptz, @before_id::text) ORDER BY created_at DESC, id DESC LIMIT @row_limit;
-
--- name: ListOpenBulkActions :many
-SELECT id FROM bulk_actions WHERE ended_at IS NULL ORDER BY id;
-
--- name: MoveBulkAction :exec
-UPDATE bulk_actions SET done = @done, last_account = @last_account, state = @state, ended_at = CASE WHEN @ended::boolean THEN now() END WHERE id = @id;
-
--- name: ListNextBulkEvents :many
-SELECT i.position, i.account_id, i.event_id, (SELECT count(*) FROM deliveries d WHERE d.event_id = i.event_id) AS deliveries
-FROM bulk_action_events i WHERE i.action_id = @action_id AND i.position > @after ORDER BY i.position LIMIT @row_limit;
+-- name: NoteBulkRecoveries :exec
+INSERT INTO bulk_action_endpoints (action_id, endpoint_id, account_id, deliveries, recovery_id)
+SELECT r.action_id, r.endpoint_id, r.account_id, r.total, r.id FROM recoveries r WHERE r.action_id = @action_id;
 
 -- name: NoteBulkReceivers :exec
 -- A delivery counts once a request has left for it, unless that surely did not arrive.
@@ -96,40 +69,12 @@ ORDER BY b.endpoint_id;
 
 -- name: ListBulkReceipts :many
 -- The deliveries, of a range of an action's events, that arrived or may have.
-SELECT i.account_id, i.event_id, d.event_type, d.id AS delivery_id, d.endpoint_id, sent.url::text AS url,
+SELECT i.account_id, i.member_id AS event_id, d.event_type, d.id AS delivery_id, d.endpoint_id, sent.url::text AS url,
        sent.first_at::timestamptz AS first_at, coalesce(sent.accepted, false)::boolean AS accepted
-FROM bulk_action_events i
-CROSS JOIN LATERAL (SELECT id, endpoint_id, event_type FROM deliveries WHERE event_id = i.event_id OFFSET 0) d
+FROM action_members i
+CROSS JOIN LATERAL (SELECT id, endpoint_id, event_type FROM deliveries WHERE event_id = i.member_id OFFSET 0) d
 CROSS JOIN LATERAL (
     SELECT min(a.sent_at) AS first_at, bool_or(succeeded(a.status)) AS accepted, string_agg(DISTINCT a.url, ' ') AS url FROM attempts a
     WHERE a.delivery_id = d.id AND (a.status IS NOT NULL OR a.failure_kind = ANY(@may_arrive::text[]))) sent
-WHERE i.action_id = @action_id AND i.position > @after AND i.position <= @through AND sent.first_at IS NOT NULL
-ORDER BY i.position, d.id;
-
--- name: ListWaitingBulkEndpoints :many
-SELECT b.endpoint_id, b.account_id FROM bulk_action_endpoints b
-WHERE b.action_id = @action_id AND b.recovery_id IS NULL AND b.endpoint_id > @after ORDER BY b.endpoint_id LIMIT 500;
-
--- name: SetBulkRecovery :execrows
-UPDATE bulk_action_endpoints SET recovery_id = @recovery_id::text WHERE action_id = @action_id AND endpoint_id = @endpoint_id AND recovery_id IS NULL;
-
--- name: GetBulkRecoveryProgress :one
--- An endpoint's deliveries are done once they have a result, need none, or will get none from this action.
-SELECT count(*) FILTER (WHERE b.recovery_id IS NULL OR r.id IS NOT NULL) AS open,
-       coalesce(sum(CASE WHEN b.recovery_id IS NULL THEN 0 WHEN r.id IS NULL THEN b.deliveries
-                    ELSE greatest(0, b.deliveries - r.total + r.taken - (SELECT count(*) FROM owed_sends o WHERE o.recovery_id = r.id)) END), 0)::bigint AS done
-FROM bulk_action_endpoints b LEFT JOIN recoveries r ON r.id = b.recovery_id AND r.ending IS NULL
-WHERE b.action_id = @action_id;
-
--- name: ListRunningBulkRecoveries :many
-SELECT r.id, r.endpoint_id FROM bulk_action_endpoints b JOIN recoveries r ON r.id = b.recovery_id AND r.ending IS NULL
-WHERE b.action_id = @action_id LIMIT 50;
-
--- name: PruneBulkActions :execrows
--- A batch of the oldest action's events, or the action once they have gone.
-WITH oldest AS (
-    SELECT o.id FROM bulk_actions o WHERE o.ended_at < @before::timestamptz ORDER BY o.ended_at LIMIT 1
-), emptied AS (
-    DELETE FROM bulk_actions b WHERE b.id = (SELECT id FROM oldest) AND NOT EXISTS (SELECT FROM bulk_action_events l WHERE l.action_id = b.id)
-)
-DELETE FROM bulk_action_events WHERE ctid = ANY(ARRAY(SELECT i.ctid FROM bulk_action_events i WHERE i.action_id = (SELECT id FROM oldest) LIMIT 2000));
+WHERE i.action_id = @action_id AND i.endpoint_id = '' AND i.place <= @first AND i.place > @stop AND sent.first_at IS NOT NULL
+ORDER BY i.place DESC, d.id;

@@ -25,7 +25,7 @@ LEFT JOIN owed_sends head ON head.id = CASE WHEN blocked.sends > 0 THEN (
     ) candidates
     WHERE candidates.sequence IS NOT NULL ORDER BY candidates.sending DESC, candidates.sequence LIMIT 1) END
 LEFT JOIN deliveries d ON d.id = head.delivery_id
-LEFT JOIN recoveries r ON r.endpoint_id = e.id AND r.ending IS NULL
+LEFT JOIN running_recoveries r ON r.endpoint_id = e.id
 WHERE e.account_id = @account_id AND e.id = ANY(@endpoint_ids::text[]);
 
 -- name: ListCancellations :many

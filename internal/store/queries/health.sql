@@ -77,7 +77,7 @@ CROSS JOIN LATERAL (
         LIMIT @row_limit
     ) oldest
 ) u
-LEFT JOIN recoveries r ON r.endpoint_id = e.id AND r.ending IS NULL
+LEFT JOIN running_recoveries r ON r.endpoint_id = e.id
 WHERE e.account_id = @account_id AND e.id = ANY(@endpoint_ids::text[]) AND u.total > 0;
 
 -- name: CountLastOutcomes :many
@@ -160,11 +160,10 @@ WITH RECURSIVE broken AS MATERIALIZED (
     ) around
 )
 SELECT first.sent_at AS began_at, least(hops.mended, now())::timestamptz AS ended_at, (hops.mended = 'infinity')::boolean AS ongoing,
-       first.status, first.failure_kind,
-       (SELECT d.created_at FROM deliveries d WHERE d.id = first.delivery_id)::timestamptz AS published_at
+       first.status, first.failure_kind
 FROM hops
 CROSS JOIN LATERAL (
-    SELECT f.sent_at, f.status, f.failure_kind, f.delivery_id FROM failures f
+    SELECT f.sent_at, f.status, f.failure_kind FROM failures f
     WHERE f.account_id = @account_id AND f.endpoint_id = @endpoint_id AND f.sent_at > hops.worked ORDER BY f.sent_at LIMIT 1
 ) first
 WHERE hops.mended > hops.worked + make_interval(secs => @shortest_seconds::float8)

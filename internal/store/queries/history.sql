@@ -11,9 +11,9 @@ WHERE d.account_id = @account_id AND d.id = ANY(@ids::text[])
 ORDER BY d.created_at DESC, d.id DESC
 LIMIT @row_limit;
 
--- name: MatchDeliveryStates :many
--- MatchDeliveries with only what a count or a replay needs.
-SELECT d.id, d.state, d.endpoint_status FROM delivery_states d
+-- name: MatchDeliveryIDs :many
+-- MatchDeliveries with only the ids, for a count or a replay.
+SELECT d.id FROM delivery_states d
 WHERE d.account_id = @account_id AND d.id = ANY(@ids::text[])
   AND (@endpoint_id::text = '' OR d.endpoint_id = @endpoint_id)
   AND (@event_type::text = '' OR lower(d.event_type) = lower(@event_type))
@@ -127,20 +127,23 @@ FROM accounts a JOIN event_counters c ON c.account_id = a.id WHERE a.id = @accou
 
 -- name: ListFeed :many
 -- Like ListEvents, but oldest first. A sequence number is committed only after all
--- lower ones, so no event can appear behind a reader's cursor.
+-- lower ones, so no event can appear behind a reader's cursor. A row with a hold is the last, and is not to be shown.
 WITH page AS (
-    SELECT e.id, e.sequence, octet_length(e.payload) AS size FROM events e
+    SELECT e.id, e.sequence, octet_length(e.payload) AS size,
+           coalesce((SELECT hold_id FROM holds_on(e.account_id, e.id, e.type) AS hold_id LIMIT 1), '') AS hold_id
+    FROM events e
     WHERE e.account_id = @account_id AND e.sequence > @after_sequence::bigint AND NOT e.test
       AND (@include_withdrawn::boolean OR NOT EXISTS (SELECT FROM withdrawals w WHERE w.event_id = e.id OFFSET 0))
     ORDER BY e.sequence
     LIMIT sqlc.arg(row_limit)::int + 1
 ), sized AS (
-    SELECT id, sum(size) OVER oldest - size AS spent, lead(id) OVER oldest IS NOT NULL AS more
+    SELECT id, hold_id, sum(size) OVER oldest - size AS spent, coalesce(lead(hold_id) OVER oldest = '', false) AS more,
+           count(*) FILTER (WHERE hold_id <> '') OVER (oldest ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS held_before
     FROM page WINDOW oldest AS (ORDER BY sequence)
 )
-SELECT sqlc.embed(e), sized.more::boolean AS more
+SELECT sqlc.embed(e), sized.more::boolean AS more, sized.hold_id::text AS hold_id
 FROM sized JOIN events e ON e.id = sized.id AND e.account_id = @account_id
-WHERE sized.spent < @payload_budget::bigint
+WHERE sized.spent < @payload_budget::bigint AND sized.held_before = 0
 ORDER BY e.sequence
 LIMIT sqlc.arg(row_limit)::int;
 

@@ -27,7 +27,14 @@ WHERE NOT EXISTS (SELECT FROM accounts a WHERE a.id = asked.id AND NOT a.deletin
 SELECT a.id FROM accounts a
 WHERE NOT a.deleting AND a.id <> '_operator' AND EXISTS (SELECT FROM endpoints e WHERE e.account_id = a.id AND e.status <> 'deleted');
 
--- name: ListRecoveryItemTypes :many
-SELECT DISTINCT d.event_type FROM recovery_items i
-CROSS JOIN LATERAL (SELECT event_type FROM deliveries WHERE id = i.delivery_id LIMIT 1) d
-WHERE i.recovery_id = @recovery_id;
+-- name: ListEndedAmongHolds :many
+SELECT asked.id::text FROM (SELECT unnest(@ids::text[]) AS id) asked WHERE NOT is_in_force(asked.id);
+
+-- name: ListFleetEventTypes :many
+-- The catalogue's names, and the types that any account has had in the last week, in lower case.
+SELECT lower(t.name)::text AS name FROM event_types t
+UNION SELECT p.name FROM published_types p WHERE p.events > 0
+UNION SELECT lower(l.event_type) FROM count_log l WHERE l.events > 0;
+
+-- name: HasEventOfType :one
+SELECT EXISTS (SELECT FROM accounts a WHERE EXISTS (SELECT FROM events e WHERE e.account_id = a.id AND lower(e.type) = lower(@event_type::text) OFFSET 0));

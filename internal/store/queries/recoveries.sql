@@ -1,44 +1,18 @@
--- name: CountRecoverable :many
-SELECT r.kind, count(*) AS total FROM recoverable r
-WHERE r.account_id = @account_id AND r.endpoint_id = @endpoint_id AND r.created_at >= @since AND r.created_at < @until
-  AND r.kind <> 'delivered'
-  AND (cardinality(@type_patterns::text[]) = 0 OR r.event_type ILIKE ANY(@type_patterns::text[]))
-GROUP BY r.kind
-UNION ALL
--- Counts the delivered ones without reading their attempts: a delivery that is not
--- in undelivered, has no send queued and is too new to have expired was delivered.
-SELECT 'delivered', count(*) FROM deliveries d
-LEFT JOIN owed_sends o ON o.delivery_id = d.id AND o.trigger = 'automatic'
-WHERE @include_delivered::boolean AND NOT d.test
-  AND d.account_id = @account_id AND d.endpoint_id = @endpoint_id AND d.created_at >= @since AND d.created_at < @until
-  AND (cardinality(@type_patterns::text[]) = 0 OR d.event_type ILIKE ANY(@type_patterns::text[]))
-  AND NOT EXISTS (SELECT FROM undelivered u WHERE u.delivery_id = d.id)
-  AND NOT EXISTS (SELECT FROM withdrawals w WHERE w.event_id = d.event_id)
-  AND (o.id IS NULL AND d.created_at >= (SELECT coalesce(history_pruned_before, '-infinity') FROM installation)
-       OR (SELECT bool_or(succeeded(a.status)) FROM attempts a WHERE a.delivery_id = d.id))
-HAVING count(*) > 0;
-
--- name: InsertRecoveryItems :execrows
-INSERT INTO recovery_items (recovery_id, position, delivery_id)
-SELECT @recovery_id::text, row_number() OVER (ORDER BY r.created_at, r.delivery_id), r.delivery_id FROM recoverable r
-WHERE r.account_id = @account_id AND r.endpoint_id = @endpoint_id AND r.created_at >= @since AND r.created_at < @until
-  AND (r.kind <> 'delivered' OR @include_delivered::boolean)
-  AND (cardinality(@type_patterns::text[]) = 0 OR r.event_type ILIKE ANY(@type_patterns::text[]));
-
 -- name: IsRecovering :one
 -- A cancelled run counts until its last requests have been recorded.
-SELECT (EXISTS (SELECT FROM recoveries r WHERE r.endpoint_id = @endpoint_id AND r.ending IS NULL)
-     OR EXISTS (SELECT FROM owed_sends o WHERE o.endpoint_id = @endpoint_id AND o.recovery_id IS NOT NULL))::boolean;
+SELECT (EXISTS (SELECT FROM recoveries r JOIN actions a ON a.id = r.action_id WHERE r.endpoint_id = @endpoint_id AND r.ending IS NULL AND a.kind = 'recover')
+     OR EXISTS (SELECT FROM owed_sends o WHERE o.endpoint_id = @endpoint_id AND o.leased_until IS NOT NULL AND o.trigger = 'recovery'))::boolean;
 
--- name: CreateRecovery :exec
-INSERT INTO recoveries (id, account_id, endpoint_id, since, until, event_types, include_delivered, per_second, requested_by, total)
-VALUES (@id, @account_id, @endpoint_id, @since, @until, @event_types, @include_delivered, @per_second, @requested_by, @total);
+-- name: CreateRecoveries :exec
+INSERT INTO recoveries (id, action_id, account_id, endpoint_id, total)
+SELECT unnest(@ids::text[]), @action_id::text, unnest(@account_ids::text[]), unnest(@endpoint_ids::text[]), unnest(@totals::bigint[]);
 
 -- name: ListRecoveryPaces :many
 -- "failures" looks at this recovery's latest attempts since the endpoint's latest
 -- success, up to a limit, and counts those that were not rejections. A transform
 -- that fails is about one event too.
-SELECT sqlc.embed(r), e.max_in_flight, e.ordered, statement_timestamp()::timestamptz AS now,
+SELECT sqlc.embed(r), t.kind, t.state, t.per_second, t.actor, e.max_in_flight, e.ordered, (e.status IN ('disabled', 'deleted'))::boolean AS off,
+       statement_timestamp()::timestamptz AS now,
        (SELECT count(*) FROM owed_sends o WHERE o.recovery_id = r.id) AS owed,
        (SELECT count(*) FROM (
            SELECT a.status, a.failure_kind FROM attempts a
@@ -48,62 +22,61 @@ SELECT sqlc.embed(r), e.max_in_flight, e.ordered, statement_timestamp()::timesta
            LIMIT @failure_limit
        ) latest WHERE latest.failure_kind <> 'transform' OR latest.status <> ALL(@rejections::int[])) AS failures
 FROM recoveries r JOIN endpoints e ON e.id = r.endpoint_id
+CROSS JOIN LATERAL (SELECT kind, state, per_second, actor FROM actions WHERE id = r.action_id LIMIT 1) t
 WHERE r.id = ANY(@ids::text[]);
 
 -- name: ListNextRecoveryItems :many
--- For each recovery, the first items in a range of positions that still need a send.
-SELECT asked.id::text AS recovery_id, next.position::bigint AS position, next.delivery_id::text AS delivery_id, next.event_id::text AS event_id
-FROM (SELECT unnest(@recovery_ids::text[]) AS id, unnest(@after::bigint[]) AS after, unnest(@through::bigint[]) AS through,
-             unnest(@include_delivered::boolean[]) AS include_delivered, unnest(@row_limits::int[]) AS row_limit) asked
+-- For each recovery, the first members in a range of places that still need a send. The caller holds their endpoints' locks.
+SELECT asked.id::text AS recovery_id, next.place::bigint AS place, next.delivery_id::text AS delivery_id, next.event_id::text AS event_id, next.known_success_at
+FROM (SELECT unnest(@recovery_ids::text[]) AS id, unnest(@action_ids::text[]) AS action_id, unnest(@endpoint_ids::text[]) AS endpoint_id,
+             unnest(@triggers::text[]) AS trigger, unnest(@first::bigint[]) AS first, unnest(@stop::bigint[]) AS stop, unnest(@row_limits::int[]) AS row_limit) asked
 CROSS JOIN LATERAL (
-    SELECT i.position, d.id AS delivery_id, d.event_id FROM recovery_items i
-    CROSS JOIN LATERAL (SELECT id, event_id FROM deliveries WHERE id = i.delivery_id LIMIT 1) d
-    WHERE i.recovery_id = asked.id AND i.position > asked.after AND i.position <= asked.through
+    SELECT m.place, d.id AS delivery_id, d.event_id, m.known_success_at FROM action_members m
+    CROSS JOIN LATERAL (SELECT id, event_id FROM deliveries WHERE id = m.member_id LIMIT 1) d
+    WHERE m.action_id = asked.action_id AND m.endpoint_id = asked.endpoint_id AND m.place <= asked.first AND m.place > asked.stop
       AND NOT EXISTS (SELECT FROM withdrawals w WHERE w.event_id = d.event_id OFFSET 0)
-      AND (asked.include_delivered
-           OR (SELECT count(*) FILTER (WHERE succeeded(a.status)) = 0 FROM attempts a WHERE a.delivery_id = d.id))
-    ORDER BY i.position
+      AND NOT EXISTS (SELECT FROM owed_sends o WHERE o.delivery_id = d.id AND o.trigger = asked.trigger OFFSET 0)
+      AND ((SELECT max(a.sent_at) FILTER (WHERE succeeded(a.status)) FROM attempts a WHERE a.delivery_id = d.id) > coalesce(m.known_success_at, '-infinity')) IS NOT TRUE
+    ORDER BY m.place DESC
     LIMIT asked.row_limit
 ) next
-ORDER BY next.position;
-
--- name: DeleteUnusedRecoveryItems :execrows
--- A batch of the items of recoveries that have ended or been deleted. The
--- recursion hops from one recovery to the next in the primary key.
-WITH RECURSIVE listed AS (
-    SELECT min(i.recovery_id) AS id FROM recovery_items i
-    UNION ALL
-    SELECT (SELECT min(i.recovery_id) FROM recovery_items i WHERE i.recovery_id > listed.id) FROM listed WHERE listed.id IS NOT NULL
-)
-DELETE FROM recovery_items WHERE ctid = ANY(ARRAY(
-    SELECT unused.ctid FROM listed
-    CROSS JOIN LATERAL (SELECT i.ctid FROM recovery_items i WHERE i.recovery_id = listed.id ORDER BY i.position LIMIT @row_limit) unused
-    WHERE NOT EXISTS (SELECT FROM recoveries r WHERE r.id = listed.id AND r.ending IS NULL OFFSET 0)
-    LIMIT @row_limit));
+ORDER BY next.place DESC;
 
 -- name: MoveRecovery :exec
 UPDATE recoveries SET taken = @taken, passed = @passed, next_at = @next_at WHERE id = @id;
 
--- name: ListRunningRecoveries :many
-SELECT id, endpoint_id FROM recoveries WHERE ending IS NULL;
+-- name: ListIdleRecoveries :many
+-- The running ones with nothing queued, which no result will advance.
+SELECT r.id, r.endpoint_id FROM recoveries r WHERE r.ending IS NULL AND NOT EXISTS (SELECT FROM owed_sends o WHERE o.recovery_id = r.id OFFSET 0) LIMIT @row_limit;
+
+-- name: ListRunningRecoveriesOfAction :many
+SELECT r.id, r.endpoint_id FROM recoveries r WHERE r.action_id = @action_id AND r.ending IS NULL LIMIT 50;
 
 -- name: ListRecoveries :many
-SELECT sqlc.embed(r), e.url AS endpoint_url, e.description AS endpoint_description, e.status AS endpoint_status, e.callback_host,
-       e.ordered, tally.delivered::bigint AS delivered, tally.failed::bigint AS failed, tally.rejected::bigint AS rejected,
-       coalesce(tally.rejected_with, '{}')::int[] AS rejected_with
-FROM recoveries r JOIN endpoints e ON e.id = r.endpoint_id
+-- Those of one action, or one by its id, or else all that are not part of a replay.
+SELECT sqlc.embed(r), sqlc.embed(t), e.url AS endpoint_url, e.description AS endpoint_description, e.status AS endpoint_status, e.callback_host,
+       e.ordered, tally.delivered::bigint AS delivered, tally.failed::bigint AS failed, tally.passed::bigint AS passed, tally.open::boolean AS open,
+       refused.rejected::bigint AS rejected, coalesce(refused.rejected_with, '{}')::int[] AS rejected_with,
+       coalesce((SELECT min(n.id) FROM actions x JOIN recoveries n ON n.action_id = x.id AND n.endpoint_id = r.endpoint_id
+                 WHERE x.rest_of IN (r.id, r.action_id)), '')::text AS rest_id
+FROM recoveries r JOIN actions t ON t.id = r.action_id JOIN endpoints e ON e.id = r.endpoint_id
+CROSS JOIN LATERAL (SELECT delivered, failed, passed, open FROM recovery_tallies WHERE id = r.id LIMIT 1) tally
 CROSS JOIN LATERAL (
-    -- An attempt that failed on our side, and will be repeated, has a next_attempt_at.
-    SELECT count(*) FILTER (WHERE succeeded(a.status)) AS delivered,
-           count(*) FILTER (WHERE succeeded(a.status) IS NOT TRUE AND a.next_attempt_at IS NULL) AS failed,
-           count(*) FILTER (WHERE a.status = ANY(@rejections::int[])) AS rejected,
-           array_agg(DISTINCT a.status) FILTER (WHERE a.status = ANY(@rejections::int[])) AS rejected_with
-    FROM attempts a WHERE a.recovery_id = r.id
-) tally
-WHERE r.account_id = @account_id AND (@id::text = '' OR r.id = @id)
+    SELECT count(*) AS rejected, array_agg(DISTINCT a.status) AS rejected_with
+    FROM attempts a WHERE tally.failed > 0 AND a.recovery_id = r.id AND a.status = ANY(@rejections::int[])
+) refused
+WHERE r.account_id = @account_id AND (@id::text = '' OR r.id = @id) AND (@action_id::text = '' OR r.action_id = @action_id)
+  AND (@id::text <> '' OR @action_id::text <> '' OR t.kind = 'recover')
   AND (r.created_at, r.id) < (@before_time::timestamptz, @before_id::text)
 ORDER BY r.created_at DESC, r.id DESC
 LIMIT @row_limit;
+
+-- name: GetRecoveryWait :one
+-- What keeps a running recovery's queued sends back. Only replays leave during the endpoint's Retry-After.
+SELECT EXISTS (SELECT FROM owed_sends o WHERE o.recovery_id = r.id AND o.held_by IS NOT NULL AND is_in_force(o.held_by)) AS held,
+       coalesce((SELECT e.retry_after_until FROM endpoints e JOIN actions a ON a.id = r.action_id AND a.kind = 'recover'
+                 WHERE e.id = r.endpoint_id), 'epoch')::timestamptz AS retry_after_until, now()::timestamptz AS now
+FROM recoveries r WHERE r.id = @id;
 
 -- name: CountLeftAfterRecovery :one
 -- What the recovery's endpoint has undelivered now, up to a limit, and when the oldest was published.
@@ -112,10 +85,3 @@ SELECT count(*) AS events, coalesce(min(oldest.created_at), 'epoch')::timestampt
     WHERE r.account_id = @account_id AND r.endpoint_id = @endpoint_id AND r.kind <> 'delivered'
     ORDER BY r.created_at LIMIT @row_limit
 ) oldest;
-
--- name: GetRecoveryReach :one
--- When the newest event of a recovery's latest attempts was published.
-SELECT coalesce(max((SELECT d.created_at FROM deliveries d WHERE d.id = latest.delivery_id)), 'epoch')::timestamptz FROM (
-    SELECT a.delivery_id FROM attempts a
-    WHERE a.account_id = @account_id AND a.recovery_id = @recovery_id::text ORDER BY a.sent_at DESC LIMIT @row_limit
-) latest;

@@ -82,6 +82,11 @@ DELETE FROM memberships m WHERE m.account_id = @id RETURNING m.user_id;
 -- name: ListEndpointIDs :many
 SELECT id FROM endpoints WHERE account_id = @account_id;
 
+-- name: DeleteActionMembersOf :execrows
+DELETE FROM action_members WHERE ctid = ANY(ARRAY(
+    SELECT m.ctid FROM actions a CROSS JOIN LATERAL (SELECT ctid FROM action_members WHERE action_id = a.id LIMIT 5000) m
+    WHERE a.account_id = @account_id::text LIMIT 5000));
+
 -- name: DeleteEndpointsOf :exec
 DELETE FROM endpoints WHERE account_id = @account_id;
 

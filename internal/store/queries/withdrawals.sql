@@ -74,7 +74,7 @@ WITH entries AS (
 ), held AS (
     UPDATE holds h SET reason = regexp_replace(h.reason, @pattern::text, '[erased]', 'gi') WHERE h.reason ~* @pattern::text
 ), actions AS (
-    UPDATE bulk_actions b SET reason = regexp_replace(b.reason, @pattern::text, '[erased]', 'gi') WHERE b.reason ~* @pattern::text
+    UPDATE actions b SET reason = regexp_replace(b.reason, @pattern::text, '[erased]', 'gi') WHERE b.reason ~* @pattern::text
 )
 UPDATE withdrawals w SET reason = regexp_replace(w.reason, @pattern::text, '[erased]', 'gi')
 WHERE @all_withdrawals::boolean AND w.account_id = @account_id::text AND w.reason ~* @pattern::text;
@@ -85,3 +85,7 @@ WHERE w.account_id = @account_id AND w.published_at <= @before_time::timestamptz
   AND (d.created_at, d.id) < (@before_time::timestamptz, @before_id::text)
 ORDER BY w.published_at DESC, d.id DESC
 LIMIT @row_limit;
+
+-- name: IsWithdrawn :one
+-- Also true if a running withdrawal has yet to reach the event.
+SELECT (EXISTS (SELECT FROM withdrawals w WHERE w.event_id = @event_id) OR EXISTS (SELECT FROM events_being_withdrawn s WHERE s.event_id = @event_id))::boolean;

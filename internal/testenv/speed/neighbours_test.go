@@ -192,14 +192,16 @@ func (h *heavy) recoveryEnd() func(context.Context) {
 		INSERT INTO deliveries (id, account_id, event_id, endpoint_id, event_type, policy_version_id, created_at)
 		SELECT 'dlv_' || lpad((%[1]d - %[2]d + v.sequence)::text, 26, '0'), 'heavy', v.id, e.id, v.type, 1, v.created_at
 		FROM events v JOIN endpoints e USING (account_id) WHERE account_id = 'heavy';
-		INSERT INTO recovery_items SELECT 'rcv_1', i, 'dlv_' || lpad(i::text, 26, '0') FROM generate_series(1, %[1]d) i;
-		INSERT INTO recoveries (id, account_id, endpoint_id, since, until, event_types, include_delivered, per_second, requested_by, total, taken, next_at)
-		SELECT 'rcv_1', 'heavy', id, now(), now(), '{}', false, 50, 'a benchmark', %[1]d, %[1]d - %[2]d, clock_timestamp() + interval '5 seconds'
+		INSERT INTO action_members (action_id, endpoint_id, place, account_id, member_id)
+		SELECT 'act_1', e.id, %[1]d - i + 1, 'heavy', 'dlv_' || lpad(i::text, 26, '0') FROM generate_series(1, %[1]d) i, endpoints e WHERE e.account_id = 'heavy';
+		INSERT INTO actions (id, kind, account_id, state, since, per_second, actor, total) VALUES ('act_1', 'recover', 'heavy', 'running', now(), 50, 'a benchmark', %[1]d);
+		INSERT INTO recoveries (id, action_id, account_id, endpoint_id, total, taken, next_at)
+		SELECT 'rcv_1', 'act_1', 'heavy', id, %[1]d, %[1]d - %[2]d, clock_timestamp() + interval '5 seconds'
 		FROM endpoints WHERE account_id = 'heavy'`, total, left), "CHECKPOINT")
 	conn := h.connect()
 	return func(context.Context) {
 		to.await(left)
-		h.awaitNo(conn, fmt.Sprint("recovery_items WHERE recovery_id = 'rcv_1' AND position = ", total))
+		h.awaitNo(conn, "actions WHERE id = 'act_1' AND listed")
 	}
 }
 
@@ -217,7 +219,7 @@ func (h *heavy) bulkWithdrawal() func(context.Context) {
 	return func(context.Context) {
 		began := time.Now()
 		h.answers.add(h.call("POST", "/api/v1/bulk-actions", rig.APIKey, `{"action": "withdraw", "since": "2020-01-01", "accounts": ["heavy"], "reason": "A benchmark"}`))
-		h.awaitNo(conn, "bulk_actions WHERE ended_at IS NULL")
+		h.awaitNo(conn, "actions WHERE ended_at IS NULL")
 		fmt.Printf("BulkWithdrawal: took %.0f s\n", time.Since(began).Seconds())
 	}
 }

@@ -45,7 +45,7 @@ func (h *heavy) broadcast() func(context.Context) {
 	return func(context.Context) {
 		began := time.Now()
 		h.answers.add(h.call("POST", "/api/v1/broadcasts", rig.APIKey, fmt.Sprintf(`{"type": "news", "payload": %s}`, payload)))
-		h.awaitNo(conn, "broadcasts WHERE ended_at IS NULL")
+		h.awaitNo(conn, "actions WHERE ended_at IS NULL")
 		fmt.Printf("Broadcast: took %.1f s\n", time.Since(began).Seconds())
 	}
 }

@@ -39,7 +39,7 @@ func (q *Queries) InsertFirstSends(ctx context.Context, arg InsertFirstSendsPara
 
 const insertOwedSends = `-- name: InsertOwedSends :exec
 INSERT INTO owed_sends (account_id, event_id, endpoint_id, delivery_id, trigger, number, interruptions,
-                        requested_by, recovery_id, sequence, due_at, asked_at, test, proxy_failures)
+                        requested_by, recovery_id, sequence, due_at, known_success_at, test, proxy_failures)
 SELECT unnest($1::text[]), unnest($2::text[]), unnest($3::text[]), unnest($4::text[]),
        unnest($5::text[]), nullif(unnest($6::int[]), 0), unnest($7::int[]),
        nullif(unnest($8::text[]), ''), nullif(unnest($9::text[]), ''), nullif(unnest($10::bigint[]), 0),
@@ -48,20 +48,20 @@ SELECT unnest($1::text[]), unnest($2::text[]), unnest($3::text[]), unnest($4::te
 `
 
 type InsertOwedSendsParams struct {
-	AccountIDs    []string
-	EventIDs      []string
-	EndpointIDs   []string
-	DeliveryIDs   []string
-	Triggers      []string
-	Numbers       []int32
-	Interruptions []int32
-	RequestedBy   []string
-	RecoveryIDs   []string
-	Sequences     []int64
-	DueAt         []time.Time
-	AskedAt       []time.Time
-	Tests         []bool
-	ProxyFailures []int32
+	AccountIDs     []string
+	EventIDs       []string
+	EndpointIDs    []string
+	DeliveryIDs    []string
+	Triggers       []string
+	Numbers        []int32
+	Interruptions  []int32
+	RequestedBy    []string
+	RecoveryIDs    []string
+	Sequences      []int64
+	DueAt          []time.Time
+	KnownSuccessAt []time.Time
+	Tests          []bool
+	ProxyFailures  []int32
 }
 
 // sqlc's arrays cannot hold nulls, so zero values stand for them.
@@ -78,59 +78,40 @@ func (q *Queries) InsertOwedSends(ctx context.Context, arg InsertOwedSendsParams
 		arg.RecoveryIDs,
 		arg.Sequences,
 		arg.DueAt,
-		arg.AskedAt,
+		arg.KnownSuccessAt,
 		arg.Tests,
 		arg.ProxyFailures,
 	)
 	return err
 }
 
-const insertReplays = `-- name: InsertReplays :many
-INSERT INTO owed_sends (account_id, event_id, endpoint_id, delivery_id, trigger, requested_by, asked_at, due_at)
-SELECT $1::text, asked.event_id, asked.endpoint_id, asked.delivery_id, 'replay', $2::text,
-       greatest(statement_timestamp(), (
-           SELECT min(a.sent_at + a.duration_ms * interval '1 millisecond') FILTER (WHERE succeeded(a.status))
-           FROM attempts a WHERE a.delivery_id = asked.delivery_id)),
-       statement_timestamp() + asked.wait_ms * interval '1 millisecond'
-FROM (SELECT unnest($3::text[]) AS event_id, unnest($4::text[]) AS endpoint_id,
-             unnest($5::text[]) AS delivery_id, unnest($6::bigint[]) AS wait_ms) asked
-ON CONFLICT (delivery_id, trigger) DO NOTHING
-RETURNING owed_sends.delivery_id
+const insertReplay = `-- name: InsertReplay :one
+WITH last AS (
+    SELECT max(a.sent_at) FILTER (WHERE succeeded(a.status)) AS success_at FROM attempts a WHERE a.delivery_id = $1
+), added AS (
+    INSERT INTO owed_sends (account_id, event_id, endpoint_id, delivery_id, trigger, requested_by, known_success_at, due_at)
+    SELECT d.account_id, d.event_id, d.endpoint_id, d.id, 'replay', $2::text, last.success_at, statement_timestamp()
+    FROM deliveries d, last WHERE d.id = $1 AND (last.success_at IS NULL OR $3::boolean)
+    ON CONFLICT (delivery_id, trigger) DO NOTHING
+    RETURNING owed_sends.id
+)
+SELECT EXISTS (SELECT FROM added) AS added, (last.success_at IS NOT NULL)::boolean AS delivered FROM last
 `
 
-type InsertReplaysParams struct {
-	AccountID   string
-	RequestedBy string
-	EventIDs    []string
-	EndpointIDs []string
-	DeliveryIDs []string
-	WaitsMs     []int64
+type InsertReplayParams struct {
+	DeliveryID      string
+	RequestedBy     string
+	EvenIfDelivered bool
 }
 
-// A worker's times may run a few milliseconds ahead, so asked_at is never before a 2xx that is already recorded.
-func (q *Queries) InsertReplays(ctx context.Context, arg InsertReplaysParams) ([]string, error) {
-	rows, err := q.db.Query(ctx, insertReplays,
-		arg.AccountID,
-		arg.RequestedBy,
-		arg.EventIDs,
-		arg.EndpointIDs,
-		arg.DeliveryIDs,
-		arg.WaitsMs,
-	)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []string
-	for rows.Next() {
-		var delivery_id string
-		if err := rows.Scan(&delivery_id); err != nil {
-			return nil, err
-		}
-		items = append(items, delivery_id)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
+type InsertReplayRow struct {
+	Added     bool
+	Delivered bool
+}
+
+func (q *Queries) InsertReplay(ctx context.Context, arg InsertReplayParams) (InsertReplayRow, error) {
+	row := q.db.QueryRow(ctx, insertReplay, arg.DeliveryID, arg.RequestedBy, arg.EvenIfDelivered)
+	var i InsertReplayRow
+	err := row.Scan(&i.Added, &i.Delivered)
+	return i, err
 }

@@ -7,9 +7,8 @@
 -- A delivery has one request in flight at most: a send waits while another of its
 -- delivery is leased, or is due before it. An ordered endpoint has one in all.
 -- During an endpoint's Retry-After only replays and tests leave, and they have an index of their own.
--- A send is "needless" once its delivery has a 2xx, unless a person asked for a copy:
--- a replay that was asked for after that 2xx, or a recovery of delivered events. So is one of a
--- withdrawn event. hold_id names the operator's hold on a send, which then must not leave either.
+-- A send is "needless" once its delivery has a 2xx that its asker did not know of, or its event is
+-- withdrawn. hold_id names what holds a send, which then must not leave either.
 WITH offer AS (
     SELECT unnest(@endpoint_ids::text[]) AS id, unnest(@shares::int[]) AS share, unnest(@ceilings::int[]) AS ceiling,
            unnest(@heads::bigint[]) AS head, unnest(@max_bytes::int[]) AS max_bytes
@@ -71,17 +70,11 @@ RETURNING sqlc.embed(owed_sends), picked.policy_version_id, picked.url_sealed, p
           coalesce(picked.webhook_id, owed_sends.event_id)::text AS webhook_id, picked.traceparent,
           picked.payload::bytea AS payload, picked.size::int AS payload_size,
           coalesce(
-              (SELECT min(a.sent_at + a.duration_ms * interval '1 millisecond') FILTER (WHERE succeeded(a.status))
-               FROM attempts a WHERE a.delivery_id = owed_sends.delivery_id)
-              > CASE owed_sends.trigger
-                    WHEN 'automatic' THEN '-infinity'::timestamptz
-                    WHEN 'replay' THEN coalesce(owed_sends.asked_at, owed_sends.due_at)
-                    ELSE (SELECT '-infinity'::timestamptz FROM recoveries r WHERE r.id = owed_sends.recovery_id AND NOT r.include_delivered)
-                END OR owed_sends.event_id <= (SELECT max(event_id) FROM withdrawals) AND (SELECT true FROM withdrawals x WHERE x.event_id = owed_sends.event_id),
+              (SELECT max(a.sent_at) FILTER (WHERE succeeded(a.status)) FROM attempts a WHERE a.delivery_id = owed_sends.delivery_id)
+                  > coalesce(owed_sends.known_success_at, '-infinity')
+              OR owed_sends.event_id <= (SELECT max(event_id) FROM withdrawals) AND (SELECT true FROM withdrawals x WHERE x.event_id = owed_sends.event_id),
               false)::boolean AS needless,
-          coalesce((SELECT f.hold_id FROM holds_in_force f
-                    WHERE EXISTS (SELECT FROM holds_in_force) AND f.account_id IN ('', owed_sends.account_id) AND owed_sends.account_id <> '_operator'
-                      AND (f.patterns = '{}' OR picked.type ILIKE ANY(f.patterns)) LIMIT 1), '')::text AS hold_id;
+          coalesce((SELECT hold_id FROM holds_on(owed_sends.account_id, owed_sends.event_id, picked.type) AS hold_id LIMIT 1), '')::text AS hold_id;
 
 -- name: ReturnLeases :exec
 UPDATE owed_sends SET lease_token = NULL, leased_at = NULL, leased_until = NULL, leased_url = NULL, leased_transform_id = NULL

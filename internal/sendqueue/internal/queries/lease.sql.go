@@ -36,7 +36,7 @@ WITH offer AS (
            e.oauth2_sealed, e.tls_sealed, e.transform, e.format, e.transform_id,
            ev.type, ev.payload, ev.size, ev.created_at, ev.webhook_id, ev.traceparent
     FROM offer
-    CROSS JOIN LATERAL (SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, released_until, channels, external_id, metadata, url_changed_at FROM endpoints WHERE id = offer.id LIMIT 1) e
+    CROSS JOIN LATERAL (SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, url_changed_at FROM endpoints WHERE id = offer.id LIMIT 1) e
     -- room: how many more requests the endpoint may have in flight.
     CROSS JOIN LATERAL (
         SELECT greatest(0, least(offer.share, least(offer.ceiling, CASE WHEN e.ordered THEN 1 ELSE e.max_in_flight END,
@@ -80,23 +80,17 @@ SET lease_token = $1::bigint,
     leased_transform_id = picked.transform_id
 FROM picked
 WHERE owed_sends.id = ANY(ARRAY[picked.id])
-RETURNING owed_sends.id, owed_sends.account_id, owed_sends.event_id, owed_sends.endpoint_id, owed_sends.delivery_id, owed_sends.trigger, owed_sends.number, owed_sends.interruptions, owed_sends.requested_by, owed_sends.recovery_id, owed_sends.due_at, owed_sends.sequence, owed_sends.blocked_due_at, owed_sends.lease_token, owed_sends.leased_at, owed_sends.leased_until, owed_sends.leased_url, owed_sends.asked_at, owed_sends.test, owed_sends.proxy_failures, owed_sends.leased_transform_id, owed_sends.held_by, picked.policy_version_id, picked.url_sealed, picked.secret_sealed, picked.extras_sealed,
+RETURNING owed_sends.id, owed_sends.account_id, owed_sends.event_id, owed_sends.endpoint_id, owed_sends.delivery_id, owed_sends.trigger, owed_sends.number, owed_sends.interruptions, owed_sends.requested_by, owed_sends.recovery_id, owed_sends.due_at, owed_sends.sequence, owed_sends.blocked_due_at, owed_sends.lease_token, owed_sends.leased_at, owed_sends.leased_until, owed_sends.leased_url, owed_sends.known_success_at, owed_sends.test, owed_sends.proxy_failures, owed_sends.leased_transform_id, owed_sends.held_by, picked.policy_version_id, picked.url_sealed, picked.secret_sealed, picked.extras_sealed,
           picked.oauth2_sealed, picked.tls_sealed, picked.transform, picked.format,
           picked.capture_bytes, picked.test, picked.type AS event_type, picked.created_at AS event_created_at,
           coalesce(picked.webhook_id, owed_sends.event_id)::text AS webhook_id, picked.traceparent,
           picked.payload::bytea AS payload, picked.size::int AS payload_size,
           coalesce(
-              (SELECT min(a.sent_at + a.duration_ms * interval '1 millisecond') FILTER (WHERE succeeded(a.status))
-               FROM attempts a WHERE a.delivery_id = owed_sends.delivery_id)
-              > CASE owed_sends.trigger
-                    WHEN 'automatic' THEN '-infinity'::timestamptz
-                    WHEN 'replay' THEN coalesce(owed_sends.asked_at, owed_sends.due_at)
-                    ELSE (SELECT '-infinity'::timestamptz FROM recoveries r WHERE r.id = owed_sends.recovery_id AND NOT r.include_delivered)
-                END OR owed_sends.event_id <= (SELECT max(event_id) FROM withdrawals) AND (SELECT true FROM withdrawals x WHERE x.event_id = owed_sends.event_id),
+              (SELECT max(a.sent_at) FILTER (WHERE succeeded(a.status)) FROM attempts a WHERE a.delivery_id = owed_sends.delivery_id)
+                  > coalesce(owed_sends.known_success_at, '-infinity')
+              OR owed_sends.event_id <= (SELECT max(event_id) FROM withdrawals) AND (SELECT true FROM withdrawals x WHERE x.event_id = owed_sends.event_id),
               false)::boolean AS needless,
-          coalesce((SELECT f.hold_id FROM holds_in_force f
-                    WHERE EXISTS (SELECT FROM holds_in_force) AND f.account_id IN ('', owed_sends.account_id) AND owed_sends.account_id <> '_operator'
-                      AND (f.patterns = '{}' OR picked.type ILIKE ANY(f.patterns)) LIMIT 1), '')::text AS hold_id
+          coalesce((SELECT hold_id FROM holds_on(owed_sends.account_id, owed_sends.event_id, picked.type) AS hold_id LIMIT 1), '')::text AS hold_id
 `
 
 type LeaseDueSendsParams struct {
@@ -142,9 +136,8 @@ type LeaseDueSendsRow struct {
 // A delivery has one request in flight at most: a send waits while another of its
 // delivery is leased, or is due before it. An ordered endpoint has one in all.
 // During an endpoint's Retry-After only replays and tests leave, and they have an index of their own.
-// A send is "needless" once its delivery has a 2xx, unless a person asked for a copy:
-// a replay that was asked for after that 2xx, or a recovery of delivered events. So is one of a
-// withdrawn event. hold_id names the operator's hold on a send, which then must not leave either.
+// A send is "needless" once its delivery has a 2xx that its asker did not know of, or its event is
+// withdrawn. hold_id names what holds a send, which then must not leave either.
 // The array keeps the planner from joining by anything but a primary-key probe.
 func (q *Queries) LeaseDueSends(ctx context.Context, arg LeaseDueSendsParams) ([]LeaseDueSendsRow, error) {
 	rows, err := q.db.Query(ctx, leaseDueSends,
@@ -185,7 +178,7 @@ func (q *Queries) LeaseDueSends(ctx context.Context, arg LeaseDueSendsParams) ([
 			&i.OwedSend.LeasedAt,
 			&i.OwedSend.LeasedUntil,
 			&i.OwedSend.LeasedURL,
-			&i.OwedSend.AskedAt,
+			&i.OwedSend.KnownSuccessAt,
 			&i.OwedSend.Test,
 			&i.OwedSend.ProxyFailures,
 			&i.OwedSend.LeasedTransformID,
@@ -220,7 +213,7 @@ func (q *Queries) LeaseDueSends(ctx context.Context, arg LeaseDueSendsParams) ([
 }
 
 const listExpiredLeases = `-- name: ListExpiredLeases :many
-SELECT o.id, o.account_id, o.event_id, o.endpoint_id, o.delivery_id, o.trigger, o.number, o.interruptions, o.requested_by, o.recovery_id, o.due_at, o.sequence, o.blocked_due_at, o.lease_token, o.leased_at, o.leased_until, o.leased_url, o.asked_at, o.test, o.proxy_failures, o.leased_transform_id, o.held_by, v.id, v.name, v.delays_ms, v.max_attempts, v.jitter, v.max_gap_ms, v.honor_retry_after, v.timeout_ms, d.test, statement_timestamp()::timestamptz AS now
+SELECT o.id, o.account_id, o.event_id, o.endpoint_id, o.delivery_id, o.trigger, o.number, o.interruptions, o.requested_by, o.recovery_id, o.due_at, o.sequence, o.blocked_due_at, o.lease_token, o.leased_at, o.leased_until, o.leased_url, o.known_success_at, o.test, o.proxy_failures, o.leased_transform_id, o.held_by, v.id, v.name, v.delays_ms, v.max_attempts, v.jitter, v.max_gap_ms, v.honor_retry_after, v.timeout_ms, d.test, statement_timestamp()::timestamptz AS now
 FROM owed_sends o
 CROSS JOIN LATERAL (SELECT policy_version_id, test FROM deliveries WHERE id = o.delivery_id LIMIT 1) d
 JOIN retry_policy_versions v ON v.id = d.policy_version_id
@@ -271,7 +264,7 @@ func (q *Queries) ListExpiredLeases(ctx context.Context, arg ListExpiredLeasesPa
 			&i.OwedSend.LeasedAt,
 			&i.OwedSend.LeasedUntil,
 			&i.OwedSend.LeasedURL,
-			&i.OwedSend.AskedAt,
+			&i.OwedSend.KnownSuccessAt,
 			&i.OwedSend.Test,
 			&i.OwedSend.ProxyFailures,
 			&i.OwedSend.LeasedTransformID,

@@ -40,9 +40,8 @@ SELECT e.id, e.account_id, false, false, e.url_sealed, e.callback_host, e.rate_l
 FROM endpoints e
 WHERE e.id = ANY(ARRAY(SELECT unnest(@ids::text[]) EXCEPT SELECT id FROM locked));
 
--- name: LockEndpointsOfDeliveries :many
+-- name: LockEndpointOfDelivery :one
 SELECT d.id, d.event_id, d.event_type, d.endpoint_id, e.status, e.ordered
 FROM deliveries d JOIN endpoints e ON e.id = d.endpoint_id
-WHERE d.account_id = @account_id AND d.id = ANY(@ids::text[])
-ORDER BY e.id, d.created_at, d.id
+WHERE d.account_id = @account_id AND d.id = @id
 FOR NO KEY UPDATE OF e;

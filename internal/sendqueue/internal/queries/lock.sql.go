@@ -10,6 +10,41 @@ import (
 	"time"
 )
 
+const lockEndpointOfDelivery = `-- name: LockEndpointOfDelivery :one
+SELECT d.id, d.event_id, d.event_type, d.endpoint_id, e.status, e.ordered
+FROM deliveries d JOIN endpoints e ON e.id = d.endpoint_id
+WHERE d.account_id = $1 AND d.id = $2
+FOR NO KEY UPDATE OF e
+`
+
+type LockEndpointOfDeliveryParams struct {
+	AccountID string
+	ID        string
+}
+
+type LockEndpointOfDeliveryRow struct {
+	ID         string
+	EventID    string
+	EventType  string
+	EndpointID string
+	Status     string
+	Ordered    bool
+}
+
+func (q *Queries) LockEndpointOfDelivery(ctx context.Context, arg LockEndpointOfDeliveryParams) (LockEndpointOfDeliveryRow, error) {
+	row := q.db.QueryRow(ctx, lockEndpointOfDelivery, arg.AccountID, arg.ID)
+	var i LockEndpointOfDeliveryRow
+	err := row.Scan(
+		&i.ID,
+		&i.EventID,
+		&i.EventType,
+		&i.EndpointID,
+		&i.Status,
+		&i.Ordered,
+	)
+	return i, err
+}
+
 const lockEndpoints = `-- name: LockEndpoints :many
 SELECT id, account_id, (status = 'active')::boolean AS active, (status IN ('disabled', 'deleted'))::boolean AS off,
        url_sealed, callback_host, rate_limit, ordered, max_in_flight, reduced_in_flight, retry_after_until, false AS busy,
@@ -65,55 +100,6 @@ func (q *Queries) LockEndpoints(ctx context.Context, ids []string) ([]LockEndpoi
 			&i.NotEnded,
 			&i.FastPath,
 			&i.AllFastPath,
-		); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
-const lockEndpointsOfDeliveries = `-- name: LockEndpointsOfDeliveries :many
-SELECT d.id, d.event_id, d.event_type, d.endpoint_id, e.status, e.ordered
-FROM deliveries d JOIN endpoints e ON e.id = d.endpoint_id
-WHERE d.account_id = $1 AND d.id = ANY($2::text[])
-ORDER BY e.id, d.created_at, d.id
-FOR NO KEY UPDATE OF e
-`
-
-type LockEndpointsOfDeliveriesParams struct {
-	AccountID string
-	IDs       []string
-}
-
-type LockEndpointsOfDeliveriesRow struct {
-	ID         string
-	EventID    string
-	EventType  string
-	EndpointID string
-	Status     string
-	Ordered    bool
-}
-
-func (q *Queries) LockEndpointsOfDeliveries(ctx context.Context, arg LockEndpointsOfDeliveriesParams) ([]LockEndpointsOfDeliveriesRow, error) {
-	rows, err := q.db.Query(ctx, lockEndpointsOfDeliveries, arg.AccountID, arg.IDs)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []LockEndpointsOfDeliveriesRow
-	for rows.Next() {
-		var i LockEndpointsOfDeliveriesRow
-		if err := rows.Scan(
-			&i.ID,
-			&i.EventID,
-			&i.EventType,
-			&i.EndpointID,
-			&i.Status,
-			&i.Ordered,
 		); err != nil {
 			return nil, err
 		}

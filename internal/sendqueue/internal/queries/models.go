@@ -26,12 +26,13 @@ type OwedSend struct {
 	// The event's, for an ordered queue. Null for a send that bypasses the queue.
 	Sequence *int64
 	// The send's own due time, while it is blocked in an ordered queue and due_at is due_when_blocked().
-	BlockedDueAt      *time.Time
-	LeaseToken        *int64
-	LeasedAt          *time.Time
-	LeasedUntil       *time.Time
-	LeasedURL         *string
-	AskedAt           *time.Time
+	BlockedDueAt *time.Time
+	LeaseToken   *int64
+	LeasedAt     *time.Time
+	LeasedUntil  *time.Time
+	LeasedURL    *string
+	// When the latest 2xx was sent that its asker knew of, if they asked for a copy. Any later 2xx makes this send needless.
+	KnownSuccessAt    *time.Time
 	Test              bool
 	ProxyFailures     int32
 	LeasedTransformID *int64

@@ -17,8 +17,7 @@ WITH ended AS (
 DELETE FROM owed_sends WHERE recovery_id = ANY(ARRAY(SELECT id FROM ended)) AND leased_until IS NULL;
 
 -- name: EndRecovery :exec
--- A recovery that has already ended keeps its first ending. Its list in
--- recovery_items may be long, and is left for the slow loop.
+-- A recovery that has already ended keeps its first ending.
 WITH sends AS (
     DELETE FROM owed_sends WHERE recovery_id = @id AND leased_until IS NULL
 )

@@ -98,8 +98,7 @@ type EndRecoveryParams struct {
 	ID     string
 }
 
-// A recovery that has already ended keeps its first ending. Its list in
-// recovery_items may be long, and is left for the slow loop.
+// A recovery that has already ended keeps its first ending.
 func (q *Queries) EndRecovery(ctx context.Context, arg EndRecoveryParams) error {
 	_, err := q.db.Exec(ctx, endRecovery, arg.Ending, arg.ID)
 	return err
