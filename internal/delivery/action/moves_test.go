@@ -134,7 +134,9 @@ func (r *round) cancelAReplay(random *rand.Rand) error {
 	if err != nil {
 		return err
 	}
-	sent := func() int64 { return int64(r.Count("attempts WHERE account_id = $1 AND "+itsOwn, r.scope.Account(), replayID)) }
+	sent := func() int64 {
+		return int64(r.Count("attempts WHERE account_id = $1 AND "+itsOwn, r.scope.Account(), replayID))
+	}
 	r.add(stop{"the cancellation", int64(len(begun)), sent, true}, func() error {
 		if _, err := resend.ContinueReplay(r.ctx, r.DB, r.Waker.Wake, r.scope, replayID); !refusedByTheOther(err) {
 			return err

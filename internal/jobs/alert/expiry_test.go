@@ -61,7 +61,8 @@ func TestCustomerIsWarnedOnceBeforeRetentionDeletesWhatAPauseHolds(t *testing.T)
 		t.Error("the activity log lacks the warning, or it went to an endpoint that did not name it")
 	}
 
-	s.Must(hold.Place(t.Context(), s.DB, s.Operator, "all", hold.Spec{Reason: "A test"}))
+	_, err := hold.Place(t.Context(), s.DB, s.Operator, "all", hold.Spec{Reason: "A test"})
+	s.Must(err)
 	testenv.WantIn(t, "the warning under a hold", s.firstFinding().String(), "but for any that we are holding too")
 	s.Must(hold.Release(t.Context(), s.DB, s.Operator, "all"))
 
@@ -80,7 +81,8 @@ func TestOperatorIsWarnedOnceBeforeRetentionDeletesWhatAHoldOrASuspensionHolds(t
 	s := newScene(t)
 	s.Exec("INSERT INTO staff (id, email, name, role, password_hash) VALUES ('1', 'admin@example.com', '', $1, ''), ('2', 'desk@example.com', '', $2, '')", auth.Admin, auth.Support)
 	for name, types := range map[string][]string{"invoices": {"invoice.*"}, "orders": {"order.*"}} {
-		s.Must(hold.Place(t.Context(), s.DB, s.Operator, name, hold.Spec{Reason: "A test", Reach: hold.Reach{EventTypes: types}}))
+		_, err := hold.Place(t.Context(), s.DB, s.Operator, name, hold.Spec{Reason: "A test", Reach: hold.Reach{EventTypes: types}})
+		s.Must(err)
 	}
 	s.waitFor("invoice.paid", 85*day)
 	s.waitFor("order.created", day)
