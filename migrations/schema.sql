@@ -375,6 +375,15 @@ CREATE FUNCTION is_in_force(hold text) RETURNS boolean
 $$;
 COMMENT ON FUNCTION is_in_force(hold text) IS 'Whether something that holds_on has named still holds.';
 
+CREATE FUNCTION is_of_type(name text, wanted text) RETURNS boolean
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    AS $$
+    SELECT CASE WHEN wanted = '' THEN true
+                WHEN right(wanted, 1) = '*' THEN starts_with(lower(name), lower(left(wanted, -1)))
+                ELSE lower(name) = lower(wanted) END
+$$;
+COMMENT ON FUNCTION is_of_type(name text, wanted text) IS 'Whether an event type passes a filter: a name, a family such as order.*, or empty for all.';
+
 CREATE FUNCTION is_slow(delivery text, duration_ms integer) RETURNS boolean
     LANGUAGE plpgsql STABLE
     AS $$
@@ -383,6 +392,13 @@ BEGIN
                               WHERE v.id = (SELECT d.policy_version_id FROM deliveries d WHERE d.id = delivery COLLATE "C"));
 END
 $$;
+
+CREATE FUNCTION mentions(written text, starts text, subjects text[]) RETURNS boolean
+    LANGUAGE sql IMMUTABLE
+    AS $$
+    SELECT CASE WHEN written ~* starts THEN without_mentions(written, subjects) <> written ELSE false END
+$$;
+COMMENT ON FUNCTION mentions(written text, starts text, subjects text[]) IS 'Whether without_mentions would change a text. starts is a regular expression that matches the start of every subject.';
 
 CREATE FUNCTION note_changed_health(ids text[]) RETURNS void
     LANGUAGE plpgsql
@@ -430,6 +446,24 @@ CREATE FUNCTION url_host(url text) RETURNS text
     AS $$
     SELECT lower(substring(url FROM '^(?:[^/]*://)?(?:[^/?#]*@)?([^/?#]*)'))
 $$;
+
+CREATE FUNCTION without_mentions(written text, subjects text[]) RETURNS text
+    LANGUAGE plpgsql IMMUTABLE STRICT
+    AS $_$
+DECLARE
+    folded text := lower(written);
+    subject text;
+BEGIN
+    FOREACH subject IN ARRAY subjects LOOP
+        IF strpos(folded, lower(subject)) > 0 THEN
+            subject := regexp_replace(subject, '[][\\^$.|?*+(){}]', '\\\&', 'g');
+            written := regexp_replace(written, '(?<![[:alnum:]_])' || subject || '(?![[:alnum:]_])', '[erased]', 'gi');
+        END IF;
+    END LOOP;
+    RETURN written;
+END
+$_$;
+COMMENT ON FUNCTION without_mentions(written text, subjects text[]) IS 'Replaces each subject, where it stands as a whole word in any letter case, with [erased].';
 
 CREATE TABLE link_visitors (
     account_id text NOT NULL COLLATE "C",

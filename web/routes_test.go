@@ -92,6 +92,7 @@ var rules = map[string]rule{
 
 	"GET /staff":                                {supportStaff, 200, ""},
 	"GET /staff/accounts/:account":              {supportStaff, 200, ""},
+	"GET /staff/accounts/:account/events":       {supportStaff, 200, ""},
 	"POST /staff/accounts/:account/impersonate": {supportStaff, 303, "reason={new}"},
 	"POST /staff/impersonation/end":             {supportStaff, 303, ""},
 	"GET /staff/password":                       {supportStaff, 200, ""},

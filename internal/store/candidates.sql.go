@@ -30,9 +30,9 @@ func (q *Queries) CountDelivered(ctx context.Context, arg CountDeliveredParams) 
 
 const countTypeKeys = `-- name: CountTypeKeys :one
 SELECT count(*) FROM (
-    SELECT FROM endpoints e CROSS JOIN LATERAL (
+    SELECT FROM endpoints e CROSS JOIN (SELECT unnest($1::text[]) AS name) t CROSS JOIN LATERAL (
         SELECT FROM deliveries d
-        WHERE d.endpoint_id = e.id AND lower(d.event_type) = lower($1) AND d.created_at < $2::timestamptz AND d.created_at >= $3
+        WHERE d.endpoint_id = e.id AND lower(d.event_type) = lower(t.name) AND d.created_at < $2::timestamptz AND d.created_at >= $3
         ORDER BY d.created_at DESC LIMIT $4) newest
     WHERE e.account_id = $5 AND ($6::text = '' OR e.id = $6)
     LIMIT $4
@@ -40,7 +40,7 @@ SELECT count(*) FROM (
 `
 
 type CountTypeKeysParams struct {
-	EventType  string
+	Types      []string
 	BeforeTime time.Time
 	Since      time.Time
 	RowLimit   int32
@@ -51,7 +51,7 @@ type CountTypeKeysParams struct {
 // ListTypeKeys without its merge, which reads row_limit rows of every endpoint.
 func (q *Queries) CountTypeKeys(ctx context.Context, arg CountTypeKeysParams) (int64, error) {
 	row := q.db.QueryRow(ctx, countTypeKeys,
-		arg.EventType,
+		arg.Types,
 		arg.BeforeTime,
 		arg.Since,
 		arg.RowLimit,
@@ -94,7 +94,7 @@ SELECT c.delivery_id AS id, c.created_at FROM delivery_causes c LEFT JOIN undeli
 WHERE c.account_id = $1 AND c.cause = $2
   AND (c.created_at, c.delivery_id) < ($3::timestamptz, $4::text) AND c.created_at >= $5
   AND ($6::text = '' OR c.endpoint_id = $6)
-  AND ($7::text = '' OR lower(c.event_type) = lower($7))
+  AND is_of_type(c.event_type, $7::text)
   AND ($8::text <> 'delivered' OR u.delivery_id IS NULL)
   AND ($8::text NOT IN ('retrying', 'failed', 'skipped') OR u.kind = $8)
 ORDER BY c.created_at DESC, c.delivery_id DESC
@@ -154,9 +154,10 @@ WHERE d.account_id = $1
   AND (d.created_at, d.id) < ($2::timestamptz, $3::text) AND d.created_at >= $4
   AND ($5::text = '' OR d.endpoint_id = $5)
   AND ($6::text = '' OR d.event_id = $6)
-  AND ($7::text <> 'delivered' OR u.delivery_id IS NULL)
+  AND is_of_type(d.event_type, $7::text)
+  AND ($8::text <> 'delivered' OR u.delivery_id IS NULL)
 ORDER BY d.created_at DESC, d.id DESC
-LIMIT $8
+LIMIT $9
 `
 
 type ListDeliveryKeysParams struct {
@@ -166,6 +167,7 @@ type ListDeliveryKeysParams struct {
 	Since      time.Time
 	EndpointID string
 	EventID    string
+	EventType  string
 	State      string
 	RowLimit   int32
 }
@@ -184,6 +186,7 @@ func (q *Queries) ListDeliveryKeys(ctx context.Context, arg ListDeliveryKeysPara
 		arg.Since,
 		arg.EndpointID,
 		arg.EventID,
+		arg.EventType,
 		arg.State,
 		arg.RowLimit,
 	)
@@ -260,9 +263,9 @@ func (q *Queries) ListOwedKeys(ctx context.Context, arg ListOwedKeysParams) ([]L
 }
 
 const listTypeKeys = `-- name: ListTypeKeys :many
-SELECT newest.id, newest.created_at FROM endpoints e CROSS JOIN LATERAL (
+SELECT newest.id, newest.created_at FROM endpoints e CROSS JOIN (SELECT unnest($1::text[]) AS name) t CROSS JOIN LATERAL (
     SELECT d.id, d.created_at FROM deliveries d LEFT JOIN undelivered u ON u.delivery_id = d.id
-    WHERE d.endpoint_id = e.id AND lower(d.event_type) = lower($1)
+    WHERE d.endpoint_id = e.id AND lower(d.event_type) = lower(t.name)
       AND (d.created_at, d.id) < ($2::timestamptz, $3::text) AND d.created_at >= $4
       AND ($5::text <> 'delivered' OR u.delivery_id IS NULL)
     ORDER BY d.created_at DESC, d.id DESC
@@ -274,7 +277,7 @@ LIMIT $6
 `
 
 type ListTypeKeysParams struct {
-	EventType  string
+	Types      []string
 	BeforeTime time.Time
 	BeforeID   string
 	Since      time.Time
@@ -289,10 +292,10 @@ type ListTypeKeysRow struct {
 	CreatedAt time.Time
 }
 
-// Merges one index scan per endpoint, so that the same index serves with and without an endpoint filter.
+// Merges one index scan per endpoint and type, so that the same index serves with and without an endpoint filter.
 func (q *Queries) ListTypeKeys(ctx context.Context, arg ListTypeKeysParams) ([]ListTypeKeysRow, error) {
 	rows, err := q.db.Query(ctx, listTypeKeys,
-		arg.EventType,
+		arg.Types,
 		arg.BeforeTime,
 		arg.BeforeID,
 		arg.Since,
@@ -324,7 +327,7 @@ SELECT u.delivery_id AS id, u.created_at FROM undelivered u
 WHERE u.account_id = $1 AND u.kind = $2
   AND (u.created_at, u.delivery_id) < ($3::timestamptz, $4::text) AND u.created_at >= $5
   AND ($6::text = '' OR u.endpoint_id = $6)
-  AND ($7::text = '' OR lower(u.event_type) = lower($7))
+  AND is_of_type(u.event_type, $7::text)
   AND NOT (u.test AND $8::boolean)
 ORDER BY u.created_at DESC, u.delivery_id DESC
 LIMIT $9

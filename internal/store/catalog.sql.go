@@ -120,20 +120,22 @@ WITH RECURSIVE published (name) AS (
     SELECT (SELECT min(lower(e.type)) FROM events e WHERE e.account_id = $2 AND lower(e.type) > p.name)
     FROM published p WHERE p.name IS NOT NULL
 )
-SELECT lower(t.name)::text AS name FROM event_types t
+SELECT lower(t.name)::text AS name FROM event_types t WHERE NOT $3::boolean
 UNION ALL
 SELECT p.name::text FROM published p WHERE p.name IS NOT NULL
 LIMIT $1
 `
 
 type ListKnownEventTypesParams struct {
-	RowLimit  int32
-	AccountID string
+	RowLimit      int32
+	AccountID     string
+	PublishedOnly bool
 }
 
-// The catalogue's names and the types of an account's events, in lower case. Each type costs one probe of events_by_type_time.
+// The types of an account's events, in lower case, and the catalogue's names unless published_only is set.
+// Each type costs one probe of events_by_type_time.
 func (q *Queries) ListKnownEventTypes(ctx context.Context, arg ListKnownEventTypesParams) ([]string, error) {
-	rows, err := q.db.Query(ctx, listKnownEventTypes, arg.RowLimit, arg.AccountID)
+	rows, err := q.db.Query(ctx, listKnownEventTypes, arg.RowLimit, arg.AccountID, arg.PublishedOnly)
 	if err != nil {
 		return nil, err
 	}

@@ -384,7 +384,7 @@ func (q *Queries) ListUsage(ctx context.Context, arg ListUsageParams) ([]ListUsa
 const matchFleetDeliveries = `-- name: MatchFleetDeliveries :many
 SELECT d.id, d.account_id, d.event_type, d.endpoint_url, d.state, d.created_at FROM delivery_states d
 WHERE d.id = ANY($1::text[]) AND ($2::text = '' OR d.state = $2)
-  AND ($3::text = '' OR lower(d.event_type) = lower($3))
+  AND is_of_type(d.event_type, $3::text)
   AND ($4::text = '' OR strpos(lower(d.endpoint_url), $4) > 0 AND url_host(d.endpoint_url) = $4)
 ORDER BY d.id DESC LIMIT $5
 `

@@ -95,28 +95,40 @@ func (q *Queries) FindByID(ctx context.Context, arg FindByIDParams) ([]FindByIDR
 	return items, nil
 }
 
-const findByWebhookID = `-- name: FindByWebhookID :many
-SELECT id FROM events WHERE account_id = $1 AND webhook_id = ANY($2::text[])
+const findEventNames = `-- name: FindEventNames :many
+SELECT n.name::text AS name, n.is_key::boolean AS is_key FROM (
+    SELECT asked.name, EXISTS (SELECT FROM events e WHERE e.account_id = $1 AND e.id = asked.name OFFSET 0)
+        OR EXISTS (SELECT FROM events w WHERE w.account_id = $1 AND w.webhook_id = asked.name OFFSET 0)
+        OR EXISTS (SELECT FROM events k WHERE k.account_id = $1 AND k.idempotency_key = asked.name OFFSET 0) AS is_key
+    FROM (SELECT unnest($2::text[]) AS name) asked OFFSET 0
+) n
+WHERE n.is_key OR EXISTS (SELECT FROM events s WHERE s.account_id = $1 AND s.subject = n.name OFFSET 0)
 `
 
-type FindByWebhookIDParams struct {
-	AccountID  string
-	WebhookIDs []string
+type FindEventNamesParams struct {
+	AccountID string
+	Names     []string
 }
 
-func (q *Queries) FindByWebhookID(ctx context.Context, arg FindByWebhookIDParams) ([]string, error) {
-	rows, err := q.db.Query(ctx, findByWebhookID, arg.AccountID, arg.WebhookIDs)
+type FindEventNamesRow struct {
+	Name  string
+	IsKey bool
+}
+
+// Those of the names that are the id, the webhook id, the idempotency key or the subject of an event. is_key is false for a subject.
+func (q *Queries) FindEventNames(ctx context.Context, arg FindEventNamesParams) ([]FindEventNamesRow, error) {
+	rows, err := q.db.Query(ctx, findEventNames, arg.AccountID, arg.Names)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	var items []string
+	var items []FindEventNamesRow
 	for rows.Next() {
-		var id string
-		if err := rows.Scan(&id); err != nil {
+		var i FindEventNamesRow
+		if err := rows.Scan(&i.Name, &i.IsKey); err != nil {
 			return nil, err
 		}
-		items = append(items, id)
+		items = append(items, i)
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err
@@ -366,7 +378,8 @@ const listEvents = `-- name: ListEvents :many
 WITH page AS (
     SELECT e.id, e.created_at, e.sequence, octet_length(e.payload) AS size FROM events e
     WHERE e.account_id = $1 AND (e.created_at, e.sequence) < ($4::timestamptz, $5::bigint)
-      AND e.created_at >= $6 AND ($7::text = '' OR lower(e.type) = lower($7))
+      AND e.created_at >= $6 AND is_of_type(e.type, $7::text)
+      AND ($8::text[] IS NULL OR lower(e.type) = ANY($8::text[]))
     ORDER BY e.created_at DESC, e.sequence DESC
     LIMIT $3::int + 1
 ), sized AS (
@@ -388,6 +401,7 @@ type ListEventsParams struct {
 	BeforeSequence int64
 	Since          time.Time
 	Type           string
+	AmongTypes     []string
 }
 
 type ListEventsRow struct {
@@ -406,6 +420,7 @@ func (q *Queries) ListEvents(ctx context.Context, arg ListEventsParams) ([]ListE
 		arg.BeforeSequence,
 		arg.Since,
 		arg.Type,
+		arg.AmongTypes,
 	)
 	if err != nil {
 		return nil, err
@@ -442,71 +457,81 @@ func (q *Queries) ListEvents(ctx context.Context, arg ListEventsParams) ([]ListE
 	return items, nil
 }
 
-const listEventsByKeyOrType = `-- name: ListEventsByKeyOrType :many
-SELECT named.id, named.type, named.idempotency_key, named.webhook_id, named.test, named.created_at,
+const listEventsByName = `-- name: ListEventsByName :many
+SELECT named.id, named.type, named.idempotency_key, named.webhook_id, named.subject, named.test, named.created_at,
        substring(named.payload FOR $1::int)::bytea AS payload
 FROM events named
 WHERE named.account_id = $2 AND named.id = ANY(ARRAY(
+    SELECT i.id FROM events i WHERE i.account_id = $2 AND i.id = ANY($3::text[])
+    UNION ALL
     SELECT k.id FROM events k WHERE k.account_id = $2 AND k.idempotency_key = ANY($3::text[])
+    UNION ALL
+    (SELECT s.id FROM (
+         -- OFFSET 0 keeps Postgres from walking the account's events by time, in search of a rare subject.
+         SELECT o.id, o.type, o.created_at, o.sequence FROM events o WHERE o.account_id = $2 AND o.subject = ANY($3::text[]) OFFSET 0) s
+     WHERE (s.created_at, s.sequence) < ($4::timestamptz, $5::bigint) AND is_of_type(s.type, $6::text)
+     ORDER BY s.created_at DESC, s.sequence DESC LIMIT $7)
     UNION ALL
     SELECT w.id FROM events w WHERE w.account_id = $2 AND w.webhook_id = ANY($3::text[])
     UNION ALL
     (SELECT t.id FROM events t
-     WHERE t.account_id = $2 AND lower(t.type) = lower($4) AND t.created_at >= $5
-       AND (t.created_at, t.sequence) < ($6::timestamptz, $7::bigint)
-     ORDER BY t.created_at DESC, t.sequence DESC LIMIT $8)))
-  AND (named.created_at, named.sequence) < ($6::timestamptz, $7::bigint) AND named.created_at >= $5
-  AND ($9::text = '' OR lower(named.type) = lower($9))
+     WHERE t.account_id = $2 AND lower(t.type) = lower($8) AND t.created_at >= $9
+       AND (t.created_at, t.sequence) < ($4::timestamptz, $5::bigint)
+     ORDER BY t.created_at DESC, t.sequence DESC LIMIT $7)))
+  AND (named.created_at, named.sequence) < ($4::timestamptz, $5::bigint) AND named.created_at >= $9
+  AND is_of_type(named.type, $6::text)
 ORDER BY named.created_at DESC, named.sequence DESC
 `
 
-type ListEventsByKeyOrTypeParams struct {
+type ListEventsByNameParams struct {
 	PayloadBytes   int32
 	AccountID      string
 	Keys           []string
-	NamedType      string
-	Since          time.Time
 	BeforeTime     time.Time
 	BeforeSequence int64
-	RowLimit       int32
 	Type           string
+	RowLimit       int32
+	NamedType      string
+	Since          time.Time
 }
 
-type ListEventsByKeyOrTypeRow struct {
+type ListEventsByNameRow struct {
 	ID             string
 	Type           string
 	IdempotencyKey *string
 	WebhookID      *string
+	Subject        *string
 	Test           bool
 	CreatedAt      time.Time
 	Payload        []byte
 }
 
-// The newest events, with the start of their payloads, that an index finds by an idempotency key, a webhook id or a type.
-func (q *Queries) ListEventsByKeyOrType(ctx context.Context, arg ListEventsByKeyOrTypeParams) ([]ListEventsByKeyOrTypeRow, error) {
-	rows, err := q.db.Query(ctx, listEventsByKeyOrType,
+// The newest events, with the start of their payloads, that an index finds by an id, an idempotency key, a webhook id, a subject or a type.
+func (q *Queries) ListEventsByName(ctx context.Context, arg ListEventsByNameParams) ([]ListEventsByNameRow, error) {
+	rows, err := q.db.Query(ctx, listEventsByName,
 		arg.PayloadBytes,
 		arg.AccountID,
 		arg.Keys,
-		arg.NamedType,
-		arg.Since,
 		arg.BeforeTime,
 		arg.BeforeSequence,
-		arg.RowLimit,
 		arg.Type,
+		arg.RowLimit,
+		arg.NamedType,
+		arg.Since,
 	)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	var items []ListEventsByKeyOrTypeRow
+	var items []ListEventsByNameRow
 	for rows.Next() {
-		var i ListEventsByKeyOrTypeRow
+		var i ListEventsByNameRow
 		if err := rows.Scan(
 			&i.ID,
 			&i.Type,
 			&i.IdempotencyKey,
 			&i.WebhookID,
+			&i.Subject,
 			&i.Test,
 			&i.CreatedAt,
 			&i.Payload,
@@ -759,7 +784,7 @@ SELECT d.id, d.account_id, d.event_id, d.endpoint_id, d.event_type, d.policy_ver
 FROM delivery_states d JOIN retry_policy_versions v ON v.id = d.policy_version_id
 WHERE d.account_id = $1 AND d.id = ANY($2::text[])
   AND ($3::text = '' OR d.endpoint_id = $3)
-  AND ($4::text = '' OR lower(d.event_type) = lower($4))
+  AND is_of_type(d.event_type, $4::text)
   AND ($5::text = '' OR d.state = $5)
   AND ($6::text = '' OR EXISTS (
       SELECT FROM attempts a WHERE a.delivery_id = d.id AND coalesce(a.failure_kind, a.status::text) = $6 OFFSET 0))
@@ -843,7 +868,7 @@ const matchDeliveryIDs = `-- name: MatchDeliveryIDs :many
 SELECT d.id FROM delivery_states d
 WHERE d.account_id = $1 AND d.id = ANY($2::text[])
   AND ($3::text = '' OR d.endpoint_id = $3)
-  AND ($4::text = '' OR lower(d.event_type) = lower($4))
+  AND is_of_type(d.event_type, $4::text)
   AND ($5::text = '' OR d.state = $5)
   AND ($6::text = '' OR EXISTS (
       SELECT FROM attempts a WHERE a.delivery_id = d.id AND coalesce(a.failure_kind, a.status::text) = $6 OFFSET 0))

@@ -18,16 +18,8 @@ UNION ALL SELECT p.account_id, p.id FROM endpoints p WHERE p.id = $1
 UNION ALL SELECT r.account_id, r.endpoint_id FROM recoveries r WHERE r.id = $1
 UNION ALL SELECT m.account_id, '' FROM memberships m WHERE m.user_id = $1
 UNION ALL SELECT k.account_id, '' FROM api_keys k WHERE k.id = $1 AND k.account_id IS NOT NULL
-UNION ALL SELECT k.account_id, k.id FROM events k WHERE k.idempotency_key = $2::text
-UNION ALL SELECT w.account_id, w.id FROM events w WHERE w.webhook_id = ANY($3::text[])
 LIMIT 50
 `
-
-type FindAccountByIDParams struct {
-	ID         string
-	Key        string
-	WebhookIDs []string
-}
 
 type FindAccountByIDRow struct {
 	AccountID string
@@ -35,9 +27,9 @@ type FindAccountByIDRow struct {
 }
 
 // These look across accounts. Only the staff console and the operator's own checks call them.
-// The accounts that hold an id, an idempotency key or a webhook id, and what to focus on in each.
-func (q *Queries) FindAccountByID(ctx context.Context, arg FindAccountByIDParams) ([]FindAccountByIDRow, error) {
-	rows, err := q.db.Query(ctx, findAccountByID, arg.ID, arg.Key, arg.WebhookIDs)
+// The accounts that hold an id, and what to focus on in each.
+func (q *Queries) FindAccountByID(ctx context.Context, id string) ([]FindAccountByIDRow, error) {
+	rows, err := q.db.Query(ctx, findAccountByID, id)
 	if err != nil {
 		return nil, err
 	}
@@ -190,6 +182,67 @@ func (q *Queries) FindAccountsByName(ctx context.Context, text string) ([]string
 	return items, nil
 }
 
+const findAccountsBySubject = `-- name: FindAccountsBySubject :many
+SELECT DISTINCT e.account_id, e.subject::text AS subject FROM events e WHERE e.subject = ANY($1::text[]) LIMIT 100
+`
+
+type FindAccountsBySubjectRow struct {
+	AccountID string
+	Subject   string
+}
+
+func (q *Queries) FindAccountsBySubject(ctx context.Context, names []string) ([]FindAccountsBySubjectRow, error) {
+	rows, err := q.db.Query(ctx, findAccountsBySubject, names)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []FindAccountsBySubjectRow
+	for rows.Next() {
+		var i FindAccountsBySubjectRow
+		if err := rows.Scan(&i.AccountID, &i.Subject); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const findAccountsNamed = `-- name: FindAccountsNamed :many
+SELECT a.id, asked.place::int AS place FROM unnest($1::text[]) WITH ORDINALITY asked (name, place)
+JOIN (SELECT n.id, unnest(ARRAY[lower(n.id) COLLATE "default", lower(n.name)]) AS name FROM accounts n WHERE NOT n.deleting) a ON a.name = lower(asked.name)
+ORDER BY asked.place, a.id LIMIT 50
+`
+
+type FindAccountsNamedRow struct {
+	ID    string
+	Place int32
+}
+
+// The accounts whose whole id or name is one of the texts, with the text's place in the list.
+func (q *Queries) FindAccountsNamed(ctx context.Context, texts []string) ([]FindAccountsNamedRow, error) {
+	rows, err := q.db.Query(ctx, findAccountsNamed, texts)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []FindAccountsNamedRow
+	for rows.Next() {
+		var i FindAccountsNamedRow
+		if err := rows.Scan(&i.ID, &i.Place); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const findEndpointsByMaskedURL = `-- name: FindEndpointsByMaskedURL :many
 SELECT account_id, id, url_sealed FROM endpoints WHERE url = $1 AND status <> 'deleted' ORDER BY account_id, id LIMIT 50000
 `
@@ -211,6 +264,45 @@ func (q *Queries) FindEndpointsByMaskedURL(ctx context.Context, url string) ([]F
 	for rows.Next() {
 		var i FindEndpointsByMaskedURLRow
 		if err := rows.Scan(&i.AccountID, &i.ID, &i.URLSealed); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const findEventsByKey = `-- name: FindEventsByKey :many
+SELECT w.account_id::text AS account_id, w.id::text AS id, w.webhook_id::text AS name, true AS is_webhook_id FROM events w WHERE w.webhook_id = ANY($1::text[])
+UNION ALL SELECT k.account_id, k.id, k.idempotency_key, false FROM events k WHERE k.idempotency_key = ANY($1::text[])
+LIMIT 100
+`
+
+type FindEventsByKeyRow struct {
+	AccountID   string
+	ID          string
+	Name        string
+	IsWebhookID bool
+}
+
+// The events, in any account, with one of the names as their webhook id or idempotency key.
+func (q *Queries) FindEventsByKey(ctx context.Context, names []string) ([]FindEventsByKeyRow, error) {
+	rows, err := q.db.Query(ctx, findEventsByKey, names)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []FindEventsByKeyRow
+	for rows.Next() {
+		var i FindEventsByKeyRow
+		if err := rows.Scan(
+			&i.AccountID,
+			&i.ID,
+			&i.Name,
+			&i.IsWebhookID,
+		); err != nil {
 			return nil, err
 		}
 		items = append(items, i)

@@ -43,59 +43,35 @@ func (q *Queries) EraseFromMail(ctx context.Context, quoted string) error {
 	return err
 }
 
-const eraseLoggedSearches = `-- name: EraseLoggedSearches :exec
-UPDATE audit_log l SET subject_name = split_part(l.subject_name, '?', 1) || '?[erased]'
-WHERE l.id = ANY(ARRAY(
-    SELECT asked.id FROM (SELECT unnest($1::text[]) AS id, unnest($2::text[]) AS account_id, unnest($3::text[]) AS searched) asked
-    WHERE EXISTS (SELECT FROM events e WHERE e.id = ANY($4::text[]) AND e.account_id = asked.account_id
-                  AND strpos(lower(convert_from(e.payload, 'UTF8') || coalesce(e.subject, '')), lower(asked.searched)) > 0)))
-`
-
-type EraseLoggedSearchesParams struct {
-	IDs        []string
-	AccountIDs []string
-	Texts      []string
-	EventIDs   []string
-}
-
-// Drops the query from each entry whose text is found in one of its account's events.
-func (q *Queries) EraseLoggedSearches(ctx context.Context, arg EraseLoggedSearchesParams) error {
-	_, err := q.db.Exec(ctx, eraseLoggedSearches,
-		arg.IDs,
-		arg.AccountIDs,
-		arg.Texts,
-		arg.EventIDs,
-	)
-	return err
-}
-
-const eraseMentions = `-- name: EraseMentions :exec
+const eraseMentionsInAccount = `-- name: EraseMentionsInAccount :exec
 WITH entries AS (
-    UPDATE audit_log l SET reason = regexp_replace(l.reason, $1::text, '[erased]', 'gi'),
-        subject_name = regexp_replace(l.subject_name, $1::text, '[erased]', 'gi'), detail = regexp_replace(l.detail, $1::text, '[erased]', 'gi')
-    WHERE (l.account_id = $3::text OR l.account_id IS NULL) AND (l.reason || ' ' || l.subject_name || ' ' || l.detail) ~* $1::text
+    UPDATE audit_log l SET reason = without_mentions(l.reason, $1::text[]),
+        subject_name = without_mentions(l.subject_name, $1::text[]), detail = without_mentions(l.detail, $1::text[])
+    WHERE l.account_id = $3::text AND mentions(l.reason || E'\n' || l.subject_name || E'\n' || l.detail, $4::text, $1::text[])
 ), visits AS (
-    UPDATE impersonations i SET reason = regexp_replace(i.reason, $1::text, '[erased]', 'gi')
-    WHERE i.account_id = $3::text AND i.reason ~* $1::text
-), held AS (
-    UPDATE holds h SET reason = regexp_replace(h.reason, $1::text, '[erased]', 'gi') WHERE h.reason ~* $1::text
-), actions AS (
-    UPDATE actions b SET reason = regexp_replace(b.reason, $1::text, '[erased]', 'gi') WHERE b.reason ~* $1::text
+    UPDATE impersonations i SET reason = without_mentions(i.reason, $1::text[])
+    WHERE i.account_id = $3::text AND mentions(i.reason, $4::text, $1::text[])
 )
-UPDATE withdrawals w SET reason = regexp_replace(w.reason, $1::text, '[erased]', 'gi')
-WHERE $2::boolean AND w.account_id = $3::text AND w.reason ~* $1::text
+UPDATE withdrawals w SET reason = without_mentions(w.reason, $1::text[])
+WHERE $2::boolean AND w.account_id = $3::text AND mentions(w.reason, $4::text, $1::text[])
 `
 
-type EraseMentionsParams struct {
-	Pattern        string
+type EraseMentionsInAccountParams struct {
+	Subjects       []string
 	AllWithdrawals bool
 	AccountID      string
+	Starts         string
 }
 
-// Takes a regular expression, and removes what it matches from the texts that people typed. An
-// account may have millions of withdrawals, so all of their reasons are read only on request.
-func (q *Queries) EraseMentions(ctx context.Context, arg EraseMentionsParams) error {
-	_, err := q.db.Exec(ctx, eraseMentions, arg.Pattern, arg.AllWithdrawals, arg.AccountID)
+// Removes the subjects from an account's texts. starts is a regular expression for their first characters, which rules out
+// most rows cheaply. An account may have millions of withdrawals, so all of their reasons are read only on request.
+func (q *Queries) EraseMentionsInAccount(ctx context.Context, arg EraseMentionsInAccountParams) error {
+	_, err := q.db.Exec(ctx, eraseMentionsInAccount,
+		arg.Subjects,
+		arg.AllWithdrawals,
+		arg.AccountID,
+		arg.Starts,
+	)
 	return err
 }
 
@@ -109,6 +85,28 @@ WHERE delivery_id = ANY($1::text[])
 // Like the trigger redact_late_attempt.
 func (q *Queries) EraseReplies(ctx context.Context, deliveryIds []string) error {
 	_, err := q.db.Exec(ctx, eraseReplies, deliveryIds)
+	return err
+}
+
+const eraseSharedMentions = `-- name: EraseSharedMentions :exec
+WITH entries AS (
+    UPDATE audit_log l SET reason = without_mentions(l.reason, $1::text[]),
+        subject_name = without_mentions(l.subject_name, $1::text[]), detail = without_mentions(l.detail, $1::text[])
+    WHERE l.account_id IS NULL AND mentions(l.reason || E'\n' || l.subject_name || E'\n' || l.detail, $2::text, $1::text[])
+), held AS (
+    UPDATE holds h SET reason = without_mentions(h.reason, $1::text[]) WHERE mentions(h.reason, $2::text, $1::text[])
+)
+UPDATE actions b SET reason = without_mentions(b.reason, $1::text[]) WHERE mentions(b.reason, $2::text, $1::text[])
+`
+
+type EraseSharedMentionsParams struct {
+	Subjects []string
+	Starts   string
+}
+
+// EraseMentionsInAccount for the texts that belong to no account.
+func (q *Queries) EraseSharedMentions(ctx context.Context, arg EraseSharedMentionsParams) error {
+	_, err := q.db.Exec(ctx, eraseSharedMentions, arg.Subjects, arg.Starts)
 	return err
 }
 
@@ -212,38 +210,6 @@ func (q *Queries) ListLastSubjects(ctx context.Context, eventIds []string) ([]Li
 	for rows.Next() {
 		var i ListLastSubjectsRow
 		if err := rows.Scan(&i.AccountID, &i.Subject); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
-const listLoggedQueries = `-- name: ListLoggedQueries :many
-SELECT l.id, l.account_id::text AS account_id, l.subject_name FROM audit_log l
-WHERE l.account_id = ANY($1::text[]) AND l.actor_kind = 'staff' AND l.subject_name LIKE '/%?%'
-`
-
-type ListLoggedQueriesRow struct {
-	ID          string
-	AccountID   string
-	SubjectName string
-}
-
-// The pages with a query that staff opened in the accounts.
-func (q *Queries) ListLoggedQueries(ctx context.Context, accountIds []string) ([]ListLoggedQueriesRow, error) {
-	rows, err := q.db.Query(ctx, listLoggedQueries, accountIds)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []ListLoggedQueriesRow
-	for rows.Next() {
-		var i ListLoggedQueriesRow
-		if err := rows.Scan(&i.ID, &i.AccountID, &i.SubjectName); err != nil {
 			return nil, err
 		}
 		items = append(items, i)

@@ -271,7 +271,7 @@ func addStaff(t Team) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = ui.SelectField(t.Form, ui.Control{Name: "role", Label: "Role", Value: ui.TypedOr(t.Form, t.Typed, "role", "")}, staffRoleOptions).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = ui.SelectField(t.Form, ui.Control{Name: "role", Label: "Role", Value: ui.TypedOr(t.Form, ui.TypedWith(t.Typed, "email"), "role", "")}, staffRoleOptions).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -785,7 +785,7 @@ func FleetDeliveriesPage(p ui.Page, f ui.Form, query url.Values, page keyset.Pag
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = ui.TextField(f, ui.Control{Name: "event_type", Label: "Event type", Value: query.Get("event_type")}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = ui.TextField(f, ui.Control{Name: "event_type", Label: "Event type", Value: query.Get("event_type"), Attributes: templ.Attributes{"placeholder": "Any, or order.*"}}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

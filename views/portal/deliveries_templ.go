@@ -175,7 +175,7 @@ func DeliveriesPage(p ui.Page, d Deliveries) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = filterText(d.Form, d.Query, "event_type", "Event type", "Any type").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = filterText(d.Form, d.Query, "event_type", "Event type", "Any, or order.*").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

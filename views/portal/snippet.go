@@ -39,7 +39,7 @@ func anyOf(terms []string) *regexp.Regexp {
 	return regexp.MustCompile("(?i)" + strings.Join(quoted, "|"))
 }
 
-// snippetOf looks in the payload, and then in the idempotency key and the webhook id. With no match, it is the payload's start.
+// snippetOf looks in the payload, and then in the idempotency key, the webhook id and the subject. With no match, it is the payload's start.
 func snippetOf(e history.Event, searched *regexp.Regexp) snippet {
 	start := snippet{after: payloadLine(e.Payload)}
 	if searched == nil {
@@ -51,7 +51,7 @@ func snippetOf(e history.Event, searched *regexp.Regexp) snippet {
 	for _, key := range []struct {
 		label string
 		value *string
-	}{{"Idempotency key ", e.IdempotencyKey}, {"webhook-id ", e.WebhookID}} {
+	}{{"Idempotency key ", e.IdempotencyKey}, {"webhook-id ", e.WebhookID}, {"Subject ", e.Subject}} {
 		if key.value == nil {
 			continue
 		}

@@ -133,7 +133,7 @@ func (a *api) deliveries() {
 			Period
 			EndpointID string `query:"endpoint_id"`
 			EventID    string `query:"event_id" doc:"The event's id, or its webhook_id"`
-			EventType  string `query:"event_type"`
+			EventType  string `query:"event_type" doc:"A type, or a family such as order.*"`
 			State      string `query:"state" doc:"delivered, held, pending, retrying, failed, expired or skipped"`
 			Cause      string `query:"cause" doc:"A status other than 2xx, or a failure kind, that some attempt met"`
 		}) (*reply[List[Delivery]], error) {

@@ -54,8 +54,8 @@ func (a *api) events() {
 		func(ctx context.Context, scope auth.Scope, in *struct {
 			AccountPage
 			Period
-			Type string `query:"type"`
-			Text string `query:"q" doc:"Text in the payload, the type, the id, the webhook_id, a channel or the idempotency key, in any letter case. Quotes, # and plain words beside a number are ignored. One request reads up to 64 MiB of events, so follow next_cursor even from an empty page"`
+			Type string `query:"type" doc:"A type, or a family such as order.*"`
+			Text string `query:"q" doc:"Text in the payload, the type, the id, the webhook_id, the subject, a channel or the idempotency key, in any letter case. Quotes, brackets, # and plain words beside a number are ignored, and a line of a log is searched for its ids. One request reads up to 64 MiB of events, so follow next_cursor even from an empty page"`
 		}) (*reply[Events], error) {
 			page, err := history.ListEvents(ctx, a.DB, scope, history.EventFilter{Type: in.Type, Text: in.Text, Period: input.Period(in.Period)}, in.request())
 			return &reply[Events]{Events{each.Map(page.Items, fromEvent), orNull(page.Next), (*timestamp)(page.LookedBackTo)}}, err

@@ -85,8 +85,13 @@ func (p *Pages) createOperatorKey(req page.Request) error {
 	if err != nil {
 		return p.operatorKeysPage(req, "", err)
 	}
-	_, key, err := apikey.CreateLimited(req.Ctx, p.DB, req.Staff, req.FormValue("name"), limit)
+	made, key, err := apikey.CreateLimited(req.Ctx, p.DB, req.Staff, req.FormValue("name"), limit)
+	req.ShowsSecret(made.ID, "/staff/operator-keys")
 	return p.operatorKeysPage(req, key, err)
+}
+
+func (p *Pages) hasOperatorKey(req page.Request, id string) (bool, error) {
+	return apikey.OfOperator(p.DB, req.Staff).Has(req.Ctx, id)
 }
 
 func (p *Pages) revokeOperatorKey(req page.Request) error {

@@ -1,19 +1,15 @@
 package console
 
 import (
-	"cmp"
 	"errors"
 	"net/http"
-	"strings"
 
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/base/id"
 	"github.com/waybill-project/waybill/internal/delivery/withdraw"
 	"github.com/waybill-project/waybill/internal/identity/account"
 	"github.com/waybill-project/waybill/internal/identity/staff"
-	"github.com/waybill-project/waybill/internal/report/incident"
 	"github.com/waybill-project/waybill/internal/report/support"
-	"github.com/waybill-project/waybill/internal/sendqueue"
 	views "github.com/waybill-project/waybill/views/console"
 	"github.com/waybill-project/waybill/views/ui"
 	"github.com/waybill-project/waybill/web/page"
@@ -31,17 +27,6 @@ func (p *Pages) caseChanged(req page.Request, n page.Notice, err error) error {
 	return req.Redirect(http.StatusSeeOther, link+"&done="+string(n))
 }
 
-func (p *Pages) setPlan(req page.Request) error {
-	limit := func(field string) int32 {
-		const tooHigh = 1 << 30
-		return int32(max(-1, min(tooHigh, *cmp.Or(page.WholeNumber(req.FormValue(field)), new(0)))))
-	}
-	return p.caseChanged(req, page.PlanSaved, account.SetPlan(req.Ctx, p.DB, req.Staff, req.Param("account"), account.PlanChange{
-		Suspended:    new(req.FormValue("suspended") != ""),
-		MaxEndpoints: new(limit("max_endpoints")), MaxInFlight: new(limit("max_in_flight")), RateLimit: new(limit("rate_limit_per_second")),
-	}, req.OpenedAt()))
-}
-
 func (p *Pages) withdrawEvent(req page.Request) error {
 	err := withdraw.Event(req.Ctx, p.DB, p.Waker.Wake, req.Staff, req.Param("account"), req.Param("id"), req.FormValue("why"))
 	if refusal, ok := errors.AsType[*fault.Error](err); ok && refusal.Field == "reason" { // the page has another field of that name
@@ -52,23 +37,6 @@ func (p *Pages) withdrawEvent(req page.Request) error {
 
 func (p *Pages) erasePayload(req page.Request) error {
 	return p.caseChanged(req, page.PayloadErased, withdraw.Payload(req.Ctx, p.DB, p.Waker.Wake, req.Staff, req.Param("account"), req.Param("id")))
-}
-
-func (p *Pages) searchAccounts(req page.Request) (err error) {
-	s := views.AccountSearch{Text: strings.TrimSpace(req.QueryParam("q"))}
-	if s.Hits, err = support.Search(req.Ctx, p.DB, p.Box, req.Staff, s.Text); err != nil {
-		return err
-	}
-	if len(s.Hits) == 1 && s.Hits[0].Focus != "" {
-		return req.Redirect(http.StatusSeeOther, ui.CaseLink(s.Hits[0].AccountID, s.Hits[0].Focus))
-	}
-	if s.Queue, err = sendqueue.ReadStats(req.Ctx, p.DB); err != nil {
-		return err
-	}
-	if s.Incidents, err = incident.Recent(req.Ctx, p.DB.Queries); err != nil {
-		return err
-	}
-	return req.Show(views.AccountSearchPage(req.Page, s))
 }
 
 func (p *Pages) showCase(req page.Request) error { return p.casePage(req, nil) }

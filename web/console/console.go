@@ -31,12 +31,13 @@ type Pages struct {
 // Mount adds the routes under /staff, but for those of package login. Each needs a staff session.
 func Mount(e *echo.Echo, site *page.Site, p *Pages) {
 	get := func(path string, handle func(page.Request) error) { e.GET("/staff"+path, site.StaffOnly(handle)) }
-	post := func(path string, handle func(page.Request) error) {
-		e.POST("/staff"+path, site.StaffOnly(handle), site.SameOrigin)
+	post := func(path string, handle func(page.Request) error, more ...echo.MiddlewareFunc) {
+		e.POST("/staff"+path, site.StaffOnly(handle), append(more, site.SameOrigin)...)
 	}
 
 	get("", p.searchAccounts)
 	get("/accounts/:account", p.showCase)
+	get("/accounts/:account/events", p.searchEvents)
 	post("/accounts/:account/impersonate", p.impersonate)
 	post("/impersonation/end", p.endImpersonation)
 	post("/accounts/:account/plan", p.setPlan)
@@ -67,7 +68,7 @@ func Mount(e *echo.Echo, site *page.Site, p *Pages) {
 	post("/team/:id/role", p.setStaffRole)
 	post("/team/:id/remove", p.removeStaff)
 	get("/operator-keys", p.showOperatorKeys)
-	post("/operator-keys", p.createOperatorKey)
+	post("/operator-keys", p.createOperatorKey, page.WhileSecretWorks(p.hasOperatorKey))
 	post("/operator-keys/:id/revoke", p.revokeOperatorKey)
 	get("/audit", p.listAllActivity)
 }

@@ -64,7 +64,7 @@ func (p *Pages) mountTOTP(e *echo.Echo, forms echo.MiddlewareFunc, d page.Door, 
 	e.GET(d.Login+"/code", p.Public(t.askForCode))
 	e.POST(d.Login+"/code", p.Public(t.logIn), forms)
 	e.GET(d.TOTP, loggedIn(t.show))
-	e.POST(d.TOTP, loggedIn(t.turnOn), forms)
+	e.POST(d.TOTP, loggedIn(t.turnOn), forms, page.WhileSecretWorks(t.hasCodes))
 	e.POST(d.TOTP+"/off", loggedIn(t.turnOff), forms)
-	e.POST(d.TOTP+"/codes", loggedIn(t.renewCodes), forms)
+	e.POST(d.TOTP+"/codes", loggedIn(t.renewCodes), forms, page.WhileSecretWorks(t.hasCodes))
 }

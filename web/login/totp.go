@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"github.com/labstack/echo/v4"
 
@@ -110,7 +111,12 @@ func (t totpPages) page(req page.Request, recoveryCodes []string, refusal error)
 	if f.Status, err = t.Factors.Status(req.Ctx, loginID(req), t.Token(req, t.door.Cookie)); err != nil {
 		return err
 	}
+	req.ShowsSecret(strings.Join(recoveryCodes, " "), req.Carry(t.door.TOTP))
 	return page.Render(req, status, views.SecondFactorPage(req.Page, f))
+}
+
+func (t totpPages) hasCodes(req page.Request, shown string) (bool, error) {
+	return t.Factors.HasRecoveryCodes(req.Ctx, loginID(req), strings.Fields(shown))
 }
 
 func (t totpPages) turnOn(req page.Request) error {

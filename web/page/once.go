@@ -59,7 +59,12 @@ func (s *Site) oncePublic(c echo.Context, handle func() error) error {
 	if err != nil {
 		return err
 	}
-	return s.once(c, form, sender{token: browserToken(c)}, handle, func(submission.Earlier) error { return handle() })
+	return s.once(c, form, sender{token: browserToken(c)}, handle, func(earlier submission.Earlier) error {
+		if shown, err := s.showAgain(c, earlier.Result, ""); shown || err != nil {
+			return err
+		}
+		return handle()
+	})
 }
 
 // onceLoggedIn is once for a form behind a login. If no result can be shown, a page says that it was sent before.
@@ -79,16 +84,31 @@ func (s *Site) onceLoggedIn(req Request, handle func(Request) error) error {
 	return s.once(req, form, by, func() error {
 		req.Ctx = req.Request().Context()
 		return handle(req)
-	}, func(earlier submission.Earlier) error {
-		return Render(req, http.StatusConflict, ui.SentBeforePage(req.Page, ui.SentBefore{
-			At: earlier.SentAt, Finished: earlier.Finished, Action: req.Request().URL.RequestURI(), Values: req.Request().PostForm,
-		}))
-	})
+	}, func(earlier submission.Earlier) error { return s.answerRepeat(req, earlier, by.rights) })
 }
 
-// once runs handle the first time that a form is sent. Later requests wait for it and
-// get its result, or else go to noResult.
-func (s *Site) once(c echo.Context, form submission.Form, by sender, handle func() error, noResult func(submission.Earlier) error) error {
+// answerRepeat shows a form's first result, or says why it does not.
+func (s *Site) answerRepeat(req Request, earlier submission.Earlier, rights string) error {
+	before := ui.SentBefore{At: earlier.SentAt, Finished: earlier.Finished, Action: req.Request().URL.RequestURI(), Values: req.Request().PostForm}
+	if first := earlier.Result; first != nil && first.Secret.Name != "" && first.Rights == rights {
+		works, err := req.secretWorks(first.Secret.Name)
+		if err != nil {
+			return err
+		}
+		if !works {
+			before.SecretPage = first.Secret.Page
+		}
+	}
+	if before.SecretPage == "" {
+		if shown, err := s.showAgain(req, earlier.Result, rights); shown || err != nil {
+			return err
+		}
+	}
+	return Render(req, http.StatusConflict, ui.SentBeforePage(req.Page, before))
+}
+
+// once runs handle the first time that a form is sent. Later requests wait for it, and then go to repeat.
+func (s *Site) once(c echo.Context, form submission.Form, by sender, handle func() error, repeat func(submission.Earlier) error) error {
 	claim, earlier, err := s.Submissions.Begin(c.Request().Context(), form)
 	if err != nil {
 		return err
@@ -96,10 +116,7 @@ func (s *Site) once(c echo.Context, form submission.Form, by sender, handle func
 	if claim != nil {
 		return s.act(c, claim, by, handle)
 	}
-	if shown, err := s.showAgain(c, earlier.Result, by.rights); shown || err != nil {
-		return err
-	}
-	return noResult(earlier)
+	return repeat(earlier)
 }
 
 // act handles a form to its end, even if the browser hangs up, as it does on the second click
@@ -124,6 +141,7 @@ func (s *Site) act(c echo.Context, claim *submission.Claim, by sender, handle fu
 	default:
 		result := answer.result(by)
 		result.Session, _ = c.Get(startedSessionKey).([]byte)
+		result.Secret, _ = c.Get(shownSecretKey).(submission.Secret)
 		unsaved = claim.Finish(ctx, result)
 	}
 	if unsaved != nil {

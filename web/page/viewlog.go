@@ -41,7 +41,16 @@ func (s *Site) logView(req Request, handle func(Request) error) error {
 }
 
 func (s *Site) recordView(req Request, action audit.Action) error {
-	page := strings.TrimPrefix(req.Request().URL.RequestURI(), req.Link())
+	address := *req.Request().URL
+	query := address.Query()
+	searches := address.Path == req.Link("search") || address.Path == req.Link("events")
+	if searches && action == audit.Viewed && strings.TrimSpace(query.Get("q")) != "" {
+		// "open" marks the list that /search has just led to.
+		return audit.RecordSearch(req.Ctx, s.DB, req.Scope, req.Staff.Impersonation.ID, query.Get("cursor") != "" || query.Has("open"))
+	}
+	query.Del("q") // the log never takes a search's text
+	address.RawQuery = query.Encode()
+	page := strings.TrimPrefix(address.RequestURI(), req.Link())
 	if page == "" || page[0] == '?' {
 		page = "the overview"
 	}

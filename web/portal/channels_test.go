@@ -25,14 +25,14 @@ func TestWebhookIDIsFoundAndShownWhereverTheHeaderIs(t *testing.T) {
 	plain := s.Publish(acme, "a", "2")
 
 	for _, typed := range []string{"%3Dmsg_2%3Cb%3EXy", "POST+/hook+webhook-id:+%3Dmsg_2%3Cb%3EXy+failed"} {
-		if to := owner.Get("/a/acme/search?q=" + typed).Location(); to != "/a/acme/events/"+event.ID {
+		if to := owner.Get("/a/acme/search?q=" + typed).Follow().Location(); to != "/a/acme/events/"+event.ID {
 			t.Errorf("%s led to %s", typed, to)
 		}
 		if link := support.Get("/staff?q=" + typed).Location(); !strings.HasSuffix(link, event.ID) {
 			t.Errorf("%s led staff to %q", typed, link)
 		}
 	}
-	if to := s.Member(other, "else@example.com", auth.Owner).Get("/a/other/search?q=%3Dmsg_2%3Cb%3EXy").Location(); strings.Contains(to, event.ID) {
+	if to := s.Member(other, "else@example.com", auth.Owner).Get("/a/other/search?q=%3Dmsg_2%3Cb%3EXy").Follow().Location(); strings.Contains(to, event.ID) {
 		t.Errorf("another account was led to %s", to)
 	}
 	for _, typed := range []string{"MSG_2", "webhook-id:+%3Dmsg_2%3Cb%3EXy"} {
@@ -74,7 +74,7 @@ func TestWebhookIDIsFoundInASentenceAndIsTheIDInABody(t *testing.T) {
 		}
 	}
 	for _, typed := range []string{"We+never+got+msg_2AbCdEf9.", "ERROR+failed+to+handle+msg_2AbCdEf9+at+2026-12-31"} {
-		if customer, staff := owner.Get("/a/acme/search?q="+typed).Location(), support.Get("/staff?q="+typed).Location(); !strings.HasSuffix(customer, event.ID) || !strings.HasSuffix(staff, event.ID) {
+		if customer, staff := owner.Get("/a/acme/search?q="+typed).Follow().Location(), support.Get("/staff?q="+typed).Location(); !strings.HasSuffix(customer, event.ID) || !strings.HasSuffix(staff, event.ID) {
 			t.Errorf("%s led to %q, and staff to %q", typed, customer, staff)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/waybill-project/waybill/internal/base/each"
 	"github.com/waybill-project/waybill/internal/base/version"
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/webhook/credential"
@@ -51,6 +52,7 @@ func savedForm(e endpoint.Editable) views.EndpointForm {
 	for _, line := range lines(f.Headers) {
 		shown = append(shown, listed(headersLabel, line))
 	}
+	shown = append(shown, whole(eventTypesLabel, f.EventTypes), whole(channelsLabel, f.Channels))
 	f.Shown = version.Of(shown...)
 	return f
 }
@@ -87,6 +89,13 @@ func listed(label, item string) string {
 	return labelled(label, item)
 }
 
+// whole is labelled for all of a list, in any order.
+func whole(label string, items []string) string {
+	spelled := each.Map(items, func(item string) string { return listed(label, item) })
+	slices.Sort(spelled)
+	return labelled("All "+label, strings.Join(slices.Compact(spelled), "\n"))
+}
+
 func lines(text string) []string {
 	return strings.FieldsFunc(text, func(r rune) bool { return r == '\r' || r == '\n' })
 }
@@ -107,8 +116,8 @@ func mergeForms(typed, saved views.EndpointForm) views.EndpointForm {
 		*mine = m.text(theirs.label, *mine, *theirs.value)
 	}
 	typed.Ordered = m.text(orderedLabel, onOff(typed.Ordered), onOff(saved.Ordered)) == onOff(true)
-	typed.EventTypes = m.list(eventTypesLabel, typed.EventTypes, saved.EventTypes)
-	typed.Channels = m.list(channelsLabel, typed.Channels, saved.Channels)
+	typed.EventTypes = m.choice(eventTypesLabel, typed.EventTypes, saved.EventTypes)
+	typed.Channels = m.choice(channelsLabel, typed.Channels, saved.Channels)
 	typed.Headers = strings.Join(m.list(headersLabel, lines(typed.Headers), lines(saved.Headers)), "\n")
 	typed.Version, typed.Shown, typed.Changes = saved.Version, saved.Shown, m.changes
 	return typed
@@ -127,6 +136,24 @@ func (m *merger) text(label, typed, saved string) string {
 		typed = saved
 	}
 	m.changes = append(m.changes, views.Change{Label: label, Saved: saved, Replaced: labelled(label, typed) != labelled(label, saved)})
+	return typed
+}
+
+// choice is list for a list in which none means all. Merging item by item could come to
+// none, which neither person chose, or drop what one of them wanted. Such a list is one value.
+func (m *merger) choice(label string, typed, saved []string) []string {
+	byItem := merger{shown: m.shown}
+	if merged := byItem.list(label, typed, saved); len(typed) > 0 && len(saved) > 0 && len(merged) > 0 {
+		m.changes = append(m.changes, byItem.changes...)
+		return merged
+	}
+	if m.shown.Has(whole(label, saved)) {
+		return typed
+	}
+	if m.shown.Has(whole(label, typed)) {
+		typed = saved
+	}
+	m.changes = append(m.changes, views.Change{Label: label, Saved: strings.Join(saved, ", "), All: len(saved) == 0, Replaced: whole(label, typed) != whole(label, saved)})
 	return typed
 }
 

@@ -42,7 +42,14 @@ func (p *Pages) revealSecret(req page.Request) error {
 	if err != nil {
 		return err
 	}
+	req.ShowsSecret(secret, req.Link("endpoints", req.Param("id")))
 	return p.endpointPage(req, secret)
+}
+
+// isSigningSecret is false for an old secret, also while that signs beside the new one.
+func (p *Pages) isSigningSecret(req page.Request, shown string) (bool, error) {
+	signing, err := p.Endpoints.Signing(req.Ctx, req.Scope, req.Param("id"))
+	return signing.Secret == shown, err
 }
 
 func (p *Pages) endpointPage(req page.Request, secret string) error {
@@ -158,6 +165,7 @@ func (p *Pages) rotateSecret(req page.Request) (err error) {
 		}
 	}
 	r.New, err = p.Endpoints.Rotate(req.Ctx, req.Scope, req.Param("id"), r.Secret, overlap, req.OpenedAt())
+	req.ShowsSecret(r.New, req.Link("endpoints", req.Param("id")))
 	return p.rotationPage(req, r, err)
 }
 

@@ -32,8 +32,8 @@ type Pages struct {
 // Mount adds the routes under /a/. Each checks access to the account in its path.
 func Mount(e *echo.Echo, site *page.Site, p *Pages) {
 	get := func(path string, handle func(page.Request) error) { e.GET("/a/:account"+path, site.Scoped(handle)) }
-	post := func(path string, handle func(page.Request) error) {
-		e.POST("/a/:account"+path, site.Scoped(handle), site.SameOrigin)
+	post := func(path string, handle func(page.Request) error, more ...echo.MiddlewareFunc) {
+		e.POST("/a/:account"+path, site.Scoped(handle), append(more, site.SameOrigin)...)
 	}
 
 	get("", p.overview)
@@ -41,14 +41,14 @@ func Mount(e *echo.Echo, site *page.Site, p *Pages) {
 	get("/endpoints/new", p.newEndpoint)
 	post("/endpoints", p.createEndpoint)
 	get("/endpoints/:id", p.warnAfterSaving(p.showEndpoint))
-	post("/endpoints/:id", p.revealSecret)
+	post("/endpoints/:id", p.revealSecret, page.WhileSecretWorks(p.isSigningSecret))
 	get("/endpoints/:id/edit", p.editEndpoint)
 	post("/endpoints/:id/edit", p.updateEndpoint)
 	post("/endpoints/:id/status", p.switchEndpoint)
 	get("/endpoints/:id/delete", p.confirmDelete)
 	post("/endpoints/:id/delete", p.deleteEndpoint)
 	get("/endpoints/:id/rotate", p.showRotation)
-	post("/endpoints/:id/rotate", p.rotateSecret)
+	post("/endpoints/:id/rotate", p.rotateSecret, page.WhileSecretWorks(p.isSigningSecret))
 	post("/endpoints/:id/test", p.sendTest)
 	get("/endpoints/:id/recover", p.planRecovery)
 	post("/endpoints/:id/recover", p.startRecovery)
@@ -85,10 +85,10 @@ func Mount(e *echo.Echo, site *page.Site, p *Pages) {
 	get("/settings", p.showSettings)
 	post("/settings/members/:id/role", p.setRole)
 	post("/settings/members/:id/remove", p.removeMember)
-	post("/settings/invitations", p.invite)
+	post("/settings/invitations", p.invite, page.WhileSecretWorks(p.hasInvitation))
 	post("/settings/invitations/:id/withdraw", p.withdrawInvitation)
 	post("/settings/link-sessions/end", p.endVisitor)
-	post("/settings/keys", p.createKey)
+	post("/settings/keys", p.createKey, page.WhileSecretWorks(p.hasKey))
 	post("/settings/keys/:id/revoke", p.revokeKey)
 	post("/settings/alerts", p.setAlerts)
 	post("/settings/totp", p.requireTOTPOfMembers)

@@ -13,6 +13,7 @@ import (
 	"github.com/waybill-project/waybill/internal/identity/account"
 	"github.com/waybill-project/waybill/internal/identity/apikey"
 	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/identity/loginlink"
 	"github.com/waybill-project/waybill/internal/identity/throttle"
 	"github.com/waybill-project/waybill/internal/identity/totp"
 	"github.com/waybill-project/waybill/internal/report/usage"
@@ -90,7 +91,13 @@ func (p *Pages) invite(req page.Request) error {
 	if err != nil || link.Mailed {
 		return p.settingsChanged(req, page.InvitationMailed, err)
 	}
+	req.ShowsSecret(link.ID, req.Link("settings"))
 	return p.settingsPage(req, views.Settings{NewInvitation: link}, nil)
+}
+
+func (p *Pages) hasInvitation(req page.Request, id string) (bool, error) {
+	open, err := p.Links.Invitations(req.Ctx, req.Scope)
+	return slices.ContainsFunc(open, func(link loginlink.Link) bool { return link.ID == id }), err
 }
 
 func (p *Pages) withdrawInvitation(req page.Request) error {
@@ -98,8 +105,13 @@ func (p *Pages) withdrawInvitation(req page.Request) error {
 }
 
 func (p *Pages) createKey(req page.Request) error {
-	_, key, err := apikey.OfAccount(p.DB, req.Scope).Create(req.Ctx, req.FormValue("name"))
+	made, key, err := apikey.OfAccount(p.DB, req.Scope).Create(req.Ctx, req.FormValue("name"))
+	req.ShowsSecret(made.ID, req.Link("settings"))
 	return p.settingsPage(req, views.Settings{NewKey: key}, err)
+}
+
+func (p *Pages) hasKey(req page.Request, id string) (bool, error) {
+	return apikey.OfAccount(p.DB, req.Scope).Has(req.Ctx, id)
 }
 
 func (p *Pages) revokeKey(req page.Request) error {
@@ -119,10 +131,14 @@ func (p *Pages) setAlerts(req page.Request) error {
 	for i := range emails {
 		emails[i], _ = input.Email("", emails[i]) // each has just been checked
 	}
+	merged, holds := version.Merge(emails, saved.AlertEmails, req.OpenedAt().Has), "The field now holds that change and yours"
+	if len(merged) == 0 && len(emails) > 0 && len(saved.AlertEmails) > 0 { // none would mean the owners, which neither person chose
+		merged, holds = emails, "Alerts now go to "+strings.Join(saved.AlertEmails, ", ")+". Both changes together would leave no address, so the field holds yours alone"
+	}
 	form := req.Request().PostForm
-	form.Set("alert_emails", strings.Join(version.Merge(emails, saved.AlertEmails, req.OpenedAt().Has), ", "))
+	form.Set("alert_emails", strings.Join(merged, ", "))
 	form.Set(ui.VersionField, string(version.Of(saved.AlertEmails...)))
-	return p.settingsPage(req, views.Settings{}, fault.Stale("alert_emails", "these were changed after you opened the page, so nothing was saved. The field now holds that change and yours: check it, and save again"))
+	return p.settingsPage(req, views.Settings{}, fault.Stale("alert_emails", "these were changed after you opened the page, so nothing was saved. %s: check it, and save again", holds))
 }
 
 func (p *Pages) endVisitor(req page.Request) error {

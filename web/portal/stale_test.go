@@ -7,6 +7,7 @@ import (
 
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/site"
 	"github.com/waybill-project/waybill/internal/webhook/message"
 	"github.com/waybill-project/waybill/views/ui"
@@ -128,15 +129,59 @@ func TestEarlierRoleFormDoesNotUndoADemotion(t *testing.T) {
 	s.User(s.Scope, "ann@example.com", auth.Owner)
 	s.AddStaff("Ann", "ann@example.com", auth.Admin)
 	for _, c := range []struct {
-		client      *site.Client
-		page, lower string
-	}{{s.Owner, "/a/acme/settings", "viewer"}, {s.Staff("Ada", "ada@example.com", auth.Admin), "/staff/team", "support"}} {
+		client                    *site.Client
+		page, lower, adder, usual string
+	}{{s.Owner, "/a/acme/settings", "viewer", "#invite", "member"}, {s.Staff("Ada", "ada@example.com", auth.Admin), "/staff/team", "support", "#new-staff", "support"}} {
 		open := func() site.Form { return site.RowForm(c.client.Get(c.page), "ann@example.com", "role") }
 		earlier := open()
 		open().Submit("role", c.lower).Want(303)
-		site.WantText(t, earlier.Submit().Want(409), ".form-error", "was changed to "+c.lower)
+		refused := earlier.Submit().Want(409)
+		site.WantText(t, refused, ".form-error", "was changed to "+c.lower)
+		if got := refused.Form(c.adder).Get("role"); got != c.usual {
+			t.Errorf("the refused role has filled in %s, as %s", c.adder, got)
+		}
 		if got := open().Get("role"); got != c.lower {
 			t.Errorf("the role is %s", got)
 		}
 	}
+}
+
+func TestMergedEditsNeverComeToAllTypesOrChannelsByThemselves(t *testing.T) {
+	s := newScene(t)
+	for field, label := range map[string]string{"event_types": "Event types", "channels": "Channels"} {
+		for _, c := range []struct{ opened, theirs, typed, want, said string }{
+			{"a,b", `["b"]`, "a", "{a}", "now b You changed this too"},
+			{"a,b", `[]`, "a,b,c", "{a,b,c}", "now all You changed this too"},
+			{"a,b", `["a", "b", "c"]`, "", "{}", "now a, b, c You changed this too"},
+			{"a,b", `[]`, "b,a", "{}", "now all"},
+			{"a,b,c", `["b", "c"]`, "a,b", "{b}", "now b, c"},
+		} {
+			opened := strings.Split(c.opened, ",")
+			fields := endpoint.Fields{EventTypes: &opened}
+			if field == "channels" {
+				fields = endpoint.Fields{Channels: &opened}
+			}
+			path, form, patch := s.opened(fields)
+			patch(`{"` + field + `": ` + c.theirs + `}`)
+			refused := form.Submit(field, c.typed).Want(409)
+			if got := refused.Text("[data-changes] li"); !strings.HasPrefix(got, label+": "+c.said) || strings.Contains(got, "too") != strings.Contains(c.said, "too") {
+				t.Errorf("%+v: the form says %q", c, got)
+			}
+			refused.Form("main form").Submit().Want(303)
+			if got := testenv.Value[string](t, s.DB.Pool, "SELECT coalesce("+field+", '{}')::text FROM endpoints WHERE $1 LIKE '%/' || id", path); got != c.want {
+				t.Errorf("%+v: %s is %s", c, field, got)
+			}
+		}
+	}
+}
+
+func TestTwoPeopleWhoEachRemoveOneOfTwoAlertAddressesAreTold(t *testing.T) {
+	s := newScene(t)
+	s.API.Do("PUT", site.AcmeAPI, `{"name": "Acme", "alert_emails": ["a@example.com", "b@example.com"]}`).Want(200)
+	form := s.Owner.Get("/a/acme/settings").Form("#alerts")
+	s.API.Do("PUT", site.AcmeAPI, `{"name": "Acme", "alert_emails": ["b@example.com"]}`).Want(200)
+	refused := form.Submit("alert_emails", "a@example.com").Want(409)
+	site.WantText(t, refused, "#alerts", "Alerts now go to b@example.com", "the field holds yours alone")
+	refused.Form("#alerts").Submit().Want(303)
+	s.WantCount(1, "accounts WHERE alert_emails = '{a@example.com}'")
 }

@@ -198,6 +198,8 @@ func (v tour) staffScreens(endpoints map[string]string) {
 	v.visit("staff-login", "/staff/login")
 	v.follow("staff-search", `[aria-label="Log in as support@example.com"]`)
 	v.follow("staff-account", "[data-account=sample-shop]")
+	v.Fill("#q", "1004")
+	v.follow("staff-events", "#event-search button")
 	v.fleetScreens()
 	v.visit("staff-team", "/staff/team")
 	v.visit("staff-keys", "/staff/operator-keys")

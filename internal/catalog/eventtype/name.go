@@ -73,3 +73,13 @@ var likeEscapes = strings.NewReplacer(`\`, `\\`, "%", `\%`, "_", `\_`, "*", "%")
 func LikePatterns(subscriptions []string) []string {
 	return each.Map(subscriptions, likeEscapes.Replace)
 }
+
+// Filter cleans what narrows a list to one type, or to a family such as "invoice.*". Empty is for all.
+func Filter(field, typed string) (string, error) {
+	filter := strings.TrimSpace(typed)
+	if !strings.Contains(filter, "*") {
+		return filter, nil
+	}
+	_, err := Subscriptions(field, []string{filter})
+	return filter, err
+}

@@ -30,7 +30,29 @@ type Plan struct {
 }
 
 // Version is for a form that shows the plan.
-func (p Plan) Version() version.Version { return version.Of(fmt.Sprint(p)) }
+func (p Plan) Version() version.Version {
+	return version.Of(labelled("suspended", p.Suspended), labelled("endpoints", p.MaxEndpoints), labelled("in flight", p.MaxInFlight), labelled("rate", p.RateLimit))
+}
+
+func labelled[T bool | int32](label string, value T) string { return fmt.Sprint(label, "=", value) }
+
+// Merged is the plan for a form that was opened at an earlier version: what was
+// changed in the form, and for the rest what has been saved since.
+func (c PlanChange) Merged(saved Plan, opened version.Version) Plan {
+	typed := c.applyTo(saved)
+	return Plan{edited(opened, "suspended", typed.Suspended, saved.Suspended), Limits{
+		edited(opened, "endpoints", typed.MaxEndpoints, saved.MaxEndpoints),
+		edited(opened, "in flight", typed.MaxInFlight, saved.MaxInFlight),
+		edited(opened, "rate", typed.RateLimit, saved.RateLimit),
+	}}
+}
+
+func edited[T bool | int32](opened version.Version, label string, typed, saved T) T {
+	if opened.Has(labelled(label, typed)) {
+		return saved
+	}
+	return typed
+}
 
 func planOf(row store.Account) Plan {
 	return Plan{row.Suspended, Limits{row.MaxEndpoints, row.MaxInFlight, row.RateLimit}}
@@ -88,7 +110,7 @@ func (c PlanChange) apply(ctx context.Context, q *store.Queries, by auth.Authori
 		return a, nil
 	}
 	if version.Undoes(a.Version(), was.Version(), opened...) {
-		return a, fault.Stale("", "the plan was changed after you opened the page, so nothing was saved; it now shows that change")
+		return a, fault.Stale("", "the plan was changed after you opened the page, so nothing was saved")
 	}
 	err = q.SetPlan(ctx, store.SetPlanParams{ID: accountID, Suspended: a.Suspended, MaxEndpoints: a.MaxEndpoints, MaxInFlight: a.MaxInFlight, RateLimit: a.RateLimit})
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/waybill-project/waybill/internal/base/id"
@@ -161,4 +162,10 @@ func RevokeUnconfirmed(ctx context.Context, q *store.Queries, email string, last
 		}
 	}
 	return nil
+}
+
+// Has reports whether a key of the set is still there.
+func (s Set) Has(ctx context.Context, keyID string) (bool, error) {
+	keys, err := s.All(ctx)
+	return slices.ContainsFunc(keys, func(k Key) bool { return k.ID == keyID }), err
 }

@@ -54,6 +54,7 @@ const (
 	ConnectedSignOn   Action = "replaced their password with single sign-on"
 
 	Inspected            Action = "looked at the account's health in the staff console"
+	Searched             Action = "searched the account's events"
 	StartedImpersonation Action = "started a visit"
 	Viewed               Action = "viewed"
 	WasRefused           Action = "was refused access to"

@@ -100,6 +100,16 @@ func RecordView(ctx context.Context, db *store.DB, scope auth.Scope, note Note) 
 	return RecordShown(ctx, db, scope, note)
 }
 
+// RecordSearch logs that staff searched the account's events. It takes no text, for that is often a
+// person's name, which an erasure could not find again. The further steps of a search count with its first.
+func RecordSearch(ctx context.Context, db *store.DB, scope auth.Scope, subjectID string, continued bool) error {
+	note := Note{Action: Searched, SubjectID: subjectID}
+	if continued {
+		return RecordView(ctx, db, scope, note)
+	}
+	return RecordShown(ctx, db, scope, note)
+}
+
 // ListAll pages through the entries of every account and of the installation.
 func ListAll(ctx context.Context, db *store.DB, reader auth.Staff, request keyset.Request) (keyset.Page[Entry], error) {
 	if err := reader.Require(auth.Admin); err != nil {

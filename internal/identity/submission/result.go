@@ -23,6 +23,16 @@ type Result struct {
 	Rights string
 	// Session is the hash of the session that the form started. It is nil if it started none.
 	Session []byte
+	// Secret is zero unless the body shows one.
+	Secret Secret
+}
+
+// Secret is a secret that a result shows.
+type Secret struct {
+	// Name is the secret itself or its id: whatever tells whether it still works.
+	Name string
+	// Page is the path of the page that it belongs to.
+	Page string
 }
 
 // seal returns nil for a result that is too large to keep.

@@ -1,8 +1,13 @@
 package totp
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
 
 	"github.com/waybill-project/waybill/internal/identity/audit"
 	"github.com/waybill-project/waybill/internal/identity/auth"
@@ -25,6 +30,18 @@ func (f Factors) TurnOff(ctx context.Context, loginID string, proof Proof) (sess
 		return err
 	})
 	return session, err
+}
+
+// HasRecoveryCodes reports whether every one of the codes would still work. It spends none.
+func (f Factors) HasRecoveryCodes(ctx context.Context, loginID string, codes []string) (bool, error) {
+	factor, err := f.DB.GetSecondFactor(ctx, loginID)
+	if err != nil && !errors.Is(err, pgx.ErrNoRows) {
+		return false, fmt.Errorf("reading the second factor: %w", err)
+	}
+	gone := func(code string) bool {
+		return !slices.ContainsFunc(factor.RecoveryHashes, func(hash []byte) bool { return bytes.Equal(hash, auth.Hash(tidy(code))) })
+	}
+	return !slices.ContainsFunc(codes, gone), nil
 }
 
 // RenewRecoveryCodes replaces a login's recovery codes.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/waybill-project/waybill/internal/base/input"
 	"github.com/waybill-project/waybill/internal/base/keyset"
+	"github.com/waybill-project/waybill/internal/catalog/eventtype"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/report/history"
 	"github.com/waybill-project/waybill/internal/store"
@@ -26,7 +27,8 @@ type Delivery = store.MatchFleetDeliveriesRow
 // filter a page may be short, or empty, and still have a next one.
 func Deliveries(ctx context.Context, db *store.DB, by auth.Staff, f Filter, request keyset.Request) (page keyset.Page[Delivery], err error) {
 	window, err := request.Window()
-	if err := cmp.Or(by.Require(auth.Support), err); err != nil {
+	eventType, typeErr := eventtype.Filter("event_type", f.EventType)
+	if err := cmp.Or(by.Require(auth.Support), err, typeErr); err != nil {
 		return page, err
 	}
 	var state history.State
@@ -42,7 +44,7 @@ func Deliveries(ctx context.Context, db *store.DB, by auth.Staff, f Filter, requ
 	case history.Held, history.Pending:
 		from.Source = "queue"
 	}
-	match := store.MatchFleetDeliveriesParams{State: string(state), EventType: strings.TrimSpace(f.EventType), Host: input.Fold(f.Host)}
+	match := store.MatchFleetDeliveriesParams{State: string(state), EventType: eventType, Host: input.Fold(f.Host)}
 	err = db.Read(ctx, func(q *store.Queries) (err error) {
 		for _, from.RowLimit = range batches {
 			if match.IDs, err = q.ListFleetCandidates(ctx, from); err != nil {

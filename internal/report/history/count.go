@@ -21,9 +21,9 @@ type Count struct {
 // once it has a page of them and has read a largestBatch.
 func CountDeliveries(ctx context.Context, db *store.DB, scope auth.Scope, filter DeliveryFilter) (count Count, err error) {
 	err = readListing(ctx, db, scope, filter, keyset.Request{}, func(l listing) error {
-		if l.EventType != "" && l.EventID+l.State+l.Cause == "" {
+		if l.types != nil && l.EventID+l.State+l.Cause == "" {
 			n, err := l.q.CountTypeKeys(ctx, store.CountTypeKeysParams{
-				AccountID: l.account, EndpointID: l.EndpointID, EventType: l.EventType, BeforeTime: l.window.Before.Time(), Since: l.since, RowLimit: CountCap + 1,
+				AccountID: l.account, EndpointID: l.EndpointID, Types: l.types, BeforeTime: l.window.Before.Time(), Since: l.since, RowLimit: CountCap + 1,
 			})
 			count = Count{int(n), n > CountCap}
 			return err

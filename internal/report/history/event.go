@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -16,6 +15,7 @@ import (
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/base/input"
 	"github.com/waybill-project/waybill/internal/base/keyset"
+	"github.com/waybill-project/waybill/internal/catalog/eventtype"
 	"github.com/waybill-project/waybill/internal/delivery/withdraw"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/store"
@@ -87,6 +87,7 @@ func GetEvent(ctx context.Context, db *store.DB, scope auth.Scope, id string) (E
 
 // EventFilter narrows a list of events, as typed. Empty fields match all.
 type EventFilter struct {
+	// Type is a name, or a family such as "order.*".
 	Type string
 	// Text is a Search.
 	Text string
@@ -98,8 +99,12 @@ func (f EventFilter) params(scope auth.Scope, request keyset.Request) (params st
 	if err != nil {
 		return params, err
 	}
+	eventType, err := eventtype.Filter("type", f.Type)
+	if err != nil {
+		return params, err
+	}
 	params = store.ListEventsParams{
-		AccountID: scope.Account(), Type: strings.TrimSpace(f.Type), Since: since,
+		AccountID: scope.Account(), Type: eventType, Since: since,
 		BeforeTime: window.Before.Time(), RowLimit: window.Limit, PayloadBudget: PageBytes,
 	}
 	if params.BeforeSequence, err = strconv.ParseInt(cmp.Or(window.Before.ID, "0"), 10, 64); err != nil {
@@ -111,6 +116,8 @@ func (f EventFilter) params(scope auth.Scope, request keyset.Request) (params st
 // Events is one page of events.
 type Events struct {
 	keyset.Page[Event]
+	// Search is how the filter's text was read.
+	Search Search
 	// Since and Until bound the period that the page covers. Each is nil unless the
 	// filter or the cursor sets it.
 	Since, Until *time.Time
@@ -126,9 +133,16 @@ func ListEvents(ctx context.Context, db *store.DB, scope auth.Scope, filter Even
 	if err != nil {
 		return page, err
 	}
-	wanted, err := NewSearch(filter.Text)
-	if err != nil {
+	if page.Search, err = searchIn(ctx, db, scope, filter.Text); err != nil {
 		return page, err
+	}
+	if isFamily(params.Type) {
+		if params.AmongTypes, err = typesIn(ctx, db.Queries, scope.Account(), params.Type); err != nil {
+			return page, err
+		}
+	}
+	if params.AmongTypes != nil {
+		params.Type = "" // with both, Postgres would expect far too few rows
 	}
 	if !params.Since.IsZero() {
 		page.Since = new(params.Since)
@@ -136,8 +150,8 @@ func ListEvents(ctx context.Context, db *store.DB, scope auth.Scope, filter Even
 	if filter.Until+request.Cursor != "" {
 		page.Until = new(params.BeforeTime)
 	}
-	scan := eventScan{page: page, wanted: wanted, limit: int(params.RowLimit)}
-	if !wanted.empty() {
+	scan := eventScan{page: page, limit: int(params.RowLimit)}
+	if !page.Search.empty() {
 		params.RowLimit, params.PayloadBudget = searchBatchRows, searchBatchBytes
 	}
 	for !scan.done {
@@ -159,9 +173,8 @@ func ListEvents(ctx context.Context, db *store.DB, scope auth.Scope, filter Even
 
 // eventScan fills a page from batches of rows.
 type eventScan struct {
-	page   Events
-	wanted Search
-	limit  int
+	page  Events
+	limit int
 
 	readBytes, keptBytes int
 	done                 bool
@@ -170,7 +183,7 @@ type eventScan struct {
 func (s *eventScan) add(rows []store.ListEventsRow) {
 	for _, row := range rows {
 		e := row.Event
-		if event := eventFromRow(e); s.wanted.Finds(event) {
+		if event := eventFromRow(e); s.page.Search.Finds(event) {
 			s.page.Items, s.keptBytes = append(s.page.Items, event), s.keptBytes+len(e.Payload)
 		}
 		s.readBytes += len(e.Payload) + searchRowBytes
@@ -180,7 +193,7 @@ func (s *eventScan) add(rows []store.ListEventsRow) {
 		}
 		if len(s.page.Items) == s.limit || s.keptBytes >= PageBytes || s.readBytes >= searchBytes {
 			s.done, s.page.Next = true, keyset.At(e.CreatedAt, strconv.FormatInt(e.Sequence, 10)).Cursor()
-			if !s.wanted.empty() {
+			if !s.page.Search.empty() {
 				s.page.LookedBackTo = new(e.CreatedAt)
 			}
 			return

@@ -13,6 +13,7 @@ import (
 	"github.com/waybill-project/waybill/internal/base/id"
 	"github.com/waybill-project/waybill/internal/base/input"
 	"github.com/waybill-project/waybill/internal/base/keyset"
+	"github.com/waybill-project/waybill/internal/catalog/eventtype"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/store"
 	"github.com/waybill-project/waybill/internal/webhook/attempt"
@@ -36,7 +37,9 @@ func windowIn(p input.Period, request keyset.Request) (keyset.Window, time.Time,
 
 // DeliveryFilter narrows a list of deliveries, as typed. Empty fields match all.
 type DeliveryFilter struct {
-	EndpointID, EventID, EventType, State string
+	EndpointID, EventID, State string
+	// EventType is a name, or a family such as "order.*".
+	EventType string
 	// Cause is a status other than 2xx, or a failure kind, that some attempt met.
 	Cause string
 	input.Period
@@ -45,7 +48,10 @@ type DeliveryFilter struct {
 }
 
 func (f DeliveryFilter) clean() (_ DeliveryFilter, err error) {
-	f.EndpointID, f.EventID, f.EventType = id.Clean(f.EndpointID), id.Clean(f.EventID), strings.TrimSpace(f.EventType)
+	f.EndpointID, f.EventID = id.Clean(f.EndpointID), id.Clean(f.EventID)
+	if f.EventType, err = eventtype.Filter("event_type", f.EventType); err != nil {
+		return f, err
+	}
 	if f.State = strings.TrimSpace(f.State); f.State != "" {
 		state, err := input.Choice("state", f.State, States...)
 		if err != nil {

@@ -3,13 +3,11 @@ package history
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/waybill-project/waybill/internal/base/id"
-	"github.com/waybill-project/waybill/internal/base/input"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/store"
 )
@@ -49,32 +47,12 @@ func findAll(ctx context.Context, db *store.DB, scope auth.Scope, typed string) 
 	if _, rest, _ := strings.Cut(first, "_"); len(rest) >= shortestCutID {
 		last += "~" // sorts after every character of an id
 	}
-	err = db.Read(ctx, func(q *store.Queries) (err error) {
-		rows, err := q.FindByID(ctx, store.FindByIDParams{AccountID: scope.Account(), First: first, Last: last, RowLimit: mostFound})
-		for _, row := range rows {
-			if !slices.Contains(found, Found(row)) {
-				found = append(found, Found(row))
-			}
+	asked := store.FindByIDParams{AccountID: scope.Account(), First: first, Last: last, RowLimit: mostFound}
+	rows, err := store.ReadRows(ctx, db, "what an id leads to", (*store.Queries).FindByID, asked)
+	for _, row := range rows {
+		if !slices.Contains(found, Found(row)) {
+			found = append(found, Found(row))
 		}
-		if err == nil && found == nil {
-			found, err = findByWebhookID(ctx, q, scope, typed)
-		}
-		return err
-	})
-	if err != nil {
-		return nil, fmt.Errorf("looking up an id: %w", err)
-	}
-	return found, nil
-}
-
-// findByWebhookID passes over a bare number, which may as well be an order's that other payloads mention.
-func findByWebhookID(ctx context.Context, q *store.Queries, scope auth.Scope, typed string) (found []Found, err error) {
-	if strings.Trim(typed, " 0123456789") == "" || !input.Storable(typed) {
-		return nil, nil
-	}
-	ids, err := q.FindByWebhookID(ctx, store.FindByWebhookIDParams{AccountID: scope.Account(), WebhookIDs: WebhookIDsIn(typed)})
-	for _, eventID := range ids {
-		found = append(found, Found{ID: eventID})
 	}
 	return found, err
 }

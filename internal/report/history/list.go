@@ -35,6 +35,8 @@ type listing struct {
 	account string
 	since   time.Time
 	window  keyset.Window
+	// types is what typesIn gives for EventType.
+	types []string
 }
 
 // readListing runs read on one snapshot.
@@ -66,7 +68,8 @@ func newListing(ctx context.Context, q *store.Queries, scope auth.Scope, filter 
 		}
 		filter.EventID = cmp.Or(event.ID, filter.EventID)
 	}
-	return listing{filter, q, scope.Account(), since, window}, nil
+	types, err := typesIn(ctx, q, scope.Account(), filter.EventType)
+	return listing{filter, q, scope.Account(), since, window, types}, err
 }
 
 // ListDeliveries pages through an account's deliveries, each with its attempts.
@@ -173,15 +176,15 @@ func (l listing) candidates(ctx context.Context, before keyset.Key, limit int32)
 		})
 		return asCandidates(rows), err
 	}
-	if l.EventType != "" && l.EventID == "" {
+	if l.types != nil && l.EventID == "" {
 		rows, err := l.q.ListTypeKeys(ctx, store.ListTypeKeysParams{
-			AccountID: l.account, EndpointID: l.EndpointID, EventType: l.EventType, State: l.State,
+			AccountID: l.account, EndpointID: l.EndpointID, Types: l.types, State: l.State,
 			BeforeTime: before.Time(), BeforeID: before.ID, Since: l.since, RowLimit: limit,
 		})
 		return asCandidates(rows), err
 	}
 	return l.q.ListDeliveryKeys(ctx, store.ListDeliveryKeysParams{
-		AccountID: l.account, EndpointID: l.EndpointID, EventID: l.EventID, State: l.State,
+		AccountID: l.account, EndpointID: l.EndpointID, EventID: l.EventID, EventType: l.EventType, State: l.State,
 		BeforeTime: before.Time(), BeforeID: before.ID, Since: l.since, RowLimit: limit,
 	})
 }

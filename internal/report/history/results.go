@@ -15,14 +15,13 @@ import (
 // Results is a page of events, with how they fared and what else their search found.
 type Results struct {
 	Events
-	Search Search
 	// PeriodEnd is the end of the filter's period, if it has one.
 	PeriodEnd *time.Time
 	// Only is set, and the rest is not, if the text names one thing by its id.
 	Only *Found
 	// Similar lists the things, other than the page's events, whose ids begin with the text.
 	Similar []Found
-	// Older lists events beyond the search's reach that have the text as their type, webhook id or
+	// Older lists events beyond the search's reach that have the text as their type, subject, webhook id or
 	// idempotency key. They hold only the start of their payloads.
 	Older []Event
 	// Fared counts each event's deliveries by state. One with no delivery is absent.
@@ -31,13 +30,10 @@ type Results struct {
 
 // SearchEvents is ListEvents for a person.
 func SearchEvents(ctx context.Context, db *store.DB, scope auth.Scope, filter EventFilter, request keyset.Request) (r Results, err error) {
-	if r.Search, err = NewSearch(filter.Text); err != nil {
-		return r, err
-	}
 	if _, r.PeriodEnd, err = filter.Parse(); err != nil {
 		return r, err
 	}
-	if !r.Search.empty() {
+	if strings.TrimSpace(filter.Text) != "" {
 		if r.Similar, err = findAll(ctx, db, scope, filter.Text); err != nil {
 			return r, err
 		}
@@ -65,8 +61,16 @@ func (r *Results) IsKeyAlone(typed string) bool {
 	if r.Next != "" || len(r.Items) != 1 {
 		return false
 	}
-	only, text := r.Items[0], strings.TrimSpace(typed)
-	return only.SentID() == text || only.IdempotencyKey != nil && *only.IdempotencyKey == text
+	only, names := r.Items[0], r.names(typed)
+	return slices.Contains(names, only.SentID()) || only.IdempotencyKey != nil && slices.Contains(names, *only.IdempotencyKey)
+}
+
+// names lists the ways in which the text may be an event's name. Terms that must all match are one name together.
+func (r *Results) names(typed string) []string {
+	if r.Search.Any {
+		return r.Search.Terms
+	}
+	return []string{strings.TrimSpace(typed), strings.Join(r.Search.Terms, " ")}
 }
 
 func (r *Results) addOlder(ctx context.Context, q *store.Queries, scope auth.Scope, filter EventFilter) error {
@@ -77,16 +81,18 @@ func (r *Results) addOlder(ctx context.Context, q *store.Queries, scope auth.Sco
 	if err != nil {
 		return err
 	}
-	name := strings.Join(r.Search.Terms, " ")
-	rows, err := q.ListEventsByKeyOrType(ctx, store.ListEventsByKeyOrTypeParams{
+	rows, err := q.ListEventsByName(ctx, store.ListEventsByNameParams{
 		AccountID: rest.AccountID, Type: rest.Type, Since: rest.Since, BeforeTime: rest.BeforeTime, BeforeSequence: rest.BeforeSequence,
-		Keys: []string{strings.TrimSpace(filter.Text), name}, NamedType: name, PayloadBytes: PreviewBytes, RowLimit: mostFound,
+		Keys: r.names(filter.Text), NamedType: strings.Join(r.Search.Terms, " "), PayloadBytes: PreviewBytes, RowLimit: mostFound,
 	})
 	if err != nil {
-		return fmt.Errorf("finding events by key or type: %w", err)
+		return fmt.Errorf("finding events by name or type: %w", err)
 	}
 	for _, row := range rows {
-		r.Older = append(r.Older, Event{ID: row.ID, Type: row.Type, Payload: row.Payload, IdempotencyKey: row.IdempotencyKey, WebhookID: row.WebhookID, Test: row.Test, CreatedAt: row.CreatedAt})
+		r.Older = append(r.Older, Event{
+			ID: row.ID, Type: row.Type, Payload: row.Payload, Test: row.Test, CreatedAt: row.CreatedAt,
+			IdempotencyKey: row.IdempotencyKey, WebhookID: row.WebhookID, Subject: row.Subject,
+		})
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package history
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"regexp"
 	"slices"
@@ -10,8 +11,11 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/waybill-project/waybill/internal/base/each"
 	"github.com/waybill-project/waybill/internal/base/id"
 	"github.com/waybill-project/waybill/internal/base/input"
+	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/store"
 )
 
 // One request of a search reads up to searchBytes, with each event counted as its
@@ -24,10 +28,15 @@ const (
 	maxSearchBytes   = 500
 )
 
+// MaxPastedBytes limits a text from which only ids and names are taken.
+const MaxPastedBytes = 4096
+
 // Search is what to look for in events. The zero value matches all.
 type Search struct {
 	// Terms are the parts of the text that an event must all contain, as they were typed.
 	Terms []string
+	// Any is true if the terms are the ids from a line of a log. One of them is then enough.
+	Any bool
 
 	// whole is the text untouched, which is always a match too.
 	whole term
@@ -50,6 +59,9 @@ func NewSearch(typed string) (s Search, err error) {
 	if err != nil || text == "" {
 		return s, err
 	}
+	if ids := enclosedIDs(text); len(ids) > 0 && isLogLine(text) {
+		return anyOf(ids), nil
+	}
 	s.Terms, s.whole = termsOf(text), newTerm(text)
 	for _, t := range s.Terms {
 		if t != text {
@@ -57,6 +69,39 @@ func NewSearch(typed string) (s Search, err error) {
 		}
 	}
 	return s, nil
+}
+
+func anyOf(ids []string) Search {
+	return Search{Terms: ids, Any: true, terms: each.Map(ids, newTerm)}
+}
+
+// searchIn is NewSearch for an account. Most of a log's line is in no event, so if the
+// line names some of the account's events, the search is for those names.
+func searchIn(ctx context.Context, db *store.DB, scope auth.Scope, typed string) (Search, error) {
+	line, err := input.Text("q", typed, MaxPastedBytes)
+	if err != nil || !isLogLine(line) {
+		return NewSearch(typed)
+	}
+	asked := store.FindEventNamesParams{AccountID: scope.Account(), Names: namesInLine(line)}
+	names, err := store.ReadRows(ctx, db, "the events that a line names", (*store.Queries).FindEventNames, asked)
+	if err != nil {
+		return Search{}, err
+	}
+	var keys, subjects []string
+	for _, row := range names {
+		if row.IsKey {
+			keys = append(keys, row.Name)
+		} else {
+			subjects = append(subjects, row.Name)
+		}
+	}
+	switch {
+	case keys != nil:
+		return anyOf(keys), nil
+	case subjects != nil: // a person has many events, so the line's other ids still count
+		return anyOf(distinct(append(subjects, enclosedIDs(line)...))), nil
+	}
+	return NewSearch(typed)
 }
 
 func newTerm(text string) term {
@@ -76,7 +121,7 @@ func newTerm(text string) term {
 
 func (s Search) empty() bool { return s.Terms == nil }
 
-// Finds reports whether an event's payload, type, ids or idempotency key hold the text: in any
+// Finds reports whether an event's payload, type, ids, subject or idempotency key hold the text: in any
 // letter case, however its characters are escaped, and whatever the spacing around JSON's punctuation.
 func (s Search) Finds(e Event) bool {
 	if s.empty() {
@@ -88,11 +133,10 @@ func (s Search) Finds(e Event) bool {
 		payload = append(payload[:0], normal(Readable(string(e.Payload)))...)
 	}
 	eventType, key := strings.ToLower(e.Type), ""
-	if e.IdempotencyKey != nil {
-		key = normal(*e.IdempotencyKey)
-	}
-	if e.WebhookID != nil {
-		key += "\n" + normal(*e.WebhookID) // no reading has a line break, so none matches across it
+	for _, name := range []*string{e.IdempotencyKey, e.WebhookID, e.Subject} {
+		if name != nil {
+			key += "\n" + normal(*name) // no reading has a line break, so none matches across it
+		}
 	}
 	for _, name := range e.Channels {
 		key += "\n" + normal(name)
@@ -100,6 +144,9 @@ func (s Search) Finds(e Event) bool {
 	lacks := func(t term) bool {
 		return !strings.Contains(eventType, t.inType) && (t.inID == "" || !strings.Contains(e.ID, t.inID)) &&
 			!slices.ContainsFunc(t.readings, func(r string) bool { return bytes.Contains(payload, []byte(r)) || strings.Contains(key, r) })
+	}
+	if s.Any {
+		return slices.ContainsFunc(s.terms, func(t term) bool { return !lacks(t) })
 	}
 	return !lacks(s.whole) || len(s.terms) > 0 && !slices.ContainsFunc(s.terms, lacks)
 }

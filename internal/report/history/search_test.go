@@ -46,7 +46,7 @@ func TestSearchIgnoresCaseEscapesAndSpacing(t *testing.T) {
 func TestSearchFindsWhatPeopleType(t *testing.T) {
 	t.Parallel()
 	event := history.Event{
-		ID: "evt_01JABCDEFGHJKMNPQRSTVWXYZ0", Type: "Invoice.paid", IdempotencyKey: new("Charge-77/1"),
+		ID: "evt_01JABCDEFGHJKMNPQRSTVWXYZ0", Type: "Invoice.paid", IdempotencyKey: new("Charge-77/1"), Subject: new("usr_81442"),
 		Payload: []byte(`{"id": 10482, "line": 7, "name": "Ann O'Lee", "email": "ann@example.com", "ref": "INV-2027"}`),
 	}
 	for found, texts := range map[bool][]string{
@@ -55,9 +55,13 @@ func TestSearchFindsWhatPeopleType(t *testing.T) {
 			`"10482"`, "“order 10482”", "'10482',", "`10482`", "(10482)", "10482…", "line 7", "invoice INV-2027", `"ann o'lee"`,
 			"<ann@example.com>", "customer ann@example.com", "invoice.paid", "INVOICE.*", "invoice paid", "invoice.paid 10482",
 			"evt_01j", "evt_01JABCDEFG…", "01jabcdefgh", "charge-77", `"id": 10482`,
+			"[10482]", "{10482}", `["INV-2027"]`, "[order=10482]", `order_id="10482"`, "id=[INV-2027]", "usr_81442", "[evt_01JABCDEFGHJKMNPQRSTVWXYZ0]",
+			"[2026-12-31 10:00:01] [req-7f3a9] [10482] failed with 500", `2026-12-31T10:00:01Z WARN no such order "INV-2027"`,
+			`{"level":"error","pid":9911,"msg":"no order \"10482\""}`, "ERROR order 10482 failed at 2026-12-31 10:00:01, try 3",
 		},
 		false: {
 			"#10483", "order 10483", "order 7", "10482 10483", "invoice.sent 10482", "o'lee ann", "evt_01K", "01J", "#", `"line": 10482`,
+			"[10483]", "[10482, 7]", `"name": "INV-2027"`, "[2026-12-31 10:00:01] [10483] line 7 failed", `invoice.sent "10482"`,
 		},
 	} {
 		for _, typed := range texts {

@@ -1,18 +1,20 @@
 package history
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
 )
 
 // decoration is what people put around the thing that they look for.
-const decoration = "#№\"'`“”‘’«»()<>,;:.!?*…"
+const decoration = "#№\"'`“”‘’«»()<>[]{},;:.!?*…"
 
 var (
-	jsonFragment = regexp.MustCompile(`"\s*:|[{}\[\]]`)
-	// attachedLabel matches the "order#" of order#10482.
-	attachedLabel = regexp.MustCompile(`^[\pL_]+[#:=](#?[\pL\d_-]*\d)`)
+	// jsonFragment matches a member of an object, or several items of an array.
+	jsonFragment = regexp.MustCompile(`"\s*:|\[[^\]]*,|,[^\[]*\]`)
+	// attachedLabel matches the "order#" of order#10482, and the label of order_id="10482".
+	attachedLabel = regexp.MustCompile(`^[\pL_]+[#:=]["'(\[{<]*(#?[\pL\d_-]*\d)`)
 	plainWord     = regexp.MustCompile(`^[\pL_'’]+$`)
 	digitOrAt     = regexp.MustCompile(`[\d@]`)
 )
@@ -25,25 +27,41 @@ func termsOf(text string) []string {
 		return []string{text}
 	}
 	if labelled := labelledWebhookID.FindStringSubmatch(text); labelled != nil && labelled[0] == text {
-		return labelled[1:]
+		return []string{cmp.Or(bare(labelled[1]), text)}
 	}
-	var words []string
-	for word := range strings.FieldsSeq(text) {
-		if word = strings.Trim(attachedLabel.ReplaceAllString(strings.Trim(word, decoration), "$1"), decoration); word != "" {
-			words = append(words, word)
-		}
-	}
+	words := wordsOf(text)
 	others := slices.DeleteFunc(slices.Clone(words), plainWord.MatchString)
+	if isLogLine(text) && slices.ContainsFunc(others, identifies) {
+		others = slices.DeleteFunc(others, func(word string) bool { return !identifies(word) })
+	}
 	switch {
 	case len(words) == 0:
 		return []string{text}
 	case len(others) == 0:
-		return []string{strings.TrimSpace(strings.Trim(text, decoration))}
-	case slices.ContainsFunc(others, identifies):
+		return []string{strings.TrimSpace(bare(text))}
+	case slices.ContainsFunc(others, telling):
 		return others
 	}
 	return words
 }
 
-// identifies reports whether a word is telling enough to be looked for alone.
-func identifies(word string) bool { return len(word) >= 4 && digitOrAt.MatchString(word) }
+// wordsOf splits a text, and takes the decoration and the label off each word.
+func wordsOf(text string) (words []string) {
+	for word := range strings.FieldsSeq(text) {
+		if word = bare(attachedLabel.ReplaceAllString(bare(word), "$1")); word != "" {
+			words = append(words, word)
+		}
+	}
+	return words
+}
+
+func bare(word string) string { return strings.Trim(word, decoration) }
+
+// telling reports whether a word says enough to be looked for alone.
+func telling(word string) bool { return len(word) >= 4 && digitOrAt.MatchString(word) }
+
+// identifies is telling for a word of a log's line, whose times are the log's own.
+func identifies(word string) bool { return telling(word) && !logTime.MatchString(word) }
+
+// HasIdentifier reports whether a text holds something like an order's number or an address.
+func HasIdentifier(text string) bool { return slices.ContainsFunc(wordsOf(text), identifies) }

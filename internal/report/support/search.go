@@ -25,13 +25,20 @@ type Hit struct {
 	Endpoints, Failing int64
 	// Why is empty in the list of all accounts. Focus is the id that matched, if one did.
 	Why, Focus string
+	// Text is what to look for among the account's events. A hit has that or a Focus, or neither.
+	Text string
+	// Guess is true if the text may well mean another account, as "order 10482" does not mean Orderly Ltd.
+	Guess bool
 }
 
-// Search finds accounts by id or name, by any id in them, by a URL or by an
-// e-mail address, alone or in other text. With no text it lists accounts. Those with failing endpoints
-// come first.
+// Leads reports whether a search that has only this hit may go straight on to it.
+func (h Hit) Leads() bool { return h.Focus != "" || h.Text != "" && !h.Guess }
+
+// Search finds accounts by id or name, by any id in them, by a name of one of their events, by a URL
+// or by an e-mail address, alone or in other text. It reads no payload. With no text it lists
+// accounts. Those with failing endpoints come first.
 func Search(ctx context.Context, db *store.DB, box *seal.Box, s auth.Staff, typed string) (hits []Hit, err error) {
-	text, err := input.Text("q", typed, 4096)
+	text, err := input.Text("q", typed, history.MaxPastedBytes)
 	if err := cmp.Or(s.Require(auth.Support), err); err != nil {
 		return nil, err
 	}
@@ -45,7 +52,9 @@ func Search(ctx context.Context, db *store.DB, box *seal.Box, s auth.Staff, type
 			return fmt.Errorf("listing accounts: %w", err)
 		}
 		for _, row := range rows {
-			hits = append(hits, Hit{row.ID, row.Name, row.Endpoints, row.Failing, f.hits[row.ID].Why, f.hits[row.ID].Focus})
+			hit := f.hits[row.ID]
+			hit.AccountID, hit.Name, hit.Endpoints, hit.Failing = row.ID, row.Name, row.Endpoints, row.Failing
+			hits = append(hits, hit)
 		}
 		return nil
 	})
@@ -59,10 +68,10 @@ type finder struct {
 }
 
 // add keeps the first reason for each account.
-func (f finder) add(why, focus string, accounts ...string) {
+func (f finder) add(hit Hit, accounts ...string) {
 	for _, account := range accounts {
 		if _, listed := f.hits[account]; !listed {
-			f.hits[account] = Hit{Why: why, Focus: focus}
+			f.hits[account] = hit
 		}
 	}
 }
@@ -71,20 +80,40 @@ func (f finder) find(ctx context.Context, text string) error {
 	if text == "" {
 		return f.top(ctx)
 	}
-	if err := f.byID(ctx, text); err != nil || len(f.hits) > 0 && len(idsIn(text)) > 0 {
+	if err := f.byID(ctx, text); err != nil || len(f.hits) > 0 {
 		return err
-	}
-	emails := emailsIn(text)
-	for _, email := range emails {
-		if err := f.byEmail(ctx, email); err != nil {
-			return err
-		}
 	}
 	named, err := f.q.FindAccountsByName(ctx, text)
 	if err != nil {
 		return fmt.Errorf("finding accounts by name: %w", err)
 	}
-	f.add("Its id or name matches", "", named...)
+	f.add(Hit{Why: "Its id or name matches"}, named...)
+	if len(named) == 0 { // "Studio 54" is an account, and not a search in another
+		if err := f.byAccountBeside(ctx, text); err != nil {
+			return err
+		}
+	}
+	if slices.ContainsFunc(slices.Collect(maps.Values(f.hits)), Hit.Leads) {
+		return nil // the account was named, so another's event with that key is beside the point
+	}
+	if err := f.byAddressBeside(ctx, text); err != nil {
+		return err
+	}
+	if only := slices.Collect(maps.Values(f.hits)); len(only) == 1 && only[0].Text != "" && !only[0].Guess {
+		return nil // as above, for an address
+	}
+	if err := f.byEventName(ctx, text); err != nil || len(f.hits) > 0 {
+		return err
+	}
+	return f.byGuess(ctx, text)
+}
+
+func (f finder) byAddress(ctx context.Context, text string) error {
+	for _, email := range emailsIn(text) {
+		if err := f.byEmail(ctx, email); err != nil {
+			return err
+		}
+	}
 	for _, address := range urlsIn(text) {
 		if err := f.byURL(ctx, address.String()); err != nil {
 			return err
@@ -93,31 +122,18 @@ func (f finder) find(ctx context.Context, text string) error {
 			return err
 		}
 	}
-	if len(f.hits) > 0 {
-		return nil
-	}
-	// An address's domain is only a guess, for when nothing else matches.
-	for _, email := range emails {
-		if err := f.byHost(ctx, email[strings.LastIndexByte(email, '@')+1:]); err != nil {
-			return err
-		}
-	}
 	return nil
 }
 
-// byID tries each id in the text, the whole text as an idempotency key, and what may be webhook ids.
+// byID tries each id in the text.
 func (f finder) byID(ctx context.Context, text string) error {
-	lookups := []store.FindAccountByIDParams{{Key: text, WebhookIDs: history.WebhookIDsIn(text)}}
-	for _, pasted := range idsIn(text) {
-		lookups = append(lookups, store.FindAccountByIDParams{ID: pasted})
-	}
-	for _, lookup := range lookups {
+	for _, lookup := range idsIn(text) {
 		owners, err := f.q.FindAccountByID(ctx, lookup)
 		if err != nil {
 			return fmt.Errorf("finding accounts by an id: %w", err)
 		}
 		for _, row := range owners {
-			f.add("Holds this id", row.Focus, row.AccountID)
+			f.add(Hit{Why: "Holds this id", Focus: row.Focus}, row.AccountID)
 		}
 	}
 	return nil
@@ -128,7 +144,7 @@ func (f finder) top(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("ranking accounts: %w", err)
 	}
-	f.add("", "", accounts...)
+	f.add(Hit{}, accounts...)
 	return nil
 }
 
@@ -144,18 +160,18 @@ func (f finder) byEmail(ctx context.Context, email string) error {
 	if err != nil {
 		return fmt.Errorf("finding accounts by member: %w", err)
 	}
-	f.add("A member has this address", "", members...)
+	f.add(Hit{Why: "A member has this address"}, members...)
 	alerted, err := f.q.FindAccountsByAlertEmail(ctx, email)
 	if err != nil {
 		return fmt.Errorf("finding accounts by alert address: %w", err)
 	}
-	f.add("Its alerts go to this address", "", alerted...)
+	f.add(Hit{Why: "Its alerts go to this address"}, alerted...)
 	logged, err := f.q.FindAccountsByLoggedAddress(ctx, email)
 	if err != nil {
 		return fmt.Errorf("finding accounts by an address in the audit log: %w", err)
 	}
 	for _, row := range logged {
-		f.add(loggedAddresses[audit.Action(row.Action)], "", row.AccountID)
+		f.add(Hit{Why: loggedAddresses[audit.Action(row.Action)]}, row.AccountID)
 	}
 	return nil
 }
@@ -171,7 +187,7 @@ func (f finder) byURL(ctx context.Context, pasted string) error {
 	for _, e := range endpoints {
 		own, _ := f.box.Open(e.ID, e.URLSealed) // a process with the wrong key does not start
 		if len(f.hits) < most && (pasted == masked || netpolicy.MaskCredentials(own) == netpolicy.MaskCredentials(pasted)) {
-			f.add("An endpoint has this URL", e.ID, e.AccountID)
+			f.add(Hit{Why: "An endpoint has this URL", Focus: e.ID}, e.AccountID)
 		}
 	}
 	return nil
@@ -182,6 +198,6 @@ func (f finder) byHost(ctx context.Context, host string) error {
 	if err != nil {
 		return fmt.Errorf("finding endpoints by host: %w", err)
 	}
-	f.add("An endpoint is on "+host, "", accounts...)
+	f.add(Hit{Why: "An endpoint is on " + host}, accounts...)
 	return nil
 }

@@ -62,3 +62,14 @@ func urlsIn(text string) (urls []*url.URL) {
 	}
 	return urls
 }
+
+// withoutAddresses is what is left of a text beside its URLs, e-mail addresses and ids, which have been tried already.
+func withoutAddresses(text string) string {
+	words := slices.DeleteFunc(strings.Fields(text), func(word string) bool {
+		return pastedURL.MatchString(word) || pastedID.MatchString(word) || emailsIn(word) != nil
+	})
+	if len(words) == len(strings.Fields(text)) {
+		return "" // a host name without a scheme is the whole text
+	}
+	return strings.Join(words, " ")
+}

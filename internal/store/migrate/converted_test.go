@@ -123,3 +123,15 @@ func TestMigrationSealsALegacyKeyWithItsSignatureAndNeedsTheSecretKeyForIt(t *te
 		t.Errorf("it has %s: %v", got, err)
 	}
 }
+
+func TestMigrationTakesTheTextOutOfLoggedSearches(t *testing.T) {
+	t.Parallel()
+	db := migratedTo(t, 27)
+	execAll(t, db, `INSERT INTO audit_log (id, actor, actor_kind, reason, action, subject_id, subject_name, detail)
+		SELECT name, '', 'staff', '', 'viewed', '', name, '' FROM unnest(ARRAY[
+			'/search?q=Ann%20Lee', '/events?q=Ann+Lee&open=1', '/events?type=a&q=Ann&range=3d&%71=Lee', '/events?[erased]', '/deliveries?faq=1']) name`)
+	_, err := migrate.Run(t.Context(), db, migrate.Options{Log: quiet})
+	testenv.Must(t, err)
+	wantRows(t, db, "SELECT subject_name FROM audit_log WHERE detail = 'A search, whose text is not kept'", "/events", "/events?open=1", "/events?type=a&range=3d", "/search")
+	wantRows(t, db, "SELECT subject_name FROM audit_log WHERE action = 'viewed' AND detail = ''", "/deliveries?faq=1")
+}

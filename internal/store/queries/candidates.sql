@@ -18,15 +18,16 @@ WHERE d.account_id = @account_id
   AND (d.created_at, d.id) < (@before_time::timestamptz, @before_id::text) AND d.created_at >= @since
   AND (@endpoint_id::text = '' OR d.endpoint_id = @endpoint_id)
   AND (@event_id::text = '' OR d.event_id = @event_id)
+  AND is_of_type(d.event_type, @event_type::text)
   AND (@state::text <> 'delivered' OR u.delivery_id IS NULL)
 ORDER BY d.created_at DESC, d.id DESC
 LIMIT @row_limit;
 
 -- name: ListTypeKeys :many
--- Merges one index scan per endpoint, so that the same index serves with and without an endpoint filter.
-SELECT newest.id, newest.created_at FROM endpoints e CROSS JOIN LATERAL (
+-- Merges one index scan per endpoint and type, so that the same index serves with and without an endpoint filter.
+SELECT newest.id, newest.created_at FROM endpoints e CROSS JOIN (SELECT unnest(@types::text[]) AS name) t CROSS JOIN LATERAL (
     SELECT d.id, d.created_at FROM deliveries d LEFT JOIN undelivered u ON u.delivery_id = d.id
-    WHERE d.endpoint_id = e.id AND lower(d.event_type) = lower(@event_type)
+    WHERE d.endpoint_id = e.id AND lower(d.event_type) = lower(t.name)
       AND (d.created_at, d.id) < (@before_time::timestamptz, @before_id::text) AND d.created_at >= @since
       AND (@state::text <> 'delivered' OR u.delivery_id IS NULL)
     ORDER BY d.created_at DESC, d.id DESC
@@ -39,9 +40,9 @@ LIMIT @row_limit;
 -- name: CountTypeKeys :one
 -- ListTypeKeys without its merge, which reads row_limit rows of every endpoint.
 SELECT count(*) FROM (
-    SELECT FROM endpoints e CROSS JOIN LATERAL (
+    SELECT FROM endpoints e CROSS JOIN (SELECT unnest(@types::text[]) AS name) t CROSS JOIN LATERAL (
         SELECT FROM deliveries d
-        WHERE d.endpoint_id = e.id AND lower(d.event_type) = lower(@event_type) AND d.created_at < @before_time::timestamptz AND d.created_at >= @since
+        WHERE d.endpoint_id = e.id AND lower(d.event_type) = lower(t.name) AND d.created_at < @before_time::timestamptz AND d.created_at >= @since
         ORDER BY d.created_at DESC LIMIT @row_limit) newest
     WHERE e.account_id = @account_id AND (@endpoint_id::text = '' OR e.id = @endpoint_id)
     LIMIT @row_limit
@@ -57,7 +58,7 @@ SELECT u.delivery_id AS id, u.created_at FROM undelivered u
 WHERE u.account_id = @account_id AND u.kind = @kind
   AND (u.created_at, u.delivery_id) < (@before_time::timestamptz, @before_id::text) AND u.created_at >= @since
   AND (@endpoint_id::text = '' OR u.endpoint_id = @endpoint_id)
-  AND (@event_type::text = '' OR lower(u.event_type) = lower(@event_type))
+  AND is_of_type(u.event_type, @event_type::text)
   AND NOT (u.test AND @without_tests::boolean)
 ORDER BY u.created_at DESC, u.delivery_id DESC
 LIMIT @row_limit;
@@ -67,7 +68,7 @@ SELECT c.delivery_id AS id, c.created_at FROM delivery_causes c LEFT JOIN undeli
 WHERE c.account_id = @account_id AND c.cause = @cause
   AND (c.created_at, c.delivery_id) < (@before_time::timestamptz, @before_id::text) AND c.created_at >= @since
   AND (@endpoint_id::text = '' OR c.endpoint_id = @endpoint_id)
-  AND (@event_type::text = '' OR lower(c.event_type) = lower(@event_type))
+  AND is_of_type(c.event_type, @event_type::text)
   AND (@state::text <> 'delivered' OR u.delivery_id IS NULL)
   AND (@state::text NOT IN ('retrying', 'failed', 'skipped') OR u.kind = @state)
 ORDER BY c.created_at DESC, c.delivery_id DESC

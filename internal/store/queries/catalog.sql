@@ -25,14 +25,15 @@ SELECT * FROM event_types WHERE lower(name) = ANY(ARRAY(SELECT lower(n) FROM unn
 DELETE FROM event_types WHERE lower(name) = lower(@name) RETURNING name;
 
 -- name: ListKnownEventTypes :many
--- The catalogue's names and the types of an account's events, in lower case. Each type costs one probe of events_by_type_time.
+-- The types of an account's events, in lower case, and the catalogue's names unless published_only is set.
+-- Each type costs one probe of events_by_type_time.
 WITH RECURSIVE published (name) AS (
     SELECT min(lower(e.type)) FROM events e WHERE e.account_id = @account_id
     UNION ALL
     SELECT (SELECT min(lower(e.type)) FROM events e WHERE e.account_id = @account_id AND lower(e.type) > p.name)
     FROM published p WHERE p.name IS NOT NULL
 )
-SELECT lower(t.name)::text AS name FROM event_types t
+SELECT lower(t.name)::text AS name FROM event_types t WHERE NOT @published_only::boolean
 UNION ALL
 SELECT p.name::text FROM published p WHERE p.name IS NOT NULL
 LIMIT @row_limit;

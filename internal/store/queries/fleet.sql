@@ -63,7 +63,7 @@ SELECT found.id::text FROM (
 -- name: MatchFleetDeliveries :many
 SELECT d.id, d.account_id, d.event_type, d.endpoint_url, d.state, d.created_at FROM delivery_states d
 WHERE d.id = ANY(@ids::text[]) AND (@state::text = '' OR d.state = @state)
-  AND (@event_type::text = '' OR lower(d.event_type) = lower(@event_type))
+  AND is_of_type(d.event_type, @event_type::text)
   AND (@host::text = '' OR strpos(lower(d.endpoint_url), @host) > 0 AND url_host(d.endpoint_url) = @host)
 ORDER BY d.id DESC LIMIT @row_limit;
 

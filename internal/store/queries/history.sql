@@ -4,7 +4,7 @@ SELECT sqlc.embed(d), sqlc.embed(v)
 FROM delivery_states d JOIN retry_policy_versions v ON v.id = d.policy_version_id
 WHERE d.account_id = @account_id AND d.id = ANY(@ids::text[])
   AND (@endpoint_id::text = '' OR d.endpoint_id = @endpoint_id)
-  AND (@event_type::text = '' OR lower(d.event_type) = lower(@event_type))
+  AND is_of_type(d.event_type, @event_type::text)
   AND (@state::text = '' OR d.state = @state)
   AND (@cause::text = '' OR EXISTS (
       SELECT FROM attempts a WHERE a.delivery_id = d.id AND coalesce(a.failure_kind, a.status::text) = @cause OFFSET 0))
@@ -16,7 +16,7 @@ LIMIT @row_limit;
 SELECT d.id FROM delivery_states d
 WHERE d.account_id = @account_id AND d.id = ANY(@ids::text[])
   AND (@endpoint_id::text = '' OR d.endpoint_id = @endpoint_id)
-  AND (@event_type::text = '' OR lower(d.event_type) = lower(@event_type))
+  AND is_of_type(d.event_type, @event_type::text)
   AND (@state::text = '' OR d.state = @state)
   AND (@cause::text = '' OR EXISTS (
       SELECT FROM attempts a WHERE a.delivery_id = d.id AND coalesce(a.failure_kind, a.status::text) = @cause OFFSET 0))
@@ -53,19 +53,34 @@ UNION ALL SELECT p.id, p.callback_host IS NOT NULL FROM endpoints p
           WHERE p.account_id = @account_id AND p.id BETWEEN @first AND @last AND p.status <> 'deleted'
 LIMIT @row_limit;
 
--- name: FindByWebhookID :many
-SELECT id FROM events WHERE account_id = @account_id AND webhook_id = ANY(@webhook_ids::text[]);
+-- name: FindEventNames :many
+-- Those of the names that are the id, the webhook id, the idempotency key or the subject of an event. is_key is false for a subject.
+SELECT n.name::text AS name, n.is_key::boolean AS is_key FROM (
+    SELECT asked.name, EXISTS (SELECT FROM events e WHERE e.account_id = @account_id AND e.id = asked.name OFFSET 0)
+        OR EXISTS (SELECT FROM events w WHERE w.account_id = @account_id AND w.webhook_id = asked.name OFFSET 0)
+        OR EXISTS (SELECT FROM events k WHERE k.account_id = @account_id AND k.idempotency_key = asked.name OFFSET 0) AS is_key
+    FROM (SELECT unnest(@names::text[]) AS name) asked OFFSET 0
+) n
+WHERE n.is_key OR EXISTS (SELECT FROM events s WHERE s.account_id = @account_id AND s.subject = n.name OFFSET 0);
 
 -- name: ListWebhookIDs :many
 SELECT id, webhook_id::text AS webhook_id FROM events WHERE account_id = @account_id AND id = ANY(@event_ids::text[]) AND webhook_id IS NOT NULL;
 
--- name: ListEventsByKeyOrType :many
--- The newest events, with the start of their payloads, that an index finds by an idempotency key, a webhook id or a type.
-SELECT named.id, named.type, named.idempotency_key, named.webhook_id, named.test, named.created_at,
+-- name: ListEventsByName :many
+-- The newest events, with the start of their payloads, that an index finds by an id, an idempotency key, a webhook id, a subject or a type.
+SELECT named.id, named.type, named.idempotency_key, named.webhook_id, named.subject, named.test, named.created_at,
        substring(named.payload FOR @payload_bytes::int)::bytea AS payload
 FROM events named
 WHERE named.account_id = @account_id AND named.id = ANY(ARRAY(
+    SELECT i.id FROM events i WHERE i.account_id = @account_id AND i.id = ANY(@keys::text[])
+    UNION ALL
     SELECT k.id FROM events k WHERE k.account_id = @account_id AND k.idempotency_key = ANY(@keys::text[])
+    UNION ALL
+    (SELECT s.id FROM (
+         -- OFFSET 0 keeps Postgres from walking the account's events by time, in search of a rare subject.
+         SELECT o.id, o.type, o.created_at, o.sequence FROM events o WHERE o.account_id = @account_id AND o.subject = ANY(@keys::text[]) OFFSET 0) s
+     WHERE (s.created_at, s.sequence) < (@before_time::timestamptz, @before_sequence::bigint) AND is_of_type(s.type, @type::text)
+     ORDER BY s.created_at DESC, s.sequence DESC LIMIT @row_limit)
     UNION ALL
     SELECT w.id FROM events w WHERE w.account_id = @account_id AND w.webhook_id = ANY(@keys::text[])
     UNION ALL
@@ -74,7 +89,7 @@ WHERE named.account_id = @account_id AND named.id = ANY(ARRAY(
        AND (t.created_at, t.sequence) < (@before_time::timestamptz, @before_sequence::bigint)
      ORDER BY t.created_at DESC, t.sequence DESC LIMIT @row_limit)))
   AND (named.created_at, named.sequence) < (@before_time::timestamptz, @before_sequence::bigint) AND named.created_at >= @since
-  AND (@type::text = '' OR lower(named.type) = lower(@type))
+  AND is_of_type(named.type, @type::text)
 ORDER BY named.created_at DESC, named.sequence DESC;
 
 -- name: ListPayloadStarts :many
@@ -107,7 +122,8 @@ SELECT * FROM events WHERE account_id = @account_id AND NOT test ORDER BY sequen
 WITH page AS (
     SELECT e.id, e.created_at, e.sequence, octet_length(e.payload) AS size FROM events e
     WHERE e.account_id = @account_id AND (e.created_at, e.sequence) < (@before_time::timestamptz, @before_sequence::bigint)
-      AND e.created_at >= @since AND (@type::text = '' OR lower(e.type) = lower(@type))
+      AND e.created_at >= @since AND is_of_type(e.type, @type::text)
+      AND (@among_types::text[] IS NULL OR lower(e.type) = ANY(@among_types::text[]))
     ORDER BY e.created_at DESC, e.sequence DESC
     LIMIT sqlc.arg(row_limit)::int + 1
 ), sized AS (

@@ -1,7 +1,7 @@
 -- These look across accounts. Only the staff console and the operator's own checks call them.
 
 -- name: FindAccountByID :many
--- The accounts that hold an id, an idempotency key or a webhook id, and what to focus on in each.
+-- The accounts that hold an id, and what to focus on in each.
 SELECT e.account_id::text AS account_id, e.id::text AS focus FROM events e WHERE e.id = @id
 UNION ALL SELECT d.account_id, d.id FROM deliveries d WHERE d.id = @id
 UNION ALL SELECT a.account_id, a.delivery_id FROM attempts a WHERE a.id = @id
@@ -9,9 +9,22 @@ UNION ALL SELECT p.account_id, p.id FROM endpoints p WHERE p.id = @id
 UNION ALL SELECT r.account_id, r.endpoint_id FROM recoveries r WHERE r.id = @id
 UNION ALL SELECT m.account_id, '' FROM memberships m WHERE m.user_id = @id
 UNION ALL SELECT k.account_id, '' FROM api_keys k WHERE k.id = @id AND k.account_id IS NOT NULL
-UNION ALL SELECT k.account_id, k.id FROM events k WHERE k.idempotency_key = @key::text
-UNION ALL SELECT w.account_id, w.id FROM events w WHERE w.webhook_id = ANY(@webhook_ids::text[])
 LIMIT 50;
+
+-- name: FindEventsByKey :many
+-- The events, in any account, with one of the names as their webhook id or idempotency key.
+SELECT w.account_id::text AS account_id, w.id::text AS id, w.webhook_id::text AS name, true AS is_webhook_id FROM events w WHERE w.webhook_id = ANY(@names::text[])
+UNION ALL SELECT k.account_id, k.id, k.idempotency_key, false FROM events k WHERE k.idempotency_key = ANY(@names::text[])
+LIMIT 100;
+
+-- name: FindAccountsBySubject :many
+SELECT DISTINCT e.account_id, e.subject::text AS subject FROM events e WHERE e.subject = ANY(@names::text[]) LIMIT 100;
+
+-- name: FindAccountsNamed :many
+-- The accounts whose whole id or name is one of the texts, with the text's place in the list.
+SELECT a.id, asked.place::int AS place FROM unnest(@texts::text[]) WITH ORDINALITY asked (name, place)
+JOIN (SELECT n.id, unnest(ARRAY[lower(n.id) COLLATE "default", lower(n.name)]) AS name FROM accounts n WHERE NOT n.deleting) a ON a.name = lower(asked.name)
+ORDER BY asked.place, a.id LIMIT 50;
 
 -- name: FindAccountsByName :many
 SELECT id FROM accounts WHERE strpos(lower(id), lower(@text)) > 0 OR strpos(lower(name), lower(@text)) > 0

@@ -42,42 +42,36 @@ WHERE e.id = ANY(@event_ids::text[]) AND quoted.error <> ''
 -- name: EraseFromMail :exec
 UPDATE alert_mails SET body = replace(body, @quoted::text, '[erased]') WHERE strpos(body, @quoted::text) > 0;
 
--- name: ListLoggedQueries :many
--- The pages with a query that staff opened in the accounts.
-SELECT l.id, l.account_id::text AS account_id, l.subject_name FROM audit_log l
-WHERE l.account_id = ANY(@account_ids::text[]) AND l.actor_kind = 'staff' AND l.subject_name LIKE '/%?%';
-
--- name: EraseLoggedSearches :exec
--- Drops the query from each entry whose text is found in one of its account's events.
-UPDATE audit_log l SET subject_name = split_part(l.subject_name, '?', 1) || '?[erased]'
-WHERE l.id = ANY(ARRAY(
-    SELECT asked.id FROM (SELECT unnest(@ids::text[]) AS id, unnest(@account_ids::text[]) AS account_id, unnest(@texts::text[]) AS searched) asked
-    WHERE EXISTS (SELECT FROM events e WHERE e.id = ANY(@event_ids::text[]) AND e.account_id = asked.account_id
-                  AND strpos(lower(convert_from(e.payload, 'UTF8') || coalesce(e.subject, '')), lower(asked.searched)) > 0)));
-
 -- name: ListLastSubjects :many
 -- The subjects of these events that no other event of their account has.
 SELECT DISTINCT e.account_id, e.subject::text AS subject FROM events e
 WHERE e.id = ANY(@event_ids::text[]) AND e.subject IS NOT NULL AND NOT EXISTS (
     SELECT FROM events o WHERE o.subject = e.subject AND o.account_id = e.account_id AND o.id <> ALL(@event_ids::text[]) OFFSET 0);
 
--- name: EraseMentions :exec
--- Takes a regular expression, and removes what it matches from the texts that people typed. An
--- account may have millions of withdrawals, so all of their reasons are read only on request.
+-- name: EraseMentionsInAccount :exec
+-- Removes the subjects from an account's texts. starts is a regular expression for their first characters, which rules out
+-- most rows cheaply. An account may have millions of withdrawals, so all of their reasons are read only on request.
 WITH entries AS (
-    UPDATE audit_log l SET reason = regexp_replace(l.reason, @pattern::text, '[erased]', 'gi'),
-        subject_name = regexp_replace(l.subject_name, @pattern::text, '[erased]', 'gi'), detail = regexp_replace(l.detail, @pattern::text, '[erased]', 'gi')
-    WHERE (l.account_id = @account_id::text OR l.account_id IS NULL) AND (l.reason || ' ' || l.subject_name || ' ' || l.detail) ~* @pattern::text
+    UPDATE audit_log l SET reason = without_mentions(l.reason, @subjects::text[]),
+        subject_name = without_mentions(l.subject_name, @subjects::text[]), detail = without_mentions(l.detail, @subjects::text[])
+    WHERE l.account_id = @account_id::text AND mentions(l.reason || E'\n' || l.subject_name || E'\n' || l.detail, @starts::text, @subjects::text[])
 ), visits AS (
-    UPDATE impersonations i SET reason = regexp_replace(i.reason, @pattern::text, '[erased]', 'gi')
-    WHERE i.account_id = @account_id::text AND i.reason ~* @pattern::text
-), held AS (
-    UPDATE holds h SET reason = regexp_replace(h.reason, @pattern::text, '[erased]', 'gi') WHERE h.reason ~* @pattern::text
-), actions AS (
-    UPDATE actions b SET reason = regexp_replace(b.reason, @pattern::text, '[erased]', 'gi') WHERE b.reason ~* @pattern::text
+    UPDATE impersonations i SET reason = without_mentions(i.reason, @subjects::text[])
+    WHERE i.account_id = @account_id::text AND mentions(i.reason, @starts::text, @subjects::text[])
 )
-UPDATE withdrawals w SET reason = regexp_replace(w.reason, @pattern::text, '[erased]', 'gi')
-WHERE @all_withdrawals::boolean AND w.account_id = @account_id::text AND w.reason ~* @pattern::text;
+UPDATE withdrawals w SET reason = without_mentions(w.reason, @subjects::text[])
+WHERE @all_withdrawals::boolean AND w.account_id = @account_id::text AND mentions(w.reason, @starts::text, @subjects::text[]);
+
+-- name: EraseSharedMentions :exec
+-- EraseMentionsInAccount for the texts that belong to no account.
+WITH entries AS (
+    UPDATE audit_log l SET reason = without_mentions(l.reason, @subjects::text[]),
+        subject_name = without_mentions(l.subject_name, @subjects::text[]), detail = without_mentions(l.detail, @subjects::text[])
+    WHERE l.account_id IS NULL AND mentions(l.reason || E'\n' || l.subject_name || E'\n' || l.detail, @starts::text, @subjects::text[])
+), held AS (
+    UPDATE holds h SET reason = without_mentions(h.reason, @subjects::text[]) WHERE mentions(h.reason, @starts::text, @subjects::text[])
+)
+UPDATE actions b SET reason = without_mentions(b.reason, @subjects::text[]) WHERE mentions(b.reason, @starts::text, @subjects::text[]);
 
 -- name: ListWithdrawnKeys :many
 SELECT d.id, d.created_at FROM withdrawals w JOIN deliveries d ON d.event_id = w.event_id
