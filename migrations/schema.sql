@@ -2,6 +2,37 @@
 
 SET check_function_bodies = false;
 
+CREATE FUNCTION add_endpoint_revision() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    changed_at timestamptz := CASE WHEN NEW.updated_at IS DISTINCT FROM OLD.updated_at THEN NEW.updated_at ELSE clock_timestamp() END;
+    -- An edit keeps the sealed bytes of a value that it leaves alone.
+    has_new_url boolean := TG_OP = 'UPDATE' AND NEW.status <> 'deleted' AND NEW.url_sealed <> OLD.url_sealed;
+    has_new_credentials boolean := TG_OP = 'UPDATE' AND NEW.status <> 'deleted'
+        AND (NEW.secret_sealed, NEW.extras_sealed, NEW.oauth2_sealed, NEW.tls_sealed)
+            IS DISTINCT FROM (OLD.secret_sealed, OLD.extras_sealed, OLD.oauth2_sealed, OLD.tls_sealed);
+BEGIN
+    IF TG_OP = 'UPDATE' THEN
+        IF NOT has_new_url AND NOT has_new_credentials
+           AND (NEW.status, NEW.url, NEW.event_types, NEW.channels, NEW.filter, NEW.retry_policy, NEW.max_in_flight, NEW.rate_limit, NEW.ordered, NEW.transform_id, NEW.capture_bytes)
+               IS NOT DISTINCT FROM
+               (OLD.status, OLD.url, OLD.event_types, OLD.channels, OLD.filter, OLD.retry_policy, OLD.max_in_flight, OLD.rate_limit, OLD.ordered, OLD.transform_id, OLD.capture_bytes)
+        THEN
+            RETURN NULL;
+        END IF;
+        -- updated_at is when its transaction began, which may be before the last change if it waited for the row's lock.
+        changed_at := greatest(changed_at, (SELECT r.began_at + interval '1 microsecond' FROM endpoint_revisions r WHERE r.endpoint_id = NEW.id AND r.ended_at IS NULL));
+        UPDATE endpoint_revisions SET ended_at = changed_at WHERE endpoint_id = NEW.id AND ended_at IS NULL;
+    END IF;
+    INSERT INTO endpoint_revisions (account_id, endpoint_id, began_at, status, url, event_types, channels, filter, retry_policy,
+                                    max_in_flight, rate_limit, ordered, transform_id, capture_bytes, new_url, new_credentials)
+    VALUES (NEW.account_id, NEW.id, changed_at, NEW.status, NEW.url, NEW.event_types, NEW.channels, NEW.filter, NEW.retry_policy,
+            NEW.max_in_flight, NEW.rate_limit, NEW.ordered, NEW.transform_id, NEW.capture_bytes, has_new_url, has_new_credentials);
+    RETURN NULL;
+END
+$$;
+
 CREATE FUNCTION allow_only_erasure() RETURNS trigger
     LANGUAGE plpgsql
     AS $$
@@ -95,6 +126,37 @@ BEGIN
         RAISE EXCEPTION 'audit_log is append-only' USING ERRCODE = 'restrict_violation';
     END IF;
     RETURN OLD;
+END
+$$;
+
+CREATE FUNCTION keep_hold_period() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    -- Both use the transaction's time, so a hold that is replaced leaves no gap.
+    IF TG_OP <> 'INSERT' THEN
+        UPDATE hold_periods SET ended_at = greatest(began_at, now()) WHERE ended_at IS NULL AND hold_id = OLD.id;
+    END IF;
+    IF TG_OP <> 'DELETE' THEN
+        INSERT INTO hold_periods (account_id, hold_id, event_types, began_at)
+        SELECT a.id, NEW.id, NEW.event_types, now() FROM accounts a WHERE a.id = ANY(NEW.accounts)
+        UNION ALL
+        SELECT NULL, NEW.id, NEW.event_types, now() WHERE NEW.accounts = '{}';
+    END IF;
+    RETURN NULL;
+END
+$$;
+
+CREATE FUNCTION keep_suspension_period() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    IF NEW.suspended AND OLD.suspended IS NOT TRUE THEN
+        INSERT INTO hold_periods (account_id, event_types, began_at) VALUES (NEW.id, '{}', clock_timestamp());
+    ELSIF OLD.suspended AND NOT NEW.suspended THEN
+        UPDATE hold_periods SET ended_at = clock_timestamp() WHERE account_id = NEW.id AND ended_at IS NULL AND hold_id IS NULL;
+    END IF;
+    RETURN NULL;
 END
 $$;
 
@@ -538,6 +600,7 @@ CREATE INDEX accounts_being_deleted ON accounts USING btree (id) WHERE deleting;
 CREATE INDEX accounts_by_age ON accounts USING btree (created_at);
 CREATE UNIQUE INDEX accounts_by_alias ON accounts USING btree (alias) WHERE ((alias IS NOT NULL) AND (NOT deleting));
 CREATE INDEX accounts_suspended ON accounts USING btree (id) WHERE suspended;
+CREATE TRIGGER suspension_period AFTER INSERT OR UPDATE OF suspended ON accounts FOR EACH ROW EXECUTE FUNCTION keep_suspension_period();
 
 CREATE TABLE action_members (
     action_id text NOT NULL COLLATE "C",
@@ -1005,7 +1068,6 @@ CREATE TABLE endpoints (
     channels text[],
     external_id text COLLATE "C",
     metadata jsonb,
-    url_changed_at timestamptz,
     CONSTRAINT endpoints_capture_bytes_check CHECK (((capture_bytes >= 0) AND (capture_bytes <= 1024))),
     CONSTRAINT endpoints_disabled_for_check CHECK ((disabled_for = ANY (ARRAY['gone'::text, 'failing'::text]))),
     CONSTRAINT endpoints_max_in_flight_check CHECK (((max_in_flight >= 1) AND (max_in_flight <= 256))),
@@ -1026,6 +1088,7 @@ CREATE UNIQUE INDEX endpoints_by_idempotency_key ON endpoints USING btree (idemp
 CREATE INDEX endpoints_in_use ON endpoints USING btree (account_id, id) WHERE ((callback_host IS NULL) AND (status <> 'deleted'::text));
 CREATE TRIGGER changed_status AFTER UPDATE OF status, enabled_at ON endpoints FOR EACH ROW WHEN (((old.status <> new.status) OR (old.enabled_at <> new.enabled_at))) EXECUTE FUNCTION note_changed_status();
 CREATE TRIGGER early_statistics AFTER INSERT ON endpoints FOR EACH STATEMENT EXECUTE FUNCTION analyze_while_small();
+CREATE TRIGGER revised AFTER INSERT OR UPDATE OF updated_at, status, url, event_types, channels, filter, retry_policy, max_in_flight, rate_limit, ordered, transform_id, capture_bytes ON endpoints FOR EACH ROW WHEN ((new.callback_host IS NULL)) EXECUTE FUNCTION add_endpoint_revision();
 
 CREATE TABLE hold_scopes (
     account_id text NOT NULL COLLATE "C",
@@ -1163,6 +1226,36 @@ CREATE VIEW delivery_states AS
           WHERE (a.delivery_id = d.id)) h)
      LEFT JOIN owed_sends o ON (((o.delivery_id = d.id) AND (o.trigger = 'automatic'::text) AND (NOT h.delivered) AND ((o.leased_at IS NOT NULL) OR (e.status = ANY (ARRAY['active'::text, 'paused'::text]))))));
 COMMENT ON VIEW delivery_states IS 'The one definition of a delivery''s state.';
+
+CREATE TABLE endpoint_revisions (
+    id bigint NOT NULL,
+    account_id text NOT NULL COLLATE "C",
+    endpoint_id text NOT NULL COLLATE "C",
+    began_at timestamptz NOT NULL,
+    ended_at timestamptz,
+    status text NOT NULL,
+    url text NOT NULL,
+    event_types text[] NOT NULL,
+    channels text[],
+    filter text NOT NULL,
+    retry_policy text,
+    max_in_flight integer NOT NULL,
+    rate_limit integer,
+    ordered boolean NOT NULL,
+    transform_id bigint,
+    capture_bytes integer NOT NULL,
+    new_url boolean NOT NULL,
+    new_credentials boolean NOT NULL
+);
+COMMENT ON TABLE endpoint_revisions IS 'An endpoint''s settings for a period, without its secrets. Only ended_at is ever set. Of a time with no row, we do not know.';
+COMMENT ON COLUMN endpoint_revisions.new_url IS 'It began with another URL, which may be the same once it is masked.';
+COMMENT ON COLUMN endpoint_revisions.new_credentials IS 'It began with another signing secret, custom header, legacy signature, OAuth2 client or certificate.';
+ALTER TABLE endpoint_revisions ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY ( SEQUENCE NAME endpoint_revisions_id_seq START WITH 1 INCREMENT BY 1 NO MINVALUE NO MAXVALUE CACHE 1 );
+ALTER TABLE ONLY endpoint_revisions ADD CONSTRAINT endpoint_revisions_pkey PRIMARY KEY (id);
+CREATE INDEX endpoint_revisions_by_end ON endpoint_revisions USING btree (ended_at) WHERE (ended_at IS NOT NULL);
+CREATE INDEX endpoint_revisions_by_endpoint ON endpoint_revisions USING btree (endpoint_id, ended_at);
+CREATE TRIGGER early_statistics AFTER INSERT ON endpoint_revisions FOR EACH STATEMENT EXECUTE FUNCTION analyze_while_small();
+CREATE TRIGGER immutable BEFORE UPDATE OF id, account_id, endpoint_id, began_at, status, url, event_types, channels, filter, retry_policy, max_in_flight, rate_limit, ordered, transform_id, capture_bytes, new_url, new_credentials ON endpoint_revisions FOR EACH STATEMENT EXECUTE FUNCTION refuse_update();
 
 CREATE TABLE event_counters (
     account_id text NOT NULL COLLATE "C",
@@ -1352,6 +1445,21 @@ CREATE INDEX form_submissions_by_expiry ON form_submissions USING btree (expires
 CREATE INDEX form_submissions_by_share ON form_submissions USING btree (share_hash, created_at);
 CREATE INDEX form_submissions_with_results ON form_submissions USING btree (created_at) WHERE (result_sealed IS NOT NULL);
 
+CREATE TABLE hold_periods (
+    id bigint NOT NULL,
+    account_id text COLLATE "C",
+    hold_id text COLLATE "C",
+    event_types text[] NOT NULL,
+    began_at timestamptz NOT NULL,
+    ended_at timestamptz,
+    CONSTRAINT hold_periods_check CHECK (((account_id IS NOT NULL) OR (hold_id IS NOT NULL)))
+);
+COMMENT ON TABLE hold_periods IS 'When an account''s events were held. No account_id is every account, no event_types is every type, and no hold_id is a suspension.';
+ALTER TABLE hold_periods ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY ( SEQUENCE NAME hold_periods_id_seq START WITH 1 INCREMENT BY 1 NO MINVALUE NO MAXVALUE CACHE 1 );
+ALTER TABLE ONLY hold_periods ADD CONSTRAINT hold_periods_pkey PRIMARY KEY (id);
+CREATE INDEX hold_periods_by_account ON hold_periods USING btree (account_id, ended_at);
+CREATE INDEX hold_periods_by_end ON hold_periods USING btree (ended_at, hold_id);
+
 CREATE TABLE holds (
     id text NOT NULL COLLATE "C",
     name text NOT NULL,
@@ -1365,6 +1473,7 @@ CREATE TABLE holds (
 COMMENT ON TABLE holds IS 'The operator''s stops on sending. One whose reach changes gets a new id, which releases what the old one held.';
 ALTER TABLE ONLY holds ADD CONSTRAINT holds_name_key UNIQUE (name);
 ALTER TABLE ONLY holds ADD CONSTRAINT holds_pkey PRIMARY KEY (id);
+CREATE TRIGGER period AFTER INSERT OR DELETE OR UPDATE OF id, event_types, accounts ON holds FOR EACH ROW EXECUTE FUNCTION keep_hold_period();
 
 CREATE TABLE impersonations (
     id text NOT NULL COLLATE "C",
@@ -1378,6 +1487,14 @@ CREATE TABLE impersonations (
 COMMENT ON TABLE impersonations IS 'A staff member''s present visit to an account. The audit log keeps the past ones.';
 ALTER TABLE ONLY impersonations ADD CONSTRAINT impersonations_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY impersonations ADD CONSTRAINT impersonations_staff_id_key UNIQUE (staff_id);
+
+CREATE TABLE incident_endpoints (
+    endpoint_id text NOT NULL COLLATE "C",
+    incident_id bigint NOT NULL
+);
+COMMENT ON TABLE incident_endpoints IS 'Whom an incident covered: the endpoints that began to fail in it, with its symptom.';
+ALTER TABLE ONLY incident_endpoints ADD CONSTRAINT incident_endpoints_pkey PRIMARY KEY (endpoint_id, incident_id);
+CREATE INDEX incident_endpoints_by_incident ON incident_endpoints USING btree (incident_id);
 
 CREATE TABLE outbox_reader (
     singleton boolean DEFAULT true NOT NULL,
@@ -1717,6 +1834,7 @@ ALTER TABLE ONLY deliveries ADD CONSTRAINT deliveries_account_id_endpoint_id_fke
 ALTER TABLE ONLY deliveries ADD CONSTRAINT deliveries_event_id_account_id_fkey FOREIGN KEY (event_id, account_id) REFERENCES events(id, account_id) ON DELETE CASCADE;
 ALTER TABLE ONLY deliveries ADD CONSTRAINT deliveries_policy_version_id_fkey FOREIGN KEY (policy_version_id) REFERENCES retry_policy_versions(id);
 ALTER TABLE ONLY delivery_causes ADD CONSTRAINT delivery_causes_delivery_id_fkey FOREIGN KEY (delivery_id) REFERENCES deliveries(id) ON DELETE CASCADE;
+ALTER TABLE ONLY endpoint_revisions ADD CONSTRAINT endpoint_revisions_account_id_endpoint_id_fkey FOREIGN KEY (account_id, endpoint_id) REFERENCES endpoints(account_id, id) ON DELETE CASCADE;
 ALTER TABLE ONLY endpoints ADD CONSTRAINT endpoints_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id);
 ALTER TABLE ONLY endpoints ADD CONSTRAINT endpoints_retry_policy_fkey FOREIGN KEY (retry_policy) REFERENCES retry_policies(name);
 ALTER TABLE ONLY event_counters ADD CONSTRAINT event_counters_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id) ON DELETE CASCADE;
@@ -1725,9 +1843,12 @@ ALTER TABLE ONLY events ADD CONSTRAINT events_account_id_fkey FOREIGN KEY (accou
 ALTER TABLE ONLY exhausted_deliveries ADD CONSTRAINT exhausted_deliveries_delivery_id_fkey FOREIGN KEY (delivery_id) REFERENCES deliveries(id) ON DELETE CASCADE;
 ALTER TABLE ONLY failing_endpoints ADD CONSTRAINT failing_endpoints_endpoint_id_fkey FOREIGN KEY (endpoint_id) REFERENCES endpoints(id) ON DELETE CASCADE NOT VALID;
 ALTER TABLE ONLY filter_refusals ADD CONSTRAINT filter_refusals_event_id_account_id_fkey FOREIGN KEY (event_id, account_id) REFERENCES events(id, account_id) ON DELETE CASCADE;
+ALTER TABLE ONLY hold_periods ADD CONSTRAINT hold_periods_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id) ON DELETE CASCADE;
 ALTER TABLE ONLY hold_scopes ADD CONSTRAINT hold_scopes_hold_id_fkey FOREIGN KEY (hold_id) REFERENCES holds(id) ON DELETE CASCADE;
 ALTER TABLE ONLY impersonations ADD CONSTRAINT impersonations_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id) ON DELETE CASCADE;
 ALTER TABLE ONLY impersonations ADD CONSTRAINT impersonations_staff_id_fkey FOREIGN KEY (staff_id) REFERENCES staff(id) ON DELETE CASCADE;
+ALTER TABLE ONLY incident_endpoints ADD CONSTRAINT incident_endpoints_endpoint_id_fkey FOREIGN KEY (endpoint_id) REFERENCES endpoints(id) ON DELETE CASCADE;
+ALTER TABLE ONLY incident_endpoints ADD CONSTRAINT incident_endpoints_incident_id_fkey FOREIGN KEY (incident_id) REFERENCES fleet_incidents(id) ON DELETE CASCADE;
 ALTER TABLE ONLY link_visitors ADD CONSTRAINT link_visitors_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id) ON DELETE CASCADE;
 ALTER TABLE ONLY memberships ADD CONSTRAINT memberships_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id) ON DELETE CASCADE;
 ALTER TABLE ONLY memberships ADD CONSTRAINT memberships_user_id_fkey FOREIGN KEY (user_id) REFERENCES users(id) ON DELETE CASCADE;

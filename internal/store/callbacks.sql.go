@@ -39,7 +39,7 @@ const findCallbackHosts = `-- name: FindCallbackHosts :many
 SELECT e.id, e.account_id, e.callback_host::text AS host
 FROM (SELECT unnest($1::text[]) AS account_id, unnest($2::text[]) AS host) asked
 CROSS JOIN LATERAL (
-    SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, url_changed_at FROM endpoints WHERE account_id = asked.account_id AND callback_host = asked.host LIMIT 1
+    SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata FROM endpoints WHERE account_id = asked.account_id AND callback_host = asked.host LIMIT 1
 ) e
 `
 
@@ -75,7 +75,7 @@ func (q *Queries) FindCallbackHosts(ctx context.Context, arg FindCallbackHostsPa
 }
 
 const getCallbackHost = `-- name: GetCallbackHost :one
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, url_changed_at FROM endpoints WHERE account_id = $1 AND id = $2 AND callback_host IS NOT NULL
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata FROM endpoints WHERE account_id = $1 AND id = $2 AND callback_host IS NOT NULL
 `
 
 type GetCallbackHostParams struct {
@@ -120,7 +120,6 @@ func (q *Queries) GetCallbackHost(ctx context.Context, arg GetCallbackHostParams
 		&i.Channels,
 		&i.ExternalID,
 		&i.Metadata,
-		&i.URLChangedAt,
 	)
 	return i, err
 }
@@ -158,7 +157,7 @@ func (q *Queries) KeepCallbackSecrets(ctx context.Context, arg KeepCallbackSecre
 }
 
 const listCallbackHosts = `-- name: ListCallbackHosts :many
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, url_changed_at FROM endpoints
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata FROM endpoints
 WHERE account_id = $1 AND callback_host IS NOT NULL
   AND (created_at, id) < ($2::timestamptz, $3::text)
 ORDER BY created_at DESC, id DESC
@@ -220,7 +219,6 @@ func (q *Queries) ListCallbackHosts(ctx context.Context, arg ListCallbackHostsPa
 			&i.Channels,
 			&i.ExternalID,
 			&i.Metadata,
-			&i.URLChangedAt,
 		); err != nil {
 			return nil, err
 		}
@@ -232,35 +230,37 @@ func (q *Queries) ListCallbackHosts(ctx context.Context, arg ListCallbackHostsPa
 	return items, nil
 }
 
-const listFailingCallbackHosts = `-- name: ListFailingCallbackHosts :many
-SELECT e.id, e.account_id, e.url, e.url_sealed, e.secret_sealed, e.description, e.event_types, e.retry_policy, e.max_in_flight, e.capture_bytes, e.rate_limit, e.ordered, e.filter, e.extras_sealed, e.callback_host, e.status, e.disabled_for, e.enabled_at, e.dismissed_at, e.idempotency_key, e.request_hash, e.created_at, e.updated_at, e.oauth2_sealed, e.tls_sealed, e.transform, e.format, e.transform_id, e.retry_after_until, e.reduced_in_flight, e.channels, e.external_id, e.metadata, e.url_changed_at FROM endpoints e
+const listTroubledCallbackHosts = `-- name: ListTroubledCallbackHosts :many
+SELECT e.id, e.account_id, e.url, e.url_sealed, e.secret_sealed, e.description, e.event_types, e.retry_policy, e.max_in_flight, e.capture_bytes, e.rate_limit, e.ordered, e.filter, e.extras_sealed, e.callback_host, e.status, e.disabled_for, e.enabled_at, e.dismissed_at, e.idempotency_key, e.request_hash, e.created_at, e.updated_at, e.oauth2_sealed, e.tls_sealed, e.transform, e.format, e.transform_id, e.retry_after_until, e.reduced_in_flight, e.channels, e.external_id, e.metadata FROM endpoints e
 CROSS JOIN LATERAL (SELECT max(f.sent_at) AS at FROM failures f WHERE f.endpoint_id = e.id) failed
 WHERE e.account_id = $1 AND e.callback_host IS NOT NULL AND failed.at >= $2::timestamptz
-  AND NOT EXISTS (SELECT FROM successes s WHERE s.endpoint_id = e.id AND s.sent_at > failed.at)
-ORDER BY failed.at DESC
+  AND (NOT EXISTS (SELECT FROM successes s WHERE s.endpoint_id = e.id AND s.sent_at > failed.at)
+       OR failed.at > coalesce(e.dismissed_at, '-infinity') - interval '2 minutes' AND EXISTS (SELECT FROM undelivered u WHERE u.endpoint_id = e.id AND NOT u.test))
+ORDER BY (failed.at <= e.dismissed_at) IS TRUE, failed.at DESC
 LIMIT $3
 `
 
-type ListFailingCallbackHostsParams struct {
+type ListTroubledCallbackHostsParams struct {
 	AccountID string
 	Since     time.Time
 	RowLimit  int32
 }
 
-type ListFailingCallbackHostsRow struct {
+type ListTroubledCallbackHostsRow struct {
 	Endpoint Endpoint
 }
 
-// Hosts whose latest attempt failed, and did so since the given time.
-func (q *Queries) ListFailingCallbackHosts(ctx context.Context, arg ListFailingCallbackHostsParams) ([]ListFailingCallbackHostsRow, error) {
-	rows, err := q.db.Query(ctx, listFailingCallbackHosts, arg.AccountID, arg.Since, arg.RowLimit)
+// Hosts with a failure since the given time, that are still failing or have undelivered events.
+// Dismissing those counts until the next failure. No attempt lasts two minutes.
+func (q *Queries) ListTroubledCallbackHosts(ctx context.Context, arg ListTroubledCallbackHostsParams) ([]ListTroubledCallbackHostsRow, error) {
+	rows, err := q.db.Query(ctx, listTroubledCallbackHosts, arg.AccountID, arg.Since, arg.RowLimit)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	var items []ListFailingCallbackHostsRow
+	var items []ListTroubledCallbackHostsRow
 	for rows.Next() {
-		var i ListFailingCallbackHostsRow
+		var i ListTroubledCallbackHostsRow
 		if err := rows.Scan(
 			&i.Endpoint.ID,
 			&i.Endpoint.AccountID,
@@ -295,7 +295,6 @@ func (q *Queries) ListFailingCallbackHosts(ctx context.Context, arg ListFailingC
 			&i.Endpoint.Channels,
 			&i.Endpoint.ExternalID,
 			&i.Endpoint.Metadata,
-			&i.Endpoint.URLChangedAt,
 		); err != nil {
 			return nil, err
 		}

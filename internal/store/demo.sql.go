@@ -12,6 +12,32 @@ import (
 	"github.com/waybill-project/waybill/internal/webhook/attempt"
 )
 
+const changeSampleEndpoint = `-- name: ChangeSampleEndpoint :exec
+UPDATE endpoints SET url = $1, url_sealed = coalesce($2, url_sealed), status = $3, updated_at = $4,
+    enabled_at = CASE WHEN status = $3 THEN enabled_at ELSE $4 END
+WHERE id = $5
+`
+
+type ChangeSampleEndpointParams struct {
+	URL       string
+	URLSealed []byte
+	Status    string
+	UpdatedAt time.Time
+	ID        string
+}
+
+// Its revision begins at updated_at.
+func (q *Queries) ChangeSampleEndpoint(ctx context.Context, arg ChangeSampleEndpointParams) error {
+	_, err := q.db.Exec(ctx, changeSampleEndpoint,
+		arg.URL,
+		arg.URLSealed,
+		arg.Status,
+		arg.UpdatedAt,
+		arg.ID,
+	)
+	return err
+}
+
 const hasSampleHistory = `-- name: HasSampleHistory :one
 SELECT EXISTS (SELECT FROM event_counters WHERE account_id = $1 AND last_sequence > 0)
 `
@@ -69,8 +95,8 @@ const insertSampleEndpoint = `-- name: InsertSampleEndpoint :exec
 
 INSERT INTO endpoints (id, account_id, url, url_sealed, secret_sealed, description, event_types, filter, max_in_flight, status,
                        format, transform_id, channels, created_at, updated_at, enabled_at)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10,
-        $11, $12, $13, $14, $14, $14)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, 'active',
+        $10, $11, $12, $13, $13, $13)
 `
 
 type InsertSampleEndpointParams struct {
@@ -83,7 +109,6 @@ type InsertSampleEndpointParams struct {
 	EventTypes   []string
 	Filter       string
 	MaxInFlight  int32
-	Status       string
 	Format       string
 	TransformID  *int64
 	Channels     []string
@@ -102,7 +127,6 @@ func (q *Queries) InsertSampleEndpoint(ctx context.Context, arg InsertSampleEndp
 		arg.EventTypes,
 		arg.Filter,
 		arg.MaxInFlight,
-		arg.Status,
 		arg.Format,
 		arg.TransformID,
 		arg.Channels,

@@ -8,6 +8,8 @@ package store
 import (
 	"context"
 	"time"
+
+	"github.com/waybill-project/waybill/internal/webhook/attempt"
 )
 
 const listCancellations = `-- name: ListCancellations :many
@@ -88,10 +90,11 @@ func (q *Queries) ListCancellations(ctx context.Context, arg ListCancellationsPa
 const listEndpointLoads = `-- name: ListEndpointLoads :many
 SELECT e.id, (CASE WHEN e.ordered THEN 1 ELSE least(e.max_in_flight, nullif(a.max_in_flight, 0)) END)::int AS max_in_flight,
        coalesce(least(e.rate_limit, nullif(a.rate_limit, 0)), 0)::int AS rate_limit,
-       e.transform_id, e.url_changed_at, e.reduced_in_flight, e.retry_after_until, coalesce(e.retry_after_until > now(), false)::boolean AS asked_to_wait,
+       e.dismissed_at, e.reduced_in_flight, e.retry_after_until, coalesce(e.retry_after_until > now(), false)::boolean AS asked_to_wait,
        (SELECT count(*) FROM owed_sends o WHERE o.endpoint_id = e.id AND o.leased_until > now()) AS in_flight,
        blocked.sends::bigint AS blocked, head.delivery_id AS head_id, head.event_id AS head_event_id, head.number AS head_number,
-       d.event_type AS head_event_type, r.id AS recovery_id, expiry.expires_at
+       d.event_type AS head_event_type, failed.sent_at AS head_failed_at, failed.url AS head_url, failed.status AS head_status,
+       failed.failure_kind AS head_failure_kind, r.id AS recovery_id, expiry.expires_at
 FROM endpoints e
 JOIN accounts a ON a.id = e.account_id
 LEFT JOIN expiry_warnings expiry ON expiry.subject_id = e.id
@@ -110,6 +113,9 @@ LEFT JOIN owed_sends head ON head.id = CASE WHEN blocked.sends > 0 THEN (
     ) candidates
     WHERE candidates.sequence IS NOT NULL ORDER BY candidates.sending DESC, candidates.sequence LIMIT 1) END
 LEFT JOIN deliveries d ON d.id = head.delivery_id
+LEFT JOIN attempts failed ON failed.id = (
+    SELECT t.id FROM attempts t WHERE t.delivery_id = head.delivery_id AND (t.failure_kind IN ('interrupted', 'proxy')) IS NOT TRUE
+    ORDER BY t.sent_at DESC LIMIT 1)
 LEFT JOIN running_recoveries r ON r.endpoint_id = e.id
 WHERE e.account_id = $2 AND e.id = ANY($3::text[])
 `
@@ -124,8 +130,7 @@ type ListEndpointLoadsRow struct {
 	ID              string
 	MaxInFlight     int32
 	RateLimit       int32
-	TransformID     *int64
-	URLChangedAt    *time.Time
+	DismissedAt     *time.Time
 	ReducedInFlight *float64
 	RetryAfterUntil *time.Time
 	AskedToWait     bool
@@ -135,6 +140,10 @@ type ListEndpointLoadsRow struct {
 	HeadEventID     *string
 	HeadNumber      *int32
 	HeadEventType   *string
+	HeadFailedAt    *time.Time
+	HeadURL         *string
+	HeadStatus      *int32
+	HeadFailureKind *attempt.FailureKind
 	RecoveryID      *string
 	ExpiresAt       *time.Time
 }
@@ -154,8 +163,7 @@ func (q *Queries) ListEndpointLoads(ctx context.Context, arg ListEndpointLoadsPa
 			&i.ID,
 			&i.MaxInFlight,
 			&i.RateLimit,
-			&i.TransformID,
-			&i.URLChangedAt,
+			&i.DismissedAt,
 			&i.ReducedInFlight,
 			&i.RetryAfterUntil,
 			&i.AskedToWait,
@@ -165,12 +173,40 @@ func (q *Queries) ListEndpointLoads(ctx context.Context, arg ListEndpointLoadsPa
 			&i.HeadEventID,
 			&i.HeadNumber,
 			&i.HeadEventType,
+			&i.HeadFailedAt,
+			&i.HeadURL,
+			&i.HeadStatus,
+			&i.HeadFailureKind,
 			&i.RecoveryID,
 			&i.ExpiresAt,
 		); err != nil {
 			return nil, err
 		}
 		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const listEventsBeingWithdrawn = `-- name: ListEventsBeingWithdrawn :many
+SELECT w.event_id::text FROM events_being_withdrawn w WHERE w.event_id = ANY($1::text[])
+`
+
+func (q *Queries) ListEventsBeingWithdrawn(ctx context.Context, eventIds []string) ([]string, error) {
+	rows, err := q.db.Query(ctx, listEventsBeingWithdrawn, eventIds)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var w_event_id string
+		if err := rows.Scan(&w_event_id); err != nil {
+			return nil, err
+		}
+		items = append(items, w_event_id)
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err
@@ -186,7 +222,7 @@ CROSS JOIN LATERAL (
     ORDER BY u.created_at DESC, u.delivery_id DESC LIMIT $3
 ) latest
 WHERE e.account_id = $4 AND e.status <> 'deleted' AND (e.status <> 'paused' OR $1 <> 'retrying')
-ORDER BY latest.created_at DESC, latest.delivery_id DESC
+ORDER BY (latest.created_at <= e.dismissed_at) IS TRUE, latest.created_at DESC, latest.delivery_id DESC
 LIMIT $3
 `
 
@@ -197,7 +233,7 @@ type ListRepairableIDsParams struct {
 	AccountID string
 }
 
-// The cache counts a paused endpoint's held deliveries as retrying.
+// The cache counts a paused endpoint's held deliveries as retrying. Those that may have been dismissed come last.
 func (q *Queries) ListRepairableIDs(ctx context.Context, arg ListRepairableIDsParams) ([]string, error) {
 	rows, err := q.db.Query(ctx, listRepairableIDs,
 		arg.Kind,
@@ -312,6 +348,53 @@ func (q *Queries) ListUnsentEvents(ctx context.Context, arg ListUnsentEventsPara
 			&i.FilterError,
 			&i.Channels,
 		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const listWaitingTypes = `-- name: ListWaitingTypes :many
+SELECT DISTINCT e.id, d.event_type, (waiting.recovery_id IS NOT NULL)::boolean AS of_recovery
+FROM endpoints e
+CROSS JOIN LATERAL (
+    (SELECT o.delivery_id, o.recovery_id FROM owed_sends o
+     WHERE o.endpoint_id = e.id AND o.leased_until IS NULL AND o.due_at < due_when_blocked() ORDER BY o.due_at DESC LIMIT $1)
+    UNION ALL
+    SELECT o.delivery_id, o.recovery_id FROM owed_sends o
+    WHERE o.recovery_id = ANY(ARRAY(SELECT r.id FROM recoveries r WHERE r.endpoint_id = e.id AND r.ending IS NULL)) AND o.leased_until IS NULL
+) waiting
+CROSS JOIN LATERAL (SELECT event_type FROM deliveries WHERE id = waiting.delivery_id LIMIT 1) d
+WHERE e.account_id = $2 AND e.id = ANY($3::text[])
+`
+
+type ListWaitingTypesParams struct {
+	RowLimit    int32
+	AccountID   string
+	EndpointIDs []string
+}
+
+type ListWaitingTypesRow struct {
+	ID         string
+	EventType  string
+	OfRecovery bool
+}
+
+// The event types of each endpoint's sends that wait longest, which are the held ones, and of its recovery's.
+func (q *Queries) ListWaitingTypes(ctx context.Context, arg ListWaitingTypesParams) ([]ListWaitingTypesRow, error) {
+	rows, err := q.db.Query(ctx, listWaitingTypes, arg.RowLimit, arg.AccountID, arg.EndpointIDs)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ListWaitingTypesRow
+	for rows.Next() {
+		var i ListWaitingTypesRow
+		if err := rows.Scan(&i.ID, &i.EventType, &i.OfRecovery); err != nil {
 			return nil, err
 		}
 		items = append(items, i)

@@ -30,7 +30,7 @@ VALUES ($1, $2, $3, $4, $5, $6, $7, $8,
         $9, $10, $11, $12, $13, $14,
         $15, $16, $17, $18, $19, $20, $21, $22,
         $23, $24, $25, now(), now())
-RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, url_changed_at
+RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata
 `
 
 type CreateEndpointParams struct {
@@ -124,7 +124,6 @@ func (q *Queries) CreateEndpoint(ctx context.Context, arg CreateEndpointParams) 
 		&i.Channels,
 		&i.ExternalID,
 		&i.Metadata,
-		&i.URLChangedAt,
 	)
 	return i, err
 }
@@ -149,7 +148,7 @@ func (q *Queries) DeleteEndpoint(ctx context.Context, arg DeleteEndpointParams) 
 }
 
 const disableEndpoints = `-- name: DisableEndpoints :many
-UPDATE endpoints SET status = 'disabled', disabled_for = $1::text, updated_at = now() WHERE id = ANY($2::text[]) RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, url_changed_at
+UPDATE endpoints SET status = 'disabled', disabled_for = $1::text, updated_at = now() WHERE id = ANY($2::text[]) RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata
 `
 
 type DisableEndpointsParams struct {
@@ -200,7 +199,6 @@ func (q *Queries) DisableEndpoints(ctx context.Context, arg DisableEndpointsPara
 			&i.Channels,
 			&i.ExternalID,
 			&i.Metadata,
-			&i.URLChangedAt,
 		); err != nil {
 			return nil, err
 		}
@@ -229,7 +227,7 @@ func (q *Queries) DismissUndelivered(ctx context.Context, arg DismissUndelivered
 }
 
 const getDestination = `-- name: GetDestination :one
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, url_changed_at FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted'
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted'
 `
 
 type GetDestinationParams struct {
@@ -275,13 +273,12 @@ func (q *Queries) GetDestination(ctx context.Context, arg GetDestinationParams) 
 		&i.Channels,
 		&i.ExternalID,
 		&i.Metadata,
-		&i.URLChangedAt,
 	)
 	return i, err
 }
 
 const getEndpoint = `-- name: GetEndpoint :one
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, url_changed_at FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted' AND callback_host IS NULL
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted' AND callback_host IS NULL
 `
 
 type GetEndpointParams struct {
@@ -326,13 +323,12 @@ func (q *Queries) GetEndpoint(ctx context.Context, arg GetEndpointParams) (Endpo
 		&i.Channels,
 		&i.ExternalID,
 		&i.Metadata,
-		&i.URLChangedAt,
 	)
 	return i, err
 }
 
 const getEndpointByIdempotencyKey = `-- name: GetEndpointByIdempotencyKey :one
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, url_changed_at FROM endpoints WHERE account_id = $1 AND idempotency_key = $2::text
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata FROM endpoints WHERE account_id = $1 AND idempotency_key = $2::text
 `
 
 type GetEndpointByIdempotencyKeyParams struct {
@@ -377,7 +373,6 @@ func (q *Queries) GetEndpointByIdempotencyKey(ctx context.Context, arg GetEndpoi
 		&i.Channels,
 		&i.ExternalID,
 		&i.Metadata,
-		&i.URLChangedAt,
 	)
 	return i, err
 }
@@ -434,7 +429,7 @@ func (q *Queries) ListAccountsOfEndpoints(ctx context.Context, ids []string) ([]
 }
 
 const listEndpoints = `-- name: ListEndpoints :many
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, url_changed_at FROM endpoints
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata FROM endpoints
 WHERE account_id = $1 AND status <> 'deleted' AND callback_host IS NULL
   AND (created_at, id) < ($2::timestamptz, $3::text)
 ORDER BY created_at DESC, id DESC
@@ -496,7 +491,6 @@ func (q *Queries) ListEndpoints(ctx context.Context, arg ListEndpointsParams) ([
 			&i.Channels,
 			&i.ExternalID,
 			&i.Metadata,
-			&i.URLChangedAt,
 		); err != nil {
 			return nil, err
 		}
@@ -580,7 +574,7 @@ func (q *Queries) ListTransformVersions(ctx context.Context, arg ListTransformVe
 }
 
 const lockDestination = `-- name: LockDestination :one
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, url_changed_at FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted' FOR NO KEY UPDATE
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted' FOR NO KEY UPDATE
 `
 
 type LockDestinationParams struct {
@@ -625,7 +619,6 @@ func (q *Queries) LockDestination(ctx context.Context, arg LockDestinationParams
 		&i.Channels,
 		&i.ExternalID,
 		&i.Metadata,
-		&i.URLChangedAt,
 	)
 	return i, err
 }
@@ -638,14 +631,13 @@ SET url = $1, url_sealed = $2, secret_sealed = $3, description = $4,
     extras_sealed = $13, oauth2_sealed = $14, tls_sealed = $15,
     transform = $16, format = $17, transform_id = $18,
     channels = $19, external_id = $20, metadata = $21, updated_at = now(),
-    url_changed_at = CASE WHEN url_sealed = $2 THEN url_changed_at ELSE now() END,
     -- One receiver's 429 or Retry-After does not slow down the next.
     retry_after_until = CASE WHEN url_sealed = $2 OR retry_after_until < now() THEN retry_after_until WHEN retry_after_until IS NOT NULL THEN now() END,
     reduced_in_flight = CASE WHEN url_sealed = $2 AND max_in_flight = $7 THEN reduced_in_flight END,
     disabled_for = CASE WHEN status = $8 THEN disabled_for END,
     enabled_at = CASE WHEN status = $8 THEN enabled_at ELSE now() END
 WHERE account_id = $22 AND id = $23
-RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, url_changed_at
+RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata
 `
 
 type UpdateEndpointParams struct {
@@ -735,7 +727,6 @@ func (q *Queries) UpdateEndpoint(ctx context.Context, arg UpdateEndpointParams) 
 		&i.Channels,
 		&i.ExternalID,
 		&i.Metadata,
-		&i.URLChangedAt,
 	)
 	return i, err
 }

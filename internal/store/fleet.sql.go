@@ -10,6 +10,22 @@ import (
 	"time"
 )
 
+const addIncidentEndpoints = `-- name: AddIncidentEndpoints :exec
+INSERT INTO incident_endpoints (endpoint_id, incident_id)
+SELECT DISTINCT e.id, i.id FROM fleet_incidents i
+JOIN recent_failures f ON f.first_at >= i.began_at
+CROSS JOIN LATERAL (SELECT id, url FROM endpoints WHERE id = f.endpoint_id LIMIT 1) e
+WHERE i.ended_at IS NULL AND CASE i.symptom WHEN 'host' THEN url_host(e.url) ELSE f.event_type END = i.name
+  AND (f.was_healthy OR NOT EXISTS (SELECT FROM failures b WHERE b.endpoint_id = f.endpoint_id AND b.sent_at < f.first_at OFFSET 0))
+ON CONFLICT DO NOTHING
+`
+
+// Notes whom each open incident covers. An endpoint that was failing already is not among them.
+func (q *Queries) AddIncidentEndpoints(ctx context.Context) error {
+	_, err := q.db.Exec(ctx, addIncidentEndpoints)
+	return err
+}
+
 const countWorkingAccounts = `-- name: CountWorkingAccounts :one
 SELECT count(DISTINCT e.account_id) FROM endpoints e
 WHERE e.id = ANY(ARRAY(
@@ -77,7 +93,9 @@ func (q *Queries) HasOwnIncident(ctx context.Context) (bool, error) {
 }
 
 const listFailureSpells = `-- name: ListFailureSpells :many
-SELECT e.account_id, url_host(e.url)::text AS host, f.event_type, f.first_at, f.last_at,
+SELECT e.account_id, url_host(coalesce((
+           SELECT r.url FROM endpoint_revisions r WHERE r.endpoint_id = e.id AND r.ended_at > f.last_at AND r.began_at <= f.last_at ORDER BY r.ended_at LIMIT 1
+       ), e.url))::text AS host, f.event_type, f.first_at, f.last_at,
        (CASE WHEN f.event_type = '' THEN EXISTS (SELECT FROM successes s WHERE s.endpoint_id = e.id AND s.sent_at > f.last_at OFFSET 0)
         ELSE NOT EXISTS (SELECT FROM undelivered u WHERE u.account_id = e.account_id AND u.kind IN ('retrying', 'failed')
                            AND lower(u.event_type) = f.event_type AND u.endpoint_id = e.id OFFSET 0)
@@ -96,6 +114,7 @@ type ListFailureSpellsRow struct {
 }
 
 // The spells of active endpoints that were healthy before. One of a type is also mended when nothing of that type is left to send.
+// The host is the one that failed, which may not be the endpoint's any more.
 func (q *Queries) ListFailureSpells(ctx context.Context, since time.Time) ([]ListFailureSpellsRow, error) {
 	rows, err := q.db.Query(ctx, listFailureSpells, since)
 	if err != nil {
@@ -487,8 +506,7 @@ const pruneFleetCounts = `-- name: PruneFleetCounts :exec
 WITH hours AS (DELETE FROM fleet_hours WHERE hour < now() - interval '4 days'),
 failed AS (DELETE FROM fleet_failures WHERE day < now() - interval '4 days'),
 types AS (DELETE FROM published_types WHERE day < now() - interval '8 days'),
-rejected AS (DELETE FROM rejected_publishes WHERE day < now() - interval '8 days'),
-incidents AS (DELETE FROM fleet_incidents WHERE ended_at < now() - interval '30 days')
+rejected AS (DELETE FROM rejected_publishes WHERE day < now() - interval '8 days')
 DELETE FROM recent_failures WHERE last_at < now() - interval '1 day'
 `
 

@@ -157,7 +157,7 @@ FROM (
 CROSS JOIN LATERAL jsonb_each(dropped.filtered_out) AS verdict
 JOIN endpoints e ON e.id = verdict.key COLLATE "C" AND e.filter = verdict.value ->> 'filter'
 WHERE e.id = ANY($4::text[]) AND verdict.value ->> 'error' IS NOT NULL
-  AND NOT EXISTS (SELECT FROM deliveries d WHERE d.event_id = dropped.id AND d.endpoint_id = e.id OFFSET 0)
+  AND EXISTS (SELECT FROM filter_failures c WHERE c.account_id = $1 AND c.event_id = dropped.id AND c.endpoint_id = e.id OFFSET 0)
 GROUP BY e.id
 `
 
@@ -177,7 +177,7 @@ type CountFilterErrorsRow struct {
 }
 
 // For each endpoint, the latest events that its present filter dropped with an error,
-// and that nobody has sent to it since.
+// and that are still undelivered.
 func (q *Queries) CountFilterErrors(ctx context.Context, arg CountFilterErrorsParams) ([]CountFilterErrorsRow, error) {
 	rows, err := q.db.Query(ctx, countFilterErrors,
 		arg.AccountID,
@@ -209,50 +209,53 @@ func (q *Queries) CountFilterErrors(ctx context.Context, arg CountFilterErrorsPa
 	return items, nil
 }
 
-const countLastOutcomes = `-- name: CountLastOutcomes :many
-SELECT d.endpoint_id, last.status, last.failure_kind,
-       (last.id IS NULL AND EXISTS (SELECT FROM audit_log l WHERE l.subject_id = d.id AND l.action = $1 OFFSET 0))::boolean AS skipped_in_queue,
-       count(*) AS deliveries
-FROM deliveries d
-LEFT JOIN attempts last ON last.id = (
-    SELECT a.id FROM attempts a WHERE a.delivery_id = d.id
-    ORDER BY (a.failure_kind IN ('interrupted', 'proxy')) IS TRUE, a.sent_at DESC LIMIT 1)
-WHERE d.account_id = $2 AND d.id = ANY($3::text[])
-GROUP BY 1, 2, 3, 4
-ORDER BY count(*) DESC, max(d.created_at) DESC
+const countFilterFailures = `-- name: CountFilterFailures :many
+SELECT e.id, f.total::bigint AS total, f.since::timestamptz AS since, f.until::timestamptz AS until, f.event_types::text[] AS event_types
+FROM (SELECT n.id, n.dismissed_at FROM endpoints n
+      WHERE n.account_id = $1 AND n.id = ANY($2::text[]) AND n.callback_host IS NULL
+        AND (EXISTS (SELECT FROM endpoint_revisions r WHERE r.endpoint_id = n.id AND r.filter <> '')
+             OR NOT EXISTS (SELECT FROM endpoint_revisions r WHERE r.endpoint_id = n.id AND r.began_at <= n.created_at))
+      OFFSET 0) e
+CROSS JOIN LATERAL (
+    SELECT count(*) AS total, min(oldest.created_at) AS since, max(oldest.created_at) AS until, array_agg(DISTINCT oldest.event_type) AS event_types
+    FROM (SELECT c.created_at, c.event_type FROM filter_failures c
+          WHERE c.account_id = $1 AND c.endpoint_id = e.id AND c.created_at > coalesce(e.dismissed_at, '-infinity')
+          ORDER BY c.created_at LIMIT $3) oldest
+) f
+WHERE f.total > 0
 `
 
-type CountLastOutcomesParams struct {
-	SkipAction  string
+type CountFilterFailuresParams struct {
 	AccountID   string
-	DeliveryIDs []string
+	EndpointIDs []string
+	RowLimit    int32
 }
 
-type CountLastOutcomesRow struct {
-	EndpointID     string
-	Status         *int32
-	FailureKind    *attempt.FailureKind
-	SkippedInQueue bool
-	Deliveries     int64
+type CountFilterFailuresRow struct {
+	ID         string
+	Total      int64
+	Since      time.Time
+	Until      time.Time
+	EventTypes []string
 }
 
-// Counts deliveries by how their last attempt ended, commonest first. A failure of ours
-// counts only where there was nothing else. With no attempt, both columns are null.
-func (q *Queries) CountLastOutcomes(ctx context.Context, arg CountLastOutcomesParams) ([]CountLastOutcomesRow, error) {
-	rows, err := q.db.Query(ctx, countLastOutcomes, arg.SkipAction, arg.AccountID, arg.DeliveryIDs)
+// Like CountUndelivered, for the events that got no delivery because a filter failed on them.
+// It passes over an endpoint that is known never to have had a filter.
+func (q *Queries) CountFilterFailures(ctx context.Context, arg CountFilterFailuresParams) ([]CountFilterFailuresRow, error) {
+	rows, err := q.db.Query(ctx, countFilterFailures, arg.AccountID, arg.EndpointIDs, arg.RowLimit)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	var items []CountLastOutcomesRow
+	var items []CountFilterFailuresRow
 	for rows.Next() {
-		var i CountLastOutcomesRow
+		var i CountFilterFailuresRow
 		if err := rows.Scan(
-			&i.EndpointID,
-			&i.Status,
-			&i.FailureKind,
-			&i.SkippedInQueue,
-			&i.Deliveries,
+			&i.ID,
+			&i.Total,
+			&i.Since,
+			&i.Until,
+			&i.EventTypes,
 		); err != nil {
 			return nil, err
 		}
@@ -266,7 +269,7 @@ func (q *Queries) CountLastOutcomes(ctx context.Context, arg CountLastOutcomesPa
 
 const countUndelivered = `-- name: CountUndelivered :many
 SELECT e.id, u.total::bigint AS total, u.retrying::bigint AS retrying, u.since::timestamptz AS since, u.until::timestamptz AS until,
-       u.oldest_ids::text[] AS delivery_ids, r.id AS recovery_id
+       u.oldest_ids::text[] AS delivery_ids
 FROM endpoints e
 CROSS JOIN LATERAL (
     SELECT count(*) AS total, count(*) FILTER (WHERE oldest.kind = 'retrying') AS retrying,
@@ -287,7 +290,6 @@ CROSS JOIN LATERAL (
         LIMIT $2
     ) oldest
 ) u
-LEFT JOIN running_recoveries r ON r.endpoint_id = e.id
 WHERE e.account_id = $3 AND e.id = ANY($4::text[]) AND u.total > 0
 `
 
@@ -305,7 +307,6 @@ type CountUndeliveredRow struct {
 	Since       time.Time
 	Until       time.Time
 	DeliveryIDs []string
-	RecoveryID  *string
 }
 
 // Each endpoint's oldest undelivered events that have not been dismissed. A dismissed
@@ -331,7 +332,6 @@ func (q *Queries) CountUndelivered(ctx context.Context, arg CountUndeliveredPara
 			&i.Since,
 			&i.Until,
 			&i.DeliveryIDs,
-			&i.RecoveryID,
 		); err != nil {
 			return nil, err
 		}
@@ -374,7 +374,9 @@ LEFT JOIN attempts test ON test.id = (
 LEFT JOIN attempts seen ON seen.id = (
     SELECT latest.id FROM (VALUES (ok.id, ok.sent_at, ok.url, ok.status), (last_bad.id, last_bad.sent_at, last_bad.url, last_bad.status),
                                   (test.id, test.sent_at, test.url, test.status)) AS latest (id, sent_at, url, status)
-    WHERE latest.url = e.url AND latest.sent_at > coalesce(e.url_changed_at, '-infinity') AND latest.status IS NOT NULL
+    WHERE latest.url = e.url AND latest.status IS NOT NULL AND NOT EXISTS (
+        SELECT FROM endpoint_revisions r
+        WHERE r.endpoint_id = e.id AND (r.ended_at IS NULL OR r.ended_at > latest.sent_at) AND r.began_at > latest.sent_at AND r.new_url)
     ORDER BY latest.sent_at DESC LIMIT 1)
 CROSS JOIN LATERAL (
     SELECT coalesce(sum(t.successes), 0) AS successes, coalesce(sum(t.slow), 0) AS slow,
@@ -451,6 +453,183 @@ func (q *Queries) GetHealthFacts(ctx context.Context, arg GetHealthFactsParams) 
 			&i.WarnedAt,
 			&i.WarningUnsent,
 			&i.FailingThroughoutSince,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const listLastOutcomes = `-- name: ListLastOutcomes :many
+SELECT d.endpoint_id, d.event_type, last.sent_at, last.url, last.status, last.failure_kind,
+       (last.id IS NULL AND EXISTS (SELECT FROM audit_log l WHERE l.subject_id = d.id AND l.action = $1 OFFSET 0))::boolean AS skipped_in_queue
+FROM deliveries d
+LEFT JOIN attempts last ON last.id = (
+    SELECT a.id FROM attempts a WHERE a.delivery_id = d.id
+    ORDER BY (a.failure_kind IN ('interrupted', 'proxy')) IS TRUE, a.sent_at DESC LIMIT 1)
+WHERE d.account_id = $2 AND d.id = ANY($3::text[])
+ORDER BY d.created_at DESC
+`
+
+type ListLastOutcomesParams struct {
+	SkipAction  string
+	AccountID   string
+	DeliveryIDs []string
+}
+
+type ListLastOutcomesRow struct {
+	EndpointID     string
+	EventType      string
+	SentAt         *time.Time
+	URL            *string
+	Status         *int32
+	FailureKind    *attempt.FailureKind
+	SkippedInQueue bool
+}
+
+// How each delivery's last attempt ended, newest first. A failure of ours counts
+// only where there was nothing else. With no attempt, its columns are null.
+func (q *Queries) ListLastOutcomes(ctx context.Context, arg ListLastOutcomesParams) ([]ListLastOutcomesRow, error) {
+	rows, err := q.db.Query(ctx, listLastOutcomes, arg.SkipAction, arg.AccountID, arg.DeliveryIDs)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ListLastOutcomesRow
+	for rows.Next() {
+		var i ListLastOutcomesRow
+		if err := rows.Scan(
+			&i.EndpointID,
+			&i.EventType,
+			&i.SentAt,
+			&i.URL,
+			&i.Status,
+			&i.FailureKind,
+			&i.SkippedInQueue,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const listLatestFailures = `-- name: ListLatestFailures :many
+SELECT asked.id::text AS endpoint_id, latest.sent_at, latest.url, latest.status, latest.failure_kind,
+       (SELECT d.event_type FROM deliveries d WHERE d.id = latest.delivery_id)::text AS event_type
+FROM (SELECT unnest($1::text[]) AS id, unnest($2::timestamptz[]) AS since) asked
+CROSS JOIN LATERAL (
+    SELECT f.sent_at, f.url, f.status, f.failure_kind, f.delivery_id FROM failures f
+    WHERE f.endpoint_id = asked.id AND f.sent_at >= asked.since
+    ORDER BY f.sent_at DESC LIMIT $3
+) latest
+ORDER BY latest.sent_at DESC
+`
+
+type ListLatestFailuresParams struct {
+	EndpointIDs []string
+	Since       []time.Time
+	RowLimit    int32
+}
+
+type ListLatestFailuresRow struct {
+	EndpointID  string
+	SentAt      time.Time
+	URL         string
+	Status      *int32
+	FailureKind *attempt.FailureKind
+	EventType   string
+}
+
+// Each endpoint's latest failures since its time, newest first.
+func (q *Queries) ListLatestFailures(ctx context.Context, arg ListLatestFailuresParams) ([]ListLatestFailuresRow, error) {
+	rows, err := q.db.Query(ctx, listLatestFailures, arg.EndpointIDs, arg.Since, arg.RowLimit)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ListLatestFailuresRow
+	for rows.Next() {
+		var i ListLatestFailuresRow
+		if err := rows.Scan(
+			&i.EndpointID,
+			&i.SentAt,
+			&i.URL,
+			&i.Status,
+			&i.FailureKind,
+			&i.EventType,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const listOutageEnds = `-- name: ListOutageEnds :many
+SELECT asked.place::int AS place, last.sent_at, last.url, last.status, last.failure_kind,
+       (SELECT d.event_type FROM deliveries d WHERE d.id = last.delivery_id)::text AS event_type,
+       (SELECT d.created_at FROM deliveries d WHERE d.id = (
+            SELECT f.delivery_id FROM failures f WHERE f.endpoint_id = $1 AND f.sent_at >= ($2::timestamptz[])[asked.place] ORDER BY f.sent_at LIMIT 1)
+       )::timestamptz AS first_published_at
+FROM unnest($3::timestamptz[]) WITH ORDINALITY AS asked (at, place)
+CROSS JOIN LATERAL (
+    SELECT f.sent_at, f.url, f.status, f.failure_kind, f.delivery_id FROM failures f
+    WHERE f.account_id = $4 AND f.endpoint_id = $1 AND f.sent_at <= asked.at ORDER BY f.sent_at DESC LIMIT 1
+) last
+ORDER BY asked.place
+`
+
+type ListOutageEndsParams struct {
+	EndpointID string
+	Began      []time.Time
+	Ended      []time.Time
+	AccountID  string
+}
+
+type ListOutageEndsRow struct {
+	Place            int32
+	SentAt           time.Time
+	URL              string
+	Status           *int32
+	FailureKind      *attempt.FailureKind
+	EventType        string
+	FirstPublishedAt time.Time
+}
+
+// For each of an endpoint's outages, its last failure, and when the event of its first was published. Their places count from 1.
+func (q *Queries) ListOutageEnds(ctx context.Context, arg ListOutageEndsParams) ([]ListOutageEndsRow, error) {
+	rows, err := q.db.Query(ctx, listOutageEnds,
+		arg.EndpointID,
+		arg.Began,
+		arg.Ended,
+		arg.AccountID,
+	)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ListOutageEndsRow
+	for rows.Next() {
+		var i ListOutageEndsRow
+		if err := rows.Scan(
+			&i.Place,
+			&i.SentAt,
+			&i.URL,
+			&i.Status,
+			&i.FailureKind,
+			&i.EventType,
+			&i.FirstPublishedAt,
 		); err != nil {
 			return nil, err
 		}

@@ -214,7 +214,30 @@ type Endpoint struct {
 	Channels        []string
 	ExternalID      *string
 	Metadata        []byte
-	URLChangedAt    *time.Time
+}
+
+// An endpoint's settings for a period, without its secrets. Only ended_at is ever set. Of a time with no row, we do not know.
+type EndpointRevision struct {
+	ID           int64
+	AccountID    string
+	EndpointID   string
+	BeganAt      time.Time
+	EndedAt      *time.Time
+	Status       string
+	URL          string
+	EventTypes   []string
+	Channels     []string
+	Filter       string
+	RetryPolicy  *string
+	MaxInFlight  int32
+	RateLimit    *int32
+	Ordered      bool
+	TransformID  *int64
+	CaptureBytes int32
+	// It began with another URL, which may be the same once it is masked.
+	NewURL bool
+	// It began with another signing secret, custom header, legacy signature, OAuth2 client or certificate.
+	NewCredentials bool
 }
 
 // Immutable, but for erasure. The payload is bytea because jsonb would reorder its keys.

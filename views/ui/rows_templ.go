@@ -387,7 +387,7 @@ func receptionText(a history.Attempt) string {
 
 var findingLooks = map[diagnosis.Kind]Look{
 	diagnosis.TestPassed:          {"Test passed", Warn, IconCheck},
-	diagnosis.Undelivered:         {"Events undelivered", Warn, IconReplay},
+	diagnosis.Undelivered:         {"Undelivered", Warn, IconReplay},
 	diagnosis.QueueBlocked:        {"Queue blocked", Warn, IconPause},
 	diagnosis.FilterFailing:       {"Filter failing", Bad, IconAlert},
 	diagnosis.AskedToWait:         {"Asked us to wait", Warn, IconPause},

@@ -36,7 +36,7 @@ func TestReaderLearnsWhatIsWrongAndWhyAnOrderDidNotArriveInThreeClicks(t *testin
 	s.Publish(s.Scope, "refund.made", `{"order":10483}`)
 	r.Search("10483")
 	r.Follow(".event-row")
-	r.Sees("#trace", "This event was not sent anywhere", "It is not subscribed to this type. By today's settings it gets order.*")
+	r.Sees("#trace", "This event was not sent anywhere", "It was not subscribed to this type. At the time it took order.*")
 
 	r.Search("10484")
 	r.Sees("[data-searched]", "No match for 10484 in all the events that we keep.")

@@ -91,16 +91,19 @@ func TestPagesExplainAnEventOfAnotherChannel(t *testing.T) {
 	page := owner.Get("/a/acme/endpoints/" + e.ID)
 	site.WantText(t, page, "[data-health]", "are in us.")
 	site.WantText(t, page, ".facts", "eu, uk")
-	site.WantText(t, support.Get("/staff/accounts/acme"), "#reply", "an endpoint is subscribed to them (a), but takes only other channels. The latest is in us.")
+	site.WantText(t, support.Get("/staff/accounts/acme"), "#reply", "an endpoint was subscribed to them (a), but took only other channels. The latest is in us.")
 
 	page = owner.Get("/a/acme/events/" + event.ID)
 	site.WantText(t, page, ".heading", "in the channel us")
-	site.WantText(t, page, "[data-finding=unsent]", "takes only other channels. The event is in us.")
-	site.WantText(t, page, "[data-missed]", "This event is in us. By today's settings the endpoint takes only the channels eu, uk.")
+	site.WantText(t, page, "[data-finding=unsent]", "took only other channels. The event is in us.")
+	site.WantText(t, page, "[data-missed]", "This event is in us. At the time the endpoint took only the channels eu, uk.")
 	site.WantText(t, owner.Get("/a/acme/events/"+without.ID), "[data-missed]", "This event is in no channel.")
 
 	s.API.Do("PATCH", "/api/v1/accounts/acme/endpoints/"+e.ID, `{"channels": ["US"]}`).Want(200)
 	const letterCase = "The endpoint's US differs from us only in letter case"
+	wantNoText(t, owner.Get("/a/acme/events/"+event.ID), "main", letterCase)
+	event, err = s.NewPublisher().Publish(s.Operator, "acme", publish.Event{Type: "a", Payload: []byte("1"), Channels: []string{"us"}})
+	s.Must(err)
 	page = owner.Get("/a/acme/events/" + event.ID)
 	site.WantText(t, page, "[data-finding=unsent]", letterCase)
 	site.WantText(t, page, "[data-missed]", letterCase)
@@ -109,8 +112,8 @@ func TestPagesExplainAnEventOfAnotherChannel(t *testing.T) {
 
 	s.API.Do("PATCH", "/api/v1/accounts/acme/endpoints/"+e.ID, `{"channels": ["us"]}`).Want(200)
 	page = owner.Get("/a/acme/events/" + event.ID)
-	site.WantText(t, page, "[data-finding=unsent]", "by its subscriptions and channels")
-	site.WantText(t, page, "[data-missed]", "It would get this event today")
+	site.WantText(t, page, "[data-finding=unsent]", letterCase)
+	site.WantText(t, page, "[data-missed]", "Its present subscriptions and channels would take it")
 }
 
 func TestEndpointThatWasHealthySaysWhenLetterCaseKeepsEventsAway(t *testing.T) {

@@ -15,7 +15,6 @@ import (
 	"github.com/waybill-project/waybill/internal/identity/audit"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/report/diagnosis"
-	"github.com/waybill-project/waybill/internal/report/health"
 	"github.com/waybill-project/waybill/internal/report/history"
 	views "github.com/waybill-project/waybill/views/portal"
 	"github.com/waybill-project/waybill/views/ui"
@@ -81,7 +80,7 @@ func (p *Pages) recentHistory(req page.Request, e endpoint.Endpoint) (recent ui.
 	if err != nil {
 		return recent, findings, err
 	}
-	if recent.Outages, err = health.Outages(req.Ctx, p.DB, req.Scope, e.ID, req.Now); err != nil {
+	if recent.Outages, err = diagnosis.OfDowntimes(req.Ctx, p.DB, req.Scope, e.ID, req.Now); err != nil {
 		return recent, findings, err
 	}
 	changes, err := audit.List(req.Ctx, p.DB, req.Scope, e.ID, few)

@@ -28,7 +28,7 @@ func TestEventPageAccountsForEveryEndpointAndSendsToOneThatMissedIt(t *testing.T
 	page := s.Owner.Get(path).Want(200)
 	site.WantText(t, page, ".trace-row[data-state=skipped]", "Off", "Never sent, because the endpoint was disabled")
 	site.WantText(t, page, "[data-key="+unsubscribed+"]", "not subscribed to this type", "invoice.*")
-	site.WantText(t, page, "[data-key="+changed+"]", "subscribed today, but was not when")
+	site.WantText(t, page, "[data-key="+changed+"]", "At the time it took invoice.*. Its present subscriptions and channels would take it.")
 	site.WantText(t, page, "[data-key="+later+"]", "after the event")
 
 	form := page.Form("[data-key=" + unsubscribed + "] form")

@@ -80,7 +80,7 @@ func TestFilterThatFailsIsNeverCalledHealthy(t *testing.T) {
 		t.Errorf("the API says %+v", said)
 	}
 	s.API.Do("PATCH", "/api/v1/accounts/acme/endpoints/"+e.ID, `{"filter": "has(payload.amount)"}`).Want(200)
-	site.WantText(t, s.Owner.Get("/a/acme/endpoints/"+e.ID), "#health", "is healthy")
+	wantNoText(t, s.Owner.Get("/a/acme/endpoints/"+e.ID), "#health", "is healthy", "dropping events")
 }
 
 func TestRetryThatCannotSucceedNeedsAFixOnEveryScreen(t *testing.T) {

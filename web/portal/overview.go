@@ -26,7 +26,7 @@ func (p *Pages) overview(req page.Request) (err error) {
 	if err != nil {
 		return err
 	}
-	hosts, err := p.Endpoints.FailingCallbackHosts(req.Ctx, req.Scope, req.Now.Add(-health.Window))
+	hosts, err := p.Endpoints.TroubledCallbackHosts(req.Ctx, req.Scope, req.Now.Add(-health.Window))
 	if err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/waybill-project/waybill/internal/base/input"
+	"github.com/waybill-project/waybill/internal/base/keyset"
 	"github.com/waybill-project/waybill/internal/catalog/retrypolicy"
 	"github.com/waybill-project/waybill/internal/report/diagnosis"
 	views "github.com/waybill-project/waybill/views/portal"
@@ -26,7 +27,11 @@ func (p *Pages) showSchedule(req page.Request) (err error) {
 			s.Form = refused
 			return page.Render(req, status, views.SchedulePage(req.Page, s))
 		}
-		s.Outage = &outage
+		hosts, err := p.Endpoints.CallbackHosts(req.Ctx, req.Scope, keyset.Request{Limit: 1})
+		if err != nil {
+			return err
+		}
+		s.Outage, s.Callbacks = &outage, len(hosts.Items) > 0
 	}
 	return req.Show(views.SchedulePage(req.Page, s))
 }

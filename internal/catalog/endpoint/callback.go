@@ -114,12 +114,12 @@ func (r Registry) CallbackHosts(ctx context.Context, scope auth.Scope, page keys
 	}, r.listed(scope))
 }
 
-// FailingCallbackHosts returns a few hosts whose latest attempt, made since the
-// given time, failed.
-func (r Registry) FailingCallbackHosts(ctx context.Context, scope auth.Scope, since time.Time) ([]Endpoint, error) {
-	rows, err := r.DB.ListFailingCallbackHosts(ctx, store.ListFailingCallbackHostsParams{AccountID: scope.Account(), Since: since, RowLimit: 5})
+// TroubledCallbackHosts returns a few hosts that have failed since the given time,
+// and still fail or have undelivered events.
+func (r Registry) TroubledCallbackHosts(ctx context.Context, scope auth.Scope, since time.Time) ([]Endpoint, error) {
+	rows, err := r.DB.ListTroubledCallbackHosts(ctx, store.ListTroubledCallbackHostsParams{AccountID: scope.Account(), Since: since, RowLimit: 5})
 	if err != nil {
-		return nil, fmt.Errorf("listing failing callback hosts: %w", err)
+		return nil, fmt.Errorf("listing troubled callback hosts: %w", err)
 	}
 	hosts := make([]Endpoint, len(rows))
 	for i, row := range rows {

@@ -33,7 +33,8 @@ func (r Registry) applyCredentials(row *store.Endpoint, f Fields) error {
 	if err == nil && f.TLS != nil {
 		set.TLS, err = f.TLS.Check(set.TLS)
 	}
-	row.OAuth2Sealed, row.TLSSealed = sealJSON(r.Box, row.ID, set.OAuth2), sealJSON(r.Box, row.ID, set.TLS)
+	row.OAuth2Sealed = sealJSON(r, row.ID, row.OAuth2Sealed, set.OAuth2)
+	row.TLSSealed = sealJSON(r, row.ID, row.TLSSealed, set.TLS)
 	return err
 }
 
@@ -50,10 +51,14 @@ func openJSON[T any](box *seal.Box, owner string, sealed []byte) (value *T, err 
 	return value, json.Unmarshal([]byte(text), value)
 }
 
-func sealJSON[T credential.OAuth2 | credential.TLS](box *seal.Box, owner string, value *T) []byte {
+// sealJSON keeps the stored bytes if they hold the value.
+func sealJSON[T credential.OAuth2 | credential.TLS](r Registry, owner string, stored []byte, value *T) []byte {
 	if value == nil {
 		return nil
 	}
 	text, _ := json.Marshal(value) // strings always marshal
-	return box.Seal(owner, string(text))
+	if r.holds(owner, stored, string(text)) {
+		return stored
+	}
+	return r.Box.Seal(owner, string(text))
 }

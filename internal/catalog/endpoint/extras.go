@@ -82,8 +82,9 @@ func (r Registry) editExtras(row *store.Endpoint, edit func(*message.Extras) err
 		taken[strings.ToLower(h.Name)] = "another of these headers"
 	}
 	text, err := json.Marshal(x)
-	row.ExtrasSealed = nil
-	if string(text) != "{}" {
+	if string(text) == "{}" {
+		row.ExtrasSealed = nil
+	} else if !r.holds(row.ID, row.ExtrasSealed, string(text)) {
 		row.ExtrasSealed = r.Box.Seal(row.ID, string(text))
 	}
 	return err

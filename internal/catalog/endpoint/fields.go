@@ -155,7 +155,7 @@ func (r Registry) applyControls(row *store.Endpoint, f Fields, secretReplaced bo
 }
 
 // holds reports whether stored bytes hold the value already. They must then be kept,
-// for sealing never gives the same bytes twice, and the log would take new ones for a change.
+// for sealing never gives the same bytes twice, and the log and the revisions would take new ones for a change.
 func (r Registry) holds(owner string, stored []byte, value string) bool {
 	held, err := r.Box.Open(owner, stored)
 	return err == nil && held == value

@@ -67,6 +67,14 @@ func Matches(subscriptions []string, name string) bool {
 	})
 }
 
+// Covers reports whether the first subscriptions take every type that the second do.
+func Covers(wider, narrower []string) bool {
+	if len(narrower) == 0 {
+		return len(wider) == 0
+	}
+	return !slices.ContainsFunc(narrower, func(pattern string) bool { return !Matches(wider, pattern) })
+}
+
 var likeEscapes = strings.NewReplacer(`\`, `\\`, "%", `\%`, "_", `\_`, "*", "%")
 
 // LikePatterns turns subscriptions into patterns for ILIKE. The result is never nil.

@@ -74,41 +74,58 @@ func (d *Demo) backdate(ctx context.Context, samples []sampleEndpoint) error {
 	})
 }
 
-// addEndpoint writes the row itself, so that its activity can be back-dated too.
+// urlAt is the sample's URL that long ago.
+func (s sampleEndpoint) urlAt(ago time.Duration) string {
+	if s.path == repairedPath && ago > outageEnded {
+		return "https://old.example.com/sample"
+	}
+	return s.endpoint.URL
+}
+
+// addEndpoint writes the row itself, so that its revisions and its activity can be back-dated too.
 func (d *Demo) addEndpoint(ctx context.Context, q *store.Queries, s sampleEndpoint, now time.Time) error {
-	e, added, status := s.endpoint, now.Add(-max(historyLength, s.pausedFor)-hour), endpoint.Active
-	entry := func(at time.Time, action audit.Action) store.InsertSampleActivityParams {
-		return store.InsertSampleActivityParams{
-			ID: id.Entry.New(), AccountID: &s.account, Actor: Logins[0].Email, ActorKind: string(auth.ByPerson),
-			Action: string(action), SubjectID: e.ID, SubjectName: s.description, Detail: "Sample", CreatedAt: at,
-		}
-	}
-	entries := []store.InsertSampleActivityParams{entry(added, audit.AddedEndpoint)}
-	if s.path == repairedPath {
-		entries = append(entries, entry(now.Add(-outageEnded), audit.ChangedEndpoint))
-		entries[1].Detail = "Sample. URL: https://old.example.com/sample → " + e.URL
-	}
-	if s.pausedFor > 0 {
-		entries, status = append(entries, entry(now.Add(-s.pausedFor), audit.PausedEndpoint)), endpoint.Paused
-	}
-	if _, err := q.InsertSampleActivity(ctx, entries); err != nil {
-		return fmt.Errorf("inserting sample activity: %w", err)
-	}
+	e, age := s.endpoint, max(historyLength, s.pausedFor)+hour
 	t := transform.Transform{Format: s.format}
 	if t.IsSet() {
 		if err := q.KeepTransformVersion(ctx, store.KeepTransformVersionParams{AccountID: s.account, ID: *t.ID(), Format: string(t.Format)}); err != nil {
 			return fmt.Errorf("keeping the sample format: %w", err)
 		}
 	}
+	first := s.urlAt(age)
 	err := q.InsertSampleEndpoint(ctx, store.InsertSampleEndpointParams{
-		ID: e.ID, AccountID: s.account, URL: netpolicy.Mask(e.URL), URLSealed: d.Box.Seal(e.ID, e.URL), SecretSealed: d.Box.Seal(e.ID, signature.NewSecret()),
-		Description: s.description, EventTypes: []string{s.subscription}, Filter: s.filter, MaxInFlight: endpoint.DefaultMaxInFlight, CreatedAt: added,
-		Format: string(t.Format), TransformID: t.ID(), Channels: s.channels, Status: string(status),
+		ID: e.ID, AccountID: s.account, URL: netpolicy.Mask(first), URLSealed: d.Box.Seal(e.ID, first), SecretSealed: d.Box.Seal(e.ID, signature.NewSecret()),
+		Description: s.description, EventTypes: []string{s.subscription}, Filter: s.filter, MaxInFlight: endpoint.DefaultMaxInFlight, CreatedAt: now.Add(-age),
+		Format: string(t.Format), TransformID: t.ID(), Channels: s.channels,
 	})
 	if err != nil {
 		return fmt.Errorf("inserting the sample endpoint %s: %w", s.description, err)
 	}
+	entries := []store.InsertSampleActivityParams{s.entry(now.Add(-age), audit.AddedEndpoint, "Sample")}
+	change := store.ChangeSampleEndpointParams{ID: e.ID, URL: netpolicy.Mask(e.URL), Status: string(endpoint.Active)}
+	switch {
+	case first != e.URL:
+		change.UpdatedAt, change.URLSealed = now.Add(-outageEnded), d.Box.Seal(e.ID, e.URL)
+		entries = append(entries, s.entry(change.UpdatedAt, audit.ChangedEndpoint, "Sample. URL: "+first+" → "+e.URL))
+		err = q.ChangeSampleEndpoint(ctx, change)
+	case s.pausedFor > 0:
+		change.UpdatedAt, change.Status = now.Add(-s.pausedFor), string(endpoint.Paused)
+		entries = append(entries, s.entry(change.UpdatedAt, audit.PausedEndpoint, "Sample"))
+		err = q.ChangeSampleEndpoint(ctx, change)
+	}
+	if err != nil {
+		return fmt.Errorf("changing the sample endpoint %s: %w", s.description, err)
+	}
+	if _, err := q.InsertSampleActivity(ctx, entries); err != nil {
+		return fmt.Errorf("inserting sample activity: %w", err)
+	}
 	return nil
+}
+
+func (s sampleEndpoint) entry(at time.Time, action audit.Action, detail string) store.InsertSampleActivityParams {
+	return store.InsertSampleActivityParams{
+		ID: id.Entry.New(), AccountID: &s.account, Actor: Logins[0].Email, ActorKind: string(auth.ByPerson),
+		Action: string(action), SubjectID: s.endpoint.ID, SubjectName: s.description, Detail: detail, CreatedAt: at,
+	}
 }
 
 func (h *sampleHistory) addEvent(s sampleEndpoint, n int, at time.Time) {
@@ -130,7 +147,7 @@ func (h *sampleHistory) addEvent(s sampleEndpoint, n int, at time.Time) {
 		outcome := s.pastOutcome(n, try, h.now.Sub(due))
 		row := store.InsertSampleAttemptsParams{
 			ID: id.Attempt.New(), AccountID: s.account, EventID: event, EndpointID: s.endpoint.ID, DeliveryID: delivery, Sample: true,
-			Trigger: attempt.Automatic, Number: number, Total: new(int32(h.policy.MaxAttempts)), URL: s.endpoint.URL, SentAt: due,
+			Trigger: attempt.Automatic, Number: number, Total: new(int32(h.policy.MaxAttempts)), URL: s.urlAt(h.now.Sub(due)), SentAt: due,
 			Status: outcome.Status, FailureKind: outcome.FailureKind, Error: outcome.Error, DurationMs: store.Millis[int32](outcome.Duration),
 		}
 		if !outcome.Succeeded() && try < h.policy.MaxAttempts {

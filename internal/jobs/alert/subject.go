@@ -22,8 +22,6 @@ type subject struct {
 	now                   time.Time
 	// told is what has been said about its present outage, which may be nothing.
 	told store.AlertState
-	// excused is true if its failures all fall within ones that were probably ours.
-	excused bool
 }
 
 // readSubjects takes each endpoint's account by the endpoint's id.
@@ -44,11 +42,8 @@ func readSubjects(ctx context.Context, q *store.Queries, accounts map[string]str
 	}
 	subjects := make([]subject, len(ids))
 	for i, h := range healths {
-		subjects[i] = subject{h, accountIDs[i], ids[i], now, store.AlertState{EndpointID: ids[i], FailingSince: *cmp.Or(h.FailingSince, &now)}, false}
-		subjects[i].excused = h.FailingSince != nil && slices.ContainsFunc(shared, func(i incident.Incident) bool {
-			return i.Ours() && i.Spans(*h.FailingSince, *h.LastFailureAt)
-		})
-		if subjects[i].excused || shared.OpenAndOurs() {
+		subjects[i] = subject{h, accountIDs[i], ids[i], now, store.AlertState{EndpointID: ids[i], FailingSince: *cmp.Or(h.FailingSince, &now)}}
+		if shared.OpenAndOurs() {
 			subjects[i].DisableAt = nil
 		}
 	}
@@ -75,17 +70,19 @@ func (s subject) steps() (steps []step) {
 		return []step{{Recovered, s.now}}
 	case s.DisabledFor != "" && (told.DisabledTold == nil || !told.DisabledTold.Equal(s.EnabledAt)):
 		return []step{{Disabled, s.now}}
-	case !s.FailedLately(s.now), s.excused:
+	case !s.FailedLately(s.now), s.Excused():
 		return nil
 	}
+	// A pause or a hold does not count as time spent failing.
+	began := s.FailingSince.Add(s.Stopped)
 	// The three-day alert is the warning. It is repeated if the seven days have started afresh.
 	if told.HoursTold < 72 {
-		steps = append(steps, step{FailingDays, s.FailingSince.Add(health.Window)})
+		steps = append(steps, step{FailingDays, began.Add(health.Window)})
 	} else if s.WarnAt != nil {
 		steps = append(steps, step{FailingDays, *s.WarnAt})
 	}
 	if told.HoursTold < 1 {
-		steps = append(steps, step{Failing, s.FailingSince.Add(time.Hour)})
+		steps = append(steps, step{Failing, began.Add(time.Hour)})
 	}
 	return steps
 }

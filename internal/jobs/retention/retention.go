@@ -54,7 +54,21 @@ func (p *Pruner) prune(ctx context.Context) error {
 	if err := p.pruneHistory(ctx, now); err != nil {
 		return err
 	}
-	return p.pruneEvents(ctx, now)
+	if err := p.pruneEvents(ctx, now); err != nil {
+		return err
+	}
+	return prunePeriods(ctx, p.DB, now.Add(-p.Keep.Events))
+}
+
+// prunePeriods deletes the revisions of endpoints, the holds and the incidents that ended before every event that is kept.
+func prunePeriods(ctx context.Context, db *store.DB, before time.Time) error {
+	return repeat(ctx, db, func(q *store.Queries) (more bool, err error) {
+		deleted, err := q.DeleteOldPeriods(ctx, store.DeleteOldPeriodsParams{Before: before, RowLimit: batch})
+		if err != nil {
+			return false, fmt.Errorf("deleting old revisions, holds and incidents: %w", err)
+		}
+		return deleted > 0, nil
+	})
 }
 
 // repeat is store.Repeat under the lock that keeps two processes from pruning at once.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/waybill-project/waybill/internal/base/id"
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
+	"github.com/waybill-project/waybill/internal/catalog/eventtype"
 	"github.com/waybill-project/waybill/internal/delivery/hold"
 	"github.com/waybill-project/waybill/internal/report/history"
 )
@@ -30,7 +31,9 @@ type Evidence struct {
 // Findings lists what the evidence says, the most pressing first. There is always one.
 func (a Evidence) Findings() (found []Finding) {
 	for _, n := range a.Holds {
-		found = append(found, OfHold(n))
+		if a.feels(n) {
+			found = append(found, OfHold(n))
+		}
 	}
 	// An endpoint is explained once a finding says why its events have not arrived.
 	explained := map[string]bool{}
@@ -53,7 +56,7 @@ func (a Evidence) Findings() (found []Finding) {
 		case d.Test:
 		case v == AllDelivered:
 			delivered++
-		case d.State == history.Held && d.Destination.Status != endpoint.Paused && len(a.Holds) > 0: // the hold's own finding says it
+		case heldByUs(d) && a.Holds.Of(d.EventType) != nil: // the hold's own finding says it
 		case v == OnItsWay:
 			waiting++
 		case !explained[d.Destination.ID]:
@@ -70,6 +73,32 @@ func (a Evidence) Findings() (found []Finding) {
 		return []Finding{summary(delivered, waiting)}
 	}
 	return ByVerdict(found)
+}
+
+func heldByUs(d Delivery) bool {
+	return d.State == history.Held && d.Destination.Status != endpoint.Paused && d.Finding.Verdict != WithdrawnByUs
+}
+
+// feels reports whether a hold is keeping anything back here. One that is not explains nothing.
+func (a Evidence) feels(n hold.Notice) bool {
+	var waiting []string
+	for _, e := range a.Endpoints {
+		if e.Health.Status == endpoint.Active {
+			waiting = append(waiting, e.Queue.HeldTypes...)
+		}
+	}
+	for _, d := range slices.Concat(a.Deliveries, a.Undelivered) {
+		if heldByUs(d) {
+			waiting = append(waiting, d.EventType)
+		}
+	}
+	// An account with no endpoint reads the feed, which waits for a hold too.
+	if len(a.Endpoints) == 0 {
+		for _, u := range a.Unsent {
+			waiting = append(waiting, u.Type)
+		}
+	}
+	return n.Suspension || slices.ContainsFunc(waiting, func(eventType string) bool { return eventtype.Matches(n.EventTypes, eventType) })
 }
 
 func (a Evidence) quiet() *Finding {

@@ -49,7 +49,8 @@ func (e Endpoint) urgency(f Finding) urgency {
 // unless that would look better, or worse, than the endpoint's page says.
 func (e Endpoint) Status() Finding {
 	for _, f := range e.Findings {
-		if f.Kind != Undelivered && f.Kind != Recovering && f.Kind != CertificateExpiring {
+		dropped := f.Kind == Undelivered && e.Backlog.FilterFailures > 0
+		if dropped || f.Kind != Undelivered && f.Kind != Recovering && f.Kind != CertificateExpiring {
 			return f
 		}
 	}
@@ -84,12 +85,13 @@ func Concerns(endpoints ...Endpoint) (concerns []Concern) {
 	return concerns
 }
 
-// Triage splits undelivered deliveries into those for which the customer must act, and those that need only time.
+// Triage splits undelivered deliveries into those for which the customer must act, and those that we are still trying.
+// The customer need not act on what they have dismissed.
 func Triage(deliveries []Delivery) (act, wait []Delivery) {
 	for _, d := range deliveries {
-		if d.Finding.Step == Wait {
+		if d.Finding.Step == Wait || d.Dismissed && d.Next != nil {
 			wait = append(wait, d)
-		} else {
+		} else if !d.Dismissed {
 			act = append(act, d)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/waybill-project/waybill/internal/base/numtext"
+	"github.com/waybill-project/waybill/internal/delivery/hold"
 	"github.com/waybill-project/waybill/internal/report/health"
 	"github.com/waybill-project/waybill/internal/webhook/attempt"
 )
@@ -16,35 +17,81 @@ func (e Endpoint) backlogSize() Part {
 	return cappedEvents(e.Backlog.Events, health.BacklogCap)
 }
 
+// needsRecovery reports whether a working endpoint has undelivered events that no other finding accounts for.
+func (e Endpoint) needsRecovery(blocked bool) bool {
+	if !e.Recoverable() {
+		return false
+	}
+	left := e.Backlog.Events
+	if e.Dropped != nil {
+		left -= e.Backlog.FilterFailures
+	}
+	// The head of a blocked queue is undelivered too.
+	if blocked {
+		left--
+	}
+	return left > 0
+}
+
+func theirs(r health.Reason) bool { return r.Last != nil && !r.Ours() }
+
+func rejected(r health.Reason) bool { return r.Last != nil && r.Last.Rejected() }
+
+func unmade(r health.Reason) bool { return r.Last != nil && r.Last.FailedWith(attempt.Transform) }
+
 // undelivered is for the events that a working endpoint has missed.
 func (e Endpoint) undelivered() Finding {
 	b := e.Backlog
-	some := func(is func(health.Reason) bool) bool { return slices.ContainsFunc(b.Reasons, is) }
-	rejected := func(r health.Reason) bool { return r.Last != nil && r.Last.Rejected() }
-	ours := func(r health.Reason) bool { return r.Last != nil && r.Last.Ours() }
-	unmade := func(r health.Reason) bool { return r.Last != nil && r.Last.FailedWith(attempt.Transform) }
-
 	headline := "{} since {} {} undelivered."
 	// An endpoint that only rejected some events was never down.
-	if worked := e.LastSuccessAt != nil && e.LastSuccessAt.After(b.Since); e.Failures != nil && e.PassedTest() ||
-		worked && some(func(r health.Reason) bool { return r.Last != nil && !rejected(r) && !ours(r) && !unmade(r) }) {
+	wasDown := slices.ContainsFunc(b.Reasons, func(r health.Reason) bool { return theirs(r) && !rejected(r) && !unmade(r) })
+	worked := e.LastSuccessAt != nil && e.LastSuccessAt.After(b.Since)
+	if e.Failures != nil && e.PassedTest() || worked && wasDown {
 		headline = "Working again. " + headline
 	}
-	f := e.finding(Undelivered, SwitchedOff, Recover, say(headline, e.backlogSize(), minute(b.Since), agree(b.Events, "is", "are")))
-	if some(func(r health.Reason) bool { return r.Last != nil && !ours(r) }) {
-		f.Verdict = Theirs
-	} else if some(ours) {
-		f.Verdict = Ours
-	}
+	f := e.finding(Undelivered, backlogVerdict(*b), Recover, say(headline, e.backlogSize(), minute(b.Since), agree(b.Events, "is", "are")))
 	e.addReasons(&f)
 	e.addDisableWarning(&f)
-	switch {
-	case e.Queue.RecoveryID != nil:
-		f.Step = Watch
+	if e.Queue.RecoveryID == nil {
+		e.addHowToRecover(&f)
+		return f
+	}
+	f.Step = Watch
+	if wait := e.recoveryWait(); wait != nil {
+		f.Lines = append(f.Lines, Line{General, wait})
+	} else {
 		f.add(General, "A recovery is sending to it now.")
-	case some(unmade), some(func(r health.Reason) bool { return r.Last != nil && r.Last.HasStatus(http.StatusRequestEntityTooLarge) }):
+	}
+	return f
+}
+
+func backlogVerdict(b health.Backlog) Verdict {
+	switch {
+	case slices.ContainsFunc(b.Reasons, theirs):
+		return Theirs
+	case slices.ContainsFunc(b.Reasons, health.Reason.Ours):
+		return Ours
+	case b.Deliveries() == 0:
+		return NotSubscribed
+	}
+	return SwitchedOff
+}
+
+func (e Endpoint) addHowToRecover(f *Finding) {
+	b := e.Backlog
+	needsFix := slices.ContainsFunc(b.Reasons, func(r health.Reason) bool {
+		return theirs(r) && (unmade(r) || r.Last.HasStatus(http.StatusRequestEntityTooLarge))
+	})
+	switch n := e.backlogHold(); {
+	case n != nil && b.Retrying == b.Events:
+		f.add(General, "Retries are still coming. Some wait, and so does Recover, because {}.", whyHeld(*n))
+	case n != nil:
+		f.add(General, "Recover has to wait, because {}. Events with no attempts left are not sent when that ends, so use Recover then.", whyHeld(*n))
+	case needsFix:
 		f.add(General, "This needs a fix from you. After that, use Recover.")
-	case b.Retrying == b.Events && some(rejected):
+	case b.Deliveries() == 0:
+		f.add(General, "Recover sends those that its present filter takes.")
+	case b.Retrying == b.Events && slices.ContainsFunc(b.Reasons, rejected):
 		f.add(General, "Retries are still coming. Recover sends now.")
 	case b.Retrying == b.Events:
 		f.add(General, "Retries are still coming, so you may wait. Recover sends now.")
@@ -53,31 +100,55 @@ func (e Endpoint) undelivered() Finding {
 	default:
 		f.add(General, "Some have no more attempts coming, unless you recover.")
 	}
-	return f
+}
+
+// backlogHold returns a hold on any of the undelivered events, or nil.
+func (e Endpoint) backlogHold() *hold.Notice {
+	for _, eventType := range e.Backlog.EventTypes {
+		if n := e.Queue.Holds.Of(eventType); n != nil {
+			return n
+		}
+	}
+	return nil
 }
 
 func (e Endpoint) addReasons(f *Finding) {
 	b := e.Backlog
-	for _, r := range b.Reasons[:min(len(b.Reasons), mostReasons)] {
-		who, was := plain(numtext.Number(r.Events)), agree(r.Events, "was", "were")
-		if b.Events > health.BacklogSample {
-			who.Words += " of the oldest " + numtext.Number(health.BacklogSample)
-		} else if r.Events == b.Events {
-			who = agree(r.Events, "It", "They")
+	subject := func(n int64) Part {
+		if n == b.Events {
+			return agree(n, "It", "They")
 		}
-		switch {
-		case r.SkippedInQueue:
-			f.add(Cause, "{} {} skipped in its queue.", who, was)
-		case r.Last == nil:
-			f.add(Cause, "{} {} not sent, because the endpoint was disabled.", who, was)
-		case r.Last.Ours():
-			f.add(Cause, "{} {} "+ourFault(*r.Last)+arrival(*r.Last), who, was)
-		case r.Last.FailedWith(attempt.Transform):
-			f.add(Cause, "{} {} not sent, because the transform failed.", who, was)
-		case r.Last.Rejected():
-			f.add(Cause, "{} {} rejected with {}. {}", who, was, badge(*r.Last), plain(Advice(*r.Last)))
-		default:
-			f.add(Cause, "{} last got {}.", who, badge(*r.Last))
-		}
+		return plain(numtext.Number(n))
 	}
+	for _, r := range b.Reasons[:min(len(b.Reasons), mostReasons)] {
+		who := subject(r.Events)
+		if b.Deliveries() > health.BacklogSample {
+			who.Words += " of the oldest " + numtext.Number(health.BacklogSample)
+		}
+		f.Lines = append(f.Lines, Line{Cause, whyUndelivered(who, r)})
+	}
+	if n := b.FilterFailures; n > 0 {
+		f.add(Cause, "{} {} not sent, because its filter failed on {}.", subject(n), agree(n, "was", "were"), agree(n, "it", "them"))
+	}
+}
+
+func whyUndelivered(who Part, r health.Reason) Text {
+	was := agree(r.Events, "was", "were")
+	switch {
+	case r.SkippedInQueue:
+		return say("{} {} skipped in its queue.", who, was)
+	case r.Last == nil:
+		return say("{} {} not sent, because the endpoint was disabled.", who, was)
+	case r.Last.Ours():
+		return say("{} {} "+ourFault(*r.Last)+arrival(*r.Last), who, was)
+	case r.Ours():
+		return slices.Concat(say("{} last got {}. ", who, badge(*r.Last)), together(*r.Incident), say(" So that was probably our fault."))
+	case r.Incident != nil:
+		return slices.Concat(say("{} last got {}. ", who, badge(*r.Last)), together(*r.Incident))
+	case unmade(r):
+		return say("{} {} not sent, because the transform failed.", who, was)
+	case rejected(r):
+		return say("{} {} rejected with {}. {}", who, was, badge(*r.Last), plain(Advice(*r.Last)))
+	}
+	return say("{} last got {}.", who, badge(*r.Last))
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/waybill-project/waybill/internal/identity/audit"
 	"github.com/waybill-project/waybill/internal/report/health"
 	"github.com/waybill-project/waybill/internal/report/history"
+	"github.com/waybill-project/waybill/internal/report/past"
 	"github.com/waybill-project/waybill/internal/store"
 	"github.com/waybill-project/waybill/internal/webhook/attempt"
 )
@@ -24,6 +25,10 @@ type Delivery struct {
 	Finding Finding
 	// ReplayProgress says in a few words how a queued replay stands.
 	ReplayProgress string
+	// Dismissed is true if the customer has dismissed it, and no attempt has failed since.
+	Dismissed bool
+
+	record past.Endpoint
 }
 
 // deliveryEvidence is all that a delivery's finding is derived from.
@@ -32,12 +37,15 @@ type deliveryEvidence struct {
 	now    time.Time
 	health health.Health
 	queue  history.Queue
+	record past.Endpoint
 	// cancelled is the change that ended its schedule early, if one did.
 	cancelled *cancellation
-	// othersAccepted is true if the endpoint accepted something during the repeatedRefusals.
+	// othersAccepted is true if the endpoint accepted something during the disputedFailures.
 	othersAccepted bool
 	// withdrawal is set if its state is Withdrawn.
 	withdrawal *store.Withdrawal
+	// withdrawing is true while a bulk action that covers its event has yet to reach it.
+	withdrawing bool
 }
 
 type cancellation struct {
@@ -53,6 +61,8 @@ func (d deliveryEvidence) diagnose() Delivery {
 		d.delivered(&f)
 	case d.State == history.Withdrawn:
 		d.withdrawn(&f)
+	case d.withdrawing && d.Next != nil && !d.Next.Sending:
+		f.Kind, f.Verdict, f.Step, f.Headline = Held, WithdrawnByUs, Nothing, say("Held, because we are withdrawing this event.")
 	case d.State == history.Held && d.Destination.Status != endpoint.Paused:
 		d.heldByUs(&f)
 	case d.State == history.Held:
@@ -66,8 +76,17 @@ func (d deliveryEvidence) diagnose() Delivery {
 	default:
 		d.ended(&f)
 	}
-	d.addIncident(&f)
-	return Delivery{d.Delivery, f, d.addReplay(&f)}
+	progress := d.addReplay(&f)
+	return Delivery{Delivery: d.Delivery, Finding: f, ReplayProgress: progress, Dismissed: d.dismissed(), record: d.record}
+}
+
+// dismissed is the rule of the query CountUndelivered.
+func (d deliveryEvidence) dismissed() bool {
+	at := d.queue.DismissedAt
+	if at == nil || d.CreatedAt.After(*at) {
+		return false
+	}
+	return !slices.ContainsFunc(failures(d.Delivery), func(a history.Attempt) bool { return a.EndedAt().After(*at) })
 }
 
 func (d deliveryEvidence) destination() Subject {
@@ -99,6 +118,17 @@ func failures(d history.Delivery) (failed []history.Attempt) {
 	return failed
 }
 
+// disputedFailures returns the failures between which a success of another event would show that the receiver was up.
+func disputedFailures(d history.Delivery) []history.Attempt {
+	if d.Next != nil {
+		return repeatedRefusals(d)
+	}
+	if failed := failures(d); d.State == history.Delivered && len(failed) > 1 {
+		return failed
+	}
+	return nil
+}
+
 // repeatedRefusals returns the latest failures, if the receiver's own code gave
 // each the same status, and there are too many to be chance.
 func repeatedRefusals(d history.Delivery) []history.Attempt {
@@ -116,30 +146,6 @@ func repeatedRefusals(d history.Delivery) []history.Attempt {
 		return run
 	}
 	return nil
-}
-
-func (d deliveryEvidence) delivered(f *Finding) {
-	success := d.FirstSuccess()
-	how := "by a " + string(success.Trigger)
-	if success.Number != nil {
-		how = fmt.Sprintf("on attempt %d of %d", *success.Number, *success.Of)
-	}
-	f.Kind, f.Verdict, f.Step = Delivered, AllDelivered, Nothing
-	f.Headline = say("Delivered "+how+", {} after the event.", span(success.EndedAt().Sub(d.CreatedAt)))
-	f.add(LastResult, "It was delivered at {}, when your server answered {}.", second(success.SentAt), badge(success.Outcome))
-	failed := failures(d.Delivery)
-	if len(failed) == 0 {
-		return
-	}
-	// A receiver that answers 4xx is up, and one that was never asked may have been.
-	if slices.ContainsFunc(failed, func(a history.Attempt) bool {
-		return a.Status != nil && *a.Status < 500 || a.FailedWith(attempt.Auth) || a.FailedWith(attempt.Transform)
-	}) {
-		f.add(General, "{} failed first.", count(len(failed), "attempt", "attempts"))
-		return
-	}
-	f.add(General, "{} failed first. The receiver was down for up to {}, from the first failure to this success.",
-		count(len(failed), "attempt", "attempts"), span(success.SentAt.Sub(failed[0].SentAt)))
 }
 
 func (d deliveryEvidence) addLastResult(f *Finding) {
@@ -174,26 +180,40 @@ func (d deliveryEvidence) scheduled(f *Finding) {
 func (d deliveryEvidence) retrying(f *Finding, last history.Attempt) {
 	f.Kind, f.Verdict, f.Step, f.Headline = Retrying, Theirs, Wait, say("Retrying. If this was a blip, there is nothing to do.")
 	d.addLastResult(f)
-	after := func(t *time.Time) bool { return t != nil && t.After(last.SentAt) }
+	shared := d.record.Incidents.Explaining(d.AsFailure(last))
+	if shared != nil && shared.Ours() {
+		f.Headline = say("Retrying. This is probably our fault, and there is nothing to do.")
+	} else {
+		d.weighRetry(f, last)
+	}
+	f.blame(shared)
+}
+
+// weighRetry says whether a retry can succeed where the last attempt did not.
+func (d deliveryEvidence) weighRetry(f *Finding, last history.Attempt) {
+	since := past.Period{From: last.SentAt, Until: d.now}
 	var why string
 	switch {
-	case last.URL != d.Destination.URL, after(d.queue.URLChangedAt):
+	case last.URL != d.Destination.URL, d.record.URLChanged(since):
 		f.add(Cause, "The endpoint's URL has changed since the last attempt.")
 		return
-	case last.FailedWith(attempt.Transform) && !equal(last.TransformID, d.queue.TransformID):
+	case mayBeCredentials(last.Outcome) && d.record.CredentialsChanged(since):
+		f.add(Cause, "The endpoint's secret, headers or credentials have changed since the last attempt.")
+		return
+	case last.FailedWith(attempt.Transform) && d.transformChanged(last):
 		f.add(Cause, "The endpoint's transform has changed since the last attempt.")
 		return
 	case last.HasStatus(http.StatusRequestEntityTooLarge), last.FailedWith(attempt.Transform):
 		// A success proves nothing here, for that event may have been smaller, or of another shape.
 	case d.othersAccepted:
 		why = "The endpoint accepted other events between these attempts, and refused this one each time. "
-	case after(d.health.LastSuccessAt):
+	case d.health.LastSuccessAt != nil && d.health.LastSuccessAt.After(last.SentAt):
 		f.add(Cause, "The endpoint has accepted another event since the last attempt.")
 		return
 	case d.health.PassedTest():
 		f.add(Cause, "A test has passed since the last attempt.")
 		return
-	case d.health.Down() && d.now.Sub(*d.health.FailingSince) >= longOutage:
+	case d.health.Down() && d.health.FailingFor(d.now) >= longOutage:
 		why = d.health.Message + " "
 	case !Outcome(last.Outcome).NeedsFix:
 		f.addAdvice(Cause, "", last.Outcome)
@@ -201,6 +221,11 @@ func (d deliveryEvidence) retrying(f *Finding, last history.Attempt) {
 	}
 	f.Kind, f.Step, f.Headline = NeedsFix, Fix, say("Retrying, but this needs a fix from you.")
 	f.addAdvice(Cause, why, last.Outcome)
+}
+
+func (d deliveryEvidence) transformChanged(last history.Attempt) bool {
+	present := d.record.At(d.now)
+	return present != nil && !equal(last.TransformID, present.TransformID)
 }
 
 func equal(a, b *int64) bool { return a == b || a != nil && b != nil && *a == *b }
@@ -226,7 +251,7 @@ func (d deliveryEvidence) ended(f *Finding) {
 	default:
 		f.Kind, f.Verdict, f.Headline = Failed, Theirs, say("Failed after {}."+outlook, count(len(d.Attempts), "attempt", "attempts"))
 		d.addLastResult(f)
-		f.addAdvice(Cause, "", failed[len(failed)-1].Outcome)
+		d.addLastCause(f, failed[len(failed)-1])
 	}
 	d.addCancellation(f)
 	if d.Replay != nil {
@@ -234,6 +259,19 @@ func (d deliveryEvidence) ended(f *Finding) {
 		return
 	}
 	d.addHowToResend(f)
+}
+
+// addLastCause says where to look, unless the fault is probably ours or what failed has been replaced.
+func (d deliveryEvidence) addLastCause(f *Finding, last history.Attempt) {
+	shared := d.record.Incidents.Explaining(d.AsFailure(last))
+	switch {
+	case shared != nil && shared.Ours():
+	case d.record.URLChanged(past.Period{From: last.SentAt, Until: d.now}):
+		f.add(Cause, "The endpoint's URL has changed since the last attempt.")
+	default:
+		f.addAdvice(Cause, "", last.Outcome)
+	}
+	f.blame(shared)
 }
 
 func (d deliveryEvidence) whySkipped() string {
@@ -275,8 +313,8 @@ func (d deliveryEvidence) addHowToResend(f *Finding) {
 		f.Step = Enable
 		f.add(Repair, "The endpoint is disabled. {}, then replay.", link(d.destination(), "Enable it"))
 	case d.queue.Holds.Of(d.EventType) != nil:
-		f.Step = Wait
-		f.add(Repair, "Sending is on hold, so it cannot be replayed for now.")
+		f.Step = Replay
+		f.add(Repair, "Sending is on hold, so it cannot be replayed for now. The end of the hold does not send it: use Replay then.")
 	case d.queue.RecoveryID != nil && !d.Test && d.State != history.Expired:
 		f.Step = Replay
 		f.add(Repair, "{} of the endpoint is running, and sends it if it is in its range. Replay sends it now.",

@@ -2,11 +2,9 @@ package diagnosis
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/waybill-project/waybill/internal/base/id"
-	"github.com/waybill-project/waybill/internal/base/numtext"
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/catalog/eventtype"
 	"github.com/waybill-project/waybill/internal/report/health"
@@ -34,15 +32,10 @@ func diagnoseEndpoint(r health.Report, queue history.Queue) Endpoint {
 	if r.Dropped != nil {
 		e.Findings = append(e.Findings, e.failingFilter())
 	}
-	// The head of a blocked queue is undelivered too, and has been named.
-	if r.Recoverable() && (!blocked || r.Backlog.Events > 1) {
+	if e.needsRecovery(blocked) {
 		e.Findings = append(e.Findings, e.undelivered())
 	} else if queue.RecoveryID != nil {
-		f := e.finding(Recovering, "", Watch, say("A recovery is running."))
-		if r.State == health.Paused {
-			f.Headline = say("A recovery is held until the endpoint is resumed.")
-		}
-		e.Findings = append(e.Findings, f)
+		e.Findings = append(e.Findings, e.recovering())
 	}
 	// "Healthy" would contradict a finding above, and "failing" a test that has passed.
 	switch {
@@ -55,7 +48,6 @@ func diagnoseEndpoint(r health.Report, queue history.Queue) Endpoint {
 	case r.State != health.Healthy || !slices.ContainsFunc(e.Findings, func(f Finding) bool { return f.Kind != Recovering }):
 		e.Findings = append(e.Findings, e.condition())
 	}
-	e.addIncident()
 	e.Findings = append(e.Findings, e.expiringCertificates()...)
 	slices.SortStableFunc(e.Findings, func(a, b Finding) int { return cmp.Compare(e.urgency(a), e.urgency(b)) })
 	return e
@@ -67,10 +59,13 @@ func (e Endpoint) Has(kind Kind) bool {
 }
 
 // Message is the health state as a sentence, unless that would call an endpoint
-// healthy whose events are being dropped.
+// healthy whose filter has dropped events.
 func (e Endpoint) Message() string {
-	if e.State == health.Healthy && e.Dropped != nil {
+	switch {
+	case e.State == health.Healthy && e.Dropped != nil:
 		return e.failingFilter().Headline.String()
+	case e.State == health.Healthy && e.Backlog != nil && e.Backlog.FilterFailures > 0:
+		return e.undelivered().Headline.String()
 	}
 	return e.Health.Message
 }
@@ -86,6 +81,7 @@ func (e Endpoint) blockedQueue() Finding {
 		cappedEvents(head.Behind, history.BlockedCap)))
 	f.add(AheadOfOthers, "This endpoint takes its events in order, and {} has failed {}. Nothing else is sent until it is accepted, skipped or out of attempts.",
 		link(Subject{Kind: id.Delivery, ID: head.DeliveryID}, head.EventType+" "+head.EventID), count(head.Failures, "attempt", "attempts"))
+	f.blameHead(e.Queue)
 	return f
 }
 
@@ -100,7 +96,7 @@ func (e Endpoint) failingFilter() Finding {
 	f.add(General, "It has failed on {} since {}, and {} not sent. On {}, the error was: {}",
 		cappedEvents(e.Dropped.Events, health.FilterErrorSample), minute(e.Dropped.Since), agree(e.Dropped.Events, "that was", "those were"),
 		link(Subject{Kind: id.Event, ID: e.Dropped.EventID}, "the latest"), code(e.Dropped.Error))
-	f.add(General, "Change the filter so that it gives true or false for every event. A dropped event can be sent from its own page.")
+	f.add(General, "Change the filter so that it gives true or false for every event. Recover then sends those that the new one takes.")
 	return f
 }
 
@@ -136,7 +132,7 @@ func (e Endpoint) condition() Finding {
 		f.add(General, "A little slower, and its requests will time out. Store the event, answer, then do the work.")
 	case e.LastSuccessAt != nil:
 		f.add(General, "Its latest delivery succeeded at {}.", second(*e.LastSuccessAt))
-		if channel.FindNearMiss(e.Endpoint.Channels, e.MissedChannels) != nil {
+		if !e.Published.Untried && channel.FindNearMiss(e.Endpoint.Channels, e.Published.MissedChannels) != nil {
 			f.Headline = say("Only the letter case of a channel has kept the latest events from this endpoint.")
 			e.addMissedChannels(&f)
 		}
@@ -144,75 +140,35 @@ func (e Endpoint) condition() Finding {
 	return f
 }
 
-func (e Endpoint) addFailures(f *Finding) {
-	f.Verdict, f.Step = Theirs, Wait
-	if Outcome(e.Failures.Cause).NeedsFix || e.LastFailureAt.Sub(*e.FailingSince) >= longOutage || e.Backlog != nil && e.Backlog.Retrying < e.Backlog.Events {
-		f.Step = Fix
-	}
-	if e.Backlog != nil {
-		f.add(General, "Failing since {}, with {} undelivered.", minute(*e.FailingSince), e.backlogSize())
-	} else {
-		f.add(General, "Failing since {}.", minute(*e.FailingSince))
-	}
-	f.add(Cause, causeShare(*e.Failures)+" got {}.", badge(e.Failures.Cause))
-	f.addAdvice(General, "", e.Failures.Cause)
-	e.addDisableWarning(f)
-}
-
-// addDisableWarning warns even after a passing test, which does not stop the endpoint being disabled.
-func (e Endpoint) addDisableWarning(f *Finding) {
-	if e.DisableAt == nil {
-		return
-	}
-	sentence := "If deliveries keep failing, it will be disabled at {}."
-	if e.PassedTest() {
-		sentence += " A test does not count."
-	}
-	f.add(DisableWarning, sentence, minute(*e.DisableAt))
-}
-
-func causeShare(s health.FailureSummary) string {
-	some, all := numtext.Number(s.CauseAttempts), numtext.Number(s.Attempts)
-	switch {
-	case s.Attempts == 1:
-		return "The attempt"
-	case s.CauseAttempts == health.CauseSample:
-		return fmt.Sprintf("The latest %s attempts all", all)
-	case s.Attempts == health.CauseSample:
-		return fmt.Sprintf("%s of the latest %s attempts", some, all)
-	case s.CauseAttempts == s.Attempts:
-		return fmt.Sprintf("All %s attempts", all)
-	}
-	return fmt.Sprintf("%s of %s attempts", some, all)
-}
-
 func (e Endpoint) addWhyNoTraffic(f *Finding) {
-	subscribed := slices.ContainsFunc(e.Published, func(name string) bool { return eventtype.Matches(e.Endpoint.EventTypes, name) })
+	subscribed := slices.ContainsFunc(e.Published.Types, func(name string) bool { return eventtype.Matches(e.Endpoint.EventTypes, name) })
 	switch {
-	case len(e.Published) == 0:
+	case len(e.Published.Types) == 0:
 		f.add(General, "No event has been published since it was added. It will get the first one that matches.")
 	case !subscribed:
 		f.Verdict, f.Step = NotSubscribed, Edit
-		f.add(General, "None of the latest events has matched its subscriptions, which are {}. Published since it was added: {}.",
-			names(e.Endpoint.EventTypes), names(e.Published))
-	case e.MissedChannels != nil:
+		f.add(General, "None of the latest events matches its subscriptions, which are {}. Published since it was added: {}.",
+			names(e.Endpoint.EventTypes), names(e.Published.Types))
+	case e.Published.MissedChannels != nil:
 		e.addMissedChannels(f)
 	case e.Backlog != nil || e.Dropped != nil:
 		// Another finding says why.
+	case len(e.Queue.HeldTypes) > 0:
+		f.add(General, "Its subscriptions match events that are being published. Those that we are holding are sent when that ends.")
+	case e.Published.Untried:
+		f.add(General, "The events that match its subscriptions were published before its settings were last saved. An event's page says why it was not sent.")
 	case e.Endpoint.Filter != "":
 		f.add(General, "Its subscriptions match events that are being published, and its filter has let none through. An event's page says what the filter did.")
-	case len(e.Queue.Holds) > 0:
-		f.add(General, "Its subscriptions match events that are being published. Those that we are holding are sent when that ends.")
 	default:
-		f.add(General, "Its subscriptions match events that are being published, so the next one will be sent at once.")
+		f.add(General, "Its subscriptions match events that are being published, so the next one will be sent{}.", unlessHeld(e.Queue.Holds))
 	}
 }
 
 func (e Endpoint) addMissedChannels(f *Finding) {
 	f.Verdict, f.Step = NotSubscribed, Edit
 	f.add(General, "It takes only events in {} {}. The latest that match its subscriptions are in {}.",
-		agree(len(e.Endpoint.Channels), "the channel", "the channels"), names(e.Endpoint.Channels), channels(e.MissedChannels))
-	if miss := channel.FindNearMiss(e.Endpoint.Channels, e.MissedChannels); miss != nil {
+		agree(len(e.Endpoint.Channels), "the channel", "the channels"), names(e.Endpoint.Channels), channels(e.Published.MissedChannels))
+	if miss := channel.FindNearMiss(e.Endpoint.Channels, e.Published.MissedChannels); miss != nil {
 		f.Lines = append(f.Lines, Line{General, letterCase(*miss)})
 	}
 }

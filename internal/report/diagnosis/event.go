@@ -39,39 +39,62 @@ func (e Event) Findings() (found []Finding) {
 		found = append(found, d.Finding)
 	}
 	for _, m := range e.Missed {
-		if m.Why == history.FilteredOut && m.Verdict.Error != "" {
-			found = append(found, Finding{
-				Kind: FilterFailing, Verdict: NotSubscribed, Step: Edit, Subject: Subject{Kind: id.Endpoint, ID: m.Endpoint.ID}, Headline: WhyMissed(m),
-			})
+		if m.Why == history.FilteredOut && m.Verdict.Error != "" && e.Withdrawal == nil {
+			found = append(found, ofFilterFailure(m))
 		}
 	}
 	return ByVerdict(found)
 }
 
+func ofFilterFailure(m history.Missed) Finding {
+	f := Finding{Kind: FilterFailing, Verdict: NotSubscribed, Step: Edit, Subject: Subject{Kind: id.Endpoint, ID: m.Endpoint.ID}, Headline: WhyMissed(m)}
+	if m.Verdict.Filter != m.Endpoint.Filter {
+		f.Step = Recover
+	}
+	return f
+}
+
 // WhyMissed says why an endpoint has no delivery of an event.
 func WhyMissed(m history.Missed) Text {
-	switch {
-	case m.Why == history.TestForAnother:
+	switch m.Why {
+	case history.TestForAnother:
 		return say("This was a test of another endpoint.")
-	case m.Why == history.FilteredOut && m.Verdict.Error != "":
-		return say("Its filter {} failed on this event, so it was not sent: {}", code(m.Verdict.Filter), plain(m.Verdict.Error))
-	case m.Why == history.FilteredOut:
+	case history.CreatedLater:
+		return say("It was added at {}, after the event.", second(m.Endpoint.CreatedAt))
+	case history.FilteredOut:
+		return whyFiltered(m)
+	}
+	text := whyUnmatched(m)
+	if m.MatchesToday {
+		return slices.Concat(text, say(" Its present subscriptions and channels would take it."))
+	}
+	return text
+}
+
+func whyFiltered(m history.Missed) Text {
+	if m.Verdict.Error == "" {
 		return say("It was filtered out: {} was false.", code(m.Verdict.Filter))
-	case m.Why == history.OtherChannel:
-		text := say("This event is in {}. By today's settings the endpoint takes only {} {}.",
-			channels(m.EventChannels), agree(len(m.Endpoint.Channels), "the channel", "the channels"), names(m.Endpoint.Channels))
-		if miss := channel.FindNearMiss(m.Endpoint.Channels, m.EventChannels); miss != nil {
+	}
+	filter := plain("filter")
+	if m.Verdict.Filter != m.Endpoint.Filter {
+		filter = plain("earlier filter")
+	}
+	return say("Its {} {} failed on this event, so it was not sent: {}", filter, code(m.Verdict.Filter), plain(m.Verdict.Error))
+}
+
+func whyUnmatched(m history.Missed) Text {
+	switch m.Why {
+	case history.NotSubscribed:
+		return say("It was not subscribed to this type. At the time it took {}.", names(m.Then.EventTypes))
+	case history.OtherChannel:
+		text := say("This event is in {}. At the time the endpoint took only {} {}.",
+			channels(m.EventChannels), agree(len(m.Then.Channels), "the channel", "the channels"), names(m.Then.Channels))
+		if miss := channel.FindNearMiss(m.Then.Channels, m.EventChannels); miss != nil {
 			return slices.Concat(text, say(" "), letterCase(*miss))
 		}
 		return text
-	case m.Why == history.CreatedLater:
-		return say("It was added at {}, after the event.", second(m.Endpoint.CreatedAt))
-	case m.Why == history.NotSubscribed:
-		return say("It is not subscribed to this type. By today's settings it gets {}.", names(m.Endpoint.EventTypes))
-	case len(m.EventChannels) > 0:
-		return say("It would get this event today. When that was published, its subscriptions or its channels did not match.")
 	}
-	return say("It is subscribed today, but was not when the event was published.")
+	return say("We have no record of its settings at that time, so we do not know whether its subscriptions or its channels kept the event out.")
 }
 
 // OfUnsent says why events, given newest first, went to no endpoint. It needs one at least.
@@ -81,7 +104,7 @@ func OfUnsent(events ...history.Unsent) Finding {
 	if len(events) > 1 {
 		f.Headline = say("{} since {} went to no endpoint.", cappedEvents(int64(len(events)), history.UnsentSample), minute(events[len(events)-1].CreatedAt))
 	}
-	var failed, filtered, elsewhere, unwanted []history.Unsent
+	var failed, filtered, elsewhere, unrecorded, unwanted []history.Unsent
 	for _, e := range events {
 		switch {
 		case e.FilterError != "":
@@ -90,6 +113,8 @@ func OfUnsent(events ...history.Unsent) Finding {
 			filtered = append(filtered, e)
 		case e.OtherChannel:
 			elsewhere = append(elsewhere, e)
+		case e.Unrecorded:
+			unrecorded = append(unrecorded, e)
 		default:
 			unwanted = append(unwanted, e)
 		}
@@ -107,18 +132,18 @@ func OfUnsent(events ...history.Unsent) Finding {
 		f.add(Cause, "An endpoint's filter was false for {} ({}).", which(filtered), typesOf(filtered))
 	}
 	if len(elsewhere) > 0 {
-		f.add(Cause, "By today's settings an endpoint is subscribed to {} ({}), but takes only other channels. {} in {}.",
+		f.add(Cause, "At the time, an endpoint was subscribed to {} ({}), but took only other channels. {} in {}.",
 			which(elsewhere), typesOf(elsewhere), agree(len(elsewhere), "The event is", "The latest is"), channels(elsewhere[0].Channels))
 	}
 	if i := slices.IndexFunc(elsewhere, func(e history.Unsent) bool { return e.NearMiss != nil }); i >= 0 {
 		f.Lines = append(f.Lines, Line{Cause, letterCase(*elsewhere[i].NearMiss)})
 	}
+	if len(unrecorded) > 0 {
+		f.add(Cause, "No endpoint of yours took {} ({}). We have no record of the endpoints' settings at that time, so we do not know whether subscriptions or channels were the reason.",
+			which(unrecorded), typesOf(unrecorded))
+	}
 	if len(unwanted) > 0 {
-		sentence := "At the time, no endpoint of yours was subscribed to {} ({})."
-		if slices.ContainsFunc(unwanted, func(e history.Unsent) bool { return len(e.Channels) > 0 }) {
-			sentence = "At the time, no endpoint of yours took {} ({}), by its subscriptions and channels."
-		}
-		f.add(Cause, sentence, which(unwanted), typesOf(unwanted))
+		f.add(Cause, "At the time, no endpoint of yours was subscribed to {} ({}).", which(unwanted), typesOf(unwanted))
 	}
 	return f
 }

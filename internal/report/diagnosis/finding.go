@@ -151,6 +151,11 @@ func (f *Finding) add(topic Topic, sentence string, parts ...Part) {
 	f.Lines = append(f.Lines, Line{topic, say(sentence, parts...)})
 }
 
+// addAfter is add for a sentence that follows another in its line.
+func (f *Finding) addAfter(topic Topic, first Text, sentence string, parts ...Part) {
+	f.Lines = append(f.Lines, Line{topic, slices.Concat(first, say(" "+sentence, parts...))})
+}
+
 // addAdvice adds the advice for an outcome, after the words that lead to it.
 func (f *Finding) addAdvice(topic Topic, lead string, o attempt.Outcome) {
 	f.add(topic, "{}", plain(lead+Advice(o)))

@@ -1,14 +1,10 @@
 package diagnosis
 
 import (
-	"slices"
 	"strings"
-	"time"
 
 	"github.com/waybill-project/waybill/internal/base/id"
-	"github.com/waybill-project/waybill/internal/catalog/eventtype"
 	"github.com/waybill-project/waybill/internal/delivery/hold"
-	"github.com/waybill-project/waybill/internal/report/incident"
 	"github.com/waybill-project/waybill/internal/store"
 )
 
@@ -36,12 +32,28 @@ func (d deliveryEvidence) withdrawn(f *Finding) {
 	}
 }
 
+// verdictOf says whose it is when an event waits for a hold.
+func verdictOf(n hold.Notice) Verdict {
+	if n.Suspension {
+		return SwitchedOff
+	}
+	return Ours
+}
+
+// whyHeld follows the word "because".
+func whyHeld(n hold.Notice) Part {
+	if n.Suspension {
+		return plain("this account is suspended")
+	}
+	return plain("we are holding " + hold.Reach{EventTypes: n.EventTypes}.Events())
+}
+
 // OfHold says what the operator is holding in an account.
 func OfHold(n hold.Notice) Finding {
-	f := Finding{Kind: Held, Verdict: Ours, Step: Wait, Subject: Subject{Kind: id.Delivery}}
+	f := Finding{Kind: Held, Verdict: verdictOf(n), Step: Wait, Subject: Subject{Kind: id.Delivery}}
 	f.Headline = say("We are holding {} for now.", plain(hold.Reach{EventTypes: n.EventTypes}.Events()))
 	if n.Suspension {
-		f.Verdict, f.Headline = SwitchedOff, say("This account is suspended, so its events are held.")
+		f.Headline = say("This account is suspended, so its events are held.")
 	}
 	if n.Text != "" {
 		f.add(Cause, "{}", plain(n.Text))
@@ -65,71 +77,4 @@ func (d deliveryEvidence) heldByUs(f *Finding) {
 	}
 	d.addLastResult(f)
 	f.add(General, d.nextName()+" is sent after the hold. Waiting spends no attempt.")
-}
-
-// blame adds an incident to a finding. If the incident is ours, so is the verdict.
-func (f *Finding) blame(i *incident.Incident) (ours bool) {
-	if i == nil {
-		return false
-	}
-	if !i.Ours() {
-		f.add(General, "Other endpoints on {} began to fail at about the same time, so this looks like an outage of that host.", code(i.Name))
-		return false
-	}
-	what := plain("stopped responding to us")
-	if i.Symptom == incident.Rejected {
-		what = plain("began to reject our " + i.Name + " events")
-	}
-	f.Verdict, f.mayBeFirewall = Ours, false
-	f.add(Cause, "At about {}, many unrelated endpoints {}. So the fault is probably ours, and not your server's.", minute(i.BeganAt), what)
-	return true
-}
-
-func (f *Finding) drop(topics ...Topic) {
-	f.Lines = slices.DeleteFunc(f.Lines, func(l Line) bool { return slices.Contains(topics, l.Topic) })
-}
-
-func (d deliveryEvidence) addIncident(f *Finding) {
-	failed := failures(d.Delivery)
-	if f.Verdict != Theirs || len(failed) == 0 || f.Kind == InQueue {
-		return
-	}
-	last := failed[len(failed)-1]
-	run := incident.Failures{First: failed[0].SentAt, Last: last.SentAt, Outcome: last.Outcome, URL: last.URL, OfType: func(name string) bool { return strings.EqualFold(name, d.EventType) }}
-	if since := d.health.FailingSince; since != nil && since.Before(run.First) {
-		run.First = *since
-	}
-	i := d.queue.Incidents.Explaining(run)
-	if i != nil && i.Ours() {
-		f.drop(Cause)
-	}
-	if f.blame(i) && d.Next != nil {
-		f.Kind, f.Step, f.Headline = Retrying, Wait, say("Retrying. This is probably our fault, and there is nothing to do.")
-	}
-}
-
-// addIncident rewords the findings that would tell the customer to fix their endpoint, if an incident explains its failures.
-func (e Endpoint) addIncident() {
-	run := incident.Failures{URL: e.Endpoint.URL, OfType: func(name string) bool { return eventtype.Matches(e.Endpoint.EventTypes, name) }}
-	switch {
-	case e.Failures != nil:
-		run.First, run.Last, run.Outcome = *e.FailingSince, *e.LastFailureAt, e.Failures.Cause
-	case e.Backlog != nil && e.LastFailureAt != nil && len(e.Backlog.Reasons) > 0 && e.Backlog.Reasons[0].Last != nil:
-		// An event is a little older than its first attempt.
-		run.First, run.Last, run.Outcome = e.Backlog.Since.Add(time.Minute), *e.LastFailureAt, *e.Backlog.Reasons[0].Last
-	default:
-		return
-	}
-	i := e.Queue.Incidents.Explaining(run)
-	for n := range e.Findings {
-		f := &e.Findings[n]
-		if i == nil || f.Verdict != Theirs || f.Kind == AskedToWait {
-			continue
-		}
-		if f.Kind == Condition && i.Ours() {
-			f.Step, f.Headline, f.Lines = Wait, say("Deliveries are failing, and it is probably our fault."), nil
-			f.add(General, "Failing since {}, with {}. Nothing is lost, and the endpoint is not disabled for it.", minute(*e.FailingSince), badge(e.Failures.Cause))
-		}
-		f.blame(i)
-	}
 }

@@ -2,9 +2,13 @@ package diagnosis
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
+	"github.com/waybill-project/waybill/internal/base/id"
 	"github.com/waybill-project/waybill/internal/base/timetext"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
+	"github.com/waybill-project/waybill/internal/catalog/eventtype"
 	"github.com/waybill-project/waybill/internal/catalog/retrypolicy"
 	"github.com/waybill-project/waybill/internal/report/health"
 	"github.com/waybill-project/waybill/internal/webhook/retry"
@@ -21,8 +25,60 @@ type Outlook struct {
 	Finding
 }
 
-// OfOutage works out the Outlook for an outage that has yet to happen.
-func OfOutage(v retrypolicy.Version, outage time.Duration, keep Retention) Outlook {
+// OfOutages gives an Outlook for each policy that one of the account's endpoints, or its callback
+// URLs, would get, and names those. An account with neither is told of the default.
+func OfOutages(uses []retrypolicy.Use, endpoints []endpoint.Endpoint, callbacks bool, outage time.Duration, keep Retention) (all []Outlook) {
+	for _, use := range uses {
+		var whom []Text
+		for _, e := range endpoints {
+			name := link(Subject{Kind: id.Endpoint, ID: e.ID}, endpoint.Name(e.Description, e.URL))
+			if e.RetryPolicy == nil {
+				whom = append(whom, byType(name, e.EventTypes, use, uses)...)
+			} else if *e.RetryPolicy == use.Name {
+				whom = append(whom, Text{name})
+			}
+		}
+		if callbacks {
+			whom = append(whom, byType(plain("callback URLs"), nil, use, uses)...)
+		}
+		if len(endpoints) == 0 && !callbacks && use.Default {
+			whom = []Text{say("a new endpoint")}
+		}
+		if len(whom) > 0 {
+			all = append(all, outlook(use.Version, list(whom), outage, keep))
+		}
+	}
+	return all
+}
+
+// byType names a destination that has no policy of its own, if any type that it takes gets the given one.
+func byType(name Part, subscriptions []string, use retrypolicy.Use, all []retrypolicy.Use) []Text {
+	taken := func(u retrypolicy.Use) []string {
+		return slices.DeleteFunc(slices.Clone(u.EventTypes), func(t string) bool { return !eventtype.Matches(subscriptions, t) })
+	}
+	if !use.Default {
+		if only := taken(use); len(only) > 0 {
+			return []Text{say("{} ({} events)", name, names(only))}
+		}
+		return nil
+	}
+	var except []string
+	for _, other := range all {
+		if !other.Default {
+			except = append(except, taken(other)...)
+		}
+	}
+	if len(except) == 0 {
+		return []Text{{name}}
+	}
+	if eventtype.Covers(except, subscriptions) {
+		return nil
+	}
+	return []Text{say("{} (except {} events)", name, names(except))}
+}
+
+// outlook is for an outage that has yet to happen.
+func outlook(v retrypolicy.Version, whom Text, outage time.Duration, keep Retention) Outlook {
 	o := v.Through(outage)
 	disabled, deleted := outage >= health.DisableAfter, max(outage, o.At) > keep.Events
 	out := Outlook{Chance: o.Chance}
@@ -42,6 +98,7 @@ func OfOutage(v retrypolicy.Version, outage time.Duration, keep Retention) Outlo
 	default:
 		out.Headline = say("No. The last attempt is about {} after the event.", span(v.Window()))
 	}
+	out.Lines = append(out.Lines, Line{General, slices.Concat(say("For "), whom, say("."))})
 	out.add(General, "On the {} schedule, for an event published as an outage of {} begins.", code(v.Name), plain(timetext.Exact(outage)))
 	if out.Chance == retry.Arrives {
 		return out

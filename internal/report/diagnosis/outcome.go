@@ -51,6 +51,12 @@ var noResponses = map[attempt.FailureKind]Explanation{
 		Advice: "Correct the expression. Retries and replays then use the new one."},
 }
 
+// mayBeCredentials reports whether another secret, header, OAuth2 client or certificate could mend a failure.
+func mayBeCredentials(o attempt.Outcome) bool {
+	return o.HasStatus(http.StatusBadRequest) || o.HasStatus(http.StatusUnauthorized) || o.HasStatus(http.StatusForbidden) ||
+		o.FailedWith(attempt.Auth) || o.FailedWith(attempt.TLS)
+}
+
 // ourFault completes "It was", for an outcome that is Ours.
 func ourFault(o attempt.Outcome) string {
 	if o.FailedWith(attempt.Proxy) {

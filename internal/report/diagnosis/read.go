@@ -11,6 +11,7 @@ import (
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/report/health"
 	"github.com/waybill-project/waybill/internal/report/history"
+	"github.com/waybill-project/waybill/internal/report/past"
 	"github.com/waybill-project/waybill/internal/store"
 	"github.com/waybill-project/waybill/internal/webhook/attempt"
 )
@@ -51,19 +52,17 @@ func ReadEndpoints(ctx context.Context, q *store.Queries, accountID string, endp
 // OfDeliveries returns distinct deliveries with their findings, in the same order.
 // Its number of queries does not grow with the deliveries.
 func OfDeliveries(ctx context.Context, db *store.DB, scope auth.Scope, deliveries ...history.Delivery) ([]Delivery, error) {
-	evidence, open := make([]deliveryEvidence, len(deliveries)), map[string]*deliveryEvidence{}
-	for i, d := range deliveries {
-		// A delivery that has arrived is explained by its own attempts.
-		evidence[i].Delivery = d
-		if d.State != history.Delivered || d.Replay != nil {
-			open[d.ID] = &evidence[i]
-		}
+	if len(deliveries) == 0 {
+		return nil, nil
 	}
-	if len(open) > 0 {
-		err := db.Read(ctx, func(q *store.Queries) error { return gathering{q, scope.Account(), open}.gather(ctx) })
-		if err != nil {
-			return nil, err
-		}
+	evidence, byID := make([]deliveryEvidence, len(deliveries)), map[string]*deliveryEvidence{}
+	for i, d := range deliveries {
+		evidence[i].Delivery = d
+		byID[d.ID] = &evidence[i]
+	}
+	err := db.Read(ctx, func(q *store.Queries) error { return gathering{q, scope.Account(), byID}.gather(ctx) })
+	if err != nil {
+		return nil, err
 	}
 	found := make([]Delivery, len(deliveries))
 	for i, e := range evidence {
@@ -106,9 +105,26 @@ type gathering struct {
 }
 
 func (g gathering) gather(ctx context.Context) error {
+	for _, add := range []func(context.Context) error{g.addPresent, g.addRecords, g.addCancellations, g.addWithdrawals, g.addWithdrawing, g.addOthersAccepted} {
+		if err := add(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// addPresent reads how the endpoints stand now, for the deliveries that something may still happen to.
+func (g gathering) addPresent(ctx context.Context) error {
+	var open []*deliveryEvidence
 	var ids []string
 	for _, d := range g.byID {
-		ids = append(ids, d.Destination.ID)
+		if d.State != history.Delivered || d.Replay != nil {
+			open = append(open, d)
+			ids = append(ids, d.Destination.ID)
+		}
+	}
+	if len(open) == 0 {
+		return nil
 	}
 	slices.Sort(ids)
 	ids = slices.Compact(ids)
@@ -120,17 +136,23 @@ func (g gathering) gather(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, d := range g.byID {
+	for _, d := range open {
 		i, _ := slices.BinarySearch(ids, d.Destination.ID)
 		d.now, d.health, d.queue = now, healths[i], queues[d.Destination.ID]
 	}
-	if err := g.addCancellations(ctx); err != nil {
-		return err
+	return nil
+}
+
+func (g gathering) addRecords(ctx context.Context) error {
+	since := past.Since{}
+	for _, d := range g.byID {
+		since.Include(d.Destination.ID, d.CreatedAt)
 	}
-	if err := g.addWithdrawals(ctx); err != nil {
-		return err
+	records, err := past.Read(ctx, g.q, since)
+	for _, d := range g.byID {
+		d.record = records[d.Destination.ID]
 	}
-	return g.addOthersAccepted(ctx)
+	return err
 }
 
 func (g gathering) addWithdrawals(ctx context.Context) error {
@@ -148,6 +170,26 @@ func (g gathering) addWithdrawals(ctx context.Context) error {
 		d.withdrawal = withdrawals[d.EventID]
 	}
 	return err
+}
+
+func (g gathering) addWithdrawing(ctx context.Context) error {
+	var eventIDs []string
+	for _, d := range g.byID {
+		if d.Next != nil {
+			eventIDs = append(eventIDs, d.EventID)
+		}
+	}
+	if eventIDs == nil {
+		return nil
+	}
+	going, err := g.q.ListEventsBeingWithdrawn(ctx, eventIDs)
+	if err != nil {
+		return fmt.Errorf("looking for events that are being withdrawn: %w", err)
+	}
+	for _, d := range g.byID {
+		d.withdrawing = slices.Contains(going, d.EventID)
+	}
+	return nil
 }
 
 func (g gathering) addCancellations(ctx context.Context) error {
@@ -184,7 +226,7 @@ func (g gathering) addCancellations(ctx context.Context) error {
 func (g gathering) addOthersAccepted(ctx context.Context) error {
 	asked := store.ListSpansWithSuccessParams{AccountID: g.account}
 	for _, d := range g.byID {
-		if run := repeatedRefusals(d.Delivery); run != nil && d.Next != nil {
+		if run := disputedFailures(d.Delivery); run != nil {
 			asked.DeliveryIDs, asked.EndpointIDs = append(asked.DeliveryIDs, d.ID), append(asked.EndpointIDs, d.Destination.ID)
 			asked.Since, asked.Until = append(asked.Since, run[0].SentAt), append(asked.Until, run[len(run)-1].SentAt)
 		}

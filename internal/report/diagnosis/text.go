@@ -93,6 +93,19 @@ func names(all []string) Part {
 	return code(strings.Join(all, ", "))
 }
 
+// list joins texts with commas, and the last with "and".
+func list(items []Text) (text Text) {
+	for i, item := range items {
+		if i == len(items)-1 && i > 0 {
+			text = append(text, plain(" and "))
+		} else if i > 0 {
+			text = append(text, plain(", "))
+		}
+		text = append(text, item...)
+	}
+	return text
+}
+
 func badge(o attempt.Outcome) Part {
 	words := Outcome(o).Label
 	if o.Status == nil {

@@ -7,6 +7,7 @@ import (
 	"github.com/waybill-project/waybill/internal/base/id"
 	"github.com/waybill-project/waybill/internal/base/numtext"
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
+	"github.com/waybill-project/waybill/internal/report/history"
 	"github.com/waybill-project/waybill/internal/sendqueue"
 )
 
@@ -16,14 +17,32 @@ const unreportedAfter = 30 * time.Second
 // inQueue is for a delivery that waits behind another on an ordered endpoint.
 func (d deliveryEvidence) inQueue(f *Finding) {
 	f.Kind, f.Verdict, f.Step, f.Headline = InQueue, OnItsWay, Wait, say("Waiting in the queue.")
-	earlier := plain("an earlier one")
-	if head := d.queue.Head; head != nil && head.DeliveryID != d.ID {
-		earlier = link(Subject{Kind: id.Delivery, ID: head.DeliveryID}, "an earlier one")
-		if head.Failures > 0 {
-			f.Verdict = Theirs
-		}
+	const behind = "The endpoint takes its events in order, and {} has not been delivered yet. Waiting spends no attempt."
+	head := d.queue.Head
+	if head == nil || head.DeliveryID == d.ID {
+		f.add(BehindOthers, behind, plain("an earlier one"))
+		return
 	}
-	f.add(BehindOthers, "The endpoint takes its events in order, and {} has not been delivered yet. Waiting spends no attempt.", earlier)
+	f.add(BehindOthers, behind, link(Subject{Kind: id.Delivery, ID: head.DeliveryID}, "an earlier one"))
+	f.blameHead(d.queue)
+}
+
+// blameHead gives a finding about an ordered queue the verdict of the delivery at its head.
+func (f *Finding) blameHead(queue history.Queue) {
+	head := queue.Head
+	switch n := queue.Holds.Of(head.EventType); {
+	case n != nil:
+		f.Verdict, f.Step = verdictOf(*n), Wait
+		f.add(Cause, "That one is held, because {}.", whyHeld(*n))
+	case head.Excuse != nil:
+		f.Step = Wait
+		f.blame(head.Excuse)
+	case head.LastFailure != nil:
+		f.Verdict = Theirs
+	case head.Failures > 0:
+		f.Verdict, f.Step = Ours, Wait
+		f.add(Cause, "Its attempts failed on our side.")
+	}
 }
 
 func (d deliveryEvidence) addNextAttempt(f *Finding) {
@@ -50,8 +69,8 @@ func (d deliveryEvidence) addNextAttempt(f *Finding) {
 	switch waited := d.waitedSince(ready); {
 	case d.Next.RetryAfterUntil != nil:
 		f.add(Delay, "The endpoint asked us to wait, with Retry-After, so its events are held until {}. Waiting spends no attempt.", second(*d.Next.RetryAfterUntil))
-	case waited > 0 && d.limit() != "":
-		f.add(Delay, "It has waited its turn for {}: "+d.limit()+". Waiting spends no attempt.", span(waited))
+	case waited > 0 && limit(d.queue) != "":
+		f.add(Delay, "It has waited its turn for {}: "+limit(d.queue)+". Waiting spends no attempt.", span(waited))
 	case waited > 0 && d.Replay != nil && d.Replay.Sending:
 		f.add(Delay, "It waits for the result of the replay. Waiting spends no attempt.")
 	case waited > sendqueue.LateAfter:
@@ -69,14 +88,14 @@ func (d deliveryEvidence) waitedSince(due time.Time) time.Duration {
 }
 
 // limit names the endpoint's own setting that keeps due sends waiting, if one does.
-func (d deliveryEvidence) limit() string {
+func limit(queue history.Queue) string {
 	switch {
-	case d.queue.AtMaxInFlight && d.queue.Reduced != nil:
-		return "the endpoint answered 429, so it gets only " + numtext.Count(*d.queue.Reduced, "request", "requests") + " at once for now"
-	case d.queue.AtMaxInFlight:
+	case queue.AtMaxInFlight && queue.Reduced != nil:
+		return "the endpoint answered 429, so it gets only " + numtext.Count(*queue.Reduced, "request", "requests") + " at once for now"
+	case queue.AtMaxInFlight:
 		return "the endpoint has as many requests in flight as it allows"
-	case d.queue.RateLimit != nil:
-		return fmt.Sprintf("the endpoint's rate limit of %s a second holds it", numtext.Number(*d.queue.RateLimit))
+	case queue.RateLimit != nil:
+		return fmt.Sprintf("the endpoint's rate limit of %s a second holds it", numtext.Number(*queue.RateLimit))
 	}
 	return ""
 }
@@ -102,8 +121,8 @@ func (d deliveryEvidence) addReplay(f *Finding) (progress string) {
 	case d.Next != nil && d.Next.Sending:
 		f.add(Delay, "The replay waits for the result of the attempt in flight.")
 		return "Waiting for the attempt in flight"
-	case d.limit() != "":
-		f.add(Delay, "The replay waits its turn: "+d.limit()+".")
+	case limit(d.queue) != "":
+		f.add(Delay, "The replay waits its turn: "+limit(d.queue)+".")
 		return "Waiting for its turn among the endpoint's requests"
 	case d.waitedSince(d.Replay.DueAt) > sendqueue.LateAfter:
 		f.Verdict = Ours

@@ -35,7 +35,7 @@ func (f Facts) countedFrom() time.Time {
 
 func (f Facts) countdown(now time.Time) (warnAt, disableAt *time.Time) {
 	// Nobody can enable a callback host, and without alerts there is no warning.
-	if !f.FailedLately(now) || f.Callback || f.NoAlerts {
+	if !f.FailedLately(now) || f.Callback || f.NoAlerts || f.Excused() {
 		return nil, nil
 	}
 	began := f.countedFrom()

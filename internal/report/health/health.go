@@ -1,4 +1,4 @@
-// Package health says how an endpoint is doing, from its attempts alone.
+// Package health says how an endpoint is doing, from its attempts and what was in force at their time.
 // Interruptions and failures of the egress proxy are our fault, and do not count.
 package health
 
@@ -35,6 +35,9 @@ const (
 	shortestOutage = 5 * time.Minute
 )
 
+// IsOutage reports whether failures have lasted long enough to be one.
+func IsOutage(lasted time.Duration) bool { return lasted >= shortestOutage }
+
 // Facts is what the history says about one endpoint.
 type Facts struct {
 	Status endpoint.Status
@@ -46,6 +49,12 @@ type Facts struct {
 	// FailingSince is the first failure after the last success.
 	FailingSince  *time.Time
 	LastFailureAt *time.Time
+	// Stopped is how much of the time since FailingSince it was paused, disabled or held.
+	Stopped time.Duration
+	// Blame is set if an incident explains any of the failures since FailingSince.
+	Blame *Blame
+	// URLChanged and CredentialsChanged are true if it is failing, and that was done after its last failure.
+	URLChanged, CredentialsChanged bool
 	// TestedAt is when the latest test was sent, and TestPassed whether it got a 2xx.
 	TestedAt   *time.Time
 	TestPassed bool
@@ -123,7 +132,7 @@ func classify(f Facts, now time.Time) (State, string) {
 		return NoTraffic, "This endpoint has received nothing since " + date(*f.LastSuccessAt) + "."
 	case f.LastSuccessAt == nil:
 		return NeverSucceeded, neverSucceeded(f, now)
-	case f.FailingSince != nil && now.Sub(*f.FailingSince) >= shortestOutage:
+	case f.FailingSince != nil && IsOutage(f.FailingFor(now)):
 		return Failing, failing(f, now) + "."
 	case f.FailingSince != nil:
 		return Degraded, "The latest attempt to this endpoint failed."
@@ -139,7 +148,7 @@ func classify(f Facts, now time.Time) (State, string) {
 // day we do not know that it is still down, so it gives the dates instead.
 func failing(f Facts, now time.Time) string {
 	if now.Sub(*f.LastFailureAt) < day {
-		return "This endpoint has failed every delivery for " + span(now.Sub(*f.FailingSince))
+		return "This endpoint has failed every delivery for " + span(f.FailingFor(now)) + notCounting(f.Stopped)
 	}
 	when := "from " + date(*f.FailingSince) + " to " + date(*f.LastFailureAt)
 	if date(*f.FailingSince) == date(*f.LastFailureAt) {
@@ -148,12 +157,19 @@ func failing(f Facts, now time.Time) string {
 	return "This endpoint failed every delivery " + when + ", and nothing has been sent since"
 }
 
+func notCounting(stopped time.Duration) string {
+	if stopped < shortestOutage {
+		return ""
+	}
+	return ", not counting " + span(stopped) + " in which nothing could be sent to it"
+}
+
 func neverSucceeded(f Facts, now time.Time) string {
 	never := "has never accepted a delivery."
 	if !f.WholeHistory {
 		never = "has accepted no delivery in the history that we keep."
 	}
-	if now.Sub(*f.FailingSince) < Window && now.Sub(*f.LastFailureAt) < day {
+	if f.FailingFor(now) < Window && now.Sub(*f.LastFailureAt) < day {
 		return "This endpoint " + never
 	}
 	return failing(f, now) + ". It " + never

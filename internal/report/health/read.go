@@ -31,14 +31,6 @@ func idsOf(endpoints []endpoint.Endpoint) []string {
 	return ids
 }
 
-func indexByID(ids []string) map[string]int {
-	index := make(map[string]int, len(ids))
-	for i, id := range ids {
-		index[id] = i
-	}
-	return index
-}
-
 // Read is Of inside a transaction. It also returns the database's time.
 func Read(ctx context.Context, q *store.Queries, accountID string, ids []string) ([]Health, time.Time, error) {
 	return Evaluate(ctx, q, slices.Repeat([]string{accountID}, len(ids)), ids)
@@ -55,9 +47,9 @@ func Evaluate(ctx context.Context, q *store.Queries, accountIDs, ids []string) (
 	if err != nil {
 		return nil, now, fmt.Errorf("reading the endpoints' health: %w", err)
 	}
-	healths, index := make([]Health, len(ids)), indexByID(ids)
+	facts := make(map[string]*Facts, len(rows))
 	for _, row := range rows {
-		healths[index[row.ID]] = Derive(Facts{
+		facts[row.ID] = &Facts{
 			Status: endpoint.Status(row.Status), Callback: row.CallbackHost != nil,
 			DisabledFor: endpoint.Cause(*cmp.Or(row.DisabledFor, new(""))), EnabledAt: row.EnabledAt,
 			WholeHistory:  row.HistoryPrunedBefore == nil || row.CreatedAt.After(*row.HistoryPrunedBefore),
@@ -67,7 +59,16 @@ func Evaluate(ctx context.Context, q *store.Queries, accountIDs, ids []string) (
 			CertificateExpires: row.CertificateExpiresAt,
 			NoAlerts:           row.AccountID == account.OperatorID,
 			HourSuccesses:      row.HourSuccesses, HourSlow: row.HourSlow, HourFailures: row.HourFailures,
-		}, now)
+		}
+	}
+	if err := addPast(ctx, q, facts, now); err != nil {
+		return nil, now, err
+	}
+	healths := make([]Health, len(ids))
+	for i, id := range ids {
+		if f := facts[id]; f != nil {
+			healths[i] = Derive(*f, now)
+		}
 	}
 	return healths, now, nil
 }

@@ -95,7 +95,7 @@ func TestReportGivesTheEvidence(t *testing.T) {
 	if len(reports[0].Hours) != 72 || sum != (health.Hour{Successes: 1, ErrorStatuses: 3, NoResponses: 1}) {
 		t.Errorf("%d hours add up to %+v", len(reports[0].Hours), sum)
 	}
-	if quiet := reports[1]; quiet.Failures != nil || !slices.Equal(quiet.Published, []string{"invoice.paid"}) {
+	if quiet := reports[1]; quiet.Failures != nil || !slices.Equal(quiet.Published.Types, []string{"invoice.paid"}) {
 		t.Errorf("the unused endpoint has the failures %+v, and missed %v", quiet.Failures, quiet.Published)
 	}
 }

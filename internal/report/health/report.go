@@ -1,18 +1,14 @@
 package health
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
-	"github.com/waybill-project/waybill/internal/catalog/eventtype"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/store"
 	"github.com/waybill-project/waybill/internal/webhook/attempt"
-	"github.com/waybill-project/waybill/internal/webhook/channel"
 )
 
 // These limits bound the rows that a page reads, however long an outage has lasted.
@@ -35,12 +31,8 @@ type Report struct {
 	Failures *FailureSummary
 	// Backlog is set while events are undelivered and have not been dismissed.
 	Backlog *Backlog
-	// Published lists types that were published since the endpoint last received an event, or was made.
-	// It is filled only for an endpoint that has received nothing, or has channels.
-	Published []string
-	// MissedChannels is nil unless it has channels, and none of those events that it subscribes to was
-	// in one. It then holds the channels that they were in, which may be none.
-	MissedChannels []string
+	// Published is filled only for an endpoint that is not failing, and has received nothing or has channels.
+	Published Published
 	// Dropped is set if the endpoint's present filter has failed on events in the Window.
 	Dropped *Dropped
 }
@@ -86,7 +78,7 @@ func ReadReports(ctx context.Context, q *store.Queries, accountID string, endpoi
 	for i, e := range endpoints {
 		reports[i], r.byID[e.ID] = Report{Endpoint: e, Health: healths[i], Now: now}, &reports[i]
 	}
-	for _, add := range []func(context.Context) error{r.addHours, r.addFailures, r.addPublished, r.addDropped, r.addBacklogs} {
+	for _, add := range []func(context.Context) error{r.addHours, r.addFailures, r.addPublished, r.addDropped, r.addBacklogs, r.addFilterFailures} {
 		if err := add(ctx); err != nil {
 			return nil, err
 		}
@@ -125,49 +117,6 @@ func (r reading) addFailures(ctx context.Context) error {
 		report.Failures.Attempts += cause.Attempts
 	}
 	return nil
-}
-
-func (r reading) addPublished(ctx context.Context) error {
-	var wanted []*Report
-	for _, report := range r.byID {
-		if report.FailingSince == nil && (report.LastSuccessAt == nil || len(report.Endpoint.Channels) > 0) {
-			wanted = append(wanted, report)
-		}
-	}
-	if len(wanted) == 0 {
-		return nil
-	}
-	types, err := r.q.ListRecentEventTypes(ctx, r.account)
-	if err != nil {
-		return fmt.Errorf("listing recently published event types: %w", err)
-	}
-	for _, report := range wanted {
-		from := cmp.Or(report.LastSuccessAt, &report.Endpoint.CreatedAt)
-		since := slices.DeleteFunc(slices.Clone(types), func(t store.ListRecentEventTypesRow) bool { return t.LastAt.Before(*from) })
-		for _, t := range since {
-			report.Published = append(report.Published, t.Type)
-		}
-		report.Published, report.MissedChannels = slices.Compact(report.Published), missedChannels(report.Endpoint, since)
-	}
-	return nil
-}
-
-func missedChannels(e endpoint.Endpoint, published []store.ListRecentEventTypesRow) []string {
-	if len(e.Channels) == 0 {
-		return nil
-	}
-	missed := []string{}
-	for _, p := range published {
-		if !eventtype.Matches(e.EventTypes, p.Type) {
-			continue
-		}
-		if channel.Matches(e.Channels, p.Channels) {
-			return nil
-		}
-		missed = append(missed, p.Channels...)
-	}
-	slices.Sort(missed)
-	return slices.Compact(missed)
 }
 
 func (r reading) addDropped(ctx context.Context) error {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/catalog/retrypolicy"
+	"github.com/waybill-project/waybill/internal/report/incident"
 	"github.com/waybill-project/waybill/internal/webhook/attempt"
 	"github.com/waybill-project/waybill/internal/webhook/retry"
 )
@@ -161,6 +162,19 @@ func (d Delivery) Latest() *Attempt {
 		return nil
 	}
 	return &d.Attempts[len(d.Attempts)-1]
+}
+
+// SentTo is the URL that the delivery last went to or, if a send is queued or none was made, its destination's present one.
+func (d Delivery) SentTo() string {
+	if d.Latest() == nil || d.Next != nil || d.Replay != nil {
+		return d.Destination.URL
+	}
+	return d.Latest().URL
+}
+
+// AsFailure gives one of its attempts as an incident may explain it.
+func (d Delivery) AsFailure(a Attempt) incident.Failure {
+	return incident.Failure{SentAt: a.SentAt, URL: a.URL, EventType: d.EventType, Outcome: a.Outcome}
 }
 
 // FirstSuccess is the attempt that delivered the event, or nil.

@@ -12,6 +12,7 @@ import (
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/catalog/eventtype"
 	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/report/past"
 	"github.com/waybill-project/waybill/internal/store"
 	"github.com/waybill-project/waybill/internal/webhook/channel"
 	"github.com/waybill-project/waybill/internal/webhook/filter"
@@ -20,15 +21,16 @@ import (
 // MissReason is why an endpoint has no delivery of an event.
 type MissReason int
 
-// The reasons. Past subscriptions and channels are not stored, so NotSubscribed, OtherChannel
-// and SubscribedSince are inferred from the endpoint's present ones.
+// The reasons.
 const (
 	TestForAnother MissReason = iota + 1
 	FilteredOut
 	CreatedLater
+	DeletedEarlier
 	NotSubscribed
 	OtherChannel
-	SubscribedSince
+	// Unrecorded is for an event from a time of which we do not have the endpoint's settings.
+	Unrecorded
 )
 
 // Missed is an endpoint that an event did not go to.
@@ -37,8 +39,12 @@ type Missed struct {
 	Why      MissReason
 	// Verdict is set for FilteredOut.
 	Verdict filter.Verdict
+	// Then has the endpoint's settings when the event was published, for NotSubscribed and OtherChannel.
+	Then *past.Revision
 	// EventChannels are the event's own.
 	EventChannels []string
+	// MatchesToday is true if the event is within the endpoint's present subscriptions and channels.
+	MatchesToday bool
 }
 
 // EventTrace is one event with its deliveries, and the endpoints that did not get it.
@@ -68,36 +74,47 @@ func TraceEvent(ctx context.Context, db *store.DB, scope auth.Scope, eventID str
 			return trace, fmt.Errorf("decoding the filter verdicts of event %s: %w", eventID, err)
 		}
 	}
+	unreached := slices.DeleteFunc(slices.Clone(endpoints), func(e endpoint.Endpoint) bool {
+		return slices.ContainsFunc(trace.Deliveries, func(d Delivery) bool { return d.Destination.ID == e.ID })
+	})
+	if len(unreached) == 0 && len(trace.Deliveries) > 0 {
+		return trace, nil
+	}
+	var subscribers map[string]subscriber
+	err = db.Read(ctx, func(q *store.Queries) (err error) {
+		subscribers, err = readSubscribers(ctx, q, scope.Account(), trace.CreatedAt)
+		return err
+	})
 	if len(trace.Deliveries) == 0 {
-		trace.Unsent = &Unsent{ID: trace.ID, Type: trace.Type, CreatedAt: trace.CreatedAt, Filtered: len(verdicts) > 0, Channels: trace.Channels}
-		for _, endpointID := range slices.Sorted(maps.Keys(verdicts)) {
-			trace.Unsent.FilterError = cmp.Or(trace.Unsent.FilterError, verdicts[endpointID].Error)
-		}
-		trace.Unsent.compareChannels(endpoints)
+		trace.Unsent = trace.unsent(verdicts, subscribers)
 	}
-	reached := map[string]bool{}
-	for _, d := range trace.Deliveries {
-		reached[d.Destination.ID] = true
+	for _, e := range unreached {
+		trace.Missed = append(trace.Missed, trace.missed(e, verdicts[e.ID], subscribers[e.ID]))
 	}
-	for _, e := range endpoints {
-		why := SubscribedSince
-		switch {
-		case reached[e.ID]:
-			continue
-		case trace.Test:
-			why = TestForAnother
-		case verdicts[e.ID].Filter != "":
-			why = FilteredOut
-		case e.CreatedAt.After(trace.CreatedAt):
-			why = CreatedLater
-		case !eventtype.Matches(e.EventTypes, trace.Type):
-			why = NotSubscribed
-		case !channel.Matches(e.Channels, trace.Channels):
-			why = OtherChannel
-		}
-		trace.Missed = append(trace.Missed, Missed{e, why, verdicts[e.ID], trace.Channels})
+	return trace, err
+}
+
+func (e Event) unsent(verdicts map[string]filter.Verdict, subscribers map[string]subscriber) *Unsent {
+	u := &Unsent{ID: e.ID, Type: e.Type, CreatedAt: e.CreatedAt, Filtered: len(verdicts) > 0, Channels: e.Channels}
+	for _, endpointID := range slices.Sorted(maps.Keys(verdicts)) {
+		u.FilterError = cmp.Or(u.FilterError, verdicts[endpointID].Error)
 	}
-	return trace, nil
+	u.addReasons(subscribers)
+	return u
+}
+
+func (e Event) missed(to endpoint.Endpoint, verdict filter.Verdict, s subscriber) Missed {
+	m := Missed{Endpoint: to, Verdict: verdict, EventChannels: e.Channels}
+	m.MatchesToday = eventtype.Matches(to.EventTypes, e.Type) && channel.Matches(to.Channels, e.Channels)
+	switch {
+	case e.Test:
+		m.Why = TestForAnother
+	case verdict.Filter != "":
+		m.Why = FilteredOut
+	default:
+		m.Why, m.Then = s.whyNot(e.Type, e.Channels, e.CreatedAt)
+	}
+	return m
 }
 
 // Receptions lists the attempts that reached the receiver's server, or may have.

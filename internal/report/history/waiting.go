@@ -7,12 +7,18 @@ import (
 
 	"github.com/waybill-project/waybill/internal/delivery/hold"
 	"github.com/waybill-project/waybill/internal/report/incident"
+	"github.com/waybill-project/waybill/internal/report/past"
 	"github.com/waybill-project/waybill/internal/sendqueue"
 	"github.com/waybill-project/waybill/internal/store"
+	"github.com/waybill-project/waybill/internal/webhook/attempt"
 )
 
-// BlockedCap is where the count of an ordered queue's blocked sends stops.
-const BlockedCap = 5000
+const (
+	// BlockedCap is where the count of an ordered queue's blocked sends stops.
+	BlockedCap = 5000
+	// waitingSample is how many of an endpoint's sends are compared with the holds.
+	waitingSample = 200
+)
 
 // Queue is how an endpoint's queued sends stand, and what may keep one waiting after it is due.
 type Queue struct {
@@ -27,17 +33,18 @@ type Queue struct {
 	RateLimit *int32
 	// Head is the first delivery in an ordered queue, while others are blocked behind it.
 	Head *Head
-	// TransformID names the transform that the next send gets, if any.
-	TransformID *int64
-	// URLChangedAt is when the endpoint last got a new URL. It may be nil.
-	URLChangedAt *time.Time
+	// DismissedAt is when its undelivered events were last dismissed. It may be nil.
+	DismissedAt *time.Time
 	// ExpiresAt is set if retention will soon delete what waits behind its pause.
 	ExpiresAt *time.Time
 	// RecoveryID is set while a recovery is running.
 	RecoveryID *string
-	// Holds are the operator's on the account, and Incidents are across all accounts.
-	Holds     hold.Notices
-	Incidents incident.Incidents
+	// Holds are the operator's on the account.
+	Holds hold.Notices
+	// HeldTypes are the event types of the endpoint's queued sends that those cover.
+	HeldTypes []string
+	// RecoveryHold is set if one of them keeps its recovery waiting.
+	RecoveryHold *hold.Notice
 }
 
 // Head is the delivery that an ordered endpoint must accept before any other.
@@ -47,6 +54,9 @@ type Head struct {
 	Failures int
 	// Behind counts the blocked sends, up to BlockedCap.
 	Behind int64
+	// LastFailure is nil unless an attempt has failed at the receiver. Excuse is set if that was probably our fault.
+	LastFailure *incident.Failure
+	Excuse      *incident.Incident
 }
 
 // ReadQueues returns the Queue of each of an account's endpoints, by its id.
@@ -69,15 +79,12 @@ func ReadQueues(ctx context.Context, q *store.Queries, accountID string, endpoin
 	if err != nil {
 		return nil, err
 	}
-	incidents, err := incident.Recent(ctx, q)
-	if err != nil {
-		return nil, err
-	}
 	queues := make(map[string]Queue, len(loads))
 	for _, load := range loads {
-		queue := Queue{AtMaxInFlight: load.InFlight >= int64(load.MaxInFlight), RecoveryID: load.RecoveryID, RetryAfterUntil: load.RetryAfterUntil, AskedToWait: load.AskedToWait, TransformID: load.TransformID}
-		queue.Holds, queue.Incidents, queue.URLChangedAt = holds, incidents, load.URLChangedAt
-		queue.ExpiresAt = load.ExpiresAt
+		queue := Queue{
+			AtMaxInFlight: load.InFlight >= int64(load.MaxInFlight), RetryAfterUntil: load.RetryAfterUntil, AskedToWait: load.AskedToWait,
+			Head: headOf(load), DismissedAt: load.DismissedAt, ExpiresAt: load.ExpiresAt, RecoveryID: load.RecoveryID, Holds: holds,
+		}
 		if n := load.ReducedInFlight; n != nil && *n < float64(load.MaxInFlight) {
 			queue.Reduced = new(int(*n))
 			queue.AtMaxInFlight = load.InFlight >= int64(*n)
@@ -85,10 +92,61 @@ func ReadQueues(ctx context.Context, q *store.Queries, accountID string, endpoin
 		if uses[load.ID].Used > 0 {
 			queue.RateLimit = &load.RateLimit
 		}
-		if load.HeadNumber != nil {
-			queue.Head = &Head{*load.HeadID, *load.HeadEventID, *load.HeadEventType, int(*load.HeadNumber) - 1, load.Blocked}
-		}
 		queues[load.ID] = queue
 	}
+	if err := addExcuses(ctx, q, queues); err != nil {
+		return nil, err
+	}
+	if len(holds) == 0 {
+		return queues, nil
+	}
+	waiting, err := q.ListWaitingTypes(ctx, store.ListWaitingTypesParams{AccountID: accountID, EndpointIDs: endpointIDs, RowLimit: waitingSample})
+	if err != nil {
+		return nil, fmt.Errorf("listing the types of the endpoints' queued sends: %w", err)
+	}
+	for _, row := range waiting {
+		queues[row.ID] = queues[row.ID].withWaiting(row.EventType, row.OfRecovery)
+	}
 	return queues, nil
+}
+
+func headOf(load store.ListEndpointLoadsRow) *Head {
+	if load.HeadNumber == nil {
+		return nil
+	}
+	head := &Head{DeliveryID: *load.HeadID, EventID: *load.HeadEventID, EventType: *load.HeadEventType, Failures: int(*load.HeadNumber) - 1, Behind: load.Blocked}
+	if load.HeadFailedAt != nil {
+		outcome := attempt.Outcome{Status: load.HeadStatus, FailureKind: load.HeadFailureKind}
+		head.LastFailure = &incident.Failure{SentAt: *load.HeadFailedAt, URL: *load.HeadURL, EventType: head.EventType, Outcome: outcome}
+	}
+	return head
+}
+
+// addExcuses looks for an incident of ours behind each head that has failed.
+func addExcuses(ctx context.Context, q *store.Queries, queues map[string]Queue) error {
+	since := past.Since{}
+	for id, queue := range queues {
+		if queue.Head != nil && queue.Head.LastFailure != nil {
+			since.Include(id, queue.Head.LastFailure.SentAt)
+		}
+	}
+	records, err := past.Read(ctx, q, since)
+	for id, record := range records {
+		head := queues[id].Head
+		head.Excuse = record.Incidents.Excusing(*head.LastFailure)
+	}
+	return err
+}
+
+// withWaiting notes the hold, if there is one, on a queued send's type.
+func (queue Queue) withWaiting(eventType string, ofRecovery bool) Queue {
+	n := queue.Holds.Of(eventType)
+	if n == nil {
+		return queue
+	}
+	queue.HeldTypes = append(queue.HeldTypes, eventType)
+	if ofRecovery {
+		queue.RecoveryHold = n
+	}
+	return queue
 }

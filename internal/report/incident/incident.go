@@ -38,6 +38,11 @@ type Incident struct {
 	EndedAt *time.Time
 }
 
+// FromRow gives a stored incident.
+func FromRow(row store.FleetIncident) Incident {
+	return Incident{row.ID, Symptom(row.Symptom), row.Name, int(row.Accounts), row.BeganAt, row.EndedAt}
+}
+
 // Ours reports whether it is probably the operator's fault.
 func (i Incident) Ours() bool { return i.Symptom != HostDown }
 
@@ -63,7 +68,7 @@ func Recent(ctx context.Context, q *store.Queries) (all Incidents, err error) {
 		return nil, fmt.Errorf("listing incidents: %w", err)
 	}
 	for _, row := range rows {
-		all = append(all, Incident{row.ID, Symptom(row.Symptom), row.Name, int(row.Accounts), row.BeganAt, row.EndedAt})
+		all = append(all, FromRow(row))
 	}
 	return all, nil
 }
@@ -76,32 +81,38 @@ func (all Incidents) Open() Incidents {
 // OpenAndOurs reports whether one lasts that is probably the operator's fault.
 func (all Incidents) OpenAndOurs() bool { return slices.ContainsFunc(all.Open(), Incident.Ours) }
 
-// Spans reports whether failures from one time to another fall inside it.
-func (i Incident) Spans(first, last time.Time) bool {
-	return !first.Before(i.BeganAt) && (i.EndedAt == nil || !last.After(*i.EndedAt))
+// Failure is an attempt that failed.
+type Failure struct {
+	SentAt         time.Time
+	URL, EventType string
+	attempt.Outcome
 }
 
-// Failures is a run of failed attempts to one URL.
-type Failures struct {
-	First, Last time.Time
-	Outcome     attempt.Outcome
-	URL         string
-	// OfType reports whether they may be of an event type.
-	OfType func(eventType string) bool
-}
-
-// Explaining returns the incident that the failures are part of, one of ours first, or nil.
-func (all Incidents) Explaining(f Failures) (found *Incident) {
+// Explaining returns the incident that a failure is part of, one of ours first, or nil.
+// The incidents are those that covered its endpoint.
+func (all Incidents) Explaining(f Failure) (found *Incident) {
+	// Those never left, so they say nothing of the network or of the receiver.
+	if f.Ours() || f.FailedWith(attempt.Transform) {
+		return nil
+	}
 	for n, i := range all {
 		switch {
-		case !i.Spans(f.First, f.Last):
-		case i.Symptom == NoResponse && f.Outcome.Status == nil, i.Symptom == Rejected && f.Outcome.Status != nil && f.OfType(i.Name):
+		case f.SentAt.Before(i.BeganAt), i.EndedAt != nil && f.SentAt.After(*i.EndedAt):
+		case i.Symptom == NoResponse && f.Status == nil, i.Symptom == Rejected && f.Status != nil && strings.EqualFold(f.EventType, i.Name):
 			return &all[n]
 		case i.Symptom == HostDown && hostOf(f.URL) == i.Name:
 			found = &all[n]
 		}
 	}
 	return found
+}
+
+// Excusing is Explaining for the incidents that are probably ours.
+func (all Incidents) Excusing(f Failure) *Incident {
+	if i := all.Explaining(f); i != nil && i.Ours() {
+		return i
+	}
+	return nil
 }
 
 // hostOf is the SQL function url_host. A callback host is stored with no scheme.

@@ -51,6 +51,10 @@ func Judge(ctx context.Context, q *store.Queries) (before, after Incidents, err 
 	if len(spells) == 0 && len(j.known.Open()) == 0 {
 		return j.known, j.known, nil
 	}
+	// Once for those that may end in this round, and once more for those that begin in it.
+	if err := j.cover(ctx, j.known); err != nil {
+		return nil, nil, err
+	}
 	groups := group(spells)
 	for _, i := range j.known.Open() {
 		if err := j.follow(ctx, i, groups[key{i.Symptom, i.Name}]); err != nil {
@@ -63,8 +67,21 @@ func Judge(ctx context.Context, q *store.Queries) (before, after Incidents, err 
 			return nil, nil, err
 		}
 	}
-	after, err = Recent(ctx, q)
-	return j.known, after, err
+	if after, err = Recent(ctx, q); err != nil {
+		return nil, nil, err
+	}
+	return j.known, after, j.cover(ctx, after)
+}
+
+// cover notes the endpoints of the open incidents, since their spells are forgotten after a day.
+func (j judging) cover(ctx context.Context, all Incidents) error {
+	if len(all.Open()) == 0 {
+		return nil
+	}
+	if err := j.q.AddIncidentEndpoints(ctx); err != nil {
+		return fmt.Errorf("noting whom the incidents cover: %w", err)
+	}
+	return nil
 }
 
 type judging struct {

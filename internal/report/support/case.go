@@ -28,7 +28,7 @@ const undeliveredSample = 5
 // Case is the evidence about an account, with the findings that answer a ticket. It
 // may have a focus: the one event, delivery or endpoint that the ticket is about.
 type Case struct {
-	// Evidence's Endpoints are the account's own and its failing callback hosts, or the one
+	// Evidence's Endpoints are the account's own and its troubled callback hosts, or the one
 	// in focus. Its Deliveries are those in focus or, with none in focus, the latest.
 	diagnosis.Evidence
 	Queue sendqueue.Stats
@@ -68,7 +68,7 @@ func Gather(ctx context.Context, endpoints endpoint.Registry, by auth.Staff, sco
 	if err != nil {
 		return c, err
 	}
-	hosts, err := endpoints.FailingCallbackHosts(ctx, scope, c.Now.Add(-health.Window))
+	hosts, err := endpoints.TroubledCallbackHosts(ctx, scope, c.Now.Add(-health.Window))
 	if err != nil {
 		return c, err
 	}
@@ -80,9 +80,9 @@ func Gather(ctx context.Context, endpoints endpoint.Registry, by auth.Staff, sco
 		if reported, err = unlessDeleted(ctx, endpoints, scope, focus); err != nil {
 			return c, err
 		}
-		err = c.addLatest(ctx, db, scope, focus, own)
+		err = c.addLatest(ctx, db, scope, focus)
 	default:
-		err = c.addLatest(ctx, db, scope, "", own)
+		err = c.addLatest(ctx, db, scope, "")
 	}
 	if err != nil {
 		return c, err
@@ -158,7 +158,7 @@ func (c *Case) focusOnEvent(ctx context.Context, db *store.DB, scope auth.Scope,
 
 // addLatest reads the latest deliveries and, because a busy account's failures
 // are soon out of those, the latest that did not arrive.
-func (c *Case) addLatest(ctx context.Context, db *store.DB, scope auth.Scope, endpointID string, own []endpoint.Endpoint) error {
+func (c *Case) addLatest(ctx context.Context, db *store.DB, scope auth.Scope, endpointID string) error {
 	latest, err := history.ListDeliveries(ctx, db, scope, history.DeliveryFilter{EndpointID: endpointID}, keyset.Request{})
 	if err != nil {
 		return err
@@ -181,7 +181,7 @@ func (c *Case) addLatest(ctx context.Context, db *store.DB, scope auth.Scope, en
 		return err
 	}
 	c.Deliveries, c.Undelivered = diagnosed[:len(latest.Items)], diagnosed[len(latest.Items):]
-	if c.Unsent, err = history.ListUnsent(ctx, db, scope, since, own...); err != nil {
+	if c.Unsent, err = history.ListUnsent(ctx, db, scope, since); err != nil {
 		return err
 	}
 	c.Latest, err = history.LatestPublished(ctx, db, scope)

@@ -33,7 +33,7 @@ func (c Case) Reply(urlOf func(Subject) string) string {
 func (c Case) About(f diagnosis.Finding) string {
 	for _, d := range slices.Concat(c.Deliveries, c.Undelivered) {
 		if d.ID == f.Subject.ID {
-			return fmt.Sprintf("About the %s event %s, to %s:", d.EventType, c.EventName(d.EventID), d.Destination.URL)
+			return fmt.Sprintf("About the %s event %s, to %s:", d.EventType, c.EventName(d.EventID), d.SentTo())
 		}
 	}
 	for _, e := range c.Endpoints {

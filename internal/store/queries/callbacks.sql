@@ -20,13 +20,15 @@ WHERE account_id = @account_id AND callback_host IS NOT NULL
 ORDER BY created_at DESC, id DESC
 LIMIT @row_limit;
 
--- name: ListFailingCallbackHosts :many
--- Hosts whose latest attempt failed, and did so since the given time.
+-- name: ListTroubledCallbackHosts :many
+-- Hosts with a failure since the given time, that are still failing or have undelivered events.
+-- Dismissing those counts until the next failure. No attempt lasts two minutes.
 SELECT sqlc.embed(e) FROM endpoints e
 CROSS JOIN LATERAL (SELECT max(f.sent_at) AS at FROM failures f WHERE f.endpoint_id = e.id) failed
 WHERE e.account_id = @account_id AND e.callback_host IS NOT NULL AND failed.at >= @since::timestamptz
-  AND NOT EXISTS (SELECT FROM successes s WHERE s.endpoint_id = e.id AND s.sent_at > failed.at)
-ORDER BY failed.at DESC
+  AND (NOT EXISTS (SELECT FROM successes s WHERE s.endpoint_id = e.id AND s.sent_at > failed.at)
+       OR failed.at > coalesce(e.dismissed_at, '-infinity') - interval '2 minutes' AND EXISTS (SELECT FROM undelivered u WHERE u.endpoint_id = e.id AND NOT u.test))
+ORDER BY (failed.at <= e.dismissed_at) IS TRUE, failed.at DESC
 LIMIT @row_limit;
 
 -- name: KeepCallbackSecrets :many

@@ -3,8 +3,14 @@
 -- name: InsertSampleEndpoint :exec
 INSERT INTO endpoints (id, account_id, url, url_sealed, secret_sealed, description, event_types, filter, max_in_flight, status,
                        format, transform_id, channels, created_at, updated_at, enabled_at)
-VALUES (@id, @account_id, @url, @url_sealed, @secret_sealed, @description, @event_types, @filter, @max_in_flight, @status,
+VALUES (@id, @account_id, @url, @url_sealed, @secret_sealed, @description, @event_types, @filter, @max_in_flight, 'active',
         @format, @transform_id, @channels, @created_at, @created_at, @created_at);
+
+-- name: ChangeSampleEndpoint :exec
+-- Its revision begins at updated_at.
+UPDATE endpoints SET url = @url, url_sealed = coalesce(sqlc.narg(url_sealed), url_sealed), status = @status, updated_at = @updated_at,
+    enabled_at = CASE WHEN status = @status THEN enabled_at ELSE @updated_at END
+WHERE id = @id;
 
 -- name: ReserveSequences :one
 UPDATE event_counters SET last_sequence = last_sequence + @count::bigint

@@ -3,10 +3,11 @@
 -- queue's blocked ones are behind.
 SELECT e.id, (CASE WHEN e.ordered THEN 1 ELSE least(e.max_in_flight, nullif(a.max_in_flight, 0)) END)::int AS max_in_flight,
        coalesce(least(e.rate_limit, nullif(a.rate_limit, 0)), 0)::int AS rate_limit,
-       e.transform_id, e.url_changed_at, e.reduced_in_flight, e.retry_after_until, coalesce(e.retry_after_until > now(), false)::boolean AS asked_to_wait,
+       e.dismissed_at, e.reduced_in_flight, e.retry_after_until, coalesce(e.retry_after_until > now(), false)::boolean AS asked_to_wait,
        (SELECT count(*) FROM owed_sends o WHERE o.endpoint_id = e.id AND o.leased_until > now()) AS in_flight,
        blocked.sends::bigint AS blocked, head.delivery_id AS head_id, head.event_id AS head_event_id, head.number AS head_number,
-       d.event_type AS head_event_type, r.id AS recovery_id, expiry.expires_at
+       d.event_type AS head_event_type, failed.sent_at AS head_failed_at, failed.url AS head_url, failed.status AS head_status,
+       failed.failure_kind AS head_failure_kind, r.id AS recovery_id, expiry.expires_at
 FROM endpoints e
 JOIN accounts a ON a.id = e.account_id
 LEFT JOIN expiry_warnings expiry ON expiry.subject_id = e.id
@@ -25,8 +26,28 @@ LEFT JOIN owed_sends head ON head.id = CASE WHEN blocked.sends > 0 THEN (
     ) candidates
     WHERE candidates.sequence IS NOT NULL ORDER BY candidates.sending DESC, candidates.sequence LIMIT 1) END
 LEFT JOIN deliveries d ON d.id = head.delivery_id
+LEFT JOIN attempts failed ON failed.id = (
+    SELECT t.id FROM attempts t WHERE t.delivery_id = head.delivery_id AND (t.failure_kind IN ('interrupted', 'proxy')) IS NOT TRUE
+    ORDER BY t.sent_at DESC LIMIT 1)
 LEFT JOIN running_recoveries r ON r.endpoint_id = e.id
 WHERE e.account_id = @account_id AND e.id = ANY(@endpoint_ids::text[]);
+
+-- name: ListWaitingTypes :many
+-- The event types of each endpoint's sends that wait longest, which are the held ones, and of its recovery's.
+SELECT DISTINCT e.id, d.event_type, (waiting.recovery_id IS NOT NULL)::boolean AS of_recovery
+FROM endpoints e
+CROSS JOIN LATERAL (
+    (SELECT o.delivery_id, o.recovery_id FROM owed_sends o
+     WHERE o.endpoint_id = e.id AND o.leased_until IS NULL AND o.due_at < due_when_blocked() ORDER BY o.due_at DESC LIMIT @row_limit)
+    UNION ALL
+    SELECT o.delivery_id, o.recovery_id FROM owed_sends o
+    WHERE o.recovery_id = ANY(ARRAY(SELECT r.id FROM recoveries r WHERE r.endpoint_id = e.id AND r.ending IS NULL)) AND o.leased_until IS NULL
+) waiting
+CROSS JOIN LATERAL (SELECT event_type FROM deliveries WHERE id = waiting.delivery_id LIMIT 1) d
+WHERE e.account_id = @account_id AND e.id = ANY(@endpoint_ids::text[]);
+
+-- name: ListEventsBeingWithdrawn :many
+SELECT w.event_id::text FROM events_being_withdrawn w WHERE w.event_id = ANY(@event_ids::text[]);
 
 -- name: ListCancellations :many
 -- For each delivery, the audit entry that ended its schedule, which still stood at the
@@ -62,7 +83,7 @@ WHERE EXISTS (
     WHERE s.account_id = @account_id AND s.endpoint_id = asked.endpoint_id AND s.sent_at > asked.since AND s.sent_at < asked.until OFFSET 0);
 
 -- name: ListRepairableIDs :many
--- The cache counts a paused endpoint's held deliveries as retrying.
+-- The cache counts a paused endpoint's held deliveries as retrying. Those that may have been dismissed come last.
 SELECT latest.delivery_id FROM endpoints e
 CROSS JOIN LATERAL (
     SELECT u.delivery_id, u.created_at FROM undelivered u
@@ -70,7 +91,7 @@ CROSS JOIN LATERAL (
     ORDER BY u.created_at DESC, u.delivery_id DESC LIMIT @row_limit
 ) latest
 WHERE e.account_id = @account_id AND e.status <> 'deleted' AND (e.status <> 'paused' OR @kind <> 'retrying')
-ORDER BY latest.created_at DESC, latest.delivery_id DESC
+ORDER BY (latest.created_at <= e.dismissed_at) IS TRUE, latest.created_at DESC, latest.delivery_id DESC
 LIMIT @row_limit;
 
 -- name: ListUnsentEvents :many

@@ -40,7 +40,6 @@ SET url = @url, url_sealed = @url_sealed, secret_sealed = @secret_sealed, descri
     extras_sealed = @extras_sealed, oauth2_sealed = @oauth2_sealed, tls_sealed = @tls_sealed,
     transform = @transform, format = @format, transform_id = @transform_id,
     channels = @channels, external_id = @external_id, metadata = @metadata, updated_at = now(),
-    url_changed_at = CASE WHEN url_sealed = @url_sealed THEN url_changed_at ELSE now() END,
     -- One receiver's 429 or Retry-After does not slow down the next.
     retry_after_until = CASE WHEN url_sealed = @url_sealed OR retry_after_until < now() THEN retry_after_until WHEN retry_after_until IS NOT NULL THEN now() END,
     reduced_in_flight = CASE WHEN url_sealed = @url_sealed AND max_in_flight = @max_in_flight THEN reduced_in_flight END,

@@ -31,7 +31,9 @@ LEFT JOIN attempts test ON test.id = (
 LEFT JOIN attempts seen ON seen.id = (
     SELECT latest.id FROM (VALUES (ok.id, ok.sent_at, ok.url, ok.status), (last_bad.id, last_bad.sent_at, last_bad.url, last_bad.status),
                                   (test.id, test.sent_at, test.url, test.status)) AS latest (id, sent_at, url, status)
-    WHERE latest.url = e.url AND latest.sent_at > coalesce(e.url_changed_at, '-infinity') AND latest.status IS NOT NULL
+    WHERE latest.url = e.url AND latest.status IS NOT NULL AND NOT EXISTS (
+        SELECT FROM endpoint_revisions r
+        WHERE r.endpoint_id = e.id AND (r.ended_at IS NULL OR r.ended_at > latest.sent_at) AND r.began_at > latest.sent_at AND r.new_url)
     ORDER BY latest.sent_at DESC LIMIT 1)
 CROSS JOIN LATERAL (
     SELECT coalesce(sum(t.successes), 0) AS successes, coalesce(sum(t.slow), 0) AS slow,
@@ -52,11 +54,37 @@ CROSS JOIN LATERAL (
 GROUP BY asked.id, latest.status, latest.failure_kind
 ORDER BY count(*) DESC, max(latest.sent_at) DESC;
 
+-- name: ListLatestFailures :many
+-- Each endpoint's latest failures since its time, newest first.
+SELECT asked.id::text AS endpoint_id, latest.sent_at, latest.url, latest.status, latest.failure_kind,
+       (SELECT d.event_type FROM deliveries d WHERE d.id = latest.delivery_id)::text AS event_type
+FROM (SELECT unnest(@endpoint_ids::text[]) AS id, unnest(@since::timestamptz[]) AS since) asked
+CROSS JOIN LATERAL (
+    SELECT f.sent_at, f.url, f.status, f.failure_kind, f.delivery_id FROM failures f
+    WHERE f.endpoint_id = asked.id AND f.sent_at >= asked.since
+    ORDER BY f.sent_at DESC LIMIT @row_limit
+) latest
+ORDER BY latest.sent_at DESC;
+
+-- name: ListOutageEnds :many
+-- For each of an endpoint's outages, its last failure, and when the event of its first was published. Their places count from 1.
+SELECT asked.place::int AS place, last.sent_at, last.url, last.status, last.failure_kind,
+       (SELECT d.event_type FROM deliveries d WHERE d.id = last.delivery_id)::text AS event_type,
+       (SELECT d.created_at FROM deliveries d WHERE d.id = (
+            SELECT f.delivery_id FROM failures f WHERE f.endpoint_id = @endpoint_id AND f.sent_at >= (@began::timestamptz[])[asked.place] ORDER BY f.sent_at LIMIT 1)
+       )::timestamptz AS first_published_at
+FROM unnest(@ended::timestamptz[]) WITH ORDINALITY AS asked (at, place)
+CROSS JOIN LATERAL (
+    SELECT f.sent_at, f.url, f.status, f.failure_kind, f.delivery_id FROM failures f
+    WHERE f.account_id = @account_id AND f.endpoint_id = @endpoint_id AND f.sent_at <= asked.at ORDER BY f.sent_at DESC LIMIT 1
+) last
+ORDER BY asked.place;
+
 -- name: CountUndelivered :many
 -- Each endpoint's oldest undelivered events that have not been dismissed. A dismissed
 -- one counts again once an attempt fails later. No attempt lasts two minutes.
 SELECT e.id, u.total::bigint AS total, u.retrying::bigint AS retrying, u.since::timestamptz AS since, u.until::timestamptz AS until,
-       u.oldest_ids::text[] AS delivery_ids, r.id AS recovery_id
+       u.oldest_ids::text[] AS delivery_ids
 FROM endpoints e
 CROSS JOIN LATERAL (
     SELECT count(*) AS total, count(*) FILTER (WHERE oldest.kind = 'retrying') AS retrying,
@@ -77,26 +105,40 @@ CROSS JOIN LATERAL (
         LIMIT @row_limit
     ) oldest
 ) u
-LEFT JOIN running_recoveries r ON r.endpoint_id = e.id
 WHERE e.account_id = @account_id AND e.id = ANY(@endpoint_ids::text[]) AND u.total > 0;
 
--- name: CountLastOutcomes :many
--- Counts deliveries by how their last attempt ended, commonest first. A failure of ours
--- counts only where there was nothing else. With no attempt, both columns are null.
-SELECT d.endpoint_id, last.status, last.failure_kind,
-       (last.id IS NULL AND EXISTS (SELECT FROM audit_log l WHERE l.subject_id = d.id AND l.action = @skip_action OFFSET 0))::boolean AS skipped_in_queue,
-       count(*) AS deliveries
+-- name: CountFilterFailures :many
+-- Like CountUndelivered, for the events that got no delivery because a filter failed on them.
+-- It passes over an endpoint that is known never to have had a filter.
+SELECT e.id, f.total::bigint AS total, f.since::timestamptz AS since, f.until::timestamptz AS until, f.event_types::text[] AS event_types
+FROM (SELECT n.id, n.dismissed_at FROM endpoints n
+      WHERE n.account_id = @account_id AND n.id = ANY(@endpoint_ids::text[]) AND n.callback_host IS NULL
+        AND (EXISTS (SELECT FROM endpoint_revisions r WHERE r.endpoint_id = n.id AND r.filter <> '')
+             OR NOT EXISTS (SELECT FROM endpoint_revisions r WHERE r.endpoint_id = n.id AND r.began_at <= n.created_at))
+      OFFSET 0) e
+CROSS JOIN LATERAL (
+    SELECT count(*) AS total, min(oldest.created_at) AS since, max(oldest.created_at) AS until, array_agg(DISTINCT oldest.event_type) AS event_types
+    FROM (SELECT c.created_at, c.event_type FROM filter_failures c
+          WHERE c.account_id = @account_id AND c.endpoint_id = e.id AND c.created_at > coalesce(e.dismissed_at, '-infinity')
+          ORDER BY c.created_at LIMIT @row_limit) oldest
+) f
+WHERE f.total > 0;
+
+-- name: ListLastOutcomes :many
+-- How each delivery's last attempt ended, newest first. A failure of ours counts
+-- only where there was nothing else. With no attempt, its columns are null.
+SELECT d.endpoint_id, d.event_type, last.sent_at, last.url, last.status, last.failure_kind,
+       (last.id IS NULL AND EXISTS (SELECT FROM audit_log l WHERE l.subject_id = d.id AND l.action = @skip_action OFFSET 0))::boolean AS skipped_in_queue
 FROM deliveries d
 LEFT JOIN attempts last ON last.id = (
     SELECT a.id FROM attempts a WHERE a.delivery_id = d.id
     ORDER BY (a.failure_kind IN ('interrupted', 'proxy')) IS TRUE, a.sent_at DESC LIMIT 1)
 WHERE d.account_id = @account_id AND d.id = ANY(@delivery_ids::text[])
-GROUP BY 1, 2, 3, 4
-ORDER BY count(*) DESC, max(d.created_at) DESC;
+ORDER BY d.created_at DESC;
 
 -- name: CountFilterErrors :many
 -- For each endpoint, the latest events that its present filter dropped with an error,
--- and that nobody has sent to it since.
+-- and that are still undelivered.
 SELECT e.id, count(*) AS events, min(dropped.created_at)::timestamptz AS since,
        (array_agg(dropped.id ORDER BY dropped.sequence DESC))[1]::text AS event_id,
        (array_agg(verdict.value ->> 'error' ORDER BY dropped.sequence DESC))[1]::text AS error
@@ -108,7 +150,7 @@ FROM (
 CROSS JOIN LATERAL jsonb_each(dropped.filtered_out) AS verdict
 JOIN endpoints e ON e.id = verdict.key COLLATE "C" AND e.filter = verdict.value ->> 'filter'
 WHERE e.id = ANY(@endpoint_ids::text[]) AND verdict.value ->> 'error' IS NOT NULL
-  AND NOT EXISTS (SELECT FROM deliveries d WHERE d.event_id = dropped.id AND d.endpoint_id = e.id OFFSET 0)
+  AND EXISTS (SELECT FROM filter_failures c WHERE c.account_id = @account_id AND c.event_id = dropped.id AND c.endpoint_id = e.id OFFSET 0)
 GROUP BY e.id;
 
 -- name: CountAttemptsOfAccount :one

@@ -1,0 +1,39 @@
+package diagnosis
+
+import (
+	"strings"
+
+	"github.com/waybill-project/waybill/internal/base/numtext"
+	"github.com/waybill-project/waybill/internal/base/timetext"
+	"github.com/waybill-project/waybill/internal/report/history"
+	"github.com/waybill-project/waybill/internal/report/past"
+	"github.com/waybill-project/waybill/internal/sendqueue"
+)
+
+// AdviceOn says what happened in one of the delivery's attempts, and where to look. It is empty for a success.
+func (d Delivery) AdviceOn(a history.Attempt, sources Sources) string {
+	if a.Succeeded() || d.record.Incidents.Excusing(d.AsFailure(a)) == nil {
+		return sources.Advice(a.Outcome)
+	}
+	return strings.TrimSpace(Outcome(a.Outcome).Headline + " Many unrelated endpoints failed in the same way at this time, so it was probably our fault.")
+}
+
+// Lateness says how long after its due time an automatic attempt left, and what held
+// then. It is empty for one that left on time.
+func (d Delivery) Lateness(waited past.Period) string {
+	if waited.Length() <= sendqueue.LateAfter {
+		return ""
+	}
+	late := "It left " + timetext.Span(waited.Length()) + " after its due time"
+	switch stops, then := d.record.StopsOf(d.EventType, waited), d.record.At(waited.From); {
+	case len(stops) > 0:
+		return late + ": " + stopped(stops).Words
+	case then == nil && !d.Destination.Callback:
+		return late + ". We have no record of the endpoint's settings at that time"
+	case then != nil && then.Ordered:
+		return late + ". At the time the endpoint took its events in order"
+	case then != nil && then.RateLimit != nil:
+		return late + ". At the time the endpoint had a rate limit of " + numtext.Number(*then.RateLimit) + " a second"
+	}
+	return late
+}
