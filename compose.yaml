@@ -9,6 +9,8 @@ x-waybill: &waybill
     REDIS_URL: redis://redis:6379
     WAYBILL_SECRET_KEY: ${WAYBILL_SECRET_KEY:?set it in .env}
     WAYBILL_BASE_URL: ${WAYBILL_BASE_URL:?set it in .env, to the address that browsers use}
+  # Waybill reads this limit, and collects its garbage to stay under it.
+  mem_limit: 512m
   # Requests in flight get 25 s. Add any WAYBILL_DRAIN_DELAY.
   stop_grace_period: 35s
 

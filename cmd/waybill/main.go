@@ -15,6 +15,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/alecthomas/kong"
 	"github.com/redis/go-redis/v9"
 
@@ -37,6 +38,9 @@ type commands struct {
 
 func main() {
 	kept := ballast()
+	// Go collects harder as it nears a container's limit, unless GOMEMLIMIT says otherwise. The
+	// other fifth is for the binary's pages and the sockets. Where there are no cgroups, it has no limit.
+	_, _ = memlimit.Set(memlimit.WithRatio(0.8))
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 
