@@ -15,10 +15,12 @@ const (
 	quickWork = time.Millisecond
 )
 
-// cores is global because the cores are the whole process's. It has one place
-// more than there are cores, so that on two cores a third account need not wait
-// for two busy ones.
-var cores = New(Limits{Capacity: runtime.GOMAXPROCS(0) + 1})
+// These are global because the cores are the whole process's. Running work cannot be
+// interrupted, so accounts whose work is slow queue apart, and quick work never waits for it.
+var (
+	quickCores = New(Limits{Capacity: runtime.GOMAXPROCS(0) + 1})
+	slowCores  = New(Limits{Capacity: runtime.GOMAXPROCS(0)})
+)
 
 // latestUse is the account that last came for the cores, and since when.
 var latestUse atomic.Pointer[use]
@@ -43,19 +45,33 @@ func noteUse(account string) (shared bool) {
 // as the work took, which leaves room for what the same requests cost in I/O and
 // garbage collection. work must not wait for anything, another Compute included.
 func Compute(ctx context.Context, account string, work func() error) error {
-	core, err := cores.Acquire(ctx, account, 1)
+	core, err := takeCore(ctx, account)
 	if err != nil {
 		return fmt.Errorf("waiting for a core: %w", err)
 	}
 	shared, began := noteUse(account), time.Now()
 	defer func() {
-		if took := time.Since(began); shared && took > quickWork {
+		took := time.Since(began)
+		noteLength(account, took)
+		if shared && took > quickWork {
 			time.AfterFunc(took, core.Release)
 		} else {
 			core.Release()
 		}
 	}()
 	return work()
+}
+
+func takeCore(ctx context.Context, account string) (Grant, error) {
+	if !isSlow(account) {
+		core, err := quickCores.Acquire(ctx, account, 1)
+		// A burst is all in the queue before the first of it has shown that it is slow.
+		if err != nil || !isSlow(account) {
+			return core, err
+		}
+		core.Release()
+	}
+	return slowCores.Acquire(ctx, account, 1)
 }
 
 // Scan is Compute for work that passes over a text of the given size. It runs at once if that is short.

@@ -107,7 +107,7 @@ func putOver(ctx context.Context, db *store.DB, op auth.Operator, name string, s
 	e := *cmp.Or(expected, &Entry{Validation: Warn})
 	err := spec.applyTo(&e)
 	if err == nil && len(unlessNull(spec.Schema)) > 0 {
-		err = withSchema(ctx, spec.Schema, func(*schema.Schema) {})
+		err = withSchema(ctx, spec.Schema, 0, func(*schema.Schema) {})
 	}
 	if err != nil {
 		return e, err

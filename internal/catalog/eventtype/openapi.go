@@ -159,7 +159,7 @@ func (d *document) writeWebhook(e Entry) error {
 func (d *document) writeSchema(ctx context.Context, e Entry) error {
 	id, embedded := d.ids[e.Name], []byte("{}")
 	if e.Schema != nil {
-		if err := withSchema(ctx, e.Schema, func(s *schema.Schema) { embedded = s.Embedded(schemasAt + id) }); err != nil {
+		if err := withSchema(ctx, e.Schema, 0, func(s *schema.Schema) { embedded = s.Embedded(schemasAt + id) }); err != nil {
 			return err
 		}
 	}

@@ -22,7 +22,7 @@ func (e Entry) Payload(ctx context.Context) (p *Payload, err error) {
 	if e.Schema == nil {
 		return nil, nil
 	}
-	err = withSchema(ctx, e.Schema, func(s *schema.Schema) {
+	err = withSchema(ctx, e.Schema, 0, func(s *schema.Schema) {
 		p = &Payload{Type: s.Type()}
 		p.Fields, p.Complete = s.Fields()
 	})
@@ -38,13 +38,14 @@ func Rejection(ctx context.Context, db *store.DB, name string, payload []byte) (
 	if err != nil || entry.Schema == nil || entry.Validation != Reject {
 		return nil, err
 	}
-	err = withSchema(ctx, entry.Schema, func(s *schema.Schema) { mismatch = s.Check(payload) })
+	err = withSchema(ctx, entry.Schema, schema.Memory(payload), func(s *schema.Schema) { mismatch = s.Check(payload) })
 	return mismatch, err
 }
 
 // withSchema compiles and uses a schema in one turn at the cores, as the account that ctx is charged to.
-func withSchema(ctx context.Context, text []byte, use func(*schema.Schema)) error {
-	return fair.Compute(ctx, fair.AccountOf(ctx), func() error {
+// useBytes is the memory that use takes.
+func withSchema(ctx context.Context, text []byte, useBytes int, use func(*schema.Schema)) error {
+	return fair.Decode(ctx, fair.AccountOf(ctx), schema.Memory(text)+useBytes, func() error {
 		compiled, err := schema.Load(text)
 		if err != nil {
 			return err

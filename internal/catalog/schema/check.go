@@ -10,8 +10,17 @@ import (
 	"github.com/waybill-project/waybill/internal/base/rawjson"
 )
 
-// maxValues bounds a payload's values and keys together, which take up to 200 bytes each when decoded.
-const maxValues = 150_000
+// maxValues bounds a payload's values and keys together, which take up to bytesPerValue each when decoded.
+const (
+	maxValues     = 150_000
+	bytesPerValue = 200
+)
+
+// Memory is about the most that checking a payload, or loading a schema, takes.
+func Memory(text []byte) int {
+	const copies = 3
+	return bytesPerValue*min(rawjson.MaxValues(text), maxValues) + copies*len(text)
+}
 
 // Check returns nil if a payload, which must be valid JSON, fits the schema.
 // One that would cost too much to check does not fit.

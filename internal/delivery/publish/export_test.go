@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 
+	"github.com/waybill-project/waybill/internal/base/fair"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/store/batch"
 )
@@ -25,7 +26,7 @@ func (p *Publisher) PublishTogether(ctx context.Context, op auth.Operator, membe
 	var answers sync.WaitGroup
 	for _, m := range members {
 		first := true
-		front := &Publisher{config: p.config, groups: batch.New(func(_ context.Context, one [][]*request) error {
+		front := &Publisher{config: p.config, reach: p.reach, groups: batch.New(func(_ context.Context, one [][]*request) error {
 			if !first {
 				return p.groups.Do(one[0], m.Account, costOf(one[0]))
 			}
@@ -42,3 +43,8 @@ func (p *Publisher) PublishTogether(ctx context.Context, op auth.Operator, membe
 	}
 	answers.Wait()
 }
+
+// Reach is the budget of verdicts and deliveries, of which one account can hold MaxReach / 2.
+func (p *Publisher) Reach() *fair.Semaphore { return p.reach }
+
+const MaxReach = maxReach

@@ -13,48 +13,81 @@ import (
 	"github.com/waybill-project/waybill/internal/webhook/filter"
 )
 
+// verdictBytes is about what a verdict takes beside its filter's text, in memory and as JSON.
+const verdictBytes = 128
+
+// filtering is what a request knows of its account's filters.
+type filtering struct {
+	// subscribers are the last try's. A group's requests share them, so one that waits holds nothing for each filter.
+	subscribers []store.ListSubscribersRow
+	// pending counts the filters that have not been run. While there are any, the request is tried again.
+	pending  int
+	verdicts map[string]filter.Verdict
+	// bytes is about the size of the verdicts.
+	bytes int
+}
+
 // evaluateFilters runs the filters that the last try found the request to need.
 // A filter can be slow, so it runs in the publisher's own goroutine, where no
-// lock is held and no other account's publish waits. Taking turns at the cores
-// also bounds how many indexed payloads are in memory.
+// lock is held and no other account's publish waits.
 func (r *request) evaluateFilters() {
-	if r.verdicts == nil {
-		r.verdicts = map[string]filter.Verdict{}
+	f := &r.filters
+	if f.pending == 0 {
+		return
 	}
-	_ = fair.Compute(context.Background(), r.account, func() error { // only a context that ends can fail it
+	if f.verdicts == nil {
+		f.verdicts = make(map[string]filter.Verdict, f.pending)
+	}
+	_ = fair.Decode(context.Background(), r.account, filter.Memory(r.Payload), func() error { // only a context that ends can fail it
 		event := filter.NewEvent(r.Type, r.Payload)
-		for _, expression := range r.pendingFilters {
-			r.verdicts[expression] = filter.Evaluate(expression, event)
+		for _, s := range f.subscribers {
+			if s.Filter == "" || !r.isFor(s) {
+				continue
+			}
+			if _, evaluated := f.verdicts[s.Filter]; !evaluated {
+				f.verdicts[s.Filter] = filter.Evaluate(s.Filter, event)
+			}
+			f.bytes += verdictBytes + len(s.Filter) + len(f.verdicts[s.Filter].Error)
 		}
 		return nil
 	})
-	r.pendingFilters = nil
+	f.pending = 0
 }
 
-// choose returns the subscribers that get an event, and as JSON those whose
-// filters reject it. It notes in the request any filter that has not been run.
-func (g *group) choose(r *request) (chosen []store.ListSubscribersRow, filteredOut string) {
-	var refusals map[string]filter.Verdict
-	r.pendingFilters = nil
-	for _, s := range g.subscribers[r.account] {
-		switch verdict, evaluated := r.verdicts[s.Filter]; {
-		case !eventtype.Matches(s.EventTypes, r.Type), r.OptIn && !names(s.EventTypes, r.Type), !channel.Matches(s.Channels, r.Channels):
+// isFor reports whether a subscriber gets the event if its filter agrees.
+func (r *request) isFor(s store.ListSubscribersRow) bool {
+	return eventtype.Matches(s.EventTypes, r.Type) && (!r.OptIn || names(s.EventTypes, r.Type)) && channel.Matches(s.Channels, r.Channels)
+}
+
+// choose returns the subscribers that get an event, and the verdicts of those whose
+// filters reject it. It notes in the request how many filters have not been run.
+func (g *group) choose(r *request) (chosen []store.ListSubscribersRow, refusals map[string]filter.Verdict) {
+	f := &r.filters
+	f.subscribers, f.pending = g.subscribers[r.account], 0
+	for _, s := range f.subscribers {
+		switch verdict, evaluated := f.verdicts[s.Filter]; {
+		case !r.isFor(s):
 		case s.Filter == "" || verdict.Matches:
 			chosen = append(chosen, s)
 		case evaluated:
 			if refusals == nil {
-				refusals = map[string]filter.Verdict{}
+				refusals = make(map[string]filter.Verdict, len(f.verdicts))
 			}
 			refusals[s.ID] = verdict
 		default:
-			r.pendingFilters = append(r.pendingFilters, s.Filter)
+			f.pending++
 		}
 	}
+	return chosen, refusals
+}
+
+// asFilteredOut is the text of an event's column filtered_out.
+func asFilteredOut(refusals map[string]filter.Verdict) string {
 	if len(refusals) == 0 {
-		return chosen, ""
+		return ""
 	}
 	text, _ := json.Marshal(refusals) // strings always marshal
-	return chosen, string(text)
+	return string(text)
 }
 
 // names reports whether subscriptions name an alert's type, or are "fleet.*" for one of that family.

@@ -183,14 +183,14 @@ func (g *group) admit(r *request, mustWait bool) (*Receipt, error) {
 		g.addUnfit(r, "", "")
 		return nil, rejection
 	}
-	chosen, filteredOut := g.choose(r)
+	chosen, refusals := g.choose(r)
 	r.fanOut = len(chosen)
-	if mustWait || unchecked || len(r.pendingFilters) > 0 || !g.hasRoomFor(r) {
+	if mustWait || unchecked || r.filters.pending > 0 || !g.hasRoomFor(r) {
 		return nil, nil
 	}
 	receipt := g.addEvent(r)
 	g.noteMismatch(r, receipt.ID)
-	g.rows.FilteredOut = append(g.rows.FilteredOut, filteredOut)
+	g.rows.FilteredOut = append(g.rows.FilteredOut, asFilteredOut(refusals))
 	g.earlier.add(r.account, r.IdempotencyKey, r.SourceID, earlierEvent{r.hash, receipt})
 	for _, s := range chosen {
 		g.addDelivery(receipt, s, "")

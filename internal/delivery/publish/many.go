@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/waybill-project/waybill/internal/base/each"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/store"
 	"github.com/waybill-project/waybill/internal/store/batch"
@@ -48,6 +49,8 @@ func (p *Publisher) PublishAll(ctx context.Context, op auth.Operator, items []It
 		}
 		queues[place] = append(queues[place], requests[i])
 	}
+	c := p.newCall(len(items))
+	defer c.room.release()
 	var apart sync.WaitGroup
 	for len(queues) > 0 {
 		// An account with many events, or the only one, gets a lane of its own.
@@ -56,21 +59,48 @@ func (p *Publisher) PublishAll(ctx context.Context, op auth.Operator, items []It
 			if !alone && costOf(queue) < batch.Heavy {
 				return false
 			}
-			apart.Go(func() { p.finish(ctx, queue) })
+			apart.Go(func() { c.finish(ctx, queue) })
 			return true
 		})
-		queues = p.tryTogether(ctx, queues)
+		queues = c.tryTogether(ctx, queues)
 	}
 	apart.Wait()
-	results := make([]Result, len(items))
-	for i, r := range requests {
-		results[i] = r.result()
+	return each.Map(requests, (*request).result)
+}
+
+// PublishApart is PublishAll for one account's events, and for a caller who publishes for many
+// accounts at once, so that none waits for another. While they are light, they share the caller's lane.
+//
+// Once ctx ends it takes no more events, so there may be results for only the first few.
+func (p *Publisher) PublishApart(ctx context.Context, op auth.Operator, lane, accountID string, events []Event) []Result {
+	var requests []*request
+	for _, event := range events {
+		requests = append(requests, p.newRequest(op, accountID, event))
+		if ctx.Err() != nil {
+			break
+		}
 	}
-	return results
+	c := p.newCall(len(requests))
+	defer c.room.release()
+	c.lightLane = lane
+	c.finish(ctx, slices.DeleteFunc(slices.Clone(requests), (*request).answered))
+	return each.Map(requests, (*request).result)
+}
+
+// call is what the requests of one call to a Publisher share.
+type call struct {
+	*Publisher
+	room room
+	// lightLane, unless empty, takes the place of the account's own while its requests are light.
+	lightLane string
+}
+
+func (p *Publisher) newCall(events int) *call {
+	return &call{Publisher: p, room: room{of: p.reach, events: events}}
 }
 
 // tryTogether publishes as many accounts' queues as fit one transaction, and returns the queues that still have requests.
-func (p *Publisher) tryTogether(ctx context.Context, queues [][]*request) [][]*request {
+func (c *call) tryTogether(ctx context.Context, queues [][]*request) [][]*request {
 	taken := 0
 	for cost := 0; taken < len(queues) && cost < batch.MaxCost; taken++ {
 		cost += costOf(queues[taken])
@@ -78,12 +108,12 @@ func (p *Publisher) tryTogether(ctx context.Context, queues [][]*request) [][]*r
 	if taken == 0 {
 		return nil
 	}
-	err := p.try(slices.Concat(queues[:taken]...), ManyAccounts)
+	err := c.try(slices.Concat(queues[:taken]...), ManyAccounts)
 	for i, queue := range queues[:taken] {
 		if store.Unavailable(err) {
 			fail(queue, err)
 		} else if err != nil {
-			p.finish(ctx, queue)
+			c.finish(ctx, queue)
 		}
 		queues[i] = unanswered(queue)
 	}
@@ -91,7 +121,7 @@ func (p *Publisher) tryTogether(ctx context.Context, queues [][]*request) [][]*r
 }
 
 // finish answers one account's requests, in order.
-func (p *Publisher) finish(ctx context.Context, queue []*request) {
+func (c *call) finish(ctx context.Context, queue []*request) {
 	most := batch.MaxCost
 	for all := len(queue); len(queue) > 0; queue = unanswered(queue) {
 		if ctx.Err() != nil && len(queue) < all {
@@ -102,7 +132,11 @@ func (p *Publisher) finish(ctx context.Context, queue []*request) {
 		for cost := 0; taken < len(queue) && cost < most; taken++ {
 			cost += queue[taken].cost()
 		}
-		switch err := p.try(queue[:taken], queue[0].account); {
+		lane := queue[0].account
+		if c.lightLane != "" && costOf(queue[:taken]) < batch.Heavy {
+			lane = c.lightLane
+		}
+		switch err := c.try(queue[:taken], lane); {
 		case err == nil:
 		case taken > 1 && !store.Unavailable(err):
 			most = 1 // to find the one at fault
@@ -113,22 +147,30 @@ func (p *Publisher) finish(ctx context.Context, queue []*request) {
 }
 
 // try submits requests to one group commit. Those that come back unanswered must be retried.
-func (p *Publisher) try(member []*request, share string) error {
+func (c *call) try(member []*request, lane string) error {
 	for _, r := range member {
-		if err := p.checkSchema(r); err != nil {
+		if err := c.checkSchema(r); err != nil {
 			return err
 		}
-		if len(r.pendingFilters) > 0 {
-			r.evaluateFilters()
-		}
+		r.evaluateFilters()
 	}
-	err := p.groups.Do(member, share, costOf(member))
-	if err != nil {
+	if err := c.groups.Do(member, lane, costOf(member)); err != nil {
 		for _, r := range member {
 			r.receipt, r.refusal = nil, nil // the transaction was rolled back
 		}
+		return err
 	}
-	return err
+	answered := 0
+	for _, r := range member {
+		if r.answered() {
+			r.filters = filtering{} // or a batch would hold every event's verdicts until its last
+			answered++
+		}
+	}
+	if answered < c.room.events {
+		c.room.take(member)
+	}
+	return nil
 }
 
 // unanswered drops the requests that are answered, which in one account's queue come first.

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/waybill-project/waybill/internal/base/fair"
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/identity/account"
 	"github.com/waybill-project/waybill/internal/identity/auth"
@@ -78,11 +79,12 @@ type Publisher struct {
 	config  Config
 	groups  *batch.Committer[[]*request]
 	schemas atomic.Pointer[schemaRules]
+	reach   *fair.Semaphore
 }
 
 // New returns a Publisher. A process needs one.
 func New(config Config) *Publisher {
-	p := &Publisher{config: config}
+	p := &Publisher{config: config, reach: fair.New(fair.Limits{Capacity: maxReach})}
 	p.groups = batch.New(p.commit)
 	p.groups.Bytes = payloadBytes
 	return p
@@ -93,7 +95,9 @@ func New(config Config) *Publisher {
 func (p *Publisher) Publish(op auth.Operator, accountID string, event Event) (Receipt, error) {
 	r := p.newRequest(op, accountID, event)
 	if !r.answered() {
-		p.finish(context.Background(), []*request{r})
+		c := p.newCall(1)
+		defer c.room.release()
+		c.finish(context.Background(), []*request{r})
 	}
 	result := r.result()
 	return result.Receipt, result.Err

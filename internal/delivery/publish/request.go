@@ -14,7 +14,6 @@ import (
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/store/batch"
 	"github.com/waybill-project/waybill/internal/webhook/channel"
-	"github.com/waybill-project/waybill/internal/webhook/filter"
 )
 
 // The longest subject and webhook id.
@@ -31,10 +30,7 @@ type request struct {
 	// hash tells a repeat from a reuse of the key. It is nil without a key.
 	hash []byte
 
-	// verdicts holds the result of each filter that has been run. While any filter
-	// is pending, the request is neither stored nor refused, and is tried again.
-	verdicts       map[string]filter.Verdict
-	pendingFilters []string
+	filters filtering
 	// schemaCheck is nil until the payload has been checked against a schema.
 	schemaCheck *schemaCheck
 
@@ -141,8 +137,11 @@ func (r *request) result() Result {
 	return Result{Receipt: *r.receipt}
 }
 
+// reach is how many deliveries the request may yet get, as far as the last try found.
+func (r *request) reach() int { return r.fanOut + r.filters.pending }
+
 func (r *request) cost() int {
-	return max(1, r.fanOut) + len(r.pendingFilters) + batch.CostOfBytes(len(r.Payload))
+	return max(1, r.fanOut) + r.filters.pending + batch.CostOfBytes(len(r.Payload)+r.filters.bytes)
 }
 
 // costOf is the cost of one account's requests.

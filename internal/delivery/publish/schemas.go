@@ -90,7 +90,7 @@ func (p *Publisher) checkSchema(r *request) error {
 			return fmt.Errorf("reading the schema of %s: %w", rule.name, err)
 		}
 	}
-	return fair.Compute(context.Background(), r.account, func() (err error) {
+	return fair.Decode(context.Background(), r.account, schema.Memory(text)+schema.Memory(r.Payload), func() (err error) {
 		if compiled == nil {
 			if compiled, err = schema.Load(text); err != nil {
 				return err

@@ -7,6 +7,8 @@ import (
 
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
+
+	"github.com/waybill-project/waybill/internal/base/rawjson"
 )
 
 // Event is what expressions look at. It is safe for concurrent use.
@@ -28,4 +30,10 @@ func NewEvent(eventType string, payload []byte) *Event {
 		}
 		return newDocument(payload).value(0)
 	})}
+}
+
+// Memory is about the most that an Event takes while an expression reads it and makes a body from it.
+func Memory(payload []byte) int {
+	const bytesPerValue, copies = 64, 3
+	return bytesPerValue*rawjson.MaxValues(payload) + copies*len(payload)
 }

@@ -19,6 +19,9 @@ func NewEvent(eventType string, payload []byte) *Event {
 	return expression.NewEvent(eventType, payload)
 }
 
+// Memory is about the most that an Event takes while filters read it.
+func Memory(payload []byte) int { return expression.Memory(payload) }
+
 // Check checks a filter that someone typed, and returns it as it should be
 // stored. An empty one is no filter.
 func Check(typed string) (string, error) {

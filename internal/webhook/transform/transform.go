@@ -93,7 +93,7 @@ type Body struct {
 func (t Transform) Apply(ctx context.Context, e Event) (body Body, err error) {
 	switch {
 	case t.Expression != "":
-		err = fair.Compute(ctx, e.AccountID, func() error {
+		err = fair.Decode(ctx, e.AccountID, expression.Memory(e.Payload), func() error {
 			event := expression.NewEvent(e.Type, e.Payload)
 			event.ID, event.CreatedAt = e.ID, e.CreatedAt
 			var failure error
