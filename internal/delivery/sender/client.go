@@ -37,7 +37,7 @@ type client struct {
 	http1Hosts *lru.Cache[string, struct{}]
 }
 
-func newClient(d *dialer, identity *tls.Config, idlePerHost, idleInAll int) *client {
+func newClient(d *dialer, identity *tls.Config, idlePerHost int) *client {
 	transport := func(protocols ...string) *http.Transport {
 		config := withDefaults(identity, protocols)
 		return &http.Transport{
@@ -46,7 +46,7 @@ func newClient(d *dialer, identity *tls.Config, idlePerHost, idleInAll int) *cli
 			ForceAttemptHTTP2:      true,
 			DisableCompression:     true,
 			MaxResponseHeaderBytes: maxHeadBytes,
-			MaxIdleConns:           idleInAll,
+			MaxIdleConns:           maxSockets,
 			MaxIdleConnsPerHost:    idlePerHost,
 			IdleConnTimeout:        idleTimeout,
 			HTTP2: &http.HTTP2Config{
@@ -101,13 +101,19 @@ func (c *client) do(ctx context.Context, target netpolicy.Target, build func() *
 
 func try(ctx context.Context, transport *http.Transport, target netpolicy.Target, build func() *http.Request) (x exchange) {
 	deadline, _ := ctx.Deadline()
-	for range triesPerProtocol {
+	for tries := 0; tries < triesPerProtocol; {
 		p := newProbe(deadline, ctx.Done(), target.Addr.IsValid())
 		x.reply, x.err = transport.RoundTrip(build().WithContext(p.attach(ctx))) //nolint:bodyclose // the caller closes it
 		x.ended, x.seen = time.Now(), p.progress()
 		x.timedOut = !x.ended.Before(deadline)
-		if x.err == nil || ctx.Err() != nil || !p.lostBeforeWriting() && !turnedAway(x.err) {
-			break
+		switch {
+		case x.err == nil || ctx.Err() != nil:
+			return x
+		case p.wasEvicted(): // our own doing, so it costs the receiver no try
+		case p.lostBeforeWriting() || turnedAway(x.err):
+			tries++
+		default:
+			return x
 		}
 	}
 	return x

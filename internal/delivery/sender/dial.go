@@ -14,6 +14,10 @@ import (
 	"github.com/waybill-project/waybill/internal/webhook/netpolicy"
 )
 
+// maxSpareDials is how many dials go on after their request has ended or got another connection. A few must, or the pool
+// of a receiver whose handshake is slower than its responses would never grow.
+const maxSpareDials = 128
+
 // dialer opens connections to the addresses that the policy allows.
 type dialer struct {
 	policy   netpolicy.Policy
@@ -21,10 +25,16 @@ type dialer struct {
 	// proxy is nil where receivers are dialed directly. rootCAs verify one that speaks TLS.
 	proxy   *url.URL
 	rootCAs *x509.CertPool
+
+	sockets    sockets
+	spareDials chan struct{}
 }
 
 func newDialer(config Config) *dialer {
-	d := &dialer{policy: config.Network, resolver: net.DefaultResolver, proxy: config.Proxy, rootCAs: config.RootCAs}
+	d := &dialer{
+		policy: config.Network, resolver: net.DefaultResolver, proxy: config.Proxy, rootCAs: config.RootCAs,
+		sockets: sockets{limit: maxSockets}, spareDials: make(chan struct{}, maxSpareDials),
+	}
 	if config.DNSServer != "" {
 		d.resolver = &net.Resolver{
 			PreferGo: true,
@@ -51,16 +61,20 @@ func (d *dialer) dial(ctx context.Context, address string, config *tls.Config) (
 	p := probeOf(ctx)
 	ctx, cancel := context.WithDeadline(ctx, p.deadline)
 	defer cancel()
+	need := p.presentNeed()
+	defer context.AfterFunc(need, func() { d.limitSpare(ctx, cancel) })()
 
 	p.startDial()
 	connect := d.connect
 	if d.proxy != nil {
 		connect = d.connectByProxy
 	}
-	conn, err := connect(ctx, p, address)
-	if err != nil {
+	socket := d.sockets.add()
+	if socket.Conn, err = connect(ctx, p, address); err != nil {
+		_ = socket.Close()
 		return nil, err
 	}
+	var conn net.Conn = socket
 	p.endConnect(conn, config != nil)
 
 	var state tls.ConnectionState
@@ -79,8 +93,21 @@ func (d *dialer) dial(ctx context.Context, address string, config *tls.Config) (
 		wrapped := newHTTP1Conn(conn, p.finished)
 		conn, wrapped.certificateExpires = wrapped, expiryOf(&state)
 	}
+	socket.ready(conn)
+	context.AfterFunc(need, socket.release)
 	p.endDial(conn)
 	return conn, nil
+}
+
+// limitSpare cancels a dial that its request no longer needs, if there are too many such. ctx ends with the dial.
+func (d *dialer) limitSpare(ctx context.Context, cancel context.CancelFunc) {
+	select {
+	case d.spareDials <- struct{}{}:
+		<-ctx.Done()
+		<-d.spareDials
+	default:
+		cancel()
+	}
 }
 
 // connect resolves the host and tries its addresses. The guard runs on each

@@ -98,9 +98,9 @@ func (s *Sender) newIdentity(set credential.Set) (*identity, error) {
 			tokenConfig.RootCAs.AppendCertsFromPEM([]byte(own.CA))
 		}
 	}
-	id := &identity{client: newClient(s.dialer, config, idlePerIdentity, idlePerIdentity)}
+	id := &identity{client: newClient(s.dialer, config, idlePerIdentity)}
 	if set.OAuth2 != nil {
-		id.tokens = &tokenSource{sender: s, settings: *set.OAuth2, client: newClient(s.dialer, tokenConfig, 1, 1)}
+		id.tokens = &tokenSource{sender: s, settings: *set.OAuth2, client: newClient(s.dialer, tokenConfig, 1)}
 	}
 	return id, nil
 }

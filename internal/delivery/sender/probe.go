@@ -46,6 +46,9 @@ type probe struct {
 	seen progress
 	// since is when the present stage began.
 	since time.Time
+	// need lasts while the request waits for a connection.
+	need    context.Context
+	endNeed context.CancelFunc
 	// dialed is the connection made for this request. The pool may hand the
 	// request another that came free sooner.
 	dialed net.Conn
@@ -54,6 +57,8 @@ type probe struct {
 	// wroteHeaders is for HTTP/2. For HTTP/1, sentBefore is the count of the connection's earlier bytes.
 	wroteHeaders bool
 	sentBefore   int64
+	// evicted is true if its connection had been closed to make room for another.
+	evicted bool
 }
 
 func newProbe(deadline time.Time, finished <-chan struct{}, literal bool) *probe {
@@ -67,9 +72,10 @@ func newProbe(deadline time.Time, finished <-chan struct{}, literal bool) *probe
 type probeKey struct{}
 
 func (p *probe) attach(ctx context.Context) context.Context {
+	p.need, p.endNeed = context.WithCancel(ctx)
 	p.trace = httptrace.ClientTrace{
-		GetConn:              p.needConn,
-		GotConn:              p.gotConn,
+		GetConn:              func(string) { p.needConn(ctx) },
+		GotConn:              func(info httptrace.GotConnInfo) { p.gotConn(ctx, info) },
 		WroteHeaders:         p.headersWritten,
 		WroteRequest:         p.wroteRequest,
 		GotFirstResponseByte: p.gotFirstByte,
@@ -156,15 +162,28 @@ func (p *probe) endDial(conn net.Conn) {
 
 // needConn resets the progress. It is called again when HTTP/2 finds a
 // connection unusable before anything was written to it.
-func (p *probe) needConn(string) {
+func (p *probe) needConn(ctx context.Context) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.seen.stage == connected {
 		p.seen = progress{stage: p.first}
 	}
+	if p.need.Err() != nil {
+		p.need, p.endNeed = context.WithCancel(ctx)
+	}
 }
 
-func (p *probe) gotConn(info httptrace.GotConnInfo) {
+func (p *probe) presentNeed() context.Context {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.need
+}
+
+// gotConn keeps the connection from eviction until ctx ends, which is after the reply has been read.
+func (p *probe) gotConn(ctx context.Context, info httptrace.GotConnInfo) {
+	socket := socketOf(info.Conn)
+	usable := socket.use()
+	context.AfterFunc(ctx, socket.release)
 	var remote string
 	var sent int64
 	if c, ok := info.Conn.(*http1Conn); ok {
@@ -179,6 +198,15 @@ func (p *probe) gotConn(info httptrace.GotConnInfo) {
 	}
 	p.seen.stage, p.seen.conn, p.seen.remote = connected, info.Conn, remote
 	p.since, p.reused, p.sentBefore = time.Now(), p.reused || info.Reused, sent
+	p.evicted = !usable
+	p.endNeed()
+}
+
+// wasEvicted reports whether the request got a connection on which nothing could leave.
+func (p *probe) wasEvicted() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.evicted
 }
 
 func (p *probe) headersWritten() {

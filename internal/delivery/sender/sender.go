@@ -21,10 +21,7 @@ import (
 
 // All of a worker's requests in flight may go to one host, which many
 // endpoints share, and each should find a connection again.
-const (
-	idlePerHost = 1024
-	idleInAll   = 4096
-)
+const idlePerHost = 1024
 
 // errTimeout tells the request's own timeout from the end of the caller's context.
 var errTimeout = errors.New("deadline exceeded")
@@ -82,7 +79,7 @@ func New(config Config) *Sender {
 	d := newDialer(config)
 	return &Sender{
 		config: config, dialer: d, identities: identities{byID: map[string]*identity{}},
-		anonymous: &identity{client: newClient(d, &tls.Config{RootCAs: config.RootCAs}, idlePerHost, idleInAll)},
+		anonymous: &identity{client: newClient(d, &tls.Config{RootCAs: config.RootCAs}, idlePerHost)},
 	}
 }
 
