@@ -67,10 +67,15 @@ type quiet struct {
 	key      string
 	receiver *rig.Receiver
 	answers  tally
+	// publish returns the status of one event's publish.
+	publish func(payload string) int
 }
 
 func newQuiet(s *server) *quiet {
 	q := &quiet{server: s, receiver: rig.NewReceiver(s.b)}
+	q.publish = func(payload string) int {
+		return s.call("POST", quietPath+"/events", rig.APIKey, `{"type": "t0", "payload": `+payload+`}`)
+	}
 	s.api.Do("PUT", quietPath, `{"name": "Sample"}`).Want(201)
 	s.api.Do("POST", quietPath+"/endpoints", fmt.Sprintf(`{"url": %q}`, q.receiver.URL)).Want(201)
 	q.key = site.JSON[struct{ Key string }](s.api.Do("POST", quietPath+"/keys", `{"name": "script"}`).Want(201)).Key
@@ -92,7 +97,7 @@ func (q *quiet) measureBeside(load func(context.Context)) (waits []float64) {
 	})
 	running.Go(func() {
 		every(measuring, 20*time.Millisecond, func() {
-			status := q.call("POST", quietPath+"/events", rig.APIKey, fmt.Sprintf(`{"type": "t0", "payload": [%d, %s]}`, time.Now().UnixNano(), payload))
+			status := q.publish(fmt.Sprintf("[%d, %s]", time.Now().UnixNano(), payload))
 			if q.answers.add(status); status == http.StatusAccepted {
 				accepted.Add(1)
 			}
