@@ -18,8 +18,12 @@ func (r *Report) Outbox(ctx context.Context, o *outbox.Outbox) {
 		r.Check("", fmt.Errorf("the outbox cannot be drained: %w", s.Problem))
 		return
 	}
-	r.require(!s.Late(), fmt.Sprintf("the outbox is on time (%d rows waiting)", s.Waiting),
-		"the outbox is %s behind; check that a worker is running with WAYBILL_OUTBOX_URL, and see its log", timetext.Span(s.Oldest))
+	if s.Lock != nil {
+		r.Check("", fmt.Errorf("rows of the outbox that are locked: %d. %s", s.Lock.Rows, s.Lock))
+	} else {
+		r.require(!s.Late(), fmt.Sprintf("the outbox is on time (%d rows waiting)", s.Waiting),
+			"the outbox is %s behind; check that a worker is running with WAYBILL_OUTBOX_URL, and see its log", timetext.Span(s.Oldest))
+	}
 	r.require(s.Refused == 0, "the outbox has no refused rows",
 		"rows of the outbox that were refused: %d; read their error column or /staff/publishing, then correct each and set its error to NULL, or delete it", s.Refused)
 	r.noteIf(s.AwaitingAccount > 0, fmt.Sprintf(

@@ -52,9 +52,9 @@ func lookUp(ctx context.Context, db *store.DB, names []string) ([]owner, error) 
 	return owners, nil
 }
 
-// nextOwners goes on through the accounts that have rows, until it has enough for a round or is at the end.
+// nextOwners goes on through the accounts that have rows, until it has the most that are wanted or is at the end.
 // It passes over missing accounts by their names alone, so that a crowd of them takes no round from the others.
-func (d *Drainer) nextOwners(ctx context.Context) (ready, missing []owner, err error) {
+func (d *Drainer) nextOwners(ctx context.Context, most int) (ready, missing []owner, err error) {
 	// A crowd has few rows to an account, so reading on in the index is quicker there than hopping.
 	for limit, stride := roundRows, 1; ; limit, stride = namesAtOnce, 50 {
 		names, err := d.Outbox.table.ListWaitingAccounts(ctx, queries.ListWaitingAccountsParams{FromAccount: d.from, Stride: int32(stride), RowLimit: int32(limit)})
@@ -73,12 +73,14 @@ func (d *Drainer) nextOwners(ctx context.Context) (ready, missing []owner, err e
 		}
 		for _, o := range owners {
 			d.from = o.name + "\x01" // the very next text
-			if !o.missing() {
+			switch {
+			case d.turns.running[o.name] != nil, d.behindKeptRow[o.name]:
+			case !o.missing():
 				ready = append(ready, o)
-			} else if len(missing) < markRows {
+			case len(missing) < markRows:
 				missing = append(missing, o)
 			}
-			if len(ready) == roundRows {
+			if len(ready) == most {
 				return ready, missing, nil
 			}
 		}

@@ -3,19 +3,15 @@ package outbox
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
 	"slices"
 	"time"
 
-	"github.com/waybill-project/waybill/internal/base/fault"
-	"github.com/waybill-project/waybill/internal/base/id"
 	"github.com/waybill-project/waybill/internal/base/loop"
 	"github.com/waybill-project/waybill/internal/delivery/outbox/internal/queries"
 	"github.com/waybill-project/waybill/internal/delivery/publish"
-	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/platform/tracing"
 	"github.com/waybill-project/waybill/internal/store"
 )
@@ -32,9 +28,7 @@ const (
 	roundBytes = 4 << 20
 	// maxFieldBytes is the most that a row may have beside its payload.
 	maxFieldBytes = 64 << 10
-	// patience is how long a round goes on with an account whose events are costly. Its other rows wait for the next.
-	patience     = 100 * time.Millisecond
-	roundTimeout = 30 * time.Second
+	roundTimeout  = 30 * time.Second
 	// leaseLength is how long the outbox waits after its reader has died.
 	leaseLength = 3 * time.Second
 )
@@ -54,7 +48,11 @@ type Drainer struct {
 	token    int64
 	leasedAt time.Time
 	// from is where the next round starts, while more accounts are waiting than a round takes.
-	from string
+	from  string
+	turns turns
+	// behindKeptRow has the accounts with a row that a failover has set back, and that is locked.
+	behindKeptRow map[string]bool
+	locks         *lockLog
 
 	server server
 	// epoch is that of the server on which every kept row's event is known to be. No row is published on another.
@@ -66,7 +64,7 @@ type Drainer struct {
 
 // Run drains until ctx ends.
 func (d Drainer) Run(ctx context.Context) {
-	d.token = rand.Int64()
+	d.token, d.turns, d.locks = rand.Int64(), newTurns(), newLockLog()
 	failures := loop.FailureLog{Log: d.Log, Doing: "draining the outbox"}
 	for pause := time.Duration(0); loop.Pause(ctx, pause); {
 		err := loop.Guard(func() (err error) {
@@ -79,6 +77,7 @@ func (d Drainer) Run(ctx context.Context) {
 			d.newAccounts = newAccounts{} // a failover or a restore of the outbox may bring back marks that we had removed
 		}
 	}
+	d.turns.abandon()
 	if time.Since(d.leasedAt) < leaseLength {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 		defer cancel()
@@ -105,15 +104,23 @@ func (d *Drainer) round(ctx context.Context) (pause time.Duration, err error) {
 			return 0, err
 		}
 	}
-	pause = idlePause
+	fromStart := d.from == ""
+	var missing []owner
 	// Rows that a failover has set back go before their accounts' later ones.
 	if reads && d.epoch == d.server.Epoch {
-		pause, err = d.drain(ctx)
+		missing, err = d.startTurns(ctx)
 	}
-	if d.upkeep.unfinished() {
+	rows, settleErr := d.settle(ctx, d.turns.await(idlePause))
+	setAside, markErr := d.setAside(ctx, missing)
+	switch {
+	case rows >= roundRows/4 || setAside > 0 || d.upkeep.unfinished():
 		pause = 0
+	case rows > 0 || len(d.turns.running) > 0 || reads && !fromStart:
+		pause = busyPause
+	default:
+		pause = idlePause
 	}
-	return pause, err
+	return pause, cmp.Or(err, settleErr, markErr)
 }
 
 // lease reports whether this is the outbox's reader. While no row is ready, nobody is, and nothing is written.
@@ -137,38 +144,33 @@ func (d *Drainer) lease(ctx context.Context) (reads bool, err error) {
 	return leased > 0, nil
 }
 
-// drain publishes rows of the next accounts, and sets aside rows of the missing accounts among them.
-func (d *Drainer) drain(ctx context.Context) (pause time.Duration, err error) {
-	fromStart := d.from == ""
-	ready, missing, err := d.nextOwners(ctx)
+// startTurns reads and publishes rows of the next accounts, and returns the missing accounts among them.
+func (d *Drainer) startTurns(ctx context.Context) (missing []owner, err error) {
+	room := d.turns.room()
+	if room.rows <= 0 || room.bytes <= 0 {
+		return nil, nil
+	}
+	ready, missing, err := d.nextOwners(ctx, room.rows)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	if slices.ContainsFunc(slices.Concat(ready, missing), func(o owner) bool { return !o.deletedAt.IsZero() }) {
 		if err := d.compareClocks(ctx); err != nil {
-			return 0, err
+			return nil, err
 		}
 	}
-	rows, err := d.read(ctx, ready)
+	rows, err := d.read(ctx, ready, room)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	switch {
-	case len(rows) >= roundRows/4 || len(missing) > 0:
-		pause = 0
-	case len(rows) > 0 || !fromStart:
-		pause = busyPause
-	default:
-		pause = idlePause
-	}
-	return pause, cmp.Or(d.publish(ctx, ready, rows), d.setAside(ctx, missing))
+	return missing, d.publish(ctx, ready, rows)
 }
 
-func (d *Drainer) read(ctx context.Context, ready []owner) ([]queries.ListWaitingRowsRow, error) {
+func (d *Drainer) read(ctx context.Context, ready []owner, room size) ([]queries.ListWaitingRowsRow, error) {
 	if len(ready) == 0 {
 		return nil, nil
 	}
-	params := queries.ListWaitingRowsParams{RowLimit: roundRows, ByteBudget: roundBytes, MaxPayloadBytes: int32(d.MaxPayloadBytes), MaxFieldBytes: maxFieldBytes}
+	params := queries.ListWaitingRowsParams{RowLimit: int32(room.rows), ByteBudget: int64(room.bytes), MaxPayloadBytes: int32(d.MaxPayloadBytes), MaxFieldBytes: maxFieldBytes}
 	for _, o := range ready {
 		params.Accounts = append(params.Accounts, o.name)
 		params.Marks = append(params.Marks, d.newAccounts.markOf(o))
@@ -180,65 +182,4 @@ func (d *Drainer) read(ctx context.Context, ready []owner) ([]queries.ListWaitin
 		return nil, fmt.Errorf("reading rows: %w", withCure(err))
 	}
 	return rows, nil
-}
-
-// publish retires the rows that have their events, and marks those that are refused. Others stay as they are.
-func (d *Drainer) publish(ctx context.Context, ready []owner, rows []queries.ListWaitingRowsRow) (failure error) {
-	_, owners := index(ready)
-	var refused marks
-	items := make([]publish.Item, 0, len(rows))
-	var spans []tracing.Publish // one for each item, or none
-	for _, row := range rows {
-		o := owners[row.Account]
-		if d.predatesDeletion(o, row.CreatedAt) {
-			refused.refuse(row.ID, errAccountDeleted)
-			continue
-		}
-		if err := d.checkSize(row); err != nil {
-			refused.refuse(row.ID, err)
-			continue
-		}
-		span := d.Tracer.StartPublish(tracing.Outbox, row.Traceparent)
-		if d.Tracer != nil {
-			spans = append(spans, span)
-		}
-		// An event that a failover lost may have been delivered. It gets the same id again, so its receivers know it for a repeat.
-		eventID := id.Event.Derived(row.CreatedAt, o.id+" "+row.ID)
-		items = append(items, publish.Item{Account: o.id, Event: publish.Event{
-			ID: eventID, SourceID: row.ID, AccountCreatedAt: o.createdAt, Type: row.Type, Payload: []byte(row.Payload), IdempotencyKey: row.IdempotencyKey,
-			CallbackURL: row.CallbackURL, Subject: row.Subject, WebhookID: row.WebhookID, Channels: row.Channels, Traceparent: span.Traceparent,
-		}})
-	}
-	brief, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer time.AfterFunc(patience, cancel).Stop()
-	var stored []string
-	for i, result := range d.Publisher.PublishAll(brief, auth.CommandLineOperator(d.DB), items) {
-		deletedMeanwhile := fault.Is(result.Err, fault.KindNotFound) && !items[i].AccountCreatedAt.IsZero()
-		if deletedMeanwhile || errors.Is(result.Err, context.Canceled) {
-			continue // the next round has the row, and gives it its span
-		}
-		if spans != nil {
-			spans[i].End(items[i].Account, result.Receipt.ID, result.Receipt.Type, result.Err)
-		}
-		switch {
-		case result.Err == nil:
-			stored = append(stored, items[i].SourceID)
-		case fault.Refuses(result.Err):
-			refused.refuse(items[i].SourceID, result.Err)
-		default:
-			failure = result.Err
-		}
-	}
-	return cmp.Or(d.retire(ctx, stored), d.write(ctx, refused), failure)
-}
-
-func (d *Drainer) checkSize(row queries.ListWaitingRowsRow) error {
-	switch {
-	case int(row.PayloadBytes) > d.MaxPayloadBytes:
-		return fault.TooLarge("payload", "is %d bytes; the limit is %d", row.PayloadBytes, d.MaxPayloadBytes)
-	case row.FieldBytes > maxFieldBytes:
-		return fault.TooLarge("", "the fields beside the payload have %d bytes; the limit is %d", row.FieldBytes, maxFieldBytes)
-	}
-	return nil
 }

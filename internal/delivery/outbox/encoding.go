@@ -36,7 +36,8 @@ func (d *Drainer) refuseUnreadable(ctx context.Context, failure error, among que
 	if refused.refusals == 0 {
 		return fmt.Errorf("reading rows: %w", failure)
 	}
-	return d.write(ctx, refused)
+	_, err = d.write(ctx, refused)
+	return err
 }
 
 func (d *Drainer) findUnreadable(ctx context.Context, ids []string, found *marks) error {

@@ -34,25 +34,26 @@ func (m *marks) refuse(rowID string, cause error) {
 	m.refusals++
 }
 
-func (d *Drainer) write(ctx context.Context, m marks) error {
+// write passes over rows that are locked. They stay as they are, and so are read again.
+func (d *Drainer) write(ctx context.Context, m marks) (marked int64, err error) {
 	if len(m.rows.IDs) == 0 {
-		return nil
+		return 0, nil
 	}
 	if len(m.rows.IDs) > m.refusals {
 		d.upkeep.expectWork()
 	}
-	err := d.Outbox.table.MarkRows(ctx, m.rows)
+	marked, err = d.Outbox.table.MarkRows(ctx, m.rows)
 	if isEncodingError(err) {
 		for i, text := range m.rows.Errors {
 			m.rows.Errors[i] = inASCII(text)
 		}
-		err = d.Outbox.table.MarkRows(ctx, m.rows)
+		marked, err = d.Outbox.table.MarkRows(ctx, m.rows)
 	}
 	if err != nil {
-		return fmt.Errorf("marking rows: %w", withCure(err))
+		return 0, fmt.Errorf("marking rows: %w", withCure(err))
 	}
-	if m.refusals > 0 {
+	if m.refusals > 0 && marked > 0 {
 		d.Log.Warn("rows of the outbox were refused, and stay there with the cause in their error column", "count", m.refusals)
 	}
-	return nil
+	return marked, nil
 }

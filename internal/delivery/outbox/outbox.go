@@ -65,6 +65,9 @@ const grantCure = "give the role in WAYBILL_OUTBOX_URL its rights, with GRANT SE
 
 func withCure(err error) error {
 	cure := "start its database, or correct WAYBILL_OUTBOX_URL"
+	if _, unreached := errors.AsType[*pgconn.ConnectError](err); !unreached && errors.Is(err, context.DeadlineExceeded) {
+		cure = "its database did not answer in time; see that it is up, and that no transaction has locked the whole table"
+	}
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
 		const undefinedTable, undefinedColumn, insufficientPrivilege = "42P01", "42703", "42501"
 		switch refusal.Code {

@@ -3,6 +3,7 @@ package outbox_test
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"net/url"
 	"strings"
 	"sync"
@@ -49,13 +50,15 @@ func (s scene) run(sql string, args ...any) {
 	testenv.Exec(s.t, s.company, sql, args...)
 }
 
-func (s scene) drain(url string) (stop func()) {
+func (s scene) drain(url string) (stop func()) { return s.drainWithLog(url, s.Log) }
+
+func (s scene) drainWithLog(url string, log *slog.Logger) (stop func()) {
 	table, err := outbox.Open(url, s.DB)
 	s.Must(err)
 	ctx, cancel := context.WithCancel(s.t.Context())
 	var running sync.WaitGroup
 	running.Go(func() {
-		outbox.Drainer{Outbox: table, DB: s.DB, Publisher: s.NewPublisher(), MaxPayloadBytes: rig.MaxPayloadBytes, Log: s.Log}.Run(ctx)
+		outbox.Drainer{Outbox: table, DB: s.DB, Publisher: s.NewPublisher(), MaxPayloadBytes: rig.MaxPayloadBytes, Log: log}.Run(ctx)
 	})
 	stop = func() {
 		cancel()

@@ -97,7 +97,8 @@ func (d *Drainer) retire(ctx context.Context, rowIDs []string) error {
 	for _, rowID := range rowIDs {
 		kept.add(rowID, mark)
 	}
-	return d.write(ctx, kept)
+	_, err := d.write(ctx, kept)
+	return err
 }
 
 // deleteKept deletes some of the kept rows that the standbys have, or that are past MaxStandbyLag.
@@ -121,5 +122,17 @@ func (d *Drainer) takeBack(ctx context.Context) (more bool, err error) {
 	if err != nil {
 		return false, fmt.Errorf("taking back rows whose events a failover may have lost: %w", withCure(err))
 	}
-	return taken == markRows, nil
+	if taken == markRows {
+		return true, nil
+	}
+	locked, err := d.Outbox.table.ListRowsOfOtherServers(ctx, queries.ListRowsOfOtherServersParams{Prefix: awaitingStandby, ServerPrefix: d.server.markPrefix()})
+	if err != nil {
+		return false, fmt.Errorf("looking for rows that could not be taken back: %w", withCure(err))
+	}
+	d.behindKeptRow = map[string]bool{}
+	for _, row := range locked {
+		d.behindKeptRow[row.Account] = true
+		d.noteLocked(row.ID, row.Account)
+	}
+	return false, nil
 }

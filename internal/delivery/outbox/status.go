@@ -30,6 +30,8 @@ type Status struct {
 	AwaitingAccount, AwaitingStandby int64
 	// Oldest is how long the oldest of the counted Waiting rows has waited for a worker.
 	Oldest time.Duration
+	// Lock is nil unless another transaction keeps rows locked.
+	Lock *Lock
 }
 
 // Late reports whether rows wait much longer than a working outbox has them wait.
@@ -54,6 +56,9 @@ func (o *Outbox) Status(ctx context.Context) *Status {
 	s := &Status{
 		Waiting: row.Waiting, Refused: min(row.Refused, CountCap), Oldest: store.Seconds(row.OldestSeconds),
 		AwaitingAccount: min(row.AwaitingAccount, CountCap), AwaitingStandby: min(row.AwaitingStandby, CountCap),
+	}
+	if s.Lock, err = o.findLock(ctx); err != nil {
+		return &Status{Problem: withCure(err)}
 	}
 	if s.Late() && o.waybill != nil {
 		if oldest, err := o.oldestWithAccount(ctx); err == nil { // otherwise the rows' own age stands

@@ -66,7 +66,7 @@ func (d *Drainer) keepUpWaiting(ctx context.Context, found queries.SurveyMarksRo
 		return false, nil
 	}
 	more, err = d.release(ctx)
-	if more || err != nil || !found.Overdue {
+	if more || err != nil || !found.Overdue || d.newAccounts.incomplete {
 		return more, err
 	}
 	return d.expire(ctx)
@@ -78,6 +78,8 @@ func (d *Drainer) keepUpKept(ctx context.Context, found queries.SurveyMarksRow) 
 		if more || err != nil {
 			return more, err
 		}
+	} else {
+		d.behindKeptRow = nil
 	}
 	d.epoch = d.server.Epoch
 	if !found.AwaitStandby {

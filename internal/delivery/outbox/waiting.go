@@ -27,14 +27,14 @@ func neverMade(accountID string) error {
 }
 
 // setAside marks some rows of missing accounts.
-func (d *Drainer) setAside(ctx context.Context, missing []owner) error {
+func (d *Drainer) setAside(ctx context.Context, missing []owner) (marked int64, err error) {
 	if len(missing) == 0 {
-		return nil
+		return 0, nil
 	}
 	names, owners := index(missing)
 	rows, err := d.Outbox.table.ListRowAges(ctx, queries.ListRowAgesParams{Accounts: names, RowLimit: markRows})
 	if err != nil {
-		return fmt.Errorf("reading the rows of missing accounts: %w", withCure(err))
+		return 0, fmt.Errorf("reading the rows of missing accounts: %w", withCure(err))
 	}
 	var m marks
 	for _, row := range rows {
@@ -67,6 +67,8 @@ type newAccounts struct {
 	// began is when this pass did, and last is where it has got to. Both are zero between passes.
 	began time.Time
 	last  store.ListAccountsMadeAfterRow
+	// incomplete is true if this pass, or between passes the last, left a locked row marked.
+	incomplete bool
 }
 
 // markOf is what the account's waiting rows would be marked with. It is empty if there can be none.
@@ -84,7 +86,7 @@ func noneWaitedAt(at time.Time) newAccounts { return newAccounts{since: at.Add(-
 func (d *Drainer) release(ctx context.Context) (more bool, err error) {
 	pass := &d.newAccounts
 	if pass.began.IsZero() {
-		pass.began, pass.last.CreatedAt = d.server.Now, pass.since
+		pass.began, pass.last.CreatedAt, pass.incomplete = d.server.Now, pass.since, false
 	}
 	made, err := d.DB.ListAccountsMadeAfter(ctx, store.ListAccountsMadeAfterParams{AfterTime: pass.last.CreatedAt, AfterID: pass.last.ID, RowLimit: namesAtOnce})
 	if err != nil {
@@ -99,8 +101,11 @@ func (d *Drainer) release(ctx context.Context) (more bool, err error) {
 	case len(made) == namesAtOnce:
 		pass.last = made[len(made)-1]
 		return true, nil
+	case pass.incomplete: // its account must stay new, or later rows would pass it
+		*pass = newAccounts{since: pass.since, incomplete: true}
+	default:
+		*pass = noneWaitedAt(pass.began)
 	}
-	*pass = noneWaitedAt(pass.began)
 	return false, nil
 }
 
@@ -112,7 +117,16 @@ func (d *Drainer) unmark(ctx context.Context, accounts []store.ListAccountsMadeA
 	for _, a := range accounts {
 		params.Marks = append(params.Marks, awaitingAccount+a.ID)
 	}
-	return d.Outbox.table.UnmarkRows(ctx, params)
+	rows, err = d.Outbox.table.UnmarkRows(ctx, params)
+	if err != nil || rows == markRows {
+		return rows, err
+	}
+	locked, err := d.Outbox.table.ListRowsStillMarked(ctx, params.Marks)
+	for _, row := range locked {
+		d.newAccounts.incomplete = true
+		d.noteLocked(row.ID, row.Account)
+	}
+	return rows, err
 }
 
 // expire refuses rows that have waited long enough. It follows a whole pass, so their accounts are still missing.
@@ -125,5 +139,6 @@ func (d *Drainer) expire(ctx context.Context) (more bool, err error) {
 	for _, row := range rows {
 		m.refuse(row.ID, neverMade(strings.TrimPrefix(row.Mark, awaitingAccount)))
 	}
-	return len(rows) == markRows, d.write(ctx, m)
+	marked, err := d.write(ctx, m)
+	return marked == markRows, err
 }

@@ -1,4 +1,6 @@
 -- These run in the operator's own database. Each is a transaction of its own.
+-- None waits for a row that the operator's transaction has locked: each write takes its rows with SKIP LOCKED.
+-- Only such a lock shows whether a row is held, and it is a write. So a read tries it only where xmax says that someone has had one.
 
 -- name: HasWaitingRows :one
 SELECT (min(account) IS NOT NULL)::boolean FROM waybill_outbox WHERE error IS NULL;
@@ -22,24 +24,27 @@ SELECT step.account::text FROM hops CROSS JOIN LATERAL (SELECT DISTINCT unnest(h
 -- Gives each account an equal part of row_limit, and takes its oldest rows. The result ends at byte_budget,
 -- after one row at least, and has each account's rows in order. A row past a limit comes with its sizes alone.
 -- An account is left out while any row has the mark that is given beside it, which may be empty.
+-- A locked row comes with its sizes alone too, and is its account's last.
 WITH marks_in_use AS MATERIALIZED (
     SELECT DISTINCT m.error FROM waybill_outbox m WHERE '' <> ANY(@marks::text[]) AND m.error IS NOT NULL AND m.error = ANY(@marks::text[])
 ), accounts AS MATERIALIZED (
     SELECT asked.account FROM (SELECT unnest(@accounts::text[]) AS account, unnest(@marks::text[]) AS mark) asked
     WHERE asked.mark = '' OR asked.mark NOT IN (SELECT error FROM marks_in_use)
 ), heads AS (
-    SELECT h.*, h.payload_bytes <= @max_payload_bytes::int AND h.field_bytes <= @max_field_bytes::int AS fits
+    SELECT h.*, h.payload_bytes <= @max_payload_bytes::int AND h.field_bytes <= @max_field_bytes::int AND NOT h.locked AS fits,
+           bool_or(h.locked) OVER (PARTITION BY h.account ORDER BY h.position ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS behind_lock
     FROM accounts a CROSS JOIN LATERAL (
         SELECT o.*, row_number() OVER (ORDER BY o.position) AS place, octet_length(o.payload) AS payload_bytes,
-               octet_length(concat(o.type, o.idempotency_key, o.callback_url, o.subject, o.webhook_id, o.channels)) AS field_bytes
+               octet_length(concat(o.type, o.idempotency_key, o.callback_url, o.subject, o.webhook_id, o.channels)) AS field_bytes,
+               o.xmax <> '0' AND NOT EXISTS (SELECT FROM waybill_outbox free WHERE free.id = o.id FOR UPDATE SKIP LOCKED) AS locked
         FROM waybill_outbox o WHERE o.error IS NULL AND o.account = a.account
         ORDER BY o.position LIMIT sqlc.arg(row_limit)::int / cardinality(@accounts::text[])) h
 ), sized AS (
     SELECT heads.*, coalesce(sum(payload_bytes + field_bytes) FILTER (WHERE fits) OVER (
         ORDER BY place, position ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), 0) AS spent
-    FROM heads
+    FROM heads WHERE behind_lock IS NOT TRUE
 )
-SELECT id::uuid, account::text, (CASE WHEN isfinite(created_at) THEN created_at ELSE 'epoch' END)::timestamptz AS created_at, payload_bytes::int, field_bytes::int,
+SELECT id::uuid, account::text, (CASE WHEN isfinite(created_at) THEN created_at ELSE 'epoch' END)::timestamptz AS created_at, payload_bytes::int, field_bytes::int, locked::boolean,
        (CASE WHEN fits THEN type ELSE '' END)::text AS type,
        (CASE WHEN fits THEN payload ELSE '' END)::text AS payload,
        coalesce(CASE WHEN fits THEN idempotency_key END, '')::text AS idempotency_key,
@@ -62,11 +67,13 @@ SELECT sum(length(convert_to(concat_ws(' ', account, type, payload, idempotency_
 FROM waybill_outbox WHERE id = ANY(@ids::uuid[]);
 
 -- name: DeleteRows :exec
-DELETE FROM waybill_outbox WHERE id = ANY(@ids::uuid[]);
+DELETE FROM waybill_outbox WHERE id = ANY(ARRAY(
+    SELECT free.id FROM waybill_outbox free WHERE free.id = ANY(@ids::uuid[]) FOR UPDATE SKIP LOCKED));
 
--- name: MarkRows :exec
+-- name: MarkRows :execrows
 UPDATE waybill_outbox o SET error = marked.error
-FROM (SELECT unnest(@ids::uuid[]) AS id, unnest(@errors::text[]) AS error) marked WHERE o.id = marked.id;
+FROM (SELECT unnest(@ids::uuid[]) AS id, unnest(@errors::text[]) AS error) marked
+WHERE o.id = marked.id AND EXISTS (SELECT FROM waybill_outbox free WHERE free.id = marked.id FOR UPDATE SKIP LOCKED);
 
 -- name: ListRowAges :many
 SELECT id, account, (CASE WHEN isfinite(created_at) THEN created_at ELSE 'epoch' END)::timestamptz AS created_at, clock_timestamp()::timestamptz AS now
@@ -82,7 +89,12 @@ FROM waybill_outbox WHERE error IS NOT NULL;
 
 -- name: UnmarkRows :execrows
 UPDATE waybill_outbox SET error = NULL WHERE id = ANY(ARRAY(
-    SELECT m.id FROM waybill_outbox m WHERE m.error IS NOT NULL AND m.error = ANY(@marks::text[]) LIMIT @row_limit));
+    SELECT m.id FROM waybill_outbox m WHERE m.error IS NOT NULL AND m.error = ANY(@marks::text[]) LIMIT @row_limit FOR UPDATE SKIP LOCKED));
+
+-- name: ListRowsStillMarked :many
+-- One for each account.
+SELECT DISTINCT ON (account) id, account FROM waybill_outbox
+WHERE error IS NOT NULL AND error = ANY(@marks::text[]) ORDER BY account, position;
 
 -- name: ListOverdueRows :many
 SELECT id, error::text AS mark FROM waybill_outbox
@@ -95,12 +107,34 @@ DELETE FROM waybill_outbox WHERE id = ANY(ARRAY(
     SELECT k.id FROM waybill_outbox k
     WHERE k.error IS NOT NULL AND CASE WHEN starts_with(k.error, @server_prefix::text)
         THEN split_part(k.error, '#', 3)::bigint <= @safe::bigint OR split_part(k.error, '#', 4)::bigint < @now::bigint END
-    LIMIT @row_limit));
+    LIMIT @row_limit FOR UPDATE SKIP LOCKED));
 
 -- name: UnmarkRowsOfOtherServers :execrows
 UPDATE waybill_outbox SET error = NULL WHERE id = ANY(ARRAY(
     SELECT k.id FROM waybill_outbox k
-    WHERE k.error IS NOT NULL AND starts_with(k.error, @prefix::text) AND NOT starts_with(k.error, @server_prefix::text) LIMIT @row_limit));
+    WHERE k.error IS NOT NULL AND starts_with(k.error, @prefix::text) AND NOT starts_with(k.error, @server_prefix::text)
+    LIMIT @row_limit FOR UPDATE SKIP LOCKED));
+
+-- name: ListRowsOfOtherServers :many
+-- One for each account.
+SELECT DISTINCT ON (account) id, account FROM waybill_outbox
+WHERE error IS NOT NULL AND starts_with(error, @prefix::text) AND NOT starts_with(error, @server_prefix::text) ORDER BY account, position;
+
+-- name: ListLockedRows :many
+-- A refused row is left out, since nothing waits for it. pid is 0 for a lock that several hold, or that was taken under a savepoint.
+WITH candidates AS (
+    (SELECT w.id, w.account, w.xmax::xid AS locker FROM waybill_outbox w WHERE w.error IS NULL LIMIT @row_limit)
+    UNION ALL
+    SELECT m.id, m.account, m.locker
+    FROM (SELECT o.id, o.account, o.error, o.xmax::xid AS locker FROM waybill_outbox o WHERE o.error IS NOT NULL ORDER BY o.position DESC LIMIT @row_limit) m
+    WHERE starts_with(m.error, @account_prefix::text) OR starts_with(m.error, @standby_prefix::text)
+), holders AS MATERIALIZED (
+    SELECT transactionid, pid FROM pg_catalog.pg_locks WHERE locktype = 'transactionid' AND mode = 'ExclusiveLock' AND granted
+)
+SELECT c.id::uuid AS id, regexp_replace(left(c.account, 200), '[^ -~]', '?', 'g')::text AS account,
+       coalesce((SELECT min(h.pid) FROM holders h WHERE h.transactionid = c.locker), 0)::int AS pid
+FROM candidates c
+WHERE c.locker <> '0' AND NOT EXISTS (SELECT FROM waybill_outbox free WHERE free.id = c.id FOR UPDATE SKIP LOCKED);
 
 -- name: GetStatus :one
 WITH waiting AS (

@@ -26,7 +26,7 @@ DELETE FROM waybill_outbox WHERE id = ANY(ARRAY(
     SELECT k.id FROM waybill_outbox k
     WHERE k.error IS NOT NULL AND CASE WHEN starts_with(k.error, $1::text)
         THEN split_part(k.error, '#', 3)::bigint <= $2::bigint OR split_part(k.error, '#', 4)::bigint < $3::bigint END
-    LIMIT $4))
+    LIMIT $4 FOR UPDATE SKIP LOCKED))
 `
 
 type DeleteKeptRowsParams struct {
@@ -51,7 +51,8 @@ func (q *Queries) DeleteKeptRows(ctx context.Context, arg DeleteKeptRowsParams) 
 }
 
 const deleteRows = `-- name: DeleteRows :exec
-DELETE FROM waybill_outbox WHERE id = ANY($1::uuid[])
+DELETE FROM waybill_outbox WHERE id = ANY(ARRAY(
+    SELECT free.id FROM waybill_outbox free WHERE free.id = ANY($1::uuid[]) FOR UPDATE SKIP LOCKED))
 `
 
 func (q *Queries) DeleteRows(ctx context.Context, ids []string) error {
@@ -119,6 +120,8 @@ SELECT (min(account) IS NOT NULL)::boolean FROM waybill_outbox WHERE error IS NU
 `
 
 // These run in the operator's own database. Each is a transaction of its own.
+// None waits for a row that the operator's transaction has locked: each write takes its rows with SKIP LOCKED.
+// Only such a lock shows whether a row is held, and it is a write. So a read tries it only where xmax says that someone has had one.
 func (q *Queries) HasWaitingRows(ctx context.Context) (bool, error) {
 	row := q.db.QueryRow(ctx, hasWaitingRows)
 	var column_1 bool
@@ -139,6 +142,55 @@ type InsertRowParams struct {
 func (q *Queries) InsertRow(ctx context.Context, arg InsertRowParams) error {
 	_, err := q.db.Exec(ctx, insertRow, arg.Account, arg.Type, arg.Payload)
 	return err
+}
+
+const listLockedRows = `-- name: ListLockedRows :many
+WITH candidates AS (
+    (SELECT w.id, w.account, w.xmax::xid AS locker FROM waybill_outbox w WHERE w.error IS NULL LIMIT $1)
+    UNION ALL
+    SELECT m.id, m.account, m.locker
+    FROM (SELECT o.id, o.account, o.error, o.xmax::xid AS locker FROM waybill_outbox o WHERE o.error IS NOT NULL ORDER BY o.position DESC LIMIT $1) m
+    WHERE starts_with(m.error, $2::text) OR starts_with(m.error, $3::text)
+), holders AS MATERIALIZED (
+    SELECT transactionid, pid FROM pg_catalog.pg_locks WHERE locktype = 'transactionid' AND mode = 'ExclusiveLock' AND granted
+)
+SELECT c.id::uuid AS id, regexp_replace(left(c.account, 200), '[^ -~]', '?', 'g')::text AS account,
+       coalesce((SELECT min(h.pid) FROM holders h WHERE h.transactionid = c.locker), 0)::int AS pid
+FROM candidates c
+WHERE c.locker <> '0' AND NOT EXISTS (SELECT FROM waybill_outbox free WHERE free.id = c.id FOR UPDATE SKIP LOCKED)
+`
+
+type ListLockedRowsParams struct {
+	RowLimit      int32
+	AccountPrefix string
+	StandbyPrefix string
+}
+
+type ListLockedRowsRow struct {
+	ID      string
+	Account string
+	Pid     int32
+}
+
+// A refused row is left out, since nothing waits for it. pid is 0 for a lock that several hold, or that was taken under a savepoint.
+func (q *Queries) ListLockedRows(ctx context.Context, arg ListLockedRowsParams) ([]ListLockedRowsRow, error) {
+	rows, err := q.db.Query(ctx, listLockedRows, arg.RowLimit, arg.AccountPrefix, arg.StandbyPrefix)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ListLockedRowsRow
+	for rows.Next() {
+		var i ListLockedRowsRow
+		if err := rows.Scan(&i.ID, &i.Account, &i.Pid); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }
 
 const listLongestWaits = `-- name: ListLongestWaits :many
@@ -340,6 +392,73 @@ func (q *Queries) ListRowAges(ctx context.Context, arg ListRowAgesParams) ([]Lis
 	return items, nil
 }
 
+const listRowsOfOtherServers = `-- name: ListRowsOfOtherServers :many
+SELECT DISTINCT ON (account) id, account FROM waybill_outbox
+WHERE error IS NOT NULL AND starts_with(error, $1::text) AND NOT starts_with(error, $2::text) ORDER BY account, position
+`
+
+type ListRowsOfOtherServersParams struct {
+	Prefix       string
+	ServerPrefix string
+}
+
+type ListRowsOfOtherServersRow struct {
+	ID      string
+	Account string
+}
+
+// One for each account.
+func (q *Queries) ListRowsOfOtherServers(ctx context.Context, arg ListRowsOfOtherServersParams) ([]ListRowsOfOtherServersRow, error) {
+	rows, err := q.db.Query(ctx, listRowsOfOtherServers, arg.Prefix, arg.ServerPrefix)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ListRowsOfOtherServersRow
+	for rows.Next() {
+		var i ListRowsOfOtherServersRow
+		if err := rows.Scan(&i.ID, &i.Account); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const listRowsStillMarked = `-- name: ListRowsStillMarked :many
+SELECT DISTINCT ON (account) id, account FROM waybill_outbox
+WHERE error IS NOT NULL AND error = ANY($1::text[]) ORDER BY account, position
+`
+
+type ListRowsStillMarkedRow struct {
+	ID      string
+	Account string
+}
+
+// One for each account.
+func (q *Queries) ListRowsStillMarked(ctx context.Context, marks []string) ([]ListRowsStillMarkedRow, error) {
+	rows, err := q.db.Query(ctx, listRowsStillMarked, marks)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ListRowsStillMarkedRow
+	for rows.Next() {
+		var i ListRowsStillMarkedRow
+		if err := rows.Scan(&i.ID, &i.Account); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const listWaitingAccounts = `-- name: ListWaitingAccounts :many
 WITH RECURSIVE hops AS (
     SELECT ARRAY(SELECT o.account FROM waybill_outbox o WHERE o.error IS NULL AND o.account >= $2::text
@@ -386,18 +505,20 @@ WITH marks_in_use AS MATERIALIZED (
     SELECT asked.account FROM (SELECT unnest($3::text[]) AS account, unnest($2::text[]) AS mark) asked
     WHERE asked.mark = '' OR asked.mark NOT IN (SELECT error FROM marks_in_use)
 ), heads AS (
-    SELECT h.account, h.type, h.payload, h.idempotency_key, h.callback_url, h.subject, h.webhook_id, h.channels, h.traceparent, h.id, h.position, h.created_at, h.error, h.place, h.payload_bytes, h.field_bytes, h.payload_bytes <= $4::int AND h.field_bytes <= $5::int AS fits
+    SELECT h.account, h.type, h.payload, h.idempotency_key, h.callback_url, h.subject, h.webhook_id, h.channels, h.traceparent, h.id, h.position, h.created_at, h.error, h.place, h.payload_bytes, h.field_bytes, h.locked, h.payload_bytes <= $4::int AND h.field_bytes <= $5::int AND NOT h.locked AS fits,
+           bool_or(h.locked) OVER (PARTITION BY h.account ORDER BY h.position ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS behind_lock
     FROM accounts a CROSS JOIN LATERAL (
         SELECT o.account, o.type, o.payload, o.idempotency_key, o.callback_url, o.subject, o.webhook_id, o.channels, o.traceparent, o.id, o.position, o.created_at, o.error, row_number() OVER (ORDER BY o.position) AS place, octet_length(o.payload) AS payload_bytes,
-               octet_length(concat(o.type, o.idempotency_key, o.callback_url, o.subject, o.webhook_id, o.channels)) AS field_bytes
+               octet_length(concat(o.type, o.idempotency_key, o.callback_url, o.subject, o.webhook_id, o.channels)) AS field_bytes,
+               o.xmax <> '0' AND NOT EXISTS (SELECT FROM waybill_outbox free WHERE free.id = o.id FOR UPDATE SKIP LOCKED) AS locked
         FROM waybill_outbox o WHERE o.error IS NULL AND o.account = a.account
         ORDER BY o.position LIMIT $6::int / cardinality($3::text[])) h
 ), sized AS (
-    SELECT heads.account, heads.type, heads.payload, heads.idempotency_key, heads.callback_url, heads.subject, heads.webhook_id, heads.channels, heads.traceparent, heads.id, heads.position, heads.created_at, heads.error, heads.place, heads.payload_bytes, heads.field_bytes, heads.fits, coalesce(sum(payload_bytes + field_bytes) FILTER (WHERE fits) OVER (
+    SELECT heads.account, heads.type, heads.payload, heads.idempotency_key, heads.callback_url, heads.subject, heads.webhook_id, heads.channels, heads.traceparent, heads.id, heads.position, heads.created_at, heads.error, heads.place, heads.payload_bytes, heads.field_bytes, heads.locked, heads.fits, heads.behind_lock, coalesce(sum(payload_bytes + field_bytes) FILTER (WHERE fits) OVER (
         ORDER BY place, position ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), 0) AS spent
-    FROM heads
+    FROM heads WHERE behind_lock IS NOT TRUE
 )
-SELECT id::uuid, account::text, (CASE WHEN isfinite(created_at) THEN created_at ELSE 'epoch' END)::timestamptz AS created_at, payload_bytes::int, field_bytes::int,
+SELECT id::uuid, account::text, (CASE WHEN isfinite(created_at) THEN created_at ELSE 'epoch' END)::timestamptz AS created_at, payload_bytes::int, field_bytes::int, locked::boolean,
        (CASE WHEN fits THEN type ELSE '' END)::text AS type,
        (CASE WHEN fits THEN payload ELSE '' END)::text AS payload,
        coalesce(CASE WHEN fits THEN idempotency_key END, '')::text AS idempotency_key,
@@ -424,6 +545,7 @@ type ListWaitingRowsRow struct {
 	CreatedAt      time.Time
 	PayloadBytes   int32
 	FieldBytes     int32
+	Locked         bool
 	Type           string
 	Payload        string
 	IdempotencyKey string
@@ -437,6 +559,7 @@ type ListWaitingRowsRow struct {
 // Gives each account an equal part of row_limit, and takes its oldest rows. The result ends at byte_budget,
 // after one row at least, and has each account's rows in order. A row past a limit comes with its sizes alone.
 // An account is left out while any row has the mark that is given beside it, which may be empty.
+// A locked row comes with its sizes alone too, and is its account's last.
 func (q *Queries) ListWaitingRows(ctx context.Context, arg ListWaitingRowsParams) ([]ListWaitingRowsRow, error) {
 	rows, err := q.db.Query(ctx, listWaitingRows,
 		arg.ByteBudget,
@@ -459,6 +582,7 @@ func (q *Queries) ListWaitingRows(ctx context.Context, arg ListWaitingRowsParams
 			&i.CreatedAt,
 			&i.PayloadBytes,
 			&i.FieldBytes,
+			&i.Locked,
 			&i.Type,
 			&i.Payload,
 			&i.IdempotencyKey,
@@ -478,9 +602,10 @@ func (q *Queries) ListWaitingRows(ctx context.Context, arg ListWaitingRowsParams
 	return items, nil
 }
 
-const markRows = `-- name: MarkRows :exec
+const markRows = `-- name: MarkRows :execrows
 UPDATE waybill_outbox o SET error = marked.error
-FROM (SELECT unnest($1::uuid[]) AS id, unnest($2::text[]) AS error) marked WHERE o.id = marked.id
+FROM (SELECT unnest($1::uuid[]) AS id, unnest($2::text[]) AS error) marked
+WHERE o.id = marked.id AND EXISTS (SELECT FROM waybill_outbox free WHERE free.id = marked.id FOR UPDATE SKIP LOCKED)
 `
 
 type MarkRowsParams struct {
@@ -488,9 +613,12 @@ type MarkRowsParams struct {
 	Errors []string
 }
 
-func (q *Queries) MarkRows(ctx context.Context, arg MarkRowsParams) error {
-	_, err := q.db.Exec(ctx, markRows, arg.IDs, arg.Errors)
-	return err
+func (q *Queries) MarkRows(ctx context.Context, arg MarkRowsParams) (int64, error) {
+	result, err := q.db.Exec(ctx, markRows, arg.IDs, arg.Errors)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
 }
 
 const now = `-- name: Now :one
@@ -545,7 +673,7 @@ func (q *Queries) SurveyMarks(ctx context.Context, arg SurveyMarksParams) (Surve
 
 const unmarkRows = `-- name: UnmarkRows :execrows
 UPDATE waybill_outbox SET error = NULL WHERE id = ANY(ARRAY(
-    SELECT m.id FROM waybill_outbox m WHERE m.error IS NOT NULL AND m.error = ANY($1::text[]) LIMIT $2))
+    SELECT m.id FROM waybill_outbox m WHERE m.error IS NOT NULL AND m.error = ANY($1::text[]) LIMIT $2 FOR UPDATE SKIP LOCKED))
 `
 
 type UnmarkRowsParams struct {
@@ -564,7 +692,8 @@ func (q *Queries) UnmarkRows(ctx context.Context, arg UnmarkRowsParams) (int64, 
 const unmarkRowsOfOtherServers = `-- name: UnmarkRowsOfOtherServers :execrows
 UPDATE waybill_outbox SET error = NULL WHERE id = ANY(ARRAY(
     SELECT k.id FROM waybill_outbox k
-    WHERE k.error IS NOT NULL AND starts_with(k.error, $1::text) AND NOT starts_with(k.error, $2::text) LIMIT $3))
+    WHERE k.error IS NOT NULL AND starts_with(k.error, $1::text) AND NOT starts_with(k.error, $2::text)
+    LIMIT $3 FOR UPDATE SKIP LOCKED))
 `
 
 type UnmarkRowsOfOtherServersParams struct {
