@@ -13,8 +13,12 @@ import (
 	"github.com/waybill-project/waybill/internal/webhook/filter"
 )
 
-// verdictBytes is about what a verdict takes beside its filter's text, in memory and as JSON.
-const verdictBytes = 128
+const (
+	// verdictBytes is about what a verdict takes beside its filter's text, in memory and as JSON.
+	verdictBytes = 128
+	// So many filters that are still to be run cost as much as a row. That bounds the verdicts of one try.
+	filtersPerRow = 4
+)
 
 // filtering is what a request knows of its account's filters.
 type filtering struct {

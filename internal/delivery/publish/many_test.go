@@ -35,7 +35,7 @@ func TestBatchHoldsVerdictsOnlyForTheEventsOfOneCommit(t *testing.T) {
 		return nil
 	})
 	p.newCall(len(requests)).finish(t.Context(), requests)
-	if most == 0 || most > batch.MaxCost {
-		t.Errorf("%d verdicts were held at once, want up to %d", most, batch.MaxCost)
+	if most == 0 || most > filtersPerRow*batch.MaxCost {
+		t.Errorf("%d verdicts were held at once, want up to %d", most, filtersPerRow*batch.MaxCost)
 	}
 }

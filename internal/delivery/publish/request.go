@@ -141,7 +141,7 @@ func (r *request) result() Result {
 func (r *request) reach() int { return r.fanOut + r.filters.pending }
 
 func (r *request) cost() int {
-	return max(1, r.fanOut) + r.filters.pending + batch.CostOfBytes(len(r.Payload)+r.filters.bytes)
+	return max(1, r.fanOut) + r.filters.pending/filtersPerRow + batch.CostOfBytes(len(r.Payload)+r.filters.bytes)
 }
 
 // costOf is the cost of one account's requests.
