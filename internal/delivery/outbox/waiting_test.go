@@ -66,14 +66,16 @@ func TestCrowdOfWaitingRowsHoldsUpNoOtherAccountAndKeepsItsOrder(t *testing.T) {
 	s.run(insert + "SELECT 'a-crowd', 'a', n::text FROM generate_series(1, 2100) n")
 	s.run(insert + "SELECT 'absent-' || n, 'a', '1' FROM generate_series(1, 6000) n")
 	s.run(insert + "VALUES ('acme', 'a', '1')") // its name comes last
-	s.run(`CREATE TABLE overtaken AS SELECT 0 AS n WHERE false;
-		CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-			INSERT INTO overtaken SELECT count(*) FROM waybill_outbox WHERE error IS NOT NULL; RETURN NULL; END $$;
-		CREATE TRIGGER note AFTER DELETE ON waybill_outbox FOR EACH ROW WHEN (OLD.account = 'acme') EXECUTE FUNCTION note()`)
+	// No row can be marked until the test lets go of its lock.
+	s.run(`SELECT pg_advisory_lock(1);
+		CREATE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM pg_advisory_xact_lock_shared(1); RETURN NULL; END $$;
+		CREATE TRIGGER stall BEFORE UPDATE ON waybill_outbox EXECUTE FUNCTION stall()`)
 	stop := s.drain(s.url)
+	testenv.Eventually(t, "acme's row to go before any work on the others", func() bool { return s.Count("events") == 1 })
+	s.run("SELECT pg_advisory_unlock(1)")
 	s.awaitDrained()
-	if s.rows("(SELECT n FROM overtaken) = 0 AND error LIKE 'waiting %'") != 8100 {
-		t.Error("want acme's row to go before any work on the others, and those to wait")
+	if waiting := s.rows("error LIKE 'waiting %'"); waiting != 8100 {
+		t.Errorf("%d rows wait for their accounts, want 8100", waiting)
 	}
 
 	// The account is made, and gets another row, while no worker runs.

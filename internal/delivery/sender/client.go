@@ -17,8 +17,10 @@ const (
 	idleTimeout = 50 * time.Second
 	// HTTP/2 keeps a connection after a request times out, so without pings every
 	// later request would time out on a connection that is silently dead.
-	pingAfter   = 15 * time.Second
-	pingTimeout = 15 * time.Second
+	// net/http never stops the timer of a ping, so a closed connection stays in memory for pingAfter.
+	pingAfter    = 5 * time.Second
+	pingTimeout  = 15 * time.Second
+	writeTimeout = 30 * time.Second
 
 	// triesPerProtocol is how often a request may be turned away unprocessed
 	// before it goes over HTTP/1.1, and then before it fails.
@@ -52,7 +54,7 @@ func newClient(d *dialer, identity *tls.Config, idlePerHost int) *client {
 			HTTP2: &http.HTTP2Config{
 				SendPingTimeout:           pingAfter,
 				PingTimeout:               pingTimeout,
-				WriteByteTimeout:          pingAfter + pingTimeout,
+				WriteByteTimeout:          writeTimeout,
 				MaxReceiveBufferPerStream: maxBodyBytes,
 			},
 		}

@@ -9,7 +9,7 @@ import (
 
 // maxSockets leaves room for idle connections beside a worker's 1,024 requests in flight.
 // One with TLS takes about 60 KB.
-const maxSockets = 1536
+const maxSockets = 1280
 
 // sockets bounds the connections of all identities together. net/http bounds only those of
 // one transport, and not those that speak HTTP/2. It is safe for concurrent use.
