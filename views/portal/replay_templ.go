@@ -438,7 +438,7 @@ func ReplayPage(p ui.Page, r Replay) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = ui.Words("Started at {} by {}. {}", ui.Moment(p, r.CreatedAt, ui.ToSecond), ui.Plain(r.By.Name), ui.Plain(r.Filters)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = ui.Words("Started at {} by {}.", ui.Moment(p, r.CreatedAt, ui.ToSecond), ui.Plain(r.By.Name)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -477,7 +477,7 @@ func replayShares(p ui.Page, recoveries []resend.Recovery) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = ui.ColumnNames("Endpoint", "To send", "Delivered", "Failed").Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = ui.ColumnNames("Endpoint", "Total", "Delivered", "Failed").Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
