@@ -79,7 +79,7 @@ screenshots: test-tools
 
 # The long fault test. `make test` has a short run of it.
 faults: test-tools
-	go test ./cmd/waybill/e2e -count=1 -v -timeout 30m -run ThroughFaults -faults.events 100000 -faults.count 50 -faults.rate 500
+	go test ./cmd/waybill/e2e -count=1 -v -timeout 30m -run ThroughFaults -faults.events 100000 -faults.count 50 -faults.rate 500 -faults.crowd 1500
 
 # The portal's figures in docs/performance.md.
 bench-pages:

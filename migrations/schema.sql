@@ -218,6 +218,13 @@ END
 $$;
 COMMENT ON FUNCTION require_totp() IS 'A login with a second factor gets no session for its password alone. As a trigger, it also sees a factor that was turned on while the insert waited for the login''s row.';
 
+CREATE TYPE send_state AS ENUM (
+    'ready',
+    'held',
+    'blocked'
+);
+COMMENT ON TYPE send_state IS 'Only a ready send can be leased, once it is due. A held one waits for its hold to end, and a blocked one for the sends before it in an ordered queue.';
+
 CREATE TABLE attempts (
     id text NOT NULL COLLATE "C",
     account_id text NOT NULL COLLATE "C",
@@ -340,16 +347,6 @@ CREATE FUNCTION database_epoch() RETURNS bigint
     SELECT hashtextextended(pg_relation_filepath('event_counters'), (date_part('epoch', pg_postmaster_start_time()) * 1e6)::bigint)
 $$;
 COMMENT ON FUNCTION database_epoch() IS 'Changes with every kind of restore, after which sequence numbers jump past every feed cursor.';
-
-CREATE FUNCTION due_when_blocked() RETURNS timestamptz
-    LANGUAGE sql IMMUTABLE PARALLEL SAFE
-    RETURN '9999-01-01 00:00:00+00'::timestamptz;
-COMMENT ON FUNCTION due_when_blocked() IS 'The due_at of a send that waits behind another in an ordered queue. It sorts after the held ones.';
-
-CREATE FUNCTION due_when_held() RETURNS timestamptz
-    LANGUAGE sql IMMUTABLE PARALLEL SAFE
-    RETURN '9998-01-01 00:00:00+00'::timestamptz;
-COMMENT ON FUNCTION due_when_held() IS 'The due_at of a send that a hold has set aside. No claim reaches it.';
 
 CREATE FUNCTION failing_throughout_since(endpoint text, first_at timestamptz, last_at timestamptz, max_gap interval) RETURNS timestamptz
     LANGUAGE plpgsql STABLE STRICT
@@ -1090,27 +1087,6 @@ CREATE TRIGGER changed_status AFTER UPDATE OF status, enabled_at ON endpoints FO
 CREATE TRIGGER early_statistics AFTER INSERT ON endpoints FOR EACH STATEMENT EXECUTE FUNCTION analyze_while_small();
 CREATE TRIGGER revised AFTER INSERT OR UPDATE OF updated_at, status, url, event_types, channels, filter, retry_policy, max_in_flight, rate_limit, ordered, transform_id, capture_bytes ON endpoints FOR EACH ROW WHEN ((new.callback_host IS NULL)) EXECUTE FUNCTION add_endpoint_revision();
 
-CREATE TABLE hold_scopes (
-    account_id text NOT NULL COLLATE "C",
-    hold_id text NOT NULL COLLATE "C",
-    patterns text[] NOT NULL
-);
-COMMENT ON TABLE hold_scopes IS 'An index of holds. An empty account_id is every account, and no patterns is every type.';
-ALTER TABLE ONLY hold_scopes ADD CONSTRAINT hold_scopes_pkey PRIMARY KEY (account_id, hold_id);
-
-CREATE VIEW holds_in_force AS
- SELECT s.account_id,
-    s.hold_id,
-    s.patterns
-   FROM hold_scopes s
-UNION ALL
- SELECT a.id AS account_id,
-    ('suspension '::text || a.id) AS hold_id,
-    '{}'::text[] AS patterns
-   FROM accounts a
-  WHERE a.suspended;
-COMMENT ON VIEW holds_in_force IS 'The holds, and each suspension as a hold on one account.';
-
 CREATE TABLE installation (
     singleton boolean DEFAULT true NOT NULL,
     key_check bytea,
@@ -1135,7 +1111,6 @@ CREATE TABLE owed_sends (
     recovery_id text COLLATE "C",
     due_at timestamptz NOT NULL,
     sequence bigint,
-    blocked_due_at timestamptz,
     lease_token bigint,
     leased_at timestamptz,
     leased_until timestamptz,
@@ -1145,6 +1120,8 @@ CREATE TABLE owed_sends (
     proxy_failures integer DEFAULT 0 NOT NULL,
     leased_transform_id bigint,
     held_by text COLLATE "C",
+    state send_state DEFAULT 'ready'::send_state NOT NULL,
+    CONSTRAINT held_names_its_hold CHECK (((state = 'held'::send_state) = (held_by IS NOT NULL))),
     CONSTRAINT owed_sends_check CHECK (((trigger = 'automatic'::text) = (number IS NOT NULL))),
     CONSTRAINT owed_sends_check1 CHECK ((num_nulls(lease_token, leased_at, leased_until, leased_url) = ANY (ARRAY[0, 4]))),
     CONSTRAINT owed_sends_number_check CHECK ((number >= 1)),
@@ -1153,18 +1130,17 @@ CREATE TABLE owed_sends (
 WITH (autovacuum_vacuum_scale_factor='0', autovacuum_vacuum_threshold='5000', autovacuum_vacuum_cost_delay='0', vacuum_truncate='false');
 COMMENT ON TABLE owed_sends IS 'The queue. A row is leased at most once, under its endpoint''s lock, and goes when its attempt is recorded.';
 COMMENT ON COLUMN owed_sends.sequence IS 'The event''s, for an ordered queue. Null for a send that bypasses the queue.';
-COMMENT ON COLUMN owed_sends.blocked_due_at IS 'The send''s own due time, while it is blocked in an ordered queue and due_at is due_when_blocked().';
 COMMENT ON COLUMN owed_sends.known_success_at IS 'When the latest 2xx was sent that its asker knew of, if they asked for a copy. Any later 2xx makes this send needless.';
-COMMENT ON COLUMN owed_sends.held_by IS 'The hold that has set it aside. due_at is then due_when_held(), and release gives it a new one.';
+COMMENT ON COLUMN owed_sends.held_by IS 'What holds it, as holds_on names that. Release gives it a new due time.';
 ALTER TABLE owed_sends ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY ( SEQUENCE NAME owed_sends_id_seq START WITH 1 INCREMENT BY 1 NO MINVALUE NO MAXVALUE CACHE 1 );
 ALTER TABLE ONLY owed_sends ADD CONSTRAINT owed_sends_delivery_id_trigger_key UNIQUE (delivery_id, trigger);
 ALTER TABLE ONLY owed_sends ADD CONSTRAINT owed_sends_pkey PRIMARY KEY (id);
 CREATE INDEX owed_sends_asked_for ON owed_sends USING btree (endpoint_id, due_at) WHERE ((leased_until IS NULL) AND ((trigger = 'replay'::text) OR test));
-CREATE INDEX owed_sends_blocked ON owed_sends USING btree (endpoint_id, sequence) WHERE (blocked_due_at IS NOT NULL);
 CREATE INDEX owed_sends_by_recovery ON owed_sends USING btree (recovery_id) WHERE (recovery_id IS NOT NULL);
 CREATE INDEX owed_sends_held ON owed_sends USING btree (held_by, endpoint_id, id) WHERE (held_by IS NOT NULL);
 CREATE INDEX owed_sends_leased ON owed_sends USING btree (endpoint_id, leased_until) WHERE (leased_until IS NOT NULL);
-CREATE INDEX owed_sends_waiting ON owed_sends USING btree (endpoint_id, due_at) WHERE (leased_until IS NULL);
+CREATE INDEX owed_sends_set_aside ON owed_sends USING btree (endpoint_id, sequence) WHERE (state <> 'ready'::send_state);
+CREATE INDEX owed_sends_waiting ON owed_sends USING btree (endpoint_id, state, due_at) WHERE (leased_until IS NULL);
 
 CREATE TABLE withdrawals (
     event_id text NOT NULL COLLATE "C",
@@ -1195,17 +1171,16 @@ CREATE VIEW delivery_states AS
     e.callback_host,
     o.number AS next_number,
     o.due_at AS next_due_at,
-    o.blocked_due_at AS next_blocked_due_at,
+    COALESCE((o.state = 'blocked'::send_state), false) AS next_blocked,
     o.leased_at AS next_leased_at,
         CASE
             WHEN h.delivered THEN 'delivered'::text
             WHEN ( SELECT true
                FROM withdrawals w
               WHERE (w.event_id = d.event_id)) THEN 'withdrawn'::text
-            WHEN ((o.id IS NOT NULL) AND ((e.status = 'paused'::text) OR (o.held_by IS NOT NULL))) THEN 'held'::text
-            WHEN ((o.id IS NOT NULL) AND (o.leased_at IS NULL) AND (d.account_id <> '_operator'::text) AND (EXISTS ( SELECT
-               FROM holds_in_force f
-              WHERE ((f.account_id = ANY (ARRAY[''::text, d.account_id])) AND ((f.patterns = '{}'::text[]) OR (d.event_type ~~* ANY (f.patterns))))
+            WHEN ((o.id IS NOT NULL) AND ((e.status = 'paused'::text) OR (o.state = 'held'::send_state))) THEN 'held'::text
+            WHEN ((o.id IS NOT NULL) AND (o.leased_at IS NULL) AND (EXISTS ( SELECT
+               FROM holds_on(d.account_id, d.event_id, d.event_type) holds_on(holds_on)
              OFFSET 0))) THEN 'held'::text
             WHEN (o.number = 1) THEN 'pending'::text
             WHEN (o.number > 1) THEN 'retrying'::text
@@ -1215,7 +1190,7 @@ CREATE VIEW delivery_states AS
             ELSE 'skipped'::text
         END AS state,
         CASE
-            WHEN ((e.retry_after_until > GREATEST(now(), o.due_at)) AND (NOT d.test)) THEN e.retry_after_until
+            WHEN ((o.state = 'ready'::send_state) AND (e.retry_after_until > GREATEST(now(), o.due_at)) AND (NOT d.test)) THEN e.retry_after_until
             ELSE NULL::timestamptz
         END AS retry_after_until
    FROM (((deliveries d
@@ -1445,6 +1420,14 @@ CREATE INDEX form_submissions_by_expiry ON form_submissions USING btree (expires
 CREATE INDEX form_submissions_by_share ON form_submissions USING btree (share_hash, created_at);
 CREATE INDEX form_submissions_with_results ON form_submissions USING btree (created_at) WHERE (result_sealed IS NOT NULL);
 
+CREATE TABLE full_workers (
+    worker text NOT NULL,
+    crowd text NOT NULL,
+    reported_at timestamptz DEFAULT now() NOT NULL
+);
+COMMENT ON TABLE full_workers IS 'What each worker is full of. It renews its rows every second while that lasts.';
+ALTER TABLE ONLY full_workers ADD CONSTRAINT full_workers_pkey PRIMARY KEY (worker, crowd);
+
 CREATE TABLE hold_periods (
     id bigint NOT NULL,
     account_id text COLLATE "C",
@@ -1460,6 +1443,14 @@ ALTER TABLE ONLY hold_periods ADD CONSTRAINT hold_periods_pkey PRIMARY KEY (id);
 CREATE INDEX hold_periods_by_account ON hold_periods USING btree (account_id, ended_at);
 CREATE INDEX hold_periods_by_end ON hold_periods USING btree (ended_at, hold_id);
 
+CREATE TABLE hold_scopes (
+    account_id text NOT NULL COLLATE "C",
+    hold_id text NOT NULL COLLATE "C",
+    patterns text[] NOT NULL
+);
+COMMENT ON TABLE hold_scopes IS 'An index of holds. An empty account_id is every account, and no patterns is every type.';
+ALTER TABLE ONLY hold_scopes ADD CONSTRAINT hold_scopes_pkey PRIMARY KEY (account_id, hold_id);
+
 CREATE TABLE holds (
     id text NOT NULL COLLATE "C",
     name text NOT NULL,
@@ -1474,6 +1465,19 @@ COMMENT ON TABLE holds IS 'The operator''s stops on sending. One whose reach cha
 ALTER TABLE ONLY holds ADD CONSTRAINT holds_name_key UNIQUE (name);
 ALTER TABLE ONLY holds ADD CONSTRAINT holds_pkey PRIMARY KEY (id);
 CREATE TRIGGER period AFTER INSERT OR DELETE OR UPDATE OF id, event_types, accounts ON holds FOR EACH ROW EXECUTE FUNCTION keep_hold_period();
+
+CREATE VIEW holds_in_force AS
+ SELECT s.account_id,
+    s.hold_id,
+    s.patterns
+   FROM hold_scopes s
+UNION ALL
+ SELECT a.id AS account_id,
+    ('suspension '::text || a.id) AS hold_id,
+    '{}'::text[] AS patterns
+   FROM accounts a
+  WHERE a.suspended;
+COMMENT ON VIEW holds_in_force IS 'The holds, and each suspension as a hold on one account.';
 
 CREATE TABLE impersonations (
     id text NOT NULL COLLATE "C",

@@ -74,7 +74,11 @@ func (p *process) readBacklog(ctx context.Context) (metrics.Backlog, error) {
 	if err != nil {
 		return metrics.Backlog{}, err
 	}
-	return metrics.Backlog{Queued: q.Queued, Due: q.Due, InFlight: q.InFlight, Overdue: q.Late}, nil
+	full := map[string]int64{}
+	for _, crowd := range sendqueue.Crowds {
+		full[string(crowd)] = q.Full[crowd]
+	}
+	return metrics.Backlog{Queued: q.Queued, Due: q.Due, InFlight: q.InFlight, Overdue: q.Late, FullWorkers: full}, nil
 }
 
 func (p *process) readOutbox(ctx context.Context) (metrics.Outbox, error) {

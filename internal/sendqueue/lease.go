@@ -39,14 +39,6 @@ func Lease(ctx context.Context, q *store.Queries, offers []Offer, loadedEventIDs
 	if len(offers) == 0 {
 		return nil, nil
 	}
-	rows, err := in(q).LeaseDueSends(ctx, leaseParams(offers, loadedEventIDs))
-	if err != nil {
-		return nil, fmt.Errorf("leasing due sends: %w", err)
-	}
-	return rows, nil
-}
-
-func leaseParams(offers []Offer, loadedEventIDs []string) queries.LeaseDueSendsParams {
 	params := queries.LeaseDueSendsParams{
 		LeaseToken: rand.Int64(), GraceMs: leaseGrace.Milliseconds(), TokenMs: credential.TokenTimeout.Milliseconds(),
 		InlineBytes: InlineBytes, LoadedEventIDs: loadedEventIDs,
@@ -56,7 +48,11 @@ func leaseParams(offers []Offer, loadedEventIDs []string) queries.LeaseDueSendsP
 		params.Shares, params.Ceilings = append(params.Shares, int32(o.Share)), append(params.Ceilings, int32(o.Ceiling))
 		params.MaxBytes = append(params.MaxBytes, int32(o.MaxBytes))
 	}
-	return params
+	rows, err := in(q).LeaseDueSends(ctx, params)
+	if err != nil {
+		return nil, fmt.Errorf("leasing due sends: %w", err)
+	}
+	return rows, nil
 }
 
 // Unsent is the leased sends that must not leave: those that a 2xx or a withdrawal has
@@ -76,14 +72,6 @@ func Sort(leased []Leased, admit func(*Leased) bool) (u Unsent) {
 		}
 	}
 	return u
-}
-
-// EndpointIDs lists the sends' endpoints, with repeats.
-func (u Unsent) EndpointIDs() (ids []string) {
-	for _, send := range slices.Concat(u.needless, u.held, u.refused) {
-		ids = append(ids, send.EndpointID)
-	}
-	return ids
 }
 
 // Settle removes the needless sends, sets the held ones aside, and frees the rest. It returns

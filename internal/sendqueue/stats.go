@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/waybill-project/waybill/internal/sendqueue/internal/queries"
 	"github.com/waybill-project/waybill/internal/store"
 )
 
@@ -22,6 +23,8 @@ type Stats struct {
 	Late time.Duration
 	// LateEndpoints holds that wait for each endpoint where it is over LateAfter.
 	LateEndpoints map[string]time.Duration
+	// Full says what workers are full of. While endpoints that fail take turns, their wait is not late.
+	Full Full
 }
 
 // OnTime reports whether everything that could leave has left.
@@ -34,40 +37,55 @@ func ReadStats(ctx context.Context, db *store.DB) (stats Stats, err error) {
 		if err != nil {
 			return fmt.Errorf("counting queued sends: %w", err)
 		}
-		due, _, err := Due(ctx, q, 0)
-		if err != nil {
+		stats = Stats{Queued: counts.Queued, Due: counts.Due, InFlight: counts.InFlight, BehindProxy: counts.BehindProxy, LateEndpoints: map[string]time.Duration{}}
+		if stats.Full, err = ReadFull(ctx, q); err != nil {
 			return err
 		}
-		rows, err := in(q).ListLateEndpoints(ctx, due)
-		if err != nil {
-			return fmt.Errorf("listing late endpoints: %w", err)
-		}
-		stats = Stats{Queued: counts.Queued, Due: counts.Due, InFlight: counts.InFlight, BehindProxy: counts.BehindProxy, LateEndpoints: map[string]time.Duration{}}
-		for _, row := range rows {
-			late := store.Seconds(row.LateSeconds)
-			stats.Late = max(stats.Late, late)
-			if late > LateAfter {
-				stats.LateEndpoints[row.ID] = late
-			}
-		}
-		return nil
+		inSnapshot := func(_ context.Context, read func(*store.Queries) error) error { return read(q) }
+		_, err = Due(ctx, inSnapshot, 0, func(due []string) error { return stats.addLateness(ctx, q, due) })
+		return err
 	})
 	return stats, err
 }
 
-// Due lists the endpoints with a send that is due, and says how long it is until
-// the next send falls due, up to the horizon.
-func Due(ctx context.Context, q *store.Queries, horizon time.Duration) (endpointIDs []string, next time.Duration, err error) {
-	waiting, err := in(q).ListWaitingEndpoints(ctx, horizon.Seconds())
+func (s *Stats) addLateness(ctx context.Context, q *store.Queries, endpointIDs []string) error {
+	rows, err := in(q).ListLateEndpoints(ctx, endpointIDs)
 	if err != nil {
-		return nil, horizon, fmt.Errorf("listing endpoints with due sends: %w", err)
+		return fmt.Errorf("listing late endpoints: %w", err)
 	}
-	next = horizon
-	for _, e := range waiting {
-		if e.Due {
-			endpointIDs = append(endpointIDs, e.EndpointID)
+	for _, row := range rows {
+		if row.Failing && s.Full.Rations() {
+			continue
 		}
-		next = min(next, store.Seconds(e.NextInSeconds))
+		late := store.Seconds(row.LateSeconds)
+		s.Late = max(s.Late, late)
+		if late > LateAfter {
+			s.LateEndpoints[row.ID] = late
+		}
 	}
-	return endpointIDs, next, nil
+	return nil
+}
+
+// Due hands found the endpoints with a send that is due, a few thousand at a time, and
+// says how long it is until the next send falls due, up to the horizon.
+func Due(ctx context.Context, transact store.Transact, horizon time.Duration, found func(endpointIDs []string) error) (next time.Duration, err error) {
+	const mostSteps = 200
+	next = horizon
+	err = store.Walk(ctx, transact, func(q *store.Queries, after string) (last string, err error) {
+		waiting, err := in(q).ListWaitingEndpoints(ctx, queries.ListWaitingEndpointsParams{After: after, MostSteps: mostSteps, HorizonSeconds: horizon.Seconds()})
+		if err != nil {
+			return "", fmt.Errorf("listing endpoints with due sends: %w", err)
+		}
+		var due []string
+		for _, e := range waiting {
+			if e.Due {
+				due = append(due, e.EndpointID)
+			} else if e.More {
+				last = e.EndpointID
+			}
+			next = min(next, store.Seconds(e.NextInSeconds))
+		}
+		return last, found(due)
+	})
+	return next, err
 }

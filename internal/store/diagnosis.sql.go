@@ -94,22 +94,23 @@ SELECT e.id, (CASE WHEN e.ordered THEN 1 ELSE least(e.max_in_flight, nullif(a.ma
        (SELECT count(*) FROM owed_sends o WHERE o.endpoint_id = e.id AND o.leased_until > now()) AS in_flight,
        blocked.sends::bigint AS blocked, head.delivery_id AS head_id, head.event_id AS head_event_id, head.number AS head_number,
        d.event_type AS head_event_type, failed.sent_at AS head_failed_at, failed.url AS head_url, failed.status AS head_status,
-       failed.failure_kind AS head_failure_kind, r.id AS recovery_id, expiry.expires_at
+       failed.failure_kind AS head_failure_kind, r.id AS recovery_id, expiry.expires_at,
+       EXISTS (SELECT FROM failing_endpoints f WHERE f.endpoint_id = e.id) AS failing
 FROM endpoints e
 JOIN accounts a ON a.id = e.account_id
 LEFT JOIN expiry_warnings expiry ON expiry.subject_id = e.id
 CROSS JOIN LATERAL (
     SELECT count(*) AS sends FROM (
-        SELECT FROM owed_sends p WHERE p.endpoint_id = e.id AND p.blocked_due_at IS NOT NULL LIMIT $1) some_sends
+        SELECT FROM owed_sends p WHERE p.endpoint_id = e.id AND p.leased_until IS NULL AND p.state = 'blocked' LIMIT $1) some_sends
 ) blocked
 LEFT JOIN owed_sends head ON head.id = CASE WHEN blocked.sends > 0 THEN (
     SELECT candidates.id FROM (
         SELECT l.id, l.sequence, true AS sending FROM owed_sends l WHERE l.endpoint_id = e.id AND l.leased_until IS NOT NULL
         UNION ALL
         (SELECT w.id, w.sequence, false FROM owed_sends w
-         WHERE w.endpoint_id = e.id AND w.leased_until IS NULL AND w.due_at < due_when_blocked() ORDER BY w.due_at LIMIT $1)
+         WHERE w.endpoint_id = e.id AND w.leased_until IS NULL AND w.state = 'ready' ORDER BY w.due_at LIMIT $1)
         UNION ALL
-        (SELECT p.id, p.sequence, false FROM owed_sends p WHERE p.endpoint_id = e.id AND p.blocked_due_at IS NOT NULL ORDER BY p.sequence LIMIT 1)
+        (SELECT p.id, p.sequence, false FROM owed_sends p WHERE p.endpoint_id = e.id AND p.state <> 'ready' ORDER BY p.sequence LIMIT 1)
     ) candidates
     WHERE candidates.sequence IS NOT NULL ORDER BY candidates.sending DESC, candidates.sequence LIMIT 1) END
 LEFT JOIN deliveries d ON d.id = head.delivery_id
@@ -146,6 +147,7 @@ type ListEndpointLoadsRow struct {
 	HeadFailureKind *attempt.FailureKind
 	RecoveryID      *string
 	ExpiresAt       *time.Time
+	Failing         bool
 }
 
 // What keeps each endpoint's sends waiting. The head is the send that an ordered
@@ -179,6 +181,7 @@ func (q *Queries) ListEndpointLoads(ctx context.Context, arg ListEndpointLoadsPa
 			&i.HeadFailureKind,
 			&i.RecoveryID,
 			&i.ExpiresAt,
+			&i.Failing,
 		); err != nil {
 			return nil, err
 		}
@@ -363,7 +366,7 @@ SELECT DISTINCT e.id, d.event_type, (waiting.recovery_id IS NOT NULL)::boolean A
 FROM endpoints e
 CROSS JOIN LATERAL (
     (SELECT o.delivery_id, o.recovery_id FROM owed_sends o
-     WHERE o.endpoint_id = e.id AND o.leased_until IS NULL AND o.due_at < due_when_blocked() ORDER BY o.due_at DESC LIMIT $1)
+     WHERE o.endpoint_id = e.id AND o.leased_until IS NULL AND o.state < 'blocked' ORDER BY o.state DESC, o.due_at DESC LIMIT $1)
     UNION ALL
     SELECT o.delivery_id, o.recovery_id FROM owed_sends o
     WHERE o.recovery_id = ANY(ARRAY(SELECT r.id FROM recoveries r WHERE r.endpoint_id = e.id AND r.ending IS NULL)) AND o.leased_until IS NULL

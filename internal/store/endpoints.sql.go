@@ -8,6 +8,8 @@ package store
 import (
 	"context"
 	"time"
+
+	"github.com/waybill-project/waybill/internal/webhook/attempt"
 )
 
 const countEndpoints = `-- name: CountEndpoints :one
@@ -399,25 +401,45 @@ func (q *Queries) KeepTransformVersion(ctx context.Context, arg KeepTransformVer
 	return err
 }
 
-const listAccountsOfEndpoints = `-- name: ListAccountsOfEndpoints :many
-SELECT id, account_id FROM endpoints WHERE id = ANY($1::text[])
+const listEndpointStandings = `-- name: ListEndpointStandings :many
+SELECT e.id, e.account_id, a.duration_ms, a.failure_kind FROM endpoints e
+LEFT JOIN failing_endpoints failing ON failing.endpoint_id = e.id
+LEFT JOIN attempts a ON a.id = ANY(CASE WHEN failing.endpoint_id IS NOT NULL THEN ARRAY(
+    SELECT f.id FROM failures f
+    WHERE f.endpoint_id = e.id AND f.sent_at > (SELECT coalesce(max(s.sent_at), '-infinity') FROM successes s WHERE s.endpoint_id = e.id)
+    ORDER BY f.sent_at DESC LIMIT $1) END)
+WHERE e.id = ANY($2::text[])
+ORDER BY a.sent_at
 `
 
-type ListAccountsOfEndpointsRow struct {
-	ID        string
-	AccountID string
+type ListEndpointStandingsParams struct {
+	RowLimit int32
+	IDs      []string
 }
 
-func (q *Queries) ListAccountsOfEndpoints(ctx context.Context, ids []string) ([]ListAccountsOfEndpointsRow, error) {
-	rows, err := q.db.Query(ctx, listAccountsOfEndpoints, ids)
+type ListEndpointStandingsRow struct {
+	ID          string
+	AccountID   string
+	DurationMs  *int32
+	FailureKind *attempt.FailureKind
+}
+
+// A row for each of an endpoint's latest failures since its last success, oldest first, or else one without a duration.
+func (q *Queries) ListEndpointStandings(ctx context.Context, arg ListEndpointStandingsParams) ([]ListEndpointStandingsRow, error) {
+	rows, err := q.db.Query(ctx, listEndpointStandings, arg.RowLimit, arg.IDs)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	var items []ListAccountsOfEndpointsRow
+	var items []ListEndpointStandingsRow
 	for rows.Next() {
-		var i ListAccountsOfEndpointsRow
-		if err := rows.Scan(&i.ID, &i.AccountID); err != nil {
+		var i ListEndpointStandingsRow
+		if err := rows.Scan(
+			&i.ID,
+			&i.AccountID,
+			&i.DurationMs,
+			&i.FailureKind,
+		); err != nil {
 			return nil, err
 		}
 		items = append(items, i)

@@ -137,7 +137,7 @@ func (q *Queries) FindEventNames(ctx context.Context, arg FindEventNamesParams) 
 }
 
 const getDelivery = `-- name: GetDelivery :one
-SELECT d.id, d.account_id, d.event_id, d.endpoint_id, d.event_type, d.policy_version_id, d.created_at, d.test, d.requested_by, d.endpoint_url, d.endpoint_description, d.endpoint_status, d.callback_host, d.next_number, d.next_due_at, d.next_blocked_due_at, d.next_leased_at, d.state, d.retry_after_until, v.id, v.name, v.delays_ms, v.max_attempts, v.jitter, v.max_gap_ms, v.honor_retry_after, v.timeout_ms
+SELECT d.id, d.account_id, d.event_id, d.endpoint_id, d.event_type, d.policy_version_id, d.created_at, d.test, d.requested_by, d.endpoint_url, d.endpoint_description, d.endpoint_status, d.callback_host, d.next_number, d.next_due_at, d.next_blocked, d.next_leased_at, d.state, d.retry_after_until, v.id, v.name, v.delays_ms, v.max_attempts, v.jitter, v.max_gap_ms, v.honor_retry_after, v.timeout_ms
 FROM delivery_states d JOIN retry_policy_versions v ON v.id = d.policy_version_id
 WHERE d.account_id = $1 AND d.id = $2
 `
@@ -171,7 +171,7 @@ func (q *Queries) GetDelivery(ctx context.Context, arg GetDeliveryParams) (GetDe
 		&i.DeliveryState.CallbackHost,
 		&i.DeliveryState.NextNumber,
 		&i.DeliveryState.NextDueAt,
-		&i.DeliveryState.NextBlockedDueAt,
+		&i.DeliveryState.NextBlocked,
 		&i.DeliveryState.NextLeasedAt,
 		&i.DeliveryState.State,
 		&i.DeliveryState.RetryAfterUntil,
@@ -657,7 +657,7 @@ func (q *Queries) ListLastSequences(ctx context.Context, accountIds []string) ([
 }
 
 const listOwedReplays = `-- name: ListOwedReplays :many
-SELECT id, account_id, event_id, endpoint_id, delivery_id, trigger, number, interruptions, requested_by, recovery_id, due_at, sequence, blocked_due_at, lease_token, leased_at, leased_until, leased_url, known_success_at, test, proxy_failures, leased_transform_id, held_by FROM owed_sends
+SELECT id, account_id, event_id, endpoint_id, delivery_id, trigger, number, interruptions, requested_by, recovery_id, due_at, sequence, lease_token, leased_at, leased_until, leased_url, known_success_at, test, proxy_failures, leased_transform_id, held_by, state FROM owed_sends
 WHERE account_id = $1 AND delivery_id = ANY($2::text[]) AND trigger = 'replay'
 `
 
@@ -688,7 +688,6 @@ func (q *Queries) ListOwedReplays(ctx context.Context, arg ListOwedReplaysParams
 			&i.RecoveryID,
 			&i.DueAt,
 			&i.Sequence,
-			&i.BlockedDueAt,
 			&i.LeaseToken,
 			&i.LeasedAt,
 			&i.LeasedUntil,
@@ -698,6 +697,7 @@ func (q *Queries) ListOwedReplays(ctx context.Context, arg ListOwedReplaysParams
 			&i.ProxyFailures,
 			&i.LeasedTransformID,
 			&i.HeldBy,
+			&i.State,
 		); err != nil {
 			return nil, err
 		}
@@ -780,7 +780,7 @@ func (q *Queries) ListWebhookIDs(ctx context.Context, arg ListWebhookIDsParams) 
 }
 
 const matchDeliveries = `-- name: MatchDeliveries :many
-SELECT d.id, d.account_id, d.event_id, d.endpoint_id, d.event_type, d.policy_version_id, d.created_at, d.test, d.requested_by, d.endpoint_url, d.endpoint_description, d.endpoint_status, d.callback_host, d.next_number, d.next_due_at, d.next_blocked_due_at, d.next_leased_at, d.state, d.retry_after_until, v.id, v.name, v.delays_ms, v.max_attempts, v.jitter, v.max_gap_ms, v.honor_retry_after, v.timeout_ms
+SELECT d.id, d.account_id, d.event_id, d.endpoint_id, d.event_type, d.policy_version_id, d.created_at, d.test, d.requested_by, d.endpoint_url, d.endpoint_description, d.endpoint_status, d.callback_host, d.next_number, d.next_due_at, d.next_blocked, d.next_leased_at, d.state, d.retry_after_until, v.id, v.name, v.delays_ms, v.max_attempts, v.jitter, v.max_gap_ms, v.honor_retry_after, v.timeout_ms
 FROM delivery_states d JOIN retry_policy_versions v ON v.id = d.policy_version_id
 WHERE d.account_id = $1 AND d.id = ANY($2::text[])
   AND ($3::text = '' OR d.endpoint_id = $3)
@@ -841,7 +841,7 @@ func (q *Queries) MatchDeliveries(ctx context.Context, arg MatchDeliveriesParams
 			&i.DeliveryState.CallbackHost,
 			&i.DeliveryState.NextNumber,
 			&i.DeliveryState.NextDueAt,
-			&i.DeliveryState.NextBlockedDueAt,
+			&i.DeliveryState.NextBlocked,
 			&i.DeliveryState.NextLeasedAt,
 			&i.DeliveryState.State,
 			&i.DeliveryState.RetryAfterUntil,

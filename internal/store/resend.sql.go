@@ -91,13 +91,13 @@ WITH offered AS (
     SELECT s.id, s.account_id, s.endpoint_id, s.event_id, s.event_type, s.created_at, s.state,
            CASE WHEN s.state = 'delivered' AND (s.id = ANY($1::text[])) IS NOT TRUE THEN 'infinity'::timestamptz END AS known_success_at
     FROM (SELECT DISTINCT unnest($2::text[]) AS id) asked
-    CROSS JOIN LATERAL (SELECT id, account_id, event_id, endpoint_id, event_type, policy_version_id, created_at, test, requested_by, endpoint_url, endpoint_description, endpoint_status, callback_host, next_number, next_due_at, next_blocked_due_at, next_leased_at, state, retry_after_until FROM delivery_states WHERE id = asked.id LIMIT 1) s
+    CROSS JOIN LATERAL (SELECT id, account_id, event_id, endpoint_id, event_type, policy_version_id, created_at, test, requested_by, endpoint_url, endpoint_description, endpoint_status, callback_host, next_number, next_due_at, next_blocked, next_leased_at, state, retry_after_until FROM delivery_states WHERE id = asked.id LIMIT 1) s
     WHERE s.account_id = $3::text
     UNION ALL
     -- What an earlier action, or one of its recoveries, left without a result.
     SELECT s.id, s.account_id, s.endpoint_id, s.event_id, s.event_type, s.created_at, s.state, m.known_success_at
     FROM recoveries r JOIN action_members m ON m.action_id = r.action_id AND m.endpoint_id = r.endpoint_id
-    CROSS JOIN LATERAL (SELECT id, account_id, event_id, endpoint_id, event_type, policy_version_id, created_at, test, requested_by, endpoint_url, endpoint_description, endpoint_status, callback_host, next_number, next_due_at, next_blocked_due_at, next_leased_at, state, retry_after_until FROM delivery_states WHERE id = m.member_id LIMIT 1) s
+    CROSS JOIN LATERAL (SELECT id, account_id, event_id, endpoint_id, event_type, policy_version_id, created_at, test, requested_by, endpoint_url, endpoint_description, endpoint_status, callback_host, next_number, next_due_at, next_blocked, next_leased_at, state, retry_after_until FROM delivery_states WHERE id = m.member_id LIMIT 1) s
     WHERE $4::text <> '' AND $4::text IN (r.action_id, r.id) AND r.ending <> 'finished'
       AND NOT EXISTS (SELECT FROM actions n WHERE n.rest_of = r.id)
       AND NOT EXISTS (SELECT FROM attempts a WHERE a.delivery_id = s.id AND a.recovery_id = r.id AND a.next_attempt_at IS NULL OFFSET 0)

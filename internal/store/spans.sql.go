@@ -202,7 +202,7 @@ func (q *Queries) SpanAttempts(ctx context.Context, arg SpanAttemptsParams) ([]S
 }
 
 const spanDeliveries = `-- name: SpanDeliveries :many
-SELECT d.id, d.account_id, d.event_id, d.endpoint_id, d.event_type, d.policy_version_id, d.created_at, d.test, d.requested_by, d.endpoint_url, d.endpoint_description, d.endpoint_status, d.callback_host, d.next_number, d.next_due_at, d.next_blocked_due_at, d.next_leased_at, d.state, d.retry_after_until, e.webhook_id, e.channels, octet_length(e.payload)::bigint AS size,
+SELECT d.id, d.account_id, d.event_id, d.endpoint_id, d.event_type, d.policy_version_id, d.created_at, d.test, d.requested_by, d.endpoint_url, d.endpoint_description, d.endpoint_status, d.callback_host, d.next_number, d.next_due_at, d.next_blocked, d.next_leased_at, d.state, d.retry_after_until, e.webhook_id, e.channels, octet_length(e.payload)::bigint AS size,
        coalesce((SELECT octet_length(concat(p.url, p.description, p.event_types, p.channels, p.metadata, p.filter, p.transform))
                  FROM endpoints p WHERE p.id = d.endpoint_id AND $1::boolean), 0)::bigint AS endpoint_size
 FROM delivery_states d JOIN events e ON e.id = d.event_id AND e.account_id = d.account_id
@@ -277,7 +277,7 @@ func (q *Queries) SpanDeliveries(ctx context.Context, arg SpanDeliveriesParams) 
 			&i.DeliveryState.CallbackHost,
 			&i.DeliveryState.NextNumber,
 			&i.DeliveryState.NextDueAt,
-			&i.DeliveryState.NextBlockedDueAt,
+			&i.DeliveryState.NextBlocked,
 			&i.DeliveryState.NextLeasedAt,
 			&i.DeliveryState.State,
 			&i.DeliveryState.RetryAfterUntil,

@@ -14,10 +14,6 @@ import (
 // :many query, or none, and must return its error. It is called twice: first to learn the
 // statement, when the query fails, and then with the result.
 func (q *Queries) Together(ctx context.Context, reads ...func(*Queries) error) error {
-	return q.together(ctx, false, reads)
-}
-
-func (q *Queries) together(ctx context.Context, commit bool, reads []func(*Queries) error) error {
 	t, ok := q.db.(*tx)
 	if !ok {
 		return errors.New("queries can go together only in a transaction")
@@ -27,10 +23,6 @@ func (q *Queries) together(ctx context.Context, commit bool, reads []func(*Queri
 		if err := read(New(asked)); err != nil && !errors.Is(err, errAskedOnly) {
 			return err
 		}
-	}
-	t.committed = commit
-	if commit { // Postgres skips it after an error
-		asked.statements = append(asked.statements, statement("COMMIT"))
 	}
 	results, err := t.send(ctx, asked.statements...)
 	if err != nil {

@@ -34,11 +34,6 @@ func (db *DB) Pipeline(ctx context.Context, fn func(*Queries) error) error {
 	return db.transact(ctx, pipelineMode, fn)
 }
 
-// PipelineAtOnce is a Pipeline of one round trip: the queries go Together, and the commit goes with them.
-func (db *DB) PipelineAtOnce(ctx context.Context, queries ...func(*Queries) error) error {
-	return db.Pipeline(ctx, func(q *Queries) error { return q.together(ctx, true, queries) })
-}
-
 // Read runs fn on one snapshot, so that a state and its attempts agree.
 func (db *DB) Read(ctx context.Context, fn func(*Queries) error) error {
 	return db.transact(ctx, readMode, fn)

@@ -21,8 +21,6 @@ type tx struct {
 	// failed is the first error of a batch. It fails every later statement,
 	// because that batch's BEGIN may not have run.
 	failed error
-	// committed is true once COMMIT has gone out with a query.
-	committed bool
 }
 
 // Later returns q's queries with their round trip deferred: in a transaction, a
@@ -134,9 +132,6 @@ func (t *tx) CopyFrom(ctx context.Context, table pgx.Identifier, columns []strin
 }
 
 func (t *tx) commit(ctx context.Context) error {
-	if t.committed {
-		return t.failed
-	}
 	tag, err := t.Exec(ctx, "COMMIT")
 	if err != nil {
 		return fmt.Errorf("committing: %w", err)

@@ -112,8 +112,8 @@ func TestReleaseWaitsForNoOtherAccountsErasureAndForNoEarlierRelease(t *testing.
 			INSERT INTO deliveries (id, account_id, event_id, endpoint_id, event_type, policy_version_id, created_at)
 			SELECT 'dlv_' || id, account_id, id, $1, type, 1, created_at FROM event RETURNING *
 		)
-		INSERT INTO owed_sends (account_id, event_id, endpoint_id, delivery_id, trigger, number, due_at, held_by)
-		SELECT account_id, event_id, endpoint_id, id, 'automatic', 1, due_when_held(), 'hld_ended' FROM delivery`, hook)
+		INSERT INTO owed_sends (account_id, event_id, endpoint_id, delivery_id, trigger, number, due_at, state, held_by)
+		SELECT account_id, event_id, endpoint_id, id, 'automatic', 1, now(), 'held', 'hld_ended' FROM delivery`, hook)
 	s.Must(sendqueue.Release(t.Context(), s.DB))
 	s.WantCount(1199, "(SELECT due_at - lag(due_at) OVER (ORDER BY id) AS gap FROM owed_sends) gaps WHERE gap = interval '10 milliseconds'")
 	s.WantCount(0, "releases")

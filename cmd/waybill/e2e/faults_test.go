@@ -22,6 +22,7 @@ import (
 var (
 	faultCount  = flag.Int("faults.count", 0, "the least number of faults; each kind happens once regardless")
 	faultEvents = flag.Int("faults.events", 1000, "the least number of events")
+	faultCrowd  = flag.Int("faults.crowd", 30, "how many accounts get an event at once")
 	faultRate   = flag.Int("faults.rate", 50, "events published a second")
 )
 
@@ -30,11 +31,11 @@ var (
 // traffic, so that another event's wake-up cannot hide a lost one.
 type faultRun struct {
 	*cluster
-	random    *rand.Rand
-	receiver  *recordingReceiver
-	sentinels *testenv.Sentinels
-	company   *company
-	markers   int
+	random          *rand.Rand
+	receiver        *recordingReceiver
+	sentinels       *testenv.Sentinels
+	company         *company
+	markers, crowds int
 }
 
 type fault struct {
@@ -45,6 +46,7 @@ type fault struct {
 
 var faults = []fault{
 	{"kill a worker", (*faultRun).killWorker},
+	{"kill a worker in a crowd", (*faultRun).killInACrowd},
 	{"freeze a worker", (*faultRun).freezeWorker},
 	{"kill a web", (*faultRun).killWeb},
 	{"flush Redis", (*faultRun).flushRedis},
@@ -68,6 +70,10 @@ func TestNoEventIsLostAndNoRequestIsHiddenThroughFaults(t *testing.T) {
 	s.account("quiet", "brisk", s.receiver.url)
 	for i := range accounts {
 		s.account(fmt.Sprint("busy-", i), "brisk", s.receiver.url)
+	}
+
+	for i := range *faultCrowd {
+		s.account(fmt.Sprint("crowd-", i), "brisk", s.receiver.url)
 	}
 
 	var faultsDone, published atomic.Bool
@@ -186,6 +192,20 @@ func (s *faultRun) killWorker(targeted bool) {
 	if targeted {
 		s.awaitRequests(key, 2, "a killed worker's send to be taken up")
 	}
+}
+
+// killInACrowd gives each of many accounts an event that hangs at first, and kills a worker while those are in flight.
+func (s *faultRun) killInACrowd(bool) {
+	s.crowds++
+	var all errgroup.Group
+	all.SetLimit(64)
+	for i := range *faultCrowd {
+		key := fmt.Sprint("crowd-", s.crowds, "-", i)
+		s.receiver.script(key, func() int { return hang })
+		all.Go(func() error { return s.send(i, fmt.Sprint("crowd-", i), key) })
+	}
+	testenv.Must(s.t, all.Wait())
+	s.killWorker(false)
 }
 
 func (s *faultRun) freezeWorker(targeted bool) {

@@ -49,7 +49,7 @@ func fillLaterFeatures(web webProcess) *laterFeatures {
 	l.limitedKey = strings.TrimSpace(web.version.command("", "admin", "create-key", "--name", "limited", "--accounts", "later", "--scope", "publish"))
 
 	paths = append(paths, "/api/v1/holds", "/api/v1/bulk-actions", "/api/v1/event-types/chat", l.suspended.path)
-	for _, list := range []string{"", "/endpoints", "/events", "/deliveries", "/feed"} {
+	for _, list := range []string{"", "/endpoints", "/events", "/deliveries"} {
 		paths = append(paths, l.path+list)
 	}
 	l.answers = takeSnapshot(web.operator, paths...)

@@ -104,6 +104,9 @@ func (r *Report) Data(ctx context.Context, db *store.DB, s config.Settings) {
 	r.require(opens, "the secret key opens the stored secrets", "WAYBILL_SECRET_KEY is missing, or is not this database's; set it to the key first used")
 	r.require(q.OnTime(), fmt.Sprintf("the queue is on time (%d queued, %d in flight)", q.Queued, q.InFlight),
 		"the queue is %s behind, with %d sends due; start a worker or add one, and check that each reaches Redis", timetext.Span(q.Late), q.Due)
+	for _, full := range q.Full.List() {
+		r.noteIf(true, full.Headline+" "+full.Effect)
+	}
 	if s.EgressProxy != "" {
 		r.require(q.BehindProxy == 0, "no send is waiting for the egress proxy",
 			"%d sends failed at the egress proxy, and wait to be tried again; check that it is up, WAYBILL_EGRESS_PROXY, and that it allows CONNECT to every port", q.BehindProxy)

@@ -151,7 +151,7 @@ func (r *round) play(pair ...move) {
 	}
 	moving.Wait()
 
-	r.await("all that may leave to have left", "owed_sends o JOIN endpoints e ON e.id = o.endpoint_id WHERE o.due_at < due_when_held() AND e.status = 'active'")
+	r.await("all that may leave to have left", "owed_sends o JOIN endpoints e ON e.id = o.endpoint_id WHERE o.state = 'ready' AND e.status = 'active'")
 	r.checkStops()
 	for _, undo := range r.undo {
 		r.Must(undo())

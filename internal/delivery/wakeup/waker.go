@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -23,7 +22,9 @@ const (
 	// Queue is the name of the Asynq queue.
 	Queue = "waybill"
 	// A wake task's payload is endpoint ids, separated by spaces.
-	wakeTask         = "wake"
+	wakeTask = "wake"
+	// dueTask is the scheduler's, which a worker serves after the others.
+	dueTask          = "due"
 	endpointsPerWake = 256
 	// The pause after a task lets wake-ups merge, for a task costs as much as several deliveries.
 	// It grows with their number, and so reaches its longest above 2,000 a second.
@@ -33,7 +34,7 @@ const (
 	// With this many wake-ups waiting no worker is taking them, and more would
 	// only fill Redis. A worker that starts finds its work in Postgres.
 	mostWaiting = 10_000
-	// wakeTimeout is longer than a task run and its slowest request together.
+	// wakeTimeout is longer than a handler's shift and its slowest request together.
 	wakeTimeout = 5 * time.Minute
 	// failurePause is how long a loop leaves Redis alone after a command has failed.
 	failurePause = time.Second
@@ -52,9 +53,10 @@ type Waker struct {
 	room    int64
 	ready   chan struct{}
 
-	mu      sync.Mutex
-	pending map[string]struct{}
-	// merged counts the wake-ups in pending, repeats included.
+	mu sync.Mutex
+	// pending has the type of the task that each endpoint is to be in.
+	pending map[string]string
+	// merged counts the calls' ids in pending that were asked for, repeats included.
 	merged int
 	timers map[string]*time.Timer
 }
@@ -63,20 +65,34 @@ type Waker struct {
 func NewWaker(client *redis.Client, log *slog.Logger) *Waker {
 	return &Waker{
 		client: asynq.NewClientFromRedisClient(client), redis: client, log: log,
-		ready: make(chan struct{}, 1), pending: map[string]struct{}{}, timers: map[string]*time.Timer{},
+		ready: make(chan struct{}, 1), pending: map[string]string{}, timers: map[string]*time.Timer{},
 	}
 }
 
 // Wake notes the endpoints and returns at once, so no caller waits for Redis.
-func (w *Waker) Wake(endpointIDs ...string) {
+func (w *Waker) Wake(endpointIDs ...string) { w.note(wakeTask, endpointIDs) }
+
+// WakeDue is Wake for endpoints that nobody has just asked for, whose sends have fallen due or are left over.
+func (w *Waker) WakeDue(endpointIDs ...string) { w.note(dueTask, endpointIDs) }
+
+// Read returns a task's endpoints. asked is false if it came from WakeDue.
+func Read(task *asynq.Task) (endpointIDs []string, asked bool) {
+	return strings.Fields(string(task.Payload())), task.Type() == wakeTask
+}
+
+func (w *Waker) note(task string, endpointIDs []string) {
 	if len(endpointIDs) == 0 {
 		return
 	}
 	w.mu.Lock()
 	for _, id := range endpointIDs {
-		w.pending[id] = struct{}{}
+		if w.pending[id] != wakeTask {
+			w.pending[id] = task
+		}
 	}
-	w.merged += len(endpointIDs)
+	if task == wakeTask {
+		w.merged += len(endpointIDs)
+	}
 	w.mu.Unlock()
 	loop.Signal(w.ready)
 }
@@ -108,34 +124,41 @@ func (w *Waker) Run(ctx context.Context) {
 			if len(ids) == 0 {
 				continue
 			}
-			err := w.enqueue(ctx, ids)
+			err := w.enqueue(ctx, wakeTask, ids[wakeTask])
+			if err == nil {
+				err = w.enqueue(ctx, dueTask, ids[dueTask])
+			}
 			failures.Observe(ctx, withCure(err))
 			if err != nil {
-				w.Wake(ids...)
+				w.WakeDue(slices.Concat(ids[wakeTask], ids[dueTask])...)
 				loop.Pause(ctx, failurePause)
 			}
 		}
 	}
 }
 
-func (w *Waker) take() (ids []string, merged int) {
+// take returns the pending ids by the type of their task.
+func (w *Waker) take() (ids map[string][]string, merged int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	ids, merged, w.merged = slices.Collect(maps.Keys(w.pending)), w.merged, 0
+	ids, merged, w.merged = map[string][]string{}, w.merged, 0
+	for id, task := range w.pending {
+		ids[task] = append(ids[task], id)
+	}
 	clear(w.pending)
 	return ids, merged
 }
 
 // enqueue sets no task id and no uniqueness: Asynq refuses such a task while
 // an equal one is running, which is just when a wake-up must not be lost.
-func (w *Waker) enqueue(ctx context.Context, ids []string) error {
+func (w *Waker) enqueue(ctx context.Context, taskType string, ids []string) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
 	for some := range slices.Chunk(ids, endpointsPerWake) {
 		if err := w.takeRoom(ctx); err != nil {
 			return err
 		}
-		task := asynq.NewTask(wakeTask, []byte(strings.Join(some, " ")))
+		task := asynq.NewTask(taskType, []byte(strings.Join(some, " ")))
 		if _, err := w.client.EnqueueContext(ctx, task, asynq.Queue(Queue), asynq.MaxRetry(0), asynq.Timeout(wakeTimeout)); err != nil {
 			return fmt.Errorf("enqueueing a wake-up: %w", err)
 		}

@@ -12,19 +12,18 @@ import (
 	"github.com/waybill-project/waybill/internal/webhook/retry"
 )
 
-// claim leases the due sends of the locked endpoints that have a claimant. It
+// claim leases the due sends of the locked endpoints for which slots were brought. It
 // leases only what can leave at once.
 func (g *group) claim(ctx context.Context) error {
-	var off, ordered, limited []string
-	var open []sendqueue.Endpoint
+	var off, ordered, open, limited []string
 	for id, e := range g.locked {
 		if e.Off {
 			off = append(off, id)
 		} else if e.Ordered {
-			ordered = append(ordered, id) // even with no claimant, for a result may have removed the first send
+			ordered = append(ordered, id) // even with no claim, for a result may have removed the first send
 		}
-		if e.Active && g.claimants[id] != nil {
-			open = append(open, e)
+		if e.Active && g.brought[id] != nil {
+			open = append(open, id)
 			if e.RateLimit != nil {
 				limited = append(limited, id)
 			}
@@ -45,7 +44,7 @@ func (g *group) claim(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	offers, loaded := g.inFlight.offer(open)
+	offers, loaded := g.room.offer(g.brought, open)
 	for i, o := range offers {
 		offers[i].Head = heads[o.EndpointID]
 		if limit := g.locked[o.EndpointID].AccountMaxInFlight; limit > 0 {
@@ -97,35 +96,39 @@ func (g *group) lease(ctx context.Context, offers []sendqueue.Offer, loadedEvent
 	if err != nil {
 		return err
 	}
-	unsent := g.admit(leased, asked, func(endpointID string) bool { return g.locked[endpointID].FastPath })
-	if err := g.addPolicies(ctx, g.q); err != nil {
+	unsent := g.admit(leased, asked)
+	if err := g.addPolicies(ctx); err != nil {
 		return err
 	}
 	return g.settle(ctx, unsent)
 }
 
 // admit makes leases of the sends that can leave, and returns the rest.
-func (g *group) admit(leased []sendqueue.Leased, asked time.Time, onFastPath func(endpointID string) bool) sendqueue.Unsent {
+func (g *group) admit(leased []sendqueue.Leased, asked time.Time) sendqueue.Unsent {
 	g.leases = make([]lease, 0, len(leased))
-	answered := time.Now()
+	answered, taken := time.Now(), map[string]int{}
 	return sendqueue.Sort(leased, func(row *sendqueue.Leased) bool {
 		l := lease{Leased: *row, asked: asked, clock: g.clock.correct(asked, *row.OwedSend.LeasedAt, answered)}
-		if !g.inFlight.admit(&l) {
+		endpointID := row.OwedSend.EndpointID
+		var spare *slot
+		if slots := g.brought[endpointID]; taken[endpointID] < len(slots) {
+			spare = slots[taken[endpointID]]
+		}
+		if !g.room.admit(&l, spare, g.brought[endpointID][0]) {
 			return false
 		}
-		// Large payloads are often refused for lack of room, which is best done before the commit.
-		l.fastPath = l.large == nil && onFastPath(row.OwedSend.EndpointID)
+		taken[endpointID]++
 		g.leases = append(g.leases, l)
 		return true
 	})
 }
 
-func (g *group) addPolicies(ctx context.Context, q *store.Queries) error {
+func (g *group) addPolicies(ctx context.Context) error {
 	versions := make([]int64, len(g.leases))
 	for i := range g.leases {
 		versions[i] = g.leases[i].PolicyVersionID
 	}
-	policies, err := g.policies.get(versions, func(missing []int64) (map[int64]retry.Policy, error) { return readPolicies(ctx, q, missing) })
+	policies, err := g.policies.get(versions, func(missing []int64) (map[int64]retry.Policy, error) { return readPolicies(ctx, g.q, missing) })
 	for i, version := range versions {
 		g.leases[i].policy = policies[version]
 	}

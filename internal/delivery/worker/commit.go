@@ -12,42 +12,58 @@ import (
 )
 
 // entry is one member of a group commit, for one account: a result to record,
-// endpoints to claim sends for, or both.
+// slots to claim their endpoints' sends for, or both.
 type entry struct {
 	account string
 	result  *result
-	claim   []string
-	// heavy keeps the entry out of the groups that accounts share.
-	heavy bool
+	claim   []*slot
+	// heavy keeps the entry out of the groups that accounts share, and backlog out of those of fresh events.
+	heavy, backlog bool
 
 	answer
 }
 
-// answer is what the commit did for an entry.
+// answer is what the commit did for an entry. Each slot of its claim is in a lease, or in one of the three lists.
 type answer struct {
 	leases []lease
-	// busy lists the entry's endpoints whose locks another transaction holds.
-	// Nothing was done for those.
-	busy []string
-	// unfinished lists the claimed endpoints with more sends to cancel or to block.
-	unfinished []string
+	// locked is true if another transaction holds the lock of the result's endpoint, and busy has the slots
+	// of such endpoints. Nothing was done for those.
+	locked bool
+	busy   []*slot
+	// unfinished has a slot of each endpoint with more sends to cancel or to block.
+	unfinished []*slot
+	unused     []*slot
+}
+
+// crowd is the lane of all accounts' backlogs. To the committer they are one heavy account, which no id can name.
+const crowd = " backlogs"
+
+func (e *entry) lane() string {
+	if e.backlog && !e.heavy {
+		return crowd
+	}
+	return e.account
 }
 
 func (e *entry) cost() int {
-	if e.heavy {
-		return max(batch.Heavy, len(e.claim))
+	switch rows := max(1, len(e.claim)); {
+	case e.heavy:
+		return max(batch.Heavy, rows)
+	case e.backlog:
+		return 2 * rows // the sends that a group leases all start at once, ahead of any fresh one
+	default:
+		return rows
 	}
-	return max(1, len(e.claim))
 }
 
 // group is one of the worker's transactions.
 type group struct {
 	*Worker
 	q *store.Queries
-	// locked holds the endpoints whose locks it got, and claimants the entries that claim each.
-	locked    map[string]sendqueue.Endpoint
-	claimants map[string][]*entry
-	busy      []string
+	// locked holds the endpoints whose locks it got, and brought the slots that claim for each.
+	locked  map[string]sendqueue.Endpoint
+	brought map[string][]*slot
+	busy    []string
 
 	recorded []*result
 	// dueSoon is true if a send now falls due before the scheduler's next look.
@@ -61,21 +77,22 @@ type group struct {
 // statements. So an edit, a pause or the cap on requests in flight holds in every
 // process. It waits for no endpoint's lock: the entry is told, and tries again.
 func (w *Worker) commit(ctx context.Context, entries []*entry) error {
-	g := group{Worker: w, claimants: map[string][]*entry{}}
+	g := group{Worker: w, brought: map[string][]*slot{}}
 	var ids []string
 	var results []*result
 	for _, e := range entries {
 		if e.result != nil {
 			ids, results = append(ids, e.result.owed.EndpointID), append(results, e.result)
 		}
-		w.beginClaim(e.claim)
+		w.room.begin(e.claim)
 		if w.claiming.Err() == nil {
-			for _, id := range e.claim {
-				ids, g.claimants[id] = append(ids, id), append(g.claimants[id], e)
+			for _, s := range e.claim {
+				ids, g.brought[s.endpoint.id] = append(ids, s.endpoint.id), append(g.brought[s.endpoint.id], s)
 			}
 		}
 	}
 	if len(ids) == 0 {
+		g.answer(entries)
 		return nil
 	}
 	slices.Sort(ids)
@@ -83,15 +100,14 @@ func (w *Worker) commit(ctx context.Context, entries []*entry) error {
 	// Unless they are handed out below, the leases give their room back, even in a panic.
 	defer func() {
 		for _, l := range g.leases {
-			w.inFlight.release(l)
+			w.room.unload(l)
+			if !l.brought {
+				w.room.free(false, l.slot)
+			}
 		}
 	}()
-	done, err := g.commitFast(ctx, ids, results)
-	if err == nil && !done {
-		err = w.config.DB.Pipeline(ctx, func(q *store.Queries) error { return g.recordAndClaim(ctx, q, ids, results) })
-	}
-	if err != nil {
-		return fmt.Errorf("committing %d results and claims for %d endpoints: %w", len(results), len(g.claimants), err)
+	if err := w.config.DB.Pipeline(ctx, func(q *store.Queries) error { return g.recordAndClaim(ctx, q, ids, results) }); err != nil {
+		return fmt.Errorf("committing %d results and claims for %d endpoints: %w", len(results), len(g.brought), err)
 	}
 	g.answer(entries)
 	return nil
@@ -114,26 +130,30 @@ func (g *group) answer(entries []*entry) {
 	for _, r := range g.recorded {
 		g.config.Metrics.Attempt(r.owed.Trigger, r.outcome, r.sentAt.Sub(r.owed.DueAt))
 	}
-	for _, e := range entries {
-		for _, id := range g.busy {
-			if e.result != nil && e.result.owed.EndpointID == id || slices.Contains(e.claim, id) {
-				e.busy = append(e.busy, id)
-			}
-		}
-	}
-	given := make(map[string]int, len(g.claimants))
+	// A lease goes to the entry that brought its slot, which lets that goroutine go on to it. Those with a new slot go with the endpoint's first.
+	leasesOf := make(map[*slot][]lease, len(g.leases))
 	for _, l := range g.leases {
-		// Dealing the leases out in turn lets most goroutines go on to another send, which saves growing new stacks.
-		turns := g.claimants[l.OwedSend.EndpointID]
-		e := turns[given[l.OwedSend.EndpointID]%len(turns)]
-		e.leases = append(e.leases, l)
-		given[l.OwedSend.EndpointID]++
+		s := l.slot
+		if !l.brought {
+			s = g.brought[s.endpoint.id][0]
+		}
+		leasesOf[s] = append(leasesOf[s], l)
 	}
 	g.leases = nil
-	for _, id := range g.unfinished {
-		// Without a claimant, the scheduler or the slow loop finds the endpoint.
-		if turns := g.claimants[id]; turns != nil {
-			turns[0].unfinished = append(turns[0].unfinished, id)
+	for _, e := range entries {
+		e.locked = e.result != nil && slices.Contains(g.busy, e.result.owed.EndpointID)
+		for _, s := range e.claim {
+			// An endpoint that is unfinished and has no slot to spare is found by the scheduler or the slow loop.
+			switch unfinished := slices.Index(g.unfinished, s.endpoint.id); {
+			case leasesOf[s] != nil:
+				e.leases = append(e.leases, leasesOf[s]...)
+			case slices.Contains(g.busy, s.endpoint.id):
+				e.busy = append(e.busy, s)
+			case unfinished >= 0:
+				e.unfinished, g.unfinished[unfinished] = append(e.unfinished, s), ""
+			default:
+				e.unused = append(e.unused, s)
+			}
 		}
 	}
 	if g.dueSoon {

@@ -26,7 +26,7 @@ type Result struct {
 
 // NewCommitter returns a Committer that works until ctx ends.
 func NewCommitter(ctx context.Context, db *store.DB) Committer {
-	w := &Worker{config: Config{DB: db, Waker: wakeup.NewWaker(nil, nil)}, nudge: make(chan struct{}, 1), claiming: ctx}
+	w := &Worker{config: Config{DB: db, Waker: wakeup.NewWaker(nil, nil)}, room: newRoom(), nudge: make(chan struct{}, 1), claiming: ctx}
 	w.loader = batch.New(w.loadPayloads)
 	return Committer{w}
 }
@@ -34,15 +34,22 @@ func NewCommitter(ctx context.Context, db *store.DB) Committer {
 // Hold leases what is due to the endpoints, and says how many bytes of large
 // payloads the worker then has room reserved for.
 func (c Committer) Hold(endpointIDs ...string) (leases []Lease, bytes int, err error) {
-	e := entry{claim: endpointIDs}
+	e := entry{claim: c.slotsFor(endpointIDs...)}
 	err = c.worker.commit(c.worker.claiming, []*entry{&e})
-	return e.leases, c.worker.inFlight.bytes, err
+	return e.leases, c.worker.room.used[0].bytes, err
+}
+
+func (c Committer) slotsFor(endpointIDs ...string) (slots []*slot) {
+	for _, id := range endpointIDs {
+		slots = append(slots, c.worker.room.take(&standing{id: id}, freshAnswering, time.Now()))
+	}
+	return slots
 }
 
 // Claim is Hold for leases that take up no room afterwards.
 func (c Committer) Claim(endpointIDs ...string) ([]Lease, error) {
 	leases, _, err := c.Hold(endpointIDs...)
-	c.worker.inFlight = inFlight{}
+	c.worker.room = newRoom()
 	return leases, err
 }
 
@@ -56,9 +63,10 @@ func (c Committer) Record(results ...Result) error {
 
 // RecordAndClaim is Record with a claim on each result's endpoint, as a task run makes.
 func (c Committer) RecordAndClaim(results ...Result) error {
+	defer func() { c.worker.room = newRoom() }()
 	entries := entriesOf(results)
 	for _, e := range entries {
-		e.claim = []string{e.result.owed.EndpointID}
+		e.claim = c.slotsFor(e.result.owed.EndpointID)
 	}
 	return c.worker.commit(c.worker.claiming, entries)
 }
@@ -68,7 +76,7 @@ func entriesOf(results []Result) []*entry {
 	for i, r := range results {
 		group[i] = &entry{result: &result{
 			owed: r.Lease.OwedSend, policy: r.Lease.policy, sentAt: r.SentAt, endedAt: r.EndedAt, outcome: r.Outcome, test: r.Lease.Test,
-			urlSealed: r.Lease.URLSealed, fastPath: r.Lease.fastPath,
+			urlSealed: r.Lease.URLSealed,
 		}}
 	}
 	return group

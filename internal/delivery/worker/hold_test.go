@@ -22,8 +22,7 @@ func TestRetryAfterHoldsTheWholeEndpointInEveryWorker(t *testing.T) {
 	s.wantOnlyRequests(1)
 	stats, err := sendqueue.ReadStats(t.Context(), s.DB)
 	s.Must(err)
-	due, _, err := sendqueue.Due(t.Context(), s.DB.Queries, time.Second)
-	s.Must(err)
+	due, _ := s.due()
 	d := s.Delivery(s.scope, waiting)
 	if n := s.Count("attempts"); n != 1 || stats.Late > 0 || len(due) > 0 {
 		t.Fatalf("%d attempts were recorded; the queue is %v late, and wakes %q", n, stats.Late, due)

@@ -17,8 +17,9 @@ import (
 // payload is the one copy of a large payload that all of its event's sends use.
 type payload struct {
 	eventID string
-	// users counts the leases. inFlight's lock guards it.
+	// users counts the leases, and class is what the first was counted under. The lock of room guards them.
 	users int
+	class class
 
 	// loading is held by the send that reads bytes from Postgres.
 	loading sync.Mutex

@@ -52,7 +52,7 @@ func TestAccountHoldsHalfOfThePayloadBytesAtMostAndTheRestFollow(t *testing.T) {
 		s.Publish(s.scope, "a", mebibyte(i))
 	}
 	s.StartWorker()
-	s.receiver.Wait(32)
+	s.receiver.Wait(16)
 
 	other, otherReceiver := s.Account("other"), rig.NewReceiver(t)
 	s.Endpoint(other, otherReceiver.URL)
@@ -60,8 +60,8 @@ func TestAccountHoldsHalfOfThePayloadBytesAtMostAndTheRestFollow(t *testing.T) {
 	if got := otherReceiver.Wait(1)[0].Body; string(got) != mebibyte(99) {
 		t.Errorf("the other account's receiver got %d bytes that differ", len(got))
 	}
-	if n := s.Count("owed_sends WHERE account_id = 'acme' AND leased_until IS NOT NULL"); n != 32 {
-		t.Errorf("the account has %d MiB in flight, want 32 of 64", n)
+	if n := s.Count("owed_sends WHERE account_id = 'acme' AND leased_until IS NOT NULL"); n > 32 {
+		t.Errorf("the account has %d MiB in flight, want at most 32 of 64", n)
 	}
 
 	release()

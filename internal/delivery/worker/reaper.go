@@ -44,12 +44,12 @@ func (w *Worker) reap(ctx context.Context, reachableFor time.Duration) error {
 	for _, row := range expired {
 		records.Go(func() {
 			// One try is enough: the next round finds a lease whose endpoint was locked.
-			e := entry{account: row.OwedSend.AccountID, result: &result{
+			e := entry{account: row.OwedSend.AccountID, backlog: true, result: &result{
 				owed: row.OwedSend, policy: retrypolicy.FromRow(store.RetryPolicyVersion(row.RetryPolicyVersion)).Policy,
 				sentAt: *row.OwedSend.LeasedAt, endedAt: row.Now, test: row.Test,
 				outcome: attempt.Interruption("the sender stopped before it could record a result"),
 			}}
-			if err := w.committer.Do(&e, e.account, e.cost()); err != nil && !store.Unavailable(err) {
+			if err := w.committer.Do(&e, e.lane(), e.cost()); err != nil && !store.Unavailable(err) {
 				w.config.Log.Error("could not record an interrupted attempt", "delivery", row.OwedSend.DeliveryID, "error", err)
 			}
 		})

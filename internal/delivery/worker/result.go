@@ -36,8 +36,6 @@ type result struct {
 	outcome         attempt.Outcome
 	// test is true for a test event.
 	test bool
-	// fastPath is true if commitFast may be tried for it.
-	fastPath bool
 	// urlSealed tells apart two URLs that look alike once masked.
 	urlSealed []byte
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/delivery/resend"
 	"github.com/waybill-project/waybill/internal/delivery/worker"
-	"github.com/waybill-project/waybill/internal/sendqueue"
 	"github.com/waybill-project/waybill/internal/store"
 	"github.com/waybill-project/waybill/internal/testenv/pgproxy"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
@@ -26,7 +25,7 @@ func TestRoundTripsOfATransactionAreTheSameForOneEndpointAndAHundred(t *testing.
 		recovery       bool
 		claim, results int
 	}{
-		"plain":        {status: 200, claim: 3, results: 1},
+		"plain":        {status: 200, claim: 3, results: 3},
 		"failing":      {status: 500, claim: 3, results: 3},
 		"rate-limited": {fields: endpoint.Fields{RateLimit: new(100)}, status: 200, claim: 4, results: 4},
 		"ordered":      {fields: endpoint.Fields{Ordered: new(true)}, status: 200, claim: 4, results: 4},
@@ -119,7 +118,7 @@ func TestOrderedBacklogIsBlockedInBatchesAndKeepsItsOrder(t *testing.T) {
 	if n := s.Count("owed_sends WHERE leased_until IS NOT NULL AND sequence = 1"); n != 1 {
 		t.Error("the first event is not the one in flight")
 	}
-	if rows, commits := s.Count("owed_sends WHERE blocked_due_at IS NOT NULL"), s.Count("(SELECT DISTINCT xmin::text FROM owed_sends) commits"); rows != 1099 || commits != 3 {
+	if rows, commits := s.Count("owed_sends WHERE state = 'blocked'"), s.Count("(SELECT DISTINCT xmin::text FROM owed_sends) commits"); rows != 1099 || commits != 3 {
 		t.Errorf("%d sends were blocked in %d transactions, want 1,099 in 3", rows, commits)
 	}
 	release()
@@ -137,14 +136,12 @@ func TestSchedulerFindsEachDueEndpointAmongManyThatWait(t *testing.T) {
 	) SELECT endpoint_id FROM due ORDER BY 1`)
 	want, err := pgx.CollectRows(rows, pgx.RowTo[string])
 	s.Must(err)
-	got, next, err := sendqueue.Due(t.Context(), s.DB.Queries, time.Second)
-	if s.Must(err); !slices.Equal(slices.Sorted(slices.Values(got)), want) || next != time.Second {
+	if got, next := s.due(); !slices.Equal(slices.Sorted(slices.Values(got)), want) || next != time.Second {
 		t.Errorf("it found %d endpoints due, and the next in %s; want %d, and none within a second", len(got), next, len(want))
 	}
 }
 
-// The results' leases were on the fast path, so the worker first tries to commit them in one round trip.
-func TestChangeSinceAFastPathLeaseHoldsForItsResultAndTheNextClaim(t *testing.T) {
+func TestChangeSinceALeaseHoldsForItsResultAndTheNextClaim(t *testing.T) {
 	for name, c := range map[string]struct {
 		change                 string
 		attempts, leased, owed int
@@ -171,7 +168,7 @@ func TestChangeSinceAFastPathLeaseHoldsForItsResultAndTheNextClaim(t *testing.T)
 			var results []worker.Result
 			for _, l := range leases {
 				results = append(results, worker.Result{
-					Lease: l, SentAt: time.Now().Add(time.Minute), Outcome: attempt.Outcome{Status: new(int32(204)), Duration: new(time.Millisecond)},
+					Lease: l, SentAt: time.Now().Add(time.Second), Outcome: attempt.Outcome{Status: new(int32(204)), Duration: new(time.Millisecond)},
 				})
 			}
 			s.Must(committer.RecordAndClaim(results...))

@@ -2,11 +2,11 @@ package worker
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/waybill-project/waybill/internal/base/loop"
 	"github.com/waybill-project/waybill/internal/sendqueue"
-	"github.com/waybill-project/waybill/internal/store"
 )
 
 const (
@@ -15,6 +15,7 @@ const (
 	// schedulerRest bounds how often the scheduler looks while retries fall due
 	// one after another.
 	schedulerRest = 20 * time.Millisecond
+	longestRest   = 2 * time.Second
 )
 
 // runScheduler wakes every endpoint with a send due, and sleeps until the next
@@ -22,15 +23,18 @@ const (
 func (w *Worker) runScheduler(ctx context.Context) {
 	failures := loop.FailureLog{Log: w.config.Log, Doing: "reading due sends from Postgres"}
 	for {
+		began := time.Now()
 		next, err := w.wakeDue(ctx)
 		failures.Observe(ctx, err)
-		if !loop.Pause(ctx, schedulerRest) {
+		// With a crowd to look through, looking takes a fifth of the time at most.
+		rest := min(max(schedulerRest, 4*time.Since(began)), longestRest)
+		if !loop.Pause(ctx, rest) {
 			return
 		}
 		select {
 		case <-ctx.Done():
 		case <-w.nudge:
-		case <-time.After(next - schedulerRest):
+		case <-time.After(next - rest):
 		}
 	}
 }
@@ -38,12 +42,11 @@ func (w *Worker) runScheduler(ctx context.Context) {
 func (w *Worker) wakeDue(ctx context.Context) (next time.Duration, err error) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	next = schedulerTick
-	err = w.config.DB.Pipeline(ctx, func(q *store.Queries) (err error) {
-		var due []string
-		due, next, err = sendqueue.Due(ctx, q, schedulerTick)
-		w.config.Waker.Wake(due...)
-		return err
+	return sendqueue.Due(ctx, w.config.DB.Pipeline, schedulerTick, func(due []string) error {
+		w.config.Waker.WakeDue(slices.DeleteFunc(due, func(endpointID string) bool {
+			e, known := w.endpoints.peek(endpointID)
+			return known && w.room.isQueued(e)
+		})...)
+		return nil
 	})
-	return next, err
 }

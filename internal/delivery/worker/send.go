@@ -28,22 +28,25 @@ type lease struct {
 	// large is nil if the payload came with the lease. Otherwise the request leaves at startAt.
 	startAt time.Time
 	large   *payload
+	// largeClass is the class that its transformed body is counted under.
+	largeClass class
+	// brought is true if the slot came with the claim, whose entry keeps it if the commit fails.
+	slot    *slot
+	brought bool
 	policy  retry.Policy
-	// fastPath is true if the endpoint qualified for commitFast when the lease was taken.
-	fastPath bool
 	// asked is this process's monotonic time just before LeasedAt was read
 	// from the database's clock.
 	asked time.Time
 	clock reading
 }
 
-// send makes a lease's request, and gives its room back.
+// send makes a lease's request, and gives back the room of its payload.
 func (w *Worker) send(l lease) result {
-	defer w.inFlight.release(l)
+	defer w.room.unload(l)
 	owed := l.OwedSend
 	ctx, cancel := context.WithDeadlineCause(w.sending, l.asked.Add(owed.LeasedUntil.Sub(*owed.LeasedAt)-leaseMargin), errLeaseEnding)
 	defer cancel()
-	r := result{owed: owed, policy: l.policy, test: l.Test, fastPath: l.fastPath, urlSealed: l.URLSealed, sentAt: l.now()}
+	r := result{owed: owed, policy: l.policy, test: l.Test, urlSealed: l.URLSealed, sentAt: l.now()}
 	err := loop.Guard(func() error {
 		request, err := w.request(ctx, l)
 		var body transform.Body

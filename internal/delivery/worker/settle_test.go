@@ -1,6 +1,9 @@
 package worker_test
 
 import (
+	"time"
+
+	"github.com/waybill-project/waybill/internal/sendqueue"
 	"github.com/waybill-project/waybill/internal/testenv"
 )
 
@@ -41,4 +44,15 @@ func (s scene) wantOnlyRequests(n int) {
 		s.t.Fatalf("%d sends have begun, want %d", begun, n)
 	}
 	s.wantRequests(n)
+}
+
+// due is what the scheduler would wake now, and how long it would then sleep, up to a second.
+func (s scene) due() (endpointIDs []string, next time.Duration) {
+	s.t.Helper()
+	next, err := sendqueue.Due(s.t.Context(), s.DB.Pipeline, time.Second, func(found []string) error {
+		endpointIDs = append(endpointIDs, found...)
+		return nil
+	})
+	s.Must(err)
+	return endpointIDs, next
 }

@@ -112,7 +112,7 @@ func TestEditedURLHoldsForTheNextSend(t *testing.T) {
 
 // One transaction for all would hold the endpoint's lock, and with it the workers, as long as it took.
 func TestLongBacklogIsCancelledOrFreedInSeveralTransactions(t *testing.T) {
-	const blockAll = "UPDATE owed_sends SET blocked_due_at = due_at, due_at = due_when_blocked()"
+	const blockAll = "UPDATE owed_sends SET state = 'blocked'"
 	for name, c := range map[string]struct {
 		change  func(scene)
 		written string

@@ -63,14 +63,11 @@ type Worker struct {
 	sender    *sender.Sender
 	committer *batch.Committer[*entry]
 	loader    *batch.Committer[*payload]
-	inFlight  inFlight
+	room      *room
 	clock     databaseClock
-	// policies holds policy versions, and accounts the account of each endpoint.
-	policies cache[int64, retry.Policy]
-	accounts cache[string, string]
-	// unclaimed holds the ids of the endpoints that have been woken, and whose claim
-	// has not begun yet. Another wake-up for one of them would add nothing.
-	unclaimed sync.Map
+	// policies holds policy versions, and endpoints what is known of each.
+	policies  cache[int64, retry.Policy]
+	endpoints cache[string, *standing]
 	// nudge tells the scheduler of a retry that falls due before its next look.
 	nudge chan struct{}
 
@@ -89,6 +86,7 @@ func Run(ctx context.Context, config Config) error {
 	w := &Worker{
 		config:   config,
 		sender:   sender.New(sender.Config{Network: config.Network, DNSServer: config.DNSServer, Proxy: config.Proxy, SvixHeaders: config.SvixHeaders}),
+		room:     newRoom(),
 		nudge:    make(chan struct{}, 1),
 		claiming: ctx, sending: sending, recording: recording,
 	}
@@ -97,8 +95,8 @@ func Run(ctx context.Context, config Config) error {
 
 	drain := cmp.Or(config.Drain, 25*time.Second)
 	server := asynq.NewServerFromRedisClient(wakeup.WithLongPoll(ctx, config.Redis, config.Log), asynq.Config{
-		// Each running handler has at least one request in flight. With more
-		// handlers than slots, one is always free for the next wake-up.
+		// A handler that stays holds at least one slot, or serves the queues. With
+		// more handlers than that, one is always free for the next wake-up.
 		Concurrency:       maxInFlight + 64,
 		Queues:            map[string]int{wakeup.Queue: 1},
 		TaskCheckInterval: pollInterval,
@@ -112,6 +110,7 @@ func Run(ctx context.Context, config Config) error {
 	loops.Go(func() { w.runScheduler(ctx) })
 	loops.Go(func() { w.runReaper(ctx) })
 	loops.Go(func() { w.runLockBreaker(ctx) })
+	loops.Go(func() { w.runReporter(ctx) })
 
 	<-ctx.Done()
 	defer time.AfterFunc(drain, func() { interrupt(errors.New("the sender was shut down before a reply came")) }).Stop()

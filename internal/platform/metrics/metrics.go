@@ -30,6 +30,8 @@ type Backlog struct {
 	// Overdue is how late the oldest due send is, leaving out those that wait
 	// for a paused endpoint, its max_in_flight or its rate limit.
 	Overdue time.Duration
+	// FullWorkers counts the workers that are full of each sort of request.
+	FullWorkers map[string]int64
 }
 
 // New returns Metrics that call read at each scrape.
@@ -96,12 +98,14 @@ var (
 	databaseUp = prometheus.NewDesc("waybill_database_up", "Whether Postgres answered this scrape. Without it the backlog is absent, and not zero.", nil, nil)
 	owedSends  = prometheus.NewDesc("waybill_owed_sends", "Sends owed across all processes: in_flight, due or waiting for their time.", []string{"state"}, nil)
 	overdue    = prometheus.NewDesc("waybill_oldest_overdue_seconds", "The longest wait of a due send that no pause, cap or limit explains.", nil, nil)
+	full = prometheus.NewDesc("waybill_full_workers", "Workers that have no room for more of a sort of request.", []string{"of"}, nil)
 )
 
 func (backlog) Describe(out chan<- *prometheus.Desc) {
 	out <- databaseUp
 	out <- owedSends
 	out <- overdue
+	out <- full
 }
 
 func (read backlog) Collect(out chan<- prometheus.Metric) {
@@ -117,4 +121,7 @@ func (read backlog) Collect(out chan<- prometheus.Metric) {
 	out <- gauge(owedSends, float64(b.Due), "due")
 	out <- gauge(owedSends, float64(b.Queued-b.Due-b.InFlight), "waiting")
 	out <- gauge(overdue, b.Overdue.Seconds())
+	for of, workers := range b.FullWorkers {
+		out <- gauge(full, float64(workers), of)
+	}
 }

@@ -87,7 +87,7 @@ func (d deliveryEvidence) waitedSince(due time.Time) time.Duration {
 	return d.now.Sub(due)
 }
 
-// limit names the endpoint's own setting that keeps due sends waiting, if one does.
+// limit names what keeps the endpoint's due sends waiting, if that is a setting or a failure of its own.
 func limit(queue history.Queue) string {
 	switch {
 	case queue.AtMaxInFlight && queue.Reduced != nil:
@@ -96,6 +96,8 @@ func limit(queue history.Queue) string {
 		return "the endpoint has as many requests in flight as it allows"
 	case queue.RateLimit != nil:
 		return fmt.Sprintf("the endpoint's rate limit of %s a second holds it", numtext.Number(*queue.RateLimit))
+	case queue.TakesTurns:
+		return "many endpoints are failing just now, and this one takes turns with them until it next succeeds"
 	}
 	return ""
 }

@@ -70,7 +70,7 @@ func deliveryFromRow(row store.DeliveryState, version store.RetryPolicyVersion) 
 		State: State(row.State), Policy: retrypolicy.FromRow(version), Test: row.Test, RequestedBy: row.RequestedBy,
 	}
 	if row.NextNumber != nil && d.State != Withdrawn {
-		d.Next = &Next{int(*row.NextNumber), *row.NextDueAt, row.NextLeasedAt != nil, row.NextBlockedDueAt != nil, row.NextLeasedAt, nil}
+		d.Next = &Next{int(*row.NextNumber), *row.NextDueAt, row.NextLeasedAt != nil, row.NextBlocked, row.NextLeasedAt, nil}
 		if !d.Next.Sending {
 			d.Next.RetryAfterUntil = row.RetryAfterUntil
 		}

@@ -3,6 +3,7 @@ package history
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/waybill-project/waybill/internal/delivery/hold"
@@ -31,6 +32,8 @@ type Queue struct {
 	AskedToWait     bool
 	// RateLimit is the endpoint's rate limit if recent requests have used some of it, and otherwise nil.
 	RateLimit *int32
+	// TakesTurns is true if its latest attempt failed, and so many endpoints fail that a worker rations them.
+	TakesTurns bool
 	// Head is the first delivery in an ordered queue, while others are blocked behind it.
 	Head *Head
 	// DismissedAt is when its undelivered events were last dismissed. It may be nil.
@@ -79,11 +82,18 @@ func ReadQueues(ctx context.Context, q *store.Queries, accountID string, endpoin
 	if err != nil {
 		return nil, err
 	}
+	var full sendqueue.Full
+	if slices.ContainsFunc(loads, func(load store.ListEndpointLoadsRow) bool { return load.Failing }) {
+		if full, err = sendqueue.ReadFull(ctx, q); err != nil {
+			return nil, err
+		}
+	}
 	queues := make(map[string]Queue, len(loads))
 	for _, load := range loads {
 		queue := Queue{
 			AtMaxInFlight: load.InFlight >= int64(load.MaxInFlight), RetryAfterUntil: load.RetryAfterUntil, AskedToWait: load.AskedToWait,
 			Head: headOf(load), DismissedAt: load.DismissedAt, ExpiresAt: load.ExpiresAt, RecoveryID: load.RecoveryID, Holds: holds,
+			TakesTurns: load.Failing && full.Rations(),
 		}
 		if n := load.ReducedInFlight; n != nil && *n < float64(load.MaxInFlight) {
 			queue.Reduced = new(int(*n))

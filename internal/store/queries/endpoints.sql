@@ -62,8 +62,16 @@ UPDATE endpoints SET status = 'disabled', disabled_for = @disabled_for::text, up
 UPDATE endpoints SET dismissed_at = greatest(dismissed_at, least(now(), sqlc.narg(seen)::timestamptz))
 WHERE account_id = @account_id AND id = @id;
 
--- name: ListAccountsOfEndpoints :many
-SELECT id, account_id FROM endpoints WHERE id = ANY(@ids::text[]);
+-- name: ListEndpointStandings :many
+-- A row for each of an endpoint's latest failures since its last success, oldest first, or else one without a duration.
+SELECT e.id, e.account_id, a.duration_ms, a.failure_kind FROM endpoints e
+LEFT JOIN failing_endpoints failing ON failing.endpoint_id = e.id
+LEFT JOIN attempts a ON a.id = ANY(CASE WHEN failing.endpoint_id IS NOT NULL THEN ARRAY(
+    SELECT f.id FROM failures f
+    WHERE f.endpoint_id = e.id AND f.sent_at > (SELECT coalesce(max(s.sent_at), '-infinity') FROM successes s WHERE s.endpoint_id = e.id)
+    ORDER BY f.sent_at DESC LIMIT @row_limit) END)
+WHERE e.id = ANY(@ids::text[])
+ORDER BY a.sent_at;
 
 -- name: KeepTransformVersion :exec
 INSERT INTO transform_versions (account_id, id, expression, format) VALUES (@account_id, @id, @expression, @format)

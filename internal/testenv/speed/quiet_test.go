@@ -64,15 +64,15 @@ const quietPath = "/api/v1/accounts/quiet"
 // also calls the API, gets a portal link from the operator, and probes /readyz.
 type quiet struct {
 	*server
-	key      string
-	receiver *rig.Receiver
-	answers  tally
+	key, payload string
+	receiver     *rig.Receiver
+	answers      tally
 	// publish returns the status of one event's publish.
 	publish func(payload string) int
 }
 
 func newQuiet(s *server) *quiet {
-	q := &quiet{server: s, receiver: rig.NewReceiver(s.b)}
+	q := &quiet{server: s, receiver: rig.NewReceiver(s.b), payload: string(payload)}
 	q.publish = func(payload string) int {
 		return s.call("POST", quietPath+"/events", rig.APIKey, `{"type": "t0", "payload": `+payload+`}`)
 	}
@@ -97,7 +97,7 @@ func (q *quiet) measureBeside(load func(context.Context)) (waits []float64) {
 	})
 	running.Go(func() {
 		every(measuring, 20*time.Millisecond, func() {
-			status := q.publish(fmt.Sprintf("[%d, %s]", time.Now().UnixNano(), payload))
+			status := q.publish(fmt.Sprintf("[%d, %s]", time.Now().UnixNano(), q.payload))
 			if q.answers.add(status); status == http.StatusAccepted {
 				accepted.Add(1)
 			}
@@ -109,11 +109,19 @@ func (q *quiet) measureBeside(load func(context.Context)) (waits []float64) {
 		q.answers.add(q.call("GET", "/readyz", "", ""))
 	})
 	running.Wait()
-	for _, got := range q.receiver.Wait(int(accepted.Load())) {
+	q.receiver.Wait(int(accepted.Load()))
+	return q.waitsSince(time.Time{})
+}
+
+// waitsSince has the waits of the events that were published from a time on.
+func (q *quiet) waitsSince(from time.Time) (waits []float64) {
+	for _, got := range q.receiver.Requests() {
 		var began int64
-		_, err := fmt.Sscanf(string(got.Body), "[%d", &began)
+		_, err := fmt.Sscanf(string(got.Body[:21]), "[%d", &began)
 		testenv.Must(q.b, err)
-		waits = append(waits, got.At.Sub(time.Unix(0, began)).Seconds()*1000)
+		if published := time.Unix(0, began); !published.Before(from) {
+			waits = append(waits, got.At.Sub(published).Seconds()*1000)
+		}
 	}
 	slices.Sort(waits)
 	return waits

@@ -54,7 +54,7 @@ func startServer(b *testing.B, binary string, distance time.Duration, settings .
 		callers.CloseIdleConnections() // one that has carried no request would hold up the shutdown
 		testenv.Must(b, cmp.Or(s.cmd.Process.Signal(syscall.SIGTERM), s.cmd.Wait()))
 	})
-	b.Cleanup(s.stop)
+	b.Cleanup(func() { s.stop() })
 	for lines := json.NewDecoder(log); s.address == ""; {
 		var line struct{ Msg, Address string }
 		if testenv.Must(b, lines.Decode(&line)); line.Msg == "serving metrics" {
@@ -69,6 +69,13 @@ func startServer(b *testing.B, binary string, distance time.Duration, settings .
 		b.Fatal("commits do not reach the disk")
 	}
 	return s
+}
+
+// kill ends the process at once, whatever it has in flight.
+func (s *server) kill() {
+	s.stop = func() {}
+	testenv.Must(s.b, s.cmd.Process.Kill())
+	_ = s.cmd.Wait() // it reports the kill
 }
 
 // addEndpoints returns, for each endpoint, a whole request that publishes to it alone.

@@ -1,6 +1,6 @@
 -- name: SetHeldSendsAside :exec
 -- Looks at the given sends, which were leased a moment ago, and at the endpoints' next due ones.
-UPDATE owed_sends SET held_by = held.hold_id, due_at = due_when_held()
+UPDATE owed_sends SET state = 'held', held_by = held.hold_id
 FROM (
     SELECT due.id, f.hold_id FROM (
         SELECT g.id, g.account_id, g.event_id, g.delivery_id FROM owed_sends g WHERE g.id = ANY(@ids::bigint[])
@@ -8,7 +8,7 @@ FROM (
         SELECT next.id, next.account_id, next.event_id, next.delivery_id FROM (SELECT unnest(@endpoint_ids::text[]) AS id) asked
         CROSS JOIN LATERAL (
             SELECT o.id, o.account_id, o.event_id, o.delivery_id FROM owed_sends o
-            WHERE o.endpoint_id = asked.id AND o.leased_until IS NULL AND o.due_at <= statement_timestamp() ORDER BY o.due_at LIMIT @row_limit) next
+            WHERE o.endpoint_id = asked.id AND o.leased_until IS NULL AND o.state = 'ready' AND o.due_at <= statement_timestamp() ORDER BY o.due_at LIMIT @row_limit) next
     ) due
     CROSS JOIN LATERAL (SELECT event_type FROM deliveries WHERE id = due.delivery_id LIMIT 1) d
     CROSS JOIN LATERAL (SELECT hold_id FROM holds_on(due.account_id, due.event_id, d.event_type) AS hold_id LIMIT 1) f
@@ -16,24 +16,26 @@ FROM (
 WHERE owed_sends.id = ANY(ARRAY[held.id]);
 
 -- name: ListEndedHolds :many
--- The holds that have ended and still have sends. The recursion hops from hold to hold.
+-- The holds that have ended and still have sends. The recursion hops from hold to hold. Statistics from
+-- before a hold say that the index is empty, and min() would then read all of it at each hop.
 WITH RECURSIVE named AS (
-    SELECT min(o.held_by) AS id FROM owed_sends o WHERE o.held_by IS NOT NULL
+    (SELECT o.held_by AS id FROM owed_sends o WHERE o.held_by IS NOT NULL ORDER BY o.held_by LIMIT 1)
     UNION ALL
-    SELECT (SELECT min(o.held_by) FROM owed_sends o WHERE o.held_by > named.id) FROM named WHERE named.id IS NOT NULL
+    SELECT (SELECT o.held_by FROM owed_sends o WHERE o.held_by > named.id ORDER BY o.held_by LIMIT 1) FROM named WHERE named.id IS NOT NULL
 )
 SELECT named.id::text FROM named WHERE named.id IS NOT NULL AND NOT is_in_force(named.id);
 
 -- name: ListHeldEndpoints :many
 WITH RECURSIVE held AS (
-    SELECT min(o.endpoint_id) AS id FROM owed_sends o WHERE o.held_by = @hold_id::text AND o.endpoint_id > @after::text
+    (SELECT o.endpoint_id AS id FROM owed_sends o WHERE o.held_by = @hold_id::text AND o.endpoint_id > @after::text ORDER BY o.endpoint_id LIMIT 1)
     UNION ALL
-    SELECT (SELECT min(o.endpoint_id) FROM owed_sends o WHERE o.held_by = @hold_id::text AND o.endpoint_id > held.id) FROM held WHERE held.id IS NOT NULL
+    SELECT (SELECT o.endpoint_id FROM owed_sends o WHERE o.held_by = @hold_id::text AND o.endpoint_id > held.id ORDER BY o.endpoint_id LIMIT 1)
+    FROM held WHERE held.id IS NOT NULL
 )
 SELECT held.id::text FROM held WHERE held.id IS NOT NULL LIMIT @row_limit;
 
 -- name: ReleaseSends :exec
--- Gives each endpoint's oldest held sends due times that are a gap apart. One that is blocked in an ordered queue stays so.
+-- Gives each endpoint's oldest held sends due times that are a gap apart.
 -- Where the hold has more, "releases" remembers the last time. Another hold's release starts from now.
 WITH released AS MATERIALIZED (
     SELECT o.id, e.id AS endpoint_id, o.place, greatest(statement_timestamp(), r.last_due_at) + o.place * make_interval(secs => @gap_seconds::float8) AS due_at
@@ -50,8 +52,7 @@ WITH released AS MATERIALIZED (
     DELETE FROM releases f
     WHERE f.hold_id = @hold_id::text AND f.endpoint_id = ANY(ARRAY(SELECT unnest(@endpoint_ids::text[]) EXCEPT SELECT u.endpoint_id FROM unfinished u))
 )
-UPDATE owed_sends s SET held_by = NULL, due_at = CASE WHEN s.blocked_due_at IS NULL THEN released.due_at ELSE s.due_at END,
-    blocked_due_at = CASE WHEN s.blocked_due_at IS NOT NULL THEN released.due_at END
+UPDATE owed_sends s SET state = 'ready', held_by = NULL, due_at = released.due_at
 FROM released WHERE released.place <= sqlc.arg(row_limit)::int AND s.id = ANY(ARRAY[released.id]);
 
 -- name: CountHeldSends :many

@@ -69,14 +69,15 @@ func (q *Queries) ListDeliveriesOfEvents(ctx context.Context, eventIds []string)
 
 const listEndedHolds = `-- name: ListEndedHolds :many
 WITH RECURSIVE named AS (
-    SELECT min(o.held_by) AS id FROM owed_sends o WHERE o.held_by IS NOT NULL
+    (SELECT o.held_by AS id FROM owed_sends o WHERE o.held_by IS NOT NULL ORDER BY o.held_by LIMIT 1)
     UNION ALL
-    SELECT (SELECT min(o.held_by) FROM owed_sends o WHERE o.held_by > named.id) FROM named WHERE named.id IS NOT NULL
+    SELECT (SELECT o.held_by FROM owed_sends o WHERE o.held_by > named.id ORDER BY o.held_by LIMIT 1) FROM named WHERE named.id IS NOT NULL
 )
 SELECT named.id::text FROM named WHERE named.id IS NOT NULL AND NOT is_in_force(named.id)
 `
 
-// The holds that have ended and still have sends. The recursion hops from hold to hold.
+// The holds that have ended and still have sends. The recursion hops from hold to hold. Statistics from
+// before a hold say that the index is empty, and min() would then read all of it at each hop.
 func (q *Queries) ListEndedHolds(ctx context.Context) ([]string, error) {
 	rows, err := q.db.Query(ctx, listEndedHolds)
 	if err != nil {
@@ -99,9 +100,10 @@ func (q *Queries) ListEndedHolds(ctx context.Context) ([]string, error) {
 
 const listHeldEndpoints = `-- name: ListHeldEndpoints :many
 WITH RECURSIVE held AS (
-    SELECT min(o.endpoint_id) AS id FROM owed_sends o WHERE o.held_by = $2::text AND o.endpoint_id > $3::text
+    (SELECT o.endpoint_id AS id FROM owed_sends o WHERE o.held_by = $2::text AND o.endpoint_id > $3::text ORDER BY o.endpoint_id LIMIT 1)
     UNION ALL
-    SELECT (SELECT min(o.endpoint_id) FROM owed_sends o WHERE o.held_by = $2::text AND o.endpoint_id > held.id) FROM held WHERE held.id IS NOT NULL
+    SELECT (SELECT o.endpoint_id FROM owed_sends o WHERE o.held_by = $2::text AND o.endpoint_id > held.id ORDER BY o.endpoint_id LIMIT 1)
+    FROM held WHERE held.id IS NOT NULL
 )
 SELECT held.id::text FROM held WHERE held.id IS NOT NULL LIMIT $1
 `
@@ -172,8 +174,7 @@ WITH released AS MATERIALIZED (
     DELETE FROM releases f
     WHERE f.hold_id = $3::text AND f.endpoint_id = ANY(ARRAY(SELECT unnest($4::text[]) EXCEPT SELECT u.endpoint_id FROM unfinished u))
 )
-UPDATE owed_sends s SET held_by = NULL, due_at = CASE WHEN s.blocked_due_at IS NULL THEN released.due_at ELSE s.due_at END,
-    blocked_due_at = CASE WHEN s.blocked_due_at IS NOT NULL THEN released.due_at END
+UPDATE owed_sends s SET state = 'ready', held_by = NULL, due_at = released.due_at
 FROM released WHERE released.place <= $1::int AND s.id = ANY(ARRAY[released.id])
 `
 
@@ -184,7 +185,7 @@ type ReleaseSendsParams struct {
 	EndpointIDs []string
 }
 
-// Gives each endpoint's oldest held sends due times that are a gap apart. One that is blocked in an ordered queue stays so.
+// Gives each endpoint's oldest held sends due times that are a gap apart.
 // Where the hold has more, "releases" remembers the last time. Another hold's release starts from now.
 func (q *Queries) ReleaseSends(ctx context.Context, arg ReleaseSendsParams) error {
 	_, err := q.db.Exec(ctx, releaseSends,
@@ -197,7 +198,7 @@ func (q *Queries) ReleaseSends(ctx context.Context, arg ReleaseSendsParams) erro
 }
 
 const setHeldSendsAside = `-- name: SetHeldSendsAside :exec
-UPDATE owed_sends SET held_by = held.hold_id, due_at = due_when_held()
+UPDATE owed_sends SET state = 'held', held_by = held.hold_id
 FROM (
     SELECT due.id, f.hold_id FROM (
         SELECT g.id, g.account_id, g.event_id, g.delivery_id FROM owed_sends g WHERE g.id = ANY($1::bigint[])
@@ -205,7 +206,7 @@ FROM (
         SELECT next.id, next.account_id, next.event_id, next.delivery_id FROM (SELECT unnest($2::text[]) AS id) asked
         CROSS JOIN LATERAL (
             SELECT o.id, o.account_id, o.event_id, o.delivery_id FROM owed_sends o
-            WHERE o.endpoint_id = asked.id AND o.leased_until IS NULL AND o.due_at <= statement_timestamp() ORDER BY o.due_at LIMIT $3) next
+            WHERE o.endpoint_id = asked.id AND o.leased_until IS NULL AND o.state = 'ready' AND o.due_at <= statement_timestamp() ORDER BY o.due_at LIMIT $3) next
     ) due
     CROSS JOIN LATERAL (SELECT event_type FROM deliveries WHERE id = due.delivery_id LIMIT 1) d
     CROSS JOIN LATERAL (SELECT hold_id FROM holds_on(due.account_id, due.event_id, d.event_type) AS hold_id LIMIT 1) f

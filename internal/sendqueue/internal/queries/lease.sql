@@ -12,7 +12,6 @@
 WITH offer AS (
     SELECT unnest(@endpoint_ids::text[]) AS id, unnest(@shares::int[]) AS share, unnest(@ceilings::int[]) AS ceiling,
            unnest(@heads::bigint[]) AS head, unnest(@max_bytes::int[]) AS max_bytes
-    WHERE NOT @only_on_fast_path::boolean OR current_setting('waybill.fast_path', true) = 'true' -- set by TryLockEndpoints
 ), picked AS (
     SELECT due.id, coalesce(d.callback_url, e.url) AS url, coalesce(d.callback_sealed, e.url_sealed) AS url_sealed,
            e.secret_sealed, e.extras_sealed, e.capture_bytes, d.policy_version_id, d.test, v.timeout_ms,
@@ -30,19 +29,19 @@ WITH offer AS (
     -- due: that many sends, oldest first. The second branch runs during a Retry-After, and the first otherwise.
     CROSS JOIN LATERAL (
         (SELECT w.id, w.delivery_id, w.event_id FROM owed_sends w
-         WHERE NOT room.asked_to_wait AND w.endpoint_id = e.id AND w.leased_until IS NULL AND w.due_at <= statement_timestamp()
+         WHERE NOT room.asked_to_wait AND w.endpoint_id = e.id AND w.leased_until IS NULL AND w.state = 'ready' AND w.due_at <= statement_timestamp()
            AND (NOT e.ordered OR w.sequence IS NULL OR w.id = offer.head)
            AND NOT EXISTS (
                SELECT FROM owed_sends s WHERE s.delivery_id = w.delivery_id AND s.trigger <> w.trigger
-                 AND (s.leased_until IS NOT NULL OR (s.due_at, s.id) < (w.due_at, w.id)) OFFSET 0)
+                 AND (s.leased_until IS NOT NULL OR s.state = 'ready' AND (s.due_at, s.id) < (w.due_at, w.id)) OFFSET 0)
          ORDER BY w.due_at LIMIT room.sends)
         UNION ALL
         (SELECT w.id, w.delivery_id, w.event_id FROM owed_sends w
-         WHERE room.asked_to_wait AND w.endpoint_id = e.id AND w.leased_until IS NULL AND w.due_at <= statement_timestamp()
+         WHERE room.asked_to_wait AND w.endpoint_id = e.id AND w.leased_until IS NULL AND w.state = 'ready' AND w.due_at <= statement_timestamp()
            AND (w.trigger = 'replay' OR w.test)
            AND NOT EXISTS (
                SELECT FROM owed_sends s WHERE s.delivery_id = w.delivery_id AND s.trigger <> w.trigger
-                 AND (s.leased_until IS NOT NULL OR (s.trigger = 'replay' OR s.test) AND (s.due_at, s.id) < (w.due_at, w.id)) OFFSET 0)
+                 AND (s.leased_until IS NOT NULL OR s.state = 'ready' AND (s.trigger = 'replay' OR s.test) AND (s.due_at, s.id) < (w.due_at, w.id)) OFFSET 0)
          ORDER BY w.due_at LIMIT room.sends)
     ) due
     -- The rest is what the request needs. LIMIT 1 keeps each a primary-key probe.
@@ -110,15 +109,23 @@ LIMIT @row_limit;
 -- name: ListRateUse :many
 -- A request counts against a rate limit until a second after it has surely
 -- arrived: at its reply, or half a second after it left, if that is sooner.
+-- After the clock has stepped back, requests from before the step are dated in the future, and it then passes
+-- them again. "stepped" is the age of the last of those in transactions, and only what was recorded since counts.
 SELECT asked.id::text AS endpoint_id, rate.used::int AS used, rate.frees_in_seconds::float8 AS frees_in_seconds
 FROM (SELECT unnest(@endpoint_ids::text[]) AS id) asked
+LEFT JOIN LATERAL (
+    SELECT (SELECT age(last.xmin) FROM attempts last WHERE last.id = f.id) AS age FROM attempts_by_time f
+    WHERE f.endpoint_id = asked.id AND f.sent_at > statement_timestamp() + interval '2 seconds' ORDER BY f.sent_at DESC LIMIT 1) stepped ON true
 CROSS JOIN LATERAL (
     SELECT count(*) AS used, extract(epoch FROM min(counts_until) - statement_timestamp()) AS frees_in_seconds
     FROM (
         SELECT a.sent_at + (1001 + least(a.duration_ms, 499)) * interval '1 millisecond' AS counts_until
         FROM attempts_by_time a WHERE a.endpoint_id = asked.id AND a.sent_at > statement_timestamp() - interval '1.5 seconds'
+          AND a.sent_at <= statement_timestamp() + interval '2 seconds'
+          AND (stepped.age IS NULL OR (SELECT age(own.xmin) FROM attempts own WHERE own.id = a.id) < stepped.age)
         UNION ALL
         SELECT o.leased_at + interval '1.5 seconds' FROM owed_sends o WHERE o.endpoint_id = asked.id AND o.leased_until IS NOT NULL
+          AND o.leased_at <= statement_timestamp() + interval '2 seconds'
     ) recent
     WHERE counts_until > statement_timestamp()
 ) rate

@@ -29,7 +29,6 @@ const leaseDueSends = `-- name: LeaseDueSends :many
 WITH offer AS (
     SELECT unnest($4::text[]) AS id, unnest($5::int[]) AS share, unnest($6::int[]) AS ceiling,
            unnest($7::bigint[]) AS head, unnest($8::int[]) AS max_bytes
-    WHERE NOT $9::boolean OR current_setting('waybill.fast_path', true) = 'true' -- set by TryLockEndpoints
 ), picked AS (
     SELECT due.id, coalesce(d.callback_url, e.url) AS url, coalesce(d.callback_sealed, e.url_sealed) AS url_sealed,
            e.secret_sealed, e.extras_sealed, e.capture_bytes, d.policy_version_id, d.test, v.timeout_ms,
@@ -47,19 +46,19 @@ WITH offer AS (
     -- due: that many sends, oldest first. The second branch runs during a Retry-After, and the first otherwise.
     CROSS JOIN LATERAL (
         (SELECT w.id, w.delivery_id, w.event_id FROM owed_sends w
-         WHERE NOT room.asked_to_wait AND w.endpoint_id = e.id AND w.leased_until IS NULL AND w.due_at <= statement_timestamp()
+         WHERE NOT room.asked_to_wait AND w.endpoint_id = e.id AND w.leased_until IS NULL AND w.state = 'ready' AND w.due_at <= statement_timestamp()
            AND (NOT e.ordered OR w.sequence IS NULL OR w.id = offer.head)
            AND NOT EXISTS (
                SELECT FROM owed_sends s WHERE s.delivery_id = w.delivery_id AND s.trigger <> w.trigger
-                 AND (s.leased_until IS NOT NULL OR (s.due_at, s.id) < (w.due_at, w.id)) OFFSET 0)
+                 AND (s.leased_until IS NOT NULL OR s.state = 'ready' AND (s.due_at, s.id) < (w.due_at, w.id)) OFFSET 0)
          ORDER BY w.due_at LIMIT room.sends)
         UNION ALL
         (SELECT w.id, w.delivery_id, w.event_id FROM owed_sends w
-         WHERE room.asked_to_wait AND w.endpoint_id = e.id AND w.leased_until IS NULL AND w.due_at <= statement_timestamp()
+         WHERE room.asked_to_wait AND w.endpoint_id = e.id AND w.leased_until IS NULL AND w.state = 'ready' AND w.due_at <= statement_timestamp()
            AND (w.trigger = 'replay' OR w.test)
            AND NOT EXISTS (
                SELECT FROM owed_sends s WHERE s.delivery_id = w.delivery_id AND s.trigger <> w.trigger
-                 AND (s.leased_until IS NOT NULL OR (s.trigger = 'replay' OR s.test) AND (s.due_at, s.id) < (w.due_at, w.id)) OFFSET 0)
+                 AND (s.leased_until IS NOT NULL OR s.state = 'ready' AND (s.trigger = 'replay' OR s.test) AND (s.due_at, s.id) < (w.due_at, w.id)) OFFSET 0)
          ORDER BY w.due_at LIMIT room.sends)
     ) due
     -- The rest is what the request needs. LIMIT 1 keeps each a primary-key probe.
@@ -67,9 +66,9 @@ WITH offer AS (
         SELECT policy_version_id, callback_url, callback_sealed, test FROM deliveries WHERE id = due.delivery_id LIMIT 1) d
     CROSS JOIN LATERAL (SELECT timeout_ms FROM retry_policy_versions WHERE id = d.policy_version_id LIMIT 1) v
     CROSS JOIN LATERAL (
-        SELECT type, created_at, webhook_id, traceparent, octet_length(payload) AS size, CASE WHEN octet_length(payload) <= $10::int THEN payload END AS payload
+        SELECT type, created_at, webhook_id, traceparent, octet_length(payload) AS size, CASE WHEN octet_length(payload) <= $9::int THEN payload END AS payload
         FROM events WHERE id = due.event_id LIMIT 1) ev
-    WHERE ev.payload IS NOT NULL OR ev.size <= offer.max_bytes OR due.event_id = ANY($11::text[])
+    WHERE ev.payload IS NOT NULL OR ev.size <= offer.max_bytes OR due.event_id = ANY($10::text[])
 )
 UPDATE owed_sends
 SET lease_token = $1::bigint,
@@ -80,7 +79,7 @@ SET lease_token = $1::bigint,
     leased_transform_id = picked.transform_id
 FROM picked
 WHERE owed_sends.id = ANY(ARRAY[picked.id])
-RETURNING owed_sends.id, owed_sends.account_id, owed_sends.event_id, owed_sends.endpoint_id, owed_sends.delivery_id, owed_sends.trigger, owed_sends.number, owed_sends.interruptions, owed_sends.requested_by, owed_sends.recovery_id, owed_sends.due_at, owed_sends.sequence, owed_sends.blocked_due_at, owed_sends.lease_token, owed_sends.leased_at, owed_sends.leased_until, owed_sends.leased_url, owed_sends.known_success_at, owed_sends.test, owed_sends.proxy_failures, owed_sends.leased_transform_id, owed_sends.held_by, picked.policy_version_id, picked.url_sealed, picked.secret_sealed, picked.extras_sealed,
+RETURNING owed_sends.id, owed_sends.account_id, owed_sends.event_id, owed_sends.endpoint_id, owed_sends.delivery_id, owed_sends.trigger, owed_sends.number, owed_sends.interruptions, owed_sends.requested_by, owed_sends.recovery_id, owed_sends.due_at, owed_sends.sequence, owed_sends.lease_token, owed_sends.leased_at, owed_sends.leased_until, owed_sends.leased_url, owed_sends.known_success_at, owed_sends.test, owed_sends.proxy_failures, owed_sends.leased_transform_id, owed_sends.held_by, owed_sends.state, picked.policy_version_id, picked.url_sealed, picked.secret_sealed, picked.extras_sealed,
           picked.oauth2_sealed, picked.tls_sealed, picked.transform, picked.format,
           picked.capture_bytes, picked.test, picked.type AS event_type, picked.created_at AS event_created_at,
           coalesce(picked.webhook_id, owed_sends.event_id)::text AS webhook_id, picked.traceparent,
@@ -102,7 +101,6 @@ type LeaseDueSendsParams struct {
 	Ceilings       []int32
 	Heads          []int64
 	MaxBytes       []int32
-	OnlyOnFastPath bool
 	InlineBytes    int32
 	LoadedEventIDs []string
 }
@@ -149,7 +147,6 @@ func (q *Queries) LeaseDueSends(ctx context.Context, arg LeaseDueSendsParams) ([
 		arg.Ceilings,
 		arg.Heads,
 		arg.MaxBytes,
-		arg.OnlyOnFastPath,
 		arg.InlineBytes,
 		arg.LoadedEventIDs,
 	)
@@ -173,7 +170,6 @@ func (q *Queries) LeaseDueSends(ctx context.Context, arg LeaseDueSendsParams) ([
 			&i.OwedSend.RecoveryID,
 			&i.OwedSend.DueAt,
 			&i.OwedSend.Sequence,
-			&i.OwedSend.BlockedDueAt,
 			&i.OwedSend.LeaseToken,
 			&i.OwedSend.LeasedAt,
 			&i.OwedSend.LeasedUntil,
@@ -183,6 +179,7 @@ func (q *Queries) LeaseDueSends(ctx context.Context, arg LeaseDueSendsParams) ([
 			&i.OwedSend.ProxyFailures,
 			&i.OwedSend.LeasedTransformID,
 			&i.OwedSend.HeldBy,
+			&i.OwedSend.State,
 			&i.PolicyVersionID,
 			&i.URLSealed,
 			&i.SecretSealed,
@@ -213,7 +210,7 @@ func (q *Queries) LeaseDueSends(ctx context.Context, arg LeaseDueSendsParams) ([
 }
 
 const listExpiredLeases = `-- name: ListExpiredLeases :many
-SELECT o.id, o.account_id, o.event_id, o.endpoint_id, o.delivery_id, o.trigger, o.number, o.interruptions, o.requested_by, o.recovery_id, o.due_at, o.sequence, o.blocked_due_at, o.lease_token, o.leased_at, o.leased_until, o.leased_url, o.known_success_at, o.test, o.proxy_failures, o.leased_transform_id, o.held_by, v.id, v.name, v.delays_ms, v.max_attempts, v.jitter, v.max_gap_ms, v.honor_retry_after, v.timeout_ms, d.test, statement_timestamp()::timestamptz AS now
+SELECT o.id, o.account_id, o.event_id, o.endpoint_id, o.delivery_id, o.trigger, o.number, o.interruptions, o.requested_by, o.recovery_id, o.due_at, o.sequence, o.lease_token, o.leased_at, o.leased_until, o.leased_url, o.known_success_at, o.test, o.proxy_failures, o.leased_transform_id, o.held_by, o.state, v.id, v.name, v.delays_ms, v.max_attempts, v.jitter, v.max_gap_ms, v.honor_retry_after, v.timeout_ms, d.test, statement_timestamp()::timestamptz AS now
 FROM owed_sends o
 CROSS JOIN LATERAL (SELECT policy_version_id, test FROM deliveries WHERE id = o.delivery_id LIMIT 1) d
 JOIN retry_policy_versions v ON v.id = d.policy_version_id
@@ -259,7 +256,6 @@ func (q *Queries) ListExpiredLeases(ctx context.Context, arg ListExpiredLeasesPa
 			&i.OwedSend.RecoveryID,
 			&i.OwedSend.DueAt,
 			&i.OwedSend.Sequence,
-			&i.OwedSend.BlockedDueAt,
 			&i.OwedSend.LeaseToken,
 			&i.OwedSend.LeasedAt,
 			&i.OwedSend.LeasedUntil,
@@ -269,6 +265,7 @@ func (q *Queries) ListExpiredLeases(ctx context.Context, arg ListExpiredLeasesPa
 			&i.OwedSend.ProxyFailures,
 			&i.OwedSend.LeasedTransformID,
 			&i.OwedSend.HeldBy,
+			&i.OwedSend.State,
 			&i.RetryPolicyVersion.ID,
 			&i.RetryPolicyVersion.Name,
 			&i.RetryPolicyVersion.DelaysMs,
@@ -293,13 +290,19 @@ func (q *Queries) ListExpiredLeases(ctx context.Context, arg ListExpiredLeasesPa
 const listRateUse = `-- name: ListRateUse :many
 SELECT asked.id::text AS endpoint_id, rate.used::int AS used, rate.frees_in_seconds::float8 AS frees_in_seconds
 FROM (SELECT unnest($1::text[]) AS id) asked
+LEFT JOIN LATERAL (
+    SELECT (SELECT age(last.xmin) FROM attempts last WHERE last.id = f.id) AS age FROM attempts_by_time f
+    WHERE f.endpoint_id = asked.id AND f.sent_at > statement_timestamp() + interval '2 seconds' ORDER BY f.sent_at DESC LIMIT 1) stepped ON true
 CROSS JOIN LATERAL (
     SELECT count(*) AS used, extract(epoch FROM min(counts_until) - statement_timestamp()) AS frees_in_seconds
     FROM (
         SELECT a.sent_at + (1001 + least(a.duration_ms, 499)) * interval '1 millisecond' AS counts_until
         FROM attempts_by_time a WHERE a.endpoint_id = asked.id AND a.sent_at > statement_timestamp() - interval '1.5 seconds'
+          AND a.sent_at <= statement_timestamp() + interval '2 seconds'
+          AND (stepped.age IS NULL OR (SELECT age(own.xmin) FROM attempts own WHERE own.id = a.id) < stepped.age)
         UNION ALL
         SELECT o.leased_at + interval '1.5 seconds' FROM owed_sends o WHERE o.endpoint_id = asked.id AND o.leased_until IS NOT NULL
+          AND o.leased_at <= statement_timestamp() + interval '2 seconds'
     ) recent
     WHERE counts_until > statement_timestamp()
 ) rate
@@ -314,6 +317,8 @@ type ListRateUseRow struct {
 
 // A request counts against a rate limit until a second after it has surely
 // arrived: at its reply, or half a second after it left, if that is sooner.
+// After the clock has stepped back, requests from before the step are dated in the future, and it then passes
+// them again. "stepped" is the age of the last of those in transactions, and only what was recorded since counts.
 func (q *Queries) ListRateUse(ctx context.Context, endpointIds []string) ([]ListRateUseRow, error) {
 	rows, err := q.db.Query(ctx, listRateUse, endpointIds)
 	if err != nil {

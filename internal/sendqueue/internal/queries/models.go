@@ -5,10 +5,56 @@
 package queries
 
 import (
+	"database/sql/driver"
+	"fmt"
 	"time"
 
 	"github.com/waybill-project/waybill/internal/webhook/attempt"
 )
+
+// Only a ready send can be leased, once it is due. A held one waits for its hold to end, and a blocked one for the sends before it in an ordered queue.
+type SendState string
+
+const (
+	SendStateReady   SendState = "ready"
+	SendStateHeld    SendState = "held"
+	SendStateBlocked SendState = "blocked"
+)
+
+func (e *SendState) Scan(src interface{}) error {
+	switch s := src.(type) {
+	case []byte:
+		*e = SendState(s)
+	case string:
+		*e = SendState(s)
+	default:
+		return fmt.Errorf("unsupported scan type for SendState: %T", src)
+	}
+	return nil
+}
+
+type NullSendState struct {
+	SendState SendState
+	Valid     bool // Valid is true if SendState is not NULL
+}
+
+// Scan implements the Scanner interface.
+func (ns *NullSendState) Scan(value interface{}) error {
+	if value == nil {
+		ns.SendState, ns.Valid = "", false
+		return nil
+	}
+	ns.Valid = true
+	return ns.SendState.Scan(value)
+}
+
+// Value implements the driver Valuer interface.
+func (ns NullSendState) Value() (driver.Value, error) {
+	if !ns.Valid {
+		return nil, nil
+	}
+	return string(ns.SendState), nil
+}
 
 // The queue. A row is leased at most once, under its endpoint's lock, and goes when its attempt is recorded.
 type OwedSend struct {
@@ -24,20 +70,19 @@ type OwedSend struct {
 	RecoveryID    *string
 	DueAt         time.Time
 	// The event's, for an ordered queue. Null for a send that bypasses the queue.
-	Sequence *int64
-	// The send's own due time, while it is blocked in an ordered queue and due_at is due_when_blocked().
-	BlockedDueAt *time.Time
-	LeaseToken   *int64
-	LeasedAt     *time.Time
-	LeasedUntil  *time.Time
-	LeasedURL    *string
+	Sequence    *int64
+	LeaseToken  *int64
+	LeasedAt    *time.Time
+	LeasedUntil *time.Time
+	LeasedURL   *string
 	// When the latest 2xx was sent that its asker knew of, if they asked for a copy. Any later 2xx makes this send needless.
 	KnownSuccessAt    *time.Time
 	Test              bool
 	ProxyFailures     int32
 	LeasedTransformID *int64
-	// The hold that has set it aside. due_at is then due_when_held(), and release gives it a new one.
+	// What holds it, as holds_on names that. Release gives it a new due time.
 	HeldBy *string
+	State  SendState
 }
 
 // Immutable. Editing a policy adds one, so a delivery keeps the one that it began with.

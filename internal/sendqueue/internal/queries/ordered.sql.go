@@ -10,31 +10,31 @@ import (
 )
 
 const advanceOrdered = `-- name: AdvanceOrdered :many
-WITH unblocked AS MATERIALIZED (
+WITH ready AS MATERIALIZED (
     SELECT w.id, w.endpoint_id, w.sequence FROM (SELECT unnest($1::text[]) AS id) asked
     CROSS JOIN LATERAL (
         SELECT o.id, o.endpoint_id, o.sequence FROM owed_sends o
-        WHERE o.endpoint_id = asked.id AND o.leased_until IS NULL AND o.due_at < due_when_blocked() AND o.sequence IS NOT NULL
+        WHERE o.endpoint_id = asked.id AND o.leased_until IS NULL AND o.state = 'ready' AND o.sequence IS NOT NULL
         LIMIT $2) w
 ), heads AS MATERIALIZED (
     SELECT DISTINCT ON (c.endpoint_id) c.endpoint_id, c.id, c.sending, c.more FROM (
-        SELECT u.endpoint_id, u.id, u.sequence, false AS sending, count(*) OVER (PARTITION BY u.endpoint_id) >= $2 AS more FROM unblocked u
+        SELECT u.endpoint_id, u.id, u.sequence, false AS sending, count(*) OVER (PARTITION BY u.endpoint_id) >= $2 AS more FROM ready u
         UNION ALL
-        SELECT asked.id, held.id, held.sequence, held.sending, false FROM (SELECT unnest($1::text[]) AS id) asked
+        SELECT asked.id, other.id, other.sequence, other.sending, false FROM (SELECT unnest($1::text[]) AS id) asked
         CROSS JOIN LATERAL (
             SELECT l.id, l.sequence, true AS sending FROM owed_sends l
             WHERE l.endpoint_id = asked.id AND l.leased_until IS NOT NULL AND l.sequence IS NOT NULL
             UNION ALL
             (SELECT p.id, p.sequence, false FROM owed_sends p
-             WHERE p.endpoint_id = asked.id AND p.blocked_due_at IS NOT NULL ORDER BY p.sequence LIMIT 1)) held
+             WHERE p.endpoint_id = asked.id AND p.state <> 'ready' AND p.sequence IS NOT NULL ORDER BY p.sequence LIMIT 1)) other
     ) c
     ORDER BY c.endpoint_id, c.more DESC, c.sending DESC, c.sequence
 ), unblock AS (
-    UPDATE owed_sends h SET due_at = greatest(h.blocked_due_at, statement_timestamp()), blocked_due_at = NULL
-    WHERE h.id = ANY(ARRAY(SELECT id FROM heads WHERE NOT more)) AND h.due_at = due_when_blocked()
+    -- The time that it was blocked for is not lateness. The cast keeps the planner to the primary key.
+    UPDATE owed_sends h SET state = 'ready', due_at = greatest(h.due_at, statement_timestamp())
+    WHERE h.id = ANY(ARRAY(SELECT id FROM heads WHERE NOT more)) AND h.state::text = 'blocked'
 ), block AS (
-    UPDATE owed_sends b SET blocked_due_at = b.due_at, due_at = due_when_blocked()
-    WHERE b.id = ANY(ARRAY(SELECT id FROM unblocked EXCEPT SELECT id FROM heads WHERE NOT more))
+    UPDATE owed_sends b SET state = 'blocked' WHERE b.id = ANY(ARRAY(SELECT id FROM ready EXCEPT SELECT id FROM heads WHERE NOT more))
 )
 SELECT endpoint_id::text AS endpoint_id, (CASE WHEN sending OR more THEN 0 ELSE id END)::bigint AS leasable, more::boolean AS more FROM heads
 `
@@ -51,7 +51,7 @@ type AdvanceOrderedRow struct {
 }
 
 // For each endpoint, unblocks the head and blocks the sends behind it. An endpoint
-// with row_limit unblocked sends may have more, so its head is not known yet: those
+// with row_limit ready sends may have more, so its head is not known yet: those
 // are all blocked, and "more" asks for another round.
 func (q *Queries) AdvanceOrdered(ctx context.Context, arg AdvanceOrderedParams) ([]AdvanceOrderedRow, error) {
 	rows, err := q.db.Query(ctx, advanceOrdered, arg.EndpointIDs, arg.RowLimit)
@@ -80,10 +80,10 @@ SELECT candidates.id, candidates.delivery_id, candidates.sending::boolean AS sen
     WHERE l.endpoint_id = $1 AND l.leased_until IS NOT NULL AND l.sequence IS NOT NULL
     UNION ALL
     SELECT w.id, w.delivery_id, w.sequence, false FROM owed_sends w
-    WHERE w.endpoint_id = $1 AND w.leased_until IS NULL AND w.due_at < due_when_blocked() AND w.sequence IS NOT NULL
+    WHERE w.endpoint_id = $1 AND w.leased_until IS NULL AND w.state = 'ready' AND w.sequence IS NOT NULL
     UNION ALL
     (SELECT p.id, p.delivery_id, p.sequence, false FROM owed_sends p
-     WHERE p.endpoint_id = $1 AND p.blocked_due_at IS NOT NULL ORDER BY p.sequence LIMIT 1)
+     WHERE p.endpoint_id = $1 AND p.state <> 'ready' AND p.sequence IS NOT NULL ORDER BY p.sequence LIMIT 1)
 ) candidates
 ORDER BY candidates.sending DESC, candidates.sequence
 LIMIT 1
@@ -95,8 +95,7 @@ type GetOrderedHeadRow struct {
 	Sending    bool
 }
 
-// A send that waits behind another on an ordered endpoint is blocked: its due time
-// moves to blocked_due_at, and due_at becomes due_when_blocked(), out of every claim's reach.
+// An ordered endpoint's sends with a sequence number form one line. All but its head are blocked, or held.
 // The send in flight or, with none, the one with the lowest sequence number.
 func (q *Queries) GetOrderedHead(ctx context.Context, endpointID string) (GetOrderedHeadRow, error) {
 	row := q.db.QueryRow(ctx, getOrderedHead, endpointID)
@@ -106,14 +105,15 @@ func (q *Queries) GetOrderedHead(ctx context.Context, endpointID string) (GetOrd
 }
 
 const listEndpointsWithBlockedSends = `-- name: ListEndpointsWithBlockedSends :many
-WITH RECURSIVE blocked AS (
-    SELECT min(p.endpoint_id) AS endpoint_id FROM owed_sends p WHERE p.blocked_due_at IS NOT NULL
+WITH RECURSIVE aside AS (
+    (SELECT p.endpoint_id FROM owed_sends p WHERE p.state <> 'ready' ORDER BY p.endpoint_id LIMIT 1)
     UNION ALL
-    SELECT (SELECT min(p.endpoint_id) FROM owed_sends p WHERE p.blocked_due_at IS NOT NULL AND p.endpoint_id > b.endpoint_id)
-    FROM blocked b WHERE b.endpoint_id IS NOT NULL
+    SELECT (SELECT p.endpoint_id FROM owed_sends p WHERE p.state <> 'ready' AND p.endpoint_id > b.endpoint_id ORDER BY p.endpoint_id LIMIT 1)
+    FROM aside b WHERE b.endpoint_id IS NOT NULL
 )
 SELECT e.id, (e.ordered AND e.status = 'active')::boolean AS in_use FROM endpoints e
-WHERE e.id = ANY(ARRAY(SELECT endpoint_id FROM blocked)) AND e.status <> 'paused'
+WHERE e.id = ANY(ARRAY(SELECT endpoint_id FROM aside)) AND e.status <> 'paused'
+  AND EXISTS (SELECT FROM owed_sends p WHERE p.endpoint_id = e.id AND p.leased_until IS NULL AND p.state = 'blocked' OFFSET 0)
 `
 
 type ListEndpointsWithBlockedSendsRow struct {
@@ -121,7 +121,7 @@ type ListEndpointsWithBlockedSendsRow struct {
 	InUse bool
 }
 
-// The recursion hops from one endpoint to the next in the index of blocked sends.
+// The recursion hops from one endpoint to the next in the index of sends that are set aside.
 func (q *Queries) ListEndpointsWithBlockedSends(ctx context.Context) ([]ListEndpointsWithBlockedSendsRow, error) {
 	rows, err := q.db.Query(ctx, listEndpointsWithBlockedSends)
 	if err != nil {
@@ -143,10 +143,9 @@ func (q *Queries) ListEndpointsWithBlockedSends(ctx context.Context) ([]ListEndp
 }
 
 const unblockSends = `-- name: UnblockSends :execrows
-UPDATE owed_sends SET due_at = blocked_due_at, blocked_due_at = NULL
+UPDATE owed_sends SET state = 'ready'
 WHERE id = ANY(ARRAY(
-    SELECT p.id FROM owed_sends p WHERE p.endpoint_id = $1 AND p.blocked_due_at IS NOT NULL
-    ORDER BY p.sequence LIMIT $2))
+    SELECT p.id FROM owed_sends p WHERE p.endpoint_id = $1 AND p.leased_until IS NULL AND p.state = 'blocked' ORDER BY p.due_at LIMIT $2))
 `
 
 type UnblockSendsParams struct {

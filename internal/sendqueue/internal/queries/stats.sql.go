@@ -9,9 +9,38 @@ import (
 	"context"
 )
 
+const countFullWorkers = `-- name: CountFullWorkers :many
+SELECT f.crowd, count(*) AS workers FROM full_workers f WHERE f.reported_at BETWEEN now() - interval '5 seconds' AND now() + interval '5 seconds' GROUP BY f.crowd
+`
+
+type CountFullWorkersRow struct {
+	Crowd   string
+	Workers int64
+}
+
+func (q *Queries) CountFullWorkers(ctx context.Context) ([]CountFullWorkersRow, error) {
+	rows, err := q.db.Query(ctx, countFullWorkers)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []CountFullWorkersRow
+	for rows.Next() {
+		var i CountFullWorkersRow
+		if err := rows.Scan(&i.Crowd, &i.Workers); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const countOwedSends = `-- name: CountOwedSends :one
 SELECT count(*) AS queued, count(*) FILTER (WHERE leased_until IS NOT NULL) AS in_flight,
-       count(*) FILTER (WHERE leased_until IS NULL AND due_at <= now()) AS due,
+       count(*) FILTER (WHERE leased_until IS NULL AND state = 'ready' AND due_at <= now()) AS due,
        count(*) FILTER (WHERE proxy_failures > 0) AS behind_proxy
 FROM owed_sends
 `
@@ -36,9 +65,10 @@ func (q *Queries) CountOwedSends(ctx context.Context) (CountOwedSendsRow, error)
 }
 
 const listLateEndpoints = `-- name: ListLateEndpoints :many
-SELECT e.id, e.account_id, extract(epoch FROM now() - late.since)::float8 AS late_seconds
+SELECT e.id, e.account_id, extract(epoch FROM now() - late.since)::float8 AS late_seconds,
+       EXISTS (SELECT FROM failing_endpoints f WHERE f.endpoint_id = e.id) AS failing
 FROM endpoints e
-CROSS JOIN LATERAL (SELECT min(o.due_at) AS due_at FROM owed_sends o WHERE o.endpoint_id = e.id AND o.leased_until IS NULL) h
+CROSS JOIN LATERAL (SELECT min(o.due_at) AS due_at FROM owed_sends o WHERE o.endpoint_id = e.id AND o.leased_until IS NULL AND o.state = 'ready') h
 CROSS JOIN LATERAL (
     -- A send that waited for a pause, a hold or a free slot is late only from when that wait ended.
     SELECT greatest(h.due_at, e.enabled_at, e.retry_after_until,
@@ -55,6 +85,7 @@ type ListLateEndpointsRow struct {
 	ID          string
 	AccountID   string
 	LateSeconds float64
+	Failing     bool
 }
 
 // Those of the endpoints with a send overdue and nothing in flight, so that nothing
@@ -68,7 +99,12 @@ func (q *Queries) ListLateEndpoints(ctx context.Context, endpointIds []string) (
 	var items []ListLateEndpointsRow
 	for rows.Next() {
 		var i ListLateEndpointsRow
-		if err := rows.Scan(&i.ID, &i.AccountID, &i.LateSeconds); err != nil {
+		if err := rows.Scan(
+			&i.ID,
+			&i.AccountID,
+			&i.LateSeconds,
+			&i.Failing,
+		); err != nil {
 			return nil, err
 		}
 		items = append(items, i)
@@ -81,45 +117,54 @@ func (q *Queries) ListLateEndpoints(ctx context.Context, endpointIds []string) (
 
 const listWaitingEndpoints = `-- name: ListWaitingEndpoints :many
 WITH RECURSIVE steps AS (
-    SELECT ''::text COLLATE "C" AS last, NULL::text[] COLLATE "C" AS soon
+    SELECT $1::text COLLATE "C" AS last, NULL::text[] COLLATE "C" AS soon, 0 AS number
     UNION ALL
-    SELECT step.last, step.soon FROM steps CROSS JOIN LATERAL (
-        SELECT max(entries.endpoint_id) AS last, array_agg(entries.endpoint_id) FILTER (WHERE entries.due_at < (
-                   SELECT statement_timestamp() + make_interval(secs => $1::float8))) AS soon
-        FROM (SELECT o.endpoint_id, o.due_at FROM owed_sends o
-              WHERE o.leased_until IS NULL AND o.endpoint_id > steps.last ORDER BY o.endpoint_id, o.due_at LIMIT 64) entries
+    SELECT step.last, step.soon, steps.number + 1 FROM steps CROSS JOIN LATERAL (
+        SELECT max(entries.endpoint_id) AS last, array_agg(entries.endpoint_id) FILTER (WHERE entries.state = 'ready' AND entries.due_at < (
+                   SELECT statement_timestamp() + make_interval(secs => $2::float8))) AS soon
+        FROM (SELECT o.endpoint_id, o.state, o.due_at FROM owed_sends o
+              WHERE o.leased_until IS NULL AND o.endpoint_id > steps.last ORDER BY o.endpoint_id, o.state, o.due_at LIMIT 64) entries
     ) step
-    WHERE steps.last IS NOT NULL
+    WHERE steps.last IS NOT NULL AND steps.number < $3::int
 )
 SELECT s.id::text AS endpoint_id,
        coalesce(CASE WHEN e.retry_after_until IS NULL
-           THEN (SELECT min(o.due_at) FROM owed_sends o WHERE o.endpoint_id = s.id AND o.leased_until IS NULL)
-           ELSE (SELECT min(o.due_at) FROM owed_sends o WHERE o.endpoint_id = s.id AND o.leased_until IS NULL AND (o.trigger = 'replay' OR o.test))
+           THEN (SELECT min(o.due_at) FROM owed_sends o WHERE o.endpoint_id = s.id AND o.leased_until IS NULL AND o.state = 'ready')
+           ELSE (SELECT min(o.due_at) FROM owed_sends o WHERE o.endpoint_id = s.id AND o.leased_until IS NULL AND o.state = 'ready' AND (o.trigger = 'replay' OR o.test))
        END <= statement_timestamp(), false)::boolean AS due,
-       least($1::float8, extract(epoch FROM e.retry_after_until - statement_timestamp()), extract(epoch FROM (
+       least($2::float8, extract(epoch FROM e.retry_after_until - statement_timestamp()), extract(epoch FROM (
            SELECT min(o.due_at) FROM owed_sends o
-           WHERE o.endpoint_id = s.id AND o.leased_until IS NULL AND o.due_at > statement_timestamp()
-       ) - statement_timestamp()))::float8 AS next_in_seconds
+           WHERE o.endpoint_id = s.id AND o.leased_until IS NULL AND o.state = 'ready' AND o.due_at > statement_timestamp()
+       ) - statement_timestamp()))::float8 AS next_in_seconds, false AS more
 FROM (SELECT DISTINCT unnest(soon) AS id FROM steps) s
 CROSS JOIN LATERAL (
     SELECT status, CASE WHEN retry_after_until > statement_timestamp() AND status = 'active' THEN retry_after_until END AS retry_after_until
     FROM endpoints WHERE id = s.id LIMIT 1) e
 WHERE e.status <> 'paused'
+UNION ALL
+SELECT steps.last, false, $2::float8, true FROM steps WHERE steps.number = $3::int AND steps.last IS NOT NULL
 `
+
+type ListWaitingEndpointsParams struct {
+	After          string
+	HorizonSeconds float64
+	MostSteps      int32
+}
 
 type ListWaitingEndpointsRow struct {
 	EndpointID    string
 	Due           bool
 	NextInSeconds float64
+	More          bool
 }
 
-// For each endpoint with an unleased send that is due within the horizon: whether
+// For each endpoint with a ready send that is due within the horizon: whether
 // one is due now, and the seconds until the next falls due, at most the horizon.
 // Each step of the recursion reads 64 index entries, and goes on after the last
 // endpoint among them. So a long backlog costs one step, and so do 64 endpoints
-// that each wait for a later retry.
-func (q *Queries) ListWaitingEndpoints(ctx context.Context, horizonSeconds float64) ([]ListWaitingEndpointsRow, error) {
-	rows, err := q.db.Query(ctx, listWaitingEndpoints, horizonSeconds)
+// that each wait for a later retry. If the steps run out, a last row has "more" and the id to go on after.
+func (q *Queries) ListWaitingEndpoints(ctx context.Context, arg ListWaitingEndpointsParams) ([]ListWaitingEndpointsRow, error) {
+	rows, err := q.db.Query(ctx, listWaitingEndpoints, arg.After, arg.HorizonSeconds, arg.MostSteps)
 	if err != nil {
 		return nil, err
 	}
@@ -127,7 +172,12 @@ func (q *Queries) ListWaitingEndpoints(ctx context.Context, horizonSeconds float
 	var items []ListWaitingEndpointsRow
 	for rows.Next() {
 		var i ListWaitingEndpointsRow
-		if err := rows.Scan(&i.EndpointID, &i.Due, &i.NextInSeconds); err != nil {
+		if err := rows.Scan(
+			&i.EndpointID,
+			&i.Due,
+			&i.NextInSeconds,
+			&i.More,
+		); err != nil {
 			return nil, err
 		}
 		items = append(items, i)
@@ -136,4 +186,20 @@ func (q *Queries) ListWaitingEndpoints(ctx context.Context, horizonSeconds float
 		return nil, err
 	}
 	return items, nil
+}
+
+const reportFull = `-- name: ReportFull :exec
+WITH forgotten AS (DELETE FROM full_workers f WHERE f.reported_at < now() - interval '1 minute' AND f.worker <> $1)
+INSERT INTO full_workers (worker, crowd) SELECT $1::text, unnest($2::text[])
+ON CONFLICT (worker, crowd) DO UPDATE SET reported_at = excluded.reported_at
+`
+
+type ReportFullParams struct {
+	Worker string
+	Crowds []string
+}
+
+func (q *Queries) ReportFull(ctx context.Context, arg ReportFullParams) error {
+	_, err := q.db.Exec(ctx, reportFull, arg.Worker, arg.Crowds)
+	return err
 }
