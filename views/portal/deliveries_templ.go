@@ -742,7 +742,7 @@ func rowReplay(p ui.Page, d history.Delivery, action string) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		if d.State == history.Failed && d.Replay == nil && d.Destination.Status == endpoint.Active && p.Scope.May(auth.Replay) {
+		if d.State == history.Failed && d.Replay == nil && d.Destination.Status == endpoint.Active && p.MaySend(d.EventType) {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 45, "<form class=\"row-action\" method=\"post\" action=\"")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

@@ -59,8 +59,8 @@ func recoveryWords(r resend.RecoveryReport) (l ui.Look, headline, next string) {
 	return ui.Look{Tone: ui.Good, Shape: ui.IconCheck}, "Finished. Every event was delivered.", ""
 }
 
-// pace says how a recovery's events leave.
-func pace(oneAtATime bool, perSecond int) string {
+// orderAndRate says how a recovery's events leave.
+func orderAndRate(oneAtATime bool, perSecond int) string {
 	if oneAtATime {
 		return fmt.Sprintf("one at a time in publish order, at up to %s a second", ui.Number(perSecond))
 	}
@@ -411,9 +411,9 @@ func RecoveryPage(p ui.Page, f ui.Form, r resend.RecoveryReport) templ.Component
 				}
 				ctx = templ.InitializeContext(ctx)
 				var templ_7745c5c3_Var15 string
-				templ_7745c5c3_Var15, templ_7745c5c3_Err = templ.JoinStringErrs(ui.Capital(pace(r.OneAtATime, r.PerSecond)))
+				templ_7745c5c3_Var15, templ_7745c5c3_Err = templ.JoinStringErrs(ui.Capital(orderAndRate(r.OneAtATime, r.PerSecond)))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/portal/recovery.templ`, Line: 132, Col: 51}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/portal/recovery.templ`, Line: 132, Col: 59}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var15))
 				if templ_7745c5c3_Err != nil {

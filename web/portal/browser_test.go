@@ -158,7 +158,7 @@ func TestLivePagesShowATestsResultAndKeepWhatTheReaderDid(t *testing.T) {
 	}
 	stayed()
 	r.Submit("#selection button")
-	r.Sees(".notice", "Replaying the 1 selected")
+	r.Sees(".notice", "The replay is queued.")
 	r.WaitFor("[data-key=" + second + "]")
 	r.Returns()
 	r.WaitFor("[data-key=" + failed + "] [data-state=delivered]")

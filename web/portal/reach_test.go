@@ -119,7 +119,7 @@ func TestServerThatDemandsAClientCertificate(t *testing.T) {
 	s.firstAttempt(t, "tls", "does not accept ours")
 
 	s.Edit(s.Scope, hook, endpoint.Fields{URL: new(nginx.URL + "/hangs"), TLS: identity(ca, time.Now().AddDate(1, 0, 0)), RetryPolicy: s.impatient()})
-	s.firstAttempt(t, "read_timeout", "no reply came in time")
+	s.firstAttempt(t, "read_timeout", "no response came in time")
 }
 
 func TestServerThatDemandsATokenFromAnOAuth2Server(t *testing.T) {

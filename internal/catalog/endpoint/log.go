@@ -121,7 +121,7 @@ func (e Endpoint) settings() []setting {
 		{"OAuth2", oauth2},
 		{"Client certificate", certificates(tls.ClientCertificate)},
 		{"Own CA", certificates(tls.CA)},
-		{"Bytes kept of an error reply", fmt.Sprint(e.CaptureBytes)},
+		{"Bytes kept of an error response", fmt.Sprint(e.CaptureBytes)},
 	}
 }
 

@@ -35,7 +35,7 @@ func (b Batch) eraseQuotations(ctx context.Context, q *store.Queries) error {
 	return eraseMentions(ctx, q, subjects, !b.OneOfMany)
 }
 
-// erase removes the payloads, and the replies to them. The events go last, because the rest is found by them.
+// erase removes the payloads, and the responses to them. The events go last, because the rest is found by them.
 func (b Batch) erase(ctx context.Context, q *store.Queries, deliveryIDs []string) error {
 	if err := q.Later().EraseSubjectsFromReasons(ctx, store.EraseSubjectsFromReasonsParams{EventIDs: b.EventIDs, Shortest: shortestMention}); err != nil {
 		return err

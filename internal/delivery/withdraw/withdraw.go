@@ -21,8 +21,6 @@ const ErasureReason = "Its payload was erased on request"
 // Batch is events to withdraw together.
 type Batch struct {
 	EventIDs []string
-	// AccountIDs are the events' accounts. Only an erasure needs them.
-	AccountIDs []string
 	// Reason is shown to customers.
 	Reason string
 	Erase  bool
@@ -66,7 +64,7 @@ func Event(ctx context.Context, db *store.DB, wake func(endpointIDs ...string), 
 	if err := cmp.Or(by.Check(), err); err != nil {
 		return err
 	}
-	return one(ctx, db, wake, by.Who(), audit.WithdrewEvents, Batch{EventIDs: []string{eventID}, AccountIDs: []string{accountID}, Reason: reason})
+	return one(ctx, db, wake, by.Who(), audit.WithdrewEvents, accountID, Batch{EventIDs: []string{eventID}, Reason: reason})
 }
 
 // Payload withdraws one event, and erases its payload.
@@ -74,11 +72,11 @@ func Payload(ctx context.Context, db *store.DB, wake func(endpointIDs ...string)
 	if err := by.Check(); err != nil {
 		return err
 	}
-	return one(ctx, db, wake, by.Who(), audit.ErasedEvents, Batch{EventIDs: []string{eventID}, AccountIDs: []string{accountID}, Reason: ErasureReason, Erase: true})
+	return one(ctx, db, wake, by.Who(), audit.ErasedEvents, accountID, Batch{EventIDs: []string{eventID}, Reason: ErasureReason, Erase: true})
 }
 
-func one(ctx context.Context, db *store.DB, wake func(endpointIDs ...string), actor auth.Actor, action audit.Action, b Batch) error {
-	event, err := db.GetEvent(ctx, store.GetEventParams{AccountID: b.AccountIDs[0], ID: b.EventIDs[0]})
+func one(ctx context.Context, db *store.DB, wake func(endpointIDs ...string), actor auth.Actor, action audit.Action, accountID string, b Batch) error {
+	event, err := db.GetEvent(ctx, store.GetEventParams{AccountID: accountID, ID: b.EventIDs[0]})
 	if err != nil {
 		return store.Missing(err, "event", b.EventIDs[0])
 	}

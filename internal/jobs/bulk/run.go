@@ -27,16 +27,16 @@ func (r Runner) Run(ctx context.Context) error {
 }
 
 func withdrawBatch(ctx context.Context, q *store.Queries, a action.Action, next []action.Member) (step action.Step, err error) {
-	batch, err := fillBatch(ctx, q, next)
+	batch, accountIDs, err := fillBatch(ctx, q, next)
 	if err != nil {
 		return step, err
 	}
 	batch.Reason, batch.Erase, batch.OneOfMany = a.Reason, a.Kind == action.Erase, a.Since != nil
-	gone, err := q.ListUnknownAccounts(ctx, batch.AccountIDs)
+	gone, err := q.ListUnknownAccounts(ctx, accountIDs)
 	if err != nil {
 		return step, fmt.Errorf("looking up the accounts: %w", err)
 	}
-	untold := slices.DeleteFunc(slices.Clone(batch.AccountIDs), func(id string) bool { return id == a.LastAccount || slices.Contains(gone, id) })
+	untold := slices.DeleteFunc(slices.Clone(accountIDs), func(id string) bool { return id == a.LastAccount || slices.Contains(gone, id) })
 	if err := audit.RecordInAccounts(ctx, q.Later(), a.By, untold, note(a)); err != nil {
 		return step, err
 	}
@@ -48,22 +48,22 @@ func withdrawBatch(ctx context.Context, q *store.Queries, a action.Action, next 
 	return step, q.Later().NoteBulkReceivers(ctx, store.NoteBulkReceiversParams{ActionID: a.ID, DeliveryIDs: result.DeliveryIDs, MayArrive: mayArrive()})
 }
 
-// fillBatch takes the first events, up to stepRows of their deliveries.
-func fillBatch(ctx context.Context, q *store.Queries, next []action.Member) (batch withdraw.Batch, err error) {
+// fillBatch takes the first events, up to stepRows of their deliveries, and names their accounts.
+func fillBatch(ctx context.Context, q *store.Queries, next []action.Member) (batch withdraw.Batch, accountIDs []string, err error) {
 	for _, member := range next {
-		batch.EventIDs, batch.AccountIDs = append(batch.EventIDs, member.MemberID), append(batch.AccountIDs, member.AccountID)
+		batch.EventIDs, accountIDs = append(batch.EventIDs, member.MemberID), append(accountIDs, member.AccountID)
 	}
 	deliveries, err := q.CountDeliveriesOfEvents(ctx, batch.EventIDs)
 	if err != nil {
-		return batch, fmt.Errorf("counting the next events' deliveries: %w", err)
+		return batch, nil, fmt.Errorf("counting the next events' deliveries: %w", err)
 	}
 	taken, rows := 1, deliveries[0]
 	for taken < len(next) && rows+deliveries[taken] <= stepRows {
 		rows += deliveries[taken]
 		taken++
 	}
-	batch.EventIDs, batch.AccountIDs = batch.EventIDs[:taken], slices.Compact(batch.AccountIDs[:taken])
-	return batch, nil
+	batch.EventIDs = batch.EventIDs[:taken]
+	return batch, slices.Compact(accountIDs[:taken]), nil
 }
 
 // mayArrive lists the failure kinds after which the receiver may have the request.

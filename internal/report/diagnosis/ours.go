@@ -14,7 +14,7 @@ func OfWithdrawal(w store.Withdrawal) Finding {
 	f.Headline = say("We withdrew this event at {}, and it is never sent again.", second(w.WithdrawnAt))
 	f.add(Cause, "The reason: {}", plain(strings.TrimSuffix(w.Reason, ".")+"."))
 	if w.ErasedAt != nil {
-		f.add(General, "Its payload, and the replies that we had kept, were erased at {}.", second(*w.ErasedAt))
+		f.add(General, "Its payload, and the responses that we had kept, were erased at {}.", second(*w.ErasedAt))
 	}
 	return f
 }

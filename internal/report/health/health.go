@@ -139,7 +139,7 @@ func classify(f Facts, now time.Time) (State, string) {
 	case f.HourFailures > 0 && f.HourFailures*10 >= f.HourFailures+f.HourSuccesses:
 		return Degraded, fmt.Sprintf("%d of the last hour's %d attempts to this endpoint failed.", f.HourFailures, f.HourFailures+f.HourSuccesses)
 	case f.HourSlow > 0 && f.HourSlow*20 >= f.HourSuccesses:
-		return Slow, fmt.Sprintf("This endpoint is slow: %d of the last hour's %d replies took over half the timeout.", f.HourSlow, f.HourSuccesses)
+		return Slow, fmt.Sprintf("This endpoint is slow: %d of the last hour's %d responses took over half the timeout.", f.HourSlow, f.HourSuccesses)
 	}
 	return Healthy, "This endpoint is healthy."
 }

@@ -59,7 +59,7 @@ func TestVerdictFollowsTheFactsAndTheClock(t *testing.T) {
 
 		{hour(9, 9, 1), health.Degraded, "1 of the last hour's 10 attempts to this endpoint failed."},
 		{hour(10, 0, 1), health.Healthy, "This endpoint is healthy."},
-		{hour(20, 1, 0), health.Slow, "This endpoint is slow: 1 of the last hour's 20 replies took over half the timeout."},
+		{hour(20, 1, 0), health.Slow, "This endpoint is slow: 1 of the last hour's 20 responses took over half the timeout."},
 		{hour(21, 1, 0), health.Healthy, "This endpoint is healthy."},
 	} {
 		c.facts.Status = cmp.Or(c.facts.Status, endpoint.Active)
