@@ -39,6 +39,11 @@ func TestSecondReplayOfAllSendsNothingTwice(t *testing.T) {
 	site.WantText(t, confirm(), "#replay-all", "Nothing to replay", "12 are left out: part of a replay")
 	second := otherTab.Submit().Location()
 	open()
+	// A replay that passed over all of a step has nothing queued, and only the background job takes it further.
+	testenv.Eventually(t, "both replays to end", func() bool {
+		s.Must(s.Jobs().Once(t.Context()))
+		return s.Count("recoveries WHERE ending IS NULL") == 0
+	})
 	s.wantEachOnce(t, 12)
 	var delivered int
 	for _, path := range []string{first, second} {
