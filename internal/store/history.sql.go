@@ -710,8 +710,9 @@ func (q *Queries) ListOwedReplays(ctx context.Context, arg ListOwedReplaysParams
 }
 
 const listPayloadStarts = `-- name: ListPayloadStarts :many
-SELECT id, substring(payload FOR $1::int)::bytea AS payload FROM events
-WHERE account_id = $2 AND id = ANY($3::text[])
+SELECT e.id, substring(e.payload FOR $1::int)::bytea AS payload FROM events e
+WHERE e.account_id = $2 AND e.id = ANY($3::text[])
+  AND NOT EXISTS (SELECT FROM withdrawals w WHERE w.event_id = e.id AND w.erased_at IS NOT NULL OFFSET 0)
 `
 
 type ListPayloadStartsParams struct {

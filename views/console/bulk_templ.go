@@ -110,7 +110,7 @@ func BulkActionsPage(p ui.Page, b BulkActions) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = ui.BoundField(p, b.Form, ui.Control{Name: "until", Label: "Until", Value: b.Typed.Get("until"), Hint: "Empty for now."}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = ui.BoundField(p, b.Form, ui.Control{Name: "until", Label: "Until", Value: b.Typed.Get("until"), Hint: "Leave it empty for everything up to now."}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -114,7 +114,7 @@ func planForm(c Case, action string) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = ui.CheckField(ui.Control{Name: "suspended", Label: "Suspended", Hint: "Its sends are held, and its portal says so. Publishing, its feed and retention go on."}, values.Get("suspended") != "").Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = ui.CheckField(ui.Control{Name: "suspended", Label: "Suspended", Hint: "Its sends and its feed are held, and its portal says so. Publishing and retention go on."}, values.Get("suspended") != "").Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

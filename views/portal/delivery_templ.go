@@ -381,7 +381,7 @@ func replayButton(p ui.Page, d Delivery) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		if p.MaySend(d.EventType) && !d.Withdrawn && d.Destination.Status == endpoint.Active {
+		if p.MaySend(d.EventType) && !d.Withdrawn && !d.Withdrawing && d.Destination.Status == endpoint.Active {
 			if d.State != history.Delivered {
 				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 27, "<input type=\"hidden\" name=\"")
 				if templ_7745c5c3_Err != nil {

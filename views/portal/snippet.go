@@ -12,6 +12,9 @@ import (
 // A snippet shows snippetLead bytes before its match, and snippetLength characters after it.
 const snippetLead, snippetLength = 24, 200
 
+// erasedLine stands in a list for a payload that is gone.
+const erasedLine = "The payload was erased."
+
 // payloadLine is the start of a payload, on one line.
 func payloadLine(payload []byte) string {
 	return ui.Shorten(oneLine(history.Readable(string(payload[:min(len(payload), history.PreviewBytes)]))), snippetLength)
@@ -42,6 +45,9 @@ func anyOf(terms []string) *regexp.Regexp {
 // snippetOf looks in the payload, and then in the idempotency key, the webhook id and the subject. With no match, it is the payload's start.
 func snippetOf(e history.Event, searched *regexp.Regexp) snippet {
 	start := snippet{after: payloadLine(e.Payload)}
+	if e.Erased() {
+		start.after = erasedLine
+	}
 	if searched == nil {
 		return start
 	}

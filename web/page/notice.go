@@ -60,7 +60,7 @@ var notices = map[Notice]string{
 	TOTPOff:             "Your second factor is off, and you were logged out everywhere else.",
 	PlanSaved:           "The plan was saved.",
 	HoldPlaced:          "Sending is held. Requests that were in flight finish.",
-	HoldReleased:        "The hold was released. What it held is on its way.",
+	HoldReleased:        "The hold was released. What it held is on its way, unless it is withdrawn or another hold covers it.",
 	EventWithdrawn:      "The event was withdrawn.",
 	PayloadErased:       "The payload was erased.",
 	RuleSaved:           "The rule was saved.",

@@ -219,6 +219,20 @@ func TestLateAttemptSaysWhatHeldItAfterTheHoldHasGone(t *testing.T) {
 	wantNoText(t, s.Owner.Get("/a/acme/deliveries/"+other), "main", "held")
 }
 
+func TestShortHoldIsNotGivenAsTheWholeCauseOfALongDelay(t *testing.T) {
+	s := newScene(t)
+	orders := s.old("Orders")
+	s.holdTypes(`["a"]`)
+	s.Exec("UPDATE hold_periods SET began_at = now() - interval '1 hour'")
+	late := s.PublishPast(s.Scope, orders, "a", "1", 2*time.Hour)
+	s.release()
+	s.Owe(late, 1)
+	s.Exec("UPDATE owed_sends SET due_at = now()")
+	s.StartWorker()
+	s.WaitIdle()
+	site.WantText(t, s.Owner.Get("/a/acme/deliveries/"+late), ".timeline", "2 h after its due time. For part of that time it could not be sent: we held sending for 1 h")
+}
+
 func TestEditAfterAFailureIsNotAskedForAgain(t *testing.T) {
 	s := newScene(t)
 	sam, orders := s.support(), s.Named("Orders")

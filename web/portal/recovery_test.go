@@ -234,3 +234,23 @@ func TestRecoveryThatIsRefusedAsASecondResumesNothing(t *testing.T) {
 		t.Error("the endpoint was resumed")
 	}
 }
+
+func TestStoppedRecoveryAsksForNoRepairOnceNothingIsUndelivered(t *testing.T) {
+	s := newScene(t)
+	stop := s.StartWorker()
+	orders := s.Endpoint(s.Scope, s.Receiver.URL, endpoint.Fields{MaxInFlight: new(2)}).ID
+	s.failedAs(orders, 500, 25)
+	plan := "/a/acme/endpoints/" + orders + "/recover"
+	stopped := s.recovers(s.Owner.Get(plan).Form("#preview"), "per_second", "1000")
+	site.WantText(t, stopped, "#recovery .banner.bad", "Repair the endpoint")
+
+	stop()
+	s.Receiver.Script(rig.Status(200))
+	s.Owner.Get("/a/acme/deliveries?confirm=replay&state=failed").Form("#replay-all").Submit().Want(303)
+	site.WantText(t, s.Owner.Get(plan), "#preview", "25 are left out", "No other event that matches")
+	s.StartWorker()
+	s.WaitIdle()
+	page := s.Owner.Get("/a/acme/recoveries/" + stopped.Text("h1 .id"))
+	site.WantText(t, page, "#recovery", "nothing undelivered now")
+	wantNoText(t, page, "#recovery", "Repair")
+}

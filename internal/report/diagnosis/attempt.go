@@ -25,9 +25,13 @@ func (d Delivery) Lateness(waited past.Period) string {
 		return ""
 	}
 	late := "It left " + timetext.Span(waited.Length()) + " after its due time"
-	switch stops, then := d.record.StopsOf(d.EventType, waited), d.record.At(waited.From); {
-	case len(stops) > 0:
-		return late + ": " + stopped(stops).Words
+	if stops := d.record.StopsOf(d.EventType, waited); len(stops) > 0 {
+		if waited.Length()-stops.Length() <= sendqueue.LateAfter {
+			return late + ": " + stopped(stops).Words
+		}
+		late += ". For part of that time it could not be sent: " + stopped(stops).Words
+	}
+	switch then := d.record.At(waited.From); {
 	case then == nil && !d.Destination.Callback:
 		return late + ". We have no record of the endpoint's settings at that time"
 	case then != nil && then.Ordered:

@@ -27,6 +27,8 @@ type Delivery struct {
 	ReplayProgress string
 	// Dismissed is true if the customer has dismissed it, and no attempt has failed since.
 	Dismissed bool
+	// Withdrawing is true while a bulk action that covers its event has yet to reach it.
+	Withdrawing bool
 
 	record past.Endpoint
 }
@@ -61,7 +63,7 @@ func (d deliveryEvidence) diagnose() Delivery {
 		d.delivered(&f)
 	case d.State == history.Withdrawn:
 		d.withdrawn(&f)
-	case d.withdrawing && d.Next != nil && !d.Next.Sending:
+	case d.withdrawing && d.waitsToLeave():
 		f.Kind, f.Verdict, f.Step, f.Headline = Held, WithdrawnByUs, Nothing, say("Held, because we are withdrawing this event.")
 	case d.State == history.Held && d.Destination.Status != endpoint.Paused:
 		d.heldByUs(&f)
@@ -76,8 +78,17 @@ func (d deliveryEvidence) diagnose() Delivery {
 	default:
 		d.ended(&f)
 	}
-	progress := d.addReplay(&f)
-	return Delivery{Delivery: d.Delivery, Finding: f, ReplayProgress: progress, Dismissed: d.dismissed(), record: d.record}
+	progress := "Held, because we are withdrawing the event"
+	if !d.withdrawing || d.Replay == nil || d.Replay.Sending {
+		progress = d.addReplay(&f)
+	}
+	return Delivery{Delivery: d.Delivery, Finding: f, ReplayProgress: progress, Dismissed: d.dismissed(), Withdrawing: d.withdrawing, record: d.record}
+}
+
+// waitsToLeave reports whether it has an attempt or a replay to come, and no request in flight.
+func (d deliveryEvidence) waitsToLeave() bool {
+	sending := d.Next != nil && d.Next.Sending || d.Replay != nil && d.Replay.Sending
+	return !sending && (d.Next != nil || d.Replay != nil)
 }
 
 // dismissed is the rule of the query CountUndelivered.
@@ -302,6 +313,9 @@ func (d deliveryEvidence) addCancellation(f *Finding) {
 
 func (d deliveryEvidence) addHowToResend(f *Finding) {
 	switch status := d.Destination.Status; {
+	case d.withdrawing:
+		f.Step = Nothing
+		f.add(Repair, "We are withdrawing this event, so it cannot be sent again.")
 	case status == endpoint.Deleted:
 		f.Step = SendElsewhere
 		f.add(Repair, "The endpoint was deleted, so it cannot be replayed. You can send it to another endpoint from {}.",

@@ -175,7 +175,7 @@ func (g gathering) addWithdrawals(ctx context.Context) error {
 func (g gathering) addWithdrawing(ctx context.Context) error {
 	var eventIDs []string
 	for _, d := range g.byID {
-		if d.Next != nil {
+		if d.State != history.Withdrawn {
 			eventIDs = append(eventIDs, d.EventID)
 		}
 	}

@@ -11,7 +11,7 @@ import (
 // PreviewBytes is how much of a payload is read for a row of a list.
 const PreviewBytes = 800
 
-// PayloadStarts returns the first PreviewBytes of the deliveries' payloads, by event id.
+// PayloadStarts returns the first PreviewBytes of the deliveries' payloads, by event id. It leaves out those that are erased.
 func PayloadStarts(ctx context.Context, db *store.DB, scope auth.Scope, deliveries []Delivery) (map[string][]byte, error) {
 	params := store.ListPayloadStartsParams{AccountID: scope.Account(), PayloadBytes: PreviewBytes}
 	for _, d := range deliveries {

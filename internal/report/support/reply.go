@@ -21,6 +21,10 @@ func (c Case) Reply(urlOf func(Subject) string) string {
 	for _, f := range c.Findings[:min(len(c.Findings), mostFindings)] {
 		parts = append(parts, strings.TrimSpace(c.About(f)+"\n"+f.String())+"\n"+urlOf(f.Subject))
 	}
+	saysWithdrawn := func(f diagnosis.Finding) bool { return f.Kind == diagnosis.Withdrawn }
+	if c.Event != nil && c.Event.Withdrawal != nil && !slices.ContainsFunc(c.Findings, saysWithdrawn) {
+		parts = append(parts, diagnosis.OfWithdrawal(*c.Event.Withdrawal).String())
+	}
 	if several := c.Duplicates(); c.Event != nil && len(several) > 0 {
 		parts = append(parts, fmt.Sprintf("Your server may have received this event %d times, because we send again until we get a 2xx, and on each replay. "+
 			"Every copy has the same webhook-id header, so you can drop the repeats.", len(several[0].Receptions())))

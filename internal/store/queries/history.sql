@@ -93,8 +93,9 @@ WHERE named.account_id = @account_id AND named.id = ANY(ARRAY(
 ORDER BY named.created_at DESC, named.sequence DESC;
 
 -- name: ListPayloadStarts :many
-SELECT id, substring(payload FOR @payload_bytes::int)::bytea AS payload FROM events
-WHERE account_id = @account_id AND id = ANY(@event_ids::text[]);
+SELECT e.id, substring(e.payload FOR @payload_bytes::int)::bytea AS payload FROM events e
+WHERE e.account_id = @account_id AND e.id = ANY(@event_ids::text[])
+  AND NOT EXISTS (SELECT FROM withdrawals w WHERE w.event_id = e.id AND w.erased_at IS NOT NULL OFFSET 0);
 
 -- name: CountStatesOfEvents :many
 SELECT d.event_id, d.state, count(*) AS deliveries FROM delivery_states d
