@@ -213,7 +213,7 @@ func (w *world) settle() {
 			w.Waker.Wake(e.id)
 		}
 		return !slices.ContainsFunc(w.deliveries(), w.due) &&
-			w.Count("owed_sends o JOIN endpoints e ON e.id = o.endpoint_id WHERE e.status <> 'paused' AND o.due_at < now() + interval '1 minute'") == 0
+			w.Count("owed_sends o JOIN endpoints e ON e.id = o.endpoint_id WHERE e.status <> 'paused' AND o.state = 'ready' AND o.due_at < now() + interval '1 minute'") == 0
 	})
 	w.judge(w.t)
 }
