@@ -63,7 +63,7 @@ func (p *plan) filterBatch(ctx context.Context, db *store.DB, types map[string]s
 	refused := store.NoteFilterRefusalsParams{EndpointID: p.to.ID, Filter: p.to.Filter}
 	for _, e := range events {
 		var verdict filter.Verdict
-		err := fair.Compute(ctx, p.to.AccountID, func() error {
+		err := fair.Decode(ctx, p.to.AccountID, filter.Memory(e.Payload), func() error {
 			verdict = filter.Evaluate(p.to.Filter, filter.NewEvent(types[e.ID], e.Payload))
 			return nil
 		})

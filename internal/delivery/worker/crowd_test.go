@@ -1,11 +1,14 @@
 package worker_test
 
 import (
+	"context"
 	"fmt"
 	"net/http"
+	"runtime"
 	"testing"
 	"time"
 
+	"github.com/waybill-project/waybill/internal/base/fair"
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/catalog/retrypolicy"
 	"github.com/waybill-project/waybill/internal/sendqueue"
@@ -67,5 +70,26 @@ func TestRateLimitCountsNoRequestFromBeforeTheClockSteppedBack(t *testing.T) {
 	s.publishMany(6)
 	if got := s.receiver.Wait(6); got[5].At.Sub(got[0].At) < time.Second {
 		t.Error("six requests arrived within a second, under a limit of five")
+	}
+}
+
+func TestSendWhoseTransformGetsNoCoreGoesBackWithoutAnAttempt(t *testing.T) {
+	s := newScene(t, 1, never)
+	busy := s.Account("busy-at-the-cores")
+	s.Endpoint(busy, s.receiver.URL, endpoint.Fields{Transform: new("{'a': payload}"), RetryPolicy: new("own"), Ordered: new(true)})
+	first, second := s.Publish(busy, "a", "1").Deliveries[0].ID, s.Publish(busy, "a", "2").Deliveries[0].ID
+	occupied, free := context.WithCancel(t.Context())
+	defer free()
+	for range 2 * runtime.GOMAXPROCS(0) {
+		go fair.Compute(occupied, busy.Account(), func() error { <-occupied.Done(); return nil }) //nolint:errcheck // those that wait fail
+	}
+	newest := testenv.Value[int64](t, s.DB.Pool, "SELECT max(id) FROM owed_sends")
+	s.StartWorker()
+	testenv.Eventually(t, "the send to be queued again", func() bool { return s.Count("owed_sends WHERE id > $1", newest) == 1 })
+	free()
+	wantStory(t, s.WaitAttempts(busy, first, 1), "delivered: 1/1 200")
+	wantStory(t, s.WaitAttempts(busy, second, 1), "delivered: 1/1 200")
+	if got := s.receiver.Requests(); len(got) != 2 || string(got[0].Body) != `{"a":1}` {
+		t.Errorf("%d requests arrived, and the first has %s", len(got), got[0].Body)
 	}
 }

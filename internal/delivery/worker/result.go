@@ -36,6 +36,8 @@ type result struct {
 	outcome         attempt.Outcome
 	// test is true for a test event.
 	test bool
+	// unsent is true if no request was made, and so there is no attempt and no outcome.
+	unsent bool
 	// urlSealed tells apart two URLs that look alike once masked.
 	urlSealed []byte
 }
@@ -46,8 +48,9 @@ func (r *result) attempt() sendqueue.Attempt {
 
 // writeResults records results whose leases have ended, each with the send that is owed next.
 func (g *group) writeResults(ctx context.Context, results []*result, settled map[string]sendqueue.Settled) error {
-	if len(results) == 0 {
-		return nil
+	results, err := g.requeueUnsent(ctx, results)
+	if err != nil || len(results) == 0 {
+		return err
 	}
 	if err := g.disableGone(ctx, results); err != nil {
 		return err
@@ -92,6 +95,21 @@ func (g *group) writeResults(ctx context.Context, results []*result, settled map
 	}
 	g.recorded = results
 	return resend.AdvanceRecoveries(ctx, g.q, recoveries...)
+}
+
+// requeueUnsent gives each send that was not made its place in the queue again, and returns the other results.
+func (g *group) requeueUnsent(ctx context.Context, results []*result) (sent []*result, err error) {
+	var again []sendqueue.NewSend
+	for _, r := range results {
+		if !r.unsent {
+			sent = append(sent, r)
+			continue
+		}
+		send := r.repeated(r.owed.DueAt)
+		send.Interruptions, send.ProxyFailures = r.owed.Interruptions, r.owed.ProxyFailures
+		again = append(again, send)
+	}
+	return sent, sendqueue.Add(ctx, g.q, again)
 }
 
 // disableGone disables each endpoint whose automatic attempt got a 410, and
@@ -150,15 +168,19 @@ func (g *group) lockAndEndLeases(ctx context.Context, endpointIDs []string, resu
 	return slices.DeleteFunc(kept, func(r *result) bool { return !locks.Ended(&r.owed) }), settled, err
 }
 
+func (r *result) repeated(dueAt time.Time) sendqueue.NewSend {
+	o := r.owed
+	return sendqueue.NewSend{
+		AccountID: o.AccountID, EventID: o.EventID, EndpointID: o.EndpointID, DeliveryID: o.DeliveryID,
+		Trigger: o.Trigger, Number: o.Number, RequestedBy: o.RequestedBy, RecoveryID: o.RecoveryID, Sequence: o.Sequence,
+		KnownSuccessAt: o.KnownSuccessAt, DueAt: dueAt, Test: r.test,
+	}
+}
+
 // next is the send that is owed after this result, if any. Its due time is
 // computed here, once, for a jitter draw between -1 and 1.
 func (r *result) next(draw float64) (sendqueue.NewSend, bool) {
-	o := r.owed
-	next := sendqueue.NewSend{
-		AccountID: o.AccountID, EventID: o.EventID, EndpointID: o.EndpointID, DeliveryID: o.DeliveryID,
-		Trigger: o.Trigger, Number: o.Number, RequestedBy: o.RequestedBy, RecoveryID: o.RecoveryID, Sequence: o.Sequence,
-		KnownSuccessAt: o.KnownSuccessAt, DueAt: r.endedAt, Test: r.test,
-	}
+	o, next := r.owed, r.repeated(r.endedAt)
 	// A test is not repeated, because somebody is waiting for its answer.
 	if r.outcome.FailedWith(attempt.Proxy) && !r.test {
 		wait := min(firstProxyWait<<min(o.ProxyFailures, 16), lastProxyWait)

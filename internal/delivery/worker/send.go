@@ -20,6 +20,9 @@ import (
 // A request ends leaseMargin before its lease does, at the latest.
 const leaseMargin = time.Second
 
+// maxCoreWait is how long a transform waits for its turn at the cores. Any longer, and its request might not get its whole timeout.
+const maxCoreWait = 2 * time.Second
+
 var errLeaseEnding = errors.New("the sender stalled, and gave the request up before its lease ran out")
 
 // lease is the right to make one request.
@@ -49,15 +52,13 @@ func (w *Worker) send(l lease) result {
 	r := result{owed: owed, policy: l.policy, test: l.Test, urlSealed: l.URLSealed, sentAt: l.now()}
 	err := loop.Guard(func() error {
 		request, err := w.request(ctx, l)
-		var body transform.Body
-		if err == nil {
-			body, err = l.transform().Apply(ctx, transform.Event{
-				AccountID: owed.AccountID, ID: l.WebhookID, Type: l.EventType, CreatedAt: l.EventCreatedAt, Payload: request.Message.Payload,
-			})
-		}
-		switch {
-		case err != nil:
+		if err != nil {
 			r.outcome = attempt.Interruption(err.Error())
+			return nil
+		}
+		switch body, err := l.body(ctx, request.Message.Payload); {
+		case err != nil:
+			r.unsent = true
 		case body.Error != "":
 			r.outcome = attempt.Failure(attempt.Transform, body.Error, l.now().Sub(r.sentAt))
 		default:
@@ -79,8 +80,20 @@ func (w *Worker) send(l lease) result {
 	return r
 }
 
+// body fails only if the transform did not get its turn.
+func (l *lease) body(ctx context.Context, payload []byte) (transform.Body, error) {
+	if !l.transform().IsSet() {
+		return transform.Body{Bytes: payload}, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, maxCoreWait)
+	defer cancel()
+	return l.transform().Apply(ctx, transform.Event{
+		AccountID: l.OwedSend.AccountID, ID: l.WebhookID, Type: l.EventType, CreatedAt: l.EventCreatedAt, Payload: payload,
+	})
+}
+
 func (w *Worker) trace(l lease, r result) {
-	if w.config.Tracer == nil || l.Traceparent == nil {
+	if w.config.Tracer == nil || l.Traceparent == nil || r.unsent {
 		return
 	}
 	owed := l.OwedSend

@@ -39,7 +39,7 @@ func PreviewFilter(ctx context.Context, db *store.DB, scope auth.Scope, typedFil
 		return nil, err
 	}
 	for _, e := range recent {
-		err := fair.Compute(ctx, fair.AccountOf(ctx), func() error {
+		err := fair.Decode(ctx, fair.AccountOf(ctx), filter.Memory(e.Payload), func() error {
 			previews = append(previews, FilterPreview{e, filter.Evaluate(expression, filter.NewEvent(e.Type, e.Payload))})
 			return nil
 		})
