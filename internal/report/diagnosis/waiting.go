@@ -118,7 +118,7 @@ func (d deliveryEvidence) addReplay(f *Finding) (progress string) {
 		f.add(Delay, "The replay is sent when the hold on sending ends.")
 		return "Held until sending goes on"
 	case d.Replay.DueAt.After(d.now):
-		f.add(Delay, "The replay is one of many, which leave at a pace. Its turn is at {}.", second(d.Replay.DueAt))
+		f.add(Delay, "The replay is one of many, which leave under a rate limit. Its turn is at {}.", second(d.Replay.DueAt))
 		return "Waiting for its turn among many replays"
 	case d.Next != nil && d.Next.Sending:
 		f.add(Delay, "The replay waits for the result of the attempt in flight.")
