@@ -105,7 +105,7 @@ func New(c Config) (*echo.Echo, error) {
 	links := loginlink.Links{DB: c.DB, Mailer: mailer, URLs: urls, Product: look.Name, Log: c.Log, TOTP: factors, Embeddable: len(c.Settings.EmbedOrigins) > 0}
 	endpoints := endpoint.Registry{DB: c.DB, Box: c.Box, Network: c.Settings.Network(), MaxPerAccount: c.Settings.MaxEndpoints}
 	publisher := publish.New(publish.Config{
-		DB: c.DB, Endpoints: endpoints, Wake: c.Waker.Wake, DefaultPolicy: c.Settings.DefaultPolicy, MaxPayloadBytes: c.Settings.MaxPayloadBytes,
+		DB: c.DB, Endpoints: endpoints, Wake: c.Waker.Wake, Probe: c.Waker.Probe, DefaultPolicy: c.Settings.DefaultPolicy, MaxPayloadBytes: c.Settings.MaxPayloadBytes,
 	})
 	svix.Mount(e, svix.Config{
 		DB: c.DB, Keys: keys, Endpoints: endpoints, Publisher: publisher, Links: links, Submissions: site.Submissions, Waker: c.Waker, Log: c.Log,

@@ -163,7 +163,7 @@ func (a *api) deliveries() {
 
 	scoped(a, route("POST /accounts/{account}/deliveries/{id}/replay", "replayDelivery", "Send a delivery once more, now", http.StatusAccepted),
 		func(ctx context.Context, scope auth.Scope, in *Item) (*reply[Delivery], error) {
-			if err := resend.Replay(ctx, a.DB, a.Waker.Wake, scope, in.ID); err != nil {
+			if err := resend.Replay(ctx, a.DB, a.Waker.Probe, scope, in.ID); err != nil {
 				return nil, err
 			}
 			return get(ctx, scope, in)

@@ -57,7 +57,7 @@ func (a *api) recoveries() {
 			Body RecoveryRequest
 		}) (*reply[Recovery], error) {
 			b := in.Body
-			started, err := resend.StartRecovery(ctx, a.DB, a.Waker.Wake, scope, in.ID, resend.RecoveryRequest{
+			started, err := resend.StartRecovery(ctx, a.DB, a.Waker.Probe, scope, in.ID, resend.RecoveryRequest{
 				Period: input.Period{Since: b.Since, Until: b.Until}, EventTypes: b.EventTypes, PerSecond: b.PerSecond, DefaultPolicy: a.DefaultPolicy,
 				IncludeEarlier: b.IncludeEarlier, IncludeDelivered: b.IncludeDelivered, IncludeExpired: b.IncludeExpired,
 			})
@@ -86,7 +86,7 @@ func (a *api) recoveries() {
 
 	scoped(a, route("POST /accounts/{account}/recoveries/{id}/continue", "continueRecovery", "Start a recovery of what an ended one did not reach", http.StatusAccepted),
 		func(ctx context.Context, scope auth.Scope, in *Item) (*reply[Recovery], error) {
-			rest, err := resend.ContinueRecovery(ctx, a.DB, a.Waker.Wake, scope, in.ID)
+			rest, err := resend.ContinueRecovery(ctx, a.DB, a.Waker.Probe, scope, in.ID)
 			return &reply[Recovery]{fromRecovery(rest)}, err
 		})
 }

@@ -107,7 +107,7 @@ func (p *Pages) switchEndpoint(req page.Request) error {
 	if err != nil {
 		return err
 	}
-	p.Waker.Wake(e.ID)
+	p.Waker.Probe(e.ID)
 	return req.Redirect(http.StatusSeeOther, req.Link("endpoints", e.ID))
 }
 

@@ -99,7 +99,7 @@ func (p *Pages) startRecovery(req page.Request) error {
 			wanted.PreviewID = "" // the page has said that what was skipped since its count goes too
 		}
 	}
-	started, err := resend.StartRecovery(req.Ctx, p.DB, p.Waker.Wake, req.Scope, req.Param("id"), wanted)
+	started, err := resend.StartRecovery(req.Ctx, p.DB, p.Waker.Probe, req.Scope, req.Param("id"), wanted)
 	if err != nil {
 		return p.recoveryForm(req, err)
 	}
@@ -121,7 +121,7 @@ func (p *Pages) recoveryPage(req page.Request, refusal error) error {
 }
 
 func (p *Pages) continueRecovery(req page.Request) error {
-	rest, err := resend.ContinueRecovery(req.Ctx, p.DB, p.Waker.Wake, req.Scope, req.Param("id"))
+	rest, err := resend.ContinueRecovery(req.Ctx, p.DB, p.Waker.Probe, req.Scope, req.Param("id"))
 	if err != nil {
 		return p.recoveryPage(req, err)
 	}

@@ -18,9 +18,9 @@ import (
 // replayOne sends no copy of a delivery that the form's page showed as undelivered.
 func (p *Pages) replayOne(req page.Request, deliveryID string) error {
 	if slices.Contains(req.Request().PostForm[views.SeenUndelivered], deliveryID) {
-		return resend.ReplayUndelivered(req.Ctx, p.DB, p.Waker.Wake, req.Scope, deliveryID)
+		return resend.ReplayUndelivered(req.Ctx, p.DB, p.Waker.Probe, req.Scope, deliveryID)
 	}
-	return resend.Replay(req.Ctx, p.DB, p.Waker.Wake, req.Scope, deliveryID)
+	return resend.Replay(req.Ctx, p.DB, p.Waker.Probe, req.Scope, deliveryID)
 }
 
 func (p *Pages) replay(req page.Request) error {
@@ -55,7 +55,7 @@ func (p *Pages) replaySelection(req page.Request) error {
 			return err
 		}
 	}
-	replayID, err := resend.ReplaySelected(req.Ctx, p.DB, p.Waker.Wake, req.Scope, chosen, form[views.SeenUndelivered])
+	replayID, err := resend.ReplaySelected(req.Ctx, p.DB, p.Waker.Probe, req.Scope, chosen, form[views.SeenUndelivered])
 	if err != nil {
 		return err
 	}
@@ -80,7 +80,7 @@ func (p *Pages) confirmReplay(req page.Request, refusal error) error {
 }
 
 func (p *Pages) replayMatches(req page.Request, previewID string) error {
-	if err := resend.StartReplay(req.Ctx, p.DB, p.Waker.Wake, req.Scope, previewID); err != nil {
+	if err := resend.StartReplay(req.Ctx, p.DB, p.Waker.Probe, req.Scope, previewID); err != nil {
 		return p.confirmReplay(req, err)
 	}
 	return toReplay(req, previewID, req.QueryString())
@@ -120,7 +120,7 @@ func (p *Pages) cancelReplay(req page.Request) error {
 }
 
 func (p *Pages) continueReplay(req page.Request) error {
-	restID, err := resend.ContinueReplay(req.Ctx, p.DB, p.Waker.Wake, req.Scope, req.Param("id"))
+	restID, err := resend.ContinueReplay(req.Ctx, p.DB, p.Waker.Probe, req.Scope, req.Param("id"))
 	if err != nil {
 		return p.replayPage(req, err)
 	}

@@ -26,7 +26,7 @@ func (s *server) resendMessage(c *call, event history.Heading) (reply, error) {
 	if len(found.Items) == 0 {
 		return reply{}, fault.NotFound("a delivery of this message to the endpoint", to.ID)
 	}
-	if err := resend.Replay(c.ctx, s.DB, s.Waker.Wake, c.scope, found.Items[0].ID); err != nil {
+	if err := resend.Replay(c.ctx, s.DB, s.Waker.Probe, c.scope, found.Items[0].ID); err != nil {
 		return reply{}, err
 	}
 	return answer(http.StatusAccepted, struct{}{})
@@ -47,7 +47,7 @@ func (s *server) recoverEndpoint(c *call, e endpoint.Endpoint) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
-	started, err := resend.StartRecovery(c.ctx, s.DB, s.Waker.Wake, c.scope, e.ID, resend.RecoveryRequest{Period: input.Period(in), DefaultPolicy: s.Publisher.DefaultPolicy()})
+	started, err := resend.StartRecovery(c.ctx, s.DB, s.Waker.Probe, c.scope, e.ID, resend.RecoveryRequest{Period: input.Period(in), DefaultPolicy: s.Publisher.DefaultPolicy()})
 	if err != nil {
 		return reply{}, err
 	}

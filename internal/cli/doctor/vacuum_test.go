@@ -27,7 +27,7 @@ func wantBlocker(t *testing.T, db *store.DB, p patience, words ...string) {
 	if (err != nil) != (len(words) > 0) {
 		t.Fatalf("got %v, want %q", err, words)
 	}
-	testenv.WantIn(t, "the error", err.Error(), words...)
+	testenv.WantIn(t, "the error", fmt.Sprint(err), words...)
 }
 
 func TestAnOldTransactionIsNamedWithItsCure(t *testing.T) {

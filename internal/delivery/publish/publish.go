@@ -68,8 +68,8 @@ type Config struct {
 	DB *store.DB
 	// Endpoints is needed for callback URLs alone.
 	Endpoints endpoint.Registry
-	// Wake tells the workers of endpoints with sends due. It must not block.
-	Wake            func(endpointIDs ...string)
+	// Wake tells the workers of endpoints with sends due. It must not block. Probe is the same for Test and Send alone.
+	Wake, Probe     func(endpointIDs ...string)
 	DefaultPolicy   string
 	MaxPayloadBytes int
 }

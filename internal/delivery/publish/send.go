@@ -90,7 +90,7 @@ func (p *Publisher) sendTo(ctx context.Context, scope auth.Scope, endpointID, ev
 	if err != nil {
 		return err
 	}
-	p.config.Wake(endpointID)
+	p.config.Probe(endpointID)
 	return nil
 }
 

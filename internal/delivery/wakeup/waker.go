@@ -21,10 +21,7 @@ import (
 const (
 	// Queue is the name of the Asynq queue.
 	Queue = "waybill"
-	// A wake task's payload is endpoint ids, separated by spaces.
-	wakeTask = "wake"
-	// dueTask is the scheduler's, which a worker serves after the others.
-	dueTask          = "due"
+	// A task's payload is endpoint ids, separated by spaces.
 	endpointsPerWake = 256
 	// The pause after a task lets wake-ups merge, for a task costs as much as several deliveries.
 	// It grows with their number, and so reaches its longest above 2,000 a second.
@@ -40,6 +37,18 @@ const (
 	failurePause = time.Second
 )
 
+// Reason is why endpoints are woken. Of two for one endpoint, the later in this list counts.
+type Reason uint8
+
+// The reasons, each with the method that gives it.
+const (
+	Due Reason = iota
+	Asked
+	Probed
+)
+
+var taskTypes = [...]string{Due: "due", Asked: "wake", Probed: "probe"}
+
 var errNoWorker = errors.New("no worker is taking wake-ups; start one")
 
 // Waker tells the workers which endpoints have sends due. A wake-up carries no
@@ -53,9 +62,8 @@ type Waker struct {
 	room    int64
 	ready   chan struct{}
 
-	mu sync.Mutex
-	// pending has the type of the task that each endpoint is to be in.
-	pending map[string]string
+	mu      sync.Mutex
+	pending map[string]Reason
 	// merged counts the calls' ids in pending that were asked for, repeats included.
 	merged int
 	timers map[string]*time.Timer
@@ -65,32 +73,33 @@ type Waker struct {
 func NewWaker(client *redis.Client, log *slog.Logger) *Waker {
 	return &Waker{
 		client: asynq.NewClientFromRedisClient(client), redis: client, log: log,
-		ready: make(chan struct{}, 1), pending: map[string]string{}, timers: map[string]*time.Timer{},
+		ready: make(chan struct{}, 1), pending: map[string]Reason{}, timers: map[string]*time.Timer{},
 	}
 }
 
 // Wake notes the endpoints and returns at once, so no caller waits for Redis.
-func (w *Waker) Wake(endpointIDs ...string) { w.note(wakeTask, endpointIDs) }
+func (w *Waker) Wake(endpointIDs ...string) { w.note(Asked, endpointIDs) }
 
 // WakeDue is Wake for endpoints that nobody has just asked for, whose sends have fallen due or are left over.
-func (w *Waker) WakeDue(endpointIDs ...string) { w.note(dueTask, endpointIDs) }
+func (w *Waker) WakeDue(endpointIDs ...string) { w.note(Due, endpointIDs) }
 
-// Read returns a task's endpoints. asked is false if it came from WakeDue.
-func Read(task *asynq.Task) (endpointIDs []string, asked bool) {
-	return strings.Fields(string(task.Payload())), task.Type() == wakeTask
+// Probe is Wake for an endpoint that a person is trying. It may have been mended, so it does not wait among those that fail.
+func (w *Waker) Probe(endpointIDs ...string) { w.note(Probed, endpointIDs) }
+
+// Read returns what a task says.
+func Read(task *asynq.Task) (endpointIDs []string, reason Reason) {
+	return strings.Fields(string(task.Payload())), Reason(max(0, slices.Index(taskTypes[:], task.Type())))
 }
 
-func (w *Waker) note(task string, endpointIDs []string) {
+func (w *Waker) note(reason Reason, endpointIDs []string) {
 	if len(endpointIDs) == 0 {
 		return
 	}
 	w.mu.Lock()
 	for _, id := range endpointIDs {
-		if w.pending[id] != wakeTask {
-			w.pending[id] = task
-		}
+		w.pending[id] = max(w.pending[id], reason)
 	}
-	if task == wakeTask {
+	if reason != Due {
 		w.merged += len(endpointIDs)
 	}
 	w.mu.Unlock()
@@ -124,26 +133,28 @@ func (w *Waker) Run(ctx context.Context) {
 			if len(ids) == 0 {
 				continue
 			}
-			err := w.enqueue(ctx, wakeTask, ids[wakeTask])
-			if err == nil {
-				err = w.enqueue(ctx, dueTask, ids[dueTask])
+			var err error
+			for reason, taskType := range slices.Backward(taskTypes[:]) {
+				if err == nil {
+					err = w.enqueue(ctx, taskType, ids[Reason(reason)])
+				}
 			}
 			failures.Observe(ctx, withCure(err))
 			if err != nil {
-				w.WakeDue(slices.Concat(ids[wakeTask], ids[dueTask])...)
+				w.WakeDue(slices.Concat(ids[Probed], ids[Asked], ids[Due])...)
 				loop.Pause(ctx, failurePause)
 			}
 		}
 	}
 }
 
-// take returns the pending ids by the type of their task.
-func (w *Waker) take() (ids map[string][]string, merged int) {
+// take returns the pending ids by their reason.
+func (w *Waker) take() (ids map[Reason][]string, merged int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	ids, merged, w.merged = map[string][]string{}, w.merged, 0
-	for id, task := range w.pending {
-		ids[task] = append(ids[task], id)
+	ids, merged, w.merged = map[Reason][]string{}, w.merged, 0
+	for id, reason := range w.pending {
+		ids[reason] = append(ids[reason], id)
 	}
 	clear(w.pending)
 	return ids, merged

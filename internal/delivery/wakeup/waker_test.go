@@ -11,7 +11,7 @@ func TestTheCapOnWaitingWakeUpsSurvivesAFlush(t *testing.T) {
 	t.Parallel()
 	ctx, client := t.Context(), open(t, testenv.RedisURL(t))
 	w := NewWaker(client, quiet)
-	wake := func() error { return w.enqueue(ctx, wakeTask, []string{"ep_1"}) }
+	wake := func() error { return w.enqueue(ctx, taskTypes[Asked], []string{"ep_1"}) }
 	testenv.Must(t, wake())
 	testenv.Must(t, client.FlushAll(ctx).Err())
 

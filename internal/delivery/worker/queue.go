@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/waybill-project/waybill/internal/base/loop"
+	"github.com/waybill-project/waybill/internal/delivery/wakeup"
 )
 
 // maxQueued bounds a class's queue. An endpoint that does not fit is woken again by the scheduler.
@@ -51,14 +52,17 @@ func (q *queue) pop(hasRoom func(account string) bool) (w waiter, found bool) {
 	return w, found
 }
 
-// wake queues endpoints for a claim. asked is false if the scheduler found them. It
-// reports whether the caller is now the one that serves the queues, and must call serve until that says to stop.
-func (r *room) wake(endpoints []*standing, asked bool, now time.Time) (serves bool) {
+// wake queues endpoints for a claim. It reports whether the caller
+// is now the one that serves the queues, and must call serve until that says to stop.
+func (r *room) wake(endpoints []*standing, reason wakeup.Reason, now time.Time) (serves bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, e := range endpoints {
-		if asked {
+		if reason != wakeup.Due {
 			e.askedAt = now
+		}
+		if reason == wakeup.Probed {
+			e.hung, e.behind, e.failures = false, false, min(e.failures, failuresInRow-1)
 		}
 		r.enqueue(e, now)
 	}

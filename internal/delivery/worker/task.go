@@ -41,13 +41,13 @@ type turn struct {
 // room allows, and sends what it leases. It ignores Asynq's context, which ends when Redis goes away: a leased
 // send is finished regardless. It never fails, for there is nothing for Asynq to retry; the scheduler wakes whatever is left.
 func (w *Worker) handleWake(_ context.Context, task *asynq.Task) error {
-	endpointIDs, asked := wakeup.Read(task)
+	endpointIDs, reason := wakeup.Read(task)
 	endpoints, err := w.endpoints.get(endpointIDs, w.readStandings)
 	if err != nil {
 		w.logClaimError(err)
 		return nil
 	}
-	if !w.room.wake(slices.Collect(maps.Values(endpoints)), asked, time.Now()) {
+	if !w.room.wake(slices.Collect(maps.Values(endpoints)), reason, time.Now()) {
 		return nil
 	}
 	var work sync.WaitGroup

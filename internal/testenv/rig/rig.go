@@ -95,7 +95,7 @@ func Acme(t *testing.T) (*Rig, auth.Scope) {
 // others, as one in another process does.
 func (r *Rig) NewPublisher() *publish.Publisher {
 	return publish.New(publish.Config{
-		DB: r.DB, Endpoints: r.Endpoints, Wake: r.Waker.Wake, DefaultPolicy: DefaultPolicy, MaxPayloadBytes: MaxPayloadBytes,
+		DB: r.DB, Endpoints: r.Endpoints, Wake: r.Waker.Wake, Probe: r.Waker.Probe, DefaultPolicy: DefaultPolicy, MaxPayloadBytes: MaxPayloadBytes,
 	})
 }
 
