@@ -394,7 +394,11 @@ BEGIN
         INSERT INTO fleet_failures AS f
         SELECT date_bin('1 day', t.first_at, 'epoch'), named.kind, named.name, sum(t.error_statuses), sum(t.no_responses)
         FROM recent t CROSS JOIN LATERAL (
-            SELECT 'type' AS kind, t.event_type AS name UNION ALL SELECT 'host', url_host(e.url) FROM endpoints e WHERE e.id = t.endpoint_id) named
+            SELECT 'type' AS kind, t.event_type AS name UNION ALL
+            SELECT 'host', url_host(coalesce((
+                SELECT v.url FROM endpoint_revisions v WHERE v.endpoint_id = e.id AND v.ended_at > t.first_at AND v.began_at <= t.first_at
+                ORDER BY v.ended_at LIMIT 1), e.url))
+            FROM endpoints e WHERE e.id = t.endpoint_id) named
         WHERE t.endpoint_id <> '' GROUP BY 1, 2, 3
         ON CONFLICT (day, kind, name) DO UPDATE SET error_statuses = f.error_statuses + excluded.error_statuses, no_responses = f.no_responses + excluded.no_responses
     ), spells AS (

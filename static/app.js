@@ -25,7 +25,7 @@ function tick(root) {
   let ended = false;
   for (const time of root.querySelectorAll("time[data-countdown], time[data-ends]")) {
     const left = Math.ceil((Date.parse(time.dateTime) - now()) / 1000);
-    const text = left > 0 ? `in ${span(left)}` : "ends" in time.dataset ? "now" : stale ? "was due" : "Sending";
+    const text = left > 0 ? `in ${span(left)}` : "ends" in time.dataset ? "now" : stale ? "was due" : left <= -10 ? "Waiting" : "Sending";
     if (time.textContent !== text) {
       ended ||= left <= 0;
       time.textContent = text;

@@ -94,7 +94,7 @@ func Moment(p Page, t time.Time, to Precision) templ.Component {
 	})
 }
 
-// countdown reads "in 1 min 42 s" and ticks. At zero it reads "Sending".
+// countdown reads "in 1 min 42 s" and ticks. At zero it reads "Sending", and "Waiting" once that has lasted.
 func countdown(p Page, due time.Time) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
@@ -147,6 +147,9 @@ func countdown(p Page, due time.Time) templ.Component {
 }
 
 func untilDue(left time.Duration) string {
+	if left <= -10*time.Second {
+		return "Waiting"
+	}
 	if left <= 0 {
 		return "Sending"
 	}

@@ -269,3 +269,12 @@ func wantExcelButton(t *testing.T, c *site.Client, path string) {
 		t.Errorf("the exports of %s are %q and %q", path, plain, marked)
 	}
 }
+
+func TestFailureCountsAgainstTheHostThatItWentTo(t *testing.T) {
+	s := site.NewScene(t)
+	to := s.Endpoint(s.Scope, "http://127.0.0.1:9/old").ID
+	s.PublishPast(s.Scope, to, "a", "1", 0, rig.Past{Status: 500})
+	s.Edit(s.Scope, to, endpoint.Fields{URL: new("http://127.0.0.1:10/new")})
+	s.Exec("SELECT fold_counts(100)")
+	s.WantCount(1, "fleet_failures WHERE kind = 'host' AND name = '127.0.0.1:9'")
+}

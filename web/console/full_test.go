@@ -27,6 +27,7 @@ func TestFullWorkerIsNamedAndAFailingEndpointSaysWhyItWaits(t *testing.T) {
 	s.Must(sendqueue.ReportFull(t.Context(), s.DB, "a worker", []sendqueue.Crowd{sendqueue.Hanging}))
 	s.Exec("UPDATE full_workers SET reported_at = now() + interval '4 seconds'")
 	site.WantText(t, sam.Get(delivery), "#reply", "this one takes turns with them until it next succeeds. Waiting spends no attempt")
+	site.WantText(t, sam.Get("/staff/accounts/acme"), "#reply", "this one's events take turns with theirs")
 	const says = "1 worker is full of requests to endpoints that hang."
 	site.WantText(t, sam.Get("/staff/fleet"), "#fleet", says, "Our queue is on time")
 	var out strings.Builder

@@ -35,9 +35,9 @@ func (d Delivery) Lateness(waited past.Period) string {
 	case then == nil && !d.Destination.Callback:
 		return late + ". We have no record of the endpoint's settings at that time"
 	case then != nil && then.Ordered:
-		return late + ". At the time the endpoint took its events in order"
+		return late + ". It may have waited behind earlier events, which the endpoint then took in order"
 	case then != nil && then.RateLimit != nil:
-		return late + ". At the time the endpoint had a rate limit of " + numtext.Number(*then.RateLimit) + " a second"
+		return late + ". It may have waited for the endpoint's rate limit, which was then " + numtext.Number(*then.RateLimit) + " a second"
 	}
 	return late
 }

@@ -28,6 +28,9 @@ func (e Endpoint) addFailures(f *Finding) {
 	} else {
 		f.add(Cause, causeShare(*e.Failures)+" got {}.", badge(cause))
 	}
+	if e.Queue.TakesTurns {
+		f.add(Delay, "Many endpoints are failing just now, so this one's events take turns with theirs. Waiting spends no attempt, and one success ends it.")
+	}
 	switch {
 	case e.URLChanged:
 		f.add(General, "Its URL has changed since the last attempt. A test shows whether the new one works.")
