@@ -45,7 +45,7 @@ func (all *sockets) add() *socket {
 		oldest := all.idle.Front().Value.(*socket)
 		oldest.evicted = true
 		oldest.uncount()
-		go oldest.outer.Close() //nolint:errcheck // closing a TLS connection writes to it
+		go oldest.outer.Close() // closing a TLS connection writes to it
 	}
 	all.open++
 	return &socket{of: all, counted: true}

@@ -43,10 +43,11 @@ func eachCrowd(t *testing.T, sockets int, test func(t *testing.T, c *crowd, hold
 				c.requests.Add(1)
 			}))
 			server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
-				if state == http.StateNew {
+				switch state {
+				case http.StateNew:
 					c.accepted.Add(1)
 					c.open.Add(1)
-				} else if state == http.StateClosed {
+				case http.StateClosed:
 					c.open.Add(-1)
 				}
 			}

@@ -98,7 +98,7 @@ var (
 	databaseUp = prometheus.NewDesc("waybill_database_up", "Whether Postgres answered this scrape. Without it the backlog is absent, and not zero.", nil, nil)
 	owedSends  = prometheus.NewDesc("waybill_owed_sends", "Sends owed across all processes: in_flight, due or waiting for their time.", []string{"state"}, nil)
 	overdue    = prometheus.NewDesc("waybill_oldest_overdue_seconds", "The longest wait of a due send that no pause, cap or limit explains.", nil, nil)
-	full = prometheus.NewDesc("waybill_full_workers", "Workers that have no room for more of a sort of request.", []string{"of"}, nil)
+	full       = prometheus.NewDesc("waybill_full_workers", "Workers that have no room for more of a sort of request.", []string{"of"}, nil)
 )
 
 func (backlog) Describe(out chan<- *prometheus.Desc) {
