@@ -107,7 +107,8 @@ SELECT 'acme', event_id, endpoint_id, delivery_id, 'automatic', failures + 1, at
 FROM lines, script_offsets() offsets WHERE state IN ('held', 'pending', 'retrying');
 
 INSERT INTO actions (id, kind, account_id, state, since, until, per_second, actor, total, worked, listed, ended_at)
-SELECT 'act_1', 'recover', 'acme', 'finished', min(at), max(at), 50, 'owner@example.com', count(*), count(*), false, now() FROM lines WHERE recovered;
+SELECT 'act_1', 'recover', 'acme', 'finished', min(at), max(at), 50, 'owner@example.com', count(*), count(*), false, now()
+FROM lines WHERE recovered HAVING count(*) > 0;
 INSERT INTO recoveries (id, action_id, account_id, endpoint_id, total, taken, ending, ended_at)
 SELECT script_id('rcv_', 1), 'act_1', 'acme', endpoint_id, count(*), count(*), 'finished', now()
 FROM lines WHERE recovered GROUP BY endpoint_id;

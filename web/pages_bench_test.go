@@ -276,7 +276,7 @@ func benchmarkRecoveryMemory(b *testing.B, deliveries int) {
 func (l loaded) streamingClient() *http.Client {
 	jar, _ := cookiejar.New(nil) // fails only for options
 	client := &http.Client{Jar: jar, Transport: &http.Transport{}}
-	page, err := client.PostForm(l.URL+"/login", url.Values{"email": {"owner@example.com"}, "password": {rig.Password}})
+	page, err := client.PostForm(l.URL+"/login", url.Values{"form_token": {"a-benchmark-logs-in-once"}, "email": {"owner@example.com"}, "password": {rig.Password}})
 	l.Must(err)
 	l.Must(page.Body.Close())
 	return client
