@@ -196,6 +196,7 @@ var openForm = map[string]func(s stage) site.Form{
 		s.API.Do("POST", "/api/v1/broadcasts/"+b.ID+"/cancel", "").Want(200)
 		s.Exec("DELETE FROM action_members WHERE action_id = $1 AND account_id <> $2", b.ID, s.Scope.Account()) // each stage adds an account
 		s.Exec("INSERT INTO events (id, account_id, sequence, type, payload, created_at, source_id) SELECT 'evt_' || id, '_operator', -hashtext(id)::bigint - 2^32, type, '1', now(), source_id FROM broadcasts WHERE id = $1", b.ID)
+		s.Exec("UPDATE actions SET worked = worked + 1, total = total + 1 WHERE id = $1", b.ID) // counts that event
 		return s.admin.Get("/staff/broadcasts/" + b.ID).Form("[data-rest]")
 	},
 	"/staff/bulk-actions/:id/continue": func(s stage) site.Form { return goOn(s.bulkForm()) },

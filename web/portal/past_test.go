@@ -26,8 +26,8 @@ func (s scene) holdTypes(eventTypes string) {
 func (s scene) release() { s.API.Do("DELETE", "/api/v1/holds/a-hold", "").Want(204) }
 
 // old adds an endpoint that was made a week ago.
-func (s scene) old(description string, eventTypes ...string) string {
-	endpointID := s.Named(description, eventTypes...)
+func (s scene) old() string {
+	endpointID := s.Named("Orders")
 	s.Exec(`SELECT set_config('waybill.redacting', 'on', true); UPDATE endpoints SET created_at = now() - interval '7 days' WHERE id = '` + endpointID + `';
 		UPDATE endpoint_revisions SET began_at = now() - interval '7 days' WHERE endpoint_id = '` + endpointID + `'`)
 	return endpointID
@@ -160,7 +160,7 @@ func TestEventThatIsBeingWithdrawnIsNotPromised(t *testing.T) {
 func TestPauseIsNotTimeSpentDown(t *testing.T) {
 	s := newScene(t)
 	const pause = 20 * time.Hour
-	orders := s.old("Orders")
+	orders := s.old()
 	s.PublishPast(s.Scope, orders, "a", "1", 2*pause, site.PassedAt(2*pause))
 	delivery := s.PublishPast(s.Scope, orders, "a", "1", pause+11*time.Minute, site.FailedAt(pause+10*time.Minute+30*time.Second), site.FailedAt(pause+time.Minute))
 	s.switchedAgo(orders, endpoint.Paused, pause)
@@ -188,7 +188,7 @@ func TestPauseIsNotTimeSpentDown(t *testing.T) {
 
 func TestSilenceAfterTheLastFailureIsNotTimeSpentDown(t *testing.T) {
 	s := newScene(t)
-	orders := s.old("Orders")
+	orders := s.old()
 	s.PublishPast(s.Scope, orders, "a", "1", 21*time.Hour, site.FailedAt(20*time.Hour+630*time.Second), site.FailedAt(20*time.Hour))
 	s.PublishPast(s.Scope, orders, "a", "1", 0, site.PassedAt(0))
 	site.WantText(t, s.Owner.Get("/a/acme/endpoints/"+orders), "[data-outage]", "Down for 10 min", "Nothing was sent for 20 h")
@@ -205,7 +205,7 @@ func TestReceiverThatAcceptedOthersWasNotDown(t *testing.T) {
 
 func TestLateAttemptSaysWhatHeldItAfterTheHoldHasGone(t *testing.T) {
 	s := newScene(t)
-	orders := s.old("Orders")
+	orders := s.old()
 	s.holdTypes(`["a"]`)
 	s.Exec("UPDATE hold_periods SET began_at = now() - interval '3 hours'")
 	held, other := s.PublishPast(s.Scope, orders, "a", "1", 2*time.Hour), s.PublishPast(s.Scope, orders, "b", "1", 2*time.Hour)
@@ -221,7 +221,7 @@ func TestLateAttemptSaysWhatHeldItAfterTheHoldHasGone(t *testing.T) {
 
 func TestShortHoldIsNotGivenAsTheWholeCauseOfALongDelay(t *testing.T) {
 	s := newScene(t)
-	orders := s.old("Orders")
+	orders := s.old()
 	s.holdTypes(`["a"]`)
 	s.Exec("UPDATE hold_periods SET began_at = now() - interval '1 hour'")
 	late := s.PublishPast(s.Scope, orders, "a", "1", 2*time.Hour)
