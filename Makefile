@@ -32,7 +32,8 @@ test-tools:
 	@$(MAKE) -s bin/node_modules/.package-lock.json bin/oapi-codegen bin/goreman bin/helm bin/checkmanifests bin/buildimage
 
 bin/node_modules/.package-lock.json: Makefile
-	npm install --prefix bin --no-audit --no-fund --no-save axe-core@4.14.1 oidc-provider@9.16.1 standardwebhooks@1.4.2 svix@2.8.0
+	npm install --prefix bin --no-audit --no-fund --no-save axe-core@4.14.1 oidc-provider@9.16.1 standardwebhooks@1.4.2 svix@2.8.0 \
+		ajv@8.21.0 ajv-formats@3.0.1 @octokit/webhooks-schemas@7.6.1 @octokit/webhooks-examples@7.6.1
 	@touch $@
 
 bin/oapi-codegen: $(CLIENT)/go.sum

@@ -3,7 +3,6 @@ package schema
 import (
 	"cmp"
 	"encoding/json"
-	"maps"
 	"slices"
 	"strings"
 
@@ -14,6 +13,8 @@ import (
 const (
 	maxFields     = 400
 	maxFieldDepth = 8
+	// maxTriedValues is the longest list of values that is put to the validator one by one.
+	maxTriedValues = 50
 )
 
 // Field is one row of a payload's description.
@@ -26,219 +27,159 @@ type Field struct {
 	Values []string
 	// Required is true if the field's object always has it.
 	Required, Deprecated bool
+	// Conditional is true if Type and Values come from some of the schema's alternatives, and the others allow anything.
+	Conditional bool
 }
 
 // Fields lists a payload's fields in the schema's order, and reports whether that is all of them.
 func (s *Schema) Fields() (fields []Field, complete bool) {
-	l := fieldLister{Schema: s, complete: true}
-	l.addInner("", shapeOf(s.root), nil)
-	return l.fields, l.complete
+	l := s.lister()
+	l.addInner("", l.of(s.root), nil)
+	return l.fields, l.complete && !l.spent()
 }
 
 // Type is the type of the payload as a whole, in words.
-func (s *Schema) Type() string { return shapeOf(s.root).typeName(0) }
-
-// shape is the subschemas that describe one value.
-type shape struct {
-	parts []*jsonschema.Schema
-	// always holds true for those that apply whichever alternative is taken.
-	always map[*jsonschema.Schema]bool
+func (s *Schema) Type() string {
+	l := s.lister()
+	root := l.of(s.root)
+	return l.typeName(root, root.values, 0)
 }
 
-func shapeOf(parts ...*jsonschema.Schema) shape {
-	sh := shape{always: map[*jsonschema.Schema]bool{}}
-	for _, part := range parts {
-		sh.add(part, len(parts) == 1)
-	}
-	return sh
+type fieldLister struct {
+	*Schema
+	shaper
+	fields   []Field
+	complete bool
 }
 
-func (sh *shape) add(part *jsonschema.Schema, always bool) {
-	if _, seen := sh.always[part]; seen || part == nil {
+func (s *Schema) lister() *fieldLister {
+	return &fieldLister{Schema: s, shaper: shaper{known: map[*jsonschema.Schema]*shape{}}, complete: true}
+}
+
+// addInner adds the fields inside a value. above holds the subschemas whose fields are being listed further up.
+func (l *fieldLister) addInner(path string, sh *shape, above [][]*jsonschema.Schema) {
+	parts := sh.parts()
+	withFields := slices.DeleteFunc(slices.Clone(parts), func(part *jsonschema.Schema) bool { return len(part.Properties) == 0 && !isMap(part) })
+	if len(parts) == 0 || !l.spend(len(parts)) || repeats(withFields, above) {
 		return
 	}
-	sh.parts, sh.always[part] = append(sh.parts, part), always
-	for _, sub := range append(present(part.Ref), part.AllOf...) {
-		sh.add(sub, always)
+	above = append(above, withFields)
+	parent := path
+	if path != "" {
+		parent += "."
 	}
-	alternatives := slices.Concat(part.AnyOf, part.OneOf)
-	// "An object or null" has one alternative with fields, and that object always has its required ones.
-	only := len(slices.DeleteFunc(slices.Clone(alternatives), isNull)) == 1
-	for _, sub := range alternatives {
-		sh.add(sub, always && only)
-	}
-	sh.add(part.Then, false)
-	sh.add(part.Else, false)
-}
-
-func isNull(part *jsonschema.Schema) bool {
-	return part.Types != nil && *part.Types == typeNamed("null")
-}
-
-func (sh shape) items() shape {
-	var items []*jsonschema.Schema
-	for _, part := range sh.parts {
-		first, rest := itemsOf(part)
-		items = append(append(items, first...), present(rest)...)
-	}
-	return shapeOf(items...)
-}
-
-func (sh shape) typeName(depth int) string {
-	var names []string
-	nullable := false
-	for _, part := range sh.parts {
-		for _, name := range typesOf(part) {
-			nullable = nullable || name == "null"
-			if name != "null" && !slices.Contains(names, name) {
-				names = append(names, name)
-			}
+	for _, name := range l.namesIn(parts) {
+		required := l.always(sh, kindObject, func(part *jsonschema.Schema) bool { return slices.Contains(part.Required, name) })
+		if !l.add(Field{Parent: parent, Name: name, Required: required}, l.field(sh, name), above) {
+			return
 		}
 	}
+	if slices.ContainsFunc(parts, isMap) {
+		l.add(Field{Parent: parent, Name: "*"}, l.otherFields(sh), above)
+	}
+	if len(above) <= maxFieldDepth {
+		l.addInner(path+"[]", l.item(sh), above)
+	}
+}
+
+// add leaves out a field that the schema forbids. It returns false if there is no room.
+func (l *fieldLister) add(field Field, sh *shape, above [][]*jsonschema.Schema) bool {
+	if !sh.canBe(everyKind) {
+		return true
+	}
+	l.describe(&field, sh)
+	if len(l.fields) == maxFields || len(above) > maxFieldDepth || l.spent() {
+		l.complete = false
+		return false
+	}
+	l.fields = append(l.fields, field)
+	l.addInner(field.Parent+field.Name, sh, above)
+	return true
+}
+
+func isMap(part *jsonschema.Schema) bool {
+	return len(part.PatternProperties) > 0 || asSchema(part.AdditionalProperties) != nil
+}
+
+// repeats reports whether a value has the fields of one that it lies in, as a tree's nodes do.
+func repeats(parts []*jsonschema.Schema, above [][]*jsonschema.Schema) bool {
+	return len(parts) > 0 && slices.ContainsFunc(above, func(outer []*jsonschema.Schema) bool {
+		return !slices.ContainsFunc(parts, func(part *jsonschema.Schema) bool { return !slices.Contains(outer, part) })
+	})
+}
+
+// namesIn lists the fields that are described, and then those that are only required.
+func (l *fieldLister) namesIn(parts []*jsonschema.Schema) []string {
+	var described, required []string
+	for _, part := range parts {
+		for _, pointer := range l.outline[pointerOf(part)+"/properties"].members {
+			if name := lastKey(pointer); part.Properties[name] != nil {
+				described = append(described, name)
+			}
+		}
+		required = append(required, part.Required...)
+	}
+	seen := map[string]bool{}
+	return slices.DeleteFunc(append(described, required...), func(name string) bool {
+		repeated := seen[name]
+		seen[name] = true
+		return repeated
+	})
+}
+
+func (l *fieldLister) describe(field *Field, sh *shape) {
+	set := sh.values
+	if set.open == everyKind && sh.described.kinds() != 0 && sh.described.open != everyKind {
+		set, field.Conditional = sh.described, true
+	} else if len(set.listed) <= maxTriedValues { // "not", a pattern or a bound may rule some out
+		set.listed = slices.DeleteFunc(slices.Clone(set.listed), func(v listedValue) bool { return !l.fits(sh, v.value) })
+	}
+	field.Type, field.Values = l.typeName(sh, set, 0), listOf(set)
+	var title string
+	for _, part := range sh.parts() {
+		// The text is read because the library drops these beside a $ref in older drafts, and "format" in newer ones.
+		field.Description = cmp.Or(field.Description, l.annotation(part, "description"))
+		field.Format = cmp.Or(field.Format, l.annotation(part, "format"))
+		title = cmp.Or(title, part.Title)
+	}
+	field.Description = cmp.Or(field.Description, title)
+	field.Deprecated = l.always(sh, everyKind&^kindNull, func(part *jsonschema.Schema) bool { return part.Deprecated })
+	hasFormat := func(part *jsonschema.Schema) bool { return l.annotation(part, "format") == field.Format }
+	if field.Format != "" && !field.Conditional && !l.always(sh, cmp.Or(set.kinds()&kindString, everyKind&^kindNull), hasFormat) {
+		field.Format = ""
+	}
+}
+
+// listOf returns nothing for a set that has values besides null which it does not list.
+func listOf(set valueSet) []string {
+	if set.open&^kindNull != 0 || len(set.listed) == 0 {
+		return nil
+	}
+	var values []any
+	for _, v := range set.listed {
+		values = append(values, v.value)
+	}
+	if set.open == kindNull {
+		values = append(values, nil)
+	}
+	return literals(values)
+}
+
+func (l *fieldLister) typeName(sh *shape, set valueSet, depth int) string {
+	if set.kinds() == everyKind {
+		return "any"
+	}
+	names := set.kinds().names()
 	if i := slices.Index(names, "array"); i >= 0 && depth < 2 {
-		switch item := sh.items().typeName(depth + 1); {
+		items := l.item(sh)
+		switch item := l.typeName(items, items.values, depth+1); {
 		case strings.Contains(item, " or "):
 			names[i] += " of (" + item + ")"
 		case item != "any":
 			names[i] += " of " + item
 		}
 	}
-	if nullable {
-		names = append(names, "null")
-	}
-	return cmp.Or(strings.Join(names, " or "), "any")
-}
-
-func typesOf(part *jsonschema.Schema) (names []string) {
-	if part.Types != nil {
-		return part.Types.ToStrings()
-	}
-	if len(part.Properties) > 0 {
-		return []string{"object"}
-	}
-	for _, value := range valuesOf(part) {
-		names = append(names, typeOfValue(value))
-	}
-	return names
-}
-
-func typeOfValue(value any) string {
-	switch value.(type) {
-	case nil:
-		return "null"
-	case bool:
-		return "boolean"
-	case string:
-		return "string"
-	case []any:
-		return "array"
-	case map[string]any:
-		return "object"
-	}
-	return "number"
-}
-
-func valuesOf(part *jsonschema.Schema) []any {
-	if part.Const != nil {
-		return []any{*part.Const}
-	}
-	if part.Enum != nil {
-		return part.Enum.Values
-	}
-	return nil
-}
-
-type fieldLister struct {
-	*Schema
-	fields   []Field
-	complete bool
-}
-
-// addInner adds the fields inside a value. above holds the subschemas whose fields are being listed further up.
-func (l *fieldLister) addInner(path string, sh shape, above []shape) {
-	if len(sh.parts) == 0 || slices.ContainsFunc(above, sh.repeats) {
-		return
-	}
-	above = append(above, sh)
-	names, schemas := l.membersOf(sh)
-	for _, name := range names {
-		if len(l.fields) == maxFields || len(above) > maxFieldDepth {
-			l.complete = false
-			return
-		}
-		inner := shapeOf(schemas[name]...)
-		field := l.describe(inner)
-		field.Name, field.Required = name, sh.requires(name)
-		if path != "" {
-			field.Parent = path + "."
-		}
-		l.fields = append(l.fields, field)
-		l.addInner(field.Parent+name, inner, above)
-	}
-	if len(above) <= maxFieldDepth {
-		l.addInner(path+"[]", sh.items(), above)
-	}
-}
-
-// repeats reports whether a value has the fields of one that it lies in, as a tree's nodes do.
-func (sh shape) repeats(outer shape) bool {
-	hasFields := false
-	for _, part := range sh.parts {
-		if len(part.Properties) == 0 && asSchema(part.AdditionalProperties) == nil {
-			continue
-		}
-		if _, hasFields = outer.always[part]; !hasFields {
-			return false
-		}
-	}
-	return hasFields
-}
-
-func (sh shape) requires(name string) bool {
-	return slices.ContainsFunc(sh.parts, func(part *jsonschema.Schema) bool { return sh.always[part] && slices.Contains(part.Required, name) })
-}
-
-func (l *fieldLister) membersOf(sh shape) (names []string, schemas map[string][]*jsonschema.Schema) {
-	schemas = map[string][]*jsonschema.Schema{}
-	add := func(name string, sub *jsonschema.Schema) {
-		if sub == nil || sub.Bool != nil && !*sub.Bool {
-			return
-		}
-		if schemas[name] == nil {
-			names = append(names, name)
-		}
-		schemas[name] = append(schemas[name], sub)
-	}
-	for _, part := range sh.parts {
-		for _, pointer := range l.outline[pointerOf(part)+"/properties"].members {
-			add(lastKey(pointer), part.Properties[lastKey(pointer)])
-		}
-		byLocation := func(a, b *jsonschema.Schema) int { return cmp.Compare(a.Location, b.Location) }
-		for _, sub := range slices.SortedFunc(maps.Values(part.PatternProperties), byLocation) {
-			add("*", sub)
-		}
-		add("*", asSchema(part.AdditionalProperties))
-	}
-	return names, schemas
-}
-
-func (l *fieldLister) describe(sh shape) Field {
-	field := Field{Type: sh.typeName(0)}
-	var values []any
-	open := false // some alternative takes values that are not listed
-	for _, part := range sh.parts {
-		// The text is read because the library drops these beside a $ref in older drafts, and "format" in newer ones.
-		field.Description = cmp.Or(field.Description, l.annotation(part, "description"))
-		field.Format = cmp.Or(field.Format, l.annotation(part, "format"))
-		field.Deprecated = field.Deprecated || part.Deprecated && sh.always[part]
-		values = append(values, valuesOf(part)...)
-		open = open || !sh.always[part] && part.Types != nil && !isNull(part) && valuesOf(part) == nil
-	}
-	field.Description = cmp.Or(field.Description, sh.parts[0].Title)
-	if !open {
-		field.Values = slices.Compact(literals(values))
-	}
-	return field
+	return cmp.Or(strings.Join(names, " or "), "nothing")
 }
 
 func (s *Schema) annotation(part *jsonschema.Schema, keyword string) (text string) {

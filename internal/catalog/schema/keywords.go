@@ -29,8 +29,8 @@ func replaceKeywords(part *jsonschema.Schema) {
 		}
 		part.Extensions = append(part.Extensions, restItems{first, rest})
 	}
-	if part.Format != nil && part.Format.Name == "regex" { // it would compile the payload's text
-		part.Format = nil
+	if part.Format != nil {
+		part.Format = widenFormat(part.Format)
 	}
 }
 

@@ -69,8 +69,11 @@ func Compile(text []byte) (*Schema, error) {
 	if err := checkNesting(s.parts); err != nil {
 		return nil, err
 	}
-	for _, part := range s.parts {
+	for pointer, part := range s.parts {
 		replaceKeywords(part)
+		if s.nullable(pointer) {
+			s.parts[pointer] = allowNull(part)
+		}
 	}
 	return s, nil
 }

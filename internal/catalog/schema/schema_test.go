@@ -78,6 +78,28 @@ func TestMismatchNamesTheFieldAndQuotesNoValue(t *testing.T) {
 	}
 }
 
+func TestNullableAllowsNullAndNothingElse(t *testing.T) {
+	const text = `{"properties": {"a": {"type": "string", "nullable": true}, "b": {"$ref": "#/properties/e/items", "nullable": true},
+		"c": {"type": "string", "enum": ["x"], "nullable": true}, "d": {"type": "string", "nullable": false},
+		"e": {"nullable": true, "items": {"type": "object", "properties": {"nullable": true}}}}}`
+	for payload, want := range map[string]string{
+		`{"a": null, "b": null, "c": null, "e": null}`: "",
+		`{"a": "x", "b": {}, "c": "x"}`:                "",
+		`{"a": 1}`:                                     "payload.a must be of type null or string, not number",
+		`{"c": "y"}`:                                   `payload.c must be one of "x"`,
+		`{"d": null}`:                                  "payload.d must be of type string, not null",
+		`{"e": [null]}`:                                "payload.e[0] must be of type object, not null",
+	} {
+		if got := check(compile(t, text), payload); got != want {
+			t.Errorf("%s: got %q, want %q", payload, got, want)
+		}
+	}
+	exported := string(compile(t, text).Embedded(""))
+	if !strings.Contains(exported, `"b":{"anyOf":[{"$ref":"#/properties/e/anyOf/0/items"},{"type":"null"}]}`) {
+		t.Errorf("embedded as %s", exported)
+	}
+}
+
 func TestItemsMeanWhatTheyDoInEachDraft(t *testing.T) {
 	const draft7 = `"$schema": "http://json-schema.org/draft-07/schema#", `
 	for text, want := range map[string]string{

@@ -263,8 +263,11 @@ func (m *meters) plan(step interpreter.InterpretableV2) (interpreter.Interpretab
 			if text, ok := args[0].(types.String); ok {
 				return types.Bool(pattern.MatchString(string(text)))
 			}
-			return types.NewErr("no such overload")
+			return wrongType()
 		}), nil
+	}
+	if function := numberFunctions[call.Function()]; function != nil {
+		return interpreter.NewCall(call.ID(), call.Function(), call.OverloadID(), call.Args(), function), nil
 	}
 	return step, nil
 }

@@ -41,7 +41,7 @@ var (
 
 func environment(more ...cel.EnvOption) func() (*cel.Env, error) {
 	return sync.OnceValues(func() (*cel.Env, error) {
-		return cel.NewEnv(append(more,
+		return cel.NewEnv(append(append(more, mixedArithmetic()...),
 			cel.Variable("type", cel.StringType),
 			cel.Variable("payload", cel.DynType),
 			cel.CrossTypeNumericComparisons(true),
