@@ -593,9 +593,15 @@ CREATE TABLE accounts (
     max_in_flight integer DEFAULT 0 NOT NULL,
     rate_limit integer DEFAULT 0 NOT NULL,
     alias text COLLATE "C",
+    event_retention_days integer DEFAULT 0 NOT NULL,
+    waiting_kept_until timestamptz,
+    events_deleted_until timestamptz,
     CONSTRAINT accounts_id_check CHECK ((id ~ '^[A-Za-z0-9_.-]{1,128}$'::text))
 );
 COMMENT ON TABLE accounts IS 'A customer of the operator. _operator holds the alerts to the operator.';
+COMMENT ON COLUMN accounts.event_retention_days IS 'Shortens the installation''s retention, unless it is 0.';
+COMMENT ON COLUMN accounts.waiting_kept_until IS 'Until then event_retention_days deletes no event that has a queued send, so that a warning comes first.';
+COMMENT ON COLUMN accounts.events_deleted_until IS 'When the newest event that event_retention_days has deleted was published. It outlasts that setting.';
 ALTER TABLE ONLY accounts ADD CONSTRAINT accounts_pkey PRIMARY KEY (id);
 CREATE INDEX accounts_being_deleted ON accounts USING btree (id) WHERE deleting;
 CREATE INDEX accounts_by_age ON accounts USING btree (created_at);

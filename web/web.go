@@ -113,7 +113,7 @@ func New(c Config) (*echo.Echo, error) {
 	})
 	document := api.Mount(e, api.Config{
 		DB: c.DB, Keys: keys, Endpoints: endpoints, Waker: c.Waker, Log: c.Log,
-		DefaultPolicy: c.Settings.DefaultPolicy, MaxPayloadBytes: c.Settings.MaxPayloadBytes,
+		DefaultPolicy: c.Settings.DefaultPolicy, MaxPayloadBytes: c.Settings.MaxPayloadBytes, EventRetention: c.Settings.EventRetention,
 		Publisher: publisher, Links: links, Tracer: c.Tracer, Sources: c.Settings.SourceIPs.Strings(),
 	})
 	login.Mount(e, &login.Pages{
@@ -124,6 +124,8 @@ func New(c Config) (*echo.Echo, error) {
 		Settings: c.Settings, DB: c.DB, Endpoints: endpoints, Publisher: publisher, Waker: c.Waker, Links: links, Limiter: limiter,
 		APIURL: c.Settings.BaseURL + api.Prefix, Reference: portal.ReferenceOf(document),
 	})
-	console.Mount(e, site, &console.Pages{DB: c.DB, Redis: c.Redis, Box: c.Box, Endpoints: endpoints, Waker: c.Waker, URLs: urls, Outbox: c.Outbox})
+	console.Mount(e, site, &console.Pages{
+		DB: c.DB, Redis: c.Redis, Box: c.Box, Endpoints: endpoints, Waker: c.Waker, URLs: urls, Outbox: c.Outbox, EventRetention: c.Settings.EventRetention,
+	})
 	return e, nil
 }

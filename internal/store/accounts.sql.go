@@ -59,7 +59,7 @@ func (q *Queries) FindMember(ctx context.Context, arg FindMemberParams) (string,
 }
 
 const getAccount = `-- name: GetAccount :one
-SELECT id, name, alert_emails, deleting, created_at, label, metadata, require_totp, suspended, max_endpoints, max_in_flight, rate_limit, alias FROM accounts WHERE id = $1 AND NOT deleting
+SELECT id, name, alert_emails, deleting, created_at, label, metadata, require_totp, suspended, max_endpoints, max_in_flight, rate_limit, alias, event_retention_days, waiting_kept_until, events_deleted_until FROM accounts WHERE id = $1 AND NOT deleting
 `
 
 func (q *Queries) GetAccount(ctx context.Context, id string) (Account, error) {
@@ -79,6 +79,9 @@ func (q *Queries) GetAccount(ctx context.Context, id string) (Account, error) {
 		&i.MaxInFlight,
 		&i.RateLimit,
 		&i.Alias,
+		&i.EventRetentionDays,
+		&i.WaitingKeptUntil,
+		&i.EventsDeletedUntil,
 	)
 	return i, err
 }
@@ -127,7 +130,7 @@ func (q *Queries) GetUser(ctx context.Context, id string) (User, error) {
 }
 
 const listAccounts = `-- name: ListAccounts :many
-SELECT id, name, alert_emails, deleting, created_at, label, metadata, require_totp, suspended, max_endpoints, max_in_flight, rate_limit, alias FROM accounts
+SELECT id, name, alert_emails, deleting, created_at, label, metadata, require_totp, suspended, max_endpoints, max_in_flight, rate_limit, alias, event_retention_days, waiting_kept_until, events_deleted_until FROM accounts
 WHERE NOT deleting AND id <> '_operator' AND starts_with(id, $1::text) AND (created_at, id) < ($2::timestamptz, $3::text)
 ORDER BY created_at DESC, id DESC
 LIMIT $4
@@ -168,6 +171,9 @@ func (q *Queries) ListAccounts(ctx context.Context, arg ListAccountsParams) ([]A
 			&i.MaxInFlight,
 			&i.RateLimit,
 			&i.Alias,
+			&i.EventRetentionDays,
+			&i.WaitingKeptUntil,
+			&i.EventsDeletedUntil,
 		); err != nil {
 			return nil, err
 		}
@@ -346,11 +352,11 @@ WITH put AS (
         SET name = excluded.name, alert_emails = coalesce($3::text[], accounts.alert_emails),
             label = coalesce($4::text, accounts.label), metadata = coalesce($5::text::jsonb, accounts.metadata)
         WHERE NOT accounts.deleting
-    RETURNING id, name, alert_emails, deleting, created_at, label, metadata, require_totp, suspended, max_endpoints, max_in_flight, rate_limit, alias
+    RETURNING id, name, alert_emails, deleting, created_at, label, metadata, require_totp, suspended, max_endpoints, max_in_flight, rate_limit, alias, event_retention_days, waiting_kept_until, events_deleted_until
 ), counter AS (
     INSERT INTO event_counters (account_id) SELECT id FROM put ON CONFLICT DO NOTHING RETURNING account_id
 )
-SELECT put.id, put.name, put.alert_emails, put.deleting, put.created_at, put.label, put.metadata, put.require_totp, put.suspended, put.max_endpoints, put.max_in_flight, put.rate_limit, put.alias, EXISTS (SELECT FROM counter) AS created FROM put
+SELECT put.id, put.name, put.alert_emails, put.deleting, put.created_at, put.label, put.metadata, put.require_totp, put.suspended, put.max_endpoints, put.max_in_flight, put.rate_limit, put.alias, put.event_retention_days, put.waiting_kept_until, put.events_deleted_until, EXISTS (SELECT FROM counter) AS created FROM put
 `
 
 type PutAccountParams struct {
@@ -362,20 +368,23 @@ type PutAccountParams struct {
 }
 
 type PutAccountRow struct {
-	ID           string
-	Name         string
-	AlertEmails  []string
-	Deleting     bool
-	CreatedAt    time.Time
-	Label        string
-	Metadata     []byte
-	RequireTOTP  bool
-	Suspended    bool
-	MaxEndpoints int32
-	MaxInFlight  int32
-	RateLimit    int32
-	Alias        *string
-	Created      bool
+	ID                 string
+	Name               string
+	AlertEmails        []string
+	Deleting           bool
+	CreatedAt          time.Time
+	Label              string
+	Metadata           []byte
+	RequireTOTP        bool
+	Suspended          bool
+	MaxEndpoints       int32
+	MaxInFlight        int32
+	RateLimit          int32
+	Alias              *string
+	EventRetentionDays int32
+	WaitingKeptUntil   *time.Time
+	EventsDeletedUntil *time.Time
+	Created            bool
 }
 
 func (q *Queries) PutAccount(ctx context.Context, arg PutAccountParams) (PutAccountRow, error) {
@@ -401,6 +410,9 @@ func (q *Queries) PutAccount(ctx context.Context, arg PutAccountParams) (PutAcco
 		&i.MaxInFlight,
 		&i.RateLimit,
 		&i.Alias,
+		&i.EventRetentionDays,
+		&i.WaitingKeptUntil,
+		&i.EventsDeletedUntil,
 		&i.Created,
 	)
 	return i, err
@@ -518,5 +530,23 @@ func (q *Queries) SetPlan(ctx context.Context, arg SetPlanParams) error {
 		arg.RateLimit,
 		arg.ID,
 	)
+	return err
+}
+
+const setRetention = `-- name: SetRetention :exec
+UPDATE accounts SET event_retention_days = $1::int, waiting_kept_until = CASE
+    WHEN $1::int > 0 AND (event_retention_days = 0 OR $1::int < event_retention_days)
+    THEN greatest(waiting_kept_until, now() + least($1::int, 14) * interval '12 hours') ELSE waiting_kept_until END
+WHERE id = $2
+`
+
+type SetRetentionParams struct {
+	Days int32
+	ID   string
+}
+
+// A shorter one spares what waits for as long as a warning would have come ahead: half the period, and a week at most.
+func (q *Queries) SetRetention(ctx context.Context, arg SetRetentionParams) error {
+	_, err := q.db.Exec(ctx, setRetention, arg.Days, arg.ID)
 	return err
 }

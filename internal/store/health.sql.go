@@ -351,12 +351,13 @@ SELECT e.id, e.account_id, e.status, e.disabled_for, e.callback_host, e.created_
        test.sent_at AS tested_at, test.status AS test_status,
        seen.certificate_expires_at,
        hour.successes::bigint AS hour_successes, hour.slow::bigint AS hour_slow, hour.failures::bigint AS hour_failures,
-       i.history_pruned_before, told.warned_at,
+       i.history_pruned_before, account.events_deleted_until, told.warned_at,
        EXISTS (SELECT FROM alert_mails o WHERE o.warns_of = e.id OFFSET 0) AS warning_unsent,
        coalesce(failing_throughout_since(e.id, first_bad.sent_at, last_bad.sent_at, make_interval(secs => $1::float8)),
                 '0001-01-01Z')::timestamptz AS failing_throughout_since
 FROM (SELECT unnest($2::text[]) AS account_id, unnest($3::text[]) AS id) asked
 JOIN endpoints e ON e.id = asked.id AND e.account_id = asked.account_id
+JOIN accounts account ON account.id = e.account_id
 CROSS JOIN installation i
 LEFT JOIN alert_states told ON told.endpoint_id = e.id
 LEFT JOIN attempts ok ON ok.id = (
@@ -411,6 +412,7 @@ type GetHealthFactsRow struct {
 	HourSlow               int64
 	HourFailures           int64
 	HistoryPrunedBefore    *time.Time
+	EventsDeletedUntil     *time.Time
 	WarnedAt               *time.Time
 	WarningUnsent          bool
 	FailingThroughoutSince time.Time
@@ -450,6 +452,7 @@ func (q *Queries) GetHealthFacts(ctx context.Context, arg GetHealthFactsParams) 
 			&i.HourSlow,
 			&i.HourFailures,
 			&i.HistoryPrunedBefore,
+			&i.EventsDeletedUntil,
 			&i.WarnedAt,
 			&i.WarningUnsent,
 			&i.FailingThroughoutSince,

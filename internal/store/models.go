@@ -71,6 +71,12 @@ type Account struct {
 	MaxInFlight  int32
 	RateLimit    int32
 	Alias        *string
+	// Shortens the installation's retention, unless it is 0.
+	EventRetentionDays int32
+	// Until then event_retention_days deletes no event that has a queued send, so that a warning comes first.
+	WaitingKeptUntil *time.Time
+	// When the newest event that event_retention_days has deleted was published. It outlasts that setting.
+	EventsDeletedUntil *time.Time
 }
 
 // A replay, recovery, withdrawal, erasure or broadcast of a counted set. One without an account is the operator's. Each step holds this row's lock.

@@ -104,8 +104,9 @@ func (q *Queries) DeleteUnusedEndpoints(ctx context.Context, accountID string) e
 
 const findAccountsWithOldEvents = `-- name: FindAccountsWithOldEvents :one
 SELECT (CASE WHEN count(*) = $1::int THEN max(a.id) ELSE '' END)::text AS last,
-       (array_agg(a.id) FILTER (WHERE (SELECT min(e.created_at) FROM events e WHERE e.account_id = a.id) < $2::timestamptz))::text[] AS ids
-FROM (SELECT n.id FROM accounts n WHERE n.id > $3::text ORDER BY n.id LIMIT $1::int) a
+       (array_agg(a.id) FILTER (WHERE (SELECT min(e.created_at) FROM events e WHERE e.account_id = a.id)
+           < greatest($2::timestamptz, now() - nullif(a.event_retention_days, 0) * interval '24 hours')))::text[] AS ids
+FROM (SELECT n.id, n.event_retention_days FROM accounts n WHERE n.id > $3::text ORDER BY n.id LIMIT $1::int) a
 `
 
 type FindAccountsWithOldEventsParams struct {
@@ -194,6 +195,51 @@ func (q *Queries) ListEndpointIDs(ctx context.Context, accountID string) ([]stri
 			return nil, err
 		}
 		items = append(items, id)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const listEventsPastOwnRetention = `-- name: ListEventsPastOwnRetention :many
+WITH own AS MATERIALIZED (
+    SELECT a.id, now() - a.event_retention_days * interval '24 hours' AS before, a.waiting_kept_until > now() AS sparing
+    FROM accounts a WHERE a.id = $2 AND a.event_retention_days > 0 FOR NO KEY UPDATE
+)
+SELECT old.id, old.created_at, (own.sparing IS TRUE AND EXISTS (
+    SELECT FROM deliveries d JOIN owed_sends o ON o.delivery_id = d.id WHERE d.event_id = old.id OFFSET 0))::boolean AS spared
+FROM own CROSS JOIN LATERAL (
+    SELECT e.id, e.created_at, e.sequence FROM events e WHERE e.account_id = own.id AND e.created_at < own.before
+    ORDER BY e.created_at, e.sequence LIMIT $1) old
+ORDER BY old.created_at, old.sequence
+`
+
+type ListEventsPastOwnRetentionParams struct {
+	RowLimit  int32
+	AccountID string
+}
+
+type ListEventsPastOwnRetentionRow struct {
+	ID        string
+	CreatedAt time.Time
+	Spared    bool
+}
+
+// It locks an account that has its own retention, so that a longer one holds from its commit.
+func (q *Queries) ListEventsPastOwnRetention(ctx context.Context, arg ListEventsPastOwnRetentionParams) ([]ListEventsPastOwnRetentionRow, error) {
+	rows, err := q.db.Query(ctx, listEventsPastOwnRetention, arg.RowLimit, arg.AccountID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ListEventsPastOwnRetentionRow
+	for rows.Next() {
+		var i ListEventsPastOwnRetentionRow
+		if err := rows.Scan(&i.ID, &i.CreatedAt, &i.Spared); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err
@@ -293,6 +339,22 @@ func (q *Queries) LockClosedAccount(ctx context.Context, id string) (int64, erro
 		return 0, err
 	}
 	return result.RowsAffected(), nil
+}
+
+const moveEventMark = `-- name: MoveEventMark :exec
+WITH counted AS (DELETE FROM recoveries r WHERE r.account_id = $2 AND r.ended_at <= $1::timestamptz)
+UPDATE accounts SET events_deleted_until = greatest(events_deleted_until, $1::timestamptz) WHERE accounts.id = $2
+`
+
+type MoveEventMarkParams struct {
+	Until     time.Time
+	AccountID string
+}
+
+// A recovery that had ended by then goes too, since its counts come from the attempts of those events.
+func (q *Queries) MoveEventMark(ctx context.Context, arg MoveEventMarkParams) error {
+	_, err := q.db.Exec(ctx, moveEventMark, arg.Until, arg.AccountID)
+	return err
 }
 
 const moveHistoryMark = `-- name: MoveHistoryMark :exec

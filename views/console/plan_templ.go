@@ -10,9 +10,11 @@ import "github.com/a-h/templ"
 import templruntime "github.com/a-h/templ/runtime"
 
 import (
+	"fmt"
 	"net/url"
 	"strconv"
 
+	"github.com/waybill-project/waybill/internal/base/timetext"
 	"github.com/waybill-project/waybill/internal/base/version"
 	"github.com/waybill-project/waybill/internal/identity/account"
 	"github.com/waybill-project/waybill/views/ui"
@@ -21,7 +23,9 @@ import (
 // PlanValues fills in the plan's form. v is the version that saving it would replace.
 func PlanValues(plan account.Plan, v version.Version) url.Values {
 	values := url.Values{ui.VersionField: {string(v)}}
-	for name, limit := range map[string]int32{"max_endpoints": plan.MaxEndpoints, "max_in_flight": plan.MaxInFlight, "rate_limit_per_second": plan.RateLimit} {
+	for name, limit := range map[string]int32{
+		"max_endpoints": plan.MaxEndpoints, "max_in_flight": plan.MaxInFlight, "rate_limit_per_second": plan.RateLimit, "event_retention_days": plan.RetentionDays,
+	} {
 		values.Set(name, "")
 		if limit != 0 {
 			values.Set(name, strconv.Itoa(int(limit)))
@@ -68,7 +72,7 @@ func planForm(c Case, action string) templ.Component {
 		var templ_7745c5c3_Var2 string
 		templ_7745c5c3_Var2, templ_7745c5c3_Err = templruntime.NewAttributeExpression(action).ResolveURL(ctx)
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/console/plan.templ`, Line: 39, Col: 56}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/console/plan.templ`, Line: 43, Col: 56}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var2)
 		if templ_7745c5c3_Err != nil {
@@ -111,6 +115,14 @@ func planForm(c Case, action string) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 4, "</div>")
+		if templ_7745c5c3_Err != nil {
+			return templ_7745c5c3_Err
+		}
+		templ_7745c5c3_Err = ui.TextField(c.Form, ui.Control{
+			Name: "event_retention_days", Label: "Days to keep events", Value: values.Get("event_retention_days"),
+			Hint:       fmt.Sprintf("At least %d, or empty for the installation's %s. Older events are deleted for good, with their attempts.", account.MinRetentionDays, timetext.Exact(c.LongestRetention)),
+			Attributes: templ.Attributes{"class": "short", "inputmode": "numeric"},
+		}).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

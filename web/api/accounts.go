@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"net/http"
+	"time"
 
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/identity/account"
@@ -26,29 +27,31 @@ type Account struct {
 }
 
 func fromAccount(a account.Account) Account {
-	limits := Limits{orNone(a.MaxEndpoints), orNone(a.MaxInFlight), orNone(a.RateLimit)}
+	limits := Limits{orNone(a.MaxEndpoints), orNone(a.MaxInFlight), orNone(a.RateLimit), orNone(a.RetentionDays)}
 	return Account{a.ID, a.Name, a.AlertEmails, a.Label, a.Metadata, a.RequireTOTP, a.Suspended, limits, timestamp(a.CreatedAt)}
 }
 
 // Limits are the operator's on one account. Null is no limit.
 type Limits struct {
-	MaxEndpoints *int32 `json:"max_endpoints"`
-	MaxInFlight  *int32 `json:"max_in_flight"`
-	RateLimit    *int32 `json:"rate_limit_per_second"`
+	MaxEndpoints  *int32 `json:"max_endpoints"`
+	MaxInFlight   *int32 `json:"max_in_flight"`
+	RateLimit     *int32 `json:"rate_limit_per_second"`
+	RetentionDays *int32 `json:"event_retention_days" doc:"Null is the installation's retention, which also holds if it is shorter"`
 }
 
 // LimitsRequest changes an account's limits. Null or 0 is no limit.
 type LimitsRequest struct {
-	MaxEndpoints clearable[int32] `json:"max_endpoints,omitzero" doc:"Replaces WAYBILL_MAX_ENDPOINTS"`
-	MaxInFlight  clearable[int32] `json:"max_in_flight,omitzero" doc:"For each endpoint, whatever its own setting"`
-	RateLimit    clearable[int32] `json:"rate_limit_per_second,omitzero" doc:"For each endpoint, whatever its own setting"`
+	MaxEndpoints  clearable[int32] `json:"max_endpoints,omitzero" doc:"Replaces WAYBILL_MAX_ENDPOINTS"`
+	MaxInFlight   clearable[int32] `json:"max_in_flight,omitzero" doc:"For each endpoint, whatever its own setting"`
+	RateLimit     clearable[int32] `json:"rate_limit_per_second,omitzero" doc:"For each endpoint, whatever its own setting"`
+	RetentionDays clearable[int32] `json:"event_retention_days,omitzero" doc:"From 8 up to WAYBILL_EVENT_RETENTION. Older events are deleted, with their attempts"`
 }
 
 // UnmarshalJSON takes null as every limit cleared.
 func (l *LimitsRequest) UnmarshalJSON(text []byte) error {
 	type plain LimitsRequest
 	if string(text) == "null" {
-		text = []byte(`{"max_endpoints": 0, "max_in_flight": 0, "rate_limit_per_second": 0}`)
+		text = []byte(`{"max_endpoints": 0, "max_in_flight": 0, "rate_limit_per_second": 0, "event_retention_days": 0}`)
 	}
 	return decode(text, (*plain)(l))
 }
@@ -70,9 +73,10 @@ type AccountRequest struct {
 	Limits      LimitsRequest                `json:"limits,omitzero"`
 }
 
-func (r AccountRequest) fields(name string) account.Fields {
+func (r AccountRequest) fields(name string, longestRetention time.Duration) account.Fields {
 	f := account.Fields{Name: name, Label: r.Label.value, PlanChange: account.PlanChange{
 		Suspended: r.Suspended.value, MaxEndpoints: r.Limits.MaxEndpoints.value, MaxInFlight: r.Limits.MaxInFlight.value, RateLimit: r.Limits.RateLimit.value,
+		RetentionDays: r.Limits.RetentionDays.value, LongestRetention: longestRetention,
 	}}
 	if emails := r.AlertEmails.value; emails != nil {
 		f.AlertEmails = append([]string{}, *emails...)
@@ -86,12 +90,12 @@ func (r AccountRequest) fields(name string) account.Fields {
 
 func (a *api) saveAccount(ctx context.Context, op auth.Operator, id string, r AccountRequest) (account.Account, bool, error) {
 	if r.Name == nil {
-		saved, err := account.Edit(ctx, a.DB, op, id, func(was account.Account) (account.Fields, error) { return r.fields(was.Name), nil })
+		saved, err := account.Edit(ctx, a.DB, op, id, func(was account.Account) (account.Fields, error) { return r.fields(was.Name, a.EventRetention), nil })
 		if !fault.Is(err, fault.KindNotFound) {
 			return saved, false, err
 		}
 	}
-	return account.Save(ctx, a.DB, op, id, r.fields(*cmp.Or(r.Name, new(""))))
+	return account.Save(ctx, a.DB, op, id, r.fields(*cmp.Or(r.Name, new("")), a.EventRetention))
 }
 
 func (a *api) accounts() {

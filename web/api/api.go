@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
@@ -40,6 +41,7 @@ type Config struct {
 	Sources         diagnosis.Sources
 	DefaultPolicy   string
 	MaxPayloadBytes int
+	EventRetention  time.Duration
 }
 
 type api struct {

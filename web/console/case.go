@@ -57,7 +57,7 @@ func (p *Pages) casePage(req page.Request, refusal error) error {
 	if c.Recipients, err = account.AlertRecipients(req.Ctx, p.DB, scope); err != nil {
 		return err
 	}
-	c.Typed = req.Request().PostForm
+	c.Typed, c.LongestRetention = req.Request().PostForm, p.EventRetention
 	req.Sources.AddToAll(c.Findings)
 	return page.Render(req, status, views.CasePage(req.Page, c))
 }

@@ -2,6 +2,8 @@
 package console
 
 import (
+	"time"
+
 	"github.com/labstack/echo/v4"
 	"github.com/redis/go-redis/v9"
 
@@ -26,6 +28,8 @@ type Pages struct {
 	URLs      ui.URLs
 	// Outbox is nil if there is none.
 	Outbox *outbox.Outbox
+	// EventRetention is the installation's.
+	EventRetention time.Duration
 }
 
 // Mount adds the routes under /staff, but for those of package login. Each needs a staff session.

@@ -17,6 +17,7 @@ func (p *Pages) setPlan(req page.Request) error {
 	change := account.PlanChange{
 		Suspended:    new(req.FormValue("suspended") != ""),
 		MaxEndpoints: new(limit("max_endpoints")), MaxInFlight: new(limit("max_in_flight")), RateLimit: new(limit("rate_limit_per_second")),
+		RetentionDays: new(limit("event_retention_days")), LongestRetention: p.EventRetention,
 	}
 	refusal := account.SetPlan(req.Ctx, p.DB, req.Staff, req.Param("account"), change, req.OpenedAt())
 	if !fault.Is(refusal, fault.KindStale) {
@@ -35,5 +36,9 @@ func (p *Pages) setPlan(req page.Request) error {
 	if saved.Suspended {
 		state = "suspended"
 	}
-	return p.casePage(req, fault.Stale("", "%s. The account is now %s. %s. The form holds that change and yours: check it, and save again", refusal, state, saved.Describe()))
+	limits := saved.Describe()
+	if saved.RetentionDays > 0 {
+		limits += ". " + saved.DescribeRetention()
+	}
+	return p.casePage(req, fault.Stale("", "%s. The account is now %s. %s. The form holds that change and yours: check it, and save again", refusal, state, limits))
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/waybill-project/waybill/internal/base/input"
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/delivery/resend"
+	"github.com/waybill-project/waybill/internal/identity/account"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/report/health"
 	"github.com/waybill-project/waybill/internal/report/history"
@@ -50,6 +51,11 @@ func (p *Pages) recoveryForm(req page.Request, refusal error) error {
 	if plan.HasExpired, err = history.HasExpired(req.Ctx, p.DB, req.Scope, e.ID); err != nil {
 		return err
 	}
+	own, err := account.Get(req.Ctx, p.DB, req.Scope)
+	if err != nil {
+		return err
+	}
+	plan.DeletedUntil = own.EventsDeletedUntil
 	if !req.Request().Form.Has("since") {
 		wanted.Since = input.Between(new(suggestStart(plan.Backlog, req.Now)), nil).Since
 	}

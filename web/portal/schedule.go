@@ -7,14 +7,19 @@ import (
 	"github.com/waybill-project/waybill/internal/base/input"
 	"github.com/waybill-project/waybill/internal/base/keyset"
 	"github.com/waybill-project/waybill/internal/catalog/retrypolicy"
+	"github.com/waybill-project/waybill/internal/identity/account"
 	"github.com/waybill-project/waybill/internal/report/diagnosis"
 	views "github.com/waybill-project/waybill/views/portal"
 	"github.com/waybill-project/waybill/web/page"
 )
 
-func (p *Pages) showSchedule(req page.Request) (err error) {
+func (p *Pages) showSchedule(req page.Request) error {
 	s := views.Schedule{Down: req.QueryParam("down")}
-	s.Retention = diagnosis.Retention{Attempts: p.Settings.AttemptRetention, Events: p.Settings.EventRetention}
+	own, err := account.Get(req.Ctx, p.DB, req.Scope)
+	if err != nil {
+		return err
+	}
+	s.Retention = p.retentionOf(own)
 	if s.Policies, err = retrypolicy.InForce(req.Ctx, p.DB, req.Scope, p.Settings.DefaultPolicy); err != nil {
 		return err
 	}
@@ -34,4 +39,8 @@ func (p *Pages) showSchedule(req page.Request) (err error) {
 		s.Outage, s.Callbacks = &outage, len(hosts.Items) > 0
 	}
 	return req.Show(views.SchedulePage(req.Page, s))
+}
+
+func (p *Pages) retentionOf(a account.Account) diagnosis.Retention {
+	return diagnosis.Retention{Attempts: a.Keeps(p.Settings.AttemptRetention), Events: a.Keeps(p.Settings.EventRetention)}
 }

@@ -38,6 +38,7 @@ func (p *Pages) settingsPage(req page.Request, s views.Settings, refusal error) 
 	if s.Account, err = account.Get(req.Ctx, p.DB, req.Scope); err != nil {
 		return err
 	}
+	s.Retention = p.retentionOf(s.Account)
 	if s.Members, err = account.AllUsers(req.Ctx, p.DB, req.Scope); err != nil {
 		return err
 	}

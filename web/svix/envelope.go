@@ -88,9 +88,9 @@ func (in *messageIn) takeRawPayload(params []byte) error {
 	return unserved(params[0] != '{' && string(params) != "null", field, "only its rawPayload is taken")
 }
 
-// check refuses what Waybill cannot honour, where every event is kept for the same time.
+// check refuses what Waybill cannot honour, where every event of an account is kept for the same time.
 func (in messageIn) check(kept time.Duration) error {
-	const oneRetention = "every payload is kept for WAYBILL_EVENT_RETENTION"
+	const oneRetention = "every payload is kept for the account's event_retention_days, or else for WAYBILL_EVENT_RETENTION"
 	days, hours := in.RetentionDays, in.RetentionHours
 	return cmp.Or(
 		unserved(len(in.Tags) > 0, "tags", "messages have no tags"),

@@ -22,7 +22,11 @@ func (s *server) createMessage(c *call) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
-	if err := in.check(s.EventRetention); err != nil {
+	kept, err := s.retention(c, in)
+	if err != nil {
+		return reply{}, err
+	}
+	if err := in.check(kept); err != nil {
 		return reply{}, err
 	}
 	event := publish.Event{Type: in.EventType, Payload: in.payload, WebhookID: in.EventID, Channels: in.Channels, IdempotencyKey: c.header("Idempotency-Key")}

@@ -123,6 +123,9 @@ func (d *Demo) addAccounts(ctx context.Context) error {
 		fields := account.Fields{Name: name, Metadata: map[string]string{"plan": "sample"}}
 		if id == emptyID {
 			fields.Label = new("Test mode")
+			if d.Settings.EventRetention >= 14*24*hour {
+				fields.RetentionDays, fields.LongestRetention = new(int32(14)), d.Settings.EventRetention
+			}
 		}
 		if _, _, err := account.Save(ctx, d.DB, d.operator, id, fields); err != nil {
 			return err

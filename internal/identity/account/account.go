@@ -51,10 +51,15 @@ type Account struct {
 	CreatedAt time.Time
 	// Alias is a second name, by which Resolve finds the account. It may be empty.
 	Alias string
+	// EventsDeletedUntil is when the newest event that its own retention has deleted was published.
+	EventsDeletedUntil *time.Time
 }
 
 func fromRow(row store.Account) Account {
-	return Account{row.ID, row.Name, row.AlertEmails, row.Label, metadata.Decode(row.Metadata), row.RequireTOTP, planOf(row), row.CreatedAt, *cmp.Or(row.Alias, new(""))}
+	return Account{
+		row.ID, row.Name, row.AlertEmails, row.Label, metadata.Decode(row.Metadata), row.RequireTOTP, planOf(row), row.CreatedAt,
+		*cmp.Or(row.Alias, new("")), row.EventsDeletedUntil,
+	}
 }
 
 // Fields is an account as typed. What is nil stays as it is.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/base/numtext"
@@ -27,11 +28,14 @@ type Plan struct {
 	// Suspended holds all of the account's sends.
 	Suspended bool
 	Limits
+	// RetentionDays shortens the installation's retention, unless it is zero.
+	RetentionDays int32
 }
 
 // Version is for a form that shows the plan.
 func (p Plan) Version() version.Version {
-	return version.Of(labelled("suspended", p.Suspended), labelled("endpoints", p.MaxEndpoints), labelled("in flight", p.MaxInFlight), labelled("rate", p.RateLimit))
+	return version.Of(labelled("suspended", p.Suspended), labelled("endpoints", p.MaxEndpoints), labelled("in flight", p.MaxInFlight), labelled("rate", p.RateLimit),
+		labelled("retention", p.RetentionDays))
 }
 
 func labelled[T bool | int32](label string, value T) string { return fmt.Sprint(label, "=", value) }
@@ -44,7 +48,7 @@ func (c PlanChange) Merged(saved Plan, opened version.Version) Plan {
 		edited(opened, "endpoints", typed.MaxEndpoints, saved.MaxEndpoints),
 		edited(opened, "in flight", typed.MaxInFlight, saved.MaxInFlight),
 		edited(opened, "rate", typed.RateLimit, saved.RateLimit),
-	}}
+	}, edited(opened, "retention", typed.RetentionDays, saved.RetentionDays)}
 }
 
 func edited[T bool | int32](opened version.Version, label string, typed, saved T) T {
@@ -55,23 +59,26 @@ func edited[T bool | int32](opened version.Version, label string, typed, saved T
 }
 
 func planOf(row store.Account) Plan {
-	return Plan{row.Suspended, Limits{row.MaxEndpoints, row.MaxInFlight, row.RateLimit}}
+	return Plan{row.Suspended, Limits{row.MaxEndpoints, row.MaxInFlight, row.RateLimit}, row.EventRetentionDays}
 }
 
 // PlanChange leaves alone what is nil.
 type PlanChange struct {
 	Suspended                            *bool
 	MaxEndpoints, MaxInFlight, RateLimit *int32
+	RetentionDays                        *int32
+	// LongestRetention is the installation's, which RetentionDays may not pass.
+	LongestRetention time.Duration
 }
 
 func (c PlanChange) applyTo(p Plan) Plan {
 	return Plan{*cmp.Or(c.Suspended, &p.Suspended), Limits{
 		*cmp.Or(c.MaxEndpoints, &p.MaxEndpoints), *cmp.Or(c.MaxInFlight, &p.MaxInFlight), *cmp.Or(c.RateLimit, &p.RateLimit),
-	}}
+	}, *cmp.Or(c.RetentionDays, &p.RetentionDays)}
 }
 
 func (c PlanChange) check(by auth.Authority) error {
-	if c == (PlanChange{}) {
+	if c == (PlanChange{LongestRetention: c.LongestRetention}) {
 		return nil
 	}
 	l := c.applyTo(Plan{})
@@ -115,6 +122,11 @@ func (c PlanChange) apply(ctx context.Context, q *store.Queries, by auth.Authori
 	err = q.SetPlan(ctx, store.SetPlanParams{ID: accountID, Suspended: a.Suspended, MaxEndpoints: a.MaxEndpoints, MaxInFlight: a.MaxInFlight, RateLimit: a.RateLimit})
 	if err != nil {
 		return a, fmt.Errorf("saving the account's plan: %w", err)
+	}
+	if a.RetentionDays != was.RetentionDays {
+		if err := a.saveRetention(ctx, q, by, accountID, c.LongestRetention); err != nil {
+			return a, err
+		}
 	}
 	if a.Limits != was.Limits {
 		if err := audit.RecordAs(ctx, q, by.Who(), accountID, audit.Note{Action: audit.ChangedLimits, Detail: a.Describe()}); err != nil {

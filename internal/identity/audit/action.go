@@ -72,6 +72,7 @@ const (
 	SuspendedAccount    Action = "suspended the account"
 	ResumedAccount      Action = "ended the account's suspension"
 	ChangedLimits       Action = "changed the account's limits"
+	ChangedRetention    Action = "changed the account's retention"
 
 	AddedStaff       Action = "added the staff member"
 	RemovedStaff     Action = "removed the staff member"

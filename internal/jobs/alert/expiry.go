@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// longestNotice is how long before retention deletes a waiting send that we warn of it.
+	// longestNotice is how long before retention deletes a waiting send that we warn of it, unless half the period is less.
 	longestNotice = 7 * 24 * time.Hour
 	// mostListed is how many holds one mail names.
 	mostListed = 50
@@ -27,7 +27,7 @@ const (
 // customer of a pause, and the operator of a hold. It is not safe for concurrent use.
 type ExpiryWatch struct {
 	Alerter
-	// Keep is how long events are kept.
+	// Keep is how long events are kept, unless an account has a shorter retention.
 	Keep time.Duration
 
 	nextLook time.Time
@@ -37,7 +37,7 @@ type ExpiryWatch struct {
 func (w *ExpiryWatch) Round(ctx context.Context) error {
 	if began := time.Now(); began.After(w.nextLook) {
 		notice := min(longestNotice, w.Keep/2)
-		err := w.DB.RenewExpiryWarnings(ctx, store.RenewExpiryWarningsParams{KeptSeconds: w.Keep.Seconds(), WarnAtSeconds: (w.Keep - notice).Seconds()})
+		err := w.DB.RenewExpiryWarnings(ctx, store.RenewExpiryWarningsParams{KeptSeconds: w.Keep.Seconds(), LongestNoticeSeconds: longestNotice.Seconds()})
 		if err != nil {
 			return fmt.Errorf("looking for waiting sends that are about to expire: %w", err)
 		}

@@ -107,3 +107,22 @@ func TestOperatorIsWarnedOnceBeforeRetentionDeletesWhatAHoldOrASuspensionHolds(t
 		t.Errorf("the console lists %v: %v", left, err)
 	}
 }
+
+func TestWarningsFollowAnAccountsOwnRetentionAsItIsChanged(t *testing.T) {
+	s := newScene(t)
+	s.SetStatus(s.scope, s.endpoint, endpoint.Paused)
+	_, err := hold.Place(t.Context(), s.DB, s.Operator, "all", hold.Spec{Reason: "A test"})
+	s.Must(err)
+	s.waitFor("a", 10*day)
+	for _, step := range []struct{ retention, daysLeft, mails int32 }{{30, 0, 0}, {16, 6, 1}, {12, 2, 2}, {13, 3, 2}, {0, 0, 2}} {
+		s.Exec("UPDATE accounts SET event_retention_days = $1 WHERE id = 'acme'", step.retention)
+		if mails, _ := s.runJobsAndCount(); mails != int(step.mails) {
+			t.Errorf("at %+v there are %d mails", step, mails)
+		}
+		if step.daysLeft == 0 {
+			s.WantCount(0, "expiry_warnings")
+		} else if s.Count("expiry_warnings WHERE round(extract(epoch FROM expires_at - now()) / 86400) = $1", step.daysLeft) != 2 {
+			t.Errorf("at %+v the pause and the hold do not both have that time", step)
+		}
+	}
+}

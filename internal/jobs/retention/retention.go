@@ -16,7 +16,7 @@ import (
 
 const batch = 500
 
-// Periods says how long things are kept. Attempts is never the longer.
+// Periods says how long things are kept, unless an account has a shorter retention. Attempts is never the longer.
 type Periods struct {
 	Attempts, Events time.Duration
 }
@@ -180,6 +180,10 @@ func pruneAccount(ctx context.Context, db *store.DB, accountID string, before ti
 	if err != nil {
 		return err
 	}
+	err = repeat(ctx, db, func(q *store.Queries) (bool, error) { return deletePastOwnRetention(ctx, q, accountID) })
+	if err != nil {
+		return err
+	}
 	return db.Write(ctx, func(q *store.Queries) error {
 		if err := q.LockEventCounters(ctx, []string{accountID}); err != nil {
 			return fmt.Errorf("locking its counter: %w", err)
@@ -202,4 +206,32 @@ func deleteEvents(ctx context.Context, q *store.Queries, accountID string, befor
 	}
 	deleted, err := sendqueue.DeleteEvents(ctx, q, ids, evenInFlight)
 	return deleted > 0, err
+}
+
+// deletePastOwnRetention is deleteEvents for an account's own retention. Just after that
+// was shortened it stops at the first event with a queued send, whose warning is still new.
+func deletePastOwnRetention(ctx context.Context, q *store.Queries, accountID string) (more bool, err error) {
+	old, err := q.ListEventsPastOwnRetention(ctx, store.ListEventsPastOwnRetentionParams{AccountID: accountID, RowLimit: batch / 2})
+	if err != nil {
+		return false, fmt.Errorf("listing the events past its own retention: %w", err)
+	}
+	var ids []string
+	mark := store.MoveEventMarkParams{AccountID: accountID}
+	for _, event := range old {
+		if event.Spared {
+			break
+		}
+		ids, mark.Until = append(ids, event.ID), event.CreatedAt
+	}
+	if len(ids) == 0 {
+		return false, nil
+	}
+	deleted, err := sendqueue.DeleteEvents(ctx, q, ids, false)
+	if err != nil || deleted == 0 {
+		return false, err
+	}
+	if err := q.MoveEventMark(ctx, mark); err != nil {
+		return false, fmt.Errorf("saving how far its events are deleted: %w", err)
+	}
+	return true, nil
 }

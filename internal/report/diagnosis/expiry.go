@@ -31,7 +31,8 @@ func OfExpiringHold(h hold.Expiring, now time.Time) Finding {
 		subject, cure = say("Events of the suspended account {} ", code(h.Name)), "End the suspension"
 	}
 	f.Headline = expiring(subject, h.ExpiresAt, now)
-	f.add(General, cure+" to send them, withdraw them if they are not to be sent, or raise {} to keep them.", code("WAYBILL_EVENT_RETENTION"))
+	f.add(General, cure+" to send them, withdraw them if they are not to be sent, or keep them for longer: raise {}, and any shorter {} of their accounts.",
+		code("WAYBILL_EVENT_RETENTION"), code("event_retention_days"))
 	return f
 }
 

@@ -19,6 +19,13 @@ type Retention struct {
 	Attempts, Events time.Duration
 }
 
+func (r Retention) String() string {
+	if r.Attempts == r.Events {
+		return fmt.Sprintf("Events and their attempts are deleted after %s.", timetext.Exact(r.Events))
+	}
+	return fmt.Sprintf("Events are deleted after %s, and their attempts after %s.", timetext.Exact(r.Events), timetext.Exact(r.Attempts))
+}
+
 // Outlook says what becomes of the events that are published during an outage.
 type Outlook struct {
 	Chance retry.Chance

@@ -52,7 +52,7 @@ func Evaluate(ctx context.Context, q *store.Queries, accountIDs, ids []string) (
 		facts[row.ID] = &Facts{
 			Status: endpoint.Status(row.Status), Callback: row.CallbackHost != nil,
 			DisabledFor: endpoint.Cause(*cmp.Or(row.DisabledFor, new(""))), EnabledAt: row.EnabledAt,
-			WholeHistory:  row.HistoryPrunedBefore == nil || row.CreatedAt.After(*row.HistoryPrunedBefore),
+			WholeHistory:  isAfter(row.CreatedAt, row.HistoryPrunedBefore) && isAfter(row.CreatedAt, row.EventsDeletedUntil),
 			LastSuccessAt: row.LastSuccessAt, FailingSince: row.FailingSince, LastFailureAt: row.LastFailureAt,
 			TestedAt: row.TestedAt, TestPassed: attempt.Outcome{Status: row.TestStatus}.Succeeded(),
 			FailingThroughoutSince: row.FailingThroughoutSince, WarnedAt: row.WarnedAt, WarningUnsent: row.WarningUnsent,
@@ -72,3 +72,5 @@ func Evaluate(ctx context.Context, q *store.Queries, accountIDs, ids []string) (
 	}
 	return healths, now, nil
 }
+
+func isAfter(t time.Time, mark *time.Time) bool { return mark == nil || t.After(*mark) }

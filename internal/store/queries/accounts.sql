@@ -30,6 +30,13 @@ UPDATE accounts SET alert_emails = @alert_emails WHERE id = @id;
 -- name: SetPlan :exec
 UPDATE accounts SET suspended = @suspended, max_endpoints = @max_endpoints, max_in_flight = @max_in_flight, rate_limit = @rate_limit WHERE id = @id;
 
+-- name: SetRetention :exec
+-- A shorter one spares what waits for as long as a warning would have come ahead: half the period, and a week at most.
+UPDATE accounts SET event_retention_days = @days::int, waiting_kept_until = CASE
+    WHEN @days::int > 0 AND (event_retention_days = 0 OR @days::int < event_retention_days)
+    THEN greatest(waiting_kept_until, now() + least(@days::int, 14) * interval '12 hours') ELSE waiting_kept_until END
+WHERE id = @id;
+
 -- name: PutUser :one
 -- A user who exists keeps their name and their password.
 INSERT INTO users (id, email, confined_to, name, password_hash) VALUES (@id, @email, @confined_to, @name, @password_hash)

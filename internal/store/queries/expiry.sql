@@ -1,12 +1,19 @@
 -- name: RenewExpiryWarnings :exec
--- Reads the whole queue. A send that is both paused and held counts for both.
-WITH old_sends AS (
+-- Reads the whole queue. A send that is both paused and held counts for both. A warning is
+-- given again if its time has come over a day nearer, as when an account's retention is shortened.
+WITH oldest_sends AS (
     SELECT o.account_id, o.endpoint_id, d.event_type, min(d.created_at) AS published_at
     FROM owed_sends o CROSS JOIN LATERAL (SELECT created_at, event_type FROM deliveries WHERE id = o.delivery_id LIMIT 1) d
-    WHERE NOT o.test AND o.account_id <> '_operator' AND d.created_at < now() - make_interval(secs => @warn_at_seconds::float8)
+    WHERE NOT o.test AND o.account_id <> '_operator'
     GROUP BY 1, 2, 3
+), old_sends AS MATERIALIZED (
+    SELECT s.account_id, s.endpoint_id, s.event_type, least(
+        s.published_at + make_interval(secs => @kept_seconds::float8), greatest(s.published_at + own.period, a.waiting_kept_until)) AS expires_at
+    FROM oldest_sends s JOIN accounts a ON a.id = s.account_id CROSS JOIN LATERAL (
+        SELECT least(make_interval(secs => @kept_seconds::float8), nullif(a.event_retention_days, 0) * interval '24 hours') AS period) own
+    WHERE s.published_at + own.period < now() + least(make_interval(secs => @longest_notice_seconds::float8), own.period / 2)
 ), expiring AS (
-    SELECT behind.id, min(s.published_at) + make_interval(secs => @kept_seconds::float8) AS expires_at
+    SELECT behind.id, min(s.expires_at) AS expires_at
     FROM old_sends s CROSS JOIN LATERAL (
         SELECT e.id FROM endpoints e WHERE e.id = s.endpoint_id AND e.status = 'paused'
         UNION ALL
@@ -18,7 +25,8 @@ WITH old_sends AS (
     DELETE FROM expiry_warnings WHERE subject_id NOT IN (SELECT id FROM expiring)
 )
 INSERT INTO expiry_warnings AS w (subject_id, expires_at) SELECT id, expires_at FROM expiring ORDER BY id
-ON CONFLICT (subject_id) DO UPDATE SET expires_at = excluded.expires_at WHERE w.expires_at <> excluded.expires_at;
+ON CONFLICT (subject_id) DO UPDATE SET expires_at = excluded.expires_at, told = w.told AND excluded.expires_at > w.expires_at - interval '1 day'
+WHERE w.expires_at <> excluded.expires_at;
 
 -- name: TakePauseWarnings :many
 WITH taken AS (

@@ -48,14 +48,33 @@ DELETE FROM recoveries WHERE ended_at < @before::timestamptz;
 -- name: FindAccountsWithOldEvents :one
 -- Like FindEndpointsWithOldAttempts.
 SELECT (CASE WHEN count(*) = @row_limit::int THEN max(a.id) ELSE '' END)::text AS last,
-       (array_agg(a.id) FILTER (WHERE (SELECT min(e.created_at) FROM events e WHERE e.account_id = a.id) < @before::timestamptz))::text[] AS ids
-FROM (SELECT n.id FROM accounts n WHERE n.id > @after::text ORDER BY n.id LIMIT @row_limit::int) a;
+       (array_agg(a.id) FILTER (WHERE (SELECT min(e.created_at) FROM events e WHERE e.account_id = a.id)
+           < greatest(@before::timestamptz, now() - nullif(a.event_retention_days, 0) * interval '24 hours')))::text[] AS ids
+FROM (SELECT n.id, n.event_retention_days FROM accounts n WHERE n.id > @after::text ORDER BY n.id LIMIT @row_limit::int) a;
 
 -- name: ListClosedAccounts :many
 SELECT id FROM accounts WHERE deleting;
 
 -- name: ListOldEvents :many
 SELECT id FROM events WHERE account_id = @account_id AND created_at < @before ORDER BY created_at, sequence LIMIT @row_limit;
+
+-- name: ListEventsPastOwnRetention :many
+-- It locks an account that has its own retention, so that a longer one holds from its commit.
+WITH own AS MATERIALIZED (
+    SELECT a.id, now() - a.event_retention_days * interval '24 hours' AS before, a.waiting_kept_until > now() AS sparing
+    FROM accounts a WHERE a.id = @account_id AND a.event_retention_days > 0 FOR NO KEY UPDATE
+)
+SELECT old.id, old.created_at, (own.sparing IS TRUE AND EXISTS (
+    SELECT FROM deliveries d JOIN owed_sends o ON o.delivery_id = d.id WHERE d.event_id = old.id OFFSET 0))::boolean AS spared
+FROM own CROSS JOIN LATERAL (
+    SELECT e.id, e.created_at, e.sequence FROM events e WHERE e.account_id = own.id AND e.created_at < own.before
+    ORDER BY e.created_at, e.sequence LIMIT @row_limit) old
+ORDER BY old.created_at, old.sequence;
+
+-- name: MoveEventMark :exec
+-- A recovery that had ended by then goes too, since its counts come from the attempts of those events.
+WITH counted AS (DELETE FROM recoveries r WHERE r.account_id = @account_id AND r.ended_at <= @until::timestamptz)
+UPDATE accounts SET events_deleted_until = greatest(events_deleted_until, @until::timestamptz) WHERE accounts.id = @account_id;
 
 -- name: DeleteUnusedEndpoints :exec
 -- Deleted endpoints and callback hosts, once their last delivery has gone. The
