@@ -1,6 +1,7 @@
 TOOLS := internal/tools
 DEPLOY := internal/tools/deploy
 CLIENT := web/api/testdata/client
+VERIFIER := internal/cli/sviximport/testdata/verifier
 
 # Building the tools takes far longer than running them, so only the standard library is fully optimised.
 BUILD_TOOL = CGO_CFLAGS=-O0 go build -C $(1) -o $(CURDIR)/$@ -trimpath -ldflags=-s '-gcflags=all=-l -dwarf=false' -gcflags=std=-dwarf=false
@@ -29,7 +30,7 @@ test: test-tools
 
 test-tools:
 	@.ci/install-services
-	@$(MAKE) -s bin/node_modules/.package-lock.json bin/oapi-codegen bin/goreman bin/helm bin/checkmanifests bin/buildimage
+	@$(MAKE) -s bin/node_modules/.package-lock.json bin/oapi-codegen bin/svix-verifier bin/goreman bin/helm bin/checkmanifests bin/buildimage
 
 bin/node_modules/.package-lock.json: Makefile
 	npm install --prefix bin --no-audit --no-fund --no-save axe-core@4.14.1 oidc-provider@9.16.1 standardwebhooks@1.4.2 svix@2.8.0 \
@@ -39,6 +40,10 @@ bin/node_modules/.package-lock.json: Makefile
 bin/oapi-codegen: $(CLIENT)/go.sum
 	go mod download -C $(CLIENT)
 	$(call BUILD_TOOL,$(CLIENT)) github.com/oapi-codegen/oapi-codegen/v2/cmd/oapi-codegen
+	@touch $@
+
+bin/svix-verifier: $(VERIFIER)/go.sum $(VERIFIER)/main.go
+	$(call BUILD_TOOL,$(VERIFIER)) .
 	@touch $@
 
 bin/helm:

@@ -596,16 +596,19 @@ CREATE TABLE accounts (
     event_retention_days integer DEFAULT 0 NOT NULL,
     waiting_kept_until timestamptz,
     events_deleted_until timestamptz,
+    uid text COLLATE "C",
     CONSTRAINT accounts_id_check CHECK ((id ~ '^[A-Za-z0-9_.-]{1,128}$'::text))
 );
 COMMENT ON TABLE accounts IS 'A customer of the operator. _operator holds the alerts to the operator.';
 COMMENT ON COLUMN accounts.event_retention_days IS 'Shortens the installation''s retention, unless it is 0.';
 COMMENT ON COLUMN accounts.waiting_kept_until IS 'Until then event_retention_days deletes no event that has a queued send, so that a warning comes first.';
 COMMENT ON COLUMN accounts.events_deleted_until IS 'When the newest event that event_retention_days has deleted was published. It outlasts that setting.';
+COMMENT ON COLUMN accounts.uid IS 'The uid of its Svix application, where that is not its id. Empty if the application has none.';
 ALTER TABLE ONLY accounts ADD CONSTRAINT accounts_pkey PRIMARY KEY (id);
 CREATE INDEX accounts_being_deleted ON accounts USING btree (id) WHERE deleting;
 CREATE INDEX accounts_by_age ON accounts USING btree (created_at);
 CREATE UNIQUE INDEX accounts_by_alias ON accounts USING btree (alias) WHERE ((alias IS NOT NULL) AND (NOT deleting));
+CREATE UNIQUE INDEX accounts_by_uid ON accounts USING btree (uid) WHERE ((uid <> ''::text) AND (NOT deleting));
 CREATE INDEX accounts_suspended ON accounts USING btree (id) WHERE suspended;
 CREATE TRIGGER suspension_period AFTER INSERT OR UPDATE OF suspended ON accounts FOR EACH ROW EXECUTE FUNCTION keep_suspension_period();
 
@@ -1075,6 +1078,7 @@ CREATE TABLE endpoints (
     channels text[],
     external_id text COLLATE "C",
     metadata jsonb,
+    imported_sealed bytea,
     CONSTRAINT endpoints_capture_bytes_check CHECK (((capture_bytes >= 0) AND (capture_bytes <= 1024))),
     CONSTRAINT endpoints_disabled_for_check CHECK ((disabled_for = ANY (ARRAY['gone'::text, 'failing'::text]))),
     CONSTRAINT endpoints_max_in_flight_check CHECK (((max_in_flight >= 1) AND (max_in_flight <= 256))),
@@ -1087,6 +1091,7 @@ COMMENT ON COLUMN endpoints.extras_sealed IS 'JSON: custom headers, earlier secr
 COMMENT ON COLUMN endpoints.enabled_at IS 'When its status last changed. Failing days are counted from here at the earliest.';
 COMMENT ON COLUMN endpoints.retry_after_until IS 'What a Retry-After asked for. It may be past.';
 COMMENT ON COLUMN endpoints.reduced_in_flight IS 'Stands for max_in_flight after a 429.';
+COMMENT ON COLUMN endpoints.imported_sealed IS 'A digest of each setting as an import last gave it, by which the next tells who has changed what.';
 ALTER TABLE ONLY endpoints ADD CONSTRAINT endpoints_account_id_id_key UNIQUE (account_id, id);
 ALTER TABLE ONLY endpoints ADD CONSTRAINT endpoints_pkey PRIMARY KEY (id);
 CREATE UNIQUE INDEX endpoints_by_callback_host ON endpoints USING btree (account_id, callback_host) WHERE (callback_host IS NOT NULL);

@@ -109,7 +109,7 @@ func New(c Config) (*echo.Echo, error) {
 	})
 	svix.Mount(e, svix.Config{
 		DB: c.DB, Keys: keys, Endpoints: endpoints, Publisher: publisher, Links: links, Submissions: site.Submissions, Waker: c.Waker, Log: c.Log,
-		Ready: probes.ready, Tracer: c.Tracer, MaxPayloadBytes: c.Settings.MaxPayloadBytes, EventRetention: c.Settings.EventRetention,
+		Ready: probes.ready, Tracer: c.Tracer, DefaultPolicy: c.Settings.DefaultPolicy, MaxPayloadBytes: c.Settings.MaxPayloadBytes, EventRetention: c.Settings.EventRetention,
 	})
 	document := api.Mount(e, api.Config{
 		DB: c.DB, Keys: keys, Endpoints: endpoints, Waker: c.Waker, Log: c.Log,

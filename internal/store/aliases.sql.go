@@ -11,7 +11,7 @@ import (
 
 const reserveAccount = `-- name: ReserveAccount :execrows
 INSERT INTO accounts (id, name)
-SELECT $1::text, '' WHERE NOT EXISTS (SELECT FROM accounts a WHERE a.alias = $1::text AND NOT a.deleting)
+SELECT $1::text, '' WHERE NOT EXISTS (SELECT FROM accounts a WHERE (a.alias = $1::text OR a.uid = $1::text AND a.uid <> '') AND NOT a.deleting)
 ON CONFLICT DO NOTHING
 `
 
@@ -25,16 +25,21 @@ func (q *Queries) ReserveAccount(ctx context.Context, id string) (int64, error) 
 }
 
 const resolveAccount = `-- name: ResolveAccount :one
-SELECT a.id FROM accounts a WHERE (a.id = $1::text OR a.alias = $1::text) AND NOT a.deleting
+SELECT a.id, a.uid FROM accounts a WHERE (a.id = $1::text OR a.alias = $1::text OR a.uid = $1::text AND a.uid <> '') AND NOT a.deleting
 ORDER BY a.id = $1::text DESC LIMIT 1
 `
 
-// An id wins over another account's alias.
-func (q *Queries) ResolveAccount(ctx context.Context, name string) (string, error) {
+type ResolveAccountRow struct {
+	ID  string
+	UID *string
+}
+
+// An id wins over another account's alias or uid.
+func (q *Queries) ResolveAccount(ctx context.Context, name string) (ResolveAccountRow, error) {
 	row := q.db.QueryRow(ctx, resolveAccount, name)
-	var id string
-	err := row.Scan(&id)
-	return id, err
+	var i ResolveAccountRow
+	err := row.Scan(&i.ID, &i.UID)
+	return i, err
 }
 
 const setAccountAlias = `-- name: SetAccountAlias :execrows
@@ -50,6 +55,25 @@ type SetAccountAliasParams struct {
 // Changes nothing if the alias is an account's id.
 func (q *Queries) SetAccountAlias(ctx context.Context, arg SetAccountAliasParams) (int64, error) {
 	result, err := q.db.Exec(ctx, setAccountAlias, arg.Alias, arg.ID)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
+}
+
+const setAccountUID = `-- name: SetAccountUID :execrows
+UPDATE accounts a SET uid = nullif($1::text, a.id)
+WHERE a.id = $2 AND NOT EXISTS (SELECT FROM accounts o WHERE (o.id = $1::text OR o.alias = $1::text) AND o.id <> a.id AND NOT o.deleting)
+`
+
+type SetAccountUIDParams struct {
+	UID string
+	ID  string
+}
+
+// Changes nothing if the uid is another account's id or alias.
+func (q *Queries) SetAccountUID(ctx context.Context, arg SetAccountUIDParams) (int64, error) {
+	result, err := q.db.Exec(ctx, setAccountUID, arg.UID, arg.ID)
 	if err != nil {
 		return 0, err
 	}

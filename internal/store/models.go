@@ -77,6 +77,8 @@ type Account struct {
 	WaitingKeptUntil *time.Time
 	// When the newest event that event_retention_days has deleted was published. It outlasts that setting.
 	EventsDeletedUntil *time.Time
+	// The uid of its Svix application, where that is not its id. Empty if the application has none.
+	UID *string
 }
 
 // A replay, recovery, withdrawal, erasure or broadcast of a counted set. One without an account is the operator's. Each step holds this row's lock.
@@ -266,6 +268,8 @@ type Endpoint struct {
 	Channels        []string
 	ExternalID      *string
 	Metadata        []byte
+	// A digest of each setting as an import last gave it, by which the next tells who has changed what.
+	ImportedSealed []byte
 }
 
 // An endpoint's settings for a period, without its secrets. Only ended_at is ever set. Of a time with no row, we do not know.

@@ -65,7 +65,7 @@ func (q *Queries) ListSealedCallbacks(ctx context.Context, after string) ([]List
 
 const lockSealedEndpoints = `-- name: LockSealedEndpoints :many
 
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata FROM endpoints WHERE id > $1 ORDER BY id LIMIT 500 FOR NO KEY UPDATE
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed FROM endpoints WHERE id > $1 ORDER BY id LIMIT 500 FOR NO KEY UPDATE
 `
 
 // Everything that is sealed with the secret key, in batches.
@@ -112,6 +112,7 @@ func (q *Queries) LockSealedEndpoints(ctx context.Context, after string) ([]Endp
 			&i.Channels,
 			&i.ExternalID,
 			&i.Metadata,
+			&i.ImportedSealed,
 		); err != nil {
 			return nil, err
 		}
@@ -153,18 +154,19 @@ func (q *Queries) ResealCallbackSecret(ctx context.Context, arg ResealCallbackSe
 
 const resealEndpoint = `-- name: ResealEndpoint :exec
 UPDATE endpoints SET url_sealed = $1, secret_sealed = $2, request_hash = $3,
-    extras_sealed = $4, oauth2_sealed = $5, tls_sealed = $6
-WHERE id = $7
+    extras_sealed = $4, oauth2_sealed = $5, tls_sealed = $6, imported_sealed = $7
+WHERE id = $8
 `
 
 type ResealEndpointParams struct {
-	URLSealed    []byte
-	SecretSealed []byte
-	RequestHash  []byte
-	ExtrasSealed []byte
-	OAuth2Sealed []byte
-	TLSSealed    []byte
-	ID           string
+	URLSealed      []byte
+	SecretSealed   []byte
+	RequestHash    []byte
+	ExtrasSealed   []byte
+	OAuth2Sealed   []byte
+	TLSSealed      []byte
+	ImportedSealed []byte
+	ID             string
 }
 
 func (q *Queries) ResealEndpoint(ctx context.Context, arg ResealEndpointParams) error {
@@ -175,6 +177,7 @@ func (q *Queries) ResealEndpoint(ctx context.Context, arg ResealEndpointParams) 
 		arg.ExtrasSealed,
 		arg.OAuth2Sealed,
 		arg.TLSSealed,
+		arg.ImportedSealed,
 		arg.ID,
 	)
 	return err

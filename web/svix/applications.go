@@ -15,17 +15,11 @@ import (
 // listBytes ends a page of things that have no payload. They are in memory as rows, as values and as JSON.
 const listBytes = history.PageBytes / 4
 
-// fromAccount gives an account its two names. An id that begins with app_ is the application's
-// id, and the alias is its uid. Any other id is the uid, and the alias is its id from before an import.
 func fromAccount(a account.Account) svixapi.Application {
-	app := svixapi.Application{
-		ID: cmp.Or(a.Alias, a.ID), UID: &a.ID, Name: a.Name, Metadata: orEmpty(a.Metadata),
+	return svixapi.Application{
+		ID: cmp.Or(a.Alias, a.ID), UID: orNull(a.UID), Name: a.Name, Metadata: orEmpty(a.Metadata),
 		Throttle: svixapi.ThrottleOf(a.RateLimit), Times: svixapi.Times{CreatedAt: a.CreatedAt.UTC(), UpdatedAt: a.CreatedAt.UTC()},
 	}
-	if id.Application.Names(a.ID) {
-		app.ID, app.UID = a.ID, orNull(a.Alias)
-	}
-	return app
 }
 
 type applicationIn struct {
@@ -43,17 +37,16 @@ func (in applicationIn) fields(c *call, was account.Account, replace bool) (acco
 		f.Metadata = orEmpty(*metadata)
 	}
 	// A limited key may not change limits, so it does not clear one by leaving it out.
-	if rate := in.ThrottleRate.or(in.RateLimit).change(replace && !c.operator.Limit().Set()); rate != nil && *rate != was.RateLimit {
-		f.RateLimit = rate
+	if rate := in.ThrottleRate.or(in.RateLimit).change(replace && !c.operator.Limit().Set()); rate != nil {
+		if lowered := svixapi.LowerRate(*rate, 0); lowered != was.RateLimit {
+			f.RateLimit = &lowered
+		}
 	}
-	switch uid := in.UID.value; {
-	case id.Application.Names(uid):
+	if id.Application.Names(in.UID.value) {
 		return f, fault.Invalid("uid", "cannot begin with %s, as ids do", id.Application)
-	case id.Application.Names(was.ID):
-		f.Alias = in.UID.change(replace)
-	case uid != was.ID && (uid != "" || in.UID.given && !replace):
-		return f, fault.Invalid("uid", "must be %q: that is the account's id in Waybill, and cannot change", was.ID)
 	}
+	// A uid that is the account's id is not cleared by leaving it out.
+	f.UID = in.UID.change(replace && was.UID != was.ID)
 	return f, nil
 }
 
@@ -63,6 +56,12 @@ func (s *server) ensure(c *call, accountID string, in applicationIn) (account.Ac
 	if err != nil {
 		return account.Account{}, false, err
 	}
+	if !id.Application.Names(accountID) {
+		if cmp.Or(in.UID.value, accountID) != accountID {
+			return account.Account{}, false, fault.Invalid("uid", "must be %q, as in the path", accountID)
+		}
+		fields.UID = nil
+	}
 	return account.Ensure(c.ctx, s.DB, c.operator, accountID, fields)
 }
 
@@ -70,6 +69,9 @@ func (s *server) createApplication(c *call, in applicationIn) (reply, error) {
 	accountID := cmp.Or(in.UID.value, id.Application.New())
 	if c.operator.CheckAccount(accountID) != nil {
 		return reply{}, fault.Forbidden("this key may %s; give the application such a uid", c.operator.Limit())
+	}
+	if err := account.RefuseFormerUID(c.ctx, s.DB, accountID); err != nil {
+		return reply{}, err
 	}
 	found, created, err := s.ensure(c, accountID, in)
 	if err != nil {

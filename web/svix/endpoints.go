@@ -2,11 +2,14 @@ package svix
 
 import (
 	"cmp"
+	"math"
 	"net/http"
 
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/base/id"
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
+	"github.com/waybill-project/waybill/internal/catalog/retrypolicy"
+	"github.com/waybill-project/waybill/internal/identity/account"
 	"github.com/waybill-project/waybill/internal/webhook/message"
 	"github.com/waybill-project/waybill/internal/webhook/svixapi"
 )
@@ -95,7 +98,28 @@ func (s *server) createEndpoint(c *call, in newEndpointIn) (reply, error) {
 	return s.addEndpoint(c, fields)
 }
 
+// lowerRate lowers a throttleRate that Svix would take and Waybill would refuse. The answer shows the new one.
+func (s *server) lowerRate(c *call, fields *endpoint.Fields) error {
+	if fields.RateLimit == nil || *fields.RateLimit <= 0 {
+		return nil
+	}
+	owner, err := account.Get(c.ctx, s.DB, c.scope)
+	fields.RateLimit = new(int(svixapi.LowerRate(int32(min(*fields.RateLimit, math.MaxInt32)), owner.RateLimit)))
+	return err
+}
+
+// addEndpoint gives the receiver Svix's headers, and Svix's retries unless the operator has chosen a default policy.
 func (s *server) addEndpoint(c *call, fields endpoint.Fields) (reply, error) {
+	if err := s.lowerRate(c, &fields); err != nil {
+		return reply{}, err
+	}
+	fields.SvixHeaders = true
+	if s.DefaultPolicy == retrypolicy.Exponential {
+		if err := retrypolicy.EnsureSvix(c.ctx, s.DB); err != nil {
+			return reply{}, err
+		}
+		fields.RetryPolicy = new(retrypolicy.Svix)
+	}
 	made, _, err := s.Endpoints.Create(c.ctx, c.scope, fields, "")
 	if err != nil {
 		return reply{}, err
@@ -139,6 +163,9 @@ func (s *server) patchEndpoint(c *call, e endpoint.Endpoint) (reply, error) {
 func (s *server) editEndpoint(c *call, e endpoint.Endpoint, in endpointIn, replace bool) (reply, error) {
 	fields, err := in.fields(e.Status, replace)
 	if err != nil {
+		return reply{}, err
+	}
+	if err := s.lowerRate(c, &fields); err != nil {
 		return reply{}, err
 	}
 	if e, err = s.Endpoints.Update(c.ctx, c.scope, e.ID, fields); err != nil {

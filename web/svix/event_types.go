@@ -34,8 +34,11 @@ func (in eventTypeIn) spec(was *eventtype.Entry, replace bool) (eventtype.Spec, 
 		if _, earlier := svixapi.SchemasOf(was.Schema).Latest(); spec.Example == nil && bytes.Equal(earlier, was.Example) {
 			spec.Example = eventtype.Null // one that came with the earlier schema goes with it
 		}
-		if spec.Schema == nil {
+		switch {
+		case spec.Schema == nil:
 			spec.Schema = eventtype.Null
+		case !bytes.Equal(spec.Schema, was.Schema): // one that is only written back keeps its draft
+			spec.Schema = svixapi.InDraft7(spec.Schema)
 		}
 	}
 	return spec, cmp.Or(

@@ -51,6 +51,11 @@ func (s *server) createMessage(c *call) (reply, error) {
 
 // publish tries the path's name as an account's id first, so that most messages cost no query of their own.
 func (s *server) publish(c *call, event publish.Event, inline *applicationIn) (publish.Receipt, error) {
+	if inline != nil && inline.UID.value == c.param("account") {
+		if err := account.RefuseFormerUID(c.ctx, s.DB, inline.UID.value); err != nil {
+			return publish.Receipt{}, err
+		}
+	}
 	receipt, err := s.Publisher.Publish(c.operator, c.account, event)
 	if !fault.Is(err, fault.KindNotFound) {
 		return receipt, err

@@ -45,6 +45,7 @@ type Config struct {
 	// Ready is the check behind /readyz. Anybody may read its error.
 	Ready func(context.Context) error
 
+	DefaultPolicy   string
 	MaxPayloadBytes int
 	EventRetention  time.Duration
 }

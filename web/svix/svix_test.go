@@ -10,6 +10,7 @@ import (
 	"github.com/waybill-project/waybill/internal/catalog/eventtype"
 	"github.com/waybill-project/waybill/internal/identity/apikey"
 	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/platform/config"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
 	"github.com/waybill-project/waybill/internal/testenv/site"
 	"github.com/waybill-project/waybill/internal/webhook/svixapi"
@@ -22,7 +23,7 @@ const (
 
 type identified struct{ ID string }
 
-func TestPayloadKeepsItsBytesAndGetsNoSvixHeadersByDefault(t *testing.T) {
+func TestPayloadKeepsItsBytesAndItsReceiverGetsSvixsHeadersAndRetries(t *testing.T) {
 	t.Parallel()
 	s, receiver := site.New(t), rig.NewReceiver(t)
 	s.Account("acme")
@@ -38,7 +39,8 @@ func TestPayloadKeepsItsBytesAndGetsNoSvixHeadersByDefault(t *testing.T) {
 
 	request := receiver.Wait(1)[0]
 	site.WantSigned(t, request, site.JSON[svixapi.Secret](s.API.Get(acme+"/endpoint/"+e.ID+"/secret")).Key, payload)
-	if request.Header.Get("Svix-Id") != "" || request.Header.Get("Webhook-Id") != site.JSON[identified](sent).ID {
+	s.WantCount(1, "endpoints WHERE retry_policy = 'svix'")
+	if request.Header.Get("Svix-Id") != request.Header.Get("Webhook-Id") || request.Header.Get("Webhook-Id") != site.JSON[identified](sent).ID {
 		t.Errorf("the receiver got the headers %v", request.Header)
 	}
 	for _, got := range []site.Response{sent, s.API.Get(acme + "/msg"), s.API.Get(acme + "/endpoint/" + e.ID + "/msg?event_types[0]=a")} {
@@ -153,4 +155,44 @@ func TestAccessLinkHasTheRoleThatWasAskedFor(t *testing.T) {
 		visitor.Use(strings.TrimPrefix(link.URL, s.URL)).Want(303)
 		visitor.Get("/a/acme/endpoints/new").Want(status)
 	}
+}
+
+func TestUIDCanBeChangedAndRemovedAndNeverReachesItsFormerApplication(t *testing.T) {
+	t.Parallel()
+	s := site.New(t)
+	const message = `{"eventType": "a", "payload": {}}`
+	s.API.Do("POST", root+"/app", `{"name": "Acme", "uid": "acme"}`).Want(201)
+	s.API.Do("POST", root+"/app", `{"name": "Other", "uid": "other"}`).Want(201)
+	s.API.Do("PATCH", acme, `{"uid": "other"}`).Want(409)
+
+	s.API.Do("PATCH", acme, `{"uid": "renamed"}`).Want(200).WantBody(`"id":"acme","uid":"renamed"`)
+	s.API.Do("POST", root+"/app/renamed/msg", message).Want(202)
+	s.API.Do("POST", acme+"/msg", message).Want(202)
+	s.API.Do("POST", root+"/app?get_if_exists=true", `{"name": "New", "uid": "renamed"}`).Want(200).WantBody(`"id":"acme"`)
+	s.API.Do("PATCH", root+"/app/other", `{"uid": "renamed"}`).Want(409)
+	s.API.Do("POST", root+"/app?get_if_exists=true", `{"name": "New", "uid": "acme"}`).Want(409)
+	s.API.Do("POST", acme+"/msg", `{"eventType": "a", "payload": {}, "application": {"name": "New", "uid": "acme"}}`).Want(409)
+	s.WantCount(2, "events WHERE account_id = 'acme'")
+
+	s.API.Do("PATCH", root+"/app/renamed", `{"uid": null}`).Want(200).WantBody(`"id":"acme","uid":null`)
+	s.API.Get(root + "/app/renamed").Want(404)
+	s.API.Do("PATCH", root+"/app/other", `{"uid": null}`).Want(200)
+	s.API.Do("PUT", acme, `{"name": "Acme", "uid": "acme"}`).Want(200).WantBody(`"uid":"acme"`)
+	s.API.Do("POST", root+"/app?get_if_exists=true", `{"name": "New", "uid": "acme"}`).Want(200)
+}
+
+func TestWhatSvixTakesIsTakenAndARateIsLowered(t *testing.T) {
+	t.Parallel()
+	s, receiver := site.New(t, func(s *config.Settings) { s.DefaultPolicy = "standard" }), rig.NewReceiver(t)
+	s.API.Do("PUT", acme, `{"name": "Acme", "throttleRate": 20000, "metadata": {"a": "`+strings.Repeat("x", 2000)+`"}}`).Want(201).WantBody(`"throttleRate":10000`)
+	s.API.Do("PATCH", acme, `{"throttleRate": 5, "metadata": {"a": "`+strings.Repeat("x", 5000)+`"}}`).Want(422)
+	s.API.Do("PATCH", acme, `{"throttleRate": 5}`).Want(200)
+	s.API.Do("POST", acme+"/endpoint", `{"url": "`+receiver.URL+`", "throttleRate": 50}`).Want(201).WantBody(`"throttleRate":5,`)
+	s.WantCount(1, "endpoints WHERE retry_policy IS NULL")
+
+	const tuple = `{"1":{"items":[{"type":"string"}]}}`
+	s.API.Do("POST", root+"/event-type", `{"name": "a", "description": "", "schemas": `+tuple+`}`).Want(201).WantBody(tuple)
+	s.API.Do("PUT", "/api/v1/event-types/a", `{"validation": "reject"}`).Want(200)
+	s.API.Do("POST", acme+"/msg", `{"eventType": "a", "payload": [1]}`).Want(422)
+	s.API.Do("POST", acme+"/msg", `{"eventType": "a", "payload": ["a", 1]}`).Want(202)
 }

@@ -26,7 +26,7 @@ func TestImportFromASecondWaybillKeepsIDsAndSecretsAndIsSafeToRunTwice(t *testin
 	hookPath := root + "/app/" + app.ID + "/endpoint/" + hook.ID
 	secret := site.JSON[svixapi.Secret](source.API.Get(hookPath + "/secret")).Key
 
-	settings := append(external(testenv.DatabaseURL(t), testenv.RedisURL(t)), "WAYBILL_SVIX_HEADERS=true")
+	settings := external(testenv.DatabaseURL(t), testenv.RedisURL(t))
 	ours := site.NewClient(t, start(t, settings, "serve").url()).WithKey(rig.APIKey)
 	run := func(token string) (string, string, error) {
 		return admin(t, append(settings, "SVIX_AUTH_TOKEN="+token), "", "import-svix", "--url", source.URL+"/svix/")
@@ -37,12 +37,12 @@ func TestImportFromASecondWaybillKeepsIDsAndSecretsAndIsSafeToRunTwice(t *testin
 		}
 	}
 	first, notes, err := run(rig.APIKey)
-	if err != nil || !strings.HasPrefix(first, "acme\t"+hook.ID+"\tep_") || !strings.Contains(notes, ": Authorization\n") || !strings.Contains(notes, "Applications: 101 added, 0 there") {
+	if err != nil || !strings.HasPrefix(first, "acme\t"+hook.ID+"\tep_") || !strings.Contains(notes, ": the header Authorization\n") || !strings.Contains(notes, "Applications: 101 added, 0 there") {
 		t.Fatalf("%v: %s%s", err, first, notes)
 	}
 	ours.Do("PATCH", hookPath+"/headers", `{"headers": {"Authorization": "Bearer private"}}`).Want(204)
 	const nothingNew = "Event types: 0 added, 1 there already. Applications: 0 added, 101 there already. Endpoints: 0 added, 1 there already.\n"
-	if second, notes, err := run(rig.APIKey); err != nil || second != first || notes != nothingNew {
+	if second, notes, err := run(rig.APIKey); err != nil || second != first || !strings.HasSuffix(notes, "up to date in its status\n"+nothingNew) {
 		t.Fatalf("the second run: %v: %s%s", err, second, notes)
 	}
 

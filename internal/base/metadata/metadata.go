@@ -12,6 +12,8 @@ const (
 	maxEntries    = 50
 	maxKeyBytes   = 64
 	maxValueBytes = 512
+	// Metadata of up to smallBytes in all may have any shape, as in Svix.
+	smallBytes = 4096
 )
 
 // Encode checks metadata and encodes it, with nothing trimmed. Nil stays nil.
@@ -19,15 +21,20 @@ func Encode(typed map[string]string) (*string, error) {
 	if typed == nil {
 		return nil, nil
 	}
-	if len(typed) > maxEntries {
+	size := 0
+	for key, value := range typed {
+		size += len(key) + len(value)
+	}
+	large := size > smallBytes
+	if large && len(typed) > maxEntries {
 		return nil, fault.Invalid("metadata", "has %d entries; the limit is %d", len(typed), maxEntries)
 	}
 	for key, value := range typed {
 		switch {
-		case key == "" || len(key) > maxKeyBytes:
+		case key == "" || large && len(key) > maxKeyBytes:
 			return nil, fault.Invalid("metadata", "the key %.64q must have 1 to %d bytes", key, maxKeyBytes)
-		case len(value) > maxValueBytes:
-			return nil, fault.Invalid("metadata", "the value of %q has %d bytes; the limit is %d", key, len(value), maxValueBytes)
+		case large && len(value) > maxValueBytes:
+			return nil, fault.Invalid("metadata", "the value of %q has %d bytes; the limit is %d, or %d for all the metadata together", key, len(value), maxValueBytes, smallBytes)
 		case !input.Storable(key) || !input.Storable(value):
 			return nil, fault.Invalid("metadata", "%q must be UTF-8 text without NUL characters", key)
 		}

@@ -3,6 +3,7 @@ package endpoint
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -17,14 +18,32 @@ import (
 // Update changes an endpoint. Workers lease under the same row lock, so every
 // send leased afterwards obeys the change.
 func (r Registry) Update(ctx context.Context, scope auth.Scope, endpointID string, f Fields) (Endpoint, error) {
-	var updated store.Endpoint
-	var queueAffected bool
-	err := r.change(ctx, scope, endpointID, func(q *store.Queries, row store.Endpoint) (err error) {
-		before := row
-		if err := r.apply(&row, f); err != nil {
+	updated, err := r.update(ctx, scope, endpointID, func(_ *store.Queries, row *store.Endpoint) error {
+		before := *row
+		if err := r.apply(row, f); err != nil {
 			return err
 		}
-		if err := r.refuseStale(before, row, f); err != nil {
+		return r.refuseStale(before, *row, f)
+	})
+	if err != nil {
+		return Endpoint{}, nameViolation(err, f)
+	}
+	return r.shownTo(scope, updated), nil
+}
+
+// errUnchanged, from an edit, commits its transaction without saving the row.
+var errUnchanged = errors.New("the endpoint is unchanged")
+
+// update saves and logs what edit makes of the locked row.
+func (r Registry) update(ctx context.Context, scope auth.Scope, endpointID string, edit func(*store.Queries, *store.Endpoint) error) (updated store.Endpoint, err error) {
+	var queueAffected bool
+	err = r.change(ctx, scope, endpointID, func(q *store.Queries, row store.Endpoint) error {
+		before := row
+		err := edit(q, &row)
+		if errors.Is(err, errUnchanged) {
+			return nil
+		}
+		if err != nil {
 			return err
 		}
 		account, err := q.GetAccount(ctx, row.AccountID)
@@ -44,13 +63,10 @@ func (r Registry) Update(ctx context.Context, scope auth.Scope, endpointID strin
 		queueAffected = Status(row.Status).Off() || before.Ordered && !row.Ordered
 		return err
 	})
-	if err != nil {
-		return Endpoint{}, nameViolation(err, f)
-	}
-	if queueAffected {
+	if err == nil && queueAffected {
 		err = sendqueue.Reconcile(context.WithoutCancel(ctx), r.DB, endpointID)
 	}
-	return r.shownTo(scope, updated), err
+	return updated, err
 }
 
 func save(ctx context.Context, q *store.Queries, row store.Endpoint) (store.Endpoint, error) {

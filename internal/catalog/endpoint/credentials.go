@@ -52,7 +52,7 @@ func openJSON[T any](box *seal.Box, owner string, sealed []byte) (value *T, err 
 }
 
 // sealJSON keeps the stored bytes if they hold the value.
-func sealJSON[T credential.OAuth2 | credential.TLS](r Registry, owner string, stored []byte, value *T) []byte {
+func sealJSON[T credential.OAuth2 | credential.TLS | digests](r Registry, owner string, stored []byte, value *T) []byte {
 	if value == nil {
 		return nil
 	}

@@ -20,10 +20,12 @@ import (
 // DefaultMaxInFlight is how many requests a new endpoint gets at once.
 const DefaultMaxInFlight = 32
 
+// MaxDescriptionBytes is the length of the longest description.
+const MaxDescriptionBytes = 1024
+
 const (
-	maxDescriptionBytes = 1024
-	highestMaxInFlight  = 256
-	highestRateLimit    = 10_000
+	highestMaxInFlight = 256
+	highestRateLimit   = 10_000
 )
 
 // Fields are an endpoint's settings as typed. A nil field is left as it is, or
@@ -61,6 +63,8 @@ type Fields struct {
 	Channels   *[]string          `json:"Channels,omitzero"`
 	ExternalID *string            `json:"ExternalID,omitzero"`
 	Metadata   *map[string]string `json:"Metadata,omitzero"`
+	// SvixHeaders, if true, has the signature headers repeated under their svix- names from now on.
+	SvixHeaders bool `json:"SvixHeaders,omitzero"`
 
 	// These are the versions that a form was opened at. Update refuses to undo a later change.
 	SettingsVersion version.Version `json:"-"`
@@ -75,7 +79,7 @@ func (r Registry) apply(row *store.Endpoint, f Fields) (err error) {
 		}
 	}
 	if f.Description != nil {
-		if row.Description, err = input.Text("description", *f.Description, maxDescriptionBytes); err != nil {
+		if row.Description, err = input.Text("description", *f.Description, MaxDescriptionBytes); err != nil {
 			return err
 		}
 	}
@@ -144,6 +148,7 @@ func (r Registry) applyControls(row *store.Endpoint, f Fields, secretReplaced bo
 		if secretReplaced {
 			x.OldSecrets = nil
 		}
+		x.SvixHeaders = x.SvixHeaders || f.SvixHeaders
 		if f.Headers != nil {
 			x.Headers, err = cleanHeaders(*f.Headers, x.Headers)
 		}

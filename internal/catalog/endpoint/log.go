@@ -68,6 +68,9 @@ func (r Registry) differences(before, after store.Endpoint) (changes []string) {
 	}
 	old, _ := r.extras(before) // both were opened by the edit
 	now, _ := r.extras(after)
+	if now.SvixHeaders != old.SvixHeaders {
+		changes = append(changes, "The signature is also sent in svix- headers")
+	}
 	for _, h := range now.Headers {
 		if slices.ContainsFunc(old.Headers, func(o message.Header) bool { return o.Name == h.Name && o.Value != h.Value }) {
 			changes = append(changes, "New value of the header "+h.Name)

@@ -66,7 +66,7 @@ func (r Registry) Signing(ctx context.Context, scope auth.Scope, destinationID s
 		s.Extras.Headers = append(s.Extras.Headers, message.Header{Name: "authorization", Value: "Bearer " + netpolicy.Masked})
 	}
 	if err != nil || !scope.May(auth.RevealSecrets) {
-		s.Extras = message.Extras{Headers: s.Extras.Headers}
+		s.Extras = message.Extras{Headers: s.Extras.Headers, SvixHeaders: x.SvixHeaders}
 		return s, err
 	}
 	s.Secret, err = r.Box.Open(row.ID, row.SecretSealed)

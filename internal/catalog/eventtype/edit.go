@@ -17,10 +17,10 @@ import (
 	"github.com/waybill-project/waybill/internal/store"
 )
 
-const (
-	maxDescriptionBytes = 4096
-	maxExampleBytes     = 64 << 10
-)
+// MaxDescriptionBytes is the length of the longest description.
+const MaxDescriptionBytes = 4096
+
+const maxExampleBytes = 64 << 10
 
 // Null is the JSON text that removes an example or a schema.
 var Null = []byte("null")
@@ -35,7 +35,7 @@ type Spec struct {
 // applyTo checks the change, but for its schema, and makes it in an entry.
 func (s Spec) applyTo(e *Entry) (err error) {
 	if s.Description != nil {
-		if e.Description, err = input.Text("description", *s.Description, maxDescriptionBytes); err != nil {
+		if e.Description, err = input.Text("description", *s.Description, MaxDescriptionBytes); err != nil {
 			return err
 		}
 	}

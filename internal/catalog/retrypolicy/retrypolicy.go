@@ -21,6 +21,9 @@ import (
 	"github.com/waybill-project/waybill/internal/webhook/retry"
 )
 
+// Exponential is the default policy, unless the operator has chosen another.
+const Exponential = "exponential"
+
 // Version is a policy as it stood at one time.
 type Version struct {
 	Name string

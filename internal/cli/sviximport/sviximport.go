@@ -1,5 +1,5 @@
 // Package sviximport copies event types, applications and endpoints from a server with
-// Svix's API. It adds what is missing and overwrites nothing, so it is safe to run again.
+// Svix's API. It overwrites nothing that was changed here, so it is safe to run again.
 package sviximport
 
 import (
@@ -12,6 +12,7 @@ import (
 
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
+	"github.com/waybill-project/waybill/internal/catalog/retrypolicy"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/webhook/svixapi"
 )
@@ -28,6 +29,9 @@ type Import struct {
 
 	types, applications, endpoints tally
 	refused                        int
+	// typeNames holds the event types so far, by their names in lower case.
+	typeNames    map[string]string
+	seenAccounts map[string]bool
 }
 
 type tally struct{ added, found int }
@@ -44,6 +48,7 @@ func (t tally) String() string { return fmt.Sprintf("%d added, %d there already"
 
 // Run imports everything. One thing that is refused stops no other, and makes it fail at the end.
 func (i *Import) Run(ctx context.Context) error {
+	i.typeNames, i.seenAccounts = map[string]string{}, map[string]bool{}
 	err := each(ctx, i.From, "/event-type", url.Values{"with_content": {"true"}}, func(t svixapi.EventType) error {
 		subject := fmt.Sprintf("event type %q", t.Name)
 		return i.settle(subject, i.eventType(ctx, subject, t))
@@ -51,10 +56,16 @@ func (i *Import) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := retrypolicy.EnsureSvix(ctx, i.Endpoints.DB); err != nil {
+		return err
+	}
 	err = each(ctx, i.From, "/app", url.Values{}, func(app svixapi.Application) error {
-		return i.settle(fmt.Sprintf("application %q", app.ID), i.application(ctx, app))
+		return i.settle(applicationSubject(app), i.application(ctx, app))
 	})
 	if err != nil {
+		return err
+	}
+	if err := i.nameGoneApplications(ctx); err != nil {
 		return err
 	}
 	fmt.Fprintf(i.Notes, "Event types: %s. Applications: %s. Endpoints: %s.\n", i.types, i.applications, i.endpoints)

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
@@ -16,17 +17,9 @@ import (
 	"github.com/waybill-project/waybill/internal/webhook/netpolicy"
 )
 
-// canonicalNames spares each request from converting the same names again.
-var canonicalNames = map[string]string{
-	"accept":             "Accept",
-	"content-type":       "Content-Type",
-	"user-agent":         "User-Agent",
-	"webhook-id":         "Webhook-Id",
-	"webhook-timestamp":  "Webhook-Timestamp",
-	"webhook-signature":  "Webhook-Signature",
-	"webhook-event-type": "Webhook-Event-Type",
-	"webhook-event-time": "Webhook-Event-Time",
-}
+// Every name goes out as it is written, because some receivers and verifiers look it up
+// by its exact case. These three of our own have the case that such receivers expect.
+var usualCase = map[string]string{"accept": "Accept", "content-type": "Content-Type", "user-agent": "User-Agent"}
 
 // unfitForRawPath matches what net/url does not accept in a RawPath.
 var unfitForRawPath = regexp.MustCompile("%[[:xdigit:]]{2}|[%\"<>\\\\^`{|}]")
@@ -45,9 +38,9 @@ func (s *Sender) headerOf(target netpolicy.Target, r Request) (http.Header, erro
 	header := make(http.Header, len(headers)+1)
 	values := make([]string, len(headers))
 	for i, h := range headers {
-		name, known := canonicalNames[h.Name]
-		if !known {
-			name = http.CanonicalHeaderKey(h.Name)
+		name := h.Name
+		if usual := usualCase[name]; usual != "" && !slices.Contains(r.Message.Extras.Headers, h) {
+			name = usual
 		}
 		// net/http would refuse it too, but in a way that looks like a failed lookup.
 		if !httpguts.ValidHeaderFieldValue(h.Value) {
@@ -55,6 +48,9 @@ func (s *Sender) headerOf(target netpolicy.Target, r Request) (http.Header, erro
 		}
 		values[i] = h.Value
 		header[name] = values[i : i+1 : i+1]
+	}
+	if header["User-Agent"] == nil { // a custom one is in another case, and net/http would add its own
+		header["User-Agent"] = []string{""}
 	}
 	if target.Authorization != "" {
 		header.Set("Authorization", target.Authorization)

@@ -19,6 +19,7 @@ import (
 	"github.com/waybill-project/waybill/internal/delivery/sender"
 	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/receiver"
+	"github.com/waybill-project/waybill/internal/webhook/message"
 	"github.com/waybill-project/waybill/internal/webhook/netpolicy"
 )
 
@@ -213,4 +214,33 @@ func BenchmarkSend(b *testing.B) {
 			b.Fatal(value(o.Error))
 		}
 	}
+}
+
+func TestHeaderNamesKeepTheirCaseOnTheWire(t *testing.T) {
+	r, heads := newRig(t, loopback), make(chan string, 1)
+	raw := receiver.NewRaw(t, func(conn net.Conn) {
+		var head strings.Builder
+		if _, err := http.ReadRequest(bufio.NewReader(io.TeeReader(conn, &head))); err == nil {
+			heads <- head.String()
+			_, _ = io.WriteString(conn, "HTTP/1.1 204 No Content\r\n\r\n")
+		}
+	})
+	custom := func(req *sender.Request) {
+		req.Message.Extras.Headers = message.HeadersOf(map[string]string{"x-API-key": "1", "user-agent": "Ours"})
+		req.Message.Extras.Legacy = &message.Legacy{Header: "X-HMAC-sig"}
+	}
+	wantStatus(t, r.send(raw.URL, custom), 204)
+	head := <-heads
+	testenv.WantIn(t, "the request", head, "\nwebhook-id: ", "\nwebhook-timestamp: ", "\nwebhook-signature: ", "\nContent-Type: ", "\nx-API-key: 1", "\nuser-agent: Ours", "\nX-HMAC-sig: ")
+	if strings.Contains(head, "User-Agent") || strings.Contains(head, "svix-") {
+		t.Errorf("the request has a header too many:\n%s", head)
+	}
+
+	eachProtocol(t, func(t *testing.T, r *rig, serve func(http.HandlerFunc) string) {
+		wantStatus(t, r.send(serve(func(_ http.ResponseWriter, req *http.Request) {
+			if got := req.Header.Values("User-Agent"); len(got) != 1 || got[0] != "Ours" {
+				t.Errorf("the user agents are %q", got)
+			}
+		}), custom), 200)
+	})
 }

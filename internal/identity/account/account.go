@@ -24,8 +24,10 @@ import (
 	"github.com/waybill-project/waybill/internal/store"
 )
 
+// MaxNameBytes is the length of the longest name.
+const MaxNameBytes = 255
+
 const (
-	maxNameBytes   = 255
 	maxAlertEmails = 20
 	maxLabelBytes  = 40
 )
@@ -49,8 +51,8 @@ type Account struct {
 	RequireTOTP bool
 	Plan
 	CreatedAt time.Time
-	// Alias is a second name, by which Resolve finds the account. It may be empty.
-	Alias string
+	// Alias is its id in Svix before an import, and UID is its uid under /svix. Resolve finds it by either, and either may be empty.
+	Alias, UID string
 	// EventsDeletedUntil is when the newest event that its own retention has deleted was published.
 	EventsDeletedUntil *time.Time
 }
@@ -58,7 +60,7 @@ type Account struct {
 func fromRow(row store.Account) Account {
 	return Account{
 		row.ID, row.Name, row.AlertEmails, row.Label, metadata.Decode(row.Metadata), row.RequireTOTP, planOf(row), row.CreatedAt,
-		*cmp.Or(row.Alias, new("")), row.EventsDeletedUntil,
+		*cmp.Or(row.Alias, new("")), uidOf(row.ID, row.UID), row.EventsDeletedUntil,
 	}
 }
 
@@ -68,8 +70,8 @@ type Fields struct {
 	AlertEmails []string
 	Label       *string
 	Metadata    map[string]string
-	// Alias, if empty, is removed.
-	Alias *string
+	// Alias and UID, if empty, are removed.
+	Alias, UID *string
 	PlanChange
 }
 
@@ -108,7 +110,7 @@ func checkID(op auth.Operator, id string) error {
 }
 
 func (f Fields) clean(op auth.Operator, id string) (store.PutAccountParams, error) {
-	name, nameErr := input.Line("name", f.Name, maxNameBytes)
+	name, nameErr := input.Line("name", f.Name, MaxNameBytes)
 	emails, emailsErr := cleanEmails(f.AlertEmails)
 	label, labelErr := input.OptionalLine("label", *cmp.Or(f.Label, new("")), maxLabelBytes)
 	encodedMetadata, metadataErr := metadata.Encode(f.Metadata)
@@ -131,16 +133,14 @@ func (f Fields) save(ctx context.Context, q *store.Queries, op auth.Operator, pa
 	if err != nil {
 		return saved, false, fmt.Errorf("saving the account: %w", err)
 	}
-	aliasChanged := f.Alias != nil && *f.Alias != fromRow(before).Alias
-	if aliasChanged {
-		if err := setAlias(ctx, q, op, params.ID, *f.Alias); err != nil {
-			return saved, false, err
-		}
+	renamed, err := f.setNames(ctx, q, op, params.ID, before)
+	if err != nil {
+		return saved, false, err
 	}
 	if saved, err = f.apply(ctx, q, op, params.ID); err != nil {
 		return saved, false, err
 	}
-	if !aliasChanged && row.Name == before.Name && slices.Equal(row.AlertEmails, before.AlertEmails) && row.Label == before.Label && bytes.Equal(row.Metadata, before.Metadata) {
+	if !renamed && row.Name == before.Name && slices.Equal(row.AlertEmails, before.AlertEmails) && row.Label == before.Label && bytes.Equal(row.Metadata, before.Metadata) {
 		return saved, row.Created, nil
 	}
 	detail := slices.Clone(params.AlertEmails)

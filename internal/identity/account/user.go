@@ -103,7 +103,7 @@ func (u NewUser) Clean() (person store.PutUserParams, role auth.Role, err error)
 	if person.Email, err = input.Email("email", u.Email); err != nil {
 		return person, role, err
 	}
-	if person.Name, err = input.Line("name", u.Name, maxNameBytes); err != nil {
+	if person.Name, err = input.Line("name", u.Name, MaxNameBytes); err != nil {
 		return person, role, err
 	}
 	if role, err = auth.ParseRole(u.Role); err != nil || u.Password == "" {

@@ -51,7 +51,7 @@ RETURNING *;
 -- name: DeleteEndpoint :exec
 UPDATE endpoints
 SET status = 'deleted', url_sealed = '', secret_sealed = '', extras_sealed = NULL, retry_policy = NULL,
-    oauth2_sealed = NULL, tls_sealed = NULL, metadata = NULL,
+    oauth2_sealed = NULL, tls_sealed = NULL, metadata = NULL, imported_sealed = NULL,
     idempotency_key = CASE WHEN @keep_key::boolean THEN idempotency_key END, request_hash = NULL, updated_at = now()
 WHERE account_id = @account_id AND id = @id AND status <> 'deleted' AND callback_host IS NULL;
 

@@ -21,6 +21,8 @@ type Extras struct {
 	// OldSecrets come oldest first.
 	OldSecrets []OldSecret `json:"old_secrets,omitempty"`
 	Legacy     *Legacy     `json:"legacy,omitempty"`
+	// SvixHeaders repeats the signature headers under their svix- names.
+	SvixHeaders bool `json:"svix_headers,omitempty"`
 }
 
 // OldSecret is a secret that was replaced, and still signs until its overlap ends.

@@ -67,7 +67,11 @@ func (m Message) Headers(secret string, at time.Time) ([]Header, error) {
 		Header{"webhook-event-type", oneLine(m.EventType)},
 		Header{"webhook-event-time", m.EventTime.UTC().Format(eventTimeLayout)},
 	)
-	return append(headers, m.Extras.Headers...), nil
+	headers = append(headers, m.Extras.Headers...)
+	if m.Extras.SvixHeaders {
+		headers = WithSvixNames(headers)
+	}
+	return headers, nil
 }
 
 // oneLine keeps a stray control character from making an event unsendable.

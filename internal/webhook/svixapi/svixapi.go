@@ -2,7 +2,10 @@
 // imports, and says how their fields correspond to Waybill's.
 package svixapi
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // List is one page. Iterator goes on after it, and PrevIterator before it.
 type List[T any] struct {
@@ -35,6 +38,13 @@ func (t Throttle) PerSecond() int32 {
 		return *t.RateLimit
 	}
 	return 0
+}
+
+// LowerRate brings a rate within Waybill's highest, and within its account's limit, which may be 0 for
+// none. Svix takes higher ones, and lets an endpoint's be above its application's.
+func LowerRate(perSecond, accountLimit int32) int32 {
+	const highest = 10_000
+	return min(perSecond, cmp.Or(accountLimit, highest))
 }
 
 // Times says when an object was made and last changed.
