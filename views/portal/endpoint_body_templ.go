@@ -54,7 +54,7 @@ func bodyFields(f EndpointForm, action string) templ.Component {
 			ctx = templ.InitializeContext(ctx)
 			templ_7745c5c3_Err = ui.SelectField(f.Form, ui.Control{
 				Name: "format", Label: "Ready-made format", Value: f.Format,
-				Hint: "For a chat service, give its incoming-webhook URL above. Text from an event cannot mention or link there.",
+				Hint: "For a chat service, give its incoming-webhook URL above. Text from an event cannot mention or link there. With no rate limit set, it starts at one request a second.",
 			}, formatOptions()).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

@@ -94,7 +94,7 @@ type EndpointOptions struct {
 	CaptureBytes *int                         `json:"capture_response_bytes,omitempty" doc:"How much to keep of a response that is not 2xx: 0, the default, to 1024"`
 	Filter       clearable[string]            `json:"filter,omitzero" doc:"CEL over type and payload, such as payload.amount > 100"`
 	Headers      clearable[map[string]string] `json:"headers,omitzero" doc:"Replaces all custom headers. A value of **** keeps the saved one"`
-	RateLimit    clearable[int]               `json:"rate_limit_per_second,omitzero" doc:"1 to 10000; null for no limit"`
+	RateLimit    clearable[int]               `json:"rate_limit_per_second,omitzero" doc:"1 to 10000; null for no limit. Left out beside a new chat format, no limit becomes 1"`
 	Ordered      *bool                        `json:"ordered,omitempty" doc:"One event at a time, in the order of publishing"`
 	Legacy       clearable[LegacySignature]   `json:"legacy_signature,omitzero"`
 	OAuth2       clearable[OAuth2]            `json:"oauth2,omitzero"`

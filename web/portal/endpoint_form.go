@@ -148,7 +148,7 @@ func readEndpointForm(req page.Request) (views.EndpointForm, endpoint.Fields) {
 		URL: &f.URL, Description: &f.Description, Secret: &f.Secret, EventTypes: &f.EventTypes, Channels: &f.Channels, Filter: &f.Filter, RetryPolicy: &f.RetryPolicy,
 		MaxInFlight: page.WholeNumber(f.MaxInFlight), RateLimit: cmp.Or(page.WholeNumber(f.RateLimit), new(0)), Ordered: &f.Ordered,
 		Headers: &headers, CaptureBytes: page.WholeNumber(f.CaptureBytes), Legacy: &legacy, SettingsVersion: f.Version,
-		Transform: &f.Transform, Format: &f.Format, OAuth2: &oauth2, TLS: &f.TLS,
+		Transform: &f.Transform, Format: &f.Format, OAuth2: &oauth2, TLS: &f.TLS, FromForm: true,
 	}
 }
 

@@ -66,6 +66,8 @@ type Fields struct {
 	// SvixHeaders, if true, has the signature headers repeated under their svix- names from now on.
 	SvixHeaders bool `json:"SvixHeaders,omitzero"`
 
+	// FromForm is true where an empty field may just not have been looked at, so a new chat format still brings its rate limit.
+	FromForm bool `json:"-"`
 	// These are the versions that a form was opened at. Update refuses to undo a later change.
 	SettingsVersion version.Version `json:"-"`
 	StatusVersion   version.Version `json:"-"`

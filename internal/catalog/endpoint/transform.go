@@ -14,6 +14,9 @@ func applyTransform(row *store.Endpoint, f Fields) error {
 		return nil
 	}
 	t, err := transform.Check(*cmp.Or(f.Transform, &row.Transform), *cmp.Or(f.Format, &row.Format))
+	if t.Format.IsChat() && !transform.Format(row.Format).IsChat() && row.RateLimit == nil && (f.RateLimit == nil || f.FromForm) {
+		row.RateLimit = new(int32(transform.ChatRateLimit))
+	}
 	row.Transform, row.Format, row.TransformID = t.Expression, string(t.Format), t.ID()
 	return err
 }

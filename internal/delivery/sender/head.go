@@ -36,7 +36,9 @@ func notHTTP(start []byte) error {
 type head struct {
 	status               int
 	location, retryAfter string
-	length               string
+	// resetAfter is Discord's X-RateLimit-Reset-After.
+	resetAfter string
+	length     string
 	// encoded is true if there is a Transfer-Encoding, and chunked if it ends in chunks.
 	encoded, chunked bool
 	// last is true if the connection must not be used again.
@@ -78,7 +80,7 @@ func readHead(in *bufio.Reader, afterAnother bool) (head, error) {
 				return head{}, err
 			}
 		case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
-			return head{status: h.status, location: h.location, retryAfter: h.retryAfter, length: "0", last: true}, nil
+			return head{status: h.status, location: h.location, retryAfter: h.retryAfter, resetAfter: h.resetAfter, length: "0", last: true}, nil
 		default:
 			return h, err
 		}
@@ -144,6 +146,8 @@ func (r *headReader) headers(h *head) error {
 			h.location = string(value)
 		case is("retry-after") && h.retryAfter == "":
 			h.retryAfter = string(value)
+		case is("x-ratelimit-reset-after"):
+			h.resetAfter = string(value)
 		}
 	}
 }
@@ -158,6 +162,7 @@ func (h head) tidy(in *bufio.Reader) io.Reader {
 	}
 	header("Location", h.location)
 	header("Retry-After", h.retryAfter)
+	header("X-RateLimit-Reset-After", h.resetAfter)
 	var body io.Reader
 	switch length, err := strconv.ParseInt(h.length, 10, 64); {
 	case h.status < http.StatusOK || h.status == http.StatusNoContent || h.status == http.StatusNotModified:

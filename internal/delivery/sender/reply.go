@@ -10,7 +10,6 @@ import (
 
 	"github.com/waybill-project/waybill/internal/webhook/attempt"
 	"github.com/waybill-project/waybill/internal/webhook/netpolicy"
-	"github.com/waybill-project/waybill/internal/webhook/retry"
 )
 
 const (
@@ -34,7 +33,7 @@ func readReply(o *attempt.Outcome, reply *http.Response, r Request, abort contex
 	if location := reply.Header.Get("Location"); location != "" && status/100 == 3 {
 		o.Location = new(storable(r.mask(netpolicy.Mask(location)), netpolicy.MaxURLBytes))
 	}
-	if wait, ok := retry.After(status, reply.Header.Get("Retry-After"), time.Now()); ok {
+	if wait, ok := r.Format.RetryAfter(status, reply.Header, time.Now()); ok {
 		o.RetryAfter = new(wait)
 	}
 

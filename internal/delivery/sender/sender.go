@@ -17,6 +17,7 @@ import (
 	"github.com/waybill-project/waybill/internal/webhook/credential"
 	"github.com/waybill-project/waybill/internal/webhook/message"
 	"github.com/waybill-project/waybill/internal/webhook/netpolicy"
+	"github.com/waybill-project/waybill/internal/webhook/transform"
 )
 
 // All of a worker's requests in flight may go to one host, which many
@@ -45,6 +46,8 @@ type Request struct {
 	URL, Secret string
 	Credentials credential.Set
 	Message     message.Message
+	// Format, if the endpoint has one, says how to read its service's reply.
+	Format transform.Format
 	// SentAt is the time that is signed.
 	SentAt time.Time
 	// Timeout covers everything from resolving the name to reading the reply. Getting an

@@ -124,5 +124,6 @@ func (w *Worker) request(ctx context.Context, l lease) (sender.Request, error) {
 			EventID: l.WebhookID, EventType: l.EventType, EventTime: l.EventCreatedAt, Payload: body, Test: l.Test, Extras: extras,
 			ContentType: l.transform().ContentType(),
 		},
+		Format: l.transform().Format,
 	}, cmp.Or(bodyErr, urlErr, secretErr, extrasErr, credentialsErr)
 }

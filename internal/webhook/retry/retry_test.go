@@ -1,6 +1,7 @@
 package retry_test
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
 	"testing"
@@ -32,6 +33,24 @@ func TestRetryAfterCountsOn429And503WhenItIsReadableAndAhead(t *testing.T) {
 		{503, now.Add(5 * time.Minute).Format(http.TimeFormat), 300 * s},
 		{503, "Monday, 04-Jan-27 10:05:00 GMT", 300 * s},
 		{503, "Mon Jan  4 10:05:00 2027", 300 * s},
+		{429, "90.5", 90500 * time.Millisecond},
+		{429, "120s", 120 * s},
+		{429, "2 Minutes", 120 * s},
+		{429, "1m30s", 90 * s},
+		{429, "90000ms", 90 * s},
+		{429, `"120"`, 120 * s},
+		{429, "120, 120", 120 * s},
+		{429, fmt.Sprint(now.Unix() + 300), 300 * s},
+		{429, fmt.Sprint(now.UnixMilli() + 300_000), 300 * s},
+		{429, fmt.Sprint(now.Unix() - 300), planned},
+		{429, "2027-01-04T10:05:00.000Z", 300 * s},
+		{429, "2027-01-04 11:05:00+01:00", 300 * s},
+		{429, "2027-01-04 10:05:00 UTC", 300 * s},
+		{429, "Mon, 4 Jan 2027 10:05:00 UTC", 300 * s},
+		{429, "Mon, 04 Jan 2027 05:05:00 -0500", 300 * s},
+		{429, "Mon Jan 04 2027 11:05:00 GMT+0100 (Central European Standard Time)", 300 * s},
+		{429, "120 parsecs", planned},
+		{429, "NaN", planned},
 		{429, "0", planned},
 		{429, "-5", planned},
 		{429, "soon", planned},
