@@ -56,6 +56,18 @@ func TestRecoverSaysWhatOwnRetentionDeletedEvenOnceThatIsCleared(t *testing.T) {
 	}
 }
 
+func TestEndpointWhoseEventsHaveAllGoneIsNotSaidToHaveHadNone(t *testing.T) {
+	const day = 24 * time.Hour
+	s := site.NewScene(t)
+	e := s.Named("Orders")
+	s.Exec("UPDATE endpoints SET created_at = now() - interval '20 days'")
+	s.PublishPast(s.Scope, e, "a", "1", 12*day, site.PassedAt(12*day))
+	keepFor(s, "8").Want(200)
+	s.Must(s.Jobs().Once(t.Context()))
+	keepFor(s, "60").Want(200)
+	site.WantText(t, s.Owner.Get("/a/acme/endpoints/"+e), "main", "No event has been published in the time that we keep them")
+}
+
 func TestConsoleSavesAPlanWhoseRetentionTheInstallationHasSinceGoneBelow(t *testing.T) {
 	s := site.NewScene(t, func(c *config.Settings) { c.EventRetention = c.AttemptRetention })
 	s.Exec("UPDATE accounts SET event_retention_days = 60 WHERE id = 'acme'")

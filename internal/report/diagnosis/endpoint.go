@@ -143,6 +143,8 @@ func (e Endpoint) condition() Finding {
 func (e Endpoint) addWhyNoTraffic(f *Finding) {
 	subscribed := slices.ContainsFunc(e.Published.Types, func(name string) bool { return eventtype.Matches(e.Endpoint.EventTypes, name) })
 	switch {
+	case len(e.Published.Types) == 0 && !e.WholeHistory:
+		f.add(General, "No event has been published in the time that we keep them. It will get the next one that matches.")
 	case len(e.Published.Types) == 0:
 		f.add(General, "No event has been published since it was added. It will get the first one that matches.")
 	case !subscribed:
