@@ -66,6 +66,7 @@ type OAuth2 struct {
 	ClientSecret string   `json:"client_secret,omitempty" doc:"Reads ****. That, or leaving it out, keeps the saved one"`
 	Scopes       []string `json:"scopes,omitempty"`
 	Audience     string   `json:"audience,omitempty"`
+	Resource     string   `json:"resource,omitempty" doc:"Sent in the token request, as RFC 8707 has it"`
 }
 
 // TLS holds an endpoint's certificates, as PEM.

@@ -125,7 +125,7 @@ func readEndpointForm(req page.Request) (views.EndpointForm, endpoint.Fields) {
 		Transform: posted.Get("transform"), Format: posted.Get("format"), Scopes: posted.Get("oauth2.scopes"),
 		OAuth2: credential.OAuth2{
 			TokenURL: posted.Get("oauth2.token_url"), ClientID: posted.Get("oauth2.client_id"),
-			ClientSecret: posted.Get("oauth2.client_secret"), Audience: posted.Get("oauth2.audience"),
+			ClientSecret: posted.Get("oauth2.client_secret"), Audience: posted.Get("oauth2.audience"), Resource: posted.Get("oauth2.resource"),
 		},
 		TLS: credential.TLS{ClientCertificate: posted.Get("tls.client_certificate"), ClientKey: posted.Get("tls.client_key"), CA: posted.Get("tls.ca")},
 	}

@@ -71,7 +71,7 @@ func textSettings(f *views.EndpointForm) []textSetting {
 		{"Legacy signature's timestamp header", &f.Legacy.TimestampHeader}, {"Legacy signature's key", &f.Legacy.Key},
 		{"Format", &f.Format}, {"Transform", &f.Transform},
 		{"Token URL", &f.OAuth2.TokenURL}, {"Client id", &f.OAuth2.ClientID}, {"Client secret", &f.OAuth2.ClientSecret},
-		{"Scopes", &f.Scopes}, {"Audience", &f.OAuth2.Audience},
+		{"Scopes", &f.Scopes}, {"Audience", &f.OAuth2.Audience}, {"Resource", &f.OAuth2.Resource},
 		{"Client certificate", &f.TLS.ClientCertificate}, {"Client key", &f.TLS.ClientKey}, {"Your own CA", &f.TLS.CA},
 	}
 }

@@ -248,3 +248,19 @@ func TestRedirectsPageSaysThatTheHandlerMayHaveRun(t *testing.T) {
 	s.StartWorker()
 	s.firstAttempt(t, "302", "Your handler may have run")
 }
+
+func TestResourceAndScopesWithCommasReachTheTokenServer(t *testing.T) {
+	s, tokens := newScene(t), rig.NewReceiver(t)
+	tokens.Script(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte(`{"access_token": "good"}`)) })
+	id := s.Named("Orders")
+	s.Owner.Get("/a/acme/endpoints/"+id+"/edit").Form("main form").Submit(
+		"oauth2.token_url", tokens.URL, "oauth2.client_id", "a", "oauth2.client_secret", "hunter2",
+		"oauth2.scopes", "a,b, c,", "oauth2.resource", " https://api.example.com ").Want(303)
+	s.API.Get(site.AcmeAPI + "/endpoints/" + id).WantBody(`"scopes":["a","b","c"],"resource":"https://api.example.com"`)
+	site.WantText(t, s.Owner.Get("/a/acme/activity"), "main", "for https://api.example.com")
+	s.StartWorker()
+	s.firstAttempt(t, "200")
+	if form := string(tokens.Wait(1)[0].Body); form != "grant_type=client_credentials&resource=https%3A%2F%2Fapi.example.com&scope=a+b+c" {
+		t.Errorf("the token request is %s", form)
+	}
+}

@@ -107,6 +107,9 @@ func (e Endpoint) settings() []setting {
 	}
 	if o := e.Credentials.OAuth2; o != nil {
 		oauth2 = strings.TrimSpace(fmt.Sprintf("%s at %s %s %s", o.ClientID, o.TokenURL, strings.Join(o.Scopes, " "), o.Audience))
+		if o.Resource != "" {
+			oauth2 += " for " + o.Resource
+		}
 	}
 	tls := cmp.Or(e.Credentials.TLS, &credential.TLS{})
 	return []setting{

@@ -102,3 +102,66 @@ func TestTokenIsSharedUntilItExpiresAndItsRequestIsGuarded(t *testing.T) {
 	wantFailure(t, r.send(hook.URL, from(tokens.URL+"/moved")), attempt.Auth, "answered 307")
 	wantFailure(t, r.send(hook.URL, from(tokens.URL+"/page")), attempt.Auth, "usable access_token")
 }
+
+// tokenServer answers each token request with a status and a body, which it calls plain text.
+func tokenServer(t *testing.T, answer func(*http.Request) (int, string)) (url string, asked *atomic.Int64) {
+	asked = new(atomic.Int64)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		asked.Add(1)
+		status, body := answer(req)
+		w.Header().Set("Content-Type", "text/plain")
+		w.WriteHeader(status)
+		fmt.Fprint(w, body)
+	}))
+	t.Cleanup(server.Close)
+	return server.URL, asked
+}
+
+func bearerHook(t *testing.T) string {
+	hook := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		if req.Header.Get("Authorization") != "Bearer good" {
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+	}))
+	t.Cleanup(hook.Close)
+	return hook.URL
+}
+
+func withClient(tokenURL, secret string) option {
+	return as("ep_1", credential.Set{OAuth2: &credential.OAuth2{TokenURL: tokenURL, ClientID: "a", ClientSecret: secret}})
+}
+
+func TestSecretGoesAsCurlWritesItAndAWrongOneShowsEveryRefusal(t *testing.T) {
+	r, hook := newRig(t, loopback), bearerHook(t)
+	const secret = "c2Ft+cGxl/Zw=="
+	url, asked := tokenServer(t, func(req *http.Request) (int, string) {
+		switch _, sent, basic := req.BasicAuth(); {
+		case !basic:
+			return 400, "hunter2"
+		case sent != secret:
+			return 401, `{"error": "invalid_client", "error_description": "hunter2"}`
+		}
+		return 200, `{"access_token": "good", "expires_in": 1e-9}`
+	})
+	wantStatus(t, r.send(hook, withClient(url, secret)), 200)
+	wantStatus(t, r.send(hook, withClient(url, secret)), 200)
+	if asked.Load() != 3 {
+		t.Errorf("two tokens took %d requests, want two and then one", asked.Load())
+	}
+	wantFailure(t, r.send(hook, withClient(url, "wrong+one")), attempt.Auth, "answered 401, with the error invalid_client; to the secret in the form it answered 400")
+}
+
+func TestGoodTokenIsUsedAndKeptHoweverItsResponseIsWritten(t *testing.T) {
+	r, hook := newRig(t, loopback), bearerHook(t)
+	bodies := []string{"access_token=good&expires_in=3599.5\n", "\uFEFF" + `{"access_token": "good", "error": null, "refresh_token": false, "scope": ["a"]}`}
+	for _, life := range []string{`3599.5`, `"3599.5"`, `3.6e3`, `""`, `"never"`, `null`, `0`, `-1`, `1e30`} {
+		bodies = append(bodies, `{"access_token": "good", "expires_in": `+life+`}`)
+	}
+	for _, body := range bodies {
+		url, asked := tokenServer(t, func(*http.Request) (int, string) { return 200, body })
+		r.send(hook, withClient(url, "b"))
+		if got := r.send(hook, withClient(url, "b")); !got.Succeeded() || asked.Load() != 1 {
+			t.Errorf("%s gave %s, after %d requests for a token", body, got.Cause(), asked.Load())
+		}
+	}
+}

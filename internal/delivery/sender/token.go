@@ -8,13 +8,11 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"regexp"
+	"strings"
 	"sync"
 	"time"
 
 	"golang.org/x/net/http/httpguts"
-	"golang.org/x/oauth2"
-	"golang.org/x/oauth2/clientcredentials"
 
 	"github.com/waybill-project/waybill/internal/base/loop"
 	"github.com/waybill-project/waybill/internal/webhook/attempt"
@@ -28,9 +26,6 @@ const (
 	unstatedLife  = time.Hour
 	maxTokenBytes = 16 << 10
 )
-
-// errorCode matches the codes of RFC 6749, section 5.2. Nothing else of a refusal's body is kept.
-var errorCode = regexp.MustCompile(`^[a-zA-Z_]{1,40}$`)
 
 // tokenSource gets and keeps one endpoint's access token.
 type tokenSource struct {
@@ -48,7 +43,7 @@ type fetch struct {
 	done    chan struct{}
 	token   string
 	renewAt time.Time
-	style   oauth2.AuthStyle
+	style   credential.SecretStyle
 	err     error
 }
 
@@ -57,7 +52,7 @@ func (s *tokenSource) get(ctx context.Context, timeout time.Duration) (*fetch, e
 	s.mu.Lock()
 	f := s.latest
 	if f == nil || f.spent() {
-		style := oauth2.AuthStyleInHeader
+		var style credential.SecretStyle
 		if f != nil && f.err == nil {
 			style = f.style
 		}
@@ -94,78 +89,54 @@ func (s *tokenSource) refused(f *fetch) {
 	f.renewAt = time.Time{}
 }
 
-// run tries both ways of giving the client's secret, since servers differ in which they take.
 func (s *tokenSource) run(f *fetch, timeout time.Duration) error {
 	ctx, cancel := context.WithTimeoutCause(context.Background(), timeout, errTimeout)
 	defer cancel()
-	asked := time.Now()
-	token, err := s.ask(ctx, f.style, timeout)
-	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok && mayBeOfStyle(refusal) {
-		f.style = oauth2.AuthStyleInHeader + oauth2.AuthStyleInParams - f.style
-		token, err = s.ask(ctx, f.style, timeout)
-	}
-	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
-		if errorCode.MatchString(refusal.ErrorCode) {
-			return fmt.Errorf("the token URL answered %d, with the error %s", refusal.Response.StatusCode, refusal.ErrorCode)
+	form := url.Values{"grant_type": {"client_credentials"}}
+	for name, value := range map[string]string{"scope": strings.Join(s.settings.Scopes, " "), "audience": s.settings.Audience, "resource": s.settings.Resource} {
+		if value != "" {
+			form.Set(name, value)
 		}
-		return fmt.Errorf("the token URL answered %d", refusal.Response.StatusCode)
 	}
-	if unreached, ok := errors.AsType[*url.Error](err); ok {
-		return fmt.Errorf("the token URL gave no response: %w", unreached.Err)
+	post := func(header http.Header, form string) (int, []byte, error) {
+		status, body, err := s.post(ctx, header, form, timeout)
+		if err != nil {
+			return 0, nil, fmt.Errorf("the token URL gave no response: %w", err)
+		}
+		return status, body, nil
 	}
-	if err != nil || len(token.AccessToken) > maxTokenBytes || !httpguts.ValidHeaderFieldValue(token.AccessToken) {
+	asked := time.Now()
+	token, err := credential.TokenClient{ID: s.settings.ClientID, Secret: s.settings.ClientSecret, First: f.style, Post: post}.Ask(form)
+	if err != nil {
+		return err
+	}
+	if token.Access == "" || len(token.Access) > maxTokenBytes || !httpguts.ValidHeaderFieldValue(token.Access) {
 		return errors.New("the token URL answered with a 2xx status, but not with JSON that holds a usable access_token")
 	}
-	life := unstatedLife
-	if !token.Expiry.IsZero() {
-		life = time.Until(token.Expiry)
-	}
-	f.token, f.renewAt = token.AccessToken, asked.Add(life-min(life/10, renewBefore))
+	life := cmp.Or(token.Life, unstatedLife)
+	f.token, f.style, f.renewAt = token.Access, token.Style, asked.Add(life-min(life/10, renewBefore))
 	return nil
 }
 
-func mayBeOfStyle(refusal *oauth2.RetrieveError) bool {
-	status := refusal.Response.StatusCode
-	return status != http.StatusTooManyRequests && (status/100 == 4 || status/100 == 2) &&
-		refusal.ErrorCode != "invalid_scope" && refusal.ErrorCode != "invalid_target" && refusal.ErrorCode != "unsupported_grant_type"
-}
-
-func (s *tokenSource) ask(ctx context.Context, style oauth2.AuthStyle, timeout time.Duration) (*oauth2.Token, error) {
-	config := clientcredentials.Config{
-		ClientID: s.settings.ClientID, ClientSecret: s.settings.ClientSecret, Scopes: s.settings.Scopes, AuthStyle: style,
-		TokenURL: "https://token.invalid", // tokenTransport puts the real one in its place
+// post takes a token request through the guard and the proxy, as a webhook goes.
+func (s *tokenSource) post(ctx context.Context, header http.Header, form string, timeout time.Duration) (status int, body []byte, err error) {
+	target, err := s.sender.parseTarget(s.settings.TokenURL)
+	if err != nil {
+		return 0, nil, err
 	}
-	if s.settings.Audience != "" {
-		config.EndpointParams = url.Values{"audience": {s.settings.Audience}}
+	x := s.client.do(ctx, target, func() *http.Request { return newPost(target, header, []byte(form)) })
+	if x.err != nil {
+		cause := x.explain(target, timeout, s.sender.config.DNSServer)
+		if x.kind() == attempt.Proxy {
+			return 0, nil, &proxyError{cause.Error()}
+		}
+		return 0, nil, cause
 	}
-	return config.Token(context.WithValue(ctx, oauth2.HTTPClient, &http.Client{
-		Transport:     tokenTransport{s, timeout},
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}))
-}
-
-// tokenTransport takes a token request through the guard and the proxy, as a webhook goes.
-type tokenTransport struct {
-	*tokenSource
-	timeout time.Duration
-}
-
-func (t tokenTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	form, readErr := io.ReadAll(request.Body)
-	target, err := t.sender.parseTarget(t.settings.TokenURL)
-	if err := cmp.Or(readErr, err); err != nil {
-		return nil, err
+	defer func() { _ = x.reply.Body.Close() }()
+	// A body that is cut short is reported as a refusal, or as one without a token.
+	body, err = io.ReadAll(io.LimitReader(x.reply.Body, credential.MaxTokenResponseBytes))
+	if err != nil {
+		body = nil
 	}
-	header := request.Header.Clone()
-	header.Set("Accept", "application/json")
-	header.Set("User-Agent", "Waybill")
-	x := t.client.do(request.Context(), target, func() *http.Request { return newPost(target, header, form) })
-	if x.err == nil {
-		return x.reply, nil
-	}
-	cause := x.explain(target, t.timeout, t.sender.config.DNSServer)
-	if x.kind() == attempt.Proxy {
-		return nil, &proxyError{cause.Error()}
-	}
-	return nil, cause
+	return x.reply.StatusCode, body, nil
 }

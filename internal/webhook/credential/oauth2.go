@@ -24,24 +24,29 @@ type OAuth2 struct {
 	ClientSecret string   `json:"client_secret"`
 	Scopes       []string `json:"scopes,omitempty"`
 	Audience     string   `json:"audience,omitempty"`
+	Resource     string   `json:"resource,omitempty"`
 }
 
 // Check returns the settings as they should be stored, or nil if they are empty. What
 // comes back masked is taken from stored, which may be nil.
 func (o OAuth2) Check(network netpolicy.Policy, stored *OAuth2) (*OAuth2, error) {
-	if strings.TrimSpace(o.TokenURL+o.ClientID+strings.Join(o.Scopes, "")+o.Audience) == "" && keeps(o.ClientSecret) {
+	if strings.TrimSpace(o.TokenURL+o.ClientID+strings.Join(o.Scopes, "")+o.Audience+o.Resource) == "" && keeps(o.ClientSecret) {
 		return nil, nil
 	}
 	stored = cmp.Or(stored, &OAuth2{})
-	var urlErr, idErr, secretErr, audienceErr error
+	var urlErr, idErr, secretErr, audienceErr, resourceErr error
 	o.TokenURL, urlErr = checkTokenURL(network, o.TokenURL, stored.TokenURL)
 	o.ClientID, idErr = input.Line("oauth2.client_id", o.ClientID, maxFieldBytes)
 	o.ClientSecret, secretErr = o.checkSecret(*stored)
 	o.Audience, audienceErr = input.OptionalLine("oauth2.audience", o.Audience, maxFieldBytes)
-	scopes, scopesErr := input.OptionalLine("oauth2.scopes", strings.Join(strings.Fields(strings.Join(o.Scopes, " ")), " "), maxFieldBytes)
-	o.Scopes = strings.Fields(strings.ReplaceAll(scopes, ", ", " "))
-	return &o, cmp.Or(urlErr, idErr, secretErr, scopesErr, audienceErr)
+	o.Resource, resourceErr = input.OptionalLine("oauth2.resource", o.Resource, maxFieldBytes)
+	o.Scopes = Scopes(strings.Join(o.Scopes, " "))
+	_, scopesErr := input.OptionalLine("oauth2.scopes", strings.Join(o.Scopes, " "), maxFieldBytes)
+	return &o, cmp.Or(urlErr, idErr, secretErr, scopesErr, audienceErr, resourceErr)
 }
+
+// Scopes splits scopes that were typed with spaces or commas between them.
+func Scopes(typed string) []string { return strings.Fields(strings.ReplaceAll(typed, ",", " ")) }
 
 func checkTokenURL(network netpolicy.Policy, typed, stored string) (string, error) {
 	const field = "oauth2.token_url"
