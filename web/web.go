@@ -101,7 +101,7 @@ func New(c Config) (*echo.Echo, error) {
 	urls := ui.URLs{Base: c.Settings.BaseURL}
 	keys := auth.NewKeys(c.DB, c.Settings.APIKey)
 	limiter := throttle.New(c.Redis, c.Log)
-	factors := totp.Factors{DB: c.DB, Box: c.Box, Product: look.Name}
+	factors := totp.Factors{DB: c.DB, Box: c.Box, Product: look.Name, BaseURL: c.Settings.BaseURL}
 	links := loginlink.Links{DB: c.DB, Mailer: mailer, URLs: urls, Product: look.Name, Log: c.Log, TOTP: factors, Embeddable: len(c.Settings.EmbedOrigins) > 0}
 	endpoints := endpoint.Registry{DB: c.DB, Box: c.Box, Network: c.Settings.Network(), MaxPerAccount: c.Settings.MaxEndpoints}
 	publisher := publish.New(publish.Config{

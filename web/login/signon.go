@@ -1,7 +1,6 @@
 package login
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -90,7 +89,7 @@ func (p *Pages) finishSignOn(c echo.Context) error {
 		return err
 	}
 	if refusal := c.QueryParam("error"); refusal != "" {
-		return fault.Forbidden("your identity provider refused the login: %.200s", cmp.Or(c.QueryParam("error_description"), refusal))
+		return sso.Refusal(refusal, c.QueryParam("error_description"))
 	}
 	who, err := p.Provider.Finish(ctx, pending.Attempt, c.QueryParam("code"))
 	if err != nil {

@@ -7,7 +7,9 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -17,6 +19,7 @@ import (
 
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/platform/config"
+	"github.com/waybill-project/waybill/internal/webhook/credential"
 )
 
 // Timeout bounds everything that one step asks of the provider.
@@ -54,19 +57,40 @@ func (p Provider) discover(ctx context.Context) (client, error) {
 	if err != nil {
 		return client{}, fmt.Errorf("%w: reading its description: %.500s", ErrUnreachable, err.Error())
 	}
+	return client{provider, oauth2.Config{ClientID: s.ClientID, Endpoint: provider.Endpoint(), RedirectURL: p.RedirectURL, Scopes: scopes(provider, s)}}, nil
+}
+
+func scopes(provider *oidc.Provider, s config.OIDC) []string {
+	if chosen := credential.Scopes(s.Scopes); slices.Contains(chosen, oidc.ScopeOpenID) {
+		return chosen
+	} else if len(chosen) > 0 {
+		return append([]string{oidc.ScopeOpenID}, chosen...)
+	}
 	var offered struct {
 		Scopes []string `json:"scopes_supported"`
 	}
-	scopes := []string{oidc.ScopeOpenID, "email", "profile"}
+	usual := []string{oidc.ScopeOpenID, "email", "profile"}
 	// Some providers send groups only for this scope, and others refuse a scope that they do not know.
 	if provider.Claims(&offered) == nil && slices.Contains(offered.Scopes, "groups") {
-		scopes = append(scopes, "groups")
+		return append(usual, "groups")
 	}
-	return client{provider, oauth2.Config{ClientID: s.ClientID, ClientSecret: s.ClientSecret, Endpoint: provider.Endpoint(), RedirectURL: p.RedirectURL, Scopes: scopes}}, nil
+	return usual
+}
+
+// Refusal words the error that the provider sent the browser back with.
+func Refusal(code, description string) error {
+	said := fmt.Sprintf("your identity provider refused the login with %.60s", code)
+	if description != "" {
+		said += fmt.Sprintf(" (%.200s)", description)
+	}
+	if code == "invalid_scope" {
+		said += `; set WAYBILL_OIDC_SCOPES to the scopes that this client has, such as "openid email profile"`
+	}
+	return fault.Forbidden("%s", said)
 }
 
 // Start returns the provider's page to send the browser to.
-func (p Provider) Start(ctx context.Context) (url string, a Attempt, err error) {
+func (p Provider) Start(ctx context.Context) (page string, a Attempt, err error) {
 	ctx, cancel := bound(ctx)
 	defer cancel()
 	c, err := p.discover(ctx)
@@ -85,44 +109,69 @@ func (p Provider) Finish(ctx context.Context, a Attempt, code string) (Identity,
 	if err != nil {
 		return Identity{}, err
 	}
-	tokens, err := c.oauth.Exchange(ctx, code, oauth2.VerifierOption(a.Verifier))
-	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok && refusal.ErrorCode == "invalid_grant" {
-		return Identity{}, fault.Unauthenticated("your identity provider refused this login's code, which has been used or has expired; start again")
-	} else if err != nil {
-		return Identity{}, fmt.Errorf("%w: trading the code: %.500s", ErrUnreachable, err.Error())
+	tokens, err := p.trade(ctx, c.Endpoint().TokenURL, a, code)
+	if err != nil {
+		return Identity{}, err
 	}
-	signed, _ := tokens.Extra("id_token").(string) // an empty one fails the check
-	token, err := c.Verifier(&oidc.Config{ClientID: p.Settings.ClientID}).Verify(ctx, signed)
+	token, err := c.Verifier(&oidc.Config{ClientID: p.Settings.ClientID}).Verify(ctx, tokens.ID)
 	if err != nil {
 		return Identity{}, fmt.Errorf("%w: checking the ID token: %w", ErrUnreachable, err)
 	}
 	if token.Nonce != a.Nonce || token.Subject == "" {
 		return Identity{}, fault.Unauthenticated("your identity provider's answer belongs to another login; start again")
 	}
-	said, err := c.claims(ctx, token, tokens)
-	if err != nil {
-		return Identity{}, fmt.Errorf("%w: %w", ErrUnreachable, err)
+	var said answer
+	if err := token.Claims(&said.claims); err != nil {
+		return Identity{}, fmt.Errorf("%w: reading the ID token's claims: %w", ErrUnreachable, err)
 	}
-	return said.identity(token.Issuer, token.Subject, p.Settings)
+	if (said.text("email") == "" || said.list(groupsClaim(p.Settings)) == nil) && c.UserInfoEndpoint() != "" {
+		said.userinfoFailure = c.addUserinfo(ctx, said.claims, token.Subject, tokens.Access)
+	}
+	return said.identity(token.Issuer, token.Subject, p.Settings), nil
 }
 
-// claims reads the ID token, and asks the userinfo endpoint if that lacks something.
-func (c client) claims(ctx context.Context, token *oidc.IDToken, tokens *oauth2.Token) (said claims, err error) {
-	if err := token.Claims(&said); err != nil {
-		return said, fmt.Errorf("reading the ID token's claims: %w", err)
+func (p Provider) trade(ctx context.Context, tokenURL string, a Attempt, code string) (credential.Token, error) {
+	post := func(header http.Header, form string) (int, []byte, error) {
+		request, err := http.NewRequestWithContext(ctx, http.MethodPost, tokenURL, strings.NewReader(form))
+		if err != nil {
+			return 0, nil, err
+		}
+		request.Header = header
+		response, err := (&http.Client{Timeout: Timeout}).Do(request)
+		if err != nil {
+			return 0, nil, err
+		}
+		defer response.Body.Close()
+		body, err := io.ReadAll(io.LimitReader(response.Body, credential.MaxTokenResponseBytes))
+		return response.StatusCode, body, err
 	}
-	if said.Email != "" && said.Groups != nil || c.UserInfoEndpoint() == "" {
-		return said, nil
-	}
-	info, err := c.UserInfo(ctx, oauth2.StaticTokenSource(tokens))
+	tokens, err := credential.TokenClient{ID: p.Settings.ClientID, Secret: p.Settings.ClientSecret, Post: post}.Ask(url.Values{
+		"grant_type": {"authorization_code"}, "code": {code}, "redirect_uri": {p.RedirectURL}, "code_verifier": {a.Verifier},
+	})
+	refusals, refused := errors.AsType[credential.TokenRefusals](err)
 	switch {
+	case slices.ContainsFunc(refusals, func(r credential.TokenRefusal) bool { return r.Code == "invalid_grant" }):
+		return tokens, fault.Unauthenticated("your identity provider refused this login's code, which has been used or has expired; start again")
+	case refused:
+		return tokens, fmt.Errorf("%w: trading the code: %w: %.500q", ErrUnreachable, err, refusals[0].Description)
 	case err != nil:
-		return said, fmt.Errorf("asking for userinfo: %.500s", err.Error())
-	case info.Subject != token.Subject:
-		return said, errors.New("userinfo is about another subject than the ID token")
+		return tokens, fmt.Errorf("%w: trading the code: %.500s", ErrUnreachable, err.Error())
 	}
-	if err := info.Claims(&said); err != nil {
-		return said, fmt.Errorf("reading userinfo: %w", err)
+	return tokens, nil
+}
+
+func (c client) addUserinfo(ctx context.Context, to claims, subject, accessToken string) error {
+	info, err := c.UserInfo(ctx, oauth2.StaticTokenSource(&oauth2.Token{AccessToken: accessToken}))
+	if err != nil {
+		return err
 	}
-	return said, nil
+	if info.Subject != subject {
+		return errors.New("userinfo is about another subject than the ID token")
+	}
+	var more claims
+	if err := info.Claims(&more); err != nil {
+		return err
+	}
+	to.fillFrom(more)
+	return nil
 }

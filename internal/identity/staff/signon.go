@@ -35,7 +35,7 @@ func SignOn(ctx context.Context, db *store.DB, who sso.Identity, connecting auth
 			return s.OIDCSubject != nil && *s.OIDCIssuer == who.Issuer && *s.OIDCSubject == who.Subject
 		})
 		namesake := find(all, func(s store.Staff) bool { return s.Email == who.Email })
-		if err := followGroups(ctx, q, known, who.Role); err != nil {
+		if err := followGroups(ctx, q, known, who); err != nil {
 			return err
 		}
 		if refusal = refuseSignOn(who, known, namesake, connecting); refusal != nil {
@@ -70,17 +70,25 @@ func SignOn(ctx context.Context, db *store.DB, who sso.Identity, connecting auth
 	return session, cmp.Or(err, refusal)
 }
 
-// followGroups takes away what the provider no longer gives. known is zero at a first login, and role empty outside both groups.
-func followGroups(ctx context.Context, q *store.Queries, known store.Staff, role auth.StaffRole) error {
-	if known.Role == string(auth.Admin) && role != auth.Admin {
+// followGroups takes away what the provider no longer gives. known is zero at a first login.
+// Somebody whose groups are unknown loses their sessions and no more, since the fault may pass.
+func followGroups(ctx context.Context, q *store.Queries, known store.Staff, who sso.Identity) error {
+	if known.ID == "" {
+		return nil
+	}
+	if known.Role == string(auth.Admin) && who.Role != auth.Admin && !who.GroupsUnknown {
 		if err := apikey.RevokeUnconfirmed(ctx, q, known.Email, *cmp.Or(known.SignedOnAt, &known.CreatedAt)); err != nil {
 			return err
 		}
 	}
-	if known.ID == "" || role != "" {
-		return nil
+	switch {
+	case who.Role == "" && !who.GroupsUnknown:
+		return remove(ctx, q, audit.System, known, known.Email+", who is in no group that gives access")
+	case who.Refusal != nil && string(who.Role) != known.Role:
+		_, err := access.End(ctx, q, access.Staff(known.ID))
+		return err
 	}
-	return remove(ctx, q, audit.System, known, known.Email+", who is in no group that gives access")
+	return nil
 }
 
 func find(all []store.Staff, matches func(store.Staff) bool) store.Staff {
@@ -93,10 +101,8 @@ func find(all []store.Staff, matches func(store.Staff) bool) store.Staff {
 // refuseSignOn takes the login with this identity, and the one with this address. Either may be zero.
 func refuseSignOn(who sso.Identity, known, namesake store.Staff, connecting auth.Staff) error {
 	switch {
-	case who.Role == "" && !who.HasGroups:
-		return fault.Forbidden("your identity provider named no group for %s; ask for one that gives access, or for the claim \"groups\" to be sent", who.Email)
-	case who.Role == "":
-		return fault.Forbidden("your login, %s, is in no group that gives access here; ask whoever runs your identity provider", who.Email)
+	case who.Refusal != nil:
+		return who.Refusal
 	case connecting.ID() != "" && namesake.ID != connecting.ID():
 		return fault.Conflict("your identity provider logged you in as %s, and your login here is %s; the two must match", who.Email, connecting.Email)
 	case known.ID != "", namesake.ID == "", connecting.ID() != "":

@@ -36,15 +36,25 @@ func (f Factors) Status(ctx context.Context, loginID, session string) (Status, e
 	} else if !errors.Is(err, pgx.ErrNoRows) {
 		return Status{}, fmt.Errorf("reading the second factor: %w", err)
 	}
-	issuer := strings.ReplaceAll(f.Product, ":", "") // a colon separates it from the address
-	if l.Staff {
-		issuer += " staff"
-	}
-	key, err := totp.Generate(totp.GenerateOpts{Issuer: issuer, AccountName: l.Email, Secret: f.Box.Derive("totp " + session)[:20]})
+	issuer, name := f.label(l)
+	key, err := totp.Generate(totp.GenerateOpts{Issuer: issuer, AccountName: name, Secret: f.Box.Derive("totp " + session)[:20]})
 	if err != nil {
 		return Status{}, fmt.Errorf("making the second factor's secret: %w", err)
 	}
 	return Status{Secret: key.Secret(), URL: key.URL()}, nil
+}
+
+// label differs for each login of an address, at any installation, because some apps overwrite an entry with the same one.
+func (f Factors) label(l login) (issuer, name string) {
+	issuer, name = strings.ReplaceAll(f.Product, ":", ""), l.Email // a colon separates the two
+	if l.Staff {
+		issuer += " staff"
+	}
+	if l.ConfinedTo != nil {
+		name += " (" + *l.ConfinedTo + ")"
+	}
+	_, host, _ := strings.Cut(f.BaseURL, "://")
+	return issuer + " (" + strings.ReplaceAll(host, ":", " ") + ")", name
 }
 
 var (

@@ -22,8 +22,8 @@ import (
 type Factors struct {
 	DB  *store.DB
 	Box *seal.Box
-	// Product names the portal in an authenticator app.
-	Product string
+	// Product and BaseURL name the portal in an authenticator app.
+	Product, BaseURL string
 }
 
 type login store.GetPasswordLoginRow

@@ -14,6 +14,9 @@ type OIDC struct {
 	ClientSecret string `env:"WAYBILL_OIDC_CLIENT_SECRET"`
 	AdminGroup   string `env:"WAYBILL_OIDC_ADMIN_GROUP"`
 	SupportGroup string `env:"WAYBILL_OIDC_SUPPORT_GROUP"`
+	// Scopes and GroupsClaim are empty for the usual ones.
+	Scopes      string `env:"WAYBILL_OIDC_SCOPES"`
+	GroupsClaim string `env:"WAYBILL_OIDC_GROUPS_CLAIM"`
 }
 
 func (s Settings) checkLogins() error {
