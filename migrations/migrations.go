@@ -23,7 +23,8 @@ const StopBefore = 28
 // any transaction, and must be safe to repeat. Its SQL is its own, for the schema moves on.
 // The box is nil if there is no secret key.
 var InGo = map[string]func(context.Context, *pgx.Conn, *seal.Box) error{
-	"00031_path_tokens.go":    maskPathTokens,
-	"00032_exact_channels.go": keepChannelSpellings,
-	"00033_legacy_keys.go":    sealLegacyKeys,
+	"00031_path_tokens.go":     maskPathTokens,
+	"00032_exact_channels.go":  keepChannelSpellings,
+	"00033_legacy_keys.go":     sealLegacyKeys,
+	"00046_email_spellings.go": respellEmails,
 }

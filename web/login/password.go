@@ -79,7 +79,7 @@ func (p *Pages) checkLogin(c echo.Context, d page.Door, next string, logIn func(
 	login := views.Login{Email: form.Get("email"), Staff: d == page.StaffDoor}
 	var token string
 	var needed auth.CodeNeeded
-	err := p.tryPassword(c, d.Cookie+" "+input.Fold(login.Email), func() (err error) {
+	err := p.tryPassword(c, d.Cookie+" "+input.FoldEmail(login.Email), func() (err error) {
 		token, err = logIn(login.Email, form.Get("password"))
 		if errors.As(err, &needed) {
 			return nil

@@ -73,7 +73,9 @@ func (req Request) bound(name string) (*time.Time, error) {
 
 func (req Request) namedRange() (since, until *time.Time, err error) {
 	year, month, day := req.Now.In(req.Zone).Date()
-	midnight := func(days int) *time.Time { return new(time.Date(year, month, day+days, 0, 0, 0, 0, req.Zone)) }
+	midnight := func(days int) *time.Time {
+		return new(input.WhenClocksReach(time.Date(year, month, day+days, 0, 0, 0, 0, time.UTC), req.Zone))
+	}
 	switch name := input.Fold(req.FormValue("range")); name {
 	case "":
 		return nil, nil, nil

@@ -267,3 +267,15 @@ func TestExportHoldsEveryPageOfTheFilteredListAndNothingElse(t *testing.T) {
 		}
 	}
 }
+
+func TestEventBeforeASkippedMidnightIsListedUnderItsOwnDay(t *testing.T) {
+	s := newScene(t)
+	lateOnTheFifth := time.Date(2026, time.September, 6, 3, 30, 0, 0, time.UTC)
+	s.PublishPast(s.Scope, s.Named("Orders"), "a", "1", time.Since(lateOnTheFifth))
+	for days, want := range map[string]bool{"since=2026-09-05&until=2026-09-06": true, "since=2026-09-06&until=2026-09-07": false} {
+		page := s.Owner.Get("/a/acme/events?tz=America/Santiago&" + days).Want(200)
+		if listed := page.Find("main a[href*='/events/evt_']").Length() > 0; listed != want {
+			t.Errorf("with %s it is listed: %v", days, listed)
+		}
+	}
+}

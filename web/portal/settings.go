@@ -145,7 +145,7 @@ func (p *Pages) setAlerts(req page.Request) error {
 func (p *Pages) endVisitor(req page.Request) error {
 	email := req.FormValue("email")
 	err := account.EndVisitor(req.Ctx, p.DB, req.Scope, email)
-	if err == nil && req.Person.ByLink() && input.Fold(email) == req.Person.Email {
+	if err == nil && req.Person.ByLink() && input.FoldEmail(email) == req.Person.Email {
 		return req.Redirect(http.StatusSeeOther, req.Link())
 	}
 	return p.settingsChanged(req, page.VisitorEnded, err)

@@ -3,7 +3,6 @@
 package input
 
 import (
-	"net/mail"
 	"slices"
 	"strings"
 	"unicode"
@@ -57,19 +56,6 @@ func Line(field, typed string, maxBytes int) (string, error) {
 // Fold gives the spelling under which a case-insensitive name is stored.
 func Fold(typed string) string {
 	return strings.ToLower(strings.TrimSpace(typed))
-}
-
-// Email returns a bare address in lower case.
-func Email(field, typed string) (string, error) {
-	s, err := Line(field, typed, 254)
-	if err != nil {
-		return "", err
-	}
-	address, err := mail.ParseAddress(s)
-	if err != nil {
-		return "", fault.Invalid(field, "%q is not an e-mail address", s)
-	}
-	return Fold(address.Address), nil
 }
 
 // Choice returns the option that was meant, in any letter case.

@@ -46,6 +46,41 @@ func TestEmailIsABareAddressInLowerCase(t *testing.T) {
 	})
 }
 
+func TestOneMailboxHasOneSpelling(t *testing.T) {
+	t.Parallel()
+	const ann = "ann@xn--bcher-kva.example"
+	check(t, input.Email, map[string]string{
+		"Ann@BÜCHER.example": ann, "ann@bu\u0308cher.example": ann, "ann@XN--BCHER-KVA.example": ann, "ann@bücher。example": ann,
+		"\u200bann@bücher.example\u200e": ann, "\ufeff Ann <a\u00adnn@bü\u200dcher.example>\u202c": ann, "mailto:ann@bücher.example": ann,
+		"ann@straße.example": "ann@xn--strae-oqa.example", "jose\u0301@example.com": "josé@example.com", "ann@my_host": "ann@my_host",
+		"ann\u00a0lee@example.com": "!a space", "ann@bü_cher.example": "!not a domain name", "<\u200b@example.com>": "!not an e-mail address",
+	})
+}
+
+func TestLocalTimeIsWhenTheClocksFirstReachIt(t *testing.T) {
+	t.Parallel()
+	check(t, func(field, typed string) (string, error) {
+		name, local, _ := strings.Cut(typed, " ")
+		zone, err := time.LoadLocation(name)
+		if err != nil {
+			return "", err
+		}
+		at, err := input.TimeIn(field, local, zone)
+		return at.Format(time.RFC3339), err
+	}, map[string]string{
+		"America/Santiago 2026-09-06":       "2026-09-06T04:00:00Z", // no midnight
+		"America/Santiago 2026-09-05T23:30": "2026-09-06T03:30:00Z",
+		"America/Santiago 2026-04-05":       "2026-04-05T04:00:00Z",
+		"Asia/Beirut 2026-03-29":            "2026-03-28T22:00:00Z",
+		"America/Havana 2026-11-01":         "2026-11-01T04:00:00Z", // two midnights
+		"Asia/Amman 2021-10-29":             "2021-10-28T21:00:00Z",
+		"America/New_York 2026-03-08T02:30": "2026-03-08T07:00:00Z",
+		"Pacific/Apia 2011-12-30":           "2011-12-30T10:00:00Z", // no such day
+		"Europe/Berlin 2041-01-01":          "2040-12-31T23:00:00Z",
+		"Europe/Berlin 2026-07-01T12:00Z":   "2026-07-01T12:00:00Z",
+	})
+}
+
 func TestChoiceIgnoresLetterCaseAndListsItsOptions(t *testing.T) {
 	t.Parallel()
 	check(t, func(field, typed string) (string, error) { return input.Choice(field, typed, "on", "off") }, map[string]string{

@@ -36,9 +36,31 @@ func TimeIn(field, typed string, userZone *time.Location) (*time.Time, error) {
 			return nil, fault.Invalid(field, "%q has no time zone; add Z for UTC, or an offset such as +02:00", typed)
 		}
 	}
-	t, err := time.ParseInLocation(layout, s, cmp.Or(userZone, time.UTC))
+	t, err := time.Parse(layout, s)
 	if err != nil {
 		return nil, fault.Invalid(field, "%.60q is not a time; write it as 2027-01-04T10:00:00Z, or as 2027-01-04", typed)
 	}
+	if layout != time.RFC3339 && userZone != nil {
+		t = WhenClocksReach(t, userZone)
+	}
 	return new(t.UTC()), nil
+}
+
+// WhenClocksReach is the first moment at which a zone's clocks show what wall shows in UTC, or have
+// passed it. time.Date may give the day before for a midnight that is skipped, and the second of one that comes twice.
+func WhenClocksReach(wall time.Time, zone *time.Location) time.Time {
+	const beyondAnyOffset = 24 * time.Hour
+	for from := wall.Add(-beyondAnyOffset).In(zone); ; {
+		_, offset := from.Zone()
+		at := wall.Add(-time.Duration(offset) * time.Second)
+		if at.Before(from) {
+			return from
+		}
+		// The end is zero if the offset never changes again, and may have passed on the last day of a leap year.
+		_, end := from.ZoneBounds()
+		if !end.After(from) || at.Before(end) {
+			return at.In(zone)
+		}
+		from = end
+	}
 }

@@ -70,7 +70,7 @@ func (p Person) LacksRequiredTOTP() bool { return len(p.lockedOut) > 0 }
 // member of accountID, which may be empty, is tried first. If the login has a
 // second factor, the error is a CodeNeeded.
 func LogIn(ctx context.Context, db *store.DB, accountID, email, password string) (string, error) {
-	logins, err := db.ListLogins(ctx, store.ListLoginsParams{Email: input.Fold(email), AccountID: accountID})
+	logins, err := db.ListLogins(ctx, store.ListLoginsParams{Email: input.FoldEmail(email), AccountID: accountID})
 	if err != nil {
 		return "", fmt.Errorf("listing the address's logins: %w", err)
 	}

@@ -111,7 +111,7 @@ func (s Staff) Inspect(ctx context.Context, db *store.DB, accountID string) (Sco
 // LogInStaff checks a staff member's password and returns the token of a new session.
 // If they have a second factor, the error is a CodeNeeded.
 func LogInStaff(ctx context.Context, db *store.DB, email, password string) (string, error) {
-	row, err := db.GetStaffByEmail(ctx, input.Fold(email))
+	row, err := db.GetStaffByEmail(ctx, input.FoldEmail(email))
 	stored := &row.PasswordHash
 	if errors.Is(err, pgx.ErrNoRows) || err == nil && row.PasswordHash == "" {
 		stored = nil

@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	gomail "github.com/wneessen/go-mail"
+
+	"github.com/waybill-project/waybill/internal/base/input"
 )
 
 // No error here quotes the URL, which may hold a password.
@@ -41,6 +43,8 @@ func New(smtpURL, from string, verifyTLS bool) (*Mailer, error) {
 	if err != nil {
 		return nil, errFrom
 	}
+	at := strings.LastIndexByte(sender.Address, '@') + 1
+	sender.Address = sender.Address[:at] + input.ASCIIDomain(sender.Address[at:])
 	if scheme, _, _ := strings.Cut(smtpURL, "://"); defaultPorts[strings.ToLower(scheme)] == "" {
 		return nil, errScheme
 	}

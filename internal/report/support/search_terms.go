@@ -42,7 +42,7 @@ func emailsIn(text string) (emails []string) {
 	}
 	text = strings.NewReplacer("%40", "@", "%2B", "+", "%2b", "+").Replace(pastedURL.ReplaceAllString(text, " "))
 	for _, found := range pastedEmail.FindAllString(text, maxTerms) {
-		if email := input.Fold(found); !slices.Contains(emails, email) {
+		if email := input.FoldEmail(found); !slices.Contains(emails, email) {
 			emails = append(emails, email)
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/emersion/go-sasl"
 	"github.com/emersion/go-smtp"
@@ -39,6 +40,8 @@ type Options struct {
 	ImplicitTLS bool
 	// Full is a recipient that is always refused for now.
 	Full string
+	// ASCIIOnly leaves out SMTPUTF8, and refuses any other address.
+	ASCIIOnly bool
 }
 
 // Mailbox is a running server.
@@ -66,7 +69,7 @@ func NewWith(t testing.TB, o Options) *Mailbox {
 	testenv.Must(t, err)
 	b := &Mailbox{Address: listener.Addr().String(), t: t, options: o}
 	server := smtp.NewServer(smtp.BackendFunc(func(*smtp.Conn) (smtp.Session, error) { return &session{box: b}, nil }))
-	server.Domain, server.AllowInsecureAuth, server.EnableSMTPUTF8 = "localhost", true, true
+	server.Domain, server.AllowInsecureAuth, server.EnableSMTPUTF8 = "localhost", true, !o.ASCIIOnly
 	server.MaxLineLength, server.ErrorLog = 1000, log.New(io.Discard, "", 0)
 	u := url.URL{Scheme: "smtp", Host: b.Address}
 	if o.User != "" {
@@ -123,7 +126,17 @@ func (s *session) Auth(string) (sasl.Server, error) {
 	}), nil
 }
 
+func (s *session) checkASCII(address string) error {
+	if s.box.options.ASCIIOnly && utf8.RuneCountInString(address) != len(address) {
+		return &smtp.SMTPError{Code: 553, Message: "only ASCII addresses are taken"}
+	}
+	return nil
+}
+
 func (s *session) Mail(from string, _ *smtp.MailOptions) error {
+	if err := s.checkASCII(from); err != nil {
+		return err
+	}
 	if s.box.options.User != "" && !s.loggedIn {
 		return smtp.ErrAuthRequired
 	}
@@ -132,6 +145,9 @@ func (s *session) Mail(from string, _ *smtp.MailOptions) error {
 }
 
 func (s *session) Rcpt(to string, _ *smtp.RcptOptions) error {
+	if err := s.checkASCII(to); err != nil {
+		return err
+	}
 	if code := s.box.refusal.Load(); code != 0 {
 		return &smtp.SMTPError{Code: int(code), Message: "refused by the test"}
 	}
