@@ -31,6 +31,12 @@
     }
 
     connectedCallback() {
+      // A property that was set before this script loaded is the element's own, and hides the setter.
+      for (const name of attributes.filter((name) => Object.hasOwn(this, name))) {
+        const value = this[name];
+        delete this[name];
+        this[name] = value;
+      }
       this.#listening = new AbortController();
       const { signal } = this.#listening;
       addEventListener("message", (event) => this.#hear(event), { signal });

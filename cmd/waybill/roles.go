@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 
 	"golang.org/x/sync/errgroup"
 
@@ -85,5 +86,6 @@ func (p *process) readOutbox(ctx context.Context) (metrics.Outbox, error) {
 	s := p.outbox.Status(ctx)
 	return metrics.Outbox{
 		Waiting: s.Waiting, Refused: s.Refused, AwaitingAccount: s.AwaitingAccount, AwaitingStandby: s.AwaitingStandby, Oldest: s.Oldest,
+		RowSecurity: errors.Is(s.Problem, outbox.ErrRowSecurity),
 	}, s.Problem
 }

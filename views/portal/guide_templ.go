@@ -351,7 +351,7 @@ func GuidePage(p ui.Page, feedURL string) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 18, "<p>The feed has every event, oldest first, whether or not its webhook arrived. Keep <code>next_cursor</code> and send it back as <code>cursor</code>, and you get each event exactly once. With <code>wait=30</code>, a poll waits for the next event. It takes one of this account's <a href=\"")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 18, "<p>The feed has every event, oldest first, whether or not its webhook arrived. Keep <code>next_cursor</code> and send it back as <code>cursor</code>, and you get each event exactly once. With <code>wait=25</code>, a poll waits for the next event. It takes one of this account's <a href=\"")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -12,7 +12,8 @@ import (
 	"github.com/waybill-project/waybill/internal/report/history"
 )
 
-const longestWait = 30 * time.Second
+// longestWait is under the 30 s after which some routers give up on a request.
+const longestWait = 25 * time.Second
 
 // Feed is one page of events, oldest first.
 type Feed struct {
@@ -36,12 +37,16 @@ func fromFeed(feed history.Feed) Feed {
 	return page
 }
 
+func feedWait(seconds int) time.Duration {
+	return time.Duration(min(seconds, int(longestWait.Seconds()))) * time.Second
+}
+
 func (a *api) feed() {
 	watch := &history.FeedWatch{DB: a.DB}
 	scoped(a, route("GET /accounts/{account}/feed", "readFeed", "Poll for events, oldest first", http.StatusOK),
 		func(ctx context.Context, scope auth.Scope, in *struct {
 			AccountPage
-			Wait             int    `query:"wait" minimum:"0" doc:"If there is no event yet, how many seconds to wait for one. More than 30 counts as 30"`
+			Wait             int    `query:"wait" minimum:"0" doc:"If there is no event yet, how many seconds to wait for one. More than 25 counts as 25"`
 			From             string `query:"from" doc:"Where to start without a cursor: oldest, the default, or now"`
 			IncludeWithdrawn bool   `query:"include_withdrawn" doc:"Withdrawn events are left out without it"`
 		}) (*reply[Feed], error) {
@@ -50,7 +55,7 @@ func (a *api) feed() {
 				return nil, err
 			}
 			read := history.FeedOptions{FromNow: from == "now", IncludeWithdrawn: in.IncludeWithdrawn}.Read
-			request, until := in.request(), time.Now().Add(time.Duration(min(in.Wait, int(longestWait.Seconds())))*time.Second)
+			request, until := in.request(), time.Now().Add(feedWait(in.Wait))
 			feed, err := read(ctx, a.DB, scope, request)
 			// A test event ends a wait too, and is not in the feed.
 			for waiting := in.Wait > 0; waiting && err == nil && len(feed.Events) == 0; {

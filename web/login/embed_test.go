@@ -219,6 +219,9 @@ func newHosted(t *testing.T) hosted {
 	var h hosted
 	mux := http.NewServeMux()
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintf(w, hostPage, h.URL) })
+	mux.HandleFunc("/bare", func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, "<!DOCTYPE html><title>Host</title><body>")
+	})
 	mux.HandleFunc("/link", func(w http.ResponseWriter, r *http.Request) {
 		links := loginlink.Links{DB: h.DB, URLs: ui.URLs{Base: h.URL}, Embeddable: true}
 		link, err := links.MakePortalLink(r.Context(), h.Operator, "acme", loginlink.LinkRequest{Email: "ann@example.com", Role: "owner", Embed: true})
@@ -374,4 +377,24 @@ func TestUnlistedOriginCannotFrameThePortalAndATabDoesNotUseALink(t *testing.T) 
 	if theme := browser.Eval[string](frame, "document.documentElement.dataset.theme"); theme != "light" || h.page.FrameHeight() == 1 {
 		t.Errorf("a stranger's message was obeyed: the theme is %s, and the height %d", theme, h.page.FrameHeight())
 	}
+}
+
+func TestPropertiesSetBeforeTheScriptLoadedStillSwitchTheFrame(t *testing.T) {
+	h := newHosted(t)
+	h.Account("other")
+	links := loginlink.Links{DB: h.DB, URLs: ui.URLs{Base: h.URL}, Embeddable: true}
+	linkTo := func(account string) string {
+		link, err := links.MakePortalLink(t.Context(), h.Operator, account, loginlink.LinkRequest{Email: "ann@example.com", Role: "owner", Embed: true})
+		h.Must(err)
+		return link.URL
+	}
+	h.page.Go(h.app + "/bare")
+	browser.Eval[bool](h.page, fmt.Sprintf(`(() => {
+		window.portal = document.body.appendChild(Object.assign(document.createElement("waybill-portal"), {src: %q, theme: "dark"}));
+		return Boolean(document.body.appendChild(Object.assign(document.createElement("script"), {src: %q})));
+	})()`, linkTo("acme"), h.URL+"/static/embed.js"))
+	frame := h.page.Frame(h.URL)
+	h.until(frame, `document.querySelector(".embedded-tabs [href^='/a/acme']") && document.documentElement.dataset.theme === "dark"`)
+	browser.Eval[string](h.page, fmt.Sprintf(`portal.theme = "light", portal.src = %q`, linkTo("other")))
+	h.until(frame, `document.querySelector(".embedded-tabs [href^='/a/other']") && document.documentElement.dataset.theme === "light"`)
 }

@@ -3,6 +3,7 @@ package e2e_test
 import (
 	"crypto/rand"
 	"encoding/hex"
+	"net/url"
 	"slices"
 	"strings"
 	"testing"
@@ -182,4 +183,9 @@ func TestDoctorAndMetricsNameWhatIsWrongWithTheOutbox(t *testing.T) {
 
 	start(t, slices.Concat(p.settings, settings, []string{withMetrics}), "web").awaitMetrics(
 		"waybill_outbox_up 1", `waybill_outbox_rows{state="waiting"} 1`, `waybill_outbox_rows{state="refused"} 1`, "waybill_outbox_oldest_seconds 3")
+
+	testenv.Session(t, company, "CREATE ROLE secured LOGIN PASSWORD 'sample'; GRANT ALL ON waybill_outbox TO secured; ALTER TABLE waybill_outbox ENABLE ROW LEVEL SECURITY")
+	secured := testenv.URL(t, company)
+	secured.User = url.UserPassword("secured", "sample")
+	start(t, slices.Concat(p.settings, []string{"WAYBILL_OUTBOX_URL=" + secured.String(), withMetrics}), "web").awaitMetrics("waybill_outbox_up 0", "waybill_outbox_row_security 1")
 }

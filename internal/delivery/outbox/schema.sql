@@ -23,3 +23,5 @@ CREATE INDEX IF NOT EXISTS waybill_outbox_refused ON waybill_outbox (position) W
 
 -- The role in WAYBILL_OUTBOX_URL needs only this:
 --   GRANT SELECT, DELETE, UPDATE (error) ON waybill_outbox TO waybill;
+-- If the table has row security, as some hosts switch on for every table, it also needs:
+--   CREATE POLICY waybill ON waybill_outbox TO waybill USING (true);

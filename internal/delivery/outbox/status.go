@@ -20,6 +20,10 @@ const (
 	readTimeout = 2 * time.Second
 )
 
+// ErrRowSecurity is the Problem of a table that Postgres shows as empty, or lets nobody change, without an error.
+var ErrRowSecurity = errors.New("row security on waybill_outbox can hide its rows from the role in WAYBILL_OUTBOX_URL; " +
+	"run CREATE POLICY waybill ON waybill_outbox TO ROLE USING (true), and leave that role out of any restrictive policy")
+
 // Status is what the table holds now.
 type Status struct {
 	// Problem says why the outbox cannot be drained, and what to do. The rest is unknown if it is set.
@@ -52,6 +56,11 @@ func (o *Outbox) Status(ctx context.Context) *Status {
 		return &Status{Problem: errors.New("its database is read-only; point WAYBILL_OUTBOX_URL at the primary")}
 	case !row.MayWrite:
 		return &Status{Problem: errors.New("its rows cannot be removed; " + grantCure)}
+	}
+	if hidden, err := o.table.IsHiddenByRowSecurity(ctx); err != nil {
+		return &Status{Problem: withCure(err)}
+	} else if hidden {
+		return &Status{Problem: ErrRowSecurity}
 	}
 	s := &Status{
 		Waiting: row.Waiting, Refused: min(row.Refused, CountCap), Oldest: store.Seconds(row.OldestSeconds),

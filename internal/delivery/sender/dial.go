@@ -9,7 +9,9 @@ import (
 	"net/netip"
 	"net/url"
 	"sync"
+	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/waybill-project/waybill/internal/webhook/netpolicy"
 )
@@ -25,6 +27,8 @@ type dialer struct {
 	// proxy is nil where receivers are dialed directly. rootCAs verify one that speaks TLS.
 	proxy   *url.URL
 	rootCAs *x509.CertPool
+	// lastTunnel is when a SOCKS proxy last opened one.
+	lastTunnel atomic.Pointer[time.Time]
 
 	sockets    sockets
 	spareDials chan struct{}

@@ -14,19 +14,13 @@ import (
 	"net/netip"
 	"os"
 	"slices"
-	"strings"
 	"time"
-
-	"golang.org/x/net/proxy"
 )
 
 // A proxy that has not opened a tunnel after askAliveAfter is asked whether it answers at all.
 const askAliveAfter = 500 * time.Millisecond
 
 var usualProxyPorts = map[string]string{"http": "80", "https": "443", "socks5": "1080"}
-
-// unreachedBySOCKS are the replies of RFC 1928 that are about the receiver, as package proxy words them.
-var unreachedBySOCKS = []string{"network unreachable", "host unreachable", "connection refused", "TTL expired"}
 
 // proxyError is a failure of the operator's egress proxy. Customers read it, so it
 // holds neither the proxy's address nor its credentials.
@@ -178,43 +172,6 @@ func (d *dialer) askAlive(ctx context.Context, p *probe) {
 	if n, _ := conn.Read(make([]byte, 1)); n > 0 {
 		p.proxyAnswers()
 	}
-}
-
-func (d *dialer) openBySOCKS(ctx context.Context, p *probe, t *tunnel) error {
-	var login *proxy.Auth
-	if user := d.proxy.User; user != nil {
-		login = &proxy.Auth{User: user.Username()}
-		login.Password, _ = user.Password()
-	}
-	socks, err := proxy.SOCKS5("tcp", d.proxy.Host, login, greeted{t.Conn, p})
-	if err == nil {
-		_, err = socks.(proxy.ContextDialer).DialContext(ctx, "tcp", t.remote.String())
-	}
-	if err == nil {
-		return nil
-	}
-	for _, reply := range unreachedBySOCKS {
-		if strings.HasSuffix(err.Error(), "unknown error "+reply) {
-			return fmt.Errorf("our egress proxy could not connect to %s: %s", t.remote, reply)
-		}
-	}
-	return proxyFailed("refused to open a tunnel", err)
-}
-
-// greeted is a connection to a SOCKS proxy, whose first answer shows that it works.
-type greeted struct {
-	net.Conn
-	probe *probe
-}
-
-func (g greeted) Dial(_, _ string) (net.Conn, error) { return g, nil }
-
-func (g greeted) Read(p []byte) (int, error) {
-	n, err := g.Conn.Read(p)
-	if n > 0 {
-		g.probe.proxyAnswers()
-	}
-	return n, err
 }
 
 // tunnel is a connection to a receiver through the proxy. Its errors do not name the proxy.

@@ -2,6 +2,7 @@ package sender_test
 
 import (
 	"bufio"
+	"encoding/binary"
 	"io"
 	"net"
 	"net/http"
@@ -69,4 +70,33 @@ func TestSOCKSProxysFailuresAreToldFromTheReceivers(t *testing.T) {
 	wantFailure(t, socks(5, receiver.Hang).send(url), attempt.Connect, "refused")
 	wantFailure(t, socks(silence, receiver.Hang).send(url, shortTimeout), attempt.ConnectTimeout)
 	wantFailure(t, r.through("socks5://"+receiver.NewRaw(t, receiver.Hang).Addr).send(url, shortTimeout), attempt.Proxy)
+}
+
+func TestVagueSOCKSFailureIsTheReceiversOnceTheProxyIsSeenToWork(t *testing.T) {
+	r := newRig(t, loopback)
+	const dead, live = "http://hooks.test:81/", "http://hooks.test:80/"
+	for _, failure := range [][]byte{{5, 1, 0, 1, 0, 0, 0, 0, 0, 0}, nil} { // "general failure", and hanging up
+		socks := func(reachesItself bool) *rig {
+			return r.through("socks5://" + receiver.NewRaw(t, func(conn net.Conn) {
+				defer conn.Close()
+				request := make([]byte, 10)
+				_, _ = io.ReadFull(conn, request[:3])
+				_, _ = conn.Write([]byte{5, 0})
+				_, _ = io.ReadFull(conn, request)
+				port := int(binary.BigEndian.Uint16(request[8:]))
+				if port != 80 && (!reachesItself || port != conn.LocalAddr().(*net.TCPAddr).Port) {
+					_, _ = conn.Write(failure)
+					return
+				}
+				_, _ = conn.Write([]byte{5, 0, 0, 1, 0, 0, 0, 0, 0, 0})
+				receiver.Reply(okReply)(conn)
+			}).Addr)
+		}
+		wantFailure(t, socks(true).send(dead), attempt.Connect, "did not say why")
+
+		unproven := socks(false)
+		wantFailure(t, unproven.send(dead), attempt.Proxy)
+		wantStatus(t, unproven.send(live), 200)
+		wantFailure(t, unproven.send(dead), attempt.Connect, "did not say why")
+	}
 }

@@ -11,6 +11,8 @@ import (
 type Outbox struct {
 	Waiting, Refused, AwaitingAccount, AwaitingStandby int64
 	Oldest                                             time.Duration
+	// RowSecurity is the one field that counts beside an error.
+	RowSecurity bool
 }
 
 // WatchOutbox has each scrape call read.
@@ -23,6 +25,7 @@ type outbox func(context.Context) (Outbox, error)
 var (
 	outboxUp     = prometheus.NewDesc("waybill_outbox_up", "Whether the outbox can be drained. Without it its other series are absent, and not zero.", nil, nil)
 	outboxRows   = prometheus.NewDesc("waybill_outbox_rows", "Rows in the outbox: waiting for a worker, refused, awaiting_account, or published and awaiting_standby. Each count stops at 10,000.", []string{"state"}, nil)
+	outboxHidden = prometheus.NewDesc("waybill_outbox_row_security", "1 if row security can hide the outbox's rows from Waybill's role.", nil, nil)
 	outboxOldest = prometheus.NewDesc("waybill_outbox_oldest_seconds", "How long the oldest waiting row has waited for a worker.", nil, nil)
 )
 
@@ -30,15 +33,20 @@ func (outbox) Describe(out chan<- *prometheus.Desc) {
 	out <- outboxUp
 	out <- outboxRows
 	out <- outboxOldest
+	out <- outboxHidden
 }
 
 func (read outbox) Collect(out chan<- prometheus.Metric) {
 	o, err := read(context.Background())
+	if o.RowSecurity {
+		out <- gauge(outboxHidden, 1)
+	}
 	if err != nil {
 		out <- gauge(outboxUp, 0)
 		return
 	}
 	out <- gauge(outboxUp, 1)
+	out <- gauge(outboxHidden, 0)
 	out <- gauge(outboxRows, float64(o.Waiting), "waiting")
 	out <- gauge(outboxRows, float64(o.Refused), "refused")
 	out <- gauge(outboxRows, float64(o.AwaitingAccount), "awaiting_account")

@@ -41,7 +41,7 @@ func Run(ctx context.Context, db *store.DB, m Options) (int, error) {
 func run(ctx context.Context, db *store.DB, m Options, files fs.FS) (int, error) {
 	config, y := db.Pool.Config().ConnConfig, &yielder{db: db, application: "waybill migration " + rand.Text(), log: m.Log}
 	config.RuntimeParams["application_name"] = y.application
-	handle := stdlib.OpenDB(*config)
+	handle := openWithoutTimeouts(config, db.Pooled)
 	defer handle.Close()
 	provider, err := goose.NewProvider(goose.DialectPostgres, handle, files, goose.WithGoMigrations(inGo(files, m.Box)...))
 	if err != nil {
@@ -70,7 +70,7 @@ func run(ctx context.Context, db *store.DB, m Options, files fs.FS) (int, error)
 			return err
 		})
 	})
-	return applied, err
+	return applied, withTimeoutCure(err, db.Pooled)
 }
 
 // inGo gives goose the functions of the Go files among the migrations.

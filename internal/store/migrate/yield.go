@@ -54,7 +54,6 @@ func (y *yielder) repeat(ctx context.Context, migrate func() error) error {
 			y.watch(ctx)
 		}
 	})
-	const queryCanceled = "57014"
 	for {
 		err := migrate()
 		refusal, refused := errors.AsType[*pgconn.PgError](err)

@@ -152,6 +152,19 @@ SELECT waiting.n::bigint AS waiting, coalesce(extract(epoch FROM clock_timestamp
        current_setting('transaction_read_only')::boolean AS read_only
 FROM waiting, marked;
 
+-- name: IsHiddenByRowSecurity :one
+-- Row security hides rows with no error. It passes only if the role may plainly read, mark and delete every row.
+WITH policies AS (
+    SELECT p.polcmd::text AS command, p.polpermissive AS permissive, p.polqual IS NOT NULL AS has_condition,
+           coalesce(pg_get_expr(p.polqual, p.polrelid), 'true') = 'true' AND coalesce(pg_get_expr(p.polwithcheck, p.polrelid), 'true') = 'true' AS open
+    FROM pg_catalog.pg_policy p
+    WHERE p.polrelid = 'waybill_outbox'::regclass AND p.polcmd <> 'a'
+      AND EXISTS (SELECT FROM unnest(p.polroles) r (id) WHERE CASE WHEN r.id = 0 THEN true ELSE pg_has_role(r.id, 'USAGE') END)
+)
+SELECT (row_security_active('waybill_outbox') AND (EXISTS (SELECT FROM policies WHERE NOT permissive AND NOT open) OR EXISTS (
+    SELECT FROM unnest(ARRAY['r', 'w', 'd']) needed (command)
+    WHERE NOT EXISTS (SELECT FROM policies p WHERE p.permissive AND p.has_condition AND p.open AND p.command IN ('*', needed.command)))))::boolean;
+
 -- name: ListLongestWaits :many
 SELECT w.account, extract(epoch FROM clock_timestamp() - min(w.created_at))::float8 AS seconds
 FROM (SELECT o.account, o.created_at FROM waybill_outbox o WHERE o.error IS NULL LIMIT @row_limit) w GROUP BY w.account;

@@ -144,6 +144,27 @@ func (q *Queries) InsertRow(ctx context.Context, arg InsertRowParams) error {
 	return err
 }
 
+const isHiddenByRowSecurity = `-- name: IsHiddenByRowSecurity :one
+WITH policies AS (
+    SELECT p.polcmd::text AS command, p.polpermissive AS permissive, p.polqual IS NOT NULL AS has_condition,
+           coalesce(pg_get_expr(p.polqual, p.polrelid), 'true') = 'true' AND coalesce(pg_get_expr(p.polwithcheck, p.polrelid), 'true') = 'true' AS open
+    FROM pg_catalog.pg_policy p
+    WHERE p.polrelid = 'waybill_outbox'::regclass AND p.polcmd <> 'a'
+      AND EXISTS (SELECT FROM unnest(p.polroles) r (id) WHERE CASE WHEN r.id = 0 THEN true ELSE pg_has_role(r.id, 'USAGE') END)
+)
+SELECT (row_security_active('waybill_outbox') AND (EXISTS (SELECT FROM policies WHERE NOT permissive AND NOT open) OR EXISTS (
+    SELECT FROM unnest(ARRAY['r', 'w', 'd']) needed (command)
+    WHERE NOT EXISTS (SELECT FROM policies p WHERE p.permissive AND p.has_condition AND p.open AND p.command IN ('*', needed.command)))))::boolean
+`
+
+// Row security hides rows with no error. It passes only if the role may plainly read, mark and delete every row.
+func (q *Queries) IsHiddenByRowSecurity(ctx context.Context) (bool, error) {
+	row := q.db.QueryRow(ctx, isHiddenByRowSecurity)
+	var column_1 bool
+	err := row.Scan(&column_1)
+	return column_1, err
+}
+
 const listLockedRows = `-- name: ListLockedRows :many
 WITH candidates AS (
     (SELECT w.id, w.account, w.xmax::xid AS locker FROM waybill_outbox w WHERE w.error IS NULL LIMIT $1)
