@@ -25,6 +25,7 @@ sql:
             source_ids: SourceIDs
             send_ids: SendIDs
             recovery_ids: RecoveryIDs
+            revision_ids: RevisionIDs
             loaded_event_ids: LoadedEventIDs
             urls: URLs
             transform_ids: TransformIDs
@@ -67,7 +68,7 @@ sql:
 # `make lint` checks these with `sqlc vet`.
 rules:
   - name: only-sendqueue-writes-the-queue
-    message: only internal/sendqueue writes owed_sends and undelivered, or deletes the rows that cascade to them
+    message: only internal/sendqueue writes owed_sends and undelivered, or deletes the events and deliveries that they belong to
     rule: >
       query.sql.matches(r'(?i)\b(insert\s+into|merge\s+into|update|delete\s+from|lock|truncate[\w\s,.]*?)\s+(table\s+)?(only\s+)?(public\.)?"?(owed_sends|undelivered)\b')
       || query.sql.matches(r'(?i)\bdelete\s+from\s+(only\s+)?(public\.)?"?(events|deliveries)\b')

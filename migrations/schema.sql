@@ -36,12 +36,17 @@ $$;
 CREATE FUNCTION allow_only_erasure() RETURNS trigger
     LANGUAGE plpgsql
     AS $$
+DECLARE
+    seals boolean := OLD.payload <> 'null' AND NEW.payload IS NULL AND NEW.payload_sealed IS NOT NULL AND NEW.subject IS NOT DISTINCT FROM OLD.subject;
+    erases boolean := NEW.payload = 'null' AND num_nonnulls(NEW.payload_sealed, NEW.request_hash, NEW.subject) = 0;
 BEGIN
+    IF erases THEN
+        erases := EXISTS (SELECT FROM withdrawals w WHERE w.event_id = OLD.id AND w.erased_at IS NOT NULL);
+    END IF;
     IF (NEW.id, NEW.account_id, NEW.sequence, NEW.type, NEW.idempotency_key, NEW.test, NEW.created_at, NEW.webhook_id, NEW.channels, NEW.source_id)
        IS DISTINCT FROM
        (OLD.id, OLD.account_id, OLD.sequence, OLD.type, OLD.idempotency_key, OLD.test, OLD.created_at, OLD.webhook_id, OLD.channels, OLD.source_id)
-       OR NEW.payload <> 'null' OR num_nonnulls(NEW.request_hash, NEW.subject) > 0
-       OR NOT EXISTS (SELECT FROM withdrawals w WHERE w.event_id = OLD.id AND w.erased_at IS NOT NULL)
+       OR (seals OR erases) IS NOT TRUE
     THEN
         RAISE EXCEPTION 'an event can only be erased' USING ERRCODE = 'restrict_violation';
     END IF;
@@ -77,7 +82,7 @@ CREATE FUNCTION count_added_events() RETURNS trigger
     AS $$
 BEGIN
     INSERT INTO count_log (account_id, first_at, last_at, events, payload_bytes, event_type)
-    SELECT account_id, min(created_at), max(created_at), count(*), sum(octet_length(payload)), type COLLATE "C"
+    SELECT account_id, min(created_at), max(created_at), count(*), sum(coalesce(payload_bytes, octet_length(payload))), type COLLATE "C"
     FROM added WHERE NOT test AND account_id <> '_operator'
     GROUP BY account_id, date_bin('1 hour', created_at, 'epoch'), type COLLATE "C";
     RETURN NULL;
@@ -225,6 +230,18 @@ CREATE TYPE send_state AS ENUM (
 );
 COMMENT ON TYPE send_state IS 'Only a ready send can be leased, once it is due. A held one waits for its hold to end, and a blocked one for the sends before it in an ordered queue.';
 
+CREATE FUNCTION attempt_url(url text, revision bigint, delivery text) RETURNS text
+    LANGUAGE plpgsql STABLE
+    AS $$
+BEGIN
+    IF url IS NOT NULL THEN
+        RETURN url;
+    END IF;
+    RETURN coalesce((SELECT r.url FROM endpoint_revisions r WHERE r.id = revision), (SELECT d.callback_url FROM deliveries d WHERE d.id = delivery COLLATE "C"), '');
+END
+$$;
+COMMENT ON FUNCTION attempt_url(url text, revision bigint, delivery text) IS 'Where an attempt went, with secrets masked.';
+
 CREATE TABLE attempts (
     id text NOT NULL COLLATE "C",
     account_id text NOT NULL COLLATE "C",
@@ -237,7 +254,7 @@ CREATE TABLE attempts (
     requested_by text,
     recovery_id text COLLATE "C",
     test boolean DEFAULT false NOT NULL,
-    url text NOT NULL,
+    url text,
     sent_at timestamptz NOT NULL,
     duration_ms integer,
     status integer,
@@ -255,8 +272,8 @@ CREATE TABLE attempts (
     sample boolean DEFAULT false NOT NULL,
     transform_id bigint,
     certificate_expires_at timestamptz,
+    revision_id bigint,
     CONSTRAINT attempts_duration_ms_check CHECK ((duration_ms >= 0)),
-    CONSTRAINT attempts_error_check CHECK (((octet_length(error) >= 1) AND (octet_length(error) <= 1024))),
     CONSTRAINT attempts_trigger_check CHECK ((trigger = ANY (ARRAY['automatic'::text, 'replay'::text, 'recovery'::text]))),
     CONSTRAINT only_automatic_is_numbered CHECK (((num_nulls(number, total) =
 CASE trigger
@@ -264,15 +281,19 @@ CASE trigger
     ELSE 2
 END) AND ((number >= 1) AND (number <= total)))),
     CONSTRAINT only_interrupted_lacks_duration CHECK (((duration_ms IS NULL) = (NOT (failure_kind IS DISTINCT FROM 'interrupted'::text)))),
-    CONSTRAINT prefix_is_of_an_error CHECK (((response_prefix IS NULL) OR (((octet_length(response_prefix) <= 1024) AND ((status / 100) <> 2)) IS TRUE))),
     CONSTRAINT status_is_http CHECK (((status >= 100) AND (status <= 599))),
     CONSTRAINT status_or_failure CHECK ((((status IS NOT NULL) AND (failure_kind IS NULL) AND (error IS NULL)) OR ((status IS NULL) AND (failure_kind IS NOT NULL) AND (error IS NOT NULL))))
 );
 COMMENT ON TABLE attempts IS 'One request that was sent. Immutable, but for erasure and masking. No response is a null status.';
+COMMENT ON COLUMN attempts.url IS 'Set only where no revision has it, as for history that is older than revisions. Read attempt_url.';
+COMMENT ON COLUMN attempts.response_prefix IS 'Sealed, as are location and the error of a transform or an invalid response, for each can repeat the payload.';
+COMMENT ON COLUMN attempts.revision_id IS 'The endpoint''s settings when the request was leased. A callback URL has none.';
+ALTER TABLE attempts ADD CONSTRAINT attempts_error_check CHECK (((octet_length(error) >= 1) AND (octet_length(error) <= 1431))) NOT VALID;
 ALTER TABLE attempts ADD CONSTRAINT attempts_failure_kind_check CHECK ((failure_kind = ANY (ARRAY['dns'::text, 'connect'::text, 'connect_timeout'::text, 'tls'::text, 'read_timeout'::text, 'connection_closed'::text, 'invalid_response'::text, 'blocked'::text, 'interrupted'::text, 'auth'::text, 'transform'::text, 'proxy'::text]))) NOT VALID;
 ALTER TABLE ONLY attempts ADD CONSTRAINT attempts_pkey PRIMARY KEY (id) WITH (fillfactor='98');
+ALTER TABLE attempts ADD CONSTRAINT prefix_is_of_an_error CHECK (((response_prefix IS NULL) OR (((octet_length(response_prefix) <= 1431) AND ((status / 100) <> 2)) IS TRUE))) NOT VALID;
 CREATE INDEX attempts_against_health ON attempts USING btree (endpoint_id, sent_at) WHERE ((((status < 200) OR (status > 299)) OR (failure_kind <> ALL (ARRAY['interrupted'::text, 'proxy'::text]))) AND (NOT test));
-CREATE INDEX attempts_by_delivery ON attempts USING btree (delivery_id);
+CREATE INDEX attempts_by_delivery ON attempts USING btree (delivery_id) WITH (fillfactor='96');
 CREATE INDEX attempts_by_recovery ON attempts USING btree (recovery_id, sent_at) INCLUDE (status, next_attempt_at) WHERE (recovery_id IS NOT NULL);
 CREATE INDEX attempts_outside_health ON attempts USING btree (endpoint_id, sent_at) WHERE (test OR (failure_kind = ANY (ARRAY['interrupted'::text, 'proxy'::text])));
 CREATE INDEX attempts_succeeded ON attempts USING btree (endpoint_id, sent_at) WHERE (((status >= 200) AND (status <= 299)) AND (NOT test));
@@ -479,6 +500,51 @@ BEGIN
     ON CONFLICT (endpoint_id) DO UPDATE SET last_failure_at = excluded.last_failure_at;
 END
 $$;
+
+CREATE TABLE events (
+    id text NOT NULL COLLATE "C",
+    account_id text NOT NULL COLLATE "C",
+    sequence bigint NOT NULL,
+    type text NOT NULL,
+    payload bytea,
+    idempotency_key text COLLATE "C",
+    request_hash bytea,
+    test boolean DEFAULT false NOT NULL,
+    filtered_out jsonb,
+    created_at timestamptz NOT NULL,
+    subject text COLLATE "C",
+    webhook_id text COLLATE "C",
+    channels text[],
+    source_id uuid,
+    traceparent text,
+    payload_sealed bytea,
+    payload_bytes integer
+);
+ALTER TABLE ONLY events ALTER COLUMN payload_sealed SET STORAGE EXTERNAL;
+COMMENT ON TABLE events IS 'Immutable, but for erasure, and for sealing a payload that is still plain.';
+COMMENT ON COLUMN events.payload IS 'The JSON null of an erased payload, or a payload that unsealed_events has yet to reach. Otherwise NULL.';
+COMMENT ON COLUMN events.request_hash IS 'An HMAC of the request''s digest, which tells a repeat from a reuse of the idempotency key.';
+COMMENT ON COLUMN events.filtered_out IS 'By the id of each endpoint whose filter kept the event out: the filter, and its error, sealed, if it had one.';
+COMMENT ON COLUMN events.payload_sealed IS 'Compressed and encrypted, and bound to the event''s id.';
+COMMENT ON COLUMN events.payload_bytes IS 'The plain length of payload_sealed.';
+ALTER TABLE ONLY events ADD CONSTRAINT events_account_id_sequence_key UNIQUE (account_id, sequence) WITH (fillfactor='98');
+ALTER TABLE ONLY events ADD CONSTRAINT events_pkey PRIMARY KEY (id, account_id) WITH (fillfactor='98');
+CREATE INDEX events_by_account_time ON events USING btree (account_id, created_at);
+CREATE UNIQUE INDEX events_by_idempotency_key ON events USING btree (idempotency_key, account_id) WHERE (idempotency_key IS NOT NULL);
+CREATE UNIQUE INDEX events_by_source ON events USING btree (source_id, account_id) WHERE (source_id IS NOT NULL);
+CREATE INDEX events_by_subject ON events USING btree (subject, account_id) WHERE (subject IS NOT NULL);
+CREATE INDEX events_by_type_time ON events USING btree (account_id, lower(type), created_at);
+CREATE UNIQUE INDEX events_by_webhook_id ON events USING btree (webhook_id, account_id) WHERE (webhook_id IS NOT NULL);
+CREATE INDEX events_with_filter_errors ON events USING btree (account_id, created_at) WHERE (filtered_out @? '$.*."error"'::jsonpath);
+CREATE TRIGGER counted AFTER INSERT ON events REFERENCING NEW TABLE AS added FOR EACH STATEMENT EXECUTE FUNCTION count_added_events();
+CREATE TRIGGER early_statistics AFTER INSERT ON events FOR EACH STATEMENT EXECUTE FUNCTION analyze_while_small();
+CREATE TRIGGER immutable BEFORE UPDATE ON events FOR EACH STATEMENT EXECUTE FUNCTION refuse_update();
+CREATE TRIGGER only_erasure BEFORE UPDATE ON events FOR EACH ROW EXECUTE FUNCTION allow_only_erasure();
+
+CREATE FUNCTION payload_size(e events) RETURNS integer
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    AS $$ SELECT coalesce(e.payload_bytes, octet_length(e.payload)) $$;
+COMMENT ON FUNCTION payload_size(e events) IS 'The length of the payload as it was published.';
 
 CREATE FUNCTION role_rank(role text) RETURNS integer
     LANGUAGE sql IMMUTABLE
@@ -770,33 +836,13 @@ CREATE INDEX attempt_tallies_of_minutes ON attempt_tallies USING btree (starts_a
 CREATE VIEW failures AS
  SELECT attempts.id,
     attempts.account_id,
-    attempts.event_id,
     attempts.endpoint_id,
     attempts.delivery_id,
-    attempts.trigger,
-    attempts.number,
-    attempts.total,
-    attempts.requested_by,
-    attempts.recovery_id,
-    attempts.test,
-    attempts.url,
+    attempt_url(attempts.url, attempts.revision_id, attempts.delivery_id) AS url,
     attempts.sent_at,
     attempts.duration_ms,
     attempts.status,
-    attempts.failure_kind,
-    attempts.error,
-    attempts.location,
-    attempts.retry_after_ms,
-    attempts.next_attempt_at,
-    attempts.remote_address,
-    attempts.dns_ms,
-    attempts.connect_ms,
-    attempts.tls_ms,
-    attempts.first_byte_ms,
-    attempts.response_prefix,
-    attempts.sample,
-    attempts.transform_id,
-    attempts.certificate_expires_at
+    attempts.failure_kind
    FROM attempts
   WHERE (((NOT succeeded(attempts.status)) OR (attempts.failure_kind <> ALL (ARRAY['interrupted'::text, 'proxy'::text]))) AND (NOT attempts.test));
 COMMENT ON VIEW failures IS 'The attempts that count against an endpoint''s health. A test does not, nor a failure of ours.';
@@ -804,33 +850,12 @@ COMMENT ON VIEW failures IS 'The attempts that count against an endpoint''s heal
 CREATE VIEW successes AS
  SELECT attempts.id,
     attempts.account_id,
-    attempts.event_id,
     attempts.endpoint_id,
     attempts.delivery_id,
-    attempts.trigger,
-    attempts.number,
-    attempts.total,
-    attempts.requested_by,
-    attempts.recovery_id,
-    attempts.test,
-    attempts.url,
     attempts.sent_at,
     attempts.duration_ms,
     attempts.status,
-    attempts.failure_kind,
-    attempts.error,
-    attempts.location,
-    attempts.retry_after_ms,
-    attempts.next_attempt_at,
-    attempts.remote_address,
-    attempts.dns_ms,
-    attempts.connect_ms,
-    attempts.tls_ms,
-    attempts.first_byte_ms,
-    attempts.response_prefix,
-    attempts.sample,
-    attempts.transform_id,
-    attempts.certificate_expires_at
+    attempts.failure_kind
    FROM attempts
   WHERE (succeeded(attempts.status) AND (NOT attempts.test));
 COMMENT ON VIEW successes IS 'The attempts that count for an endpoint''s health. A test does not.';
@@ -838,95 +863,32 @@ COMMENT ON VIEW successes IS 'The attempts that count for an endpoint''s health.
 CREATE VIEW attempts_by_time AS
  SELECT successes.id,
     successes.account_id,
-    successes.event_id,
     successes.endpoint_id,
     successes.delivery_id,
-    successes.trigger,
-    successes.number,
-    successes.total,
-    successes.requested_by,
-    successes.recovery_id,
-    successes.test,
-    successes.url,
     successes.sent_at,
     successes.duration_ms,
     successes.status,
-    successes.failure_kind,
-    successes.error,
-    successes.location,
-    successes.retry_after_ms,
-    successes.next_attempt_at,
-    successes.remote_address,
-    successes.dns_ms,
-    successes.connect_ms,
-    successes.tls_ms,
-    successes.first_byte_ms,
-    successes.response_prefix,
-    successes.sample,
-    successes.transform_id,
-    successes.certificate_expires_at
+    successes.failure_kind
    FROM successes
 UNION ALL
  SELECT failures.id,
     failures.account_id,
-    failures.event_id,
     failures.endpoint_id,
     failures.delivery_id,
-    failures.trigger,
-    failures.number,
-    failures.total,
-    failures.requested_by,
-    failures.recovery_id,
-    failures.test,
-    failures.url,
     failures.sent_at,
     failures.duration_ms,
     failures.status,
-    failures.failure_kind,
-    failures.error,
-    failures.location,
-    failures.retry_after_ms,
-    failures.next_attempt_at,
-    failures.remote_address,
-    failures.dns_ms,
-    failures.connect_ms,
-    failures.tls_ms,
-    failures.first_byte_ms,
-    failures.response_prefix,
-    failures.sample,
-    failures.transform_id,
-    failures.certificate_expires_at
+    failures.failure_kind
    FROM failures
 UNION ALL
  SELECT attempts.id,
     attempts.account_id,
-    attempts.event_id,
     attempts.endpoint_id,
     attempts.delivery_id,
-    attempts.trigger,
-    attempts.number,
-    attempts.total,
-    attempts.requested_by,
-    attempts.recovery_id,
-    attempts.test,
-    attempts.url,
     attempts.sent_at,
     attempts.duration_ms,
     attempts.status,
-    attempts.failure_kind,
-    attempts.error,
-    attempts.location,
-    attempts.retry_after_ms,
-    attempts.next_attempt_at,
-    attempts.remote_address,
-    attempts.dns_ms,
-    attempts.connect_ms,
-    attempts.tls_ms,
-    attempts.first_byte_ms,
-    attempts.response_prefix,
-    attempts.sample,
-    attempts.transform_id,
-    attempts.certificate_expires_at
+    attempts.failure_kind
    FROM attempts
   WHERE (attempts.test OR (attempts.failure_kind = ANY (ARRAY['interrupted'::text, 'proxy'::text])));
 COMMENT ON VIEW attempts_by_time IS 'Every attempt, written so that a search by endpoint and time uses the three partial indexes.';
@@ -961,9 +923,11 @@ CREATE TABLE broadcasts (
     type text NOT NULL,
     payload bytea,
     idempotency_key text COLLATE "C",
-    request_hash bytea
+    request_hash bytea,
+    payload_sealed bytea
 );
 COMMENT ON TABLE broadcasts IS 'The event of an action that publishes it to every account that subscribes. The payload goes when the action ends.';
+COMMENT ON COLUMN broadcasts.payload IS 'Set only until unsealed_events is begun.';
 ALTER TABLE ONLY broadcasts ADD CONSTRAINT broadcasts_idempotency_key_key UNIQUE (idempotency_key);
 ALTER TABLE ONLY broadcasts ADD CONSTRAINT broadcasts_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY broadcasts ADD CONSTRAINT broadcasts_source_id_key UNIQUE (source_id);
@@ -1006,6 +970,19 @@ WITH (autovacuum_vacuum_scale_factor='0', autovacuum_vacuum_threshold='5000', va
 COMMENT ON TABLE count_log IS 'Triggers append counts in the transaction that they count. fold_counts moves them into the tables that are read.';
 CREATE TRIGGER folded AFTER DELETE ON count_log REFERENCING OLD TABLE AS taken FOR EACH STATEMENT EXECUTE FUNCTION fold_published_types();
 
+CREATE TABLE data_keys (
+    id integer NOT NULL,
+    made_for bytea NOT NULL,
+    secret_sealed bytea NOT NULL,
+    in_use boolean DEFAULT false NOT NULL,
+    CONSTRAINT data_keys_id_check CHECK (((id >= 1) AND (id <= 65535)))
+);
+COMMENT ON TABLE data_keys IS 'The random keys that encrypt payloads, one for each secret key that the installation has had.';
+COMMENT ON COLUMN data_keys.made_for IS 'The fingerprint of the secret key whose processes seal with this one.';
+COMMENT ON COLUMN data_keys.in_use IS 'A process has started with it as its own, so payloads may need it.';
+ALTER TABLE ONLY data_keys ADD CONSTRAINT data_keys_made_for_key UNIQUE (made_for);
+ALTER TABLE ONLY data_keys ADD CONSTRAINT data_keys_pkey PRIMARY KEY (id);
+
 CREATE TABLE deliveries (
     id text NOT NULL COLLATE "C",
     account_id text NOT NULL COLLATE "C",
@@ -1021,10 +998,10 @@ CREATE TABLE deliveries (
     CONSTRAINT deliveries_check CHECK (((callback_url IS NULL) = (callback_sealed IS NULL)))
 );
 COMMENT ON TABLE deliveries IS 'One event to one endpoint or callback URL. It has no status: see delivery_states.';
-ALTER TABLE ONLY deliveries ADD CONSTRAINT deliveries_event_id_endpoint_id_account_id_id_key UNIQUE (event_id, endpoint_id, account_id, id) WITH (fillfactor='98');
 ALTER TABLE ONLY deliveries ADD CONSTRAINT deliveries_pkey PRIMARY KEY (id) WITH (fillfactor='98');
 CREATE INDEX deliveries_by_account_time ON deliveries USING btree (account_id, created_at);
 CREATE INDEX deliveries_by_endpoint_time ON deliveries USING btree (endpoint_id, created_at);
+CREATE INDEX deliveries_by_event ON deliveries USING btree (event_id, endpoint_id) WITH (fillfactor='98');
 CREATE INDEX deliveries_by_type_time ON deliveries USING btree (endpoint_id, lower(event_type), created_at);
 CREATE INDEX deliveries_of_tests ON deliveries USING btree (endpoint_id, created_at) WHERE test;
 CREATE TRIGGER early_statistics AFTER INSERT ON deliveries FOR EACH STATEMENT EXECUTE FUNCTION analyze_while_small();
@@ -1129,16 +1106,15 @@ CREATE TABLE owed_sends (
     lease_token bigint,
     leased_at timestamptz,
     leased_until timestamptz,
-    leased_url text,
     known_success_at timestamptz,
     test boolean DEFAULT false NOT NULL,
     proxy_failures integer DEFAULT 0 NOT NULL,
     leased_transform_id bigint,
     held_by text COLLATE "C",
     state send_state DEFAULT 'ready'::send_state NOT NULL,
+    leased_revision_id bigint,
     CONSTRAINT held_names_its_hold CHECK (((state = 'held'::send_state) = (held_by IS NOT NULL))),
     CONSTRAINT owed_sends_check CHECK (((trigger = 'automatic'::text) = (number IS NOT NULL))),
-    CONSTRAINT owed_sends_check1 CHECK ((num_nulls(lease_token, leased_at, leased_until, leased_url) = ANY (ARRAY[0, 4]))),
     CONSTRAINT owed_sends_number_check CHECK ((number >= 1)),
     CONSTRAINT owed_sends_trigger_check CHECK ((trigger = ANY (ARRAY['automatic'::text, 'replay'::text, 'recovery'::text])))
 )
@@ -1148,6 +1124,7 @@ COMMENT ON COLUMN owed_sends.sequence IS 'The event''s, for an ordered queue. Nu
 COMMENT ON COLUMN owed_sends.known_success_at IS 'When the latest 2xx was sent that its asker knew of, if they asked for a copy. Any later 2xx makes this send needless.';
 COMMENT ON COLUMN owed_sends.held_by IS 'What holds it, as holds_on names that. Release gives it a new due time.';
 ALTER TABLE owed_sends ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY ( SEQUENCE NAME owed_sends_id_seq START WITH 1 INCREMENT BY 1 NO MINVALUE NO MAXVALUE CACHE 1 );
+ALTER TABLE owed_sends ADD CONSTRAINT lease_is_whole CHECK ((num_nulls(lease_token, leased_at, leased_until) = ANY (ARRAY[0, 3]))) NOT VALID;
 ALTER TABLE ONLY owed_sends ADD CONSTRAINT owed_sends_delivery_id_trigger_key UNIQUE (delivery_id, trigger);
 ALTER TABLE ONLY owed_sends ADD CONSTRAINT owed_sends_pkey PRIMARY KEY (id);
 CREATE INDEX owed_sends_asked_for ON owed_sends USING btree (endpoint_id, due_at) WHERE ((leased_until IS NULL) AND ((trigger = 'replay'::text) OR test));
@@ -1270,39 +1247,6 @@ CREATE TABLE event_types (
 COMMENT ON TABLE event_types IS 'The operator''s catalogue. An event may be of a type that is not in it.';
 CREATE UNIQUE INDEX event_types_by_name ON event_types USING btree (lower(name));
 CREATE TRIGGER schemas_changed AFTER INSERT OR DELETE OR UPDATE ON event_types FOR EACH ROW EXECUTE FUNCTION renew_schemas_version();
-
-CREATE TABLE events (
-    id text NOT NULL COLLATE "C",
-    account_id text NOT NULL COLLATE "C",
-    sequence bigint NOT NULL,
-    type text NOT NULL,
-    payload bytea NOT NULL,
-    idempotency_key text COLLATE "C",
-    request_hash bytea,
-    test boolean DEFAULT false NOT NULL,
-    filtered_out jsonb,
-    created_at timestamptz NOT NULL,
-    subject text COLLATE "C",
-    webhook_id text COLLATE "C",
-    channels text[],
-    source_id uuid,
-    traceparent text
-);
-COMMENT ON TABLE events IS 'Immutable, but for erasure. The payload is bytea because jsonb would reorder its keys.';
-COMMENT ON COLUMN events.filtered_out IS 'By the id of each endpoint whose filter kept the event out: the filter, and its error if it had one.';
-ALTER TABLE ONLY events ADD CONSTRAINT events_account_id_sequence_key UNIQUE (account_id, sequence) WITH (fillfactor='98');
-ALTER TABLE ONLY events ADD CONSTRAINT events_pkey PRIMARY KEY (id, account_id) WITH (fillfactor='98');
-CREATE INDEX events_by_account_time ON events USING btree (account_id, created_at);
-CREATE UNIQUE INDEX events_by_idempotency_key ON events USING btree (idempotency_key, account_id) WHERE (idempotency_key IS NOT NULL);
-CREATE UNIQUE INDEX events_by_source ON events USING btree (source_id, account_id) WHERE (source_id IS NOT NULL);
-CREATE INDEX events_by_subject ON events USING btree (subject, account_id) WHERE (subject IS NOT NULL);
-CREATE INDEX events_by_type_time ON events USING btree (account_id, lower(type), created_at);
-CREATE UNIQUE INDEX events_by_webhook_id ON events USING btree (webhook_id, account_id) WHERE (webhook_id IS NOT NULL);
-CREATE INDEX events_with_filter_errors ON events USING btree (account_id, created_at) WHERE (filtered_out @? '$.*."error"'::jsonpath);
-CREATE TRIGGER counted AFTER INSERT ON events REFERENCING NEW TABLE AS added FOR EACH STATEMENT EXECUTE FUNCTION count_added_events();
-CREATE TRIGGER early_statistics AFTER INSERT ON events FOR EACH STATEMENT EXECUTE FUNCTION analyze_while_small();
-CREATE TRIGGER immutable BEFORE UPDATE ON events FOR EACH STATEMENT EXECUTE FUNCTION refuse_update();
-CREATE TRIGGER only_erasure BEFORE UPDATE ON events FOR EACH ROW EXECUTE FUNCTION allow_only_erasure();
 
 CREATE VIEW events_being_withdrawn AS
  SELECT m.member_id AS event_id,
@@ -1701,6 +1645,7 @@ CREATE TABLE schema_mismatches (
     created_at timestamptz NOT NULL
 );
 COMMENT ON TABLE schema_mismatches IS 'The events that were accepted although they did not fit their schema.';
+COMMENT ON COLUMN schema_mismatches.problem IS 'Sealed, for it can name the payload''s keys.';
 ALTER TABLE ONLY schema_mismatches ADD CONSTRAINT schema_mismatches_pkey PRIMARY KEY (event_id);
 CREATE INDEX schema_mismatches_by_account ON schema_mismatches USING btree (account_id, created_at);
 CREATE INDEX schema_mismatches_by_type ON schema_mismatches USING btree (event_type, created_at);
@@ -1825,6 +1770,16 @@ CREATE VIEW undelivered_source AS
   WHERE ((delivery_states.state = ANY (ARRAY['retrying'::text, 'failed'::text, 'skipped'::text])) OR ((delivery_states.state = 'held'::text) AND (delivery_states.next_number > 1)));
 COMMENT ON VIEW undelivered_source IS 'The deliveries that have gone wrong and are not mended.';
 
+CREATE TABLE unsealed_events (
+    singleton boolean DEFAULT true NOT NULL,
+    before_id text NOT NULL COLLATE "C",
+    done bigint DEFAULT 0 NOT NULL,
+    total bigint NOT NULL,
+    CONSTRAINT unsealed_events_singleton_check CHECK (singleton)
+);
+COMMENT ON TABLE unsealed_events IS 'It has a row while events with a lower id, and the texts that quote them, are still to be sealed. total is an estimate.';
+ALTER TABLE ONLY unsealed_events ADD CONSTRAINT unsealed_events_pkey PRIMARY KEY (singleton);
+
 CREATE TABLE usage_days (
     account_id text NOT NULL COLLATE "C",
     day timestamptz NOT NULL,
@@ -1844,21 +1799,16 @@ ALTER TABLE ONLY alert_mails ADD CONSTRAINT alert_mails_account_id_fkey FOREIGN 
 ALTER TABLE ONLY alert_states ADD CONSTRAINT alert_states_endpoint_id_fkey FOREIGN KEY (endpoint_id) REFERENCES endpoints(id) ON DELETE CASCADE;
 ALTER TABLE ONLY api_keys ADD CONSTRAINT api_keys_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id) ON DELETE CASCADE;
 ALTER TABLE ONLY attempt_tallies ADD CONSTRAINT attempt_tallies_endpoint_id_fkey FOREIGN KEY (endpoint_id) REFERENCES endpoints(id) ON DELETE CASCADE;
-ALTER TABLE ONLY attempts ADD CONSTRAINT attempts_event_id_endpoint_id_account_id_delivery_id_fkey FOREIGN KEY (event_id, endpoint_id, account_id, delivery_id) REFERENCES deliveries(event_id, endpoint_id, account_id, id) ON DELETE CASCADE;
 ALTER TABLE ONLY audit_log ADD CONSTRAINT audit_log_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id) ON DELETE CASCADE;
 ALTER TABLE ONLY broadcasts ADD CONSTRAINT broadcasts_id_fkey FOREIGN KEY (id) REFERENCES actions(id) ON DELETE CASCADE;
 ALTER TABLE ONLY bulk_action_endpoints ADD CONSTRAINT bulk_action_endpoints_action_id_fkey FOREIGN KEY (action_id) REFERENCES actions(id) ON DELETE CASCADE;
 ALTER TABLE ONLY callback_secrets ADD CONSTRAINT callback_secrets_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id) ON DELETE CASCADE;
-ALTER TABLE ONLY deliveries ADD CONSTRAINT deliveries_account_id_endpoint_id_fkey FOREIGN KEY (account_id, endpoint_id) REFERENCES endpoints(account_id, id);
-ALTER TABLE ONLY deliveries ADD CONSTRAINT deliveries_event_id_account_id_fkey FOREIGN KEY (event_id, account_id) REFERENCES events(id, account_id) ON DELETE CASCADE;
-ALTER TABLE ONLY deliveries ADD CONSTRAINT deliveries_policy_version_id_fkey FOREIGN KEY (policy_version_id) REFERENCES retry_policy_versions(id);
 ALTER TABLE ONLY delivery_causes ADD CONSTRAINT delivery_causes_delivery_id_fkey FOREIGN KEY (delivery_id) REFERENCES deliveries(id) ON DELETE CASCADE;
 ALTER TABLE ONLY endpoint_revisions ADD CONSTRAINT endpoint_revisions_account_id_endpoint_id_fkey FOREIGN KEY (account_id, endpoint_id) REFERENCES endpoints(account_id, id) ON DELETE CASCADE;
 ALTER TABLE ONLY endpoints ADD CONSTRAINT endpoints_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id);
 ALTER TABLE ONLY endpoints ADD CONSTRAINT endpoints_retry_policy_fkey FOREIGN KEY (retry_policy) REFERENCES retry_policies(name);
 ALTER TABLE ONLY event_counters ADD CONSTRAINT event_counters_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id) ON DELETE CASCADE;
 ALTER TABLE ONLY event_types ADD CONSTRAINT event_types_retry_policy_fkey FOREIGN KEY (retry_policy) REFERENCES retry_policies(name);
-ALTER TABLE ONLY events ADD CONSTRAINT events_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id);
 ALTER TABLE ONLY exhausted_deliveries ADD CONSTRAINT exhausted_deliveries_delivery_id_fkey FOREIGN KEY (delivery_id) REFERENCES deliveries(id) ON DELETE CASCADE;
 ALTER TABLE ONLY failing_endpoints ADD CONSTRAINT failing_endpoints_endpoint_id_fkey FOREIGN KEY (endpoint_id) REFERENCES endpoints(id) ON DELETE CASCADE NOT VALID;
 ALTER TABLE ONLY filter_refusals ADD CONSTRAINT filter_refusals_event_id_account_id_fkey FOREIGN KEY (event_id, account_id) REFERENCES events(id, account_id) ON DELETE CASCADE;
@@ -1871,7 +1821,6 @@ ALTER TABLE ONLY incident_endpoints ADD CONSTRAINT incident_endpoints_incident_i
 ALTER TABLE ONLY link_visitors ADD CONSTRAINT link_visitors_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id) ON DELETE CASCADE;
 ALTER TABLE ONLY memberships ADD CONSTRAINT memberships_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id) ON DELETE CASCADE;
 ALTER TABLE ONLY memberships ADD CONSTRAINT memberships_user_id_fkey FOREIGN KEY (user_id) REFERENCES users(id) ON DELETE CASCADE;
-ALTER TABLE ONLY owed_sends ADD CONSTRAINT owed_sends_event_id_endpoint_id_account_id_delivery_id_fkey FOREIGN KEY (event_id, endpoint_id, account_id, delivery_id) REFERENCES deliveries(event_id, endpoint_id, account_id, id) ON DELETE CASCADE;
 ALTER TABLE ONLY recoveries ADD CONSTRAINT recoveries_account_id_endpoint_id_fkey FOREIGN KEY (account_id, endpoint_id) REFERENCES endpoints(account_id, id) ON DELETE CASCADE;
 ALTER TABLE ONLY recoveries ADD CONSTRAINT recoveries_action_id_fkey FOREIGN KEY (action_id) REFERENCES actions(id) ON DELETE CASCADE;
 ALTER TABLE ONLY rejected_publishes ADD CONSTRAINT rejected_publishes_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id) ON DELETE CASCADE;

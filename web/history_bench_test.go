@@ -151,7 +151,7 @@ func (l loaded) play(b *testing.B, script string, args ...any) {
 func loadMonth(b *testing.B, attempts int) loaded {
 	l := newLoaded(b)
 	l.PublishTo(l.scope, "http://127.0.0.1/reports") // for the callback host that it makes
-	l.Exec("DELETE FROM events")
+	l.DeleteEvents("true")
 	names := []string{"big", "failing"}
 	for i := 2; i <= 12; i++ {
 		names = append(names, fmt.Sprint("small ", i))

@@ -126,6 +126,10 @@ func (c rotateKeyCommand) Run(ctx context.Context, s config.Settings) error {
 		if err := p.openBox(ctx); err != nil {
 			return err
 		}
+		dataKeys, err := p.db.ResealDataKeys(ctx, p.box)
+		if err != nil {
+			return err
+		}
 		factors, err := totp.Factors{DB: p.db, Box: p.box}.Reseal(ctx)
 		if err != nil {
 			return err
@@ -134,7 +138,7 @@ func (c rotateKeyCommand) Run(ctx context.Context, s config.Settings) error {
 		if err != nil {
 			return err
 		}
-		fmt.Printf("Encrypted %d values with WAYBILL_SECRET_KEY. You can remove WAYBILL_OTHER_SECRET_KEY.\n", factors+count)
+		fmt.Printf("Encrypted %d values with WAYBILL_SECRET_KEY. You can remove WAYBILL_OTHER_SECRET_KEY.\n", dataKeys+factors+count)
 		return nil
 	})
 }

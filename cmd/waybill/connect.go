@@ -136,7 +136,7 @@ func (p *process) openBox(ctx context.Context) error {
 	if !bytes.Equal(stored, p.box.Check()) && (p.box.Other == nil || !bytes.Equal(stored, p.box.Other.Check())) {
 		return errors.New("WAYBILL_SECRET_KEY is not the key that this database's secrets are encrypted with; set it to that key, or give that key as WAYBILL_OTHER_SECRET_KEY while you change it")
 	}
-	return nil
+	return p.db.Unlock(ctx, p.box)
 }
 
 func (p *process) checkDefaultPolicy(ctx context.Context) error {

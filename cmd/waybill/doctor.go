@@ -31,6 +31,7 @@ func (c doctorCommand) Run(ctx context.Context, s config.Settings) error {
 			report.Writes(ctx, p.db)
 			report.Check("the default retry policy exists", p.checkDefaultPolicy(ctx))
 			report.Data(ctx, p.db, p.settings)
+			report.Storage(ctx, p.db)
 			report.Alerts(ctx, p.db)
 		}
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/waybill-project/waybill/internal/jobs/broadcast"
 	"github.com/waybill-project/waybill/internal/jobs/bulk"
 	"github.com/waybill-project/waybill/internal/jobs/retention"
+	"github.com/waybill-project/waybill/internal/jobs/sealing"
 	"github.com/waybill-project/waybill/internal/report/fleet"
 	"github.com/waybill-project/waybill/internal/sendqueue"
 	"github.com/waybill-project/waybill/internal/store"
@@ -75,6 +76,7 @@ func (l Loop) lanes(alerts func(context.Context) error) []lane {
 			{"old fleet counts", l.DB.PruneFleetCounts},
 			{"ended actions", func(ctx context.Context) error { return action.Tidy(ctx, l.DB, time.Now().Add(-l.Keep.Events)) }},
 		}},
+		{slow, []job{{"sealing", func(ctx context.Context) error { return sealing.Run(ctx, l.DB) }}}},
 		{slow, []job{{"alert mail", l.SendMail}}},
 	}
 }

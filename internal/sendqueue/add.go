@@ -12,12 +12,11 @@ import (
 
 // NewDelivery is a delivery that the caller's transaction has just stored.
 type NewDelivery struct {
-	ID, AccountID, EventID, EndpointID string
+	ID string
 	// Sequence is the event's place in an ordered queue. Zero bypasses the order.
 	Sequence int64
 	// Skipped is true if the endpoint is disabled, so that nothing is sent.
 	Skipped bool
-	Test    bool
 }
 
 // AddFirst queues the first attempt of each delivery, due now. It needs no
@@ -30,9 +29,7 @@ func AddFirst(ctx context.Context, q *store.Queries, deliveries ...NewDelivery) 
 			skipped = append(skipped, d.ID)
 			continue
 		}
-		rows.AccountIDs, rows.EventIDs = append(rows.AccountIDs, d.AccountID), append(rows.EventIDs, d.EventID)
-		rows.EndpointIDs, rows.DeliveryIDs = append(rows.EndpointIDs, d.EndpointID), append(rows.DeliveryIDs, d.ID)
-		rows.Sequences, rows.Tests = append(rows.Sequences, d.Sequence), append(rows.Tests, d.Test)
+		rows.DeliveryIDs, rows.Sequences = append(rows.DeliveryIDs, d.ID), append(rows.Sequences, d.Sequence)
 	}
 	if len(rows.DeliveryIDs) > 0 {
 		if err := in(q.Later()).InsertFirstSends(ctx, rows); err != nil {
@@ -44,12 +41,11 @@ func AddFirst(ctx context.Context, q *store.Queries, deliveries ...NewDelivery) 
 
 // NewSend is a send to add with its own trigger and due time.
 type NewSend struct {
-	AccountID, EventID, EndpointID, DeliveryID string
-	Trigger                                    attempt.Trigger
+	DeliveryID string
+	Trigger    attempt.Trigger
 	// Number is nil unless the send is automatic.
 	Number                       *int32
 	Interruptions, ProxyFailures int32
-	Test                         bool
 	RequestedBy, RecoveryID      *string
 	// Sequence is nil for a send that bypasses an ordered queue.
 	Sequence *int64
@@ -65,12 +61,10 @@ func Add(ctx context.Context, q *store.Queries, sends []NewSend) error {
 	}
 	var c queries.InsertOwedSendsParams
 	for _, s := range sends {
-		c.AccountIDs, c.EventIDs = append(c.AccountIDs, s.AccountID), append(c.EventIDs, s.EventID)
-		c.EndpointIDs, c.DeliveryIDs = append(c.EndpointIDs, s.EndpointID), append(c.DeliveryIDs, s.DeliveryID)
+		c.DeliveryIDs, c.ProxyFailures = append(c.DeliveryIDs, s.DeliveryID), append(c.ProxyFailures, s.ProxyFailures)
 		c.Triggers, c.Numbers = append(c.Triggers, string(s.Trigger)), append(c.Numbers, valueOr(s.Number, 0))
 		c.RequestedBy, c.RecoveryIDs = append(c.RequestedBy, valueOr(s.RequestedBy, "")), append(c.RecoveryIDs, valueOr(s.RecoveryID, ""))
 		c.Interruptions, c.Sequences = append(c.Interruptions, s.Interruptions), append(c.Sequences, valueOr(s.Sequence, 0))
-		c.Tests, c.ProxyFailures = append(c.Tests, s.Test), append(c.ProxyFailures, s.ProxyFailures)
 		c.DueAt, c.KnownSuccessAt = append(c.DueAt, s.DueAt), append(c.KnownSuccessAt, valueOr(s.KnownSuccessAt, time.Time{}))
 	}
 	if err := in(q.Later()).InsertOwedSends(ctx, c); err != nil {

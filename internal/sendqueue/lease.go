@@ -30,7 +30,7 @@ type Offer struct {
 	Head int64
 }
 
-// Leased is a send that may be made now. Its Payload is nil if it is over InlineBytes.
+// Leased is a send that may be made now. Its payload is left out if it is over InlineBytes.
 type Leased = queries.LeaseDueSendsRow
 
 // Lease leases due sends within the offers. The caller holds the endpoints' locks, already

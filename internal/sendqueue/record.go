@@ -39,7 +39,6 @@ type Attempt struct {
 	Send Send
 	// MaxAttempts is that of the delivery's policy.
 	MaxAttempts int
-	Test        bool
 	SentAt      time.Time
 	attempt.Outcome
 	// Next is the send that follows from it, or nil.
@@ -51,7 +50,8 @@ type Attempt struct {
 func Record(ctx context.Context, q *store.Queries, attempts []Attempt) error {
 	var next []NewSend
 	var resent, changed []string
-	for _, a := range attempts {
+	for i, a := range attempts {
+		attempts[i].Outcome = a.MapQuotes(func(text string) string { return q.Vault().SealQuote(a.Send.EventID, text) })
 		if a.Next != nil {
 			next = append(next, *a.Next)
 		}
@@ -93,16 +93,12 @@ func columnsOf(attempts []Attempt) queries.InsertAttemptsParams {
 		TLSMs:              column(attempts, func(a *Attempt) int32 { return millis(a.Phases.TLS) }),
 		FirstByteMs:        column(attempts, func(a *Attempt) int32 { return millis(a.Phases.FirstByte) }),
 		CertificatesExpire: column(attempts, func(a *Attempt) time.Time { return valueOr(a.CertificateExpires, time.Time{}) }),
-		AccountIDs:         column(attempts, func(a *Attempt) string { return a.Send.AccountID }),
-		EventIDs:           column(attempts, func(a *Attempt) string { return a.Send.EventID }),
-		EndpointIDs:        column(attempts, func(a *Attempt) string { return a.Send.EndpointID }),
 		DeliveryIDs:        column(attempts, func(a *Attempt) string { return a.Send.DeliveryID }),
 		Triggers:           column(attempts, func(a *Attempt) string { return string(a.Send.Trigger) }),
 		Numbers:            column(attempts, func(a *Attempt) int32 { return valueOr(a.Send.Number, null) }),
 		RequestedBy:        column(attempts, func(a *Attempt) string { return valueOr(a.Send.RequestedBy, "") }),
 		RecoveryIDs:        column(attempts, func(a *Attempt) string { return valueOr(a.Send.RecoveryID, "") }),
-		Tests:              column(attempts, func(a *Attempt) bool { return a.Test }),
-		URLs:               column(attempts, func(a *Attempt) string { return *a.Send.LeasedURL }),
+		RevisionIDs:        column(attempts, func(a *Attempt) int64 { return valueOr(a.Send.LeasedRevisionID, null) }),
 		FailureKinds:       column(attempts, func(a *Attempt) string { return string(valueOr(a.FailureKind, "")) }),
 		Errors:             column(attempts, func(a *Attempt) string { return valueOr(a.Error, "") }),
 		Locations:          column(attempts, func(a *Attempt) string { return valueOr(a.Location, "") }),

@@ -98,7 +98,23 @@ func DeleteEvents(ctx context.Context, q *store.Queries, eventIDs []string, even
 	if err != nil {
 		return 0, fmt.Errorf("deleting events: %w", err)
 	}
-	return deleted, nil
+	if err := deleteChildren(ctx, q, deleted); err != nil {
+		return 0, fmt.Errorf("deleting the events' deliveries: %w", err)
+	}
+	return int64(len(deleted)), nil
+}
+
+// deleteChildren does what foreign keys would. Each statement has a new snapshot, and the one before has waited for whoever
+// was adding its rows: a Send locks its event, a replay or a retry its delivery, and a result the send that it ends.
+func deleteChildren(ctx context.Context, q *store.Queries, eventIDs []string) error {
+	deliveryIDs, err := in(q).DeleteDeliveriesOfEvents(ctx, eventIDs)
+	if err != nil {
+		return err
+	}
+	if err := in(q.Later()).DeleteSendsOfDeliveries(ctx, deliveryIDs); err != nil {
+		return err
+	}
+	return in(q.Later()).DeleteAttemptsOfDeliveries(ctx, deliveryIDs)
 }
 
 // Withdraw locks the events' endpoints, and removes their sends that are not in flight. The caller

@@ -144,7 +144,7 @@ WITH ended AS (
     UPDATE actions a SET state = $1, ended_at = CASE WHEN a.kind NOT IN ('replay', 'recover') THEN clock_timestamp() END
     WHERE a.id = ANY($2::text[]) AND a.state = 'running' RETURNING a.id, a.event_types
 ), emptied AS (
-    UPDATE broadcasts b SET payload = NULL WHERE b.id = ANY(ARRAY(SELECT id FROM ended))
+    UPDATE broadcasts b SET payload = NULL, payload_sealed = NULL WHERE b.id = ANY(ARRAY(SELECT id FROM ended))
 )
 SELECT id, event_types FROM ended
 `

@@ -275,7 +275,8 @@ WITH taken AS (
     WHERE delivery_id IN (SELECT delivery_id FROM exhausted_deliveries ORDER BY delivery_id LIMIT 500 FOR UPDATE SKIP LOCKED)
     RETURNING delivery_id
 )
-SELECT d.id, d.account_id, d.event_id, d.event_type, d.endpoint_id, d.callback_url, a.url, a.number, a.status, a.failure_kind
+SELECT d.id, d.account_id, d.event_id, d.event_type, d.endpoint_id, d.callback_url, attempt_url(a.url, a.revision_id, a.delivery_id)::text AS url,
+       a.number, a.status, a.failure_kind
 FROM taken
 JOIN deliveries d ON d.id = taken.delivery_id
 JOIN attempts a ON a.id = (

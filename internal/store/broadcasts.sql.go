@@ -10,31 +10,8 @@ import (
 	"time"
 )
 
-const copyBroadcast = `-- name: CopyBroadcast :execrows
-INSERT INTO broadcasts (id, type, payload)
-SELECT $1::text, e.type, e.payload FROM broadcasts b JOIN events e ON e.source_id = b.source_id
-WHERE b.id = $2 AND NOT EXISTS (
-    SELECT FROM events o WHERE o.source_id = b.source_id
-      AND (EXISTS (SELECT FROM withdrawals w WHERE w.event_id = o.id) OR EXISTS (SELECT FROM events_being_withdrawn w WHERE w.event_id = o.id)))
-LIMIT 1
-`
-
-type CopyBroadcastParams struct {
-	ID     string
-	RestOf string
-}
-
-// A broadcast that has ended keeps no payload, so this takes it from one of its events. It adds nothing if any is withdrawn.
-func (q *Queries) CopyBroadcast(ctx context.Context, arg CopyBroadcastParams) (int64, error) {
-	result, err := q.db.Exec(ctx, copyBroadcast, arg.ID, arg.RestOf)
-	if err != nil {
-		return 0, err
-	}
-	return result.RowsAffected(), nil
-}
-
 const createBroadcast = `-- name: CreateBroadcast :execrows
-INSERT INTO broadcasts (id, type, payload, idempotency_key, request_hash)
+INSERT INTO broadcasts (id, type, payload_sealed, idempotency_key, request_hash)
 VALUES ($1, $2, $3, nullif($4::text, ''), $5)
 ON CONFLICT (idempotency_key) DO NOTHING
 `
@@ -42,7 +19,7 @@ ON CONFLICT (idempotency_key) DO NOTHING
 type CreateBroadcastParams struct {
 	ID             string
 	Type           string
-	Payload        []byte
+	PayloadSealed  []byte
 	IdempotencyKey string
 	RequestHash    []byte
 }
@@ -52,7 +29,7 @@ func (q *Queries) CreateBroadcast(ctx context.Context, arg CreateBroadcastParams
 	result, err := q.db.Exec(ctx, createBroadcast,
 		arg.ID,
 		arg.Type,
-		arg.Payload,
+		arg.PayloadSealed,
 		arg.IdempotencyKey,
 		arg.RequestHash,
 	)
@@ -94,20 +71,54 @@ func (q *Queries) EraseBroadcastHashes(ctx context.Context, eventIds []string) (
 	return items, nil
 }
 
+const findEventOfBroadcast = `-- name: FindEventOfBroadcast :one
+SELECT e.id, e.type, e.payload, e.payload_sealed FROM broadcasts b JOIN events e ON e.source_id = b.source_id
+WHERE b.id = $1 AND NOT EXISTS (
+    SELECT FROM events o WHERE o.source_id = b.source_id
+      AND (EXISTS (SELECT FROM withdrawals w WHERE w.event_id = o.id) OR EXISTS (SELECT FROM events_being_withdrawn w WHERE w.event_id = o.id)))
+LIMIT 1
+`
+
+type FindEventOfBroadcastRow struct {
+	ID            string
+	Type          string
+	Payload       []byte
+	PayloadSealed []byte
+}
+
+// A broadcast that has ended keeps no payload, so its rest takes it from one of its events. There is none if any is withdrawn.
+func (q *Queries) FindEventOfBroadcast(ctx context.Context, id string) (FindEventOfBroadcastRow, error) {
+	row := q.db.QueryRow(ctx, findEventOfBroadcast, id)
+	var i FindEventOfBroadcastRow
+	err := row.Scan(
+		&i.ID,
+		&i.Type,
+		&i.Payload,
+		&i.PayloadSealed,
+	)
+	return i, err
+}
+
 const getBroadcast = `-- name: GetBroadcast :one
-SELECT source_id, type, payload FROM broadcasts WHERE id = $1
+SELECT source_id, type, payload, payload_sealed FROM broadcasts WHERE id = $1
 `
 
 type GetBroadcastRow struct {
-	SourceID string
-	Type     string
-	Payload  []byte
+	SourceID      string
+	Type          string
+	Payload       []byte
+	PayloadSealed []byte
 }
 
 func (q *Queries) GetBroadcast(ctx context.Context, id string) (GetBroadcastRow, error) {
 	row := q.db.QueryRow(ctx, getBroadcast, id)
 	var i GetBroadcastRow
-	err := row.Scan(&i.SourceID, &i.Type, &i.Payload)
+	err := row.Scan(
+		&i.SourceID,
+		&i.Type,
+		&i.Payload,
+		&i.PayloadSealed,
+	)
 	return i, err
 }
 

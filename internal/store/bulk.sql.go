@@ -91,17 +91,19 @@ SELECT i.account_id, i.member_id AS event_id, d.event_type, d.id AS delivery_id,
 FROM action_members i
 CROSS JOIN LATERAL (SELECT id, endpoint_id, event_type FROM deliveries WHERE event_id = i.member_id OFFSET 0) d
 CROSS JOIN LATERAL (
-    SELECT min(a.sent_at) AS first_at, bool_or(succeeded(a.status)) AS accepted, string_agg(DISTINCT a.url, ' ') AS url FROM attempts a
-    WHERE a.delivery_id = d.id AND (a.status IS NOT NULL OR a.failure_kind = ANY($1::text[]))) sent
-WHERE i.action_id = $2 AND i.endpoint_id = '' AND i.place <= $3 AND i.place > $4 AND sent.first_at IS NOT NULL
+    SELECT min(a.sent_at) AS first_at, bool_or(succeeded(a.status)) AS accepted, string_agg(DISTINCT attempt_url(a.url, a.revision_id, a.delivery_id), ' ') AS url
+    FROM attempts a
+    WHERE a.delivery_id = d.id AND (a.status IS NOT NULL OR a.failure_kind = ANY($1::text[]) AND a.error <> $2::text)) sent
+WHERE i.action_id = $3 AND i.endpoint_id = '' AND i.place <= $4 AND i.place > $5 AND sent.first_at IS NOT NULL
 ORDER BY i.place DESC, d.id
 `
 
 type ListBulkReceiptsParams struct {
-	MayArrive []string
-	ActionID  string
-	First     int64
-	Stop      int64
+	MayArrive  []string
+	Unreadable string
+	ActionID   string
+	First      int64
+	Stop       int64
 }
 
 type ListBulkReceiptsRow struct {
@@ -119,6 +121,7 @@ type ListBulkReceiptsRow struct {
 func (q *Queries) ListBulkReceipts(ctx context.Context, arg ListBulkReceiptsParams) ([]ListBulkReceiptsRow, error) {
 	rows, err := q.db.Query(ctx, listBulkReceipts,
 		arg.MayArrive,
+		arg.Unreadable,
 		arg.ActionID,
 		arg.First,
 		arg.Stop,
@@ -259,9 +262,9 @@ const noteBulkReceivers = `-- name: NoteBulkReceivers :exec
 INSERT INTO bulk_action_endpoints AS b (action_id, endpoint_id, account_id, deliveries, accepted, recovery_id)
 SELECT $1::text, d.endpoint_id, d.account_id, count(*), count(*) FILTER (WHERE sent.accepted), ''
 FROM deliveries d CROSS JOIN LATERAL (
-    SELECT bool_or(succeeded(a.status)) AS accepted, bool_or(a.status IS NOT NULL OR a.failure_kind = ANY($2::text[])) AS arrived
+    SELECT bool_or(succeeded(a.status)) AS accepted, bool_or(a.status IS NOT NULL OR a.failure_kind = ANY($2::text[]) AND a.error <> $3::text) AS arrived
     FROM attempts a WHERE a.delivery_id = d.id) sent
-WHERE d.id = ANY($3::text[])
+WHERE d.id = ANY($4::text[])
   AND (sent.arrived OR (SELECT bool_or(o.leased_until IS NOT NULL) FROM owed_sends o WHERE o.delivery_id = d.id))
 GROUP BY d.endpoint_id, d.account_id
 ON CONFLICT (action_id, endpoint_id) DO UPDATE SET deliveries = b.deliveries + excluded.deliveries, accepted = b.accepted + excluded.accepted
@@ -270,12 +273,18 @@ ON CONFLICT (action_id, endpoint_id) DO UPDATE SET deliveries = b.deliveries + e
 type NoteBulkReceiversParams struct {
 	ActionID    string
 	MayArrive   []string
+	Unreadable  string
 	DeliveryIDs []string
 }
 
 // A delivery counts once a request has left for it, unless that surely did not arrive.
 func (q *Queries) NoteBulkReceivers(ctx context.Context, arg NoteBulkReceiversParams) error {
-	_, err := q.db.Exec(ctx, noteBulkReceivers, arg.ActionID, arg.MayArrive, arg.DeliveryIDs)
+	_, err := q.db.Exec(ctx, noteBulkReceivers,
+		arg.ActionID,
+		arg.MayArrive,
+		arg.Unreadable,
+		arg.DeliveryIDs,
+	)
 	return err
 }
 

@@ -159,7 +159,8 @@ func (r iteratorForInsertSampleEvents) Values() ([]interface{}, error) {
 		r.rows[0].AccountID,
 		r.rows[0].Sequence,
 		r.rows[0].Type,
-		r.rows[0].Payload,
+		r.rows[0].PayloadSealed,
+		r.rows[0].PayloadBytes,
 		r.rows[0].CreatedAt,
 	}, nil
 }
@@ -169,5 +170,5 @@ func (r iteratorForInsertSampleEvents) Err() error {
 }
 
 func (q *Queries) InsertSampleEvents(ctx context.Context, arg []InsertSampleEventsParams) (int64, error) {
-	return q.db.CopyFrom(ctx, []string{"events"}, []string{"id", "account_id", "sequence", "type", "payload", "created_at"}, &iteratorForInsertSampleEvents{rows: arg})
+	return q.db.CopyFrom(ctx, []string{"events"}, []string{"id", "account_id", "sequence", "type", "payload_sealed", "payload_bytes", "created_at"}, &iteratorForInsertSampleEvents{rows: arg})
 }

@@ -71,7 +71,7 @@ type InsertSampleAttemptsParams struct {
 	Trigger       attempt.Trigger
 	Number        *int32
 	Total         *int32
-	URL           string
+	URL           *string
 	SentAt        time.Time
 	DurationMs    *int32
 	Status        *int32
@@ -136,12 +136,13 @@ func (q *Queries) InsertSampleEndpoint(ctx context.Context, arg InsertSampleEndp
 }
 
 type InsertSampleEventsParams struct {
-	ID        string
-	AccountID string
-	Sequence  int64
-	Type      string
-	Payload   []byte
-	CreatedAt time.Time
+	ID            string
+	AccountID     string
+	Sequence      int64
+	Type          string
+	PayloadSealed []byte
+	PayloadBytes  *int32
+	CreatedAt     time.Time
 }
 
 const reserveSequences = `-- name: ReserveSequences :one

@@ -35,6 +35,12 @@ func Violates(err error, constraint string) bool {
 	return ok && refusal.ConstraintName == constraint
 }
 
+// Locked reports whether err is the refusal of a NOWAIT.
+func Locked(err error) bool {
+	refusal, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && refusal.Code == "55P03"
+}
+
 // Missing turns "no rows" into a refusal that names the thing looked for, and
 // names it in any other error too.
 func Missing(err error, thing, id string) error {

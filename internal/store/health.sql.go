@@ -373,9 +373,8 @@ LEFT JOIN attempts test ON test.id = (
         SELECT d.id FROM deliveries d WHERE d.endpoint_id = e.id AND d.test ORDER BY d.created_at DESC LIMIT 2))
     ORDER BY a.sent_at DESC LIMIT 1)
 LEFT JOIN attempts seen ON seen.id = (
-    SELECT latest.id FROM (VALUES (ok.id, ok.sent_at, ok.url, ok.status), (last_bad.id, last_bad.sent_at, last_bad.url, last_bad.status),
-                                  (test.id, test.sent_at, test.url, test.status)) AS latest (id, sent_at, url, status)
-    WHERE latest.url = e.url AND latest.status IS NOT NULL AND NOT EXISTS (
+    SELECT latest.id FROM attempts latest
+    WHERE latest.id IN (ok.id, last_bad.id, test.id) AND latest.status IS NOT NULL AND attempt_url(latest.url, latest.revision_id, latest.delivery_id) = e.url AND NOT EXISTS (
         SELECT FROM endpoint_revisions r
         WHERE r.endpoint_id = e.id AND (r.ended_at IS NULL OR r.ended_at > latest.sent_at) AND r.began_at > latest.sent_at AND r.new_url)
     ORDER BY latest.sent_at DESC LIMIT 1)
@@ -468,7 +467,7 @@ func (q *Queries) GetHealthFacts(ctx context.Context, arg GetHealthFactsParams) 
 }
 
 const listLastOutcomes = `-- name: ListLastOutcomes :many
-SELECT d.endpoint_id, d.event_type, last.sent_at, last.url, last.status, last.failure_kind,
+SELECT d.endpoint_id, d.event_type, last.sent_at, attempt_url(last.url, last.revision_id, last.delivery_id)::text AS url, last.status, last.failure_kind, last.error,
        (last.id IS NULL AND EXISTS (SELECT FROM audit_log l WHERE l.subject_id = d.id AND l.action = $1 OFFSET 0))::boolean AS skipped_in_queue
 FROM deliveries d
 LEFT JOIN attempts last ON last.id = (
@@ -488,9 +487,10 @@ type ListLastOutcomesRow struct {
 	EndpointID     string
 	EventType      string
 	SentAt         *time.Time
-	URL            *string
+	URL            string
 	Status         *int32
 	FailureKind    *attempt.FailureKind
+	Error          *string
 	SkippedInQueue bool
 }
 
@@ -512,6 +512,7 @@ func (q *Queries) ListLastOutcomes(ctx context.Context, arg ListLastOutcomesPara
 			&i.URL,
 			&i.Status,
 			&i.FailureKind,
+			&i.Error,
 			&i.SkippedInQueue,
 		); err != nil {
 			return nil, err

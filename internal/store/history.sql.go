@@ -188,7 +188,7 @@ func (q *Queries) GetDelivery(ctx context.Context, arg GetDeliveryParams) (GetDe
 }
 
 const getEvent = `-- name: GetEvent :one
-SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent FROM events WHERE account_id = $1 AND id = $2
+SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes FROM events WHERE account_id = $1 AND id = $2
 `
 
 type GetEventParams struct {
@@ -215,6 +215,8 @@ func (q *Queries) GetEvent(ctx context.Context, arg GetEventParams) (Event, erro
 		&i.Channels,
 		&i.SourceID,
 		&i.Traceparent,
+		&i.PayloadSealed,
+		&i.PayloadBytes,
 	)
 	return i, err
 }
@@ -238,7 +240,7 @@ func (q *Queries) GetFeedEnd(ctx context.Context, accountID string) (GetFeedEndR
 }
 
 const getLatestPublished = `-- name: GetLatestPublished :one
-SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent FROM events WHERE account_id = $1 AND NOT test ORDER BY sequence DESC LIMIT 1
+SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes FROM events WHERE account_id = $1 AND NOT test ORDER BY sequence DESC LIMIT 1
 `
 
 func (q *Queries) GetLatestPublished(ctx context.Context, accountID string) (Event, error) {
@@ -260,6 +262,8 @@ func (q *Queries) GetLatestPublished(ctx context.Context, accountID string) (Eve
 		&i.Channels,
 		&i.SourceID,
 		&i.Traceparent,
+		&i.PayloadSealed,
+		&i.PayloadBytes,
 	)
 	return i, err
 }
@@ -283,9 +287,9 @@ func (q *Queries) GetLatestTest(ctx context.Context, arg GetLatestTestParams) (s
 }
 
 const listAttempts = `-- name: ListAttempts :many
-SELECT id, account_id, event_id, endpoint_id, delivery_id, trigger, number, total, requested_by, recovery_id, test, url, sent_at, duration_ms, status, failure_kind, error, location, retry_after_ms, next_attempt_at, remote_address, dns_ms, connect_ms, tls_ms, first_byte_ms, response_prefix, sample, transform_id, certificate_expires_at FROM attempts
-WHERE account_id = $1 AND delivery_id = ANY($2::text[])
-ORDER BY sent_at, id
+SELECT a.id, a.account_id, a.event_id, a.endpoint_id, a.delivery_id, a.trigger, a.number, a.total, a.requested_by, a.recovery_id, a.test, a.url, a.sent_at, a.duration_ms, a.status, a.failure_kind, a.error, a.location, a.retry_after_ms, a.next_attempt_at, a.remote_address, a.dns_ms, a.connect_ms, a.tls_ms, a.first_byte_ms, a.response_prefix, a.sample, a.transform_id, a.certificate_expires_at, a.revision_id, attempt_url(a.url, a.revision_id, a.delivery_id)::text AS url FROM attempts a
+WHERE a.account_id = $1 AND a.delivery_id = ANY($2::text[])
+ORDER BY a.sent_at, a.id
 `
 
 type ListAttemptsParams struct {
@@ -293,45 +297,52 @@ type ListAttemptsParams struct {
 	DeliveryIDs []string
 }
 
-func (q *Queries) ListAttempts(ctx context.Context, arg ListAttemptsParams) ([]Attempt, error) {
+type ListAttemptsRow struct {
+	Attempt Attempt
+	URL     string
+}
+
+func (q *Queries) ListAttempts(ctx context.Context, arg ListAttemptsParams) ([]ListAttemptsRow, error) {
 	rows, err := q.db.Query(ctx, listAttempts, arg.AccountID, arg.DeliveryIDs)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	var items []Attempt
+	var items []ListAttemptsRow
 	for rows.Next() {
-		var i Attempt
+		var i ListAttemptsRow
 		if err := rows.Scan(
-			&i.ID,
-			&i.AccountID,
-			&i.EventID,
-			&i.EndpointID,
-			&i.DeliveryID,
-			&i.Trigger,
-			&i.Number,
-			&i.Total,
-			&i.RequestedBy,
-			&i.RecoveryID,
-			&i.Test,
+			&i.Attempt.ID,
+			&i.Attempt.AccountID,
+			&i.Attempt.EventID,
+			&i.Attempt.EndpointID,
+			&i.Attempt.DeliveryID,
+			&i.Attempt.Trigger,
+			&i.Attempt.Number,
+			&i.Attempt.Total,
+			&i.Attempt.RequestedBy,
+			&i.Attempt.RecoveryID,
+			&i.Attempt.Test,
+			&i.Attempt.URL,
+			&i.Attempt.SentAt,
+			&i.Attempt.DurationMs,
+			&i.Attempt.Status,
+			&i.Attempt.FailureKind,
+			&i.Attempt.Error,
+			&i.Attempt.Location,
+			&i.Attempt.RetryAfterMs,
+			&i.Attempt.NextAttemptAt,
+			&i.Attempt.RemoteAddress,
+			&i.Attempt.DNSMs,
+			&i.Attempt.ConnectMs,
+			&i.Attempt.TLSMs,
+			&i.Attempt.FirstByteMs,
+			&i.Attempt.ResponsePrefix,
+			&i.Attempt.Sample,
+			&i.Attempt.TransformID,
+			&i.Attempt.CertificateExpiresAt,
+			&i.Attempt.RevisionID,
 			&i.URL,
-			&i.SentAt,
-			&i.DurationMs,
-			&i.Status,
-			&i.FailureKind,
-			&i.Error,
-			&i.Location,
-			&i.RetryAfterMs,
-			&i.NextAttemptAt,
-			&i.RemoteAddress,
-			&i.DNSMs,
-			&i.ConnectMs,
-			&i.TLSMs,
-			&i.FirstByteMs,
-			&i.ResponsePrefix,
-			&i.Sample,
-			&i.TransformID,
-			&i.CertificateExpiresAt,
 		); err != nil {
 			return nil, err
 		}
@@ -376,7 +387,7 @@ func (q *Queries) ListCauses(ctx context.Context, accountID string) ([]string, e
 
 const listEvents = `-- name: ListEvents :many
 WITH page AS (
-    SELECT e.id, e.created_at, e.sequence, octet_length(e.payload) AS size FROM events e
+    SELECT e.id, e.created_at, e.sequence, payload_size(e) AS size FROM events e
     WHERE e.account_id = $1 AND (e.created_at, e.sequence) < ($4::timestamptz, $5::bigint)
       AND e.created_at >= $6 AND is_of_type(e.type, $7::text)
       AND ($8::text[] IS NULL OR lower(e.type) = ANY($8::text[]))
@@ -386,7 +397,7 @@ WITH page AS (
     SELECT id, sum(size) OVER newest - size AS spent, lead(id) OVER newest IS NOT NULL AS more
     FROM page WINDOW newest AS (ORDER BY created_at DESC, sequence DESC)
 )
-SELECT e.id, e.account_id, e.sequence, e.type, e.payload, e.idempotency_key, e.request_hash, e.test, e.filtered_out, e.created_at, e.subject, e.webhook_id, e.channels, e.source_id, e.traceparent, sized.more::boolean AS more
+SELECT e.id, e.account_id, e.sequence, e.type, e.payload, e.idempotency_key, e.request_hash, e.test, e.filtered_out, e.created_at, e.subject, e.webhook_id, e.channels, e.source_id, e.traceparent, e.payload_sealed, e.payload_bytes, sized.more::boolean AS more
 FROM sized JOIN events e ON e.id = sized.id AND e.account_id = $1
 WHERE sized.spent < $2::bigint
 ORDER BY e.created_at DESC, e.sequence DESC
@@ -445,6 +456,8 @@ func (q *Queries) ListEvents(ctx context.Context, arg ListEventsParams) ([]ListE
 			&i.Event.Channels,
 			&i.Event.SourceID,
 			&i.Event.Traceparent,
+			&i.Event.PayloadSealed,
+			&i.Event.PayloadBytes,
 			&i.More,
 		); err != nil {
 			return nil, err
@@ -459,7 +472,7 @@ func (q *Queries) ListEvents(ctx context.Context, arg ListEventsParams) ([]ListE
 
 const listEventsByName = `-- name: ListEventsByName :many
 SELECT named.id, named.type, named.idempotency_key, named.webhook_id, named.subject, named.test, named.created_at,
-       substring(named.payload FOR $1::int)::bytea AS payload
+       substring(named.payload FOR $1::int)::bytea AS payload, substring(named.payload_sealed FOR $1::int)::bytea AS payload_sealed
 FROM events named
 WHERE named.account_id = $2 AND named.id = ANY(ARRAY(
     SELECT i.id FROM events i WHERE i.account_id = $2 AND i.id = ANY($3::text[])
@@ -484,7 +497,7 @@ ORDER BY named.created_at DESC, named.sequence DESC
 `
 
 type ListEventsByNameParams struct {
-	PayloadBytes   int32
+	StartBytes     int32
 	AccountID      string
 	Keys           []string
 	BeforeTime     time.Time
@@ -504,12 +517,13 @@ type ListEventsByNameRow struct {
 	Test           bool
 	CreatedAt      time.Time
 	Payload        []byte
+	PayloadSealed  []byte
 }
 
 // The newest events, with the start of their payloads, that an index finds by an id, an idempotency key, a webhook id, a subject or a type.
 func (q *Queries) ListEventsByName(ctx context.Context, arg ListEventsByNameParams) ([]ListEventsByNameRow, error) {
 	rows, err := q.db.Query(ctx, listEventsByName,
-		arg.PayloadBytes,
+		arg.StartBytes,
 		arg.AccountID,
 		arg.Keys,
 		arg.BeforeTime,
@@ -535,6 +549,7 @@ func (q *Queries) ListEventsByName(ctx context.Context, arg ListEventsByNamePara
 			&i.Test,
 			&i.CreatedAt,
 			&i.Payload,
+			&i.PayloadSealed,
 		); err != nil {
 			return nil, err
 		}
@@ -548,48 +563,50 @@ func (q *Queries) ListEventsByName(ctx context.Context, arg ListEventsByNamePara
 
 const listFeed = `-- name: ListFeed :many
 WITH page AS (
-    SELECT e.id, e.sequence, octet_length(e.payload) AS size,
+    SELECT e.id, e.sequence, payload_size(e) AS size,
            coalesce((SELECT hold_id FROM holds_on(e.account_id, e.id, e.type) AS hold_id LIMIT 1), '') AS hold_id
     FROM events e
-    WHERE e.account_id = $1 AND e.sequence > $4::bigint AND NOT e.test
-      AND ($5::boolean OR NOT EXISTS (SELECT FROM withdrawals w WHERE w.event_id = e.id OFFSET 0))
+    WHERE e.account_id = $2 AND e.sequence > $5::bigint AND NOT e.test
+      AND ($1::boolean OR NOT EXISTS (SELECT FROM withdrawals w WHERE w.event_id = e.id OFFSET 0))
     ORDER BY e.sequence
-    LIMIT $3::int + 1
+    LIMIT $4::int + 1
 ), sized AS (
     SELECT id, hold_id, sum(size) OVER oldest - size AS spent, coalesce(lead(hold_id) OVER oldest = '', false) AS more,
            count(*) FILTER (WHERE hold_id <> '') OVER (oldest ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS held_before
     FROM page WINDOW oldest AS (ORDER BY sequence)
 )
-SELECT e.id, e.account_id, e.sequence, e.type, e.payload, e.idempotency_key, e.request_hash, e.test, e.filtered_out, e.created_at, e.subject, e.webhook_id, e.channels, e.source_id, e.traceparent, sized.more::boolean AS more, sized.hold_id::text AS hold_id
-FROM sized JOIN events e ON e.id = sized.id AND e.account_id = $1
-WHERE sized.spent < $2::bigint AND sized.held_before = 0
+SELECT e.id, e.account_id, e.sequence, e.type, e.payload, e.idempotency_key, e.request_hash, e.test, e.filtered_out, e.created_at, e.subject, e.webhook_id, e.channels, e.source_id, e.traceparent, e.payload_sealed, e.payload_bytes, sized.more::boolean AS more, sized.hold_id::text AS hold_id,
+       ($1::boolean AND EXISTS (SELECT FROM withdrawals w WHERE w.event_id = e.id OFFSET 0))::boolean AS withdrawn
+FROM sized JOIN events e ON e.id = sized.id AND e.account_id = $2
+WHERE sized.spent < $3::bigint AND sized.held_before = 0
 ORDER BY e.sequence
-LIMIT $3::int
+LIMIT $4::int
 `
 
 type ListFeedParams struct {
+	IncludeWithdrawn bool
 	AccountID        string
 	PayloadBudget    int64
 	RowLimit         int32
 	AfterSequence    int64
-	IncludeWithdrawn bool
 }
 
 type ListFeedRow struct {
-	Event  Event
-	More   bool
-	HoldID string
+	Event     Event
+	More      bool
+	HoldID    string
+	Withdrawn bool
 }
 
 // Like ListEvents, but oldest first. A sequence number is committed only after all
 // lower ones, so no event can appear behind a reader's cursor. A row with a hold is the last, and is not to be shown.
 func (q *Queries) ListFeed(ctx context.Context, arg ListFeedParams) ([]ListFeedRow, error) {
 	rows, err := q.db.Query(ctx, listFeed,
+		arg.IncludeWithdrawn,
 		arg.AccountID,
 		arg.PayloadBudget,
 		arg.RowLimit,
 		arg.AfterSequence,
-		arg.IncludeWithdrawn,
 	)
 	if err != nil {
 		return nil, err
@@ -614,8 +631,11 @@ func (q *Queries) ListFeed(ctx context.Context, arg ListFeedParams) ([]ListFeedR
 			&i.Event.Channels,
 			&i.Event.SourceID,
 			&i.Event.Traceparent,
+			&i.Event.PayloadSealed,
+			&i.Event.PayloadBytes,
 			&i.More,
 			&i.HoldID,
+			&i.Withdrawn,
 		); err != nil {
 			return nil, err
 		}
@@ -657,7 +677,7 @@ func (q *Queries) ListLastSequences(ctx context.Context, accountIds []string) ([
 }
 
 const listOwedReplays = `-- name: ListOwedReplays :many
-SELECT id, account_id, event_id, endpoint_id, delivery_id, trigger, number, interruptions, requested_by, recovery_id, due_at, sequence, lease_token, leased_at, leased_until, leased_url, known_success_at, test, proxy_failures, leased_transform_id, held_by, state FROM owed_sends
+SELECT id, account_id, event_id, endpoint_id, delivery_id, trigger, number, interruptions, requested_by, recovery_id, due_at, sequence, lease_token, leased_at, leased_until, known_success_at, test, proxy_failures, leased_transform_id, held_by, state, leased_revision_id FROM owed_sends
 WHERE account_id = $1 AND delivery_id = ANY($2::text[]) AND trigger = 'replay'
 `
 
@@ -691,13 +711,13 @@ func (q *Queries) ListOwedReplays(ctx context.Context, arg ListOwedReplaysParams
 			&i.LeaseToken,
 			&i.LeasedAt,
 			&i.LeasedUntil,
-			&i.LeasedURL,
 			&i.KnownSuccessAt,
 			&i.Test,
 			&i.ProxyFailures,
 			&i.LeasedTransformID,
 			&i.HeldBy,
 			&i.State,
+			&i.LeasedRevisionID,
 		); err != nil {
 			return nil, err
 		}
@@ -710,24 +730,26 @@ func (q *Queries) ListOwedReplays(ctx context.Context, arg ListOwedReplaysParams
 }
 
 const listPayloadStarts = `-- name: ListPayloadStarts :many
-SELECT e.id, substring(e.payload FOR $1::int)::bytea AS payload FROM events e
+SELECT e.id, substring(e.payload FOR $1::int)::bytea AS payload, substring(e.payload_sealed FOR $1::int)::bytea AS payload_sealed
+FROM events e
 WHERE e.account_id = $2 AND e.id = ANY($3::text[])
   AND NOT EXISTS (SELECT FROM withdrawals w WHERE w.event_id = e.id AND w.erased_at IS NOT NULL OFFSET 0)
 `
 
 type ListPayloadStartsParams struct {
-	PayloadBytes int32
-	AccountID    string
-	EventIDs     []string
+	StartBytes int32
+	AccountID  string
+	EventIDs   []string
 }
 
 type ListPayloadStartsRow struct {
-	ID      string
-	Payload []byte
+	ID            string
+	Payload       []byte
+	PayloadSealed []byte
 }
 
 func (q *Queries) ListPayloadStarts(ctx context.Context, arg ListPayloadStartsParams) ([]ListPayloadStartsRow, error) {
-	rows, err := q.db.Query(ctx, listPayloadStarts, arg.PayloadBytes, arg.AccountID, arg.EventIDs)
+	rows, err := q.db.Query(ctx, listPayloadStarts, arg.StartBytes, arg.AccountID, arg.EventIDs)
 	if err != nil {
 		return nil, err
 	}
@@ -735,7 +757,7 @@ func (q *Queries) ListPayloadStarts(ctx context.Context, arg ListPayloadStartsPa
 	var items []ListPayloadStartsRow
 	for rows.Next() {
 		var i ListPayloadStartsRow
-		if err := rows.Scan(&i.ID, &i.Payload); err != nil {
+		if err := rows.Scan(&i.ID, &i.Payload, &i.PayloadSealed); err != nil {
 			return nil, err
 		}
 		items = append(items, i)

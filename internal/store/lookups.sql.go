@@ -94,7 +94,8 @@ func (q *Queries) EraseReply(ctx context.Context, arg EraseReplyParams) (int64, 
 }
 
 const getAttempt = `-- name: GetAttempt :one
-SELECT id, account_id, event_id, endpoint_id, delivery_id, trigger, number, total, requested_by, recovery_id, test, url, sent_at, duration_ms, status, failure_kind, error, location, retry_after_ms, next_attempt_at, remote_address, dns_ms, connect_ms, tls_ms, first_byte_ms, response_prefix, sample, transform_id, certificate_expires_at FROM attempts WHERE account_id = $1 AND event_id = $2 AND id = $3
+SELECT a.id, a.account_id, a.event_id, a.endpoint_id, a.delivery_id, a.trigger, a.number, a.total, a.requested_by, a.recovery_id, a.test, a.url, a.sent_at, a.duration_ms, a.status, a.failure_kind, a.error, a.location, a.retry_after_ms, a.next_attempt_at, a.remote_address, a.dns_ms, a.connect_ms, a.tls_ms, a.first_byte_ms, a.response_prefix, a.sample, a.transform_id, a.certificate_expires_at, a.revision_id, attempt_url(a.url, a.revision_id, a.delivery_id)::text AS url FROM attempts a
+WHERE a.account_id = $1 AND a.event_id = $2 AND a.id = $3
 `
 
 type GetAttemptParams struct {
@@ -103,39 +104,46 @@ type GetAttemptParams struct {
 	ID        string
 }
 
-func (q *Queries) GetAttempt(ctx context.Context, arg GetAttemptParams) (Attempt, error) {
+type GetAttemptRow struct {
+	Attempt Attempt
+	URL     string
+}
+
+func (q *Queries) GetAttempt(ctx context.Context, arg GetAttemptParams) (GetAttemptRow, error) {
 	row := q.db.QueryRow(ctx, getAttempt, arg.AccountID, arg.EventID, arg.ID)
-	var i Attempt
+	var i GetAttemptRow
 	err := row.Scan(
-		&i.ID,
-		&i.AccountID,
-		&i.EventID,
-		&i.EndpointID,
-		&i.DeliveryID,
-		&i.Trigger,
-		&i.Number,
-		&i.Total,
-		&i.RequestedBy,
-		&i.RecoveryID,
-		&i.Test,
+		&i.Attempt.ID,
+		&i.Attempt.AccountID,
+		&i.Attempt.EventID,
+		&i.Attempt.EndpointID,
+		&i.Attempt.DeliveryID,
+		&i.Attempt.Trigger,
+		&i.Attempt.Number,
+		&i.Attempt.Total,
+		&i.Attempt.RequestedBy,
+		&i.Attempt.RecoveryID,
+		&i.Attempt.Test,
+		&i.Attempt.URL,
+		&i.Attempt.SentAt,
+		&i.Attempt.DurationMs,
+		&i.Attempt.Status,
+		&i.Attempt.FailureKind,
+		&i.Attempt.Error,
+		&i.Attempt.Location,
+		&i.Attempt.RetryAfterMs,
+		&i.Attempt.NextAttemptAt,
+		&i.Attempt.RemoteAddress,
+		&i.Attempt.DNSMs,
+		&i.Attempt.ConnectMs,
+		&i.Attempt.TLSMs,
+		&i.Attempt.FirstByteMs,
+		&i.Attempt.ResponsePrefix,
+		&i.Attempt.Sample,
+		&i.Attempt.TransformID,
+		&i.Attempt.CertificateExpiresAt,
+		&i.Attempt.RevisionID,
 		&i.URL,
-		&i.SentAt,
-		&i.DurationMs,
-		&i.Status,
-		&i.FailureKind,
-		&i.Error,
-		&i.Location,
-		&i.RetryAfterMs,
-		&i.NextAttemptAt,
-		&i.RemoteAddress,
-		&i.DNSMs,
-		&i.ConnectMs,
-		&i.TLSMs,
-		&i.FirstByteMs,
-		&i.ResponsePrefix,
-		&i.Sample,
-		&i.TransformID,
-		&i.CertificateExpiresAt,
 	)
 	return i, err
 }
@@ -205,7 +213,7 @@ func (q *Queries) ListEndpointsByID(ctx context.Context, arg ListEndpointsByIDPa
 }
 
 const listKeptPayloads = `-- name: ListKeptPayloads :many
-SELECT e.id, e.payload, EXISTS (SELECT FROM withdrawals w WHERE w.event_id = e.id AND w.erased_at IS NOT NULL) AS erased
+SELECT e.id, e.payload, e.payload_sealed, EXISTS (SELECT FROM withdrawals w WHERE w.event_id = e.id AND w.erased_at IS NOT NULL) AS erased
 FROM events e WHERE e.account_id = $1 AND e.id = ANY($2::text[])
 `
 
@@ -215,9 +223,10 @@ type ListKeptPayloadsParams struct {
 }
 
 type ListKeptPayloadsRow struct {
-	ID      string
-	Payload []byte
-	Erased  bool
+	ID            string
+	Payload       []byte
+	PayloadSealed []byte
+	Erased        bool
 }
 
 func (q *Queries) ListKeptPayloads(ctx context.Context, arg ListKeptPayloadsParams) ([]ListKeptPayloadsRow, error) {
@@ -229,7 +238,12 @@ func (q *Queries) ListKeptPayloads(ctx context.Context, arg ListKeptPayloadsPara
 	var items []ListKeptPayloadsRow
 	for rows.Next() {
 		var i ListKeptPayloadsRow
-		if err := rows.Scan(&i.ID, &i.Payload, &i.Erased); err != nil {
+		if err := rows.Scan(
+			&i.ID,
+			&i.Payload,
+			&i.PayloadSealed,
+			&i.Erased,
+		); err != nil {
 			return nil, err
 		}
 		items = append(items, i)
@@ -306,7 +320,7 @@ func (q *Queries) ResolveEndpoint(ctx context.Context, arg ResolveEndpointParams
 }
 
 const resolveEvent = `-- name: ResolveEvent :one
-SELECT e.id, e.type, e.webhook_id, e.channels, e.created_at, octet_length(e.payload)::bigint AS size FROM events e
+SELECT e.id, e.type, e.webhook_id, e.channels, e.created_at, payload_size(e)::bigint AS size FROM events e
 WHERE e.account_id = $1
   AND (e.id = $2::text OR e.webhook_id = $2::text OR e.idempotency_key = $3::text)
 ORDER BY e.id = $2::text DESC LIMIT 1

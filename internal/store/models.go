@@ -153,35 +153,39 @@ type ApiKey struct {
 
 // One request that was sent. Immutable, but for erasure and masking. No response is a null status.
 type Attempt struct {
-	ID                   string
-	AccountID            string
-	EventID              string
-	EndpointID           string
-	DeliveryID           string
-	Trigger              attempt.Trigger
-	Number               *int32
-	Total                *int32
-	RequestedBy          *string
-	RecoveryID           *string
-	Test                 bool
-	URL                  string
-	SentAt               time.Time
-	DurationMs           *int32
-	Status               *int32
-	FailureKind          *attempt.FailureKind
-	Error                *string
-	Location             *string
-	RetryAfterMs         *int64
-	NextAttemptAt        *time.Time
-	RemoteAddress        *string
-	DNSMs                *int32
-	ConnectMs            *int32
-	TLSMs                *int32
-	FirstByteMs          *int32
+	ID          string
+	AccountID   string
+	EventID     string
+	EndpointID  string
+	DeliveryID  string
+	Trigger     attempt.Trigger
+	Number      *int32
+	Total       *int32
+	RequestedBy *string
+	RecoveryID  *string
+	Test        bool
+	// Set only where no revision has it, as for history that is older than revisions. Read attempt_url.
+	URL           *string
+	SentAt        time.Time
+	DurationMs    *int32
+	Status        *int32
+	FailureKind   *attempt.FailureKind
+	Error         *string
+	Location      *string
+	RetryAfterMs  *int64
+	NextAttemptAt *time.Time
+	RemoteAddress *string
+	DNSMs         *int32
+	ConnectMs     *int32
+	TLSMs         *int32
+	FirstByteMs   *int32
+	// Sealed, as are location and the error of a transform or an invalid response, for each can repeat the payload.
 	ResponsePrefix       []byte
 	Sample               bool
 	TransformID          *int64
 	CertificateExpiresAt *time.Time
+	// The endpoint's settings when the request was leased. A callback URL has none.
+	RevisionID *int64
 }
 
 // Who did what, and why. It is append-only. An entry without an account is about the installation.
@@ -203,6 +207,16 @@ type AuditLog struct {
 type CallbackSecret struct {
 	AccountID    string
 	SecretSealed []byte
+}
+
+// The random keys that encrypt payloads, one for each secret key that the installation has had.
+type DataKey struct {
+	ID int32
+	// The fingerprint of the secret key whose processes seal with this one.
+	MadeFor      []byte
+	SecretSealed []byte
+	// A process has started with it as its own, so payloads may need it.
+	InUse bool
 }
 
 // The one definition of a delivery's state.
@@ -296,17 +310,19 @@ type EndpointRevision struct {
 	NewCredentials bool
 }
 
-// Immutable, but for erasure. The payload is bytea because jsonb would reorder its keys.
+// Immutable, but for erasure, and for sealing a payload that is still plain.
 type Event struct {
-	ID             string
-	AccountID      string
-	Sequence       int64
-	Type           string
+	ID        string
+	AccountID string
+	Sequence  int64
+	Type      string
+	// The JSON null of an erased payload, or a payload that unsealed_events has yet to reach. Otherwise NULL.
 	Payload        []byte
 	IdempotencyKey *string
-	RequestHash    []byte
-	Test           bool
-	// By the id of each endpoint whose filter kept the event out: the filter, and its error if it had one.
+	// An HMAC of the request's digest, which tells a repeat from a reuse of the idempotency key.
+	RequestHash []byte
+	Test        bool
+	// By the id of each endpoint whose filter kept the event out: the filter, and its error, sealed, if it had one.
 	FilteredOut []byte
 	CreatedAt   time.Time
 	Subject     *string
@@ -314,6 +330,10 @@ type Event struct {
 	Channels    []string
 	SourceID    *string
 	Traceparent *string
+	// Compressed and encrypted, and bound to the event's id.
+	PayloadSealed []byte
+	// The plain length of payload_sealed.
+	PayloadBytes *int32
 }
 
 // The operator's catalogue. An event may be of a type that is not in it.
@@ -377,15 +397,15 @@ type OwedSend struct {
 	LeaseToken  *int64
 	LeasedAt    *time.Time
 	LeasedUntil *time.Time
-	LeasedURL   *string
 	// When the latest 2xx was sent that its asker knew of, if they asked for a copy. Any later 2xx makes this send needless.
 	KnownSuccessAt    *time.Time
 	Test              bool
 	ProxyFailures     int32
 	LeasedTransformID *int64
 	// What holds it, as holds_on names that. Release gives it a new due time.
-	HeldBy *string
-	State  SendState
+	HeldBy           *string
+	State            SendState
+	LeasedRevisionID *int64
 }
 
 // One endpoint's share of a replay or a recovery. It changes under that endpoint's lock.
@@ -420,6 +440,7 @@ type SchemaMismatch struct {
 	EventID   string
 	AccountID string
 	EventType string
+	// Sealed, for it can name the payload's keys.
 	Problem   string
 	CreatedAt time.Time
 }
@@ -469,6 +490,14 @@ type TransformVersion struct {
 	ID         int64
 	Expression string
 	Format     string
+}
+
+// It has a row while events with a lower id, and the texts that quote them, are still to be sealed. total is an estimate.
+type UnsealedEvent struct {
+	Singleton bool
+	BeforeID  string
+	Done      int64
+	Total     int64
 }
 
 // A login with a password. One made from a copied invitation proves nothing about its address, so it is confined to that account.

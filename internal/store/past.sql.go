@@ -15,7 +15,7 @@ WITH revisions AS (
     DELETE FROM endpoint_revisions WHERE id = ANY(ARRAY(
         SELECT r.id FROM endpoint_revisions r
         WHERE r.ended_at < $1::timestamptz
-          AND NOT EXISTS (SELECT FROM events e WHERE e.account_id = r.account_id AND e.created_at < r.ended_at OFFSET 0)
+          AND NOT EXISTS (SELECT FROM events e WHERE e.account_id = r.account_id AND e.created_at < r.ended_at + interval '1 minute' OFFSET 0)
         ORDER BY r.ended_at LIMIT $2::int))
     RETURNING 1
 ), oldest AS MATERIALIZED (
@@ -43,6 +43,7 @@ type DeleteOldPeriodsParams struct {
 }
 
 // Deletes a batch of what ended before a time, and counts it. A row stays while an event that it may explain does.
+// An edit is dated before it commits, so an attempt for a slightly later event may still name the revision before it.
 func (q *Queries) DeleteOldPeriods(ctx context.Context, arg DeleteOldPeriodsParams) (int64, error) {
 	row := q.db.QueryRow(ctx, deleteOldPeriods, arg.Before, arg.RowLimit)
 	var column_1 int64

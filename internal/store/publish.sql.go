@@ -36,11 +36,11 @@ SELECT e.id, e.account_id, e.type, coalesce(e.idempotency_key, '')::text AS idem
 FROM (SELECT unnest($1::text[]) AS account_id, nullif(unnest($2::text[]), '') AS key,
              nullif(unnest($3::text[]), '') AS webhook_id, nullif(unnest($4::text[]), '')::uuid AS source_id) asked
 CROSS JOIN LATERAL (
-    (SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent FROM events k WHERE k.idempotency_key = asked.key AND k.account_id = asked.account_id LIMIT 1)
+    (SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes FROM events k WHERE k.idempotency_key = asked.key AND k.account_id = asked.account_id LIMIT 1)
     UNION ALL
-    (SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent FROM events w WHERE w.webhook_id = asked.webhook_id AND w.account_id = asked.account_id LIMIT 1)
+    (SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes FROM events w WHERE w.webhook_id = asked.webhook_id AND w.account_id = asked.account_id LIMIT 1)
     UNION ALL
-    (SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent FROM events s WHERE s.source_id = asked.source_id AND s.account_id = asked.account_id LIMIT 1)
+    (SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes FROM events s WHERE s.source_id = asked.source_id AND s.account_id = asked.account_id LIMIT 1)
 ) e
 `
 
@@ -107,33 +107,34 @@ func (q *Queries) FindPublished(ctx context.Context, arg FindPublishedParams) ([
 
 const insertPublished = `-- name: InsertPublished :exec
 WITH new_events AS (
-    INSERT INTO events (id, account_id, sequence, type, payload, idempotency_key, request_hash, filtered_out, subject,
+    INSERT INTO events (id, account_id, sequence, type, payload_sealed, payload_bytes, idempotency_key, request_hash, filtered_out, subject,
                         webhook_id, channels, source_id, traceparent, created_at)
     SELECT unnest($1::text[]), unnest($2::text[]), unnest($3::bigint[]),
-           unnest($4::text[]), unnest($5::bytea[]), nullif(unnest($6::text[]), ''),
-           unnest($7::bytea[]), nullif(unnest($8::text[]), '')::jsonb, nullif(unnest($9::text[]), ''),
-           nullif(unnest($10::text[]), ''), string_to_array(nullif(unnest($11::text[]), ''), ','),
-           nullif(unnest($12::text[]), '')::uuid, nullif(unnest($13::text[]), ''), $14
+           unnest($4::text[]), unnest($5::bytea[]), unnest($6::int[]), nullif(unnest($7::text[]), ''),
+           unnest($8::bytea[]), nullif(unnest($9::text[]), '')::jsonb, nullif(unnest($10::text[]), ''),
+           nullif(unnest($11::text[]), ''), string_to_array(nullif(unnest($12::text[]), ''), ','),
+           nullif(unnest($13::text[]), '')::uuid, nullif(unnest($14::text[]), ''), $15
     RETURNING account_id, sequence
 ), counters AS (
     UPDATE event_counters c
     SET last_sequence = (SELECT max(n.sequence) FROM new_events n WHERE n.account_id = c.account_id), epoch = database_epoch()
     WHERE c.account_id = ANY($2::text[])
 ), fanned AS (
-    SELECT unnest($15::text[]) AS id, unnest($16::text[]) AS account_id,
-           unnest($17::text[]) AS event_id, unnest($18::text[]) AS endpoint_id,
-           unnest($19::text[]) AS event_type, nullif(unnest($20::text[]), '') AS retry_policy,
-           nullif(unnest($21::text[]), '') AS callback_url, unnest($22::bytea[]) AS callback_sealed
+    SELECT unnest($16::text[]) AS id, unnest($17::text[]) AS account_id,
+           unnest($18::text[]) AS event_id, unnest($19::text[]) AS endpoint_id,
+           unnest($20::text[]) AS event_type, nullif(unnest($21::text[]), '') AS retry_policy,
+           nullif(unnest($22::text[]), '') AS callback_url, unnest($23::bytea[]) AS callback_sealed
 ), new_deliveries AS (
     INSERT INTO deliveries (id, account_id, event_id, endpoint_id, event_type, callback_url, callback_sealed,
                             created_at, policy_version_id)
-    SELECT f.id, f.account_id, f.event_id, f.endpoint_id, f.event_type, f.callback_url, f.callback_sealed,
-           $14,
+    -- An endpoint of another account than the event's gives a null, which is refused.
+    SELECT f.id, (SELECT CASE WHEN p.account_id = f.account_id THEN p.account_id END FROM endpoints p WHERE p.id = f.endpoint_id),
+           f.event_id, f.endpoint_id, f.event_type, f.callback_url, f.callback_sealed, $15,
            -- The endpoint's policy wins over the event type's, and that over the default.
            (SELECT p.version_id FROM retry_policies p WHERE p.name = coalesce(
                f.retry_policy,
                (SELECT t.retry_policy FROM event_types t WHERE lower(t.name) = lower(f.event_type)),
-               $23::text))
+               $24::text))
     FROM fanned f
 )
 SELECT 1
@@ -144,7 +145,8 @@ type InsertPublishedParams struct {
 	AccountIDs        []string
 	Sequences         []int64
 	Types             []string
-	Payloads          [][]byte
+	PayloadsSealed    [][]byte
+	PayloadBytes      []int32
 	Keys              []string
 	RequestHashes     [][]byte
 	FilteredOut       []string
@@ -165,14 +167,16 @@ type InsertPublishedParams struct {
 	DefaultPolicy     string
 }
 
-// Writes a whole group: counters, events and deliveries. An event's channels come joined by commas.
+// Writes a whole group: counters, events and deliveries. An event's channels come joined by commas. The caller holds the
+// counters' locks, which keep the accounts and their endpoints from being deleted.
 func (q *Queries) InsertPublished(ctx context.Context, arg InsertPublishedParams) error {
 	_, err := q.db.Exec(ctx, insertPublished,
 		arg.EventIDs,
 		arg.AccountIDs,
 		arg.Sequences,
 		arg.Types,
-		arg.Payloads,
+		arg.PayloadsSealed,
+		arg.PayloadBytes,
 		arg.Keys,
 		arg.RequestHashes,
 		arg.FilteredOut,
@@ -195,52 +199,51 @@ func (q *Queries) InsertPublished(ctx context.Context, arg InsertPublishedParams
 	return err
 }
 
-const insertRequestedDelivery = `-- name: InsertRequestedDelivery :exec
+const insertRequestedDelivery = `-- name: InsertRequestedDelivery :execrows
 INSERT INTO deliveries (id, account_id, event_id, endpoint_id, event_type, policy_version_id, test, requested_by, created_at)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
+SELECT $1::text, e.account_id, e.id, p.id, e.type, $2::bigint, e.test, $3::text, e.created_at
+FROM events e JOIN endpoints p ON p.account_id = e.account_id WHERE e.id = $4 AND p.id = $5
+FOR KEY SHARE OF e
 `
 
 type InsertRequestedDeliveryParams struct {
 	ID              string
-	AccountID       string
+	PolicyVersionID int64
+	RequestedBy     string
 	EventID         string
 	EndpointID      string
-	EventType       string
-	PolicyVersionID int64
-	Test            bool
-	RequestedBy     *string
-	CreatedAt       time.Time
 }
 
-func (q *Queries) InsertRequestedDelivery(ctx context.Context, arg InsertRequestedDeliveryParams) error {
-	_, err := q.db.Exec(ctx, insertRequestedDelivery,
+// The caller holds the endpoint's lock. The event's lock keeps retention from deleting it unaware of this delivery.
+func (q *Queries) InsertRequestedDelivery(ctx context.Context, arg InsertRequestedDeliveryParams) (int64, error) {
+	result, err := q.db.Exec(ctx, insertRequestedDelivery,
 		arg.ID,
-		arg.AccountID,
+		arg.PolicyVersionID,
+		arg.RequestedBy,
 		arg.EventID,
 		arg.EndpointID,
-		arg.EventType,
-		arg.PolicyVersionID,
-		arg.Test,
-		arg.RequestedBy,
-		arg.CreatedAt,
 	)
-	return err
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
 }
 
 const insertTestEvent = `-- name: InsertTestEvent :one
 WITH counter AS (
     UPDATE event_counters SET last_sequence = last_sequence + 1 WHERE account_id = $2 RETURNING last_sequence
 )
-INSERT INTO events (id, account_id, sequence, type, payload, test, created_at)
-SELECT $1, $2, last_sequence, $3, $4, true, clock_timestamp() FROM counter
-RETURNING id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent
+INSERT INTO events (id, account_id, sequence, type, payload_sealed, payload_bytes, test, created_at)
+SELECT $1, $2, last_sequence, $3, $4, $5::int, true, clock_timestamp() FROM counter
+RETURNING id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes
 `
 
 type InsertTestEventParams struct {
-	ID        string
-	AccountID string
-	Type      string
-	Payload   []byte
+	ID            string
+	AccountID     string
+	Type          string
+	PayloadSealed []byte
+	PayloadBytes  int32
 }
 
 func (q *Queries) InsertTestEvent(ctx context.Context, arg InsertTestEventParams) (Event, error) {
@@ -248,7 +251,8 @@ func (q *Queries) InsertTestEvent(ctx context.Context, arg InsertTestEventParams
 		arg.ID,
 		arg.AccountID,
 		arg.Type,
-		arg.Payload,
+		arg.PayloadSealed,
+		arg.PayloadBytes,
 	)
 	var i Event
 	err := row.Scan(
@@ -267,6 +271,8 @@ func (q *Queries) InsertTestEvent(ctx context.Context, arg InsertTestEventParams
 		&i.Channels,
 		&i.SourceID,
 		&i.Traceparent,
+		&i.PayloadSealed,
+		&i.PayloadBytes,
 	)
 	return i, err
 }
@@ -292,13 +298,14 @@ func (q *Queries) KeepTestPolicy(ctx context.Context, timeoutMs int64) (int64, e
 }
 
 const listPayloads = `-- name: ListPayloads :many
-SELECT e.id, e.payload FROM events e
+SELECT e.id, e.payload, e.payload_sealed FROM events e
 WHERE e.id = ANY($1::text[]) AND NOT EXISTS (SELECT FROM withdrawals w WHERE w.event_id = e.id OFFSET 0)
 `
 
 type ListPayloadsRow struct {
-	ID      string
-	Payload []byte
+	ID            string
+	Payload       []byte
+	PayloadSealed []byte
 }
 
 func (q *Queries) ListPayloads(ctx context.Context, ids []string) ([]ListPayloadsRow, error) {
@@ -310,7 +317,7 @@ func (q *Queries) ListPayloads(ctx context.Context, ids []string) ([]ListPayload
 	var items []ListPayloadsRow
 	for rows.Next() {
 		var i ListPayloadsRow
-		if err := rows.Scan(&i.ID, &i.Payload); err != nil {
+		if err := rows.Scan(&i.ID, &i.Payload, &i.PayloadSealed); err != nil {
 			return nil, err
 		}
 		items = append(items, i)

@@ -52,9 +52,10 @@ func (q *Queries) HasExpiredDeliveries(ctx context.Context, arg HasExpiredDelive
 const insertDeliveriesOfMembers = `-- name: InsertDeliveriesOfMembers :many
 INSERT INTO deliveries (id, account_id, event_id, endpoint_id, event_type, policy_version_id, requested_by, created_at)
 SELECT m.member_id, e.account_id, e.id, m.endpoint_id, e.type, p.version_id, $1::text, e.created_at
-FROM action_members m JOIN events e ON e.id = m.event_id JOIN endpoints n ON n.id = m.endpoint_id
+FROM action_members m JOIN events e ON e.id = m.event_id JOIN endpoints n ON n.id = m.endpoint_id AND n.account_id = e.account_id
 JOIN retry_policies p ON p.name = coalesce(n.retry_policy, (SELECT t.retry_policy FROM event_types t WHERE lower(t.name) = lower(e.type)), $2::text)
 WHERE m.action_id = $3 AND NOT EXISTS (SELECT FROM deliveries d WHERE d.event_id = e.id AND d.endpoint_id = m.endpoint_id)
+FOR KEY SHARE OF e
 RETURNING id
 `
 
@@ -268,7 +269,7 @@ func (q *Queries) ListEndpointsOfAction(ctx context.Context, actionID string) ([
 
 const listFilterFailures = `-- name: ListFilterFailures :many
 SELECT f.event_id, f.event_type, f.by_present_filter::boolean AS by_present_filter,
-       (SELECT octet_length(e.payload) FROM events e WHERE e.id = f.event_id)::int AS size
+       (SELECT payload_size(e) FROM events e WHERE e.id = f.event_id)::int AS size
 FROM filter_failures f
 WHERE f.account_id = $1 AND f.endpoint_id = $2 AND f.created_at >= $3 AND f.created_at < $4
   AND (cardinality($5::text[]) = 0 OR f.event_type ILIKE ANY($5::text[]))

@@ -4,24 +4,27 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/waybill-project/waybill/internal/base/fair"
+	"github.com/waybill-project/waybill/internal/base/vault"
 )
 
 // sharedPool lets work whose context names an account, which is that of pages and
 // API calls, use half of the pool, shared out by account. The other half is
 // thus always left for publishing, the worker, key lookups and the probes.
 type sharedPool struct {
+	keyring
 	pool  durablePool
 	turns *fair.Semaphore
 }
 
 func newSharedPool(pool *pgxpool.Pool, maxConns int) sharedPool {
-	return sharedPool{durablePool{pool}, fair.New(fair.Limits{Capacity: max(1, maxConns/2)})}
+	return sharedPool{keyring{new(atomic.Pointer[vault.Vault])}, durablePool{pool}, fair.New(fair.Limits{Capacity: max(1, maxConns/2)})}
 }
 
 // takeTurn waits until ctx may use a connection. A query on the pool from inside

@@ -50,7 +50,7 @@ func (db *DB) transact(ctx context.Context, m mode, fn func(*Queries) error) err
 		return fmt.Errorf("getting a connection to Postgres: %w", err)
 	}
 	defer conn.Release()
-	t := &tx{conn: conn.Conn()}
+	t := &tx{keyring: db.shared.keyring, conn: conn.Conn()}
 	defer t.rollback(ctx)
 	t.hold(m.begin)
 	t.hold(m.settings)

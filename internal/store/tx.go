@@ -16,6 +16,7 @@ import (
 // statement run through Later, and sends them in one pgx batch with the next
 // query or with COMMIT.
 type tx struct {
+	keyring
 	conn *pgx.Conn
 	held []*pgx.QueuedQuery
 	// failed is the first error of a batch. It fails every later statement,

@@ -22,7 +22,7 @@ func (q *Queries) BeginRedacting(ctx context.Context) error {
 
 const eraseEvents = `-- name: EraseEvents :exec
 WITH mismatches AS (DELETE FROM schema_mismatches WHERE event_id = ANY($1::text[]))
-UPDATE events e SET payload = 'null', request_hash = NULL, subject = NULL, filtered_out = (
+UPDATE events e SET payload = 'null', payload_sealed = NULL, payload_bytes = NULL, request_hash = NULL, subject = NULL, filtered_out = (
     SELECT jsonb_object_agg(v.key, CASE WHEN v.value ->> 'error' <> '' THEN jsonb_set(v.value, '{error}', '"[erased]"') ELSE v.value END)
     FROM jsonb_each(e.filtered_out) v)
 WHERE e.id = ANY($1::text[])
@@ -31,15 +31,6 @@ WHERE e.id = ANY($1::text[])
 // A schema's mismatch may name the payload's keys.
 func (q *Queries) EraseEvents(ctx context.Context, eventIds []string) error {
 	_, err := q.db.Exec(ctx, eraseEvents, eventIds)
-	return err
-}
-
-const eraseFromMail = `-- name: EraseFromMail :exec
-UPDATE alert_mails SET body = replace(body, $1::text, '[erased]') WHERE strpos(body, $1::text) > 0
-`
-
-func (q *Queries) EraseFromMail(ctx context.Context, quoted string) error {
-	_, err := q.db.Exec(ctx, eraseFromMail, quoted)
 	return err
 }
 
@@ -158,34 +149,6 @@ func (q *Queries) IsWithdrawn(ctx context.Context, eventID string) (bool, error)
 	var column_1 bool
 	err := row.Scan(&column_1)
 	return column_1, err
-}
-
-const listFilterErrorsInMail = `-- name: ListFilterErrorsInMail :many
-SELECT DISTINCT quoted.error::text FROM events e
-CROSS JOIN LATERAL (SELECT v.value ->> 'error' AS error FROM jsonb_each(e.filtered_out) v) quoted
-WHERE e.id = ANY($1::text[]) AND quoted.error <> ''
-  AND EXISTS (SELECT FROM alert_mails o WHERE o.account_id = e.account_id AND strpos(o.body, quoted.error) > 0)
-`
-
-// The events' filter errors that a mail still to be sent quotes.
-func (q *Queries) ListFilterErrorsInMail(ctx context.Context, eventIds []string) ([]string, error) {
-	rows, err := q.db.Query(ctx, listFilterErrorsInMail, eventIds)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []string
-	for rows.Next() {
-		var quoted_error string
-		if err := rows.Scan(&quoted_error); err != nil {
-			return nil, err
-		}
-		items = append(items, quoted_error)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
 }
 
 const listLastSubjects = `-- name: ListLastSubjects :many

@@ -12,12 +12,18 @@ import (
 // A snippet shows snippetLead bytes before its match, and snippetLength characters after it.
 const snippetLead, snippetLength = 24, 200
 
-// erasedLine stands in a list for a payload that is gone.
-const erasedLine = "The payload was erased."
+// These stand for a payload that cannot be shown.
+const (
+	erasedLine     = "The payload was erased."
+	unreadableLine = "We could not decrypt the stored payload."
+)
+
+// previewBytes is how much of a payload a row of a list looks at.
+const previewBytes = 800
 
 // payloadLine is the start of a payload, on one line.
 func payloadLine(payload []byte) string {
-	return ui.Shorten(oneLine(history.Readable(string(payload[:min(len(payload), history.PreviewBytes)]))), snippetLength)
+	return ui.Shorten(oneLine(history.Readable(string(payload[:min(len(payload), previewBytes)]))), snippetLength)
 }
 
 var spaces = regexp.MustCompile(`\s\s+`)
@@ -47,6 +53,8 @@ func snippetOf(e history.Event, searched *regexp.Regexp) snippet {
 	start := snippet{after: payloadLine(e.Payload)}
 	if e.Erased() {
 		start.after = erasedLine
+	} else if e.Unreadable {
+		start.after = unreadableLine
 	}
 	if searched == nil {
 		return start

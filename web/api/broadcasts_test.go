@@ -77,7 +77,7 @@ func TestBroadcastReachesEachAccountThatSubscribesOnce(t *testing.T) {
 	if got := s.broadcast("Idempotency-Key", "k"); got != (broadcastJSON{answers[0].ID, "finished", 3, 3, 1}) {
 		t.Errorf("the repeat got %+v", got)
 	}
-	if s.Count("events") != 2 || s.Count("events WHERE account_id IN ('acme', 'exact')") != 2 || s.Count("broadcasts WHERE payload IS NULL") != 1 {
+	if s.Count("events") != 2 || s.Count("events WHERE account_id IN ('acme', 'exact')") != 2 || s.Count("broadcasts WHERE payload_sealed IS NULL") != 1 {
 		t.Error("the wrong accounts got it, or its payload was kept")
 	}
 	for cause, c := range map[string]struct {
@@ -141,7 +141,7 @@ func TestCancellingErasingOrWithdrawingStopsABroadcast(t *testing.T) {
 			s.crashAfterAStep()
 			c.stop(s, b)
 			s.Must(s.runBroadcasts())
-			got := fmt.Sprint(s.progress(b).State, " ", s.Count("events"), s.Count("withdrawals"), s.Count("broadcasts WHERE payload IS NOT NULL"))
+			got := fmt.Sprint(s.progress(b).State, " ", s.Count("events"), s.Count("withdrawals"), s.Count("broadcasts WHERE payload_sealed IS NOT NULL"))
 			if want := fmt.Sprint("cancelled ", 100, c.withdrawn, 0); got != want {
 				t.Errorf("its state, events, withdrawals and payloads are %s, want %s", got, want)
 			}
@@ -156,7 +156,10 @@ func TestCancellingErasingOrWithdrawingStopsABroadcast(t *testing.T) {
 			if got := s.progress(b); got != (broadcastJSON{b.ID, "finished", 50, 50, 0}) {
 				t.Errorf("the rest is %+v", got)
 			}
-			s.WantCount(150, "(SELECT FROM events WHERE payload = $1 GROUP BY account_id HAVING count(*) = 1) once", []byte(`{"z":1.10,  "note":"MARKER"}`))
+			s.WantCount(150, "(SELECT FROM events GROUP BY account_id HAVING count(*) = 1) once")
+			if got := s.CountPayload(`{"z":1.10,  "note":"MARKER"}`); got != 150 {
+				t.Errorf("%d events have the payload", got)
+			}
 		})
 	}
 }

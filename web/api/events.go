@@ -25,11 +25,12 @@ type Event struct {
 	WithdrawnAt     *timestamp      `json:"withdrawn_at" nullable:"true" doc:"Set once it is never sent again"`
 	WithdrawnReason *string         `json:"withdrawn_reason"`
 	ErasedAt        *timestamp      `json:"erased_at" nullable:"true" doc:"Set once its payload is gone, and null"`
+	Unreadable      bool            `json:"unreadable,omitempty" doc:"Present if the stored payload could not be decrypted, and so is null"`
 }
 
 func fromEvent(e history.Event) Event {
 	event := Event{ID: e.ID, Type: e.Type, Payload: e.Payload, IdempotencyKey: e.IdempotencyKey, Test: e.Test, CreatedAt: timestamp(e.CreatedAt), Subject: e.Subject}
-	event.WebhookID, event.Channels = e.WebhookID, append([]string{}, e.Channels...)
+	event.WebhookID, event.Channels, event.Unreadable = e.WebhookID, append([]string{}, e.Channels...), e.Unreadable
 	if w := e.Withdrawal; w != nil {
 		event.WithdrawnAt, event.WithdrawnReason, event.ErasedAt = (*timestamp)(&w.WithdrawnAt), &w.Reason, (*timestamp)(w.ErasedAt)
 	}

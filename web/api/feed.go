@@ -25,7 +25,7 @@ type Feed struct {
 
 // FeedHold says why a feed waits.
 type FeedHold struct {
-	Reason  string `json:"reason" enum:"hold,suspension,withdrawal"`
+	Reason  string `json:"reason" enum:"hold,suspension,withdrawal,unreadable"`
 	Message string `json:"message"`
 }
 

@@ -49,7 +49,7 @@ func TestFeedGoesOnWhenRetentionHasRemovedTheCursorsEvent(t *testing.T) {
 	s := newScene(t)
 	s.publishTicks(3)
 	_, cursor := s.poll("")
-	s.Exec("DELETE FROM events")
+	s.DeleteEvents("true")
 	_, cursor = s.poll(cursor)
 	want := s.publishTicks(2)
 	if got, _ := s.poll(cursor); !slices.Equal(got, want) {

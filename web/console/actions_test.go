@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
+	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
 	"github.com/waybill-project/waybill/internal/testenv/site"
 )
@@ -26,7 +27,7 @@ func TestErasureWithNarrowedAccountsCountsAgainAndErasesThoseAlone(t *testing.T)
 	progress := recounted.Form("#new-action").Submit().Location()
 	s.round()
 	site.WantText(t, s.admin.Get(progress), "#bulk", "Finished", "Total1Erased1", "On request")
-	s.WantCount(2, `events WHERE payload IN ('"theirs"', '"after the count"')`)
+	testenv.WantIn(t, "what is stored", s.Unsealed(), `"theirs"`, `"after the count"`)
 	s.WantCount(1, "withdrawals")
 }
 

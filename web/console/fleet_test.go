@@ -213,7 +213,7 @@ func TestUsageEqualsACountOfItsOwnAndOutlivesRetention(t *testing.T) {
 		}
 		s.round()
 	}
-	if s.Count("count_log") > 0 || s.Count("events WHERE payload = '\"old\"'") > 0 {
+	if s.Count("count_log") > 0 || s.CountPayload(`"old"`) > 0 {
 		t.Error("the counts were not folded, or retention did not run")
 	}
 }

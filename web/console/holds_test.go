@@ -212,12 +212,12 @@ func TestErasureLeavesNothingOfAPayloadInADump(t *testing.T) {
 	bystander := site.JSON[bulkAction](s.API.Do("POST", site.AcmeAPI+"/events", `{"type": "b", "subject": "person-814421", "payload": "kept"}`)).ID
 	late.Wait(1)
 	testenv.Eventually(t, "the attempts", func() bool {
-		return s.Count("attempts WHERE location IS NOT NULL") > 0 && s.Count("attempts WHERE error LIKE '%MARKER%'") > 0
+		return s.Count("attempts WHERE location IS NOT NULL") > 0 && s.Count("attempts WHERE failure_kind = 'transform'") > 0
 	})
 	s.admin.Impersonate("acme", "A ticket about "+subject, auth.ReadMode)
 	s.admin.Get("/a/acme/events?q=" + marker).Want(200)
-	if s.Count("events WHERE filtered_out::text LIKE '%MARKER%'") != 1 {
-		t.Fatal("the filter's error does not quote the payload, so this test would prove less")
+	if strings.Count(s.Unsealed(), `there is no key "`+marker) < 2 {
+		t.Fatal("the errors do not quote the payload, so this test would prove less")
 	}
 
 	if a := s.finish(s.API.Do("POST", site.AcmeAPI+"/erasures", `{"subject": " `+subject+`"}`)); a.Total != 1 {
@@ -226,7 +226,7 @@ func TestErasureLeavesNothingOfAPayloadInADump(t *testing.T) {
 	close(gate)
 	s.WaitIdle()
 	sent := len(early.Requests())
-	dump := testenv.Dump(t, s.DB)
+	dump := testenv.Dump(t, s.DB) + s.Unsealed()
 	for _, secret := range []string{marker, subject + "\t", subject + "\n"} {
 		for _, spelling := range []string{secret, hex.EncodeToString([]byte(secret)), base64.RawStdEncoding.EncodeToString([]byte(secret))} {
 			if i := strings.Index(dump, spelling); i >= 0 {
@@ -234,7 +234,7 @@ func TestErasureLeavesNothingOfAPayloadInADump(t *testing.T) {
 			}
 		}
 	}
-	if !strings.Contains(dump, hex.EncodeToString([]byte(`"kept"`))) || !strings.Contains(s.API.Get(site.AcmeAPI+"/events/"+bystander).Body, "person-814421") {
+	if !strings.Contains(dump, `"kept"`) || !strings.Contains(s.API.Get(site.AcmeAPI+"/events/"+bystander).Body, "person-814421") {
 		t.Error("another subject's event was erased")
 	}
 	if got := s.API.Get(site.AcmeAPI + "/events/" + event).Body; !strings.Contains(got, `"payload":null`) || !strings.Contains(got, `"erased_at":"`) || s.Count("attempts WHERE status = 302") < 2 {

@@ -108,7 +108,7 @@ func TestStaffSeeWhatDidNotFitUntilItIsErased(t *testing.T) {
 	if u := readPublishedTypes(t, s).Unfit[0]; u.Mismatches != 2 || u.Sample.Problem != "payload.id must be of type integer, not string" {
 		t.Errorf("after an erasure: %+v", u)
 	}
-	s.Exec("DELETE FROM events WHERE id = $1", older.ID)
+	s.DeleteEvents("id = $1", older.ID)
 	if u := readPublishedTypes(t, s).Unfit[0]; u.Sample != nil || s.Count("schema_mismatches") > 0 {
 		t.Errorf("after pruning: %+v", u)
 	}

@@ -27,8 +27,8 @@ func (p *Pages) showDelivery(req page.Request) (err error) {
 	if err := p.Endpoints.ShowURLs(req.Ctx, req.Scope, map[string]*string{d.ID: &d.URL}); err != nil {
 		return err
 	}
-	d.Withdrawn, d.Erased = event.Withdrawal != nil, event.Erased()
-	if d.Erased {
+	d.Withdrawn, d.Erased, d.Unreadable = event.Withdrawal != nil, event.Erased(), event.Unreadable
+	if d.Erased || d.Unreadable {
 		return req.Show(views.DeliveryPage(req.Page, d))
 	}
 	signing, err := p.Endpoints.Signing(req.Ctx, req.Scope, d.Destination.ID)

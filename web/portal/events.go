@@ -76,8 +76,8 @@ func (p *Pages) downloadPayload(req page.Request) error {
 	if err != nil {
 		return err
 	}
-	if event.Erased() {
-		return history.ErrErased
+	if err := event.NeedPayload(); err != nil {
+		return err
 	}
 	req.Response().Header().Set("Content-Disposition", `attachment; filename="`+event.ID+`.json"`)
 	return req.Blob(http.StatusOK, "application/json", event.Payload)

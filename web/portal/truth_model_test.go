@@ -113,8 +113,9 @@ func (w *world) onHold(d *playedDelivery) bool { return w.suspended || w.typeHel
 // ahead returns the delivery that an owed one waits behind, or nil.
 func (w *world) ahead(d *playedDelivery) *playedDelivery {
 	queue := w.deliveriesTo(d.to)
-	if head := queue[slices.IndexFunc(queue, w.owed)]; d.to.ordered && head != d {
-		return head
+	// While a worker runs, the receiver may have answered the last of them since the caller looked.
+	if first := slices.IndexFunc(queue, w.owed); first >= 0 && d.to.ordered && queue[first] != d {
+		return queue[first]
 	}
 	return nil
 }

@@ -30,7 +30,9 @@ type payloads map[string][]byte
 
 func (p payloads) message(e history.Heading) messageOut {
 	out := messageOut{ID: e.ID, EventID: e.WebhookID, EventType: e.Type, Channels: listOrNull(e.Channels), Timestamp: e.CreatedAt.UTC(), payload: p[e.ID]}
-	if p != nil && out.payload == nil {
+	if _, kept := p[e.ID]; kept && out.payload == nil {
+		out.payload = []byte(`{"unreadable":true}`)
+	} else if p != nil && !kept {
 		out.payload = []byte(expiredPayload)
 	}
 	return out

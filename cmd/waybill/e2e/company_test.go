@@ -3,6 +3,7 @@ package e2e_test
 import (
 	"fmt"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/waybill-project/waybill/internal/cli/localdb"
 	"github.com/waybill-project/waybill/internal/delivery/outbox"
 	"github.com/waybill-project/waybill/internal/testenv"
+	"github.com/waybill-project/waybill/internal/testenv/rig"
 )
 
 // company is an application with a Postgres of its own, which publishes through the outbox. Its
@@ -79,13 +81,10 @@ func (c *company) check(waybill *cluster, receiver *recordingReceiver) {
 	orders, err := pgx.CollectRows(rows, pgx.RowTo[string])
 	testenv.Must(c.t, err)
 	events := map[string][]string{}
-	var eventID, key string
-	rows, _ = waybill.db.Pool.Query(c.t.Context(), `SELECT id, trim('"' FROM convert_from(payload, 'UTF8')) FROM events WHERE type = 'order.placed'`)
-	_, err = pgx.ForEachRow(rows, []any{&eventID, &key}, func() error {
-		events[key] = append(events[key], eventID)
-		return nil
-	})
-	testenv.Must(c.t, err)
+	for _, e := range rig.StoredEvents(c.t, rig.Open(c.t, waybill.db.Pool.Config().ConnString(), 1), "type = 'order.placed'") {
+		key := strings.Trim(e.Payload, `"`)
+		events[key] = append(events[key], e.ID)
+	}
 	for _, key := range orders {
 		if len(events[key]) != 1 {
 			c.t.Fatalf("%s was committed, and has the events %v", key, events[key])

@@ -3,12 +3,15 @@ package e2e_test
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/waybill-project/waybill/internal/base/each"
 	"github.com/waybill-project/waybill/internal/delivery/outbox"
 	"github.com/waybill-project/waybill/internal/testenv"
+	"github.com/waybill-project/waybill/internal/testenv/rig"
 )
 
 // Waybill's role is an ordinary one, so it sees how far the standby has got only through a slot.
@@ -43,7 +46,10 @@ func TestEveryOutboxRowHasItsEventAfterAnAsynchronousFailover(t *testing.T) {
 			f.standby.StartAgain()
 			promoted := testenv.Session(t, f.standby.URL, "SELECT pg_promote()")
 			f.awaitRows(kept+" AND payload::int > 300", 100)
-			payloads := testenv.Value[[]int](t, promoted, "SELECT array_agg(convert_from(payload, 'UTF8')::int ORDER BY sequence) FROM events WHERE account_id = 'acme'")
+			payloads := each.Map(rig.StoredEvents(t, rig.Open(t, f.standby.URL, 1), "account_id = 'acme'"), func(e rig.Stored) int {
+				n, _ := strconv.Atoi(e.Payload)
+				return n
+			})
 			if !slices.IsSorted(payloads) || len(payloads) != 400 || len(slices.Compact(payloads)) != 400 {
 				t.Errorf("want 1 to 400, once each and in order, and got %v", payloads)
 			}

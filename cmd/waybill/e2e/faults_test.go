@@ -123,7 +123,7 @@ func TestNoEventIsLostAndNoRequestIsHiddenThroughFaults(t *testing.T) {
 func (s *faultRun) checkUsage() {
 	const counted = `(SELECT account_id, events, attempts, payload_bytes FROM usage_days UNION ALL SELECT account_id, events, attempts, payload_bytes FROM count_log) c`
 	wrong := s.count(`accounts a WHERE a.id <> '_operator' AND (SELECT ARRAY[sum(events), sum(attempts), sum(payload_bytes)]::bigint[] FROM ` + counted + ` WHERE account_id = a.id)
-		IS DISTINCT FROM (SELECT ARRAY[count(*), (SELECT count(*) FROM attempts WHERE account_id = a.id), sum(octet_length(payload))] FROM events WHERE account_id = a.id)`)
+		IS DISTINCT FROM (SELECT ARRAY[count(*), (SELECT count(*) FROM attempts WHERE account_id = a.id), sum(payload_bytes)] FROM events WHERE account_id = a.id)`)
 	if wrong > 0 {
 		s.t.Errorf("the usage of %d accounts differs from their rows", wrong)
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/waybill-project/waybill/internal/base/id"
+	"github.com/waybill-project/waybill/internal/base/vault"
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/catalog/retrypolicy"
 	"github.com/waybill-project/waybill/internal/identity/audit"
@@ -36,6 +37,7 @@ type sampleHistory struct {
 	now       time.Time
 	policy    retry.Policy
 	versionID int64
+	vault     *vault.Vault
 
 	events     []store.InsertSampleEventsParams
 	deliveries []store.InsertSampleDeliveriesParams
@@ -55,7 +57,7 @@ func (d *Demo) backdate(ctx context.Context, samples []sampleEndpoint) error {
 		if err != nil {
 			return fmt.Errorf("reading the default retry policy: %w", err)
 		}
-		h := sampleHistory{now: now, policy: retrypolicy.FromRow(row.RetryPolicyVersion).Policy, versionID: row.RetryPolicyVersion.ID}
+		h := sampleHistory{now: now, policy: retrypolicy.FromRow(row.RetryPolicyVersion).Policy, versionID: row.RetryPolicyVersion.ID, vault: q.Vault()}
 		for _, s := range samples {
 			if err := d.addEndpoint(ctx, q, s, now); err != nil {
 				return err
@@ -131,7 +133,10 @@ func (s sampleEndpoint) entry(at time.Time, action audit.Action, detail string) 
 func (h *sampleHistory) addEvent(s sampleEndpoint, n int, at time.Time) {
 	eventType, payload := s.event(n)
 	event, delivery := id.Event.New(), id.Delivery.New()
-	h.events = append(h.events, store.InsertSampleEventsParams{ID: event, AccountID: s.account, Type: eventType, Payload: payload, CreatedAt: at})
+	h.events = append(h.events, store.InsertSampleEventsParams{
+		ID: event, AccountID: s.account, Type: eventType, CreatedAt: at,
+		PayloadSealed: h.vault.Seal(event, payload), PayloadBytes: new(int32(len(payload))),
+	})
 	h.deliveries = append(h.deliveries, store.InsertSampleDeliveriesParams{
 		ID: delivery, AccountID: s.account, EventID: event, EndpointID: s.endpoint.ID, EventType: eventType, PolicyVersionID: h.versionID, CreatedAt: at,
 	})
@@ -139,15 +144,13 @@ func (h *sampleHistory) addEvent(s sampleEndpoint, n int, at time.Time) {
 	for try := 1; ; try++ {
 		number := new(int32(try))
 		if s.pausedFor > 0 || due.Add(h.policy.Timeout).After(h.now) {
-			h.owed = append(h.owed, sendqueue.NewSend{
-				AccountID: s.account, EventID: event, EndpointID: s.endpoint.ID, DeliveryID: delivery, Trigger: attempt.Automatic, Number: number, DueAt: due,
-			})
+			h.owed = append(h.owed, sendqueue.NewSend{DeliveryID: delivery, Trigger: attempt.Automatic, Number: number, DueAt: due})
 			return
 		}
 		outcome := s.pastOutcome(n, try, h.now.Sub(due))
 		row := store.InsertSampleAttemptsParams{
 			ID: id.Attempt.New(), AccountID: s.account, EventID: event, EndpointID: s.endpoint.ID, DeliveryID: delivery, Sample: true,
-			Trigger: attempt.Automatic, Number: number, Total: new(int32(h.policy.MaxAttempts)), URL: s.urlAt(h.now.Sub(due)), SentAt: due,
+			Trigger: attempt.Automatic, Number: number, Total: new(int32(h.policy.MaxAttempts)), URL: new(s.urlAt(h.now.Sub(due))), SentAt: due,
 			Status: outcome.Status, FailureKind: outcome.FailureKind, Error: outcome.Error, DurationMs: store.Millis[int32](outcome.Duration),
 		}
 		if !outcome.Succeeded() && try < h.policy.MaxAttempts {

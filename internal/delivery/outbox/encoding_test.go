@@ -21,7 +21,7 @@ func TestTextThatAnotherEncodingLacksHoldsUpNoOtherRow(t *testing.T) {
 			s.run(insert + `VALUES (E'z` + c.unreadable + `', 'a', '1'), ('acme', 'priced', '1')`)
 			s.drain(s.url)
 			s.awaitDrained()
-			if all, whole := s.Count("events"), s.Count("events WHERE payload = $1", []byte(`"Zoë"`)); all != 598 || whole != all {
+			if all, whole := s.Count("events"), s.CountPayload(`"Zoë"`); all != 598 || whole != all {
 				t.Errorf("%d events, of which %d have their payload; want 598", all, whole)
 			}
 			table, err := outbox.Open(s.url, s.DB)

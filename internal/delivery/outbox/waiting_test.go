@@ -2,6 +2,7 @@ package outbox_test
 
 import (
 	"fmt"
+	"strconv"
 	"testing"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/waybill-project/waybill/internal/delivery/publish"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/testenv"
+	"github.com/waybill-project/waybill/internal/testenv/rig"
 	"github.com/waybill-project/waybill/internal/testenv/site"
 )
 
@@ -27,9 +29,14 @@ func (s scene) awaitRows(condition string, want int) {
 // wantInOrder wants so many events, whose payloads are numbers that rise in each account.
 func (s scene) wantInOrder(events int) {
 	s.t.Helper()
-	disordered := s.Count(`(SELECT n, lag(n) OVER (PARTITION BY account_id ORDER BY sequence) AS before
-		FROM events, LATERAL (SELECT convert_from(payload, 'UTF8')::int AS n) p) e WHERE n <= before`)
-	if stored := s.Count("events"); stored != events || disordered > 0 {
+	all, disordered := rig.StoredEvents(s.t, s.DB, "true"), 0
+	for i := 1; i < len(all); i++ {
+		before, _ := strconv.Atoi(all[i-1].Payload)
+		if n, err := strconv.Atoi(all[i].Payload); err != nil || all[i].Account == all[i-1].Account && n <= before {
+			disordered++
+		}
+	}
+	if stored := len(all); stored != events || disordered > 0 {
 		s.t.Errorf("%d events are stored, %d out of order; want %d in order", stored, disordered, events)
 	}
 }

@@ -1,11 +1,11 @@
 package publish
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 
 	"github.com/waybill-project/waybill/internal/base/fault"
+	"github.com/waybill-project/waybill/internal/base/vault"
 	"github.com/waybill-project/waybill/internal/store"
 )
 
@@ -61,12 +61,12 @@ func (e earlierEvents) add(account, idempotencyKey, sourceID string, event earli
 }
 
 // answer returns the first receipt for a repeat, a refusal for the reuse of an id, and neither for a new event.
-func (e earlierEvents) answer(r *request) (*Receipt, error) {
+func (e earlierEvents) answer(v *vault.Vault, r *request) (*Receipt, error) {
 	if first, used := e[uniqueID{account: r.account, sourceID: r.SourceID}]; used {
 		return first.receipt, nil
 	}
 	if first, used := e[uniqueID{account: r.account, idempotencyKey: r.IdempotencyKey}]; used {
-		if first.hash != nil && !bytes.Equal(first.hash, r.hash) { // erasure removes the hash
+		if first.hash != nil && !v.SameDigest(DigestOwner(r.account, r.IdempotencyKey), first.hash, r.hash) { // erasure removes the hash
 			return nil, fault.Conflict("this Idempotency-Key published event %s, from a different request", first.receipt.ID)
 		}
 		return first.receipt, nil

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/waybill-project/waybill/internal/base/fair"
+	"github.com/waybill-project/waybill/internal/base/vault"
 	"github.com/waybill-project/waybill/internal/catalog/eventtype"
 	"github.com/waybill-project/waybill/internal/store"
 	"github.com/waybill-project/waybill/internal/webhook/channel"
@@ -85,10 +86,14 @@ func (g *group) choose(r *request) (chosen []store.ListSubscribersRow, refusals 
 	return chosen, refusals
 }
 
-// asFilteredOut is the text of an event's column filtered_out.
-func asFilteredOut(refusals map[string]filter.Verdict) string {
+// SealVerdicts seals the errors, which can quote the payload, and returns the text of an event's column filtered_out.
+func SealVerdicts(v *vault.Vault, eventID string, refusals map[string]filter.Verdict) string {
 	if len(refusals) == 0 {
 		return ""
+	}
+	for endpointID, verdict := range refusals {
+		verdict.Error = v.SealQuote(eventID, verdict.Error)
+		refusals[endpointID] = verdict
 	}
 	text, _ := json.Marshal(refusals) // strings always marshal
 	return string(text)

@@ -175,7 +175,7 @@ func (g *group) admit(r *request, mustWait bool) (*Receipt, error) {
 		r.waitsForLock, r.foundBusy = r.foundBusy, true
 		return nil, nil
 	}
-	if receipt, refusal := g.earlier.answer(r); !mustWait && (receipt != nil || refusal != nil) {
+	if receipt, refusal := g.earlier.answer(g.DB.Vault(), r); !mustWait && (receipt != nil || refusal != nil) {
 		return receipt, refusal
 	}
 	unchecked, rejection := g.judgeSchema(r)
@@ -190,7 +190,7 @@ func (g *group) admit(r *request, mustWait bool) (*Receipt, error) {
 	}
 	receipt := g.addEvent(r)
 	g.noteMismatch(r, receipt.ID)
-	g.rows.FilteredOut = append(g.rows.FilteredOut, asFilteredOut(refusals))
+	g.rows.FilteredOut = append(g.rows.FilteredOut, SealVerdicts(g.DB.Vault(), receipt.ID, refusals))
 	g.earlier.add(r.account, r.IdempotencyKey, r.SourceID, earlierEvent{r.hash, receipt})
 	for _, s := range chosen {
 		g.addDelivery(receipt, s, "")
@@ -212,9 +212,6 @@ func (g *group) hasRoomFor(r *request) bool {
 
 func (g *group) addEvent(r *request) *Receipt {
 	receipt := &Receipt{ID: r.ID, Type: r.Type, CreatedAt: g.now, WebhookID: r.WebhookID, Channels: r.Channels}
-	if receipt.ID == "" {
-		receipt.ID = id.Event.New()
-	}
 	g.deliveriesOf[r.account] += r.fanOut
 	g.sequences[r.account]++
 	rows := &g.rows
@@ -222,7 +219,8 @@ func (g *group) addEvent(r *request) *Receipt {
 	rows.AccountIDs = append(rows.AccountIDs, r.account)
 	rows.Sequences = append(rows.Sequences, g.sequences[r.account])
 	rows.Types = append(rows.Types, r.Type)
-	rows.Payloads = append(rows.Payloads, r.Payload)
+	rows.PayloadsSealed = append(rows.PayloadsSealed, r.sealed)
+	rows.PayloadBytes = append(rows.PayloadBytes, int32(len(r.Payload)))
 	rows.Subjects = append(rows.Subjects, r.Subject)
 	rows.WebhookIDs = append(rows.WebhookIDs, r.WebhookID)
 	rows.Channels = append(rows.Channels, strings.Join(r.Channels, ","))
@@ -254,9 +252,7 @@ func (g *group) addDelivery(receipt *Receipt, to store.ListSubscribersRow, callb
 	rows.DeliveryPolicies = append(rows.DeliveryPolicies, to.RetryPolicy)
 	rows.CallbackURLs = append(rows.CallbackURLs, masked)
 	rows.CallbacksSealed = append(rows.CallbacksSealed, sealed)
-	g.deliveries = append(g.deliveries, sendqueue.NewDelivery{
-		ID: delivery.ID, AccountID: to.AccountID, EventID: receipt.ID, EndpointID: to.ID, Sequence: g.sequences[to.AccountID], Skipped: status.Off(),
-	})
+	g.deliveries = append(g.deliveries, sendqueue.NewDelivery{ID: delivery.ID, Sequence: g.sequences[to.AccountID], Skipped: status.Off()})
 	if status == endpoint.Active {
 		g.wake = append(g.wake, to.ID)
 	}

@@ -109,6 +109,7 @@ func (p *Publisher) Alert(ctx context.Context, q *store.Queries, events ...Event
 	requests := make([]*request, len(events))
 	for i, event := range events {
 		requests[i] = &request{Event: event, account: account.OperatorID, waitsForLock: true}
+		p.seal(requests[i])
 	}
 	for len(requests) > 0 {
 		if _, err := p.store(ctx, q, [][]*request{requests}); err != nil {

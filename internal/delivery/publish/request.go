@@ -8,6 +8,7 @@ import (
 
 	"github.com/waybill-project/waybill/internal/base/fair"
 	"github.com/waybill-project/waybill/internal/base/fault"
+	"github.com/waybill-project/waybill/internal/base/id"
 	"github.com/waybill-project/waybill/internal/base/input"
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/catalog/eventtype"
@@ -29,6 +30,8 @@ type request struct {
 	callback endpoint.Callback
 	// hash tells a repeat from a reuse of the key. It is nil without a key.
 	hash []byte
+	// sealed is the payload as it is stored, for the event's ID.
+	sealed []byte
 
 	filters filtering
 	// schemaCheck is nil until the payload has been checked against a schema.
@@ -48,17 +51,36 @@ type request struct {
 func (p *Publisher) newRequest(op auth.Operator, accountID string, event Event) *request {
 	r := &request{Event: event, account: accountID}
 	if r.refusal = op.CheckPublish(accountID); r.refusal == nil {
-		r.refusal = p.prepare(r)
+		r.refusal = p.prepare(r, p.seal)
 	}
 	return r
 }
 
-func (p *Publisher) prepare(r *request) error {
+// prepare checks a request and then, in the same turn at the cores, passes it on.
+func (p *Publisher) prepare(r *request, next func(*request)) error {
 	if err := r.cleanFields(); err != nil {
 		return err
 	}
-	return fair.Scan(context.Background(), r.account, len(r.Payload), func() error { return p.check(r) })
+	return fair.Scan(context.Background(), r.account, len(r.Payload), func() error {
+		if err := p.check(r); err != nil {
+			return err
+		}
+		next(r)
+		return nil
+	})
 }
+
+// seal runs in the publisher's own goroutine, so that no group waits for a payload to be compressed.
+func (p *Publisher) seal(r *request) {
+	if r.ID == "" {
+		r.ID = id.Event.New()
+	}
+	v := p.config.DB.Vault()
+	r.sealed, r.hash = v.Seal(r.ID, r.Payload), v.SealDigest(DigestOwner(r.account, r.IdempotencyKey), r.hash)
+}
+
+// DigestOwner is what a request's digest is sealed for.
+func DigestOwner(accountID, idempotencyKey string) string { return accountID + " " + idempotencyKey }
 
 func (r *request) cleanFields() (err error) {
 	if !input.Storable(r.account) {
@@ -165,6 +187,6 @@ func payloadBytes(requests []*request) (size int) {
 // Check returns an event as it would be stored, or the refusal that it would get in every account.
 func (p *Publisher) Check(event Event) (Event, error) {
 	r := &request{Event: event, account: ManyAccounts}
-	err := p.prepare(r)
+	err := p.prepare(r, func(*request) {})
 	return r.Event, err
 }

@@ -121,7 +121,7 @@ func (g *group) judgeSchema(r *request) (unchecked bool, refusal error) {
 // noteMismatch records an event that is stored although it does not fit.
 func (g *group) noteMismatch(r *request, eventID string) {
 	if r.schemaCheck != nil && r.schemaCheck.mismatch != nil {
-		g.addUnfit(r, eventID, r.schemaCheck.mismatch.String())
+		g.addUnfit(r, eventID, g.DB.Vault().SealQuote(eventID, r.schemaCheck.mismatch.String()))
 	}
 }
 

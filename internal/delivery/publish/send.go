@@ -31,15 +31,16 @@ const TestPayload = `{"test":true}`
 // payload is the catalogue's example, if the type has one. A test gets a single
 // attempt, and counts neither for health nor in the feed.
 func (p *Publisher) Test(ctx context.Context, scope auth.Scope, endpointID, eventType string) (receipt Receipt, err error) {
-	event := store.InsertTestEventParams{ID: id.Event.New(), AccountID: scope.Account(), Payload: []byte(TestPayload)}
+	event, payload := store.InsertTestEventParams{ID: id.Event.New(), AccountID: scope.Account()}, []byte(TestPayload)
 	if event.Type, err = eventtype.Name("type", cmp.Or(strings.TrimSpace(eventType), TestType)); err != nil {
 		return receipt, err
 	}
 	if entry, err := eventtype.Get(ctx, p.config.DB, event.Type); err != nil && !fault.Is(err, fault.KindNotFound) {
 		return receipt, err
 	} else if entry.Example != nil {
-		event.Type, event.Payload = entry.Name, entry.Example
+		event.Type, payload = entry.Name, entry.Example
 	}
+	event.PayloadSealed, event.PayloadBytes = p.config.DB.Vault().Seal(event.ID, payload), int32(len(payload))
 	err = p.sendTo(ctx, scope, endpointID, event.Type, "test", func(q *store.Queries, to store.Endpoint) error {
 		stored, err := q.InsertTestEvent(ctx, event)
 		if err != nil {
@@ -106,14 +107,16 @@ func (p *Publisher) addDelivery(ctx context.Context, q *store.Queries, scope aut
 			return "", fmt.Errorf("storing the policy of test events: %w", err)
 		}
 	}
-	err = q.InsertRequestedDelivery(ctx, store.InsertRequestedDeliveryParams{
-		ID: note.SubjectID, AccountID: event.AccountID, EventID: event.ID, EndpointID: to.ID, EventType: event.Type,
-		PolicyVersionID: version.ID, Test: event.Test, RequestedBy: new(scope.Actor()), CreatedAt: event.CreatedAt,
+	added, err := q.InsertRequestedDelivery(ctx, store.InsertRequestedDeliveryParams{
+		ID: note.SubjectID, EventID: event.ID, EndpointID: to.ID, PolicyVersionID: version.ID, RequestedBy: scope.Actor(),
 	})
 	if err != nil {
 		return "", fmt.Errorf("storing the delivery: %w", err)
 	}
-	if err := sendqueue.AddFirst(ctx, q, sendqueue.NewDelivery{ID: note.SubjectID, AccountID: event.AccountID, EventID: event.ID, EndpointID: to.ID, Test: event.Test}); err != nil {
+	if added == 0 { // retention has just deleted it
+		return "", fault.NotFound("event", event.ID)
+	}
+	if err := sendqueue.AddFirst(ctx, q, sendqueue.NewDelivery{ID: note.SubjectID}); err != nil {
 		return "", err
 	}
 	return note.SubjectID, audit.Record(ctx, q, scope, note)

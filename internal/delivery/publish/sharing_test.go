@@ -16,7 +16,7 @@ func TestRoundTripsOfAGroupAreTheSameForOneEventAndAHundred(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t)
 	proxy := pgproxy.New(t, r.DB.Pool.Config().ConnString(), 0)
-	db := testenv.Open(t, proxy.URL, 1)
+	db := rig.Open(t, proxy.URL, 1)
 	publisher := publish.New(publish.Config{DB: db, Endpoints: r.Endpoints, Wake: r.Waker.Wake, DefaultPolicy: rig.DefaultPolicy, MaxPayloadBytes: 100})
 
 	// The first round prepares the statements.

@@ -62,9 +62,14 @@ func (p *plan) filterBatch(ctx context.Context, db *store.DB, types map[string]s
 	}
 	refused := store.NoteFilterRefusalsParams{EndpointID: p.to.ID, Filter: p.to.Filter}
 	for _, e := range events {
+		payload, err := db.OpenPayload(e.ID, e.Payload, e.PayloadSealed)
+		if err != nil {
+			p.unfiltered[action.FilterNotTried]++
+			continue
+		}
 		var verdict filter.Verdict
-		err := fair.Decode(ctx, p.to.AccountID, filter.Memory(e.Payload), func() error {
-			verdict = filter.Evaluate(p.to.Filter, filter.NewEvent(types[e.ID], e.Payload))
+		err = fair.Decode(ctx, p.to.AccountID, filter.Memory(payload), func() error {
+			verdict = filter.Evaluate(p.to.Filter, filter.NewEvent(types[e.ID], payload))
 			return nil
 		})
 		switch {

@@ -142,8 +142,7 @@ func (s step) take(ctx context.Context, q *store.Queries, items []store.ListNext
 		}
 		queued[item.DeliveryID] = true
 		sends = append(sends, sendqueue.NewSend{
-			AccountID: r.AccountID, EventID: item.EventID, EndpointID: r.EndpointID, DeliveryID: item.DeliveryID,
-			Trigger: s.trigger(), RequestedBy: &s.Actor, RecoveryID: &r.ID, DueAt: move.NextAt, KnownSuccessAt: item.KnownSuccessAt,
+			DeliveryID: item.DeliveryID, Trigger: s.trigger(), RequestedBy: &s.Actor, RecoveryID: &r.ID, DueAt: move.NextAt, KnownSuccessAt: item.KnownSuccessAt,
 		})
 		move.NextAt = move.NextAt.Add(time.Second / time.Duration(s.PerSecond))
 	}

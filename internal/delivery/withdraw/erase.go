@@ -7,22 +7,13 @@ import (
 	"github.com/waybill-project/waybill/internal/store"
 )
 
-// eraseQuotations removes the payloads' text and subjects from broadcasts, the audit log, mail and reasons.
+// eraseQuotations removes the payloads' text and subjects from broadcasts, the audit log and reasons.
 func (b Batch) eraseQuotations(ctx context.Context, q *store.Queries) error {
 	if err := q.Later().BeginRedacting(ctx); err != nil {
 		return err
 	}
 	if err := b.eraseBroadcasts(ctx, q); err != nil {
 		return err
-	}
-	quoted, err := q.ListFilterErrorsInMail(ctx, b.EventIDs)
-	if err != nil {
-		return err
-	}
-	for _, text := range quoted {
-		if err := q.Later().EraseFromMail(ctx, text); err != nil {
-			return err
-		}
 	}
 	last, err := q.ListLastSubjects(ctx, b.EventIDs)
 	if err != nil {

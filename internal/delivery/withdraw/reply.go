@@ -29,6 +29,6 @@ func Reply(ctx context.Context, db *store.DB, by auth.Authority, accountID, even
 		if erased == 0 {
 			return nil
 		}
-		return audit.RecordAs(ctx, q, by.Who(), accountID, audit.Note{Action: audit.ErasedEvents, SubjectID: attempt.DeliveryID, SubjectName: "the response to " + attemptID})
+		return audit.RecordAs(ctx, q, by.Who(), accountID, audit.Note{Action: audit.ErasedEvents, SubjectID: attempt.Attempt.DeliveryID, SubjectName: "the response to " + attemptID})
 	})
 }

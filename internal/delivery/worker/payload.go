@@ -23,7 +23,9 @@ type payload struct {
 
 	// loading is held by the send that reads bytes from Postgres.
 	loading sync.Mutex
-	bytes   []byte
+	// stored is the row as it was read, until it is opened into bytes.
+	stored *store.ListPayloadsRow
+	bytes  []byte
 }
 
 // payloadOf returns a lease's payload, and reads a large one unless another send
@@ -31,11 +33,11 @@ type payload struct {
 func (w *Worker) payloadOf(ctx context.Context, l lease) ([]byte, error) {
 	p := l.large
 	if p == nil {
-		return l.Payload, nil
+		return w.config.DB.OpenPayload(l.OwedSend.EventID, l.Payload, l.PayloadSealed)
 	}
 	p.loading.Lock()
 	defer p.loading.Unlock()
-	for p.bytes == nil {
+	for p.bytes == nil && p.stored == nil {
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
 		}
@@ -44,9 +46,16 @@ func (w *Worker) payloadOf(ctx context.Context, l lease) ([]byte, error) {
 			loop.Pause(ctx, 100*time.Millisecond)
 		case err != nil:
 			return nil, err
-		case p.bytes == nil:
+		case p.stored == nil:
 			return nil, errors.New("the event has been deleted or withdrawn")
 		}
+	}
+	if p.bytes == nil {
+		opened, err := w.config.DB.OpenPayload(p.eventID, p.stored.Payload, p.stored.PayloadSealed)
+		if err != nil {
+			return nil, err
+		}
+		p.bytes, p.stored = opened, nil
 	}
 	return p.bytes, nil
 }
@@ -62,7 +71,7 @@ func (w *Worker) loadPayloads(ctx context.Context, payloads []*payload) error {
 		return fmt.Errorf("reading payloads: %w", err)
 	}
 	for _, row := range rows {
-		byID[row.ID].bytes = row.Payload
+		byID[row.ID].stored = &row
 	}
 	return nil
 }

@@ -43,7 +43,7 @@ type result struct {
 }
 
 func (r *result) attempt() sendqueue.Attempt {
-	return sendqueue.Attempt{Send: r.owed, MaxAttempts: r.policy.MaxAttempts, Test: r.test, SentAt: r.sentAt, Outcome: r.outcome}
+	return sendqueue.Attempt{Send: r.owed, MaxAttempts: r.policy.MaxAttempts, SentAt: r.sentAt, Outcome: r.outcome}
 }
 
 // writeResults records results whose leases have ended, each with the send that is owed next.
@@ -171,9 +171,8 @@ func (g *group) lockAndEndLeases(ctx context.Context, endpointIDs []string, resu
 func (r *result) repeated(dueAt time.Time) sendqueue.NewSend {
 	o := r.owed
 	return sendqueue.NewSend{
-		AccountID: o.AccountID, EventID: o.EventID, EndpointID: o.EndpointID, DeliveryID: o.DeliveryID,
-		Trigger: o.Trigger, Number: o.Number, RequestedBy: o.RequestedBy, RecoveryID: o.RecoveryID, Sequence: o.Sequence,
-		KnownSuccessAt: o.KnownSuccessAt, DueAt: dueAt, Test: r.test,
+		DeliveryID: o.DeliveryID, Trigger: o.Trigger, Number: o.Number, RequestedBy: o.RequestedBy, RecoveryID: o.RecoveryID, Sequence: o.Sequence,
+		KnownSuccessAt: o.KnownSuccessAt, DueAt: dueAt,
 	}
 }
 
@@ -188,7 +187,8 @@ func (r *result) next(draw float64) (sendqueue.NewSend, bool) {
 		next.Interruptions, next.ProxyFailures = o.Interruptions, o.ProxyFailures+1
 		return next, true
 	}
-	if r.outcome.FailedWith(attempt.Interrupted) && o.Interruptions < maxInterruptions {
+	// A payload that does not open follows the policy: it needs a person, and must not block an ordered queue for ever.
+	if r.outcome.FailedWith(attempt.Interrupted) && !r.outcome.Unreadable() && o.Interruptions < maxInterruptions {
 		next.Interruptions = o.Interruptions + 1
 		return next, true
 	}

@@ -12,7 +12,6 @@ import (
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/delivery/resend"
 	"github.com/waybill-project/waybill/internal/delivery/worker"
-	"github.com/waybill-project/waybill/internal/store"
 	"github.com/waybill-project/waybill/internal/testenv/pgproxy"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
 	"github.com/waybill-project/waybill/internal/webhook/attempt"
@@ -36,9 +35,7 @@ func TestRoundTripsOfATransactionAreTheSameForOneEndpointAndAHundred(t *testing.
 			t.Parallel()
 			r := rig.New(t)
 			proxy := pgproxy.New(t, r.DB.Pool.Config().ConnString(), 0)
-			db, err := store.Open(t.Context(), proxy.URL, 1)
-			r.Must(err)
-			defer db.Close()
+			db := rig.Open(t, proxy.URL, 1)
 			committer := worker.NewCommitter(t.Context(), db)
 
 			// The first round prepares the statements and fills the cache of policies.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/waybill-project/waybill/internal/base/loop"
+	"github.com/waybill-project/waybill/internal/base/vault"
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/delivery/sender"
 	"github.com/waybill-project/waybill/internal/platform/tracing"
@@ -52,6 +53,11 @@ func (w *Worker) send(l lease) result {
 	r := result{owed: owed, policy: l.policy, test: l.Test, urlSealed: l.URLSealed, sentAt: l.now()}
 	err := loop.Guard(func() error {
 		request, err := w.request(ctx, l)
+		if errors.Is(err, vault.ErrUnreadable) {
+			w.config.Log.Error("a stored payload could not be decrypted, so it was not sent", "account", owed.AccountID, "event", owed.EventID)
+			r.outcome = attempt.Interruption(attempt.UnreadablePayload)
+			return nil
+		}
 		if err != nil {
 			r.outcome = attempt.Interruption(err.Error())
 			return nil

@@ -39,7 +39,10 @@ func (a Alerter) queueMail(ctx context.Context, q *store.Queries, s subject, kin
 	}
 	for _, f := range diagnosed[0].Findings {
 		// The time of disabling depends on when this mail leaves, so it is given below as the earliest.
-		f.Lines = slices.DeleteFunc(f.Lines, func(l diagnosis.Line) bool { return l.Topic == diagnosis.DisableWarning })
+		// Nothing of a payload goes into mail, which waits in a table and then in other people's hands.
+		f.Lines = slices.DeleteFunc(f.Lines, func(l diagnosis.Line) bool {
+			return l.Topic == diagnosis.DisableWarning || l.Topic == diagnosis.QuotesPayload
+		})
 		paragraphs = append(paragraphs, a.Sources.AddTo(f).String())
 	}
 	if kind == FailingDays {

@@ -3,12 +3,13 @@
 package broadcast
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/jackc/pgx/v5"
 
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/base/id"
@@ -40,12 +41,12 @@ func Start(ctx context.Context, db *store.DB, publisher *publish.Publisher, op a
 	}
 	a = action.Action{ID: id.Broadcast.New(), Kind: action.Broadcast, Until: time.Now(), By: op.Who()}
 	a.EventTypes = []string{event.Type}
-	row := store.CreateBroadcastParams{ID: a.ID, Type: event.Type, Payload: event.Payload, IdempotencyKey: event.IdempotencyKey}
+	row := store.CreateBroadcastParams{ID: a.ID, Type: event.Type, PayloadSealed: db.Vault().Seal(a.ID, event.Payload), IdempotencyKey: event.IdempotencyKey}
 	if row.IdempotencyKey != "" {
 		digest := sha256.New()
 		digest.Write([]byte(row.Type + "\x00"))
-		digest.Write(row.Payload)
-		row.RequestHash = digest.Sum(nil)
+		digest.Write(event.Payload)
+		row.RequestHash = db.Vault().SealDigest(publish.DigestOwner(publish.ManyAccounts, row.IdempotencyKey), digest.Sum(nil))
 	}
 	err = db.Write(ctx, func(q *store.Queries) error {
 		err := a.Count(ctx, q, "", func() (err error) {
@@ -86,7 +87,8 @@ func findFirst(ctx context.Context, db *store.DB, repeat store.CreateBroadcastPa
 	if err != nil {
 		return "", fmt.Errorf("looking up the idempotency key: %w", err)
 	}
-	if first.RequestHash != nil && !bytes.Equal(first.RequestHash, repeat.RequestHash) { // erasure removes the hash
+	owner := publish.DigestOwner(publish.ManyAccounts, repeat.IdempotencyKey)
+	if first.RequestHash != nil && !db.Vault().SameDigest(owner, first.RequestHash, repeat.RequestHash) { // erasure removes the hash
 		return "", fault.Conflict("this Idempotency-Key started broadcast %s, from a different request", first.ID)
 	}
 	return first.ID, nil
@@ -149,12 +151,8 @@ func Continue(ctx context.Context, db *store.DB, by auth.Authority, broadcastID 
 		if err != nil {
 			return fmt.Errorf("listing the accounts that are left: %w", err)
 		}
-		copied, err := q.CopyBroadcast(ctx, store.CopyBroadcastParams{ID: rest.ID, RestOf: a.ID})
-		if err != nil {
-			return fmt.Errorf("copying the broadcast: %w", err)
-		}
-		if copied == 0 {
-			return fault.Conflict("a cancelled broadcast keeps no payload of its own, and this one has no event to take it from, or one was withdrawn; broadcast it again")
+		if err := copyEvent(ctx, q, a.ID, rest.ID); err != nil {
+			return err
 		}
 		return begin(ctx, q, rest)
 	})
@@ -162,4 +160,22 @@ func Continue(ctx context.Context, db *store.DB, by auth.Authority, broadcastID 
 		return a, err
 	}
 	return Get(ctx, db, by, restID)
+}
+
+func copyEvent(ctx context.Context, q *store.Queries, fromID, toID string) error {
+	event, err := q.FindEventOfBroadcast(ctx, fromID)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return fault.Conflict("a cancelled broadcast keeps no payload of its own, and this one has no event to take it from, or one was withdrawn; broadcast it again")
+	}
+	if err != nil {
+		return fmt.Errorf("finding an event of the broadcast: %w", err)
+	}
+	payload, err := q.OpenPayload(event.ID, event.Payload, event.PayloadSealed)
+	if err != nil {
+		return fault.Conflict("%v; broadcast it again", err)
+	}
+	if _, err := q.CreateBroadcast(ctx, store.CreateBroadcastParams{ID: toID, Type: event.Type, PayloadSealed: q.Vault().Seal(toID, payload)}); err != nil {
+		return fmt.Errorf("copying the broadcast: %w", err)
+	}
+	return nil
 }

@@ -34,9 +34,13 @@ func (r Runner) step(ctx context.Context, q *store.Queries, a action.Action, nex
 	if err != nil {
 		return step, fmt.Errorf("reading the broadcast: %w", err)
 	}
-	items := make([]publish.Item, min(len(next), max(1, stepBytes/len(b.Payload))))
+	payload, err := q.OpenPayload(a.ID, b.Payload, b.PayloadSealed)
+	if err != nil { // no account can have it, and each counts as failed
+		return action.Step{Members: len(next), Failed: int64(len(next))}, nil
+	}
+	items := make([]publish.Item, min(len(next), max(1, stepBytes/len(payload))))
 	for i := range items {
-		items[i] = publish.Item{Account: next[i].AccountID, Event: publish.Event{Type: b.Type, Payload: b.Payload, SourceID: b.SourceID}}
+		items[i] = publish.Item{Account: next[i].AccountID, Event: publish.Event{Type: b.Type, Payload: payload, SourceID: b.SourceID}}
 	}
 	for _, result := range r.Publisher.PublishAll(ctx, auth.CommandLineOperator(r.DB), items) {
 		switch {

@@ -12,6 +12,7 @@ import (
 	"github.com/waybill-project/waybill/internal/delivery/action"
 	"github.com/waybill-project/waybill/internal/delivery/resend"
 	"github.com/waybill-project/waybill/internal/store"
+	"github.com/waybill-project/waybill/internal/webhook/attempt"
 )
 
 // Receiver is an endpoint that an action concerns.
@@ -48,7 +49,7 @@ func Export(ctx context.Context, db *store.DB, a action.Action, to io.Writer) er
 	return csvtext.WritePages(to, []string{"account_id", "endpoint_id", "url", "event_id", "event_type", "delivery_id", "first_sent_at", "accepted"},
 		func(keyset.Request) (page keyset.Page[store.ListBulkReceiptsRow], err error) {
 			stop := max(a.Remaining(), first-stepRows)
-			if page.Items, err = db.ListBulkReceipts(ctx, store.ListBulkReceiptsParams{ActionID: a.ID, First: first, Stop: stop, MayArrive: mayArrive()}); err != nil {
+			if page.Items, err = db.ListBulkReceipts(ctx, store.ListBulkReceiptsParams{ActionID: a.ID, First: first, Stop: stop, MayArrive: mayArrive(), Unreadable: attempt.UnreadablePayload}); err != nil {
 				return page, fmt.Errorf("listing who received the events: %w", err)
 			}
 			first = stop

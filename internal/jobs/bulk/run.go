@@ -45,7 +45,7 @@ func withdrawBatch(ctx context.Context, q *store.Queries, a action.Action, next 
 		return step, err
 	}
 	step = action.Step{Members: len(batch.EventIDs), Worked: result.Changed, Wake: result.EndpointIDs}
-	return step, q.Later().NoteBulkReceivers(ctx, store.NoteBulkReceiversParams{ActionID: a.ID, DeliveryIDs: result.DeliveryIDs, MayArrive: mayArrive()})
+	return step, q.Later().NoteBulkReceivers(ctx, store.NoteBulkReceiversParams{ActionID: a.ID, DeliveryIDs: result.DeliveryIDs, MayArrive: mayArrive(), Unreadable: attempt.UnreadablePayload})
 }
 
 // fillBatch takes the first events, up to stepRows of their deliveries, and names their accounts.

@@ -204,8 +204,9 @@ func deleteEvents(ctx context.Context, q *store.Queries, accountID string, befor
 	if len(ids) == 0 {
 		return false, nil
 	}
+	// Another process may have just deleted the same ones, and an account's purge must not take that for the end.
 	deleted, err := sendqueue.DeleteEvents(ctx, q, ids, evenInFlight)
-	return deleted > 0, err
+	return deleted > 0 || evenInFlight, err
 }
 
 // deletePastOwnRetention is deleteEvents for an account's own retention. Just after that

@@ -169,11 +169,15 @@ func (d deliveryEvidence) addLastResult(f *Finding) {
 // scheduled is for a delivery whose next automatic attempt has a due time.
 func (d deliveryEvidence) scheduled(f *Finding) {
 	failed := failures(d.Delivery)
-	if len(failed) == 0 {
+	if len(failed) == 0 || d.Latest().Unreadable() {
 		f.Kind, f.Verdict, f.Step, f.Headline = Sending, OnItsWay, Wait, say("On its way. There is nothing to do.")
 		if len(d.Attempts) > 0 {
 			f.Verdict = Ours
 			f.add(Cause, "It was "+ourFault(d.Latest().Outcome)+", so it is sent again.")
+		}
+		if len(d.Attempts) > 0 && d.Latest().Unreadable() {
+			f.Kind, f.Headline, f.Lines = Retrying, say("Not sent, because we could not decrypt its stored payload."), nil
+			f.add(Cause, "That is our fault, and there is nothing for you to fix. We try again in case it has been restored.")
 		}
 	} else {
 		d.retrying(f, failed[len(failed)-1])
@@ -256,7 +260,7 @@ func (d deliveryEvidence) ended(f *Finding) {
 		f.add(Cause, "Attempts are kept for less time than events, so we no longer know whether it arrived.")
 	case d.State == history.Skipped:
 		f.Kind, f.Verdict, f.Headline = Skipped, SwitchedOff, say("Never sent, because {}.", plain(d.whySkipped()))
-	case len(failed) == 0:
+	case len(failed) == 0, d.Latest().Unreadable():
 		f.Kind, f.Verdict, f.Headline = Failed, Ours, say("Failed after {}."+outlook, count(len(d.Attempts), "attempt", "attempts"))
 		f.add(Cause, "It was "+ourFault(d.Latest().Outcome)+arrival(d.Latest().Outcome))
 	default:
@@ -336,6 +340,9 @@ func (d deliveryEvidence) addHowToResend(f *Finding) {
 	case d.State == history.Failed && f.Verdict == Theirs:
 		f.Step = Replay
 		f.add(Repair, "Once the endpoint is ready, use Replay to send it.")
+	case len(d.Attempts) > 0 && d.Latest().Unreadable():
+		f.Step = Replay
+		f.add(Repair, "Replay can send it only once we have restored the payload.")
 	default:
 		f.Step = Replay
 		f.add(Repair, "Use Replay to send it.")

@@ -93,9 +93,9 @@ func (e Endpoint) askedToWait() Finding {
 
 func (e Endpoint) failingFilter() Finding {
 	f := e.finding(FilterFailing, NotSubscribed, Edit, say("This endpoint's filter is failing, and dropping events."))
-	f.add(General, "It has failed on {} since {}, and {} not sent. On {}, the error was: {}",
-		cappedEvents(e.Dropped.Events, health.FilterErrorSample), minute(e.Dropped.Since), agree(e.Dropped.Events, "that was", "those were"),
-		link(Subject{Kind: id.Event, ID: e.Dropped.EventID}, "the latest"), code(e.Dropped.Error))
+	f.add(General, "It has failed on {} since {}, and {} not sent.",
+		cappedEvents(e.Dropped.Events, health.FilterErrorSample), minute(e.Dropped.Since), agree(e.Dropped.Events, "that was", "those were"))
+	f.add(QuotesPayload, "On {}, the error was: {}", link(Subject{Kind: id.Event, ID: e.Dropped.EventID}, "the latest"), code(e.Dropped.Error))
 	f.add(General, "Change the filter so that it gives true or false for every event. Recover then sends those that the new one takes.")
 	return f
 }

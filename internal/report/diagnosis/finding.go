@@ -143,6 +143,8 @@ const (
 	BehindOthers
 	AheadOfOthers
 	DisableWarning
+	// QuotesPayload is a line with text that may repeat a part of a payload.
+	QuotesPayload
 	// Repair says how to send a delivery again.
 	Repair
 )

@@ -62,18 +62,30 @@ func ourFault(o attempt.Outcome) string {
 	if o.FailedWith(attempt.Proxy) {
 		return "stopped by a failure of our own proxy"
 	}
+	if o.Unreadable() {
+		return "not sent, because we could not decrypt its stored payload"
+	}
 	return "interrupted on our side"
 }
 
 func arrival(o attempt.Outcome) string {
+	if o.Unreadable() {
+		return "."
+	}
 	if o.MayHaveArrived() {
 		return ", and may not have arrived."
 	}
 	return ", and did not arrive."
 }
 
-// Outcome explains how an attempt ended. Only the status and the failure kind matter.
+// Outcome explains how an attempt ended. Only the status and the failure kind matter, but for a payload that did not open.
 func Outcome(o attempt.Outcome) Explanation {
+	if o.Unreadable() {
+		return Explanation{
+			Label: "Payload unreadable", Headline: "We could not decrypt this event's stored payload, so nothing was sent.",
+			Advice: "This is our fault, and there is nothing for you to fix.", Handler: "Your handler did not run.",
+		}
+	}
 	if o.Status == nil {
 		e := noResponses[*o.FailureKind]
 		e.Handler = "Your handler did not run."

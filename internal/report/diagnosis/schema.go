@@ -22,7 +22,7 @@ func OfPayload(ctx context.Context, db *store.DB, scope auth.Scope, eventID stri
 	}
 	for _, m := range mismatches {
 		f := mismatchFinding(m, say("This event's payload did not fit our schema for {}.", code(m.EventType)))
-		f.add(Cause, "{}. We accepted it all the same, so their handler may have failed on it.", code(m.Problem))
+		f.add(Cause, "{}. We accepted it all the same, so their handler may have failed on it.", code(db.Vault().OpenQuote(m.EventID, m.Problem)))
 		found = append(found, f)
 	}
 	return found, nil
@@ -47,7 +47,7 @@ func OfPayloads(ctx context.Context, db *store.DB, scope auth.Scope, since time.
 	latest := mismatches[0]
 	f := mismatchFinding(latest, say("{} did not fit our schemas.", cappedEvents(int64(len(mismatches)), mismatchSample)))
 	f.add(Cause, "In the latest, of type {} at {}, {}. We accepted it all the same, so their handler may have failed on it.",
-		code(latest.EventType), minute(latest.CreatedAt), code(latest.Problem))
+		code(latest.EventType), minute(latest.CreatedAt), code(db.Vault().OpenQuote(latest.EventID, latest.Problem)))
 	return append(found, f), nil
 }
 

@@ -63,6 +63,9 @@ func readTypes(ctx context.Context, db *store.DB, now time.Time) (t Types, err e
 	if t.Unfit, err = db.ListUnfitTypes(ctx, store.ListUnfitTypesParams{Since: t.Since, RowLimit: MaxTypes}); err != nil {
 		return t, fmt.Errorf("counting schema mismatches: %w", err)
 	}
+	for i, unfit := range t.Unfit {
+		t.Unfit[i].Problem = db.Vault().OpenQuote(unfit.EventID, unfit.Problem)
+	}
 	rows, err := db.ListUncataloguedTypes(ctx, store.ListUncataloguedTypesParams{Since: t.Since, RowLimit: MaxTypes})
 	if err != nil {
 		return t, fmt.Errorf("listing the types that the catalogue lacks: %w", err)

@@ -134,7 +134,7 @@ func (r reading) addDropped(ctx context.Context) error {
 		return fmt.Errorf("counting filter errors: %w", err)
 	}
 	for _, row := range rows {
-		r.byID[row.ID].Dropped = &Dropped{row.Events, row.Since, row.EventID, row.Error}
+		r.byID[row.ID].Dropped = &Dropped{row.Events, row.Since, row.EventID, r.q.Vault().OpenQuote(row.EventID, row.Error)}
 	}
 	return nil
 }

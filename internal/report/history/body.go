@@ -53,9 +53,6 @@ func BodyVersions(ctx context.Context, db *store.DB, scope auth.Scope, attempts 
 	return versions, nil
 }
 
-// ErrErased refuses whatever needs a payload that is gone.
-var ErrErased = fault.Conflict("this event's payload was erased")
-
 // BodyOf makes again the body of one of a delivery's attempts. With no attemptID, it
 // makes the one that the endpoint would be sent now.
 func BodyOf(ctx context.Context, db *store.DB, scope auth.Scope, deliveryID, attemptID string) ([]byte, error) {
@@ -71,8 +68,8 @@ func BodyOf(ctx context.Context, db *store.DB, scope auth.Scope, deliveryID, att
 	if err != nil {
 		return nil, err
 	}
-	if event.Erased() {
-		return nil, ErrErased
+	if err := event.NeedPayload(); err != nil {
+		return nil, err
 	}
 	body, err := t.Apply(ctx, event.ForTransform(scope))
 	if body.Error != "" {

@@ -136,7 +136,7 @@ func (d Delivery) WaitAfter(a Attempt) *Wait {
 		return nil
 	}
 	length := a.NextAttemptAt.Sub(a.EndedAt())
-	if a.FailedWith(attempt.Interrupted) {
+	if a.FailedWith(attempt.Interrupted) && !a.Unreadable() {
 		return &Wait{length, "the interruption was ours"}
 	}
 	if a.FailedWith(attempt.Proxy) {

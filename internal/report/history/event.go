@@ -29,7 +29,9 @@ const PageBytes = 4 << 20
 type Event struct {
 	ID, Type string
 	// Payload holds the bytes exactly as they were published.
-	Payload        []byte
+	Payload []byte
+	// Unreadable is true if the stored payload could not be decrypted. Payload is then null.
+	Unreadable     bool
 	IdempotencyKey *string
 	Test           bool
 	CreatedAt      time.Time
@@ -44,8 +46,38 @@ type Event struct {
 	filterVerdicts []byte
 }
 
-func eventFromRow(row store.Event) Event {
-	return Event{row.ID, row.Type, row.Payload, row.IdempotencyKey, row.Test, row.CreatedAt, row.Subject, row.WebhookID, row.Channels, nil, row.FilteredOut}
+func openEvent(q *store.Queries, row store.Event) Event {
+	e := Event{
+		ID: row.ID, Type: row.Type, IdempotencyKey: row.IdempotencyKey, Test: row.Test, CreatedAt: row.CreatedAt,
+		Subject: row.Subject, WebhookID: row.WebhookID, Channels: row.Channels, filterVerdicts: row.FilteredOut,
+	}
+	e.setPayload(q.OpenPayload(row.ID, row.Payload, row.PayloadSealed))
+	return e
+}
+
+// setPayload lets an event that does not open be listed, so that it hides none of the others.
+func (e *Event) setPayload(payload []byte, err error) {
+	e.Payload, e.Unreadable = payload, err != nil
+	if e.Unreadable {
+		e.Payload = []byte("null")
+	}
+}
+
+// Refusals of whatever needs a payload.
+var (
+	ErrErased     = fault.Conflict("this event's payload was erased")
+	ErrUnreadable = fault.Conflict("we could not decrypt this event's stored payload, which is our fault")
+)
+
+// NeedPayload returns ErrErased or ErrUnreadable if Payload is not what was published.
+func (e Event) NeedPayload() error {
+	switch {
+	case e.Erased():
+		return ErrErased
+	case e.Unreadable:
+		return ErrUnreadable
+	}
+	return nil
 }
 
 // Erased reports whether the payload is gone.
@@ -71,7 +103,7 @@ func LatestPublished(ctx context.Context, db *store.DB, scope auth.Scope) (*Even
 	} else if err != nil {
 		return nil, fmt.Errorf("reading the account's latest event: %w", err)
 	}
-	return new(eventFromRow(row)), nil
+	return new(openEvent(db.Queries, row)), nil
 }
 
 // GetEvent returns one event.
@@ -80,7 +112,7 @@ func GetEvent(ctx context.Context, db *store.DB, scope auth.Scope, id string) (E
 	if err != nil {
 		return Event{}, store.Missing(err, "event", id)
 	}
-	one := []Event{eventFromRow(row)}
+	one := []Event{openEvent(db.Queries, row)}
 	err = addWithdrawals(ctx, db.Queries, one)
 	return one[0], err
 }
@@ -162,7 +194,7 @@ func ListEvents(ctx context.Context, db *store.DB, scope auth.Scope, filter Even
 		if len(rows) == 0 {
 			break
 		}
-		if err := fair.Compute(ctx, fair.AccountOf(ctx), func() error { scan.add(rows); return nil }); err != nil {
+		if err := fair.Compute(ctx, fair.AccountOf(ctx), func() error { scan.add(db.Queries, rows); return nil }); err != nil {
 			return scan.page, err
 		}
 		last := rows[len(rows)-1].Event
@@ -180,11 +212,11 @@ type eventScan struct {
 	done                 bool
 }
 
-func (s *eventScan) add(rows []store.ListEventsRow) {
+func (s *eventScan) add(q *store.Queries, rows []store.ListEventsRow) {
 	for _, row := range rows {
-		e := row.Event
-		if event := eventFromRow(e); s.page.Search.Finds(event) {
-			s.page.Items, s.keptBytes = append(s.page.Items, event), s.keptBytes+len(e.Payload)
+		e := openEvent(q, row.Event)
+		if s.page.Search.Finds(e) {
+			s.page.Items, s.keptBytes = append(s.page.Items, e), s.keptBytes+len(e.Payload)
 		}
 		s.readBytes += len(e.Payload) + searchRowBytes
 		if !row.More {
@@ -192,7 +224,7 @@ func (s *eventScan) add(rows []store.ListEventsRow) {
 			return
 		}
 		if len(s.page.Items) == s.limit || s.keptBytes >= PageBytes || s.readBytes >= searchBytes {
-			s.done, s.page.Next = true, keyset.At(e.CreatedAt, strconv.FormatInt(e.Sequence, 10)).Cursor()
+			s.done, s.page.Next = true, keyset.At(e.CreatedAt, strconv.FormatInt(row.Event.Sequence, 10)).Cursor()
 			if !s.page.Search.empty() {
 				s.page.LookedBackTo = new(e.CreatedAt)
 			}

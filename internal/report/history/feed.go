@@ -29,15 +29,16 @@ type Feed struct {
 
 // FeedHold says why a feed waits.
 type FeedHold struct {
-	// Reason is "hold", "suspension" or "withdrawal".
+	// Reason is "hold", "suspension", "withdrawal" or "unreadable".
 	Reason  string
 	Message string
 
 	holdID string
 }
 
+const then = " The feed waits before it, and goes on from this cursor with nothing missed."
+
 func explainFeedHold(ctx context.Context, q *store.Queries, scope auth.Scope, next store.ListFeedRow) (*FeedHold, error) {
-	const then = " The feed waits before it, and goes on from this cursor with nothing missed."
 	if id.BulkAction.Names(next.HoldID) {
 		return &FeedHold{"withdrawal", "We are withdrawing the next event." + then, next.HoldID}, nil
 	}
@@ -102,7 +103,12 @@ func (o FeedOptions) Read(ctx context.Context, db *store.DB, scope auth.Scope, r
 				}
 				break
 			}
-			feed.Events, feed.More, position.Number = append(feed.Events, eventFromRow(row.Event)), row.More, row.Event.Sequence
+			event := openEvent(q, row.Event)
+			if event.Unreadable && !row.Withdrawn {
+				feed.More, feed.Held = false, &FeedHold{Reason: "unreadable", Message: "We could not decrypt the next event, " + event.ID + ", which is our fault." + then}
+				break
+			}
+			feed.Events, feed.More, position.Number = append(feed.Events, event), row.More, row.Event.Sequence
 		}
 		if o.IncludeWithdrawn {
 			return addWithdrawals(ctx, q, feed.Events)

@@ -31,12 +31,13 @@ func PublishedUnder(ctx context.Context, db *store.DB, scope auth.Scope, key str
 }
 
 // Payloads returns the payloads of some events by their ids, and leaves out those that are erased.
+// It has nil for one that could not be decrypted.
 func Payloads(ctx context.Context, db *store.DB, scope auth.Scope, eventIDs ...string) (map[string][]byte, error) {
 	rows, err := store.ReadRows(ctx, db, "payloads", (*store.Queries).ListKeptPayloads, store.ListKeptPayloadsParams{AccountID: scope.Account(), EventIDs: eventIDs})
 	payloads := make(map[string][]byte, len(rows))
 	for _, row := range rows {
 		if !row.Erased {
-			payloads[row.ID] = row.Payload
+			payloads[row.ID], _ = db.OpenPayload(row.ID, row.Payload, row.PayloadSealed)
 		}
 	}
 	return payloads, err

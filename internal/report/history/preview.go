@@ -87,7 +87,7 @@ func latestOf(ctx context.Context, db *store.DB, scope auth.Scope, typed Subscri
 	}
 	recent, err := ListEvents(ctx, db, scope, EventFilter{}, keyset.Request{Limit: previewWindow})
 	matching := slices.DeleteFunc(recent.Items, func(e Event) bool {
-		return !eventtype.Matches(types, e.Type) || !channel.Matches(channels, e.Channels)
+		return e.Unreadable || !eventtype.Matches(types, e.Type) || !channel.Matches(channels, e.Channels)
 	})
 	return matching[:min(len(matching), most)], err
 }

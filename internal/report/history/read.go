@@ -89,8 +89,8 @@ func addAttempts(ctx context.Context, q *store.Queries, scope auth.Scope, delive
 		return fmt.Errorf("listing attempts: %w", err)
 	}
 	for _, row := range attempts {
-		d := byID[row.DeliveryID]
-		d.Attempts = append(d.Attempts, attemptFromRow(row))
+		d := byID[row.Attempt.DeliveryID]
+		d.Attempts = append(d.Attempts, openAttempt(q, row.Attempt, row.URL))
 	}
 	replays, err := q.ListOwedReplays(ctx, store.ListOwedReplaysParams{AccountID: scope.Account(), DeliveryIDs: ids})
 	if err != nil {
@@ -102,10 +102,10 @@ func addAttempts(ctx context.Context, q *store.Queries, scope auth.Scope, delive
 	return nil
 }
 
-func attemptFromRow(row store.Attempt) Attempt {
+func openAttempt(q *store.Queries, row store.Attempt, url string) Attempt {
 	return Attempt{
 		ID: row.ID, Trigger: row.Trigger, Number: row.Number, Of: row.Total, RequestedBy: row.RequestedBy,
-		URL: row.URL, SentAt: row.SentAt, NextAttemptAt: row.NextAttemptAt, Sample: row.Sample, TransformID: row.TransformID,
+		URL: url, SentAt: row.SentAt, NextAttemptAt: row.NextAttemptAt, Sample: row.Sample, TransformID: row.TransformID,
 		Outcome: attempt.Outcome{
 			Status: row.Status, FailureKind: row.FailureKind, Error: row.Error, Location: row.Location, ResponsePrefix: row.ResponsePrefix,
 			Duration: store.Duration(row.DurationMs), RetryAfter: store.Duration(row.RetryAfterMs), RemoteAddress: row.RemoteAddress,
@@ -114,6 +114,6 @@ func attemptFromRow(row store.Attempt) Attempt {
 				DNS: store.Duration(row.DNSMs), Connect: store.Duration(row.ConnectMs),
 				TLS: store.Duration(row.TLSMs), FirstByte: store.Duration(row.FirstByteMs),
 			},
-		},
+		}.MapQuotes(func(stored string) string { return q.Vault().OpenQuote(row.EventID, stored) }),
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/waybill-project/waybill/internal/base/keyset"
+	"github.com/waybill-project/waybill/internal/base/vault"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/store"
 )
@@ -83,16 +84,15 @@ func (r *Results) addOlder(ctx context.Context, q *store.Queries, scope auth.Sco
 	}
 	rows, err := q.ListEventsByName(ctx, store.ListEventsByNameParams{
 		AccountID: rest.AccountID, Type: rest.Type, Since: rest.Since, BeforeTime: rest.BeforeTime, BeforeSequence: rest.BeforeSequence,
-		Keys: r.names(filter.Text), NamedType: strings.Join(r.Search.Terms, " "), PayloadBytes: PreviewBytes, RowLimit: mostFound,
+		Keys: r.names(filter.Text), NamedType: strings.Join(r.Search.Terms, " "), StartBytes: vault.StartBytes, RowLimit: mostFound,
 	})
 	if err != nil {
 		return fmt.Errorf("finding events by name or type: %w", err)
 	}
 	for _, row := range rows {
-		r.Older = append(r.Older, Event{
-			ID: row.ID, Type: row.Type, Payload: row.Payload, Test: row.Test, CreatedAt: row.CreatedAt,
-			IdempotencyKey: row.IdempotencyKey, WebhookID: row.WebhookID, Subject: row.Subject,
-		})
+		e := Event{ID: row.ID, Type: row.Type, Test: row.Test, CreatedAt: row.CreatedAt, IdempotencyKey: row.IdempotencyKey, WebhookID: row.WebhookID, Subject: row.Subject}
+		e.setPayload(q.OpenPayloadStart(row.ID, row.Payload, row.PayloadSealed))
+		r.Older = append(r.Older, e)
 	}
 	return nil
 }

@@ -74,6 +74,10 @@ func TraceEvent(ctx context.Context, db *store.DB, scope auth.Scope, eventID str
 			return trace, fmt.Errorf("decoding the filter verdicts of event %s: %w", eventID, err)
 		}
 	}
+	for endpointID, verdict := range verdicts {
+		verdict.Error = db.Vault().OpenQuote(eventID, verdict.Error)
+		verdicts[endpointID] = verdict
+	}
 	unreached := slices.DeleteFunc(slices.Clone(endpoints), func(e endpoint.Endpoint) bool {
 		return slices.ContainsFunc(trace.Deliveries, func(d Delivery) bool { return d.Destination.ID == e.ID })
 	})

@@ -100,7 +100,8 @@ func ListUnsent(ctx context.Context, db *store.DB, scope auth.Scope, since time.
 		}
 		subscribers, err := readSubscribers(ctx, q, scope.Account(), since)
 		for _, row := range rows {
-			u := Unsent{ID: row.ID, Type: row.Type, CreatedAt: row.CreatedAt, Filtered: row.Filtered, FilterError: row.FilterError, Channels: row.Channels}
+			u := Unsent{ID: row.ID, Type: row.Type, CreatedAt: row.CreatedAt, Filtered: row.Filtered, Channels: row.Channels}
+			u.FilterError = q.Vault().OpenQuote(row.ID, row.FilterError)
 			u.addReasons(subscribers)
 			unsent = append(unsent, u)
 		}

@@ -64,7 +64,7 @@ func TestMigrationMasksPathTokensInEveryStoredCopy(t *testing.T) {
 	}
 
 	name := masked[len("https://"):]
-	wantRows(t, db, `SELECT url FROM endpoints UNION SELECT callback_url FROM deliveries UNION SELECT leased_url FROM owed_sends
+	wantRows(t, db, `SELECT url FROM endpoints UNION SELECT callback_url FROM deliveries UNION SELECT attempt_url(NULL, leased_revision_id, '') FROM owed_sends
 		UNION SELECT url FROM switched_off_endpoints UNION SELECT location FROM attempts`, masked)
 	wantRows(t, db, "SELECT url FROM attempts", "https://example.com/api/v2/orders", masked)
 	wantRows(t, db, "SELECT count(*) FROM attempts WHERE location IS NULL UNION SELECT count(response_prefix) FROM attempts", "1275", "2551")

@@ -1,14 +1,14 @@
 -- name: CreateBroadcast :execrows
 -- It waits for another transaction with the same key, and then adds nothing.
-INSERT INTO broadcasts (id, type, payload, idempotency_key, request_hash)
-VALUES (@id, @type, @payload, nullif(@idempotency_key::text, ''), @request_hash)
+INSERT INTO broadcasts (id, type, payload_sealed, idempotency_key, request_hash)
+VALUES (@id, @type, @payload_sealed, nullif(@idempotency_key::text, ''), @request_hash)
 ON CONFLICT (idempotency_key) DO NOTHING;
 
 -- name: GetBroadcastByKey :one
 SELECT id, request_hash FROM broadcasts WHERE idempotency_key = @idempotency_key::text;
 
 -- name: GetBroadcast :one
-SELECT source_id, type, payload FROM broadcasts WHERE id = @id;
+SELECT source_id, type, payload, payload_sealed FROM broadcasts WHERE id = @id;
 
 -- name: ListSubscribersInAction :execrows
 -- The accounts with an endpoint that takes the type, by the rule of eventtype.Matches.
@@ -27,11 +27,10 @@ SELECT @action_id::text, row_number() OVER (ORDER BY m.place), m.account_id, m.m
 WHERE m.action_id = @rest_of AND m.place <= @remaining
   AND NOT EXISTS (SELECT FROM events e WHERE e.source_id = b.source_id AND e.account_id = m.account_id OFFSET 0);
 
--- name: CopyBroadcast :execrows
--- A broadcast that has ended keeps no payload, so this takes it from one of its events. It adds nothing if any is withdrawn.
-INSERT INTO broadcasts (id, type, payload)
-SELECT @id::text, e.type, e.payload FROM broadcasts b JOIN events e ON e.source_id = b.source_id
-WHERE b.id = @rest_of AND NOT EXISTS (
+-- name: FindEventOfBroadcast :one
+-- A broadcast that has ended keeps no payload, so its rest takes it from one of its events. There is none if any is withdrawn.
+SELECT e.id, e.type, e.payload, e.payload_sealed FROM broadcasts b JOIN events e ON e.source_id = b.source_id
+WHERE b.id = @id AND NOT EXISTS (
     SELECT FROM events o WHERE o.source_id = b.source_id
       AND (EXISTS (SELECT FROM withdrawals w WHERE w.event_id = o.id) OR EXISTS (SELECT FROM events_being_withdrawn w WHERE w.event_id = o.id)))
 LIMIT 1;

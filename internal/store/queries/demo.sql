@@ -17,7 +17,7 @@ UPDATE event_counters SET last_sequence = last_sequence + @count::bigint
 WHERE account_id = @account_id RETURNING last_sequence;
 
 -- name: InsertSampleEvents :copyfrom
-INSERT INTO events (id, account_id, sequence, type, payload, created_at) VALUES ($1, $2, $3, $4, $5, $6);
+INSERT INTO events (id, account_id, sequence, type, payload_sealed, payload_bytes, created_at) VALUES ($1, $2, $3, $4, $5, $6, $7);
 
 -- name: InsertSampleDeliveries :copyfrom
 INSERT INTO deliveries (id, account_id, event_id, endpoint_id, event_type, policy_version_id, created_at)

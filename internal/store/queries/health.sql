@@ -30,9 +30,8 @@ LEFT JOIN attempts test ON test.id = (
     ORDER BY a.sent_at DESC LIMIT 1)
 -- The latest answer from the present URL has the receiver's certificate.
 LEFT JOIN attempts seen ON seen.id = (
-    SELECT latest.id FROM (VALUES (ok.id, ok.sent_at, ok.url, ok.status), (last_bad.id, last_bad.sent_at, last_bad.url, last_bad.status),
-                                  (test.id, test.sent_at, test.url, test.status)) AS latest (id, sent_at, url, status)
-    WHERE latest.url = e.url AND latest.status IS NOT NULL AND NOT EXISTS (
+    SELECT latest.id FROM attempts latest
+    WHERE latest.id IN (ok.id, last_bad.id, test.id) AND latest.status IS NOT NULL AND attempt_url(latest.url, latest.revision_id, latest.delivery_id) = e.url AND NOT EXISTS (
         SELECT FROM endpoint_revisions r
         WHERE r.endpoint_id = e.id AND (r.ended_at IS NULL OR r.ended_at > latest.sent_at) AND r.began_at > latest.sent_at AND r.new_url)
     ORDER BY latest.sent_at DESC LIMIT 1)
@@ -128,7 +127,7 @@ WHERE f.total > 0;
 -- name: ListLastOutcomes :many
 -- How each delivery's last attempt ended, newest first. A failure of ours counts
 -- only where there was nothing else. With no attempt, its columns are null.
-SELECT d.endpoint_id, d.event_type, last.sent_at, last.url, last.status, last.failure_kind,
+SELECT d.endpoint_id, d.event_type, last.sent_at, attempt_url(last.url, last.revision_id, last.delivery_id)::text AS url, last.status, last.failure_kind, last.error,
        (last.id IS NULL AND EXISTS (SELECT FROM audit_log l WHERE l.subject_id = d.id AND l.action = @skip_action OFFSET 0))::boolean AS skipped_in_queue
 FROM deliveries d
 LEFT JOIN attempts last ON last.id = (

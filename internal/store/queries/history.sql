@@ -69,7 +69,7 @@ SELECT id, webhook_id::text AS webhook_id FROM events WHERE account_id = @accoun
 -- name: ListEventsByName :many
 -- The newest events, with the start of their payloads, that an index finds by an id, an idempotency key, a webhook id, a subject or a type.
 SELECT named.id, named.type, named.idempotency_key, named.webhook_id, named.subject, named.test, named.created_at,
-       substring(named.payload FOR @payload_bytes::int)::bytea AS payload
+       substring(named.payload FOR @start_bytes::int)::bytea AS payload, substring(named.payload_sealed FOR @start_bytes::int)::bytea AS payload_sealed
 FROM events named
 WHERE named.account_id = @account_id AND named.id = ANY(ARRAY(
     SELECT i.id FROM events i WHERE i.account_id = @account_id AND i.id = ANY(@keys::text[])
@@ -93,7 +93,8 @@ WHERE named.account_id = @account_id AND named.id = ANY(ARRAY(
 ORDER BY named.created_at DESC, named.sequence DESC;
 
 -- name: ListPayloadStarts :many
-SELECT e.id, substring(e.payload FOR @payload_bytes::int)::bytea AS payload FROM events e
+SELECT e.id, substring(e.payload FOR @start_bytes::int)::bytea AS payload, substring(e.payload_sealed FOR @start_bytes::int)::bytea AS payload_sealed
+FROM events e
 WHERE e.account_id = @account_id AND e.id = ANY(@event_ids::text[])
   AND NOT EXISTS (SELECT FROM withdrawals w WHERE w.event_id = e.id AND w.erased_at IS NOT NULL OFFSET 0);
 
@@ -103,9 +104,9 @@ WHERE d.account_id = @account_id AND d.event_id = ANY(@event_ids::text[])
 GROUP BY d.event_id, d.state;
 
 -- name: ListAttempts :many
-SELECT * FROM attempts
-WHERE account_id = @account_id AND delivery_id = ANY(@delivery_ids::text[])
-ORDER BY sent_at, id;
+SELECT sqlc.embed(a), attempt_url(a.url, a.revision_id, a.delivery_id)::text AS url FROM attempts a
+WHERE a.account_id = @account_id AND a.delivery_id = ANY(@delivery_ids::text[])
+ORDER BY a.sent_at, a.id;
 
 -- name: ListOwedReplays :many
 SELECT * FROM owed_sends
@@ -121,7 +122,7 @@ SELECT * FROM events WHERE account_id = @account_id AND NOT test ORDER BY sequen
 -- payload_budget ends a page early, after one event at least, so that a page
 -- of large payloads stays small. "more" says whether any event follows a row.
 WITH page AS (
-    SELECT e.id, e.created_at, e.sequence, octet_length(e.payload) AS size FROM events e
+    SELECT e.id, e.created_at, e.sequence, payload_size(e) AS size FROM events e
     WHERE e.account_id = @account_id AND (e.created_at, e.sequence) < (@before_time::timestamptz, @before_sequence::bigint)
       AND e.created_at >= @since AND is_of_type(e.type, @type::text)
       AND (@among_types::text[] IS NULL OR lower(e.type) = ANY(@among_types::text[]))
@@ -146,7 +147,7 @@ FROM accounts a JOIN event_counters c ON c.account_id = a.id WHERE a.id = @accou
 -- Like ListEvents, but oldest first. A sequence number is committed only after all
 -- lower ones, so no event can appear behind a reader's cursor. A row with a hold is the last, and is not to be shown.
 WITH page AS (
-    SELECT e.id, e.sequence, octet_length(e.payload) AS size,
+    SELECT e.id, e.sequence, payload_size(e) AS size,
            coalesce((SELECT hold_id FROM holds_on(e.account_id, e.id, e.type) AS hold_id LIMIT 1), '') AS hold_id
     FROM events e
     WHERE e.account_id = @account_id AND e.sequence > @after_sequence::bigint AND NOT e.test
@@ -158,7 +159,8 @@ WITH page AS (
            count(*) FILTER (WHERE hold_id <> '') OVER (oldest ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS held_before
     FROM page WINDOW oldest AS (ORDER BY sequence)
 )
-SELECT sqlc.embed(e), sized.more::boolean AS more, sized.hold_id::text AS hold_id
+SELECT sqlc.embed(e), sized.more::boolean AS more, sized.hold_id::text AS hold_id,
+       (@include_withdrawn::boolean AND EXISTS (SELECT FROM withdrawals w WHERE w.event_id = e.id OFFSET 0))::boolean AS withdrawn
 FROM sized JOIN events e ON e.id = sized.id AND e.account_id = @account_id
 WHERE sized.spent < @payload_budget::bigint AND sized.held_before = 0
 ORDER BY e.sequence

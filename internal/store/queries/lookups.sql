@@ -9,17 +9,18 @@ SELECT * FROM endpoints WHERE account_id = @account_id AND id = ANY(@ids::text[]
 
 -- name: ResolveEvent :one
 -- Finds an event by its id or its webhook id, or by its idempotency key.
-SELECT e.id, e.type, e.webhook_id, e.channels, e.created_at, octet_length(e.payload)::bigint AS size FROM events e
+SELECT e.id, e.type, e.webhook_id, e.channels, e.created_at, payload_size(e)::bigint AS size FROM events e
 WHERE e.account_id = @account_id
   AND (e.id = sqlc.narg(name)::text OR e.webhook_id = sqlc.narg(name)::text OR e.idempotency_key = sqlc.narg(idempotency_key)::text)
 ORDER BY e.id = sqlc.narg(name)::text DESC LIMIT 1;
 
 -- name: ListKeptPayloads :many
-SELECT e.id, e.payload, EXISTS (SELECT FROM withdrawals w WHERE w.event_id = e.id AND w.erased_at IS NOT NULL) AS erased
+SELECT e.id, e.payload, e.payload_sealed, EXISTS (SELECT FROM withdrawals w WHERE w.event_id = e.id AND w.erased_at IS NOT NULL) AS erased
 FROM events e WHERE e.account_id = @account_id AND e.id = ANY(@event_ids::text[]);
 
 -- name: GetAttempt :one
-SELECT * FROM attempts WHERE account_id = @account_id AND event_id = @event_id AND id = @id;
+SELECT sqlc.embed(a), attempt_url(a.url, a.revision_id, a.delivery_id)::text AS url FROM attempts a
+WHERE a.account_id = @account_id AND a.event_id = @event_id AND a.id = @id;
 
 -- name: EraseReply :execrows
 -- EraseReplies for one attempt.

@@ -42,11 +42,12 @@ ORDER BY id;
 
 -- name: DeleteOldPeriods :one
 -- Deletes a batch of what ended before a time, and counts it. A row stays while an event that it may explain does.
+-- An edit is dated before it commits, so an attempt for a slightly later event may still name the revision before it.
 WITH revisions AS (
     DELETE FROM endpoint_revisions WHERE id = ANY(ARRAY(
         SELECT r.id FROM endpoint_revisions r
         WHERE r.ended_at < @before::timestamptz
-          AND NOT EXISTS (SELECT FROM events e WHERE e.account_id = r.account_id AND e.created_at < r.ended_at OFFSET 0)
+          AND NOT EXISTS (SELECT FROM events e WHERE e.account_id = r.account_id AND e.created_at < r.ended_at + interval '1 minute' OFFSET 0)
         ORDER BY r.ended_at LIMIT @row_limit::int))
     RETURNING 1
 ), oldest AS MATERIALIZED (

@@ -37,12 +37,13 @@ WHERE account_id = ANY(@account_ids::text[]) AND status <> 'deleted' AND callbac
 ORDER BY account_id, id;
 
 -- name: InsertPublished :exec
--- Writes a whole group: counters, events and deliveries. An event's channels come joined by commas.
+-- Writes a whole group: counters, events and deliveries. An event's channels come joined by commas. The caller holds the
+-- counters' locks, which keep the accounts and their endpoints from being deleted.
 WITH new_events AS (
-    INSERT INTO events (id, account_id, sequence, type, payload, idempotency_key, request_hash, filtered_out, subject,
+    INSERT INTO events (id, account_id, sequence, type, payload_sealed, payload_bytes, idempotency_key, request_hash, filtered_out, subject,
                         webhook_id, channels, source_id, traceparent, created_at)
     SELECT unnest(@event_ids::text[]), unnest(@account_ids::text[]), unnest(@sequences::bigint[]),
-           unnest(@types::text[]), unnest(@payloads::bytea[]), nullif(unnest(@keys::text[]), ''),
+           unnest(@types::text[]), unnest(@payloads_sealed::bytea[]), unnest(@payload_bytes::int[]), nullif(unnest(@keys::text[]), ''),
            unnest(@request_hashes::bytea[]), nullif(unnest(@filtered_out::text[]), '')::jsonb, nullif(unnest(@subjects::text[]), ''),
            nullif(unnest(@webhook_ids::text[]), ''), string_to_array(nullif(unnest(@channels::text[]), ''), ','),
            nullif(unnest(@source_ids::text[]), '')::uuid, nullif(unnest(@traceparents::text[]), ''), @created_at
@@ -59,8 +60,9 @@ WITH new_events AS (
 ), new_deliveries AS (
     INSERT INTO deliveries (id, account_id, event_id, endpoint_id, event_type, callback_url, callback_sealed,
                             created_at, policy_version_id)
-    SELECT f.id, f.account_id, f.event_id, f.endpoint_id, f.event_type, f.callback_url, f.callback_sealed,
-           @created_at,
+    -- An endpoint of another account than the event's gives a null, which is refused.
+    SELECT f.id, (SELECT CASE WHEN p.account_id = f.account_id THEN p.account_id END FROM endpoints p WHERE p.id = f.endpoint_id),
+           f.event_id, f.endpoint_id, f.event_type, f.callback_url, f.callback_sealed, @created_at,
            -- The endpoint's policy wins over the event type's, and that over the default.
            (SELECT p.version_id FROM retry_policies p WHERE p.name = coalesce(
                f.retry_policy,
@@ -74,8 +76,8 @@ SELECT 1;
 WITH counter AS (
     UPDATE event_counters SET last_sequence = last_sequence + 1 WHERE account_id = @account_id RETURNING last_sequence
 )
-INSERT INTO events (id, account_id, sequence, type, payload, test, created_at)
-SELECT @id, @account_id, last_sequence, @type, @payload, true, clock_timestamp() FROM counter
+INSERT INTO events (id, account_id, sequence, type, payload_sealed, payload_bytes, test, created_at)
+SELECT @id, @account_id, last_sequence, @type, @payload_sealed, @payload_bytes::int, true, clock_timestamp() FROM counter
 RETURNING *;
 
 -- name: ResolvePolicy :one
@@ -101,10 +103,13 @@ SELECT id FROM found UNION ALL SELECT id FROM made;
 -- name: FindDelivery :one
 SELECT id FROM deliveries WHERE account_id = @account_id AND event_id = @event_id AND endpoint_id = @endpoint_id;
 
--- name: InsertRequestedDelivery :exec
+-- name: InsertRequestedDelivery :execrows
+-- The caller holds the endpoint's lock. The event's lock keeps retention from deleting it unaware of this delivery.
 INSERT INTO deliveries (id, account_id, event_id, endpoint_id, event_type, policy_version_id, test, requested_by, created_at)
-VALUES (@id, @account_id, @event_id, @endpoint_id, @event_type, @policy_version_id, @test, @requested_by, @created_at);
+SELECT @id::text, e.account_id, e.id, p.id, e.type, @policy_version_id::bigint, e.test, @requested_by::text, e.created_at
+FROM events e JOIN endpoints p ON p.account_id = e.account_id WHERE e.id = @event_id AND p.id = @endpoint_id
+FOR KEY SHARE OF e;
 
 -- name: ListPayloads :many
-SELECT e.id, e.payload FROM events e
+SELECT e.id, e.payload, e.payload_sealed FROM events e
 WHERE e.id = ANY(@ids::text[]) AND NOT EXISTS (SELECT FROM withdrawals w WHERE w.event_id = e.id OFFSET 0);

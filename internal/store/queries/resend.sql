@@ -72,7 +72,7 @@ SELECT count(DISTINCT m.account_id) FROM action_members m WHERE m.action_id = @a
 
 -- name: ListFilterFailures :many
 SELECT f.event_id, f.event_type, f.by_present_filter::boolean AS by_present_filter,
-       (SELECT octet_length(e.payload) FROM events e WHERE e.id = f.event_id)::int AS size
+       (SELECT payload_size(e) FROM events e WHERE e.id = f.event_id)::int AS size
 FROM filter_failures f
 WHERE f.account_id = @account_id AND f.endpoint_id = @endpoint_id AND f.created_at >= @since AND f.created_at < @until
   AND (cardinality(@patterns::text[]) = 0 OR f.event_type ILIKE ANY(@patterns::text[]))
@@ -88,9 +88,10 @@ ON CONFLICT (event_id, endpoint_id) DO UPDATE SET filter_hash = excluded.filter_
 -- For the members that have none yet. The policy is chosen as in ResolvePolicy. The caller holds the endpoint's lock.
 INSERT INTO deliveries (id, account_id, event_id, endpoint_id, event_type, policy_version_id, requested_by, created_at)
 SELECT m.member_id, e.account_id, e.id, m.endpoint_id, e.type, p.version_id, @requested_by::text, e.created_at
-FROM action_members m JOIN events e ON e.id = m.event_id JOIN endpoints n ON n.id = m.endpoint_id
+FROM action_members m JOIN events e ON e.id = m.event_id JOIN endpoints n ON n.id = m.endpoint_id AND n.account_id = e.account_id
 JOIN retry_policies p ON p.name = coalesce(n.retry_policy, (SELECT t.retry_policy FROM event_types t WHERE lower(t.name) = lower(e.type)), @default_policy::text)
 WHERE m.action_id = @action_id AND NOT EXISTS (SELECT FROM deliveries d WHERE d.event_id = e.id AND d.endpoint_id = m.endpoint_id)
+FOR KEY SHARE OF e
 RETURNING id;
 
 -- name: CountRunningReplays :one

@@ -20,7 +20,7 @@ FROM events e WHERE w.event_id = ANY(@event_ids::text[]) AND e.id = w.event_id A
 -- name: EraseEvents :exec
 -- A schema's mismatch may name the payload's keys.
 WITH mismatches AS (DELETE FROM schema_mismatches WHERE event_id = ANY(@event_ids::text[]))
-UPDATE events e SET payload = 'null', request_hash = NULL, subject = NULL, filtered_out = (
+UPDATE events e SET payload = 'null', payload_sealed = NULL, payload_bytes = NULL, request_hash = NULL, subject = NULL, filtered_out = (
     SELECT jsonb_object_agg(v.key, CASE WHEN v.value ->> 'error' <> '' THEN jsonb_set(v.value, '{error}', '"[erased]"') ELSE v.value END)
     FROM jsonb_each(e.filtered_out) v)
 WHERE e.id = ANY(@event_ids::text[]);
@@ -31,16 +31,6 @@ UPDATE attempts SET response_prefix = NULL, location = NULL,
     error = CASE WHEN failure_kind IN ('transform', 'invalid_response') THEN '[erased]' ELSE error END
 WHERE delivery_id = ANY(@delivery_ids::text[])
   AND (response_prefix IS NOT NULL OR location IS NOT NULL OR failure_kind IN ('transform', 'invalid_response'));
-
--- name: ListFilterErrorsInMail :many
--- The events' filter errors that a mail still to be sent quotes.
-SELECT DISTINCT quoted.error::text FROM events e
-CROSS JOIN LATERAL (SELECT v.value ->> 'error' AS error FROM jsonb_each(e.filtered_out) v) quoted
-WHERE e.id = ANY(@event_ids::text[]) AND quoted.error <> ''
-  AND EXISTS (SELECT FROM alert_mails o WHERE o.account_id = e.account_id AND strpos(o.body, quoted.error) > 0);
-
--- name: EraseFromMail :exec
-UPDATE alert_mails SET body = replace(body, @quoted::text, '[erased]') WHERE strpos(body, @quoted::text) > 0;
 
 -- name: ListLastSubjects :many
 -- The subjects of these events that no other event of their account has.

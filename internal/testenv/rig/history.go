@@ -9,6 +9,7 @@ import (
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/report/history"
 	"github.com/waybill-project/waybill/internal/sendqueue"
+	"github.com/waybill-project/waybill/internal/store"
 	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/webhook/attempt"
 )
@@ -51,6 +52,16 @@ func (r *Rig) wait(scope auth.Scope, deliveryID, what string, cond func(history.
 func (r *Rig) WaitIdle() {
 	r.t.Helper()
 	testenv.Eventually(r.t, "every owed send to be recorded", func() bool { return r.Count("owed_sends") == 0 })
+}
+
+// DeleteEvents removes the events that meet a condition, as retention does.
+func (r *Rig) DeleteEvents(where string, args ...any) {
+	r.t.Helper()
+	ids := testenv.Value[[]string](r.t, r.DB.Pool, "SELECT array_agg(id) FROM events WHERE "+where, args...)
+	r.Must(r.DB.Write(r.t.Context(), func(q *store.Queries) error {
+		_, err := sendqueue.DeleteEvents(r.t.Context(), q, ids, true)
+		return err
+	}))
 }
 
 // Past is a back-dated attempt that a test writes straight into the history.

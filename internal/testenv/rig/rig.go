@@ -70,6 +70,7 @@ func New(t testing.TB) *Rig {
 	t.Cleanup(func() { r.Redis.Close() })
 	r.Box, err = seal.New(SecretKey)
 	r.Must(err)
+	r.Must(r.DB.Unlock(t.Context(), r.Box))
 	r.Keys = auth.NewKeys(r.DB, APIKey)
 	r.Operator, err = r.Keys.Operator(APIKey)
 	r.Must(err)

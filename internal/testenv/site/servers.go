@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/waybill-project/waybill/internal/testenv"
+	"github.com/waybill-project/waybill/internal/testenv/rig"
 	"github.com/waybill-project/waybill/web" //nolint:depguard // this fixture serves web, and only tests import it
 )
 
@@ -14,7 +15,7 @@ import (
 func (s *Site) BehindPooler(serverConnections int) string {
 	s.t.Helper()
 	const poolSize = 8
-	db := testenv.Open(s.t, testenv.PgBouncerURL(s.t, s.DB.Pool.Config().ConnString(), serverConnections), poolSize)
+	db := rig.Open(s.t, testenv.PgBouncerURL(s.t, s.DB.Pool.Config().ConnString(), serverConnections), poolSize)
 	config := s.config
 	config.DB = db
 	handler, err := web.New(config)

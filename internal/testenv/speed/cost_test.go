@@ -15,10 +15,6 @@ import (
 // measurements holds the throughput and the resource use of each run of one load.
 type measurements struct{ rate, peak, waybillCPU, postgresCPU, stored, logged []float64 }
 
-func (f *measurements) measureSingles(s *server, to *sink, requests [][]byte) {
-	f.measure(s, func() float64 { return s.flood(to, requests) })
-}
-
 // measure floods a new server, and then stops it.
 func (f *measurements) measure(s *server, flood func() float64) {
 	const logPosition = "SELECT (pg_current_wal_lsn() - '0/0')::float8"
@@ -35,19 +31,16 @@ func (f *measurements) measure(s *server, flood func() float64) {
 	f.waybillCPU = append(f.waybillCPU, float64(waybill.Microseconds())/n)
 	f.postgresCPU = append(f.postgresCPU, float64(postgres.Microseconds())/n)
 	f.logged = append(f.logged, (s.number(logPosition)-logged)/n)
-	f.stored = append(f.stored, s.number("SELECT sum(pg_total_relation_size(t))::float8 FROM unnest('{events,deliveries,attempts}'::regclass[]) t")/n-
-		s.number("SELECT avg(octet_length(payload))::float8 FROM events"))
+	f.stored = append(f.stored, s.number("SELECT sum(pg_total_relation_size(t))::float8 FROM unnest('{events,deliveries,attempts}'::regclass[]) t")/n)
 }
 
-// show returns the median rate.
-func (f *measurements) show(name string) float64 {
-	rate := show(name+", a second", "%.0f", f.rate)
+func (f *measurements) show(name string) {
+	show(name+", a second", "%.0f", f.rate)
 	show("  peak memory, MiB", "%.0f", f.peak)
 	show("  Waybill's CPU per delivery, µs", "%.0f", f.waybillCPU)
 	show("  Postgres's CPU per delivery, µs", "%.0f", f.postgresCPU)
-	show("  bytes stored per delivery, beyond its payload", "%.0f", f.stored)
+	show("  bytes stored per delivery", "%.0f", f.stored)
 	show("  bytes of write-ahead log per delivery", "%.0f", f.logged)
-	return rate
 }
 
 func (s *server) proc(pid int, file string) string {

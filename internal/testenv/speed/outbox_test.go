@@ -14,7 +14,7 @@ import (
 func BenchmarkMissingAccounts(b *testing.B) {
 	to := newSink(b, 0, false)
 	for _, crowd := range []struct{ name, account string }{{"One missing account", "'absent'"}, {"100,000 missing accounts", "'absent-' || n"}} {
-		s, url := newOutboxServer(b, to)
+		s, url := newOutboxServer(b, *binary, to)
 		testenv.Session(b, s.dataURL, "UPDATE accounts SET created_at = now() - interval '1 day'") // a new one may have waiting rows of its own
 		conn := testenv.Session(b, url)
 		insert := func(rows string) error {

@@ -125,6 +125,10 @@ func (c client) publish(request []byte) error {
 }
 
 func (s *server) flood(to *sink, requests [][]byte) float64 {
+	return s.floodWith(publishers, to, requests)
+}
+
+func (s *server) floodWith(publishers int, to *sink, requests [][]byte) float64 {
 	return to.rate(publishers, 1, func() func(int64) error {
 		c := s.dial()
 		return func(n int64) error { return c.publish(requests[int(n)*7919%len(requests)]) }

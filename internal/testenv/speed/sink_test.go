@@ -80,19 +80,22 @@ func (s *sink) rate(publishers int, events int64, publisher func() (send func(n 
 	return float64(sent.Load()) / s.await(before+sent.Load()).Sub(start).Seconds()
 }
 
-// showWaits times events, one after another, from the start of their publish to receipt.
+// waits times events, one after another, from the start of their publish to receipt. They come back in ms, shortest first.
+func (s *sink) waits(pace func(n int), publish func() error) (waits []float64) {
+	for start := time.Now(); time.Since(start) < *length; {
+		pace(len(waits))
+		began, want := time.Now(), s.count.Load()+1
+		testenv.Must(s.b, publish())
+		waits = append(waits, float64(s.await(want).Sub(began).Microseconds())/1000)
+	}
+	slices.Sort(waits)
+	return waits
+}
+
 func (s *sink) showWaits(name string, pace func(n int), publish func() error) {
 	var p50, p99 []float64
-	n := 0
 	for range *runs {
-		var waits []float64
-		for start := time.Now(); time.Since(start) < *length; n++ {
-			pace(n)
-			began, want := time.Now(), s.count.Load()+1
-			testenv.Must(s.b, publish())
-			waits = append(waits, float64(s.await(want).Sub(began).Microseconds())/1000)
-		}
-		slices.Sort(waits)
+		waits := s.waits(pace, publish)
 		p50, p99 = append(p50, waits[len(waits)/2]), append(p99, waits[len(waits)*99/100])
 	}
 	show(name+", p50 ms", "%.1f", p50)

@@ -7,14 +7,12 @@ import (
 	"encoding/base64"
 	"flag"
 	"fmt"
-	mathrand "math/rand/v2"
 	"os"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/waybill-project/waybill/internal/testenv"
-	"github.com/waybill-project/waybill/internal/testenv/release"
 )
 
 var (
@@ -56,33 +54,6 @@ func repeat(measure func() float64) (values []float64) {
 	return values
 }
 
-// BenchmarkAgainstRelease runs this build and the latest release in turns.
-func BenchmarkAgainstRelease(b *testing.B) {
-	to, released := newSink(b, 0, false), release.All[len(release.All)-1].Binary(b)
-	for _, load := range []struct {
-		name           string
-		accounts, each int
-		distance       time.Duration
-	}{{"One endpoint", 1, 1, 0}, {"1,000 endpoints", 100, 10, 0}, {"One endpoint, Postgres 1 ms away", 1, 1, time.Millisecond}} {
-		b.Run(load.name, func(b *testing.B) {
-			var before, now measurements
-			turns := []struct {
-				program string
-				results *measurements
-			}{{released, &before}, {*binary, &now}}
-			for range *runs {
-				for _, turn := range turns {
-					s := startServer(b, turn.program, load.distance)
-					turn.results.measureSingles(s, to, s.addEndpoints(to.URL, load.accounts, load.each))
-				}
-				slices.Reverse(turns) // so that neither always follows the other
-			}
-			base := before.show(load.name + ", released")
-			fmt.Printf("  %.2f of the release\n", now.show(load.name)/base)
-		})
-	}
-}
-
 func BenchmarkBacklog(b *testing.B) {
 	to, s := newSink(b, 0, false), newServer(b)
 	s.addEndpoints(to.URL, 1, 1)
@@ -100,9 +71,9 @@ func BenchmarkBacklog(b *testing.B) {
 	show("  peak memory, MiB", "%.0f", peak)
 }
 
-func BenchmarkQuiet(b *testing.B) {
+func BenchmarkIdle(b *testing.B) {
 	to, s := newSink(b, 0, false), newServer(b)
-	target := s.addEndpoints(to.URL, 1, 1)[0]
+	s.addEndpoints(to.URL, 1, 1)
 	var memory []float64
 	show("Idle CPU, per cent of a core", "%.1f", repeat(func() float64 {
 		before := s.cpu(s.cmd.Process.Pid)
@@ -111,20 +82,4 @@ func BenchmarkQuiet(b *testing.B) {
 		return 100 * (s.cpu(s.cmd.Process.Pid) - before).Seconds() / length.Seconds()
 	}))
 	show("Idle memory, MiB", "%.0f", memory)
-	client, start := s.dial(), time.Now()
-	// Fifty a second, out of step with any timer of the server's.
-	pace := func(n int) {
-		time.Sleep(time.Until(start.Add(time.Duration(n)*20*time.Millisecond + mathrand.N(10*time.Millisecond))))
-	}
-	to.showWaits("Publish to receipt at 50 a second", pace, func() error { return client.publish(target) })
-}
-
-func BenchmarkSlowTLS(b *testing.B) {
-	to := newSink(b, 100*time.Millisecond, true)
-	var slow measurements
-	for range *runs {
-		s := newServer(b, "SSL_CERT_FILE="+to.certificateFile)
-		slow.measureSingles(s, to, s.addEndpoints(to.URL, 100, 10))
-	}
-	slow.show("1,000 endpoints over TLS that take 100 ms")
 }

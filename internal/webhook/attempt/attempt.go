@@ -78,6 +78,14 @@ func Interruption(why string) Outcome {
 	return Outcome{FailureKind: new(Interrupted), Error: &why}
 }
 
+// UnreadablePayload is the error of an interruption that came before any request, because the stored payload did not open.
+const UnreadablePayload = "the stored payload could not be decrypted, so nothing was sent"
+
+// Unreadable reports whether the error is UnreadablePayload.
+func (o Outcome) Unreadable() bool {
+	return o.FailedWith(Interrupted) && o.Error != nil && *o.Error == UnreadablePayload
+}
+
 // Failure is the outcome of a request that failed before it could leave.
 func Failure(kind FailureKind, why string, took time.Duration) Outcome {
 	return Outcome{FailureKind: &kind, Error: &why, Duration: &took}
@@ -103,7 +111,7 @@ func (o Outcome) FailedWith(kind FailureKind) bool {
 
 // MayHaveArrived reports whether the request reached the receiver's server, or may have.
 func (o Outcome) MayHaveArrived() bool {
-	return o.Status != nil || slices.Contains([]FailureKind{ReadTimeout, ConnectionClosed, InvalidResponse, Interrupted}, *o.FailureKind)
+	return o.Status != nil || slices.Contains([]FailureKind{ReadTimeout, ConnectionClosed, InvalidResponse, Interrupted}, *o.FailureKind) && !o.Unreadable()
 }
 
 // Cause is the status in digits, or else the failure kind.

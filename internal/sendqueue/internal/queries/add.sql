@@ -1,17 +1,23 @@
+-- A send takes its account, event and endpoint from its delivery. Unless that is the transaction's own, it is
+-- locked, so that DeleteEvents either sees the send or has already removed the delivery.
+
 -- name: InsertFirstSends :exec
 INSERT INTO owed_sends (account_id, event_id, endpoint_id, delivery_id, trigger, number, sequence, test, due_at)
-SELECT unnest(@account_ids::text[]), unnest(@event_ids::text[]), unnest(@endpoint_ids::text[]), unnest(@delivery_ids::text[]),
-       'automatic', 1, nullif(unnest(@sequences::bigint[]), 0), unnest(@tests::boolean[]), statement_timestamp();
+SELECT d.account_id, d.event_id, d.endpoint_id, s.delivery_id, 'automatic', 1, nullif(s.sequence, 0), d.test, statement_timestamp()
+FROM (SELECT unnest(@delivery_ids::text[]) AS delivery_id, unnest(@sequences::bigint[]) AS sequence) s
+CROSS JOIN LATERAL (SELECT account_id, event_id, endpoint_id, test FROM deliveries WHERE id = s.delivery_id LIMIT 1) d;
 
 -- name: InsertOwedSends :exec
 -- sqlc's arrays cannot hold nulls, so zero values stand for them.
 INSERT INTO owed_sends (account_id, event_id, endpoint_id, delivery_id, trigger, number, interruptions,
                         requested_by, recovery_id, sequence, due_at, known_success_at, test, proxy_failures)
-SELECT unnest(@account_ids::text[]), unnest(@event_ids::text[]), unnest(@endpoint_ids::text[]), unnest(@delivery_ids::text[]),
-       unnest(@triggers::text[]), nullif(unnest(@numbers::int[]), 0), unnest(@interruptions::int[]),
-       nullif(unnest(@requested_by::text[]), ''), nullif(unnest(@recovery_ids::text[]), ''), nullif(unnest(@sequences::bigint[]), 0),
-       unnest(@due_at::timestamptz[]), nullif(unnest(@known_success_at::timestamptz[]), '0001-01-01Z'),
-       unnest(@tests::boolean[]), unnest(@proxy_failures::int[]);
+SELECT d.account_id, d.event_id, d.endpoint_id, s.delivery_id, s.trigger, nullif(s.number, 0), s.interruptions,
+       nullif(s.requested_by, ''), nullif(s.recovery_id, ''), nullif(s.sequence, 0), s.due_at, nullif(s.known_success_at, '0001-01-01Z'), d.test, s.proxy_failures
+FROM (SELECT unnest(@delivery_ids::text[]) AS delivery_id, unnest(@triggers::text[]) AS trigger, unnest(@numbers::int[]) AS number,
+             unnest(@interruptions::int[]) AS interruptions, unnest(@requested_by::text[]) AS requested_by, unnest(@recovery_ids::text[]) AS recovery_id,
+             unnest(@sequences::bigint[]) AS sequence, unnest(@due_at::timestamptz[]) AS due_at,
+             unnest(@known_success_at::timestamptz[]) AS known_success_at, unnest(@proxy_failures::int[]) AS proxy_failures) s
+CROSS JOIN LATERAL (SELECT account_id, event_id, endpoint_id, test FROM deliveries WHERE id = s.delivery_id LIMIT 1 FOR KEY SHARE) d;
 
 -- name: InsertReplay :one
 WITH last AS (
@@ -20,6 +26,7 @@ WITH last AS (
     INSERT INTO owed_sends (account_id, event_id, endpoint_id, delivery_id, trigger, requested_by, known_success_at, due_at)
     SELECT d.account_id, d.event_id, d.endpoint_id, d.id, 'replay', @requested_by::text, last.success_at, statement_timestamp()
     FROM deliveries d, last WHERE d.id = @delivery_id AND (last.success_at IS NULL OR @even_if_delivered::boolean)
+    FOR KEY SHARE OF d
     ON CONFLICT (delivery_id, trigger) DO NOTHING
     RETURNING owed_sends.id
 )

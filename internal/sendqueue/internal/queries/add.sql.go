@@ -11,46 +11,38 @@ import (
 )
 
 const insertFirstSends = `-- name: InsertFirstSends :exec
+
 INSERT INTO owed_sends (account_id, event_id, endpoint_id, delivery_id, trigger, number, sequence, test, due_at)
-SELECT unnest($1::text[]), unnest($2::text[]), unnest($3::text[]), unnest($4::text[]),
-       'automatic', 1, nullif(unnest($5::bigint[]), 0), unnest($6::boolean[]), statement_timestamp()
+SELECT d.account_id, d.event_id, d.endpoint_id, s.delivery_id, 'automatic', 1, nullif(s.sequence, 0), d.test, statement_timestamp()
+FROM (SELECT unnest($1::text[]) AS delivery_id, unnest($2::bigint[]) AS sequence) s
+CROSS JOIN LATERAL (SELECT account_id, event_id, endpoint_id, test FROM deliveries WHERE id = s.delivery_id LIMIT 1) d
 `
 
 type InsertFirstSendsParams struct {
-	AccountIDs  []string
-	EventIDs    []string
-	EndpointIDs []string
 	DeliveryIDs []string
 	Sequences   []int64
-	Tests       []bool
 }
 
+// A send takes its account, event and endpoint from its delivery. Unless that is the transaction's own, it is
+// locked, so that DeleteEvents either sees the send or has already removed the delivery.
 func (q *Queries) InsertFirstSends(ctx context.Context, arg InsertFirstSendsParams) error {
-	_, err := q.db.Exec(ctx, insertFirstSends,
-		arg.AccountIDs,
-		arg.EventIDs,
-		arg.EndpointIDs,
-		arg.DeliveryIDs,
-		arg.Sequences,
-		arg.Tests,
-	)
+	_, err := q.db.Exec(ctx, insertFirstSends, arg.DeliveryIDs, arg.Sequences)
 	return err
 }
 
 const insertOwedSends = `-- name: InsertOwedSends :exec
 INSERT INTO owed_sends (account_id, event_id, endpoint_id, delivery_id, trigger, number, interruptions,
                         requested_by, recovery_id, sequence, due_at, known_success_at, test, proxy_failures)
-SELECT unnest($1::text[]), unnest($2::text[]), unnest($3::text[]), unnest($4::text[]),
-       unnest($5::text[]), nullif(unnest($6::int[]), 0), unnest($7::int[]),
-       nullif(unnest($8::text[]), ''), nullif(unnest($9::text[]), ''), nullif(unnest($10::bigint[]), 0),
-       unnest($11::timestamptz[]), nullif(unnest($12::timestamptz[]), '0001-01-01Z'),
-       unnest($13::boolean[]), unnest($14::int[])
+SELECT d.account_id, d.event_id, d.endpoint_id, s.delivery_id, s.trigger, nullif(s.number, 0), s.interruptions,
+       nullif(s.requested_by, ''), nullif(s.recovery_id, ''), nullif(s.sequence, 0), s.due_at, nullif(s.known_success_at, '0001-01-01Z'), d.test, s.proxy_failures
+FROM (SELECT unnest($1::text[]) AS delivery_id, unnest($2::text[]) AS trigger, unnest($3::int[]) AS number,
+             unnest($4::int[]) AS interruptions, unnest($5::text[]) AS requested_by, unnest($6::text[]) AS recovery_id,
+             unnest($7::bigint[]) AS sequence, unnest($8::timestamptz[]) AS due_at,
+             unnest($9::timestamptz[]) AS known_success_at, unnest($10::int[]) AS proxy_failures) s
+CROSS JOIN LATERAL (SELECT account_id, event_id, endpoint_id, test FROM deliveries WHERE id = s.delivery_id LIMIT 1 FOR KEY SHARE) d
 `
 
 type InsertOwedSendsParams struct {
-	AccountIDs     []string
-	EventIDs       []string
-	EndpointIDs    []string
 	DeliveryIDs    []string
 	Triggers       []string
 	Numbers        []int32
@@ -60,16 +52,12 @@ type InsertOwedSendsParams struct {
 	Sequences      []int64
 	DueAt          []time.Time
 	KnownSuccessAt []time.Time
-	Tests          []bool
 	ProxyFailures  []int32
 }
 
 // sqlc's arrays cannot hold nulls, so zero values stand for them.
 func (q *Queries) InsertOwedSends(ctx context.Context, arg InsertOwedSendsParams) error {
 	_, err := q.db.Exec(ctx, insertOwedSends,
-		arg.AccountIDs,
-		arg.EventIDs,
-		arg.EndpointIDs,
 		arg.DeliveryIDs,
 		arg.Triggers,
 		arg.Numbers,
@@ -79,7 +67,6 @@ func (q *Queries) InsertOwedSends(ctx context.Context, arg InsertOwedSendsParams
 		arg.Sequences,
 		arg.DueAt,
 		arg.KnownSuccessAt,
-		arg.Tests,
 		arg.ProxyFailures,
 	)
 	return err
@@ -92,6 +79,7 @@ WITH last AS (
     INSERT INTO owed_sends (account_id, event_id, endpoint_id, delivery_id, trigger, requested_by, known_success_at, due_at)
     SELECT d.account_id, d.event_id, d.endpoint_id, d.id, 'replay', $2::text, last.success_at, statement_timestamp()
     FROM deliveries d, last WHERE d.id = $1 AND (last.success_at IS NULL OR $3::boolean)
+    FOR KEY SHARE OF d
     ON CONFLICT (delivery_id, trigger) DO NOTHING
     RETURNING owed_sends.id
 )

@@ -13,12 +13,14 @@ WITH offer AS (
     SELECT unnest(@endpoint_ids::text[]) AS id, unnest(@shares::int[]) AS share, unnest(@ceilings::int[]) AS ceiling,
            unnest(@heads::bigint[]) AS head, unnest(@max_bytes::int[]) AS max_bytes
 ), picked AS (
-    SELECT due.id, coalesce(d.callback_url, e.url) AS url, coalesce(d.callback_sealed, e.url_sealed) AS url_sealed,
+    SELECT due.id, e.revision_id, coalesce(d.callback_sealed, e.url_sealed) AS url_sealed,
            e.secret_sealed, e.extras_sealed, e.capture_bytes, d.policy_version_id, d.test, v.timeout_ms,
            e.oauth2_sealed, e.tls_sealed, e.transform, e.format, e.transform_id,
-           ev.type, ev.payload, ev.size, ev.created_at, ev.webhook_id, ev.traceparent
+           ev.type, ev.payload, ev.payload_sealed, ev.size, ev.created_at, ev.webhook_id, ev.traceparent
     FROM offer
-    CROSS JOIN LATERAL (SELECT * FROM endpoints WHERE id = offer.id LIMIT 1) e
+    CROSS JOIN LATERAL (
+        SELECT p.*, (SELECT r.id FROM endpoint_revisions r WHERE r.endpoint_id = p.id AND r.ended_at IS NULL) AS revision_id
+        FROM endpoints p WHERE p.id = offer.id LIMIT 1) e
     -- room: how many more requests the endpoint may have in flight.
     CROSS JOIN LATERAL (
         SELECT greatest(0, least(offer.share, least(offer.ceiling, CASE WHEN e.ordered THEN 1 ELSE e.max_in_flight END,
@@ -46,19 +48,21 @@ WITH offer AS (
     ) due
     -- The rest is what the request needs. LIMIT 1 keeps each a primary-key probe.
     CROSS JOIN LATERAL (
-        SELECT policy_version_id, callback_url, callback_sealed, test FROM deliveries WHERE id = due.delivery_id LIMIT 1) d
+        SELECT policy_version_id, callback_sealed, test FROM deliveries WHERE id = due.delivery_id LIMIT 1) d
     CROSS JOIN LATERAL (SELECT timeout_ms FROM retry_policy_versions WHERE id = d.policy_version_id LIMIT 1) v
     CROSS JOIN LATERAL (
-        SELECT type, created_at, webhook_id, traceparent, octet_length(payload) AS size, CASE WHEN octet_length(payload) <= @inline_bytes::int THEN payload END AS payload
-        FROM events WHERE id = due.event_id LIMIT 1) ev
-    WHERE ev.payload IS NOT NULL OR ev.size <= offer.max_bytes OR due.event_id = ANY(@loaded_event_ids::text[])
+        SELECT type, created_at, webhook_id, traceparent, payload_size(v) AS size,
+               CASE WHEN payload_size(v) <= @inline_bytes::int THEN payload END AS payload,
+               CASE WHEN payload_size(v) <= @inline_bytes::int THEN payload_sealed END AS payload_sealed
+        FROM events v WHERE id = due.event_id LIMIT 1) ev
+    WHERE ev.size <= greatest(@inline_bytes::int, offer.max_bytes) OR due.event_id = ANY(@loaded_event_ids::text[])
 )
 UPDATE owed_sends
 SET lease_token = @lease_token::bigint,
     leased_at = statement_timestamp(),
     leased_until = statement_timestamp() + interval '1 millisecond' * (sqlc.arg(grace_ms)::bigint + picked.timeout_ms
         + CASE WHEN picked.oauth2_sealed IS NULL THEN 0 ELSE sqlc.arg(token_ms)::bigint END),
-    leased_url = picked.url,
+    leased_revision_id = picked.revision_id,
     leased_transform_id = picked.transform_id
 FROM picked
 -- The array keeps the planner from joining by anything but a primary-key probe.
@@ -67,7 +71,7 @@ RETURNING sqlc.embed(owed_sends), picked.policy_version_id, picked.url_sealed, p
           picked.oauth2_sealed, picked.tls_sealed, picked.transform, picked.format,
           picked.capture_bytes, picked.test, picked.type AS event_type, picked.created_at AS event_created_at,
           coalesce(picked.webhook_id, owed_sends.event_id)::text AS webhook_id, picked.traceparent,
-          picked.payload::bytea AS payload, picked.size::int AS payload_size,
+          picked.payload::bytea AS payload, picked.payload_sealed::bytea AS payload_sealed, picked.size::int AS payload_size,
           coalesce(
               (SELECT max(a.sent_at) FILTER (WHERE succeeded(a.status)) FROM attempts a WHERE a.delivery_id = owed_sends.delivery_id)
                   > coalesce(owed_sends.known_success_at, '-infinity')
@@ -76,7 +80,7 @@ RETURNING sqlc.embed(owed_sends), picked.policy_version_id, picked.url_sealed, p
           coalesce((SELECT hold_id FROM holds_on(owed_sends.account_id, owed_sends.event_id, picked.type) AS hold_id LIMIT 1), '')::text AS hold_id;
 
 -- name: ReturnLeases :exec
-UPDATE owed_sends SET lease_token = NULL, leased_at = NULL, leased_until = NULL, leased_url = NULL, leased_transform_id = NULL
+UPDATE owed_sends SET lease_token = NULL, leased_at = NULL, leased_until = NULL, leased_revision_id = NULL, leased_transform_id = NULL
 WHERE id = ANY(@ids::bigint[]);
 
 -- name: DeleteNeedlessSends :exec

@@ -30,12 +30,14 @@ WITH offer AS (
     SELECT unnest($4::text[]) AS id, unnest($5::int[]) AS share, unnest($6::int[]) AS ceiling,
            unnest($7::bigint[]) AS head, unnest($8::int[]) AS max_bytes
 ), picked AS (
-    SELECT due.id, coalesce(d.callback_url, e.url) AS url, coalesce(d.callback_sealed, e.url_sealed) AS url_sealed,
+    SELECT due.id, e.revision_id, coalesce(d.callback_sealed, e.url_sealed) AS url_sealed,
            e.secret_sealed, e.extras_sealed, e.capture_bytes, d.policy_version_id, d.test, v.timeout_ms,
            e.oauth2_sealed, e.tls_sealed, e.transform, e.format, e.transform_id,
-           ev.type, ev.payload, ev.size, ev.created_at, ev.webhook_id, ev.traceparent
+           ev.type, ev.payload, ev.payload_sealed, ev.size, ev.created_at, ev.webhook_id, ev.traceparent
     FROM offer
-    CROSS JOIN LATERAL (SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed FROM endpoints WHERE id = offer.id LIMIT 1) e
+    CROSS JOIN LATERAL (
+        SELECT p.id, p.account_id, p.url, p.url_sealed, p.secret_sealed, p.description, p.event_types, p.retry_policy, p.max_in_flight, p.capture_bytes, p.rate_limit, p.ordered, p.filter, p.extras_sealed, p.callback_host, p.status, p.disabled_for, p.enabled_at, p.dismissed_at, p.idempotency_key, p.request_hash, p.created_at, p.updated_at, p.oauth2_sealed, p.tls_sealed, p.transform, p.format, p.transform_id, p.retry_after_until, p.reduced_in_flight, p.channels, p.external_id, p.metadata, p.imported_sealed, (SELECT r.id FROM endpoint_revisions r WHERE r.endpoint_id = p.id AND r.ended_at IS NULL) AS revision_id
+        FROM endpoints p WHERE p.id = offer.id LIMIT 1) e
     -- room: how many more requests the endpoint may have in flight.
     CROSS JOIN LATERAL (
         SELECT greatest(0, least(offer.share, least(offer.ceiling, CASE WHEN e.ordered THEN 1 ELSE e.max_in_flight END,
@@ -63,27 +65,29 @@ WITH offer AS (
     ) due
     -- The rest is what the request needs. LIMIT 1 keeps each a primary-key probe.
     CROSS JOIN LATERAL (
-        SELECT policy_version_id, callback_url, callback_sealed, test FROM deliveries WHERE id = due.delivery_id LIMIT 1) d
+        SELECT policy_version_id, callback_sealed, test FROM deliveries WHERE id = due.delivery_id LIMIT 1) d
     CROSS JOIN LATERAL (SELECT timeout_ms FROM retry_policy_versions WHERE id = d.policy_version_id LIMIT 1) v
     CROSS JOIN LATERAL (
-        SELECT type, created_at, webhook_id, traceparent, octet_length(payload) AS size, CASE WHEN octet_length(payload) <= $9::int THEN payload END AS payload
-        FROM events WHERE id = due.event_id LIMIT 1) ev
-    WHERE ev.payload IS NOT NULL OR ev.size <= offer.max_bytes OR due.event_id = ANY($10::text[])
+        SELECT type, created_at, webhook_id, traceparent, payload_size(v) AS size,
+               CASE WHEN payload_size(v) <= $9::int THEN payload END AS payload,
+               CASE WHEN payload_size(v) <= $9::int THEN payload_sealed END AS payload_sealed
+        FROM events v WHERE id = due.event_id LIMIT 1) ev
+    WHERE ev.size <= greatest($9::int, offer.max_bytes) OR due.event_id = ANY($10::text[])
 )
 UPDATE owed_sends
 SET lease_token = $1::bigint,
     leased_at = statement_timestamp(),
     leased_until = statement_timestamp() + interval '1 millisecond' * ($2::bigint + picked.timeout_ms
         + CASE WHEN picked.oauth2_sealed IS NULL THEN 0 ELSE $3::bigint END),
-    leased_url = picked.url,
+    leased_revision_id = picked.revision_id,
     leased_transform_id = picked.transform_id
 FROM picked
 WHERE owed_sends.id = ANY(ARRAY[picked.id])
-RETURNING owed_sends.id, owed_sends.account_id, owed_sends.event_id, owed_sends.endpoint_id, owed_sends.delivery_id, owed_sends.trigger, owed_sends.number, owed_sends.interruptions, owed_sends.requested_by, owed_sends.recovery_id, owed_sends.due_at, owed_sends.sequence, owed_sends.lease_token, owed_sends.leased_at, owed_sends.leased_until, owed_sends.leased_url, owed_sends.known_success_at, owed_sends.test, owed_sends.proxy_failures, owed_sends.leased_transform_id, owed_sends.held_by, owed_sends.state, picked.policy_version_id, picked.url_sealed, picked.secret_sealed, picked.extras_sealed,
+RETURNING owed_sends.id, owed_sends.account_id, owed_sends.event_id, owed_sends.endpoint_id, owed_sends.delivery_id, owed_sends.trigger, owed_sends.number, owed_sends.interruptions, owed_sends.requested_by, owed_sends.recovery_id, owed_sends.due_at, owed_sends.sequence, owed_sends.lease_token, owed_sends.leased_at, owed_sends.leased_until, owed_sends.known_success_at, owed_sends.test, owed_sends.proxy_failures, owed_sends.leased_transform_id, owed_sends.held_by, owed_sends.state, owed_sends.leased_revision_id, picked.policy_version_id, picked.url_sealed, picked.secret_sealed, picked.extras_sealed,
           picked.oauth2_sealed, picked.tls_sealed, picked.transform, picked.format,
           picked.capture_bytes, picked.test, picked.type AS event_type, picked.created_at AS event_created_at,
           coalesce(picked.webhook_id, owed_sends.event_id)::text AS webhook_id, picked.traceparent,
-          picked.payload::bytea AS payload, picked.size::int AS payload_size,
+          picked.payload::bytea AS payload, picked.payload_sealed::bytea AS payload_sealed, picked.size::int AS payload_size,
           coalesce(
               (SELECT max(a.sent_at) FILTER (WHERE succeeded(a.status)) FROM attempts a WHERE a.delivery_id = owed_sends.delivery_id)
                   > coalesce(owed_sends.known_success_at, '-infinity')
@@ -122,6 +126,7 @@ type LeaseDueSendsRow struct {
 	WebhookID       string
 	Traceparent     *string
 	Payload         []byte
+	PayloadSealed   []byte
 	PayloadSize     int32
 	Needless        bool
 	HoldID          string
@@ -173,13 +178,13 @@ func (q *Queries) LeaseDueSends(ctx context.Context, arg LeaseDueSendsParams) ([
 			&i.OwedSend.LeaseToken,
 			&i.OwedSend.LeasedAt,
 			&i.OwedSend.LeasedUntil,
-			&i.OwedSend.LeasedURL,
 			&i.OwedSend.KnownSuccessAt,
 			&i.OwedSend.Test,
 			&i.OwedSend.ProxyFailures,
 			&i.OwedSend.LeasedTransformID,
 			&i.OwedSend.HeldBy,
 			&i.OwedSend.State,
+			&i.OwedSend.LeasedRevisionID,
 			&i.PolicyVersionID,
 			&i.URLSealed,
 			&i.SecretSealed,
@@ -195,6 +200,7 @@ func (q *Queries) LeaseDueSends(ctx context.Context, arg LeaseDueSendsParams) ([
 			&i.WebhookID,
 			&i.Traceparent,
 			&i.Payload,
+			&i.PayloadSealed,
 			&i.PayloadSize,
 			&i.Needless,
 			&i.HoldID,
@@ -210,7 +216,7 @@ func (q *Queries) LeaseDueSends(ctx context.Context, arg LeaseDueSendsParams) ([
 }
 
 const listExpiredLeases = `-- name: ListExpiredLeases :many
-SELECT o.id, o.account_id, o.event_id, o.endpoint_id, o.delivery_id, o.trigger, o.number, o.interruptions, o.requested_by, o.recovery_id, o.due_at, o.sequence, o.lease_token, o.leased_at, o.leased_until, o.leased_url, o.known_success_at, o.test, o.proxy_failures, o.leased_transform_id, o.held_by, o.state, v.id, v.name, v.delays_ms, v.max_attempts, v.jitter, v.max_gap_ms, v.honor_retry_after, v.timeout_ms, d.test, statement_timestamp()::timestamptz AS now
+SELECT o.id, o.account_id, o.event_id, o.endpoint_id, o.delivery_id, o.trigger, o.number, o.interruptions, o.requested_by, o.recovery_id, o.due_at, o.sequence, o.lease_token, o.leased_at, o.leased_until, o.known_success_at, o.test, o.proxy_failures, o.leased_transform_id, o.held_by, o.state, o.leased_revision_id, v.id, v.name, v.delays_ms, v.max_attempts, v.jitter, v.max_gap_ms, v.honor_retry_after, v.timeout_ms, d.test, statement_timestamp()::timestamptz AS now
 FROM owed_sends o
 CROSS JOIN LATERAL (SELECT policy_version_id, test FROM deliveries WHERE id = o.delivery_id LIMIT 1) d
 JOIN retry_policy_versions v ON v.id = d.policy_version_id
@@ -259,13 +265,13 @@ func (q *Queries) ListExpiredLeases(ctx context.Context, arg ListExpiredLeasesPa
 			&i.OwedSend.LeaseToken,
 			&i.OwedSend.LeasedAt,
 			&i.OwedSend.LeasedUntil,
-			&i.OwedSend.LeasedURL,
 			&i.OwedSend.KnownSuccessAt,
 			&i.OwedSend.Test,
 			&i.OwedSend.ProxyFailures,
 			&i.OwedSend.LeasedTransformID,
 			&i.OwedSend.HeldBy,
 			&i.OwedSend.State,
+			&i.OwedSend.LeasedRevisionID,
 			&i.RetryPolicyVersion.ID,
 			&i.RetryPolicyVersion.Name,
 			&i.RetryPolicyVersion.DelaysMs,
@@ -379,7 +385,7 @@ func (q *Queries) ListSettled(ctx context.Context, arg ListSettledParams) ([]Lis
 }
 
 const returnLeases = `-- name: ReturnLeases :exec
-UPDATE owed_sends SET lease_token = NULL, leased_at = NULL, leased_until = NULL, leased_url = NULL, leased_transform_id = NULL
+UPDATE owed_sends SET lease_token = NULL, leased_at = NULL, leased_until = NULL, leased_revision_id = NULL, leased_transform_id = NULL
 WHERE id = ANY($1::bigint[])
 `
 

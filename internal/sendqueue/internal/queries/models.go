@@ -74,15 +74,15 @@ type OwedSend struct {
 	LeaseToken  *int64
 	LeasedAt    *time.Time
 	LeasedUntil *time.Time
-	LeasedURL   *string
 	// When the latest 2xx was sent that its asker knew of, if they asked for a copy. Any later 2xx makes this send needless.
 	KnownSuccessAt    *time.Time
 	Test              bool
 	ProxyFailures     int32
 	LeasedTransformID *int64
 	// What holds it, as holds_on names that. Release gives it a new due time.
-	HeldBy *string
-	State  SendState
+	HeldBy           *string
+	State            SendState
+	LeasedRevisionID *int64
 }
 
 // Immutable. Editing a policy adds one, so a delivery keeps the one that it began with.

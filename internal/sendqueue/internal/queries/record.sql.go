@@ -11,34 +11,35 @@ import (
 )
 
 const insertAttempts = `-- name: InsertAttempts :exec
-INSERT INTO attempts (id, account_id, event_id, endpoint_id, delivery_id, trigger, number, total, requested_by, recovery_id,
-                      test, url, sent_at, duration_ms, status, failure_kind, error, location, retry_after_ms, next_attempt_at,
+INSERT INTO attempts (account_id, event_id, endpoint_id, test, id, delivery_id, trigger, number, total, requested_by, recovery_id,
+                      revision_id, sent_at, duration_ms, status, failure_kind, error, location, retry_after_ms, next_attempt_at,
                       remote_address, dns_ms, connect_ms, tls_ms, first_byte_ms, response_prefix, transform_id, certificate_expires_at)
-SELECT unnest($1::text[]), unnest($2::text[]), unnest($3::text[]), unnest($4::text[]),
-       unnest($5::text[]), unnest($6::text[]), nullif(unnest($7::int[]), -1), nullif(unnest($8::int[]), -1),
-       nullif(unnest($9::text[]), ''), nullif(unnest($10::text[]), ''),
-       unnest($11::boolean[]), unnest($12::text[]), unnest($13::timestamptz[]), nullif(unnest($14::int[]), -1),
-       nullif(unnest($15::int[]), -1), nullif(unnest($16::text[]), ''), nullif(unnest($17::text[]), ''),
-       nullif(unnest($18::text[]), ''), nullif(unnest($19::bigint[]), -1),
-       nullif(unnest($20::timestamptz[]), '0001-01-01Z'), nullif(unnest($21::text[]), ''),
-       nullif(unnest($22::int[]), -1), nullif(unnest($23::int[]), -1), nullif(unnest($24::int[]), -1),
-       nullif(unnest($25::int[]), -1), unnest($26::bytea[]),
-       nullif(unnest($27::bigint[]), -1), nullif(unnest($28::timestamptz[]), '0001-01-01Z')
+SELECT d.account_id, d.event_id, d.endpoint_id, d.test, a.id, a.delivery_id, a.trigger, nullif(a.number, -1), nullif(a.total, -1),
+       nullif(a.requested_by, ''), nullif(a.recovery_id, ''), nullif(a.revision_id, -1), a.sent_at, nullif(a.duration_ms, -1),
+       nullif(a.status, -1), nullif(a.failure_kind, ''), nullif(a.error, ''), nullif(a.location, ''), nullif(a.retry_after_ms, -1),
+       nullif(a.next_attempt_at, '0001-01-01Z'), nullif(a.remote_address, ''), nullif(a.dns_ms, -1), nullif(a.connect_ms, -1),
+       nullif(a.tls_ms, -1), nullif(a.first_byte_ms, -1), a.response_prefix, nullif(a.transform_id, -1), nullif(a.certificate_expires_at, '0001-01-01Z')
+FROM (SELECT unnest($1::text[]) AS id, unnest($2::text[]) AS delivery_id, unnest($3::text[]) AS trigger,
+             unnest($4::int[]) AS number, unnest($5::int[]) AS total, unnest($6::text[]) AS requested_by,
+             unnest($7::text[]) AS recovery_id, unnest($8::bigint[]) AS revision_id, unnest($9::timestamptz[]) AS sent_at,
+             unnest($10::int[]) AS duration_ms, unnest($11::int[]) AS status, unnest($12::text[]) AS failure_kind,
+             unnest($13::text[]) AS error, unnest($14::text[]) AS location, unnest($15::bigint[]) AS retry_after_ms,
+             unnest($16::timestamptz[]) AS next_attempt_at, unnest($17::text[]) AS remote_address,
+             unnest($18::int[]) AS dns_ms, unnest($19::int[]) AS connect_ms, unnest($20::int[]) AS tls_ms,
+             unnest($21::int[]) AS first_byte_ms, unnest($22::bytea[]) AS response_prefix,
+             unnest($23::bigint[]) AS transform_id, unnest($24::timestamptz[]) AS certificate_expires_at) a
+CROSS JOIN LATERAL (SELECT account_id, event_id, endpoint_id, test FROM deliveries WHERE id = a.delivery_id LIMIT 1) d
 `
 
 type InsertAttemptsParams struct {
 	IDs                []string
-	AccountIDs         []string
-	EventIDs           []string
-	EndpointIDs        []string
 	DeliveryIDs        []string
 	Triggers           []string
 	Numbers            []int32
 	Totals             []int32
 	RequestedBy        []string
 	RecoveryIDs        []string
-	Tests              []bool
-	URLs               []string
+	RevisionIDs        []int64
 	SentAt             []time.Time
 	DurationMs         []int32
 	Statuses           []int32
@@ -57,21 +58,17 @@ type InsertAttemptsParams struct {
 	CertificatesExpire []time.Time
 }
 
-// sqlc's arrays cannot hold nulls, so ”, -1 and the zero time stand for them.
+// Each takes its account, event and endpoint from its delivery. sqlc's arrays cannot hold nulls, so ”, -1 and the zero time stand for them.
 func (q *Queries) InsertAttempts(ctx context.Context, arg InsertAttemptsParams) error {
 	_, err := q.db.Exec(ctx, insertAttempts,
 		arg.IDs,
-		arg.AccountIDs,
-		arg.EventIDs,
-		arg.EndpointIDs,
 		arg.DeliveryIDs,
 		arg.Triggers,
 		arg.Numbers,
 		arg.Totals,
 		arg.RequestedBy,
 		arg.RecoveryIDs,
-		arg.Tests,
-		arg.URLs,
+		arg.RevisionIDs,
 		arg.SentAt,
 		arg.DurationMs,
 		arg.Statuses,

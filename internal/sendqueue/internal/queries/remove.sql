@@ -27,9 +27,18 @@ UPDATE recoveries SET ending = @ending::text, ended_at = now() WHERE recoveries.
 SELECT DISTINCT d.endpoint_id FROM deliveries d
 WHERE d.event_id = ANY(@event_ids::text[]) AND (SELECT count(*) FROM owed_sends o WHERE o.delivery_id = d.id) > 0;
 
--- name: DeleteEvents :execrows
--- Deliveries, attempts and owed sends follow by cascade.
+-- name: DeleteEvents :many
 DELETE FROM events e WHERE e.id = ANY(@event_ids::text[]) AND (@even_in_flight::boolean OR (
     SELECT count(*) FROM deliveries d CROSS JOIN LATERAL (
         SELECT FROM owed_sends o WHERE o.delivery_id = d.id AND o.leased_until IS NOT NULL LIMIT 1) leased
-    WHERE d.event_id = e.id) = 0);
+    WHERE d.event_id = e.id) = 0)
+RETURNING e.id;
+
+-- name: DeleteDeliveriesOfEvents :many
+DELETE FROM deliveries WHERE event_id = ANY(@event_ids::text[]) RETURNING id;
+
+-- name: DeleteSendsOfDeliveries :exec
+DELETE FROM owed_sends WHERE delivery_id = ANY(@delivery_ids::text[]);
+
+-- name: DeleteAttemptsOfDeliveries :exec
+DELETE FROM attempts WHERE delivery_id = ANY(@delivery_ids::text[]);

@@ -52,11 +52,45 @@ func (q *Queries) CancelRetries(ctx context.Context, deliveryIds []string) error
 	return err
 }
 
-const deleteEvents = `-- name: DeleteEvents :execrows
+const deleteAttemptsOfDeliveries = `-- name: DeleteAttemptsOfDeliveries :exec
+DELETE FROM attempts WHERE delivery_id = ANY($1::text[])
+`
+
+func (q *Queries) DeleteAttemptsOfDeliveries(ctx context.Context, deliveryIds []string) error {
+	_, err := q.db.Exec(ctx, deleteAttemptsOfDeliveries, deliveryIds)
+	return err
+}
+
+const deleteDeliveriesOfEvents = `-- name: DeleteDeliveriesOfEvents :many
+DELETE FROM deliveries WHERE event_id = ANY($1::text[]) RETURNING id
+`
+
+func (q *Queries) DeleteDeliveriesOfEvents(ctx context.Context, eventIds []string) ([]string, error) {
+	rows, err := q.db.Query(ctx, deleteDeliveriesOfEvents, eventIds)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var id string
+		if err := rows.Scan(&id); err != nil {
+			return nil, err
+		}
+		items = append(items, id)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const deleteEvents = `-- name: DeleteEvents :many
 DELETE FROM events e WHERE e.id = ANY($1::text[]) AND ($2::boolean OR (
     SELECT count(*) FROM deliveries d CROSS JOIN LATERAL (
         SELECT FROM owed_sends o WHERE o.delivery_id = d.id AND o.leased_until IS NOT NULL LIMIT 1) leased
     WHERE d.event_id = e.id) = 0)
+RETURNING e.id
 `
 
 type DeleteEventsParams struct {
@@ -64,13 +98,33 @@ type DeleteEventsParams struct {
 	EvenInFlight bool
 }
 
-// Deliveries, attempts and owed sends follow by cascade.
-func (q *Queries) DeleteEvents(ctx context.Context, arg DeleteEventsParams) (int64, error) {
-	result, err := q.db.Exec(ctx, deleteEvents, arg.EventIDs, arg.EvenInFlight)
+func (q *Queries) DeleteEvents(ctx context.Context, arg DeleteEventsParams) ([]string, error) {
+	rows, err := q.db.Query(ctx, deleteEvents, arg.EventIDs, arg.EvenInFlight)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	return result.RowsAffected(), nil
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var id string
+		if err := rows.Scan(&id); err != nil {
+			return nil, err
+		}
+		items = append(items, id)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const deleteSendsOfDeliveries = `-- name: DeleteSendsOfDeliveries :exec
+DELETE FROM owed_sends WHERE delivery_id = ANY($1::text[])
+`
+
+func (q *Queries) DeleteSendsOfDeliveries(ctx context.Context, deliveryIds []string) error {
+	_, err := q.db.Exec(ctx, deleteSendsOfDeliveries, deliveryIds)
+	return err
 }
 
 const endRecoveriesOfEndpoints = `-- name: EndRecoveriesOfEndpoints :exec
