@@ -55,6 +55,7 @@ func TestRoundTripsOfATransactionAreTheSameForOneEndpointAndAHundred(t *testing.
 				}
 				r.Must(db.Pool.Ping(t.Context())) // or the pool would, after a second's rest
 				var leases []worker.Lease
+				var err error
 				claim := proxy.RoundTrips(func() { leases, err = committer.Claim(ids...) })
 				if r.Must(err); len(leases) != count {
 					t.Fatalf("%d endpoints got %d leases", count, len(leases))
