@@ -273,6 +273,7 @@ CREATE TABLE attempts (
     transform_id bigint,
     certificate_expires_at timestamptz,
     revision_id bigint,
+    refusal text,
     CONSTRAINT attempts_duration_ms_check CHECK ((duration_ms >= 0)),
     CONSTRAINT attempts_trigger_check CHECK ((trigger = ANY (ARRAY['automatic'::text, 'replay'::text, 'recovery'::text]))),
     CONSTRAINT only_automatic_is_numbered CHECK (((num_nulls(number, total) =
@@ -288,15 +289,17 @@ COMMENT ON TABLE attempts IS 'One request that was sent. Immutable, but for eras
 COMMENT ON COLUMN attempts.url IS 'Set only where no revision has it, as for history that is older than revisions. Read attempt_url.';
 COMMENT ON COLUMN attempts.response_prefix IS 'Sealed, as are location and the error of a transform or an invalid response, for each can repeat the payload.';
 COMMENT ON COLUMN attempts.revision_id IS 'The endpoint''s settings when the request was leased. A callback URL has none.';
+COMMENT ON COLUMN attempts.refusal IS 'The error code with which a format''s service refused the event inside a 2xx.';
 ALTER TABLE attempts ADD CONSTRAINT attempts_error_check CHECK (((octet_length(error) >= 1) AND (octet_length(error) <= 1431))) NOT VALID;
 ALTER TABLE attempts ADD CONSTRAINT attempts_failure_kind_check CHECK ((failure_kind = ANY (ARRAY['dns'::text, 'connect'::text, 'connect_timeout'::text, 'tls'::text, 'read_timeout'::text, 'connection_closed'::text, 'invalid_response'::text, 'blocked'::text, 'interrupted'::text, 'auth'::text, 'transform'::text, 'proxy'::text]))) NOT VALID;
 ALTER TABLE ONLY attempts ADD CONSTRAINT attempts_pkey PRIMARY KEY (id) WITH (fillfactor='98');
 ALTER TABLE attempts ADD CONSTRAINT prefix_is_of_an_error CHECK (((response_prefix IS NULL) OR (((octet_length(response_prefix) <= 1431) AND ((status / 100) <> 2)) IS TRUE))) NOT VALID;
-CREATE INDEX attempts_against_health ON attempts USING btree (endpoint_id, sent_at) WHERE ((((status < 200) OR (status > 299)) OR (failure_kind <> ALL (ARRAY['interrupted'::text, 'proxy'::text]))) AND (NOT test));
+ALTER TABLE attempts ADD CONSTRAINT refusal_is_a_code_in_a_2xx CHECK (((refusal IS NULL) OR (((refusal ~ '^[a-z0-9_]{1,64}$'::text) AND ((status / 100) = 2)) IS TRUE))) NOT VALID;
+CREATE INDEX attempts_against_health ON attempts USING btree (endpoint_id, sent_at) WHERE (((status < 200) OR (status > 299) OR (refusal IS NOT NULL) OR (failure_kind <> ALL (ARRAY['interrupted'::text, 'proxy'::text]))) AND (NOT test));
 CREATE INDEX attempts_by_delivery ON attempts USING btree (delivery_id) WITH (fillfactor='96');
-CREATE INDEX attempts_by_recovery ON attempts USING btree (recovery_id, sent_at) INCLUDE (status, next_attempt_at) WHERE (recovery_id IS NOT NULL);
+CREATE INDEX attempts_by_recovery ON attempts USING btree (recovery_id, sent_at) INCLUDE (status, refusal, next_attempt_at) WHERE (recovery_id IS NOT NULL);
 CREATE INDEX attempts_outside_health ON attempts USING btree (endpoint_id, sent_at) WHERE (test OR (failure_kind = ANY (ARRAY['interrupted'::text, 'proxy'::text])));
-CREATE INDEX attempts_succeeded ON attempts USING btree (endpoint_id, sent_at) WHERE (((status >= 200) AND (status <= 299)) AND (NOT test));
+CREATE INDEX attempts_succeeded ON attempts USING btree (endpoint_id, sent_at) WHERE (((status >= 200) AND (status <= 299)) AND (refusal IS NULL) AND (NOT test));
 CREATE TRIGGER cache AFTER INSERT ON attempts REFERENCING NEW TABLE AS added FOR EACH STATEMENT EXECUTE FUNCTION cache_added_attempts();
 CREATE TRIGGER erased BEFORE INSERT ON attempts FOR EACH ROW WHEN (((new.response_prefix IS NOT NULL) OR (new.location IS NOT NULL) OR (new.failure_kind = ANY (ARRAY['transform'::text, 'invalid_response'::text])))) EXECUTE FUNCTION redact_late_attempt();
 CREATE TRIGGER immutable BEFORE UPDATE ON attempts FOR EACH STATEMENT EXECUTE FUNCTION refuse_update();
@@ -311,12 +314,12 @@ BEGIN
     -- One statement does all that a group of successes needs.
     WITH sums AS MATERIALIZED (
         SELECT a.account_id, a.endpoint_id, date_bin('1 minute', a.sent_at, 'epoch') AS minute, a.test,
-               CASE WHEN succeeded(a.status) THEN 'success' WHEN a.status IS NOT NULL THEN 'error'
+               CASE WHEN succeeded(a.status, a.refusal) THEN 'success' WHEN a.status IS NOT NULL THEN 'error'
                     WHEN a.failure_kind IN ('interrupted', 'proxy') THEN 'ours' ELSE 'silence' END COLLATE "C" AS result,
                count(*)::int AS n, coalesce(sum(a.duration_ms) FILTER (WHERE a.status IS NOT NULL), 0) AS reply_ms,
                min(a.sent_at) AS first_at, max(a.sent_at) AS last_at,
                -- No timeout is under a second, so most successes need no policy looked up.
-               count(*) FILTER (WHERE a.duration_ms > 500 AND succeeded(a.status) AND is_slow(a.delivery_id, a.duration_ms))::int AS slow
+               count(*) FILTER (WHERE a.duration_ms > 500 AND succeeded(a.status, a.refusal) AND is_slow(a.delivery_id, a.duration_ms))::int AS slow
         FROM unnest(added) a GROUP BY 1, 2, 3, 4, 5
     ), tallied AS (
         INSERT INTO attempt_tallies AS t
@@ -344,10 +347,10 @@ BEGIN
         WITH failed AS MATERIALIZED (
             SELECT a.*, d.event_type, d.created_at FROM unnest(added) a
             CROSS JOIN LATERAL (SELECT event_type, created_at FROM deliveries WHERE id = a.delivery_id LIMIT 1) d
-            WHERE succeeded(a.status) IS NOT TRUE
+            WHERE succeeded(a.status, a.refusal) IS NOT TRUE
         ), causes AS (
             INSERT INTO delivery_causes
-            SELECT f.delivery_id, coalesce(f.failure_kind, f.status::text), f.account_id, f.endpoint_id, f.event_type, f.created_at FROM failed f
+            SELECT f.delivery_id, cause_of(f.status, f.failure_kind, f.refusal), f.account_id, f.endpoint_id, f.event_type, f.created_at FROM failed f
             ON CONFLICT DO NOTHING
         )
         INSERT INTO count_log (account_id, first_at, last_at, attempts, error_statuses, no_responses, endpoint_id, event_type)
@@ -361,6 +364,11 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION cache_attempts(added attempts[], are_new boolean) IS 'Adds attempts to the tallies and the causes. New ones also count for usage and health; those of a rebuild have done so already.';
+
+CREATE FUNCTION cause_of(status integer, failure_kind text, refusal text) RETURNS text
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN CASE WHEN (refusal IS NOT NULL) THEN 'refused'::text ELSE COALESCE(failure_kind, (status)::text) END;
+COMMENT ON FUNCTION cause_of(status integer, failure_kind text, refusal text) IS 'What deliveries are filtered by. It is attempt.Outcome.Cause in Go.';
 
 CREATE FUNCTION database_epoch() RETURNS bigint
     LANGUAGE sql STABLE
@@ -557,17 +565,17 @@ CREATE FUNCTION sequence_floor(last_sequence bigint, epoch bigint) RETURNS bigin
                 ELSE greatest(last_sequence, (date_part('epoch', statement_timestamp()) * 1e6)::bigint) END
 $$;
 
-CREATE FUNCTION succeeded(status integer) RETURNS boolean
+CREATE FUNCTION succeeded(status integer, refusal text) RETURNS boolean
     LANGUAGE sql IMMUTABLE PARALLEL SAFE
-    RETURN ((status >= 200) AND (status <= 299));
-COMMENT ON FUNCTION succeeded(status integer) IS 'The one definition of success. It is null for no response. Postgres inlines it, so the predicates of attempts_succeeded and attempts_against_health must say the same.';
+    RETURN (((status >= 200) AND (status <= 299)) AND (refusal IS NULL));
+COMMENT ON FUNCTION succeeded(status integer, refusal text) IS 'The one definition of success. It is null for no response. Postgres inlines it, so the predicates of attempts_succeeded and attempts_against_health must say the same.';
 
 CREATE FUNCTION type_succeeded_since(endpoint text, wanted text, since timestamptz) RETURNS boolean
     LANGUAGE sql STABLE
     AS $$
     SELECT EXISTS (
         SELECT FROM (SELECT d.id FROM deliveries d WHERE d.endpoint_id = endpoint COLLATE "C" AND lower(d.event_type) = wanted ORDER BY d.created_at DESC LIMIT 20) latest
-        WHERE (SELECT bool_or(succeeded(a.status) AND a.sent_at > since) FROM attempts a WHERE a.delivery_id = latest.id))
+        WHERE (SELECT bool_or(succeeded(a.status, a.refusal) AND a.sent_at > since) FROM attempts a WHERE a.delivery_id = latest.id))
 $$;
 
 CREATE FUNCTION url_host(url text) RETURNS text
@@ -842,9 +850,10 @@ CREATE VIEW failures AS
     attempts.sent_at,
     attempts.duration_ms,
     attempts.status,
-    attempts.failure_kind
+    attempts.failure_kind,
+    attempts.refusal
    FROM attempts
-  WHERE (((NOT succeeded(attempts.status)) OR (attempts.failure_kind <> ALL (ARRAY['interrupted'::text, 'proxy'::text]))) AND (NOT attempts.test));
+  WHERE (((NOT succeeded(attempts.status, attempts.refusal)) OR (attempts.failure_kind <> ALL (ARRAY['interrupted'::text, 'proxy'::text]))) AND (NOT attempts.test));
 COMMENT ON VIEW failures IS 'The attempts that count against an endpoint''s health. A test does not, nor a failure of ours.';
 
 CREATE VIEW successes AS
@@ -857,7 +866,7 @@ CREATE VIEW successes AS
     attempts.status,
     attempts.failure_kind
    FROM attempts
-  WHERE (succeeded(attempts.status) AND (NOT attempts.test));
+  WHERE (succeeded(attempts.status, attempts.refusal) AND (NOT attempts.test));
 COMMENT ON VIEW successes IS 'The attempts that count for an endpoint''s health. A test does not.';
 
 CREATE VIEW attempts_by_time AS
@@ -1188,7 +1197,7 @@ CREATE VIEW delivery_states AS
    FROM (((deliveries d
      JOIN endpoints e ON ((e.id = d.endpoint_id)))
      CROSS JOIN LATERAL ( SELECT count(*) AS attempts,
-            COALESCE(bool_or(succeeded(a.status)), false) AS delivered
+            COALESCE(bool_or(succeeded(a.status, a.refusal)), false) AS delivered
            FROM attempts a
           WHERE (a.delivery_id = d.id)) h)
      LEFT JOIN owed_sends o ON (((o.delivery_id = d.id) AND (o.trigger = 'automatic'::text) AND (NOT h.delivered) AND ((o.leased_at IS NOT NULL) OR (e.status = ANY (ARRAY['active'::text, 'paused'::text]))))));
@@ -1532,7 +1541,7 @@ UNION ALL
    FROM deliveries d
   WHERE ((NOT d.test) AND (EXISTS ( SELECT
            FROM attempts a
-          WHERE ((a.delivery_id = d.id) AND succeeded(a.status)))) AND (NOT (EXISTS ( SELECT
+          WHERE ((a.delivery_id = d.id) AND succeeded(a.status, a.refusal)))) AND (NOT (EXISTS ( SELECT
            FROM withdrawals w
           WHERE (w.event_id = d.event_id)))));
 COMMENT ON VIEW recoverable IS 'What a recovery may choose from: neither pending, expired, withdrawn nor a test.';
@@ -1573,8 +1582,8 @@ CREATE VIEW recovery_tallies AS
            FROM owed_sends o
           WHERE (o.recovery_id = r.id)))) AS open
    FROM (recoveries r
-     CROSS JOIN LATERAL ( SELECT count(*) FILTER (WHERE succeeded(a.status)) AS delivered,
-            count(*) FILTER (WHERE ((succeeded(a.status) IS NOT TRUE) AND (a.next_attempt_at IS NULL))) AS failed
+     CROSS JOIN LATERAL ( SELECT count(*) FILTER (WHERE succeeded(a.status, a.refusal)) AS delivered,
+            count(*) FILTER (WHERE ((succeeded(a.status, a.refusal) IS NOT TRUE) AND (a.next_attempt_at IS NULL))) AS failed
            FROM attempts a
           WHERE (a.recovery_id = r.id)) sent);
 COMMENT ON VIEW recovery_tallies IS 'Each recovery''s results, from its attempts. One that failed on our side, and is repeated, is no result. It is open until its last request is recorded.';

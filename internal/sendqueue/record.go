@@ -100,6 +100,7 @@ func columnsOf(attempts []Attempt) queries.InsertAttemptsParams {
 		RecoveryIDs:        column(attempts, func(a *Attempt) string { return valueOr(a.Send.RecoveryID, "") }),
 		RevisionIDs:        column(attempts, func(a *Attempt) int64 { return valueOr(a.Send.LeasedRevisionID, null) }),
 		FailureKinds:       column(attempts, func(a *Attempt) string { return string(valueOr(a.FailureKind, "")) }),
+		Refusals:           column(attempts, func(a *Attempt) string { return valueOr(a.Refusal, "") }),
 		Errors:             column(attempts, func(a *Attempt) string { return valueOr(a.Error, "") }),
 		Locations:          column(attempts, func(a *Attempt) string { return valueOr(a.Location, "") }),
 		RetryAfterMs:       column(attempts, func(a *Attempt) int64 { return valueOr(store.Millis[int64](a.RetryAfter), null) }),

@@ -276,7 +276,7 @@ WITH taken AS (
     RETURNING delivery_id
 )
 SELECT d.id, d.account_id, d.event_id, d.event_type, d.endpoint_id, d.callback_url, attempt_url(a.url, a.revision_id, a.delivery_id)::text AS url,
-       a.number, a.status, a.failure_kind
+       a.number, a.status, a.failure_kind, a.refusal
 FROM taken
 JOIN deliveries d ON d.id = taken.delivery_id
 JOIN attempts a ON a.id = (
@@ -295,6 +295,7 @@ type TakeExhaustedRow struct {
 	Number      *int32
 	Status      *int32
 	FailureKind *attempt.FailureKind
+	Refusal     *string
 }
 
 func (q *Queries) TakeExhausted(ctx context.Context) ([]TakeExhaustedRow, error) {
@@ -317,6 +318,7 @@ func (q *Queries) TakeExhausted(ctx context.Context) ([]TakeExhaustedRow, error)
 			&i.Number,
 			&i.Status,
 			&i.FailureKind,
+			&i.Refusal,
 		); err != nil {
 			return nil, err
 		}

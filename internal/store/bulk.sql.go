@@ -36,7 +36,7 @@ func (q *Queries) CountDeliveriesOfEvents(ctx context.Context, eventIds []string
 
 const listBulkEndpoints = `-- name: ListBulkEndpoints :many
 SELECT b.endpoint_id, b.account_id, e.url, b.deliveries, coalesce(r.ending, '')::text AS ending,
-       (b.accepted + (SELECT count(*) FROM attempts a WHERE a.recovery_id = r.id AND succeeded(a.status)))::bigint AS accepted
+       (b.accepted + (SELECT count(*) FROM attempts a WHERE a.recovery_id = r.id AND succeeded(a.status, a.refusal)))::bigint AS accepted
 FROM (SELECT action_id, endpoint_id, account_id, deliveries, accepted, recovery_id FROM bulk_action_endpoints p WHERE p.action_id = $1 AND p.endpoint_id > $2 ORDER BY p.endpoint_id LIMIT $3) b
 LEFT JOIN endpoints e ON e.id = b.endpoint_id
 LEFT JOIN recoveries r ON r.id = b.recovery_id
@@ -91,7 +91,7 @@ SELECT i.account_id, i.member_id AS event_id, d.event_type, d.id AS delivery_id,
 FROM action_members i
 CROSS JOIN LATERAL (SELECT id, endpoint_id, event_type FROM deliveries WHERE event_id = i.member_id OFFSET 0) d
 CROSS JOIN LATERAL (
-    SELECT min(a.sent_at) AS first_at, bool_or(succeeded(a.status)) AS accepted, string_agg(DISTINCT attempt_url(a.url, a.revision_id, a.delivery_id), ' ') AS url
+    SELECT min(a.sent_at) AS first_at, bool_or(succeeded(a.status, a.refusal)) AS accepted, string_agg(DISTINCT attempt_url(a.url, a.revision_id, a.delivery_id), ' ') AS url
     FROM attempts a
     WHERE a.delivery_id = d.id AND (a.status IS NOT NULL OR a.failure_kind = ANY($1::text[]) AND a.error <> $2::text)) sent
 WHERE i.action_id = $3 AND i.endpoint_id = '' AND i.place <= $4 AND i.place > $5 AND sent.first_at IS NOT NULL
@@ -262,7 +262,7 @@ const noteBulkReceivers = `-- name: NoteBulkReceivers :exec
 INSERT INTO bulk_action_endpoints AS b (action_id, endpoint_id, account_id, deliveries, accepted, recovery_id)
 SELECT $1::text, d.endpoint_id, d.account_id, count(*), count(*) FILTER (WHERE sent.accepted), ''
 FROM deliveries d CROSS JOIN LATERAL (
-    SELECT bool_or(succeeded(a.status)) AS accepted, bool_or(a.status IS NOT NULL OR a.failure_kind = ANY($2::text[]) AND a.error <> $3::text) AS arrived
+    SELECT bool_or(succeeded(a.status, a.refusal)) AS accepted, bool_or(a.status IS NOT NULL OR a.failure_kind = ANY($2::text[]) AND a.error <> $3::text) AS arrived
     FROM attempts a WHERE a.delivery_id = d.id) sent
 WHERE d.id = ANY($4::text[])
   AND (sent.arrived OR (SELECT bool_or(o.leased_until IS NOT NULL) FROM owed_sends o WHERE o.delivery_id = d.id))

@@ -11,7 +11,7 @@ import (
 
 const fillAttemptCaches = `-- name: FillAttemptCaches :exec
 SELECT cache_attempts(array_agg(a), false) FROM attempts a
-WHERE a.sent_at > now() - interval '5 days' OR succeeded(a.status) IS NOT TRUE
+WHERE a.sent_at > now() - interval '5 days' OR succeeded(a.status, a.refusal) IS NOT TRUE
 GROUP BY date_bin('1 minute', a.sent_at, 'epoch')
 `
 

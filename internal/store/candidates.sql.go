@@ -12,7 +12,7 @@ import (
 
 const countDelivered = `-- name: CountDelivered :one
 SELECT count(*) FROM (SELECT unnest($1::text[]) AS id) asked
-WHERE EXISTS (SELECT FROM attempts a WHERE a.delivery_id = asked.id AND a.account_id = $2 AND succeeded(a.status) OFFSET 0)
+WHERE EXISTS (SELECT FROM attempts a WHERE a.delivery_id = asked.id AND a.account_id = $2 AND succeeded(a.status, a.refusal) OFFSET 0)
 `
 
 type CountDeliveredParams struct {

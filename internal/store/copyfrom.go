@@ -86,6 +86,7 @@ func (r iteratorForInsertSampleAttempts) Values() ([]interface{}, error) {
 		r.rows[0].Error,
 		r.rows[0].NextAttemptAt,
 		r.rows[0].Sample,
+		r.rows[0].Refusal,
 	}, nil
 }
 
@@ -94,7 +95,7 @@ func (r iteratorForInsertSampleAttempts) Err() error {
 }
 
 func (q *Queries) InsertSampleAttempts(ctx context.Context, arg []InsertSampleAttemptsParams) (int64, error) {
-	return q.db.CopyFrom(ctx, []string{"attempts"}, []string{"id", "account_id", "event_id", "endpoint_id", "delivery_id", "trigger", "number", "total", "url", "sent_at", "duration_ms", "status", "failure_kind", "error", "next_attempt_at", "sample"}, &iteratorForInsertSampleAttempts{rows: arg})
+	return q.db.CopyFrom(ctx, []string{"attempts"}, []string{"id", "account_id", "event_id", "endpoint_id", "delivery_id", "trigger", "number", "total", "url", "sent_at", "duration_ms", "status", "failure_kind", "error", "next_attempt_at", "sample", "refusal"}, &iteratorForInsertSampleAttempts{rows: arg})
 }
 
 // iteratorForInsertSampleDeliveries implements pgx.CopyFromSource.

@@ -79,6 +79,7 @@ type InsertSampleAttemptsParams struct {
 	Error         *string
 	NextAttemptAt *time.Time
 	Sample        bool
+	Refusal       *string
 }
 
 type InsertSampleDeliveriesParams struct {

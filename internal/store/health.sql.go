@@ -89,14 +89,14 @@ func (q *Queries) CountAttemptsOfAccount(ctx context.Context, arg CountAttemptsO
 }
 
 const countFailureCauses = `-- name: CountFailureCauses :many
-SELECT asked.id::text AS endpoint_id, latest.status, latest.failure_kind, count(*) AS attempts
+SELECT asked.id::text AS endpoint_id, latest.status, latest.failure_kind, latest.refusal, count(*) AS attempts
 FROM (SELECT unnest($1::text[]) AS id, unnest($2::timestamptz[]) AS since) asked
 CROSS JOIN LATERAL (
-    SELECT f.status, f.failure_kind, f.sent_at FROM failures f
+    SELECT f.status, f.failure_kind, f.refusal, f.sent_at FROM failures f
     WHERE f.account_id = $3 AND f.endpoint_id = asked.id AND f.sent_at >= asked.since
     ORDER BY f.sent_at DESC LIMIT $4
 ) latest
-GROUP BY asked.id, latest.status, latest.failure_kind
+GROUP BY asked.id, latest.status, latest.failure_kind, latest.refusal
 ORDER BY count(*) DESC, max(latest.sent_at) DESC
 `
 
@@ -111,6 +111,7 @@ type CountFailureCausesRow struct {
 	EndpointID  string
 	Status      *int32
 	FailureKind *attempt.FailureKind
+	Refusal     *string
 	Attempts    int64
 }
 
@@ -133,6 +134,7 @@ func (q *Queries) CountFailureCauses(ctx context.Context, arg CountFailureCauses
 			&i.EndpointID,
 			&i.Status,
 			&i.FailureKind,
+			&i.Refusal,
 			&i.Attempts,
 		); err != nil {
 			return nil, err
@@ -348,7 +350,7 @@ SELECT e.id, e.account_id, e.status, e.disabled_for, e.callback_host, e.created_
        ok.sent_at AS last_success_at,
        first_bad.sent_at AS failing_since,
        last_bad.sent_at AS last_failure_at,
-       test.sent_at AS tested_at, test.status AS test_status,
+       test.sent_at AS tested_at, test.status AS test_status, test.refusal AS test_refusal,
        seen.certificate_expires_at,
        hour.successes::bigint AS hour_successes, hour.slow::bigint AS hour_slow, hour.failures::bigint AS hour_failures,
        i.history_pruned_before, account.events_deleted_until, told.warned_at,
@@ -406,6 +408,7 @@ type GetHealthFactsRow struct {
 	LastFailureAt          *time.Time
 	TestedAt               *time.Time
 	TestStatus             *int32
+	TestRefusal            *string
 	CertificateExpiresAt   *time.Time
 	HourSuccesses          int64
 	HourSlow               int64
@@ -446,6 +449,7 @@ func (q *Queries) GetHealthFacts(ctx context.Context, arg GetHealthFactsParams) 
 			&i.LastFailureAt,
 			&i.TestedAt,
 			&i.TestStatus,
+			&i.TestRefusal,
 			&i.CertificateExpiresAt,
 			&i.HourSuccesses,
 			&i.HourSlow,
@@ -467,7 +471,7 @@ func (q *Queries) GetHealthFacts(ctx context.Context, arg GetHealthFactsParams) 
 }
 
 const listLastOutcomes = `-- name: ListLastOutcomes :many
-SELECT d.endpoint_id, d.event_type, last.sent_at, attempt_url(last.url, last.revision_id, last.delivery_id)::text AS url, last.status, last.failure_kind, last.error,
+SELECT d.endpoint_id, d.event_type, last.sent_at, attempt_url(last.url, last.revision_id, last.delivery_id)::text AS url, last.status, last.failure_kind, last.refusal, last.error,
        (last.id IS NULL AND EXISTS (SELECT FROM audit_log l WHERE l.subject_id = d.id AND l.action = $1 OFFSET 0))::boolean AS skipped_in_queue
 FROM deliveries d
 LEFT JOIN attempts last ON last.id = (
@@ -490,6 +494,7 @@ type ListLastOutcomesRow struct {
 	URL            string
 	Status         *int32
 	FailureKind    *attempt.FailureKind
+	Refusal        *string
 	Error          *string
 	SkippedInQueue bool
 }
@@ -512,6 +517,7 @@ func (q *Queries) ListLastOutcomes(ctx context.Context, arg ListLastOutcomesPara
 			&i.URL,
 			&i.Status,
 			&i.FailureKind,
+			&i.Refusal,
 			&i.Error,
 			&i.SkippedInQueue,
 		); err != nil {
@@ -526,11 +532,11 @@ func (q *Queries) ListLastOutcomes(ctx context.Context, arg ListLastOutcomesPara
 }
 
 const listLatestFailures = `-- name: ListLatestFailures :many
-SELECT asked.id::text AS endpoint_id, latest.sent_at, latest.url, latest.status, latest.failure_kind,
+SELECT asked.id::text AS endpoint_id, latest.sent_at, latest.url, latest.status, latest.failure_kind, latest.refusal,
        (SELECT d.event_type FROM deliveries d WHERE d.id = latest.delivery_id)::text AS event_type
 FROM (SELECT unnest($1::text[]) AS id, unnest($2::timestamptz[]) AS since) asked
 CROSS JOIN LATERAL (
-    SELECT f.sent_at, f.url, f.status, f.failure_kind, f.delivery_id FROM failures f
+    SELECT f.sent_at, f.url, f.status, f.failure_kind, f.refusal, f.delivery_id FROM failures f
     WHERE f.endpoint_id = asked.id AND f.sent_at >= asked.since
     ORDER BY f.sent_at DESC LIMIT $3
 ) latest
@@ -549,6 +555,7 @@ type ListLatestFailuresRow struct {
 	URL         string
 	Status      *int32
 	FailureKind *attempt.FailureKind
+	Refusal     *string
 	EventType   string
 }
 
@@ -568,6 +575,7 @@ func (q *Queries) ListLatestFailures(ctx context.Context, arg ListLatestFailures
 			&i.URL,
 			&i.Status,
 			&i.FailureKind,
+			&i.Refusal,
 			&i.EventType,
 		); err != nil {
 			return nil, err
@@ -581,14 +589,14 @@ func (q *Queries) ListLatestFailures(ctx context.Context, arg ListLatestFailures
 }
 
 const listOutageEnds = `-- name: ListOutageEnds :many
-SELECT asked.place::int AS place, last.sent_at, last.url, last.status, last.failure_kind,
+SELECT asked.place::int AS place, last.sent_at, last.url, last.status, last.failure_kind, last.refusal,
        (SELECT d.event_type FROM deliveries d WHERE d.id = last.delivery_id)::text AS event_type,
        (SELECT d.created_at FROM deliveries d WHERE d.id = (
             SELECT f.delivery_id FROM failures f WHERE f.endpoint_id = $1 AND f.sent_at >= ($2::timestamptz[])[asked.place] ORDER BY f.sent_at LIMIT 1)
        )::timestamptz AS first_published_at
 FROM unnest($3::timestamptz[]) WITH ORDINALITY AS asked (at, place)
 CROSS JOIN LATERAL (
-    SELECT f.sent_at, f.url, f.status, f.failure_kind, f.delivery_id FROM failures f
+    SELECT f.sent_at, f.url, f.status, f.failure_kind, f.refusal, f.delivery_id FROM failures f
     WHERE f.account_id = $4 AND f.endpoint_id = $1 AND f.sent_at <= asked.at ORDER BY f.sent_at DESC LIMIT 1
 ) last
 ORDER BY asked.place
@@ -607,6 +615,7 @@ type ListOutageEndsRow struct {
 	URL              string
 	Status           *int32
 	FailureKind      *attempt.FailureKind
+	Refusal          *string
 	EventType        string
 	FirstPublishedAt time.Time
 }
@@ -632,6 +641,7 @@ func (q *Queries) ListOutageEnds(ctx context.Context, arg ListOutageEndsParams) 
 			&i.URL,
 			&i.Status,
 			&i.FailureKind,
+			&i.Refusal,
 			&i.EventType,
 			&i.FirstPublishedAt,
 		); err != nil {
@@ -673,10 +683,10 @@ WITH RECURSIVE broken AS MATERIALIZED (
     ) around
 )
 SELECT first.sent_at AS began_at, least(hops.mended, now())::timestamptz AS ended_at, (hops.mended = 'infinity')::boolean AS ongoing,
-       first.status, first.failure_kind
+       first.status, first.failure_kind, first.refusal
 FROM hops
 CROSS JOIN LATERAL (
-    SELECT f.sent_at, f.status, f.failure_kind FROM failures f
+    SELECT f.sent_at, f.status, f.failure_kind, f.refusal FROM failures f
     WHERE f.account_id = $1 AND f.endpoint_id = $2 AND f.sent_at > hops.worked ORDER BY f.sent_at LIMIT 1
 ) first
 WHERE hops.mended > hops.worked + make_interval(secs => $3::float8)
@@ -699,6 +709,7 @@ type ListOutagesRow struct {
 	Ongoing     bool
 	Status      *int32
 	FailureKind *attempt.FailureKind
+	Refusal     *string
 }
 
 // Runs of failures with no success among them that last shortest_seconds or more,
@@ -729,6 +740,7 @@ func (q *Queries) ListOutages(ctx context.Context, arg ListOutagesParams) ([]Lis
 			&i.Ongoing,
 			&i.Status,
 			&i.FailureKind,
+			&i.Refusal,
 		); err != nil {
 			return nil, err
 		}

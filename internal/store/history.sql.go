@@ -287,7 +287,7 @@ func (q *Queries) GetLatestTest(ctx context.Context, arg GetLatestTestParams) (s
 }
 
 const listAttempts = `-- name: ListAttempts :many
-SELECT a.id, a.account_id, a.event_id, a.endpoint_id, a.delivery_id, a.trigger, a.number, a.total, a.requested_by, a.recovery_id, a.test, a.url, a.sent_at, a.duration_ms, a.status, a.failure_kind, a.error, a.location, a.retry_after_ms, a.next_attempt_at, a.remote_address, a.dns_ms, a.connect_ms, a.tls_ms, a.first_byte_ms, a.response_prefix, a.sample, a.transform_id, a.certificate_expires_at, a.revision_id, attempt_url(a.url, a.revision_id, a.delivery_id)::text AS url FROM attempts a
+SELECT a.id, a.account_id, a.event_id, a.endpoint_id, a.delivery_id, a.trigger, a.number, a.total, a.requested_by, a.recovery_id, a.test, a.url, a.sent_at, a.duration_ms, a.status, a.failure_kind, a.error, a.location, a.retry_after_ms, a.next_attempt_at, a.remote_address, a.dns_ms, a.connect_ms, a.tls_ms, a.first_byte_ms, a.response_prefix, a.sample, a.transform_id, a.certificate_expires_at, a.revision_id, a.refusal, attempt_url(a.url, a.revision_id, a.delivery_id)::text AS url FROM attempts a
 WHERE a.account_id = $1 AND a.delivery_id = ANY($2::text[])
 ORDER BY a.sent_at, a.id
 `
@@ -342,6 +342,7 @@ func (q *Queries) ListAttempts(ctx context.Context, arg ListAttemptsParams) ([]L
 			&i.Attempt.TransformID,
 			&i.Attempt.CertificateExpiresAt,
 			&i.Attempt.RevisionID,
+			&i.Attempt.Refusal,
 			&i.URL,
 		); err != nil {
 			return nil, err
@@ -810,7 +811,7 @@ WHERE d.account_id = $1 AND d.id = ANY($2::text[])
   AND is_of_type(d.event_type, $4::text)
   AND ($5::text = '' OR d.state = $5)
   AND ($6::text = '' OR EXISTS (
-      SELECT FROM attempts a WHERE a.delivery_id = d.id AND coalesce(a.failure_kind, a.status::text) = $6 OFFSET 0))
+      SELECT FROM attempts a WHERE a.delivery_id = d.id AND cause_of(a.status, a.failure_kind, a.refusal) = $6 OFFSET 0))
 ORDER BY d.created_at DESC, d.id DESC
 LIMIT $7
 `
@@ -894,7 +895,7 @@ WHERE d.account_id = $1 AND d.id = ANY($2::text[])
   AND is_of_type(d.event_type, $4::text)
   AND ($5::text = '' OR d.state = $5)
   AND ($6::text = '' OR EXISTS (
-      SELECT FROM attempts a WHERE a.delivery_id = d.id AND coalesce(a.failure_kind, a.status::text) = $6 OFFSET 0))
+      SELECT FROM attempts a WHERE a.delivery_id = d.id AND cause_of(a.status, a.failure_kind, a.refusal) = $6 OFFSET 0))
 ORDER BY d.created_at DESC, d.id DESC
 LIMIT $7
 `

@@ -94,7 +94,7 @@ func (q *Queries) EraseReply(ctx context.Context, arg EraseReplyParams) (int64, 
 }
 
 const getAttempt = `-- name: GetAttempt :one
-SELECT a.id, a.account_id, a.event_id, a.endpoint_id, a.delivery_id, a.trigger, a.number, a.total, a.requested_by, a.recovery_id, a.test, a.url, a.sent_at, a.duration_ms, a.status, a.failure_kind, a.error, a.location, a.retry_after_ms, a.next_attempt_at, a.remote_address, a.dns_ms, a.connect_ms, a.tls_ms, a.first_byte_ms, a.response_prefix, a.sample, a.transform_id, a.certificate_expires_at, a.revision_id, attempt_url(a.url, a.revision_id, a.delivery_id)::text AS url FROM attempts a
+SELECT a.id, a.account_id, a.event_id, a.endpoint_id, a.delivery_id, a.trigger, a.number, a.total, a.requested_by, a.recovery_id, a.test, a.url, a.sent_at, a.duration_ms, a.status, a.failure_kind, a.error, a.location, a.retry_after_ms, a.next_attempt_at, a.remote_address, a.dns_ms, a.connect_ms, a.tls_ms, a.first_byte_ms, a.response_prefix, a.sample, a.transform_id, a.certificate_expires_at, a.revision_id, a.refusal, attempt_url(a.url, a.revision_id, a.delivery_id)::text AS url FROM attempts a
 WHERE a.account_id = $1 AND a.event_id = $2 AND a.id = $3
 `
 
@@ -143,6 +143,7 @@ func (q *Queries) GetAttempt(ctx context.Context, arg GetAttemptParams) (GetAtte
 		&i.Attempt.TransformID,
 		&i.Attempt.CertificateExpiresAt,
 		&i.Attempt.RevisionID,
+		&i.Attempt.Refusal,
 		&i.URL,
 	)
 	return i, err

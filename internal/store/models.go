@@ -186,6 +186,8 @@ type Attempt struct {
 	CertificateExpiresAt *time.Time
 	// The endpoint's settings when the request was leased. A callback URL has none.
 	RevisionID *int64
+	// The error code with which a format's service refused the event inside a 2xx.
+	Refusal *string
 }
 
 // Who did what, and why. It is append-only. An entry without an account is about the installation.
@@ -219,7 +221,6 @@ type DataKey struct {
 	InUse bool
 }
 
-// The one definition of a delivery's state.
 type DeliveryState struct {
 	ID                  string
 	AccountID           string

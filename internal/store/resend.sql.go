@@ -137,7 +137,7 @@ WITH offered AS (
            END AS left_out
     FROM offered o JOIN endpoints e ON e.id = o.endpoint_id
     CROSS JOIN LATERAL (
-        SELECT max(a.sent_at) FILTER (WHERE succeeded(a.status)) AS success_at FROM attempts a WHERE o.state = 'delivered' AND a.delivery_id = o.id) last
+        SELECT max(a.sent_at) FILTER (WHERE succeeded(a.status, a.refusal)) AS success_at FROM attempts a WHERE o.state = 'delivered' AND a.delivery_id = o.id) last
     LEFT JOIN LATERAL (
         SELECT hold_id FROM holds_on(o.account_id, o.event_id, o.event_type) AS hold_id ORDER BY starts_with(hold_id, 'hld_'), 1 LIMIT 1) held ON true
 ), earlier AS MATERIALIZED (

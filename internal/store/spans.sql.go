@@ -108,7 +108,7 @@ WITH candidates AS (
               CASE WHEN NOT $2::boolean THEN o.sent_at END DESC, CASE WHEN NOT $2::boolean THEN o.id END DESC
      LIMIT $3)
 )
-SELECT a.id, a.account_id, a.event_id, a.endpoint_id, a.delivery_id, a.trigger, a.number, a.total, a.requested_by, a.recovery_id, a.test, a.url, a.sent_at, a.duration_ms, a.status, a.failure_kind, a.error, a.location, a.retry_after_ms, a.next_attempt_at, a.remote_address, a.dns_ms, a.connect_ms, a.tls_ms, a.first_byte_ms, a.response_prefix, a.sample, a.transform_id, a.certificate_expires_at, a.revision_id, attempt_url(a.url, a.revision_id, a.delivery_id)::text AS url, e.type, e.webhook_id, e.channels, e.created_at, payload_size(e)::bigint AS size
+SELECT a.id, a.account_id, a.event_id, a.endpoint_id, a.delivery_id, a.trigger, a.number, a.total, a.requested_by, a.recovery_id, a.test, a.url, a.sent_at, a.duration_ms, a.status, a.failure_kind, a.error, a.location, a.retry_after_ms, a.next_attempt_at, a.remote_address, a.dns_ms, a.connect_ms, a.tls_ms, a.first_byte_ms, a.response_prefix, a.sample, a.transform_id, a.certificate_expires_at, a.revision_id, a.refusal, attempt_url(a.url, a.revision_id, a.delivery_id)::text AS url, e.type, e.webhook_id, e.channels, e.created_at, payload_size(e)::bigint AS size
 FROM attempts a JOIN events e ON e.id = a.event_id AND e.account_id = a.account_id
 WHERE a.account_id = $1 AND a.id = ANY(ARRAY(SELECT c.id FROM candidates c))
 ORDER BY CASE WHEN $2::boolean THEN a.sent_at END, CASE WHEN $2::boolean THEN a.id END, a.sent_at DESC, a.id DESC
@@ -191,6 +191,7 @@ func (q *Queries) SpanAttempts(ctx context.Context, arg SpanAttemptsParams) ([]S
 			&i.Attempt.TransformID,
 			&i.Attempt.CertificateExpiresAt,
 			&i.Attempt.RevisionID,
+			&i.Attempt.Refusal,
 			&i.URL,
 			&i.Type,
 			&i.WebhookID,

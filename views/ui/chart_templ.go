@@ -440,7 +440,7 @@ func hourTable(p Page, hours []health.Hour, timed bool) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 31, "<table><thead><tr><th scope=\"col\">Hour</th><th scope=\"col\">2xx</th><th scope=\"col\">Error status</th><th scope=\"col\">No response</th>")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 31, "<table><thead><tr><th scope=\"col\">Hour</th><th scope=\"col\">Succeeded</th><th scope=\"col\">Error status</th><th scope=\"col\">No response</th>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -379,6 +379,8 @@ func receptionText(a history.Attempt) string {
 	switch {
 	case a.Succeeded():
 		return which + " was accepted with " + e.Label + "."
+	case a.Refusal != nil:
+		return which + " got " + e.Label + ". That does not count as delivered."
 	case a.Status != nil:
 		return which + " was answered with " + e.Label + ", which does not count as delivered."
 	}

@@ -70,7 +70,7 @@ type BulkEndpoint struct {
 	EndpointID string `json:"endpoint_id"`
 	URL        string `json:"url"`
 	Deliveries int64  `json:"deliveries" doc:"Those that had been sent and may have arrived or, for a recovery, those to send"`
-	Accepted   int64  `json:"accepted" doc:"Those of them with a 2xx"`
+	Accepted   int64  `json:"accepted" doc:"Those of them with a 2xx and no refusal"`
 }
 
 // BulkPath is the path of one bulk action.

@@ -69,6 +69,7 @@ type Attempt struct {
 	SentAt         timestamp            `json:"sent_at"`
 	DurationMs     *int64               `json:"duration_ms" doc:"Null for an interrupted attempt"`
 	Status         *int32               `json:"status" doc:"Null when there was no response; never 0"`
+	Refusal        *string              `json:"refusal" doc:"The error code with which a format's service refused the event inside a 2xx. Such an attempt has failed"`
 	FailureKind    *attempt.FailureKind `json:"failure_kind" doc:"dns, connect, connect_timeout, tls, read_timeout, connection_closed, invalid_response, blocked, interrupted, auth, transform or proxy"`
 	Error          *string              `json:"error" doc:"The transport's own words"`
 	Location       *string              `json:"location" doc:"Where a redirect pointed"`
@@ -110,7 +111,7 @@ func fromAttempt(a history.Attempt) Attempt {
 	ms := store.Millis[int64]
 	return Attempt{
 		ID: a.ID, Trigger: a.Trigger, Number: a.Number, Of: a.Of, RequestedBy: a.RequestedBy, URL: a.URL,
-		SentAt: timestamp(a.SentAt), DurationMs: ms(a.Duration), Status: a.Status, FailureKind: a.FailureKind, Error: a.Error,
+		SentAt: timestamp(a.SentAt), DurationMs: ms(a.Duration), Status: a.Status, Refusal: a.Refusal, FailureKind: a.FailureKind, Error: a.Error,
 		Location: a.Location, RetryAfterMs: ms(a.RetryAfter), NextAttemptAt: (*timestamp)(a.NextAttemptAt),
 		RemoteAddress: a.RemoteAddress, DNSMs: ms(a.Phases.DNS), ConnectMs: ms(a.Phases.Connect),
 		TLSMs: ms(a.Phases.TLS), FirstByteMs: ms(a.Phases.FirstByte), Sample: a.Sample, Transformed: a.TransformID != nil,
@@ -135,7 +136,7 @@ func (a *api) deliveries() {
 			EventID    string `query:"event_id" doc:"The event's id, or its webhook_id"`
 			EventType  string `query:"event_type" doc:"A type, or a family such as order.*"`
 			State      string `query:"state" doc:"delivered, held, pending, retrying, failed, expired or skipped"`
-			Cause      string `query:"cause" doc:"A status other than 2xx, or a failure kind, that some attempt met"`
+			Cause      string `query:"cause" doc:"A status other than 2xx, a failure kind, or refused, that some attempt met"`
 		}) (*reply[List[Delivery]], error) {
 			page, err := history.ListDeliveries(ctx, a.DB, scope, history.DeliveryFilter{
 				EndpointID: in.EndpointID, EventID: in.EventID, EventType: in.EventType, State: in.State,

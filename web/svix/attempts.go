@@ -53,6 +53,8 @@ func (q query) fromAttempt(a history.AttemptOf) attemptOut {
 	}
 	if a.Status == nil {
 		out.Response = a.Cause() + ": " + *a.Error
+	} else if a.Refusal != nil {
+		out.Response = a.Cause() + ": " + *a.Refusal
 	} else if q.content() {
 		out.Response = string(a.ResponsePrefix)
 	}

@@ -151,7 +151,7 @@ func (h *sampleHistory) addEvent(s sampleEndpoint, n int, at time.Time) {
 		row := store.InsertSampleAttemptsParams{
 			ID: id.Attempt.New(), AccountID: s.account, EventID: event, EndpointID: s.endpoint.ID, DeliveryID: delivery, Sample: true,
 			Trigger: attempt.Automatic, Number: number, Total: new(int32(h.policy.MaxAttempts)), URL: new(s.urlAt(h.now.Sub(due))), SentAt: due,
-			Status: outcome.Status, FailureKind: outcome.FailureKind, Error: outcome.Error, DurationMs: store.Millis[int32](outcome.Duration),
+			Status: outcome.Status, Refusal: outcome.Refusal, FailureKind: outcome.FailureKind, Error: outcome.Error, DurationMs: store.Millis[int32](outcome.Duration),
 		}
 		if !outcome.Succeeded() && try < h.policy.MaxAttempts {
 			due = due.Add(*outcome.Duration + h.policy.Gap(try, 2*rand.Float64()-1, 0))

@@ -3,6 +3,7 @@ package demo
 import (
 	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -53,6 +54,24 @@ var scenarios = []scenario{
 		path: "/services/T0SAMPLE/B0SAMPLE/sampletoken", description: "Sales channel in Slack", subscription: "deal.*", format: transform.Slack,
 		channels:   []string{"europe"},
 		eventTypes: []string{"deal.won"}, liveInterval: 3 * time.Minute, serve: accept,
+	},
+	{
+		path: "/teams", description: "Support channel in Teams", subscription: "ticket.*", format: transform.Teams, eventTypes: []string{"ticket.opened"},
+		pastInterval: 2 * hour, liveInterval: 20 * time.Minute,
+		pastOutcome: func(n, try int, _ time.Duration) attempt.Outcome {
+			outcome := answered(http.StatusOK, 300+n*31%200)
+			if n%6 == 0 && try == 1 {
+				outcome.Refusal = new("429")
+			}
+			return outcome
+		},
+		serve: func(w http.ResponseWriter, _ *http.Request, try int) {
+			reply := "1"
+			if try == 1 {
+				reply = "Webhook message delivery failed with error: Microsoft Teams endpoint returned HTTP error 429"
+			}
+			_, _ = io.WriteString(w, reply) // the sender has its own account of a failure
+		},
 	},
 	{
 		// The sample payloads have a total and no amount, so this filter fails.

@@ -14,9 +14,9 @@ import (
 
 const (
 	maxBodyBytes = 64 << 10
-	// The status has decided the outcome by the time a body is read. Draining
+	// Draining
 	// only saves a connection, so it gets less time than a prefix that a
-	// customer asked to see.
+	// customer asked to see, or that may hold a refusal.
 	drainWait   = 100 * time.Millisecond
 	captureWait = time.Second
 )
@@ -39,6 +39,10 @@ func readReply(o *attempt.Outcome, reply *http.Response, r Request, abort contex
 
 	// The body of a 101 is the bare connection, where abort would not end a read.
 	if status == http.StatusSwitchingProtocols || reply.ContentLength == 0 {
+		return
+	}
+	if n := r.Format.RefusalBytes(); n > 0 && o.Succeeded() {
+		o.Refusal = r.Format.Refusal(readBody(reply, n, abort))
 		return
 	}
 	keep := min(r.CaptureBytes, attempt.MaxPrefixBytes)

@@ -139,7 +139,7 @@ func (c *crowd) publish() {
 // record ends some of the requests in flight, in one group. It dates them back,
 // so that there are minutes to fold.
 func (c *crowd) record() {
-	outcomes := []any{200, 200, 200, 200, 500, 500, 500, 503, 301, 410, 410, attempt.Interrupted, attempt.Interrupted, attempt.ReadTimeout, attempt.DNS}
+	outcomes := []any{200, 200, 200, 200, 500, 500, 500, 503, 301, 410, 410, "ratelimited", attempt.Interrupted, attempt.Interrupted, attempt.ReadTimeout, attempt.DNS}
 	var results []worker.Result
 	c.leases = slices.DeleteFunc(c.leases, func(l worker.Lease) bool {
 		if c.random.IntN(3) == 0 {
@@ -150,6 +150,8 @@ func (c *crowd) record() {
 		switch outcome := pick(c, outcomes).(type) {
 		case int:
 			r.Outcome = attempt.Outcome{Status: new(int32(outcome)), Duration: &took}
+		case string:
+			r.Outcome = attempt.Outcome{Status: new(int32(200)), Refusal: &outcome, Duration: &took}
 		case attempt.FailureKind:
 			if r.Outcome = attempt.Interruption("made up"); outcome != attempt.Interrupted {
 				r.Outcome.FailureKind, r.Outcome.Duration = &outcome, &took

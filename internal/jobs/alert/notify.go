@@ -60,6 +60,7 @@ type deliveryAlert struct {
 	Attempts    *int32               `json:"attempts"`
 	Status      *int32               `json:"status"`
 	FailureKind *attempt.FailureKind `json:"failure_kind"`
+	Refusal     *string              `json:"refusal,omitempty"`
 }
 
 // Deliveries tells the operator of each delivery that has run out of attempts.
@@ -73,7 +74,7 @@ func (a Alerter) Deliveries(ctx context.Context) error {
 		for i, d := range rows {
 			body := deliveryAlert{
 				Exhausted, d.AccountID, &d.EndpointID, d.ID, d.EventID, d.EventType,
-				a.URLs.Delivery(d.AccountID, d.ID), d.URL, d.Number, d.Status, d.FailureKind,
+				a.URLs.Delivery(d.AccountID, d.ID), d.URL, d.Number, d.Status, d.FailureKind, d.Refusal,
 			}
 			if d.CallbackURL != nil {
 				body.EndpointID = nil

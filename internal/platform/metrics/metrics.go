@@ -55,7 +55,7 @@ func New(read func(context.Context) (Backlog, error)) *Metrics {
 	m.registry.MustRegister(m.attempts, m.lateness, m.duration, m.requests, backlog(read),
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	// A series that begins at zero lets an alert see its first increase.
-	for _, kind := range append([]attempt.FailureKind{"2xx", "4xx", "5xx"}, attempt.FailureKinds...) {
+	for _, kind := range append([]attempt.FailureKind{"2xx", "4xx", "5xx", attempt.Refused}, attempt.FailureKinds...) {
 		m.attempts.WithLabelValues(string(attempt.Automatic), string(kind))
 	}
 	return m
@@ -75,7 +75,7 @@ func (m *Metrics) Attempt(trigger attempt.Trigger, o attempt.Outcome, late time.
 		return
 	}
 	outcome := o.Cause()
-	if o.Status != nil {
+	if o.Status != nil && o.Refusal == nil {
 		outcome = outcome[:1] + "xx"
 	}
 	m.attempts.WithLabelValues(string(trigger), outcome).Inc()

@@ -53,7 +53,7 @@ func OfDowntimes(ctx context.Context, db *store.DB, scope auth.Scope, endpointID
 		}
 		for _, row := range rows {
 			last := incident.Failure{SentAt: row.SentAt, URL: row.URL, EventType: row.EventType}
-			last.Status, last.FailureKind = row.Status, row.FailureKind
+			last.Status, last.FailureKind, last.Refusal = row.Status, row.FailureKind, row.Refusal
 			if d := downtime(outages[row.Place-1], last, records[endpointID]); d != nil {
 				d.Published = row.FirstPublishedAt
 				found = append(found, *d)

@@ -3,6 +3,7 @@ package diagnosis
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/waybill-project/waybill/internal/webhook/attempt"
@@ -12,7 +13,7 @@ import (
 type Explanation struct {
 	// Label is a few words: "502 Bad Gateway", "Read timeout".
 	Label string
-	// Headline says what happened when there was no response.
+	// Headline says what happened when there was no response, or a refusal.
 	Headline string
 	// Advice says where to look. It is empty for a success.
 	Advice string
@@ -54,7 +55,7 @@ var noResponses = map[attempt.FailureKind]Explanation{
 // mayBeCredentials reports whether another secret, header, OAuth2 client or certificate could mend a failure.
 func mayBeCredentials(o attempt.Outcome) bool {
 	return o.HasStatus(http.StatusBadRequest) || o.HasStatus(http.StatusUnauthorized) || o.HasStatus(http.StatusForbidden) ||
-		o.FailedWith(attempt.Auth) || o.FailedWith(attempt.TLS)
+		o.FailedWith(attempt.Auth) || o.FailedWith(attempt.TLS) || o.Refusal != nil && slices.Contains(deniedCodes, *o.Refusal)
 }
 
 // ourFault completes "It was", for an outcome that is Ours.
@@ -78,7 +79,7 @@ func arrival(o attempt.Outcome) string {
 	return ", and did not arrive."
 }
 
-// Outcome explains how an attempt ended. Only the status and the failure kind matter, but for a payload that did not open.
+// Outcome explains how an attempt ended. Only the status, the refusal and the failure kind matter, but for a payload that did not open.
 func Outcome(o attempt.Outcome) Explanation {
 	if o.Unreadable() {
 		return Explanation{
@@ -95,6 +96,9 @@ func Outcome(o attempt.Outcome) Explanation {
 		return e
 	}
 	status := int(*o.Status)
+	if o.Refusal != nil {
+		return refused(status, *o.Refusal)
+	}
 	e := Explanation{Label: strings.TrimSpace(fmt.Sprintf("%d %s", status, http.StatusText(status)))}
 	e.Advice, e.NeedsFix = statusAdvice(status)
 	return e

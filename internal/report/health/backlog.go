@@ -58,7 +58,8 @@ func (r Reason) sameAs(other Reason) bool {
 	if r.Last == nil || other.Last == nil {
 		return r.Last == other.Last && r.SkippedInQueue == other.SkippedInQueue
 	}
-	return r.Last.Cause() == other.Last.Cause() && r.Last.Unreadable() == other.Last.Unreadable() && r.Incident == other.Incident
+	sameRefusal := r.Last.Refusal == nil || other.Last.Refusal == nil || *r.Last.Refusal == *other.Last.Refusal
+	return r.Last.Cause() == other.Last.Cause() && sameRefusal && r.Last.Unreadable() == other.Last.Unreadable() && r.Incident == other.Incident
 }
 
 // Recoverable reports whether events are undelivered to an endpoint that, as far
@@ -100,7 +101,7 @@ func (r reading) addReasons(ctx context.Context, deliveryIDs []string, since pas
 	for _, row := range outcomes {
 		reason := Reason{Events: 1, SkippedInQueue: row.SkippedInQueue}
 		if row.SentAt != nil {
-			reason.Last = &attempt.Outcome{Status: row.Status, FailureKind: row.FailureKind, Error: row.Error}
+			reason.Last = &attempt.Outcome{Status: row.Status, FailureKind: row.FailureKind, Refusal: row.Refusal, Error: row.Error}
 			failure := incident.Failure{SentAt: *row.SentAt, URL: row.URL, EventType: row.EventType, Outcome: *reason.Last}
 			reason.Incident = records[row.EndpointID].Incidents.Explaining(failure)
 		}

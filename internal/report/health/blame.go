@@ -59,7 +59,7 @@ func addPast(ctx context.Context, q *store.Queries, facts map[string]*Facts, now
 	}
 	failures := map[string][]incident.Failure{}
 	for _, row := range rows {
-		outcome := attempt.Outcome{Status: row.Status, FailureKind: row.FailureKind}
+		outcome := attempt.Outcome{Status: row.Status, FailureKind: row.FailureKind, Refusal: row.Refusal}
 		failures[row.EndpointID] = append(failures[row.EndpointID], incident.Failure{SentAt: row.SentAt, URL: row.URL, EventType: row.EventType, Outcome: outcome})
 	}
 	for id, latest := range failures {

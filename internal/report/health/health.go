@@ -55,7 +55,7 @@ type Facts struct {
 	Blame *Blame
 	// URLChanged and CredentialsChanged are true if it is failing, and that was done after its last failure.
 	URLChanged, CredentialsChanged bool
-	// TestedAt is when the latest test was sent, and TestPassed whether it got a 2xx.
+	// TestedAt is when the latest test was sent, and TestPassed whether it succeeded.
 	TestedAt   *time.Time
 	TestPassed bool
 	// CertificateExpires is when the certificate that the receiver last answered with runs out.

@@ -30,7 +30,7 @@ func Outages(ctx context.Context, db *store.DB, scope auth.Scope, endpointID str
 		}
 		for _, row := range rows {
 			found = append(found, Outage{
-				row.BeganAt, row.EndedAt, row.Ongoing, attempt.Outcome{Status: row.Status, FailureKind: row.FailureKind},
+				row.BeganAt, row.EndedAt, row.Ongoing, attempt.Outcome{Status: row.Status, FailureKind: row.FailureKind, Refusal: row.Refusal},
 			})
 		}
 		return nil

@@ -54,7 +54,7 @@ func Evaluate(ctx context.Context, q *store.Queries, accountIDs, ids []string) (
 			DisabledFor: endpoint.Cause(*cmp.Or(row.DisabledFor, new(""))), EnabledAt: row.EnabledAt,
 			WholeHistory:  isAfter(row.CreatedAt, row.HistoryPrunedBefore) && isAfter(row.CreatedAt, row.EventsDeletedUntil),
 			LastSuccessAt: row.LastSuccessAt, FailingSince: row.FailingSince, LastFailureAt: row.LastFailureAt,
-			TestedAt: row.TestedAt, TestPassed: attempt.Outcome{Status: row.TestStatus}.Succeeded(),
+			TestedAt: row.TestedAt, TestPassed: attempt.Outcome{Status: row.TestStatus, Refusal: row.TestRefusal}.Succeeded(),
 			FailingThroughoutSince: row.FailingThroughoutSince, WarnedAt: row.WarnedAt, WarningUnsent: row.WarningUnsent,
 			CertificateExpires: row.CertificateExpiresAt,
 			NoAlerts:           row.AccountID == account.OperatorID,

@@ -112,7 +112,7 @@ func (r reading) addFailures(ctx context.Context) error {
 	for _, cause := range causes {
 		report := r.byID[cause.EndpointID]
 		if report.Failures == nil {
-			report.Failures = &FailureSummary{Cause: attempt.Outcome{Status: cause.Status, FailureKind: cause.FailureKind}, CauseAttempts: cause.Attempts}
+			report.Failures = &FailureSummary{Cause: attempt.Outcome{Status: cause.Status, FailureKind: cause.FailureKind, Refusal: cause.Refusal}, CauseAttempts: cause.Attempts}
 		}
 		report.Failures.Attempts += cause.Attempts
 	}

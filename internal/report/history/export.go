@@ -15,7 +15,7 @@ import (
 
 var exportColumns = []string{
 	"delivery_id", "event_id", "event_type", "published_at", "endpoint_id", "state",
-	"attempt_id", "trigger", "number", "of", "requested_by", "url", "sent_at", "duration_ms", "status", "failure_kind", "error", "webhook_id",
+	"attempt_id", "trigger", "number", "of", "requested_by", "url", "sent_at", "duration_ms", "status", "failure_kind", "error", "webhook_id", "refusal",
 }
 
 // Export writes the deliveries that match as CSV: a row for each attempt, and
@@ -48,11 +48,11 @@ func exportRows(d Delivery, webhookID string) (rows [][]string) {
 	for _, a := range d.Attempts {
 		rows = append(rows, slices.Concat(lead, []string{
 			a.ID, string(a.Trigger), cell(a.Number), cell(a.Of), cell(a.RequestedBy), a.URL, csvtext.Time(a.SentAt),
-			cell(store.Millis[int64](a.Duration)), cell(a.Status), cell(a.FailureKind), cell(a.Error), webhookID,
+			cell(store.Millis[int64](a.Duration)), cell(a.Status), cell(a.FailureKind), cell(a.Error), webhookID, cell(a.Refusal),
 		}))
 	}
 	if rows == nil {
-		rows = [][]string{slices.Concat(lead, make([]string, len(exportColumns)-len(lead)-1), []string{webhookID})}
+		rows = [][]string{slices.Concat(lead, make([]string, len(exportColumns)-len(lead)-2), []string{webhookID, ""})}
 	}
 	return rows
 }

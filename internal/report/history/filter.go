@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -40,7 +41,7 @@ type DeliveryFilter struct {
 	EndpointID, EventID, State string
 	// EventType is a name, or a family such as "order.*".
 	EventType string
-	// Cause is a status other than 2xx, or a failure kind, that some attempt met.
+	// Cause is a status other than 2xx, a failure kind or "refused", that some attempt met.
 	Cause string
 	input.Period
 	// WithoutTests leaves out test events. It works only with the states failed, retrying and skipped.
@@ -61,7 +62,7 @@ func (f DeliveryFilter) clean() (_ DeliveryFilter, err error) {
 	}
 	f.Cause = strings.NewReplacer(" ", "_", "-", "_").Replace(input.Fold(f.Cause))
 	if outcome, known := causeOutcome(f.Cause); f.Cause != "" && (!known || outcome.Succeeded()) {
-		return f, fault.Invalid("cause", "%.40q is neither a status other than 2xx, such as 502, nor a failure kind, such as read_timeout", f.Cause)
+		return f, fault.Invalid("cause", "%.40q is neither a status other than 2xx, such as 502, nor a failure kind, such as read_timeout, nor refused", f.Cause)
 	}
 	return f, nil
 }
@@ -84,11 +85,14 @@ func causeOutcome(cause string) (attempt.Outcome, bool) {
 	if status, err := strconv.Atoi(cause); err == nil && len(cause) == 3 {
 		return attempt.Outcome{Status: new(int32(status))}, status >= 100 && status <= 599
 	}
+	if cause == attempt.Refused {
+		return attempt.Outcome{Status: new(int32(http.StatusOK)), Refusal: new(attempt.UnnamedRefusal)}, true
+	}
 	kind := attempt.FailureKind(cause)
 	return attempt.Outcome{FailureKind: &kind}, slices.Contains(attempt.FailureKinds, kind)
 }
 
-// Causes lists the statuses other than 2xx, and the failure kinds, that an account's attempts have had.
+// Causes lists the statuses other than 2xx, the failure kinds, and "refused", that an account's attempts have had.
 func Causes(ctx context.Context, db *store.DB, scope auth.Scope) ([]attempt.Outcome, error) {
 	causes, err := db.ListCauses(ctx, scope.Account())
 	if err != nil {

@@ -109,7 +109,7 @@ func openAttempt(q *store.Queries, row store.Attempt, url string) Attempt {
 		Outcome: attempt.Outcome{
 			Status: row.Status, FailureKind: row.FailureKind, Error: row.Error, Location: row.Location, ResponsePrefix: row.ResponsePrefix,
 			Duration: store.Duration(row.DurationMs), RetryAfter: store.Duration(row.RetryAfterMs), RemoteAddress: row.RemoteAddress,
-			CertificateExpires: row.CertificateExpiresAt,
+			CertificateExpires: row.CertificateExpiresAt, Refusal: row.Refusal,
 			Phases: attempt.Phases{
 				DNS: store.Duration(row.DNSMs), Connect: store.Duration(row.ConnectMs),
 				TLS: store.Duration(row.TLSMs), FirstByte: store.Duration(row.FirstByteMs),

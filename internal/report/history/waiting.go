@@ -126,7 +126,7 @@ func headOf(load store.ListEndpointLoadsRow) *Head {
 	}
 	head := &Head{DeliveryID: *load.HeadID, EventID: *load.HeadEventID, EventType: *load.HeadEventType, Failures: int(*load.HeadNumber) - 1, Behind: load.Blocked}
 	if load.HeadFailedAt != nil {
-		outcome := attempt.Outcome{Status: load.HeadStatus, FailureKind: load.HeadFailureKind}
+		outcome := attempt.Outcome{Status: load.HeadStatus, FailureKind: load.HeadFailureKind, Refusal: load.HeadRefusal}
 		head.LastFailure = &incident.Failure{SentAt: *load.HeadFailedAt, URL: load.HeadURL, EventType: head.EventType, Outcome: outcome}
 	}
 	return head

@@ -54,7 +54,7 @@ WITH taken AS (
     RETURNING delivery_id
 )
 SELECT d.id, d.account_id, d.event_id, d.event_type, d.endpoint_id, d.callback_url, attempt_url(a.url, a.revision_id, a.delivery_id)::text AS url,
-       a.number, a.status, a.failure_kind
+       a.number, a.status, a.failure_kind, a.refusal
 FROM taken
 JOIN deliveries d ON d.id = taken.delivery_id
 JOIN attempts a ON a.id = (

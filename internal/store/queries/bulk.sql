@@ -52,7 +52,7 @@ SELECT r.action_id, r.endpoint_id, r.account_id, r.total, r.id FROM recoveries r
 INSERT INTO bulk_action_endpoints AS b (action_id, endpoint_id, account_id, deliveries, accepted, recovery_id)
 SELECT @action_id::text, d.endpoint_id, d.account_id, count(*), count(*) FILTER (WHERE sent.accepted), ''
 FROM deliveries d CROSS JOIN LATERAL (
-    SELECT bool_or(succeeded(a.status)) AS accepted, bool_or(a.status IS NOT NULL OR a.failure_kind = ANY(@may_arrive::text[]) AND a.error <> @unreadable::text) AS arrived
+    SELECT bool_or(succeeded(a.status, a.refusal)) AS accepted, bool_or(a.status IS NOT NULL OR a.failure_kind = ANY(@may_arrive::text[]) AND a.error <> @unreadable::text) AS arrived
     FROM attempts a WHERE a.delivery_id = d.id) sent
 WHERE d.id = ANY(@delivery_ids::text[])
   AND (sent.arrived OR (SELECT bool_or(o.leased_until IS NOT NULL) FROM owed_sends o WHERE o.delivery_id = d.id))
@@ -61,7 +61,7 @@ ON CONFLICT (action_id, endpoint_id) DO UPDATE SET deliveries = b.deliveries + e
 
 -- name: ListBulkEndpoints :many
 SELECT b.endpoint_id, b.account_id, e.url, b.deliveries, coalesce(r.ending, '')::text AS ending,
-       (b.accepted + (SELECT count(*) FROM attempts a WHERE a.recovery_id = r.id AND succeeded(a.status)))::bigint AS accepted
+       (b.accepted + (SELECT count(*) FROM attempts a WHERE a.recovery_id = r.id AND succeeded(a.status, a.refusal)))::bigint AS accepted
 FROM (SELECT * FROM bulk_action_endpoints p WHERE p.action_id = @action_id AND p.endpoint_id > @after ORDER BY p.endpoint_id LIMIT @row_limit) b
 LEFT JOIN endpoints e ON e.id = b.endpoint_id
 LEFT JOIN recoveries r ON r.id = b.recovery_id
@@ -74,7 +74,7 @@ SELECT i.account_id, i.member_id AS event_id, d.event_type, d.id AS delivery_id,
 FROM action_members i
 CROSS JOIN LATERAL (SELECT id, endpoint_id, event_type FROM deliveries WHERE event_id = i.member_id OFFSET 0) d
 CROSS JOIN LATERAL (
-    SELECT min(a.sent_at) AS first_at, bool_or(succeeded(a.status)) AS accepted, string_agg(DISTINCT attempt_url(a.url, a.revision_id, a.delivery_id), ' ') AS url
+    SELECT min(a.sent_at) AS first_at, bool_or(succeeded(a.status, a.refusal)) AS accepted, string_agg(DISTINCT attempt_url(a.url, a.revision_id, a.delivery_id), ' ') AS url
     FROM attempts a
     WHERE a.delivery_id = d.id AND (a.status IS NOT NULL OR a.failure_kind = ANY(@may_arrive::text[]) AND a.error <> @unreadable::text)) sent
 WHERE i.action_id = @action_id AND i.endpoint_id = '' AND i.place <= @first AND i.place > @stop AND sent.first_at IS NOT NULL

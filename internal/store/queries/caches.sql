@@ -23,7 +23,7 @@ ON CONFLICT (endpoint_id, starts_at) DO UPDATE SET
 -- name: FillAttemptCaches :exec
 -- Old successes are left out, because FoldTallies would drop their tallies at once.
 SELECT cache_attempts(array_agg(a), false) FROM attempts a
-WHERE a.sent_at > now() - interval '5 days' OR succeeded(a.status) IS NOT TRUE
+WHERE a.sent_at > now() - interval '5 days' OR succeeded(a.status, a.refusal) IS NOT TRUE
 GROUP BY date_bin('1 minute', a.sent_at, 'epoch');
 
 -- name: FillFailingEndpoints :exec

@@ -51,7 +51,7 @@ SELECT count(*) FROM (
 -- name: CountDelivered :one
 -- The first test of delivery_states, without the rest of that view.
 SELECT count(*) FROM (SELECT unnest(@ids::text[]) AS id) asked
-WHERE EXISTS (SELECT FROM attempts a WHERE a.delivery_id = asked.id AND a.account_id = @account_id AND succeeded(a.status) OFFSET 0);
+WHERE EXISTS (SELECT FROM attempts a WHERE a.delivery_id = asked.id AND a.account_id = @account_id AND succeeded(a.status, a.refusal) OFFSET 0);
 
 -- name: ListUndeliveredKeys :many
 SELECT u.delivery_id AS id, u.created_at FROM undelivered u

@@ -7,7 +7,7 @@ SELECT e.id, (CASE WHEN e.ordered THEN 1 ELSE least(e.max_in_flight, nullif(a.ma
        (SELECT count(*) FROM owed_sends o WHERE o.endpoint_id = e.id AND o.leased_until > now()) AS in_flight,
        blocked.sends::bigint AS blocked, head.delivery_id AS head_id, head.event_id AS head_event_id, head.number AS head_number,
        d.event_type AS head_event_type, failed.sent_at AS head_failed_at, attempt_url(failed.url, failed.revision_id, failed.delivery_id)::text AS head_url,
-       failed.status AS head_status,
+       failed.status AS head_status, failed.refusal AS head_refusal,
        failed.failure_kind AS head_failure_kind, r.id AS recovery_id, expiry.expires_at,
        EXISTS (SELECT FROM failing_endpoints f WHERE f.endpoint_id = e.id) AS failing
 FROM endpoints e

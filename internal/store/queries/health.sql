@@ -4,7 +4,7 @@ SELECT e.id, e.account_id, e.status, e.disabled_for, e.callback_host, e.created_
        ok.sent_at AS last_success_at,
        first_bad.sent_at AS failing_since,
        last_bad.sent_at AS last_failure_at,
-       test.sent_at AS tested_at, test.status AS test_status,
+       test.sent_at AS tested_at, test.status AS test_status, test.refusal AS test_refusal,
        seen.certificate_expires_at,
        hour.successes::bigint AS hour_successes, hour.slow::bigint AS hour_slow, hour.failures::bigint AS hour_failures,
        i.history_pruned_before, account.events_deleted_until, told.warned_at,
@@ -44,23 +44,23 @@ CROSS JOIN LATERAL (
 
 -- name: CountFailureCauses :many
 -- Counts each endpoint's latest failures since its time by their cause, commonest first.
-SELECT asked.id::text AS endpoint_id, latest.status, latest.failure_kind, count(*) AS attempts
+SELECT asked.id::text AS endpoint_id, latest.status, latest.failure_kind, latest.refusal, count(*) AS attempts
 FROM (SELECT unnest(@endpoint_ids::text[]) AS id, unnest(@since::timestamptz[]) AS since) asked
 CROSS JOIN LATERAL (
-    SELECT f.status, f.failure_kind, f.sent_at FROM failures f
+    SELECT f.status, f.failure_kind, f.refusal, f.sent_at FROM failures f
     WHERE f.account_id = @account_id AND f.endpoint_id = asked.id AND f.sent_at >= asked.since
     ORDER BY f.sent_at DESC LIMIT @row_limit
 ) latest
-GROUP BY asked.id, latest.status, latest.failure_kind
+GROUP BY asked.id, latest.status, latest.failure_kind, latest.refusal
 ORDER BY count(*) DESC, max(latest.sent_at) DESC;
 
 -- name: ListLatestFailures :many
 -- Each endpoint's latest failures since its time, newest first.
-SELECT asked.id::text AS endpoint_id, latest.sent_at, latest.url, latest.status, latest.failure_kind,
+SELECT asked.id::text AS endpoint_id, latest.sent_at, latest.url, latest.status, latest.failure_kind, latest.refusal,
        (SELECT d.event_type FROM deliveries d WHERE d.id = latest.delivery_id)::text AS event_type
 FROM (SELECT unnest(@endpoint_ids::text[]) AS id, unnest(@since::timestamptz[]) AS since) asked
 CROSS JOIN LATERAL (
-    SELECT f.sent_at, f.url, f.status, f.failure_kind, f.delivery_id FROM failures f
+    SELECT f.sent_at, f.url, f.status, f.failure_kind, f.refusal, f.delivery_id FROM failures f
     WHERE f.endpoint_id = asked.id AND f.sent_at >= asked.since
     ORDER BY f.sent_at DESC LIMIT @row_limit
 ) latest
@@ -68,14 +68,14 @@ ORDER BY latest.sent_at DESC;
 
 -- name: ListOutageEnds :many
 -- For each of an endpoint's outages, its last failure, and when the event of its first was published. Their places count from 1.
-SELECT asked.place::int AS place, last.sent_at, last.url, last.status, last.failure_kind,
+SELECT asked.place::int AS place, last.sent_at, last.url, last.status, last.failure_kind, last.refusal,
        (SELECT d.event_type FROM deliveries d WHERE d.id = last.delivery_id)::text AS event_type,
        (SELECT d.created_at FROM deliveries d WHERE d.id = (
             SELECT f.delivery_id FROM failures f WHERE f.endpoint_id = @endpoint_id AND f.sent_at >= (@began::timestamptz[])[asked.place] ORDER BY f.sent_at LIMIT 1)
        )::timestamptz AS first_published_at
 FROM unnest(@ended::timestamptz[]) WITH ORDINALITY AS asked (at, place)
 CROSS JOIN LATERAL (
-    SELECT f.sent_at, f.url, f.status, f.failure_kind, f.delivery_id FROM failures f
+    SELECT f.sent_at, f.url, f.status, f.failure_kind, f.refusal, f.delivery_id FROM failures f
     WHERE f.account_id = @account_id AND f.endpoint_id = @endpoint_id AND f.sent_at <= asked.at ORDER BY f.sent_at DESC LIMIT 1
 ) last
 ORDER BY asked.place;
@@ -127,7 +127,7 @@ WHERE f.total > 0;
 -- name: ListLastOutcomes :many
 -- How each delivery's last attempt ended, newest first. A failure of ours counts
 -- only where there was nothing else. With no attempt, its columns are null.
-SELECT d.endpoint_id, d.event_type, last.sent_at, attempt_url(last.url, last.revision_id, last.delivery_id)::text AS url, last.status, last.failure_kind, last.error,
+SELECT d.endpoint_id, d.event_type, last.sent_at, attempt_url(last.url, last.revision_id, last.delivery_id)::text AS url, last.status, last.failure_kind, last.refusal, last.error,
        (last.id IS NULL AND EXISTS (SELECT FROM audit_log l WHERE l.subject_id = d.id AND l.action = @skip_action OFFSET 0))::boolean AS skipped_in_queue
 FROM deliveries d
 LEFT JOIN attempts last ON last.id = (
@@ -202,10 +202,10 @@ WITH RECURSIVE broken AS MATERIALIZED (
     ) around
 )
 SELECT first.sent_at AS began_at, least(hops.mended, now())::timestamptz AS ended_at, (hops.mended = 'infinity')::boolean AS ongoing,
-       first.status, first.failure_kind
+       first.status, first.failure_kind, first.refusal
 FROM hops
 CROSS JOIN LATERAL (
-    SELECT f.sent_at, f.status, f.failure_kind FROM failures f
+    SELECT f.sent_at, f.status, f.failure_kind, f.refusal FROM failures f
     WHERE f.account_id = @account_id AND f.endpoint_id = @endpoint_id AND f.sent_at > hops.worked ORDER BY f.sent_at LIMIT 1
 ) first
 WHERE hops.mended > hops.worked + make_interval(secs => @shortest_seconds::float8)

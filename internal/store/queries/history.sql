@@ -7,7 +7,7 @@ WHERE d.account_id = @account_id AND d.id = ANY(@ids::text[])
   AND is_of_type(d.event_type, @event_type::text)
   AND (@state::text = '' OR d.state = @state)
   AND (@cause::text = '' OR EXISTS (
-      SELECT FROM attempts a WHERE a.delivery_id = d.id AND coalesce(a.failure_kind, a.status::text) = @cause OFFSET 0))
+      SELECT FROM attempts a WHERE a.delivery_id = d.id AND cause_of(a.status, a.failure_kind, a.refusal) = @cause OFFSET 0))
 ORDER BY d.created_at DESC, d.id DESC
 LIMIT @row_limit;
 
@@ -19,7 +19,7 @@ WHERE d.account_id = @account_id AND d.id = ANY(@ids::text[])
   AND is_of_type(d.event_type, @event_type::text)
   AND (@state::text = '' OR d.state = @state)
   AND (@cause::text = '' OR EXISTS (
-      SELECT FROM attempts a WHERE a.delivery_id = d.id AND coalesce(a.failure_kind, a.status::text) = @cause OFFSET 0))
+      SELECT FROM attempts a WHERE a.delivery_id = d.id AND cause_of(a.status, a.failure_kind, a.refusal) = @cause OFFSET 0))
 ORDER BY d.created_at DESC, d.id DESC
 LIMIT @row_limit;
 

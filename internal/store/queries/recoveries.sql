@@ -36,7 +36,7 @@ CROSS JOIN LATERAL (
     WHERE m.action_id = asked.action_id AND m.endpoint_id = asked.endpoint_id AND m.place <= asked.first AND m.place > asked.stop
       AND NOT EXISTS (SELECT FROM withdrawals w WHERE w.event_id = d.event_id OFFSET 0)
       AND NOT EXISTS (SELECT FROM owed_sends o WHERE o.delivery_id = d.id AND o.trigger = asked.trigger OFFSET 0)
-      AND ((SELECT max(a.sent_at) FILTER (WHERE succeeded(a.status)) FROM attempts a WHERE a.delivery_id = d.id) > coalesce(m.known_success_at, '-infinity')) IS NOT TRUE
+      AND ((SELECT max(a.sent_at) FILTER (WHERE succeeded(a.status, a.refusal)) FROM attempts a WHERE a.delivery_id = d.id) > coalesce(m.known_success_at, '-infinity')) IS NOT TRUE
     ORDER BY m.place DESC
     LIMIT asked.row_limit
 ) next

@@ -13,7 +13,7 @@ import (
 const cacheFaults = `
 WITH edge AS (SELECT date_trunc('hour', now(), 'UTC') AS hour),
 judged AS (
-	SELECT a.*, d.event_type, d.created_at, v.timeout_ms, coalesce(a.status BETWEEN 200 AND 299, false) AS ok,
+	SELECT a.*, d.event_type, d.created_at, v.timeout_ms, coalesce(a.status BETWEEN 200 AND 299 AND a.refusal IS NULL, false) AS ok,
 	       date_trunc(CASE WHEN a.sent_at >= hour - interval '1 hour' THEN 'minute' ELSE 'hour' END, a.sent_at, 'UTC') AS bucket
 	FROM attempts a JOIN deliveries d ON d.id = a.delivery_id JOIN retry_policy_versions v ON v.id = d.policy_version_id, edge
 	WHERE $1 IN ('', a.account_id)
@@ -22,7 +22,7 @@ judged AS (
 	FROM delivery_states
 	WHERE $1 IN ('', account_id) AND state NOT IN ('delivered', 'withdrawn', 'expired') AND next_number IS DISTINCT FROM 1
 	UNION
-	SELECT concat_ws(' ', 'cause', delivery_id, status, failure_kind, account_id, endpoint_id, event_type, created_at) FROM judged WHERE NOT ok
+	SELECT concat_ws(' ', 'cause', delivery_id, CASE WHEN refusal IS NULL THEN status::text ELSE 'refused' END, failure_kind, account_id, endpoint_id, event_type, created_at) FROM judged WHERE NOT ok
 	UNION
 	SELECT concat_ws(' ', 'tally', endpoint_id, bucket, sum(ok::int), sum((ok AND duration_ms > timeout_ms / 2.0)::int),
 	                 count(status) - sum(ok::int), count(failure_kind), sum(CASE WHEN status IS NULL THEN 0 ELSE duration_ms END),

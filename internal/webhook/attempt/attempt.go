@@ -40,6 +40,13 @@ const (
 // FailureKinds lists every FailureKind.
 var FailureKinds = []FailureKind{DNS, Connect, ConnectTimeout, TLS, ReadTimeout, ConnectionClosed, InvalidResponse, Blocked, Interrupted, Auth, Transform, Proxy}
 
+const (
+	// Refused is the Cause of every outcome with a Refusal.
+	Refused = "refused"
+	// UnnamedRefusal is the Refusal of a service that gave no code, or one that we do not know.
+	UnnamedRefusal = "error"
+)
+
 // MaxPrefixBytes is the most that is ever kept of a reply's body.
 const MaxPrefixBytes = 1024
 
@@ -51,6 +58,8 @@ type Outcome struct {
 	// Error is the transport's own text, with secrets masked: valid UTF-8,
 	// without NUL, and of 1 to 1,024 bytes.
 	Error *string
+	// Refusal is the error code with which a format's service refused the event inside a 2xx.
+	Refusal *string
 	// Duration runs until the status line, or until the failure. It is nil for
 	// an interrupted attempt alone.
 	Duration *time.Duration
@@ -94,9 +103,9 @@ func Failure(kind FailureKind, why string, took time.Duration) Outcome {
 // Ours reports whether the failure was our own. It then counts against no endpoint.
 func (o Outcome) Ours() bool { return o.FailedWith(Interrupted) || o.FailedWith(Proxy) }
 
-// Succeeded reports whether the receiver answered 2xx.
+// Succeeded reports whether the receiver answered 2xx, with no refusal.
 func (o Outcome) Succeeded() bool {
-	return o.Status != nil && *o.Status >= 200 && *o.Status <= 299
+	return o.Status != nil && *o.Status >= 200 && *o.Status <= 299 && o.Refusal == nil
 }
 
 // HasStatus reports whether the receiver answered with the given status.
@@ -114,8 +123,11 @@ func (o Outcome) MayHaveArrived() bool {
 	return o.Status != nil || slices.Contains([]FailureKind{ReadTimeout, ConnectionClosed, InvalidResponse, Interrupted}, *o.FailureKind) && !o.Unreadable()
 }
 
-// Cause is the status in digits, or else the failure kind.
+// Cause is Refused, the status in digits, or else the failure kind.
 func (o Outcome) Cause() string {
+	if o.Refusal != nil {
+		return Refused
+	}
 	if o.Status == nil {
 		return string(*o.FailureKind)
 	}

@@ -21,7 +21,7 @@ CROSS JOIN LATERAL (SELECT account_id, event_id, endpoint_id, test FROM deliveri
 
 -- name: InsertReplay :one
 WITH last AS (
-    SELECT max(a.sent_at) FILTER (WHERE succeeded(a.status)) AS success_at FROM attempts a WHERE a.delivery_id = @delivery_id
+    SELECT max(a.sent_at) FILTER (WHERE succeeded(a.status, a.refusal)) AS success_at FROM attempts a WHERE a.delivery_id = @delivery_id
 ), added AS (
     INSERT INTO owed_sends (account_id, event_id, endpoint_id, delivery_id, trigger, requested_by, known_success_at, due_at)
     SELECT d.account_id, d.event_id, d.endpoint_id, d.id, 'replay', @requested_by::text, last.success_at, statement_timestamp()

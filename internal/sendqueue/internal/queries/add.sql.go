@@ -74,7 +74,7 @@ func (q *Queries) InsertOwedSends(ctx context.Context, arg InsertOwedSendsParams
 
 const insertReplay = `-- name: InsertReplay :one
 WITH last AS (
-    SELECT max(a.sent_at) FILTER (WHERE succeeded(a.status)) AS success_at FROM attempts a WHERE a.delivery_id = $1
+    SELECT max(a.sent_at) FILTER (WHERE succeeded(a.status, a.refusal)) AS success_at FROM attempts a WHERE a.delivery_id = $1
 ), added AS (
     INSERT INTO owed_sends (account_id, event_id, endpoint_id, delivery_id, trigger, requested_by, known_success_at, due_at)
     SELECT d.account_id, d.event_id, d.endpoint_id, d.id, 'replay', $2::text, last.success_at, statement_timestamp()

@@ -73,7 +73,7 @@ RETURNING sqlc.embed(owed_sends), picked.policy_version_id, picked.url_sealed, p
           coalesce(picked.webhook_id, owed_sends.event_id)::text AS webhook_id, picked.traceparent,
           picked.payload::bytea AS payload, picked.payload_sealed::bytea AS payload_sealed, picked.size::int AS payload_size,
           coalesce(
-              (SELECT max(a.sent_at) FILTER (WHERE succeeded(a.status)) FROM attempts a WHERE a.delivery_id = owed_sends.delivery_id)
+              (SELECT max(a.sent_at) FILTER (WHERE succeeded(a.status, a.refusal)) FROM attempts a WHERE a.delivery_id = owed_sends.delivery_id)
                   > coalesce(owed_sends.known_success_at, '-infinity')
               OR owed_sends.event_id <= (SELECT max(event_id) FROM withdrawals) AND (SELECT true FROM withdrawals x WHERE x.event_id = owed_sends.event_id),
               false)::boolean AS needless,
@@ -94,7 +94,7 @@ WHERE r.id = ANY(ARRAY(SELECT recovery_id FROM dropped));
 -- name: ListSettled :many
 -- Whether each delivery has a 2xx, and whether the event beside it is withdrawn.
 SELECT asked.delivery_id::text AS delivery_id,
-       (SELECT count(*) FILTER (WHERE succeeded(a.status)) > 0 FROM attempts a WHERE a.delivery_id = asked.delivery_id)::boolean AS delivered,
+       (SELECT count(*) FILTER (WHERE succeeded(a.status, a.refusal)) > 0 FROM attempts a WHERE a.delivery_id = asked.delivery_id)::boolean AS delivered,
        coalesce((SELECT true FROM withdrawals w WHERE w.event_id = asked.event_id), false)::boolean AS withdrawn
 FROM (SELECT unnest(@delivery_ids::text[]) AS delivery_id, unnest(@event_ids::text[]) AS event_id) asked;
 

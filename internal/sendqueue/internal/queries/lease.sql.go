@@ -89,7 +89,7 @@ RETURNING owed_sends.id, owed_sends.account_id, owed_sends.event_id, owed_sends.
           coalesce(picked.webhook_id, owed_sends.event_id)::text AS webhook_id, picked.traceparent,
           picked.payload::bytea AS payload, picked.payload_sealed::bytea AS payload_sealed, picked.size::int AS payload_size,
           coalesce(
-              (SELECT max(a.sent_at) FILTER (WHERE succeeded(a.status)) FROM attempts a WHERE a.delivery_id = owed_sends.delivery_id)
+              (SELECT max(a.sent_at) FILTER (WHERE succeeded(a.status, a.refusal)) FROM attempts a WHERE a.delivery_id = owed_sends.delivery_id)
                   > coalesce(owed_sends.known_success_at, '-infinity')
               OR owed_sends.event_id <= (SELECT max(event_id) FROM withdrawals) AND (SELECT true FROM withdrawals x WHERE x.event_id = owed_sends.event_id),
               false)::boolean AS needless,
@@ -347,7 +347,7 @@ func (q *Queries) ListRateUse(ctx context.Context, endpointIds []string) ([]List
 
 const listSettled = `-- name: ListSettled :many
 SELECT asked.delivery_id::text AS delivery_id,
-       (SELECT count(*) FILTER (WHERE succeeded(a.status)) > 0 FROM attempts a WHERE a.delivery_id = asked.delivery_id)::boolean AS delivered,
+       (SELECT count(*) FILTER (WHERE succeeded(a.status, a.refusal)) > 0 FROM attempts a WHERE a.delivery_id = asked.delivery_id)::boolean AS delivered,
        coalesce((SELECT true FROM withdrawals w WHERE w.event_id = asked.event_id), false)::boolean AS withdrawn
 FROM (SELECT unnest($1::text[]) AS delivery_id, unnest($2::text[]) AS event_id) asked
 `
