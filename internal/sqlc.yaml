@@ -20,6 +20,7 @@ sql:
             delivery_ids: DeliveryIDs
             event_ids: EventIDs
             webhook_ids: WebhookIDs
+            svix_event_ids: SvixEventIDs
             action_ids: ActionIDs
             new_ids: NewIDs
             source_ids: SourceIDs

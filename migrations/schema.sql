@@ -43,9 +43,9 @@ BEGIN
     IF erases THEN
         erases := EXISTS (SELECT FROM withdrawals w WHERE w.event_id = OLD.id AND w.erased_at IS NOT NULL);
     END IF;
-    IF (NEW.id, NEW.account_id, NEW.sequence, NEW.type, NEW.idempotency_key, NEW.test, NEW.created_at, NEW.webhook_id, NEW.channels, NEW.source_id)
+    IF (NEW.id, NEW.account_id, NEW.sequence, NEW.type, NEW.idempotency_key, NEW.test, NEW.created_at, NEW.webhook_id, NEW.channels, NEW.source_id, NEW.svix_event_id)
        IS DISTINCT FROM
-       (OLD.id, OLD.account_id, OLD.sequence, OLD.type, OLD.idempotency_key, OLD.test, OLD.created_at, OLD.webhook_id, OLD.channels, OLD.source_id)
+       (OLD.id, OLD.account_id, OLD.sequence, OLD.type, OLD.idempotency_key, OLD.test, OLD.created_at, OLD.webhook_id, OLD.channels, OLD.source_id, OLD.svix_event_id)
        OR (seals OR erases) IS NOT TRUE
     THEN
         RAISE EXCEPTION 'an event can only be erased' USING ERRCODE = 'restrict_violation';
@@ -526,7 +526,8 @@ CREATE TABLE events (
     source_id uuid,
     traceparent text,
     payload_sealed bytea,
-    payload_bytes integer
+    payload_bytes integer,
+    svix_event_id text COLLATE "C"
 );
 ALTER TABLE ONLY events ALTER COLUMN payload_sealed SET STORAGE EXTERNAL;
 COMMENT ON TABLE events IS 'Immutable, but for erasure, and for sealing a payload that is still plain.';
@@ -535,12 +536,14 @@ COMMENT ON COLUMN events.request_hash IS 'An HMAC of the request''s digest, whic
 COMMENT ON COLUMN events.filtered_out IS 'By the id of each endpoint whose filter kept the event out: the filter, and its error, sealed, if it had one.';
 COMMENT ON COLUMN events.payload_sealed IS 'Compressed and encrypted, and bound to the event''s id.';
 COMMENT ON COLUMN events.payload_bytes IS 'The plain length of payload_sealed.';
+COMMENT ON COLUMN events.svix_event_id IS 'The eventId of a message under /svix. It is never sent, and a publish checks under its counter''s lock that it is unique for a day.';
 ALTER TABLE ONLY events ADD CONSTRAINT events_account_id_sequence_key UNIQUE (account_id, sequence) WITH (fillfactor='98');
 ALTER TABLE ONLY events ADD CONSTRAINT events_pkey PRIMARY KEY (id, account_id) WITH (fillfactor='98');
 CREATE INDEX events_by_account_time ON events USING btree (account_id, created_at);
 CREATE UNIQUE INDEX events_by_idempotency_key ON events USING btree (idempotency_key, account_id) WHERE (idempotency_key IS NOT NULL);
 CREATE UNIQUE INDEX events_by_source ON events USING btree (source_id, account_id) WHERE (source_id IS NOT NULL);
 CREATE INDEX events_by_subject ON events USING btree (subject, account_id) WHERE (subject IS NOT NULL);
+CREATE INDEX events_by_svix_event_id ON events USING btree (svix_event_id, account_id, created_at) WHERE (svix_event_id IS NOT NULL);
 CREATE INDEX events_by_type_time ON events USING btree (account_id, lower(type), created_at);
 CREATE UNIQUE INDEX events_by_webhook_id ON events USING btree (webhook_id, account_id) WHERE (webhook_id IS NOT NULL);
 CREATE INDEX events_with_filter_errors ON events USING btree (account_id, created_at) WHERE (filtered_out @? '$.*."error"'::jsonpath);

@@ -99,6 +99,7 @@ const findEventNames = `-- name: FindEventNames :many
 SELECT n.name::text AS name, n.is_key::boolean AS is_key FROM (
     SELECT asked.name, EXISTS (SELECT FROM events e WHERE e.account_id = $1 AND e.id = asked.name OFFSET 0)
         OR EXISTS (SELECT FROM events w WHERE w.account_id = $1 AND w.webhook_id = asked.name OFFSET 0)
+        OR EXISTS (SELECT FROM events x WHERE x.account_id = $1 AND x.svix_event_id = asked.name OFFSET 0)
         OR EXISTS (SELECT FROM events k WHERE k.account_id = $1 AND k.idempotency_key = asked.name OFFSET 0) AS is_key
     FROM (SELECT unnest($2::text[]) AS name) asked OFFSET 0
 ) n
@@ -115,7 +116,7 @@ type FindEventNamesRow struct {
 	IsKey bool
 }
 
-// Those of the names that are the id, the webhook id, the idempotency key or the subject of an event. is_key is false for a subject.
+// Those of the names that are the id, the webhook id, the eventId, the idempotency key or the subject of an event. is_key is false for a subject.
 func (q *Queries) FindEventNames(ctx context.Context, arg FindEventNamesParams) ([]FindEventNamesRow, error) {
 	rows, err := q.db.Query(ctx, findEventNames, arg.AccountID, arg.Names)
 	if err != nil {
@@ -188,7 +189,7 @@ func (q *Queries) GetDelivery(ctx context.Context, arg GetDeliveryParams) (GetDe
 }
 
 const getEvent = `-- name: GetEvent :one
-SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes FROM events WHERE account_id = $1 AND id = $2
+SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes, svix_event_id FROM events WHERE account_id = $1 AND id = $2
 `
 
 type GetEventParams struct {
@@ -217,6 +218,7 @@ func (q *Queries) GetEvent(ctx context.Context, arg GetEventParams) (Event, erro
 		&i.Traceparent,
 		&i.PayloadSealed,
 		&i.PayloadBytes,
+		&i.SvixEventID,
 	)
 	return i, err
 }
@@ -240,7 +242,7 @@ func (q *Queries) GetFeedEnd(ctx context.Context, accountID string) (GetFeedEndR
 }
 
 const getLatestPublished = `-- name: GetLatestPublished :one
-SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes FROM events WHERE account_id = $1 AND NOT test ORDER BY sequence DESC LIMIT 1
+SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes, svix_event_id FROM events WHERE account_id = $1 AND NOT test ORDER BY sequence DESC LIMIT 1
 `
 
 func (q *Queries) GetLatestPublished(ctx context.Context, accountID string) (Event, error) {
@@ -264,6 +266,7 @@ func (q *Queries) GetLatestPublished(ctx context.Context, accountID string) (Eve
 		&i.Traceparent,
 		&i.PayloadSealed,
 		&i.PayloadBytes,
+		&i.SvixEventID,
 	)
 	return i, err
 }
@@ -398,7 +401,7 @@ WITH page AS (
     SELECT id, sum(size) OVER newest - size AS spent, lead(id) OVER newest IS NOT NULL AS more
     FROM page WINDOW newest AS (ORDER BY created_at DESC, sequence DESC)
 )
-SELECT e.id, e.account_id, e.sequence, e.type, e.payload, e.idempotency_key, e.request_hash, e.test, e.filtered_out, e.created_at, e.subject, e.webhook_id, e.channels, e.source_id, e.traceparent, e.payload_sealed, e.payload_bytes, sized.more::boolean AS more
+SELECT e.id, e.account_id, e.sequence, e.type, e.payload, e.idempotency_key, e.request_hash, e.test, e.filtered_out, e.created_at, e.subject, e.webhook_id, e.channels, e.source_id, e.traceparent, e.payload_sealed, e.payload_bytes, e.svix_event_id, sized.more::boolean AS more
 FROM sized JOIN events e ON e.id = sized.id AND e.account_id = $1
 WHERE sized.spent < $2::bigint
 ORDER BY e.created_at DESC, e.sequence DESC
@@ -459,6 +462,7 @@ func (q *Queries) ListEvents(ctx context.Context, arg ListEventsParams) ([]ListE
 			&i.Event.Traceparent,
 			&i.Event.PayloadSealed,
 			&i.Event.PayloadBytes,
+			&i.Event.SvixEventID,
 			&i.More,
 		); err != nil {
 			return nil, err
@@ -472,7 +476,7 @@ func (q *Queries) ListEvents(ctx context.Context, arg ListEventsParams) ([]ListE
 }
 
 const listEventsByName = `-- name: ListEventsByName :many
-SELECT named.id, named.type, named.idempotency_key, named.webhook_id, named.subject, named.test, named.created_at,
+SELECT named.id, named.type, named.idempotency_key, named.webhook_id, named.svix_event_id, named.subject, named.test, named.created_at,
        substring(named.payload FOR $1::int)::bytea AS payload, substring(named.payload_sealed FOR $1::int)::bytea AS payload_sealed
 FROM events named
 WHERE named.account_id = $2 AND named.id = ANY(ARRAY(
@@ -487,6 +491,8 @@ WHERE named.account_id = $2 AND named.id = ANY(ARRAY(
      ORDER BY s.created_at DESC, s.sequence DESC LIMIT $7)
     UNION ALL
     SELECT w.id FROM events w WHERE w.account_id = $2 AND w.webhook_id = ANY($3::text[])
+    UNION ALL
+    SELECT x.id FROM events x WHERE x.account_id = $2 AND x.svix_event_id = ANY($3::text[])
     UNION ALL
     (SELECT t.id FROM events t
      WHERE t.account_id = $2 AND lower(t.type) = lower($8) AND t.created_at >= $9
@@ -514,6 +520,7 @@ type ListEventsByNameRow struct {
 	Type           string
 	IdempotencyKey *string
 	WebhookID      *string
+	SvixEventID    *string
 	Subject        *string
 	Test           bool
 	CreatedAt      time.Time
@@ -521,7 +528,7 @@ type ListEventsByNameRow struct {
 	PayloadSealed  []byte
 }
 
-// The newest events, with the start of their payloads, that an index finds by an id, an idempotency key, a webhook id, a subject or a type.
+// The newest events, with the start of their payloads, that an index finds by an id, an idempotency key, a webhook id, an eventId, a subject or a type.
 func (q *Queries) ListEventsByName(ctx context.Context, arg ListEventsByNameParams) ([]ListEventsByNameRow, error) {
 	rows, err := q.db.Query(ctx, listEventsByName,
 		arg.StartBytes,
@@ -546,6 +553,7 @@ func (q *Queries) ListEventsByName(ctx context.Context, arg ListEventsByNamePara
 			&i.Type,
 			&i.IdempotencyKey,
 			&i.WebhookID,
+			&i.SvixEventID,
 			&i.Subject,
 			&i.Test,
 			&i.CreatedAt,
@@ -576,7 +584,7 @@ WITH page AS (
            count(*) FILTER (WHERE hold_id <> '') OVER (oldest ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS held_before
     FROM page WINDOW oldest AS (ORDER BY sequence)
 )
-SELECT e.id, e.account_id, e.sequence, e.type, e.payload, e.idempotency_key, e.request_hash, e.test, e.filtered_out, e.created_at, e.subject, e.webhook_id, e.channels, e.source_id, e.traceparent, e.payload_sealed, e.payload_bytes, sized.more::boolean AS more, sized.hold_id::text AS hold_id,
+SELECT e.id, e.account_id, e.sequence, e.type, e.payload, e.idempotency_key, e.request_hash, e.test, e.filtered_out, e.created_at, e.subject, e.webhook_id, e.channels, e.source_id, e.traceparent, e.payload_sealed, e.payload_bytes, e.svix_event_id, sized.more::boolean AS more, sized.hold_id::text AS hold_id,
        ($1::boolean AND EXISTS (SELECT FROM withdrawals w WHERE w.event_id = e.id OFFSET 0))::boolean AS withdrawn
 FROM sized JOIN events e ON e.id = sized.id AND e.account_id = $2
 WHERE sized.spent < $3::bigint AND sized.held_before = 0
@@ -634,6 +642,7 @@ func (q *Queries) ListFeed(ctx context.Context, arg ListFeedParams) ([]ListFeedR
 			&i.Event.Traceparent,
 			&i.Event.PayloadSealed,
 			&i.Event.PayloadBytes,
+			&i.Event.SvixEventID,
 			&i.More,
 			&i.HoldID,
 			&i.Withdrawn,

@@ -321,10 +321,11 @@ func (q *Queries) ResolveEndpoint(ctx context.Context, arg ResolveEndpointParams
 }
 
 const resolveEvent = `-- name: ResolveEvent :one
-SELECT e.id, e.type, e.webhook_id, e.channels, e.created_at, payload_size(e)::bigint AS size FROM events e
+SELECT e.id, e.type, e.webhook_id, e.svix_event_id, e.channels, e.created_at, payload_size(e)::bigint AS size FROM events e
 WHERE e.account_id = $1
-  AND (e.id = $2::text OR e.webhook_id = $2::text OR e.idempotency_key = $3::text)
-ORDER BY e.id = $2::text DESC LIMIT 1
+  AND (e.id = $2::text OR e.webhook_id = $2::text OR e.svix_event_id = $2::text
+       OR e.idempotency_key = $3::text)
+ORDER BY e.id = $2::text DESC, e.created_at DESC LIMIT 1
 `
 
 type ResolveEventParams struct {
@@ -334,15 +335,16 @@ type ResolveEventParams struct {
 }
 
 type ResolveEventRow struct {
-	ID        string
-	Type      string
-	WebhookID *string
-	Channels  []string
-	CreatedAt time.Time
-	Size      int64
+	ID          string
+	Type        string
+	WebhookID   *string
+	SvixEventID *string
+	Channels    []string
+	CreatedAt   time.Time
+	Size        int64
 }
 
-// Finds an event by its id or its webhook id, or by its idempotency key.
+// Finds an event by its id, or the newest by its webhook id or eventId; or else by its idempotency key.
 func (q *Queries) ResolveEvent(ctx context.Context, arg ResolveEventParams) (ResolveEventRow, error) {
 	row := q.db.QueryRow(ctx, resolveEvent, arg.AccountID, arg.Name, arg.IdempotencyKey)
 	var i ResolveEventRow
@@ -350,6 +352,7 @@ func (q *Queries) ResolveEvent(ctx context.Context, arg ResolveEventParams) (Res
 		&i.ID,
 		&i.Type,
 		&i.WebhookID,
+		&i.SvixEventID,
 		&i.Channels,
 		&i.CreatedAt,
 		&i.Size,

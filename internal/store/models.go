@@ -335,6 +335,8 @@ type Event struct {
 	PayloadSealed []byte
 	// The plain length of payload_sealed.
 	PayloadBytes *int32
+	// The eventId of a message under /svix. It is never sent, and a publish checks under its counter's lock that it is unique for a day.
+	SvixEventID *string
 }
 
 // The operator's catalogue. An event may be of a type that is not in it.

@@ -30,25 +30,30 @@ func (q *Queries) FindDelivery(ctx context.Context, arg FindDeliveryParams) (str
 const findPublished = `-- name: FindPublished :many
 SELECT e.id, e.account_id, e.type, coalesce(e.idempotency_key, '')::text AS idempotency_key, e.request_hash, e.created_at,
        coalesce(e.webhook_id, '')::text AS webhook_id, coalesce(e.source_id::text, '')::text AS source_id, e.channels,
+       coalesce(e.svix_event_id, '')::text AS svix_event_id,
        ARRAY(SELECT d.id FROM deliveries d WHERE d.event_id = e.id AND d.requested_by IS NULL ORDER BY d.id)::text[] AS delivery_ids,
        ARRAY(SELECT d.endpoint_id FROM deliveries d WHERE d.event_id = e.id AND d.requested_by IS NULL ORDER BY d.id)::text[] AS endpoint_ids,
        coalesce((SELECT d.id FROM deliveries d WHERE d.event_id = e.id AND d.callback_url IS NOT NULL), '')::text AS callback_id
 FROM (SELECT unnest($1::text[]) AS account_id, nullif(unnest($2::text[]), '') AS key,
-             nullif(unnest($3::text[]), '') AS webhook_id, nullif(unnest($4::text[]), '')::uuid AS source_id) asked
+             nullif(unnest($3::text[]), '') AS webhook_id, nullif(unnest($4::text[]), '')::uuid AS source_id,
+             nullif(unnest($5::text[]), '') AS svix_event_id) asked
 CROSS JOIN LATERAL (
-    (SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes FROM events k WHERE k.idempotency_key = asked.key AND k.account_id = asked.account_id LIMIT 1)
+    (SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes, svix_event_id FROM events k WHERE k.idempotency_key = asked.key AND k.account_id = asked.account_id LIMIT 1)
     UNION ALL
-    (SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes FROM events w WHERE w.webhook_id = asked.webhook_id AND w.account_id = asked.account_id LIMIT 1)
+    (SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes, svix_event_id FROM events w WHERE w.webhook_id = asked.webhook_id AND w.account_id = asked.account_id LIMIT 1)
     UNION ALL
-    (SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes FROM events s WHERE s.source_id = asked.source_id AND s.account_id = asked.account_id LIMIT 1)
+    (SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes, svix_event_id FROM events s WHERE s.source_id = asked.source_id AND s.account_id = asked.account_id LIMIT 1)
+    UNION ALL
+    (SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes, svix_event_id FROM events x WHERE x.svix_event_id = asked.svix_event_id AND x.account_id = asked.account_id ORDER BY x.created_at DESC LIMIT 1)
 ) e
 `
 
 type FindPublishedParams struct {
-	AccountIDs []string
-	Keys       []string
-	WebhookIDs []string
-	SourceIDs  []string
+	AccountIDs   []string
+	Keys         []string
+	WebhookIDs   []string
+	SourceIDs    []string
+	SvixEventIDs []string
 }
 
 type FindPublishedRow struct {
@@ -61,18 +66,20 @@ type FindPublishedRow struct {
 	WebhookID      string
 	SourceID       string
 	Channels       []string
+	SvixEventID    string
 	DeliveryIDs    []string
 	EndpointIDs    []string
 	CallbackID     string
 }
 
-// The events that have one of the idempotency keys, webhook ids or source ids in the account beside it.
+// The events that have one of the idempotency keys, webhook ids or source ids in the account beside it, and the newest with each eventId.
 func (q *Queries) FindPublished(ctx context.Context, arg FindPublishedParams) ([]FindPublishedRow, error) {
 	rows, err := q.db.Query(ctx, findPublished,
 		arg.AccountIDs,
 		arg.Keys,
 		arg.WebhookIDs,
 		arg.SourceIDs,
+		arg.SvixEventIDs,
 	)
 	if err != nil {
 		return nil, err
@@ -91,6 +98,7 @@ func (q *Queries) FindPublished(ctx context.Context, arg FindPublishedParams) ([
 			&i.WebhookID,
 			&i.SourceID,
 			&i.Channels,
+			&i.SvixEventID,
 			&i.DeliveryIDs,
 			&i.EndpointIDs,
 			&i.CallbackID,
@@ -108,33 +116,34 @@ func (q *Queries) FindPublished(ctx context.Context, arg FindPublishedParams) ([
 const insertPublished = `-- name: InsertPublished :exec
 WITH new_events AS (
     INSERT INTO events (id, account_id, sequence, type, payload_sealed, payload_bytes, idempotency_key, request_hash, filtered_out, subject,
-                        webhook_id, channels, source_id, traceparent, created_at)
+                        webhook_id, channels, source_id, traceparent, svix_event_id, created_at)
     SELECT unnest($1::text[]), unnest($2::text[]), unnest($3::bigint[]),
            unnest($4::text[]), unnest($5::bytea[]), unnest($6::int[]), nullif(unnest($7::text[]), ''),
            unnest($8::bytea[]), nullif(unnest($9::text[]), '')::jsonb, nullif(unnest($10::text[]), ''),
            nullif(unnest($11::text[]), ''), string_to_array(nullif(unnest($12::text[]), ''), ','),
-           nullif(unnest($13::text[]), '')::uuid, nullif(unnest($14::text[]), ''), $15
+           nullif(unnest($13::text[]), '')::uuid, nullif(unnest($14::text[]), ''),
+           nullif(unnest($15::text[]), ''), $16
     RETURNING account_id, sequence
 ), counters AS (
     UPDATE event_counters c
     SET last_sequence = (SELECT max(n.sequence) FROM new_events n WHERE n.account_id = c.account_id), epoch = database_epoch()
     WHERE c.account_id = ANY($2::text[])
 ), fanned AS (
-    SELECT unnest($16::text[]) AS id, unnest($17::text[]) AS account_id,
-           unnest($18::text[]) AS event_id, unnest($19::text[]) AS endpoint_id,
-           unnest($20::text[]) AS event_type, nullif(unnest($21::text[]), '') AS retry_policy,
-           nullif(unnest($22::text[]), '') AS callback_url, unnest($23::bytea[]) AS callback_sealed
+    SELECT unnest($17::text[]) AS id, unnest($18::text[]) AS account_id,
+           unnest($19::text[]) AS event_id, unnest($20::text[]) AS endpoint_id,
+           unnest($21::text[]) AS event_type, nullif(unnest($22::text[]), '') AS retry_policy,
+           nullif(unnest($23::text[]), '') AS callback_url, unnest($24::bytea[]) AS callback_sealed
 ), new_deliveries AS (
     INSERT INTO deliveries (id, account_id, event_id, endpoint_id, event_type, callback_url, callback_sealed,
                             created_at, policy_version_id)
     -- An endpoint of another account than the event's gives a null, which is refused.
     SELECT f.id, (SELECT CASE WHEN p.account_id = f.account_id THEN p.account_id END FROM endpoints p WHERE p.id = f.endpoint_id),
-           f.event_id, f.endpoint_id, f.event_type, f.callback_url, f.callback_sealed, $15,
+           f.event_id, f.endpoint_id, f.event_type, f.callback_url, f.callback_sealed, $16,
            -- The endpoint's policy wins over the event type's, and that over the default.
            (SELECT p.version_id FROM retry_policies p WHERE p.name = coalesce(
                f.retry_policy,
                (SELECT t.retry_policy FROM event_types t WHERE lower(t.name) = lower(f.event_type)),
-               $24::text))
+               $25::text))
     FROM fanned f
 )
 SELECT 1
@@ -155,6 +164,7 @@ type InsertPublishedParams struct {
 	Channels          []string
 	SourceIDs         []string
 	Traceparents      []string
+	SvixEventIDs      []string
 	CreatedAt         time.Time
 	DeliveryIDs       []string
 	DeliveryAccounts  []string
@@ -185,6 +195,7 @@ func (q *Queries) InsertPublished(ctx context.Context, arg InsertPublishedParams
 		arg.Channels,
 		arg.SourceIDs,
 		arg.Traceparents,
+		arg.SvixEventIDs,
 		arg.CreatedAt,
 		arg.DeliveryIDs,
 		arg.DeliveryAccounts,
@@ -235,7 +246,7 @@ WITH counter AS (
 )
 INSERT INTO events (id, account_id, sequence, type, payload_sealed, payload_bytes, test, created_at)
 SELECT $1, $2, last_sequence, $3, $4, $5::int, true, clock_timestamp() FROM counter
-RETURNING id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes
+RETURNING id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes, svix_event_id
 `
 
 type InsertTestEventParams struct {
@@ -273,6 +284,7 @@ func (q *Queries) InsertTestEvent(ctx context.Context, arg InsertTestEventParams
 		&i.Traceparent,
 		&i.PayloadSealed,
 		&i.PayloadBytes,
+		&i.SvixEventID,
 	)
 	return i, err
 }

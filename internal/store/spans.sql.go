@@ -108,7 +108,7 @@ WITH candidates AS (
               CASE WHEN NOT $2::boolean THEN o.sent_at END DESC, CASE WHEN NOT $2::boolean THEN o.id END DESC
      LIMIT $3)
 )
-SELECT a.id, a.account_id, a.event_id, a.endpoint_id, a.delivery_id, a.trigger, a.number, a.total, a.requested_by, a.recovery_id, a.test, a.url, a.sent_at, a.duration_ms, a.status, a.failure_kind, a.error, a.location, a.retry_after_ms, a.next_attempt_at, a.remote_address, a.dns_ms, a.connect_ms, a.tls_ms, a.first_byte_ms, a.response_prefix, a.sample, a.transform_id, a.certificate_expires_at, a.revision_id, a.refusal, attempt_url(a.url, a.revision_id, a.delivery_id)::text AS url, e.type, e.webhook_id, e.channels, e.created_at, payload_size(e)::bigint AS size
+SELECT a.id, a.account_id, a.event_id, a.endpoint_id, a.delivery_id, a.trigger, a.number, a.total, a.requested_by, a.recovery_id, a.test, a.url, a.sent_at, a.duration_ms, a.status, a.failure_kind, a.error, a.location, a.retry_after_ms, a.next_attempt_at, a.remote_address, a.dns_ms, a.connect_ms, a.tls_ms, a.first_byte_ms, a.response_prefix, a.sample, a.transform_id, a.certificate_expires_at, a.revision_id, a.refusal, attempt_url(a.url, a.revision_id, a.delivery_id)::text AS url, e.type, e.webhook_id, e.svix_event_id, e.channels, e.created_at, payload_size(e)::bigint AS size
 FROM attempts a JOIN events e ON e.id = a.event_id AND e.account_id = a.account_id
 WHERE a.account_id = $1 AND a.id = ANY(ARRAY(SELECT c.id FROM candidates c))
 ORDER BY CASE WHEN $2::boolean THEN a.sent_at END, CASE WHEN $2::boolean THEN a.id END, a.sent_at DESC, a.id DESC
@@ -129,13 +129,14 @@ type SpanAttemptsParams struct {
 }
 
 type SpanAttemptsRow struct {
-	Attempt   Attempt
-	URL       string
-	Type      string
-	WebhookID *string
-	Channels  []string
-	CreatedAt time.Time
-	Size      int64
+	Attempt     Attempt
+	URL         string
+	Type        string
+	WebhookID   *string
+	SvixEventID *string
+	Channels    []string
+	CreatedAt   time.Time
+	Size        int64
 }
 
 // Reads the attempts of an event or, if event_id is empty, of an endpoint. Those lie in three partial
@@ -195,6 +196,7 @@ func (q *Queries) SpanAttempts(ctx context.Context, arg SpanAttemptsParams) ([]S
 			&i.URL,
 			&i.Type,
 			&i.WebhookID,
+			&i.SvixEventID,
 			&i.Channels,
 			&i.CreatedAt,
 			&i.Size,
@@ -210,7 +212,7 @@ func (q *Queries) SpanAttempts(ctx context.Context, arg SpanAttemptsParams) ([]S
 }
 
 const spanDeliveries = `-- name: SpanDeliveries :many
-SELECT d.id, d.account_id, d.event_id, d.endpoint_id, d.event_type, d.policy_version_id, d.created_at, d.test, d.requested_by, d.endpoint_url, d.endpoint_description, d.endpoint_status, d.callback_host, d.next_number, d.next_due_at, d.next_blocked, d.next_leased_at, d.state, d.retry_after_until, e.webhook_id, e.channels, payload_size(e)::bigint AS size,
+SELECT d.id, d.account_id, d.event_id, d.endpoint_id, d.event_type, d.policy_version_id, d.created_at, d.test, d.requested_by, d.endpoint_url, d.endpoint_description, d.endpoint_status, d.callback_host, d.next_number, d.next_due_at, d.next_blocked, d.next_leased_at, d.state, d.retry_after_until, e.webhook_id, e.svix_event_id, e.channels, payload_size(e)::bigint AS size,
        coalesce((SELECT octet_length(concat(p.url, p.description, p.event_types, p.channels, p.metadata, p.filter, p.transform))
                  FROM endpoints p WHERE p.id = d.endpoint_id AND $1::boolean), 0)::bigint AS endpoint_size
 FROM delivery_states d JOIN events e ON e.id = d.event_id AND e.account_id = d.account_id
@@ -243,6 +245,7 @@ type SpanDeliveriesParams struct {
 type SpanDeliveriesRow struct {
 	DeliveryState DeliveryState
 	WebhookID     *string
+	SvixEventID   *string
 	Channels      []string
 	Size          int64
 	EndpointSize  int64
@@ -290,6 +293,7 @@ func (q *Queries) SpanDeliveries(ctx context.Context, arg SpanDeliveriesParams) 
 			&i.DeliveryState.State,
 			&i.DeliveryState.RetryAfterUntil,
 			&i.WebhookID,
+			&i.SvixEventID,
 			&i.Channels,
 			&i.Size,
 			&i.EndpointSize,
@@ -435,7 +439,7 @@ func (q *Queries) SpanEventTypes(ctx context.Context, arg SpanEventTypesParams) 
 }
 
 const spanEvents = `-- name: SpanEvents :many
-SELECT e.id, e.sequence, e.type, e.webhook_id, e.channels, e.created_at, payload_size(e)::bigint AS size FROM events e
+SELECT e.id, e.sequence, e.type, e.webhook_id, e.svix_event_id, e.channels, e.created_at, payload_size(e)::bigint AS size FROM events e
 WHERE e.account_id = $1 AND ($2::text = '' OR lower(e.type) = lower($2))
   AND (e.created_at, e.sequence) > ($3::timestamptz, $4::bigint)
   AND (e.created_at, e.sequence) < ($5::timestamptz, $6::bigint)
@@ -456,13 +460,14 @@ type SpanEventsParams struct {
 }
 
 type SpanEventsRow struct {
-	ID        string
-	Sequence  int64
-	Type      string
-	WebhookID *string
-	Channels  []string
-	CreatedAt time.Time
-	Size      int64
+	ID          string
+	Sequence    int64
+	Type        string
+	WebhookID   *string
+	SvixEventID *string
+	Channels    []string
+	CreatedAt   time.Time
+	Size        int64
 }
 
 func (q *Queries) SpanEvents(ctx context.Context, arg SpanEventsParams) ([]SpanEventsRow, error) {
@@ -488,6 +493,7 @@ func (q *Queries) SpanEvents(ctx context.Context, arg SpanEventsParams) ([]SpanE
 			&i.Sequence,
 			&i.Type,
 			&i.WebhookID,
+			&i.SvixEventID,
 			&i.Channels,
 			&i.CreatedAt,
 			&i.Size,

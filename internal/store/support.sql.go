@@ -275,19 +275,20 @@ func (q *Queries) FindEndpointsByMaskedURL(ctx context.Context, url string) ([]F
 }
 
 const findEventsByKey = `-- name: FindEventsByKey :many
-SELECT w.account_id::text AS account_id, w.id::text AS id, w.webhook_id::text AS name, true AS is_webhook_id FROM events w WHERE w.webhook_id = ANY($1::text[])
-UNION ALL SELECT k.account_id, k.id, k.idempotency_key, false FROM events k WHERE k.idempotency_key = ANY($1::text[])
+SELECT w.account_id::text AS account_id, w.id::text AS id, w.webhook_id::text AS name, 'webhook id'::text AS kind FROM events w WHERE w.webhook_id = ANY($1::text[])
+UNION ALL SELECT x.account_id, x.id, x.svix_event_id, 'eventId' FROM events x WHERE x.svix_event_id = ANY($1::text[])
+UNION ALL SELECT k.account_id, k.id, k.idempotency_key, 'idempotency key' FROM events k WHERE k.idempotency_key = ANY($1::text[])
 LIMIT 100
 `
 
 type FindEventsByKeyRow struct {
-	AccountID   string
-	ID          string
-	Name        string
-	IsWebhookID bool
+	AccountID string
+	ID        string
+	Name      string
+	Kind      string
 }
 
-// The events, in any account, with one of the names as their webhook id or idempotency key.
+// The events, in any account, with one of the names as their webhook id, eventId or idempotency key.
 func (q *Queries) FindEventsByKey(ctx context.Context, names []string) ([]FindEventsByKeyRow, error) {
 	rows, err := q.db.Query(ctx, findEventsByKey, names)
 	if err != nil {
@@ -301,7 +302,7 @@ func (q *Queries) FindEventsByKey(ctx context.Context, names []string) ([]FindEv
 			&i.AccountID,
 			&i.ID,
 			&i.Name,
-			&i.IsWebhookID,
+			&i.Kind,
 		); err != nil {
 			return nil, err
 		}

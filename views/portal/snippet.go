@@ -65,7 +65,7 @@ func snippetOf(e history.Event, searched *regexp.Regexp) snippet {
 	for _, key := range []struct {
 		label string
 		value *string
-	}{{"Idempotency key ", e.IdempotencyKey}, {"webhook-id ", e.WebhookID}, {"Subject ", e.Subject}} {
+	}{{"Idempotency key ", e.IdempotencyKey}, {"webhook-id ", e.WebhookID}, {"eventId ", e.SvixEventID}, {"Subject ", e.Subject}} {
 		if key.value == nil {
 			continue
 		}

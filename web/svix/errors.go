@@ -42,7 +42,7 @@ var codes = map[int]string{
 
 // svixFields gives Svix's names for the fields that refusals from internal name.
 var svixFields = map[string]string{
-	"account": "uid", "external_id": "uid", "type": "eventType", "webhook_id": "eventId", "event_types": "eventTypes",
+	"account": "uid", "external_id": "uid", "type": "eventType", "event_types": "eventTypes",
 	"rate_limit_per_second": "throttleRate", "overlap_seconds": "gracePeriodSeconds", "expires_in_seconds": "expiry",
 	"schema": "schemas", "example": "schemas", "cursor": inQuery + "iterator",
 }

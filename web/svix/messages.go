@@ -1,6 +1,7 @@
 package svix
 
 import (
+	"cmp"
 	"net/http"
 	"time"
 
@@ -29,7 +30,7 @@ func (m messageOut) content() []byte { return m.payload }
 type payloads map[string][]byte
 
 func (p payloads) message(e history.Heading) messageOut {
-	out := messageOut{ID: e.ID, EventID: e.WebhookID, EventType: e.Type, Channels: listOrNull(e.Channels), Timestamp: e.CreatedAt.UTC(), payload: p[e.ID]}
+	out := messageOut{ID: e.ID, EventID: cmp.Or(e.SvixEventID, e.WebhookID), EventType: e.Type, Channels: listOrNull(e.Channels), Timestamp: e.CreatedAt.UTC(), payload: p[e.ID]}
 	if _, kept := p[e.ID]; kept && out.payload == nil {
 		out.payload = []byte(`{"unreadable":true}`)
 	} else if p != nil && !kept {

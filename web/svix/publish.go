@@ -29,7 +29,7 @@ func (s *server) createMessage(c *call) (reply, error) {
 	if err := in.check(kept); err != nil {
 		return reply{}, err
 	}
-	event := publish.Event{Type: in.EventType, Payload: in.payload, WebhookID: in.EventID, Channels: in.Channels, IdempotencyKey: c.header("Idempotency-Key")}
+	event := publish.Event{Type: in.EventType, Payload: in.payload, SvixEventID: in.EventID, Channels: in.Channels, IdempotencyKey: c.header("Idempotency-Key")}
 	span := s.Tracer.StartPublish(tracing.Svix, c.header("Traceparent"))
 	event.Traceparent = span.Traceparent
 	receipt, err := s.publish(c, event, in.Application)
@@ -45,7 +45,8 @@ func (s *server) createMessage(c *call) (reply, error) {
 		sent = payloads{receipt.ID: in.payload}
 	}
 	return answer(http.StatusAccepted, sent.message(history.Heading{
-		ID: receipt.ID, Type: receipt.Type, WebhookID: orNull(receipt.WebhookID), Channels: receipt.Channels, CreatedAt: receipt.CreatedAt,
+		ID: receipt.ID, Type: receipt.Type, WebhookID: orNull(receipt.WebhookID), SvixEventID: orNull(receipt.SvixEventID),
+		Channels: receipt.Channels, CreatedAt: receipt.CreatedAt,
 	}))
 }
 

@@ -2,12 +2,16 @@ package svix_test
 
 import (
 	"net/http"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
+	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/catalog/eventtype"
+	"github.com/waybill-project/waybill/internal/delivery/publish"
 	"github.com/waybill-project/waybill/internal/identity/apikey"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/platform/config"
@@ -195,4 +199,63 @@ func TestWhatSvixTakesIsTakenAndARateIsLowered(t *testing.T) {
 	s.API.Do("PUT", "/api/v1/event-types/a", `{"validation": "reject"}`).Want(200)
 	s.API.Do("POST", acme+"/msg", `{"eventType": "a", "payload": [1]}`).Want(422)
 	s.API.Do("POST", acme+"/msg", `{"eventType": "a", "payload": ["a", 1]}`).Want(202)
+}
+
+func TestEventIDIsUniqueForADayAndTheMessagesIDIsSigned(t *testing.T) {
+	t.Parallel()
+	s, receiver := site.New(t), rig.NewReceiver(t)
+	scope := s.Account("acme")
+	s.Account("other")
+	for _, app := range []string{"acme", "other"} {
+		s.API.Do("POST", root+"/app/"+app+"/endpoint", `{"url": "`+receiver.URL+`"}`).Want(201)
+	}
+	send := func(app, eventID string) site.Response {
+		return s.API.Do("POST", root+"/app/"+app+"/msg", `{"eventType": "a", "payload": {}, "eventId": "`+eventID+`"}`)
+	}
+	// An eventId that was stored by an earlier release is a webhook_id.
+	s.Exec(`INSERT INTO events (id, account_id, sequence, type, payload, svix_event_id, webhook_id, created_at) VALUES
+		('evt_A', 'acme', -1, 'a', '1', 'inv-1', NULL, now() - interval '25 hours'), ('evt_B', 'acme', -2, 'a', '1', 'inv-2', NULL, now() - interval '23 hours'),
+		('evt_C', 'acme', -3, 'a', '1', NULL, 'inv-3', now() - interval '25 hours'), ('evt_D', 'acme', -4, 'a', '1', NULL, 'inv-4', now() - interval '23 hours')`)
+	send("acme", "inv-2").Want(409)
+	send("acme", "inv-4").Want(409)
+	s.API.Get(acme + "/msg/inv-4").Want(200).WantBody(`"id":"evt_D","eventId":"inv-4"`)
+
+	var ids []string
+	for _, message := range [][2]string{{"acme", "inv-1"}, {"acme", "inv-3"}, {"other", "inv-1"}} {
+		app, eventID := message[0], message[1]
+		ids = append(ids, site.JSON[identified](send(app, eventID).Want(202)).ID)
+		send(app, eventID).Want(409)
+		s.API.Get(root + "/app/" + app + "/msg/" + eventID).Want(200).WantBody(`"id":"` + ids[len(ids)-1] + `","eventId":"` + eventID + `"`)
+	}
+	s.StartWorker()
+	var signed []string
+	for _, request := range receiver.Wait(len(ids)) {
+		signed = append(signed, request.Header.Get("Svix-Id"))
+	}
+	if !slices.Equal(slices.Sorted(slices.Values(signed)), slices.Sorted(slices.Values(ids))) {
+		t.Errorf("the messages %v were signed as %v", ids, signed)
+	}
+
+	s.API.Get("/api/v1/accounts/acme/events?q=inv-1").Want(200).WantBody(ids[0])
+	site.WantText(t, s.Member(scope, "owner@example.com", auth.Owner).Get("/a/acme/events/"+ids[0]), "[data-event-id]", "inv-1")
+}
+
+func TestMessagesAtOnceWithOneEventIDMakeOne(t *testing.T) {
+	t.Parallel()
+	s := site.New(t)
+	s.Account("acme")
+	var group sync.WaitGroup
+	for range 4 {
+		publisher := s.NewPublisher() // as in four processes
+		for range 4 {
+			group.Go(func() {
+				_, err := publisher.Publish(s.Operator, "acme", publish.Event{Type: "a", Payload: []byte("{}"), SvixEventID: "one"})
+				if err != nil && !fault.Is(err, fault.KindConflict) {
+					t.Error(err)
+				}
+			})
+		}
+	}
+	group.Wait()
+	s.WantCount(1, "events")
 }

@@ -1,8 +1,10 @@
 package publish
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/base/vault"
@@ -12,8 +14,11 @@ import (
 // earlierEvents holds the events, stored before or in this group, that have one of the group's ids.
 type earlierEvents map[uniqueID]earlierEvent
 
-// uniqueID has an account and one of the three ids that are unique in it.
-type uniqueID struct{ account, idempotencyKey, webhookID, sourceID string }
+// uniqueID has an account and one of the four ids that are unique in it.
+type uniqueID struct{ account, idempotencyKey, webhookID, sourceID, svixEventID string }
+
+// svixEventIDLifetime is how long an eventId cannot be used again, as in Svix.
+const svixEventIDLifetime = 24 * time.Hour
 
 type earlierEvent struct {
 	hash    []byte
@@ -23,9 +28,10 @@ type earlierEvent struct {
 func (e earlierEvents) load(ctx context.Context, q *store.Queries, requests []*request) error {
 	var asked store.FindPublishedParams
 	for _, r := range requests {
-		if r.IdempotencyKey != "" || r.WebhookID != "" || r.SourceID != "" {
+		if r.IdempotencyKey != "" || r.WebhookID != "" || r.SourceID != "" || r.SvixEventID != "" {
 			asked.AccountIDs, asked.Keys = append(asked.AccountIDs, r.account), append(asked.Keys, r.IdempotencyKey)
-			asked.WebhookIDs, asked.SourceIDs = append(asked.WebhookIDs, r.WebhookID), append(asked.SourceIDs, r.SourceID)
+			asked.WebhookIDs, asked.SourceIDs = append(asked.WebhookIDs, cmp.Or(r.WebhookID, r.SvixEventID)), append(asked.SourceIDs, r.SourceID)
+			asked.SvixEventIDs = append(asked.SvixEventIDs, r.SvixEventID)
 		}
 	}
 	if len(asked.AccountIDs) == 0 {
@@ -36,7 +42,7 @@ func (e earlierEvents) load(ctx context.Context, q *store.Queries, requests []*r
 		return fmt.Errorf("looking for earlier events with the same ids: %w", err)
 	}
 	for _, row := range published {
-		receipt := &Receipt{ID: row.ID, Type: row.Type, CreatedAt: row.CreatedAt, WebhookID: row.WebhookID, Channels: row.Channels}
+		receipt := &Receipt{ID: row.ID, Type: row.Type, CreatedAt: row.CreatedAt, WebhookID: row.WebhookID, SvixEventID: row.SvixEventID, Channels: row.Channels}
 		for i, deliveryID := range row.DeliveryIDs {
 			if deliveryID == row.CallbackID {
 				row.EndpointIDs[i] = ""
@@ -55,13 +61,20 @@ func (e earlierEvents) add(account, idempotencyKey, sourceID string, event earli
 	if event.receipt.WebhookID != "" {
 		e[uniqueID{account: account, webhookID: event.receipt.WebhookID}] = event
 	}
+	// Under /svix a webhook id reads as an eventId too.
+	if eventID := cmp.Or(event.receipt.SvixEventID, event.receipt.WebhookID); eventID != "" {
+		key := uniqueID{account: account, svixEventID: eventID}
+		if other, used := e[key]; !used || event.receipt.CreatedAt.After(other.receipt.CreatedAt) {
+			e[key] = event
+		}
+	}
 	if sourceID != "" {
 		e[uniqueID{account: account, sourceID: sourceID}] = event
 	}
 }
 
 // answer returns the first receipt for a repeat, a refusal for the reuse of an id, and neither for a new event.
-func (e earlierEvents) answer(v *vault.Vault, r *request) (*Receipt, error) {
+func (e earlierEvents) answer(v *vault.Vault, r *request, now time.Time) (*Receipt, error) {
 	if first, used := e[uniqueID{account: r.account, sourceID: r.SourceID}]; used {
 		return first.receipt, nil
 	}
@@ -73,6 +86,9 @@ func (e earlierEvents) answer(v *vault.Vault, r *request) (*Receipt, error) {
 	}
 	if first, used := e[uniqueID{account: r.account, webhookID: r.WebhookID}]; used {
 		return nil, &fault.Error{Kind: fault.KindConflict, Field: "webhook_id", Message: fmt.Sprintf("event %s of this account already has %q", first.receipt.ID, r.WebhookID)}
+	}
+	if last, used := e[uniqueID{account: r.account, svixEventID: r.SvixEventID}]; used && now.Sub(last.receipt.CreatedAt) < svixEventIDLifetime {
+		return nil, &fault.Error{Kind: fault.KindConflict, Field: "eventId", Message: fmt.Sprintf("message %s has had %q for less than a day", last.receipt.ID, r.SvixEventID)}
 	}
 	return nil, nil
 }

@@ -175,7 +175,7 @@ func (g *group) admit(r *request, mustWait bool) (*Receipt, error) {
 		r.waitsForLock, r.foundBusy = r.foundBusy, true
 		return nil, nil
 	}
-	if receipt, refusal := g.earlier.answer(g.DB.Vault(), r); !mustWait && (receipt != nil || refusal != nil) {
+	if receipt, refusal := g.earlier.answer(g.DB.Vault(), r, g.now); !mustWait && (receipt != nil || refusal != nil) {
 		return receipt, refusal
 	}
 	unchecked, rejection := g.judgeSchema(r)
@@ -211,7 +211,7 @@ func (g *group) hasRoomFor(r *request) bool {
 }
 
 func (g *group) addEvent(r *request) *Receipt {
-	receipt := &Receipt{ID: r.ID, Type: r.Type, CreatedAt: g.now, WebhookID: r.WebhookID, Channels: r.Channels}
+	receipt := &Receipt{ID: r.ID, Type: r.Type, CreatedAt: g.now, WebhookID: r.WebhookID, SvixEventID: r.SvixEventID, Channels: r.Channels}
 	g.deliveriesOf[r.account] += r.fanOut
 	g.sequences[r.account]++
 	rows := &g.rows
@@ -223,6 +223,7 @@ func (g *group) addEvent(r *request) *Receipt {
 	rows.PayloadBytes = append(rows.PayloadBytes, int32(len(r.Payload)))
 	rows.Subjects = append(rows.Subjects, r.Subject)
 	rows.WebhookIDs = append(rows.WebhookIDs, r.WebhookID)
+	rows.SvixEventIDs = append(rows.SvixEventIDs, r.SvixEventID)
 	rows.Channels = append(rows.Channels, strings.Join(r.Channels, ","))
 	rows.SourceIDs = append(rows.SourceIDs, r.SourceID)
 	rows.Traceparents = append(rows.Traceparents, r.Traceparent)

@@ -31,7 +31,9 @@ type Event struct {
 	Subject string
 	// WebhookID, if not empty, is sent as webhook-id. It is unique in the account.
 	WebhookID string
-	Channels  []string
+	// SvixEventID is the eventId of a message under /svix, which has no WebhookID. It is unique in the account for a day, and is not sent.
+	SvixEventID string
+	Channels    []string
 	// SourceID is the UUID, in lower case, of the outbox row or the broadcast that this comes
 	// from. An account gets one event from each. It is empty for any other event.
 	SourceID string
@@ -51,9 +53,9 @@ type Receipt struct {
 	Type       string
 	CreatedAt  time.Time
 	Deliveries []Delivery
-	// WebhookID is empty unless the operator gave one.
-	WebhookID string
-	Channels  []string
+	// WebhookID and SvixEventID are empty unless the operator gave them.
+	WebhookID, SvixEventID string
+	Channels               []string
 }
 
 // Delivery is one event on its way to one destination.

@@ -1,6 +1,7 @@
 package publish
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"slices"
@@ -102,6 +103,9 @@ func (r *request) cleanFields() (err error) {
 	if strings.ContainsFunc(r.WebhookID, func(c rune) bool { return c <= ' ' || c > '~' }) {
 		return fault.Invalid("webhook_id", "is sent as a header, so it must be ASCII without spaces")
 	}
+	if r.SvixEventID, err = input.OptionalLine("eventId", r.SvixEventID, MaxWebhookIDBytes); err != nil {
+		return err
+	}
 	r.Channels, err = channel.Clean(r.Channels, channel.Max)
 	return err
 }
@@ -131,7 +135,7 @@ func (r *request) digest() []byte {
 	digest := sha256.New()
 	digest.Write([]byte(r.Type + "\x00" + r.callback.URL + "\x00"))
 	digest.Write(r.Payload)
-	for mark, field := range []string{r.Subject, r.WebhookID, hashedChannels(r.Channels)} {
+	for mark, field := range []string{r.Subject, cmp.Or(r.WebhookID, r.SvixEventID), hashedChannels(r.Channels)} {
 		if field != "" {
 			digest.Write(append([]byte{byte(mark)}, field...))
 		}

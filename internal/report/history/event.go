@@ -39,7 +39,9 @@ type Event struct {
 	Subject *string
 	// WebhookID is nil unless the operator gave its own id to send.
 	WebhookID *string
-	Channels  []string
+	// SvixEventID is the eventId of a message under /svix, or nil.
+	SvixEventID *string
+	Channels    []string
 	// Withdrawal is nil unless the event is never sent again. If it was erased, Payload is null.
 	Withdrawal *store.Withdrawal
 
@@ -49,7 +51,7 @@ type Event struct {
 func openEvent(q *store.Queries, row store.Event) Event {
 	e := Event{
 		ID: row.ID, Type: row.Type, IdempotencyKey: row.IdempotencyKey, Test: row.Test, CreatedAt: row.CreatedAt,
-		Subject: row.Subject, WebhookID: row.WebhookID, Channels: row.Channels, filterVerdicts: row.FilteredOut,
+		Subject: row.Subject, WebhookID: row.WebhookID, SvixEventID: row.SvixEventID, Channels: row.Channels, filterVerdicts: row.FilteredOut,
 	}
 	e.setPayload(q.OpenPayload(row.ID, row.Payload, row.PayloadSealed))
 	return e

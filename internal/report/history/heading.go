@@ -10,15 +10,15 @@ import (
 
 // Heading is an event without its payload.
 type Heading struct {
-	ID, Type  string
-	WebhookID *string
-	Channels  []string
-	CreatedAt time.Time
+	ID, Type               string
+	WebhookID, SvixEventID *string
+	Channels               []string
+	CreatedAt              time.Time
 	// Size is the payload's, in bytes.
 	Size int64
 }
 
-// ResolveEvent finds an event by its id or its webhook id.
+// ResolveEvent finds an event by its id, or the newest with that webhook id or eventId.
 func ResolveEvent(ctx context.Context, db *store.DB, scope auth.Scope, name string) (Heading, error) {
 	row, err := db.ResolveEvent(ctx, store.ResolveEventParams{AccountID: scope.Account(), Name: &name})
 	return Heading(row), store.Missing(err, "event", name)

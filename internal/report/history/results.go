@@ -90,7 +90,10 @@ func (r *Results) addOlder(ctx context.Context, q *store.Queries, scope auth.Sco
 		return fmt.Errorf("finding events by name or type: %w", err)
 	}
 	for _, row := range rows {
-		e := Event{ID: row.ID, Type: row.Type, Test: row.Test, CreatedAt: row.CreatedAt, IdempotencyKey: row.IdempotencyKey, WebhookID: row.WebhookID, Subject: row.Subject}
+		e := Event{
+			ID: row.ID, Type: row.Type, Test: row.Test, CreatedAt: row.CreatedAt,
+			IdempotencyKey: row.IdempotencyKey, WebhookID: row.WebhookID, SvixEventID: row.SvixEventID, Subject: row.Subject,
+		}
 		e.setPayload(q.OpenPayloadStart(row.ID, row.Payload, row.PayloadSealed))
 		r.Older = append(r.Older, e)
 	}

@@ -133,7 +133,7 @@ func (s Search) Finds(e Event) bool {
 		payload = append(payload[:0], normal(Readable(string(e.Payload)))...)
 	}
 	eventType, key := strings.ToLower(e.Type), ""
-	for _, name := range []*string{e.IdempotencyKey, e.WebhookID, e.Subject} {
+	for _, name := range []*string{e.IdempotencyKey, e.WebhookID, e.SvixEventID, e.Subject} {
 		if name != nil {
 			key += "\n" + normal(*name) // no reading has a line break, so none matches across it
 		}

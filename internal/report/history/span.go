@@ -51,7 +51,7 @@ func (f SpanFilter) size(h Heading) int {
 // SpanEvents reads a page of an account's events.
 func SpanEvents(ctx context.Context, db *store.DB, scope auth.Scope, f SpanFilter, span keyset.Span) (keyset.Run[Heading], error) {
 	heading := func(row store.SpanEventsRow) Heading {
-		return Heading{row.ID, row.Type, row.WebhookID, row.Channels, row.CreatedAt, row.Size}
+		return Heading{row.ID, row.Type, row.WebhookID, row.SvixEventID, row.Channels, row.CreatedAt, row.Size}
 	}
 	run, err := keyset.Scan[store.SpanEventsRow]{
 		Read: func(s keyset.Span) ([]store.SpanEventsRow, error) {
@@ -94,7 +94,7 @@ func SpanDeliveries(ctx context.Context, db *store.DB, scope auth.Scope, f SpanF
 			found := make([]DeliveryOf, len(rows))
 			for i, row := range rows {
 				d := deliveryFromRow(row.DeliveryState, store.RetryPolicyVersion{})
-				found[i] = DeliveryOf{d, Heading{d.EventID, d.EventType, row.WebhookID, row.Channels, d.CreatedAt, row.Size}, int(row.EndpointSize)}
+				found[i] = DeliveryOf{d, Heading{d.EventID, d.EventType, row.WebhookID, row.SvixEventID, row.Channels, d.CreatedAt, row.Size}, int(row.EndpointSize)}
 			}
 			return found, err
 		},
@@ -130,7 +130,7 @@ func SpanAttempts(ctx context.Context, db *store.DB, scope auth.Scope, f Attempt
 			found := make([]AttemptOf, len(rows))
 			for i, row := range rows {
 				a := row.Attempt
-				found[i] = AttemptOf{openAttempt(db.Queries, a, row.URL), a.EndpointID, Heading{a.EventID, row.Type, row.WebhookID, row.Channels, row.CreatedAt, row.Size}}
+				found[i] = AttemptOf{openAttempt(db.Queries, a, row.URL), a.EndpointID, Heading{a.EventID, row.Type, row.WebhookID, row.SvixEventID, row.Channels, row.CreatedAt, row.Size}}
 			}
 			return found, err
 		},

@@ -93,10 +93,7 @@ func (f finder) byEventName(ctx context.Context, text string) error {
 	}
 	found := map[string]Hit{}
 	for _, row := range keyed {
-		hit := Hit{Why: "An event has this idempotency key", Focus: row.ID}
-		if row.IsWebhookID {
-			hit.Why = "An event has this webhook id"
-		}
+		hit := Hit{Why: "An event has this " + row.Kind, Focus: row.ID}
 		if other, several := found[row.AccountID]; several && other.Focus != row.ID {
 			hit = Hit{Why: "Several events have this key or webhook id", Text: text}
 		}

@@ -63,6 +63,8 @@ func placeFinder(terms []string) func(history.Event) string {
 		switch {
 		case is(e.WebhookID):
 			return "It is the webhook id"
+		case is(e.SvixEventID):
+			return "It is the eventId"
 		case is(e.IdempotencyKey):
 			return "It is the idempotency key"
 		case is(e.Subject):

@@ -54,10 +54,11 @@ UNION ALL SELECT p.id, p.callback_host IS NOT NULL FROM endpoints p
 LIMIT @row_limit;
 
 -- name: FindEventNames :many
--- Those of the names that are the id, the webhook id, the idempotency key or the subject of an event. is_key is false for a subject.
+-- Those of the names that are the id, the webhook id, the eventId, the idempotency key or the subject of an event. is_key is false for a subject.
 SELECT n.name::text AS name, n.is_key::boolean AS is_key FROM (
     SELECT asked.name, EXISTS (SELECT FROM events e WHERE e.account_id = @account_id AND e.id = asked.name OFFSET 0)
         OR EXISTS (SELECT FROM events w WHERE w.account_id = @account_id AND w.webhook_id = asked.name OFFSET 0)
+        OR EXISTS (SELECT FROM events x WHERE x.account_id = @account_id AND x.svix_event_id = asked.name OFFSET 0)
         OR EXISTS (SELECT FROM events k WHERE k.account_id = @account_id AND k.idempotency_key = asked.name OFFSET 0) AS is_key
     FROM (SELECT unnest(@names::text[]) AS name) asked OFFSET 0
 ) n
@@ -67,8 +68,8 @@ WHERE n.is_key OR EXISTS (SELECT FROM events s WHERE s.account_id = @account_id 
 SELECT id, webhook_id::text AS webhook_id FROM events WHERE account_id = @account_id AND id = ANY(@event_ids::text[]) AND webhook_id IS NOT NULL;
 
 -- name: ListEventsByName :many
--- The newest events, with the start of their payloads, that an index finds by an id, an idempotency key, a webhook id, a subject or a type.
-SELECT named.id, named.type, named.idempotency_key, named.webhook_id, named.subject, named.test, named.created_at,
+-- The newest events, with the start of their payloads, that an index finds by an id, an idempotency key, a webhook id, an eventId, a subject or a type.
+SELECT named.id, named.type, named.idempotency_key, named.webhook_id, named.svix_event_id, named.subject, named.test, named.created_at,
        substring(named.payload FOR @start_bytes::int)::bytea AS payload, substring(named.payload_sealed FOR @start_bytes::int)::bytea AS payload_sealed
 FROM events named
 WHERE named.account_id = @account_id AND named.id = ANY(ARRAY(
@@ -83,6 +84,8 @@ WHERE named.account_id = @account_id AND named.id = ANY(ARRAY(
      ORDER BY s.created_at DESC, s.sequence DESC LIMIT @row_limit)
     UNION ALL
     SELECT w.id FROM events w WHERE w.account_id = @account_id AND w.webhook_id = ANY(@keys::text[])
+    UNION ALL
+    SELECT x.id FROM events x WHERE x.account_id = @account_id AND x.svix_event_id = ANY(@keys::text[])
     UNION ALL
     (SELECT t.id FROM events t
      WHERE t.account_id = @account_id AND lower(t.type) = lower(@named_type) AND t.created_at >= @since

@@ -8,11 +8,12 @@ ORDER BY id = @name::text DESC, external_id IS NOT DISTINCT FROM @name::text DES
 SELECT * FROM endpoints WHERE account_id = @account_id AND id = ANY(@ids::text[]);
 
 -- name: ResolveEvent :one
--- Finds an event by its id or its webhook id, or by its idempotency key.
-SELECT e.id, e.type, e.webhook_id, e.channels, e.created_at, payload_size(e)::bigint AS size FROM events e
+-- Finds an event by its id, or the newest by its webhook id or eventId; or else by its idempotency key.
+SELECT e.id, e.type, e.webhook_id, e.svix_event_id, e.channels, e.created_at, payload_size(e)::bigint AS size FROM events e
 WHERE e.account_id = @account_id
-  AND (e.id = sqlc.narg(name)::text OR e.webhook_id = sqlc.narg(name)::text OR e.idempotency_key = sqlc.narg(idempotency_key)::text)
-ORDER BY e.id = sqlc.narg(name)::text DESC LIMIT 1;
+  AND (e.id = sqlc.narg(name)::text OR e.webhook_id = sqlc.narg(name)::text OR e.svix_event_id = sqlc.narg(name)::text
+       OR e.idempotency_key = sqlc.narg(idempotency_key)::text)
+ORDER BY e.id = sqlc.narg(name)::text DESC, e.created_at DESC LIMIT 1;
 
 -- name: ListKeptPayloads :many
 SELECT e.id, e.payload, e.payload_sealed, EXISTS (SELECT FROM withdrawals w WHERE w.event_id = e.id AND w.erased_at IS NOT NULL) AS erased

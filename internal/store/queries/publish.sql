@@ -6,20 +6,24 @@ ORDER BY account_id
 FOR NO KEY UPDATE;
 
 -- name: FindPublished :many
--- The events that have one of the idempotency keys, webhook ids or source ids in the account beside it.
+-- The events that have one of the idempotency keys, webhook ids or source ids in the account beside it, and the newest with each eventId.
 SELECT e.id, e.account_id, e.type, coalesce(e.idempotency_key, '')::text AS idempotency_key, e.request_hash, e.created_at,
        coalesce(e.webhook_id, '')::text AS webhook_id, coalesce(e.source_id::text, '')::text AS source_id, e.channels,
+       coalesce(e.svix_event_id, '')::text AS svix_event_id,
        ARRAY(SELECT d.id FROM deliveries d WHERE d.event_id = e.id AND d.requested_by IS NULL ORDER BY d.id)::text[] AS delivery_ids,
        ARRAY(SELECT d.endpoint_id FROM deliveries d WHERE d.event_id = e.id AND d.requested_by IS NULL ORDER BY d.id)::text[] AS endpoint_ids,
        coalesce((SELECT d.id FROM deliveries d WHERE d.event_id = e.id AND d.callback_url IS NOT NULL), '')::text AS callback_id
 FROM (SELECT unnest(@account_ids::text[]) AS account_id, nullif(unnest(@keys::text[]), '') AS key,
-             nullif(unnest(@webhook_ids::text[]), '') AS webhook_id, nullif(unnest(@source_ids::text[]), '')::uuid AS source_id) asked
+             nullif(unnest(@webhook_ids::text[]), '') AS webhook_id, nullif(unnest(@source_ids::text[]), '')::uuid AS source_id,
+             nullif(unnest(@svix_event_ids::text[]), '') AS svix_event_id) asked
 CROSS JOIN LATERAL (
     (SELECT * FROM events k WHERE k.idempotency_key = asked.key AND k.account_id = asked.account_id LIMIT 1)
     UNION ALL
     (SELECT * FROM events w WHERE w.webhook_id = asked.webhook_id AND w.account_id = asked.account_id LIMIT 1)
     UNION ALL
     (SELECT * FROM events s WHERE s.source_id = asked.source_id AND s.account_id = asked.account_id LIMIT 1)
+    UNION ALL
+    (SELECT * FROM events x WHERE x.svix_event_id = asked.svix_event_id AND x.account_id = asked.account_id ORDER BY x.created_at DESC LIMIT 1)
 ) e;
 
 -- name: TryLockEventCounters :many
@@ -41,12 +45,13 @@ ORDER BY account_id, id;
 -- counters' locks, which keep the accounts and their endpoints from being deleted.
 WITH new_events AS (
     INSERT INTO events (id, account_id, sequence, type, payload_sealed, payload_bytes, idempotency_key, request_hash, filtered_out, subject,
-                        webhook_id, channels, source_id, traceparent, created_at)
+                        webhook_id, channels, source_id, traceparent, svix_event_id, created_at)
     SELECT unnest(@event_ids::text[]), unnest(@account_ids::text[]), unnest(@sequences::bigint[]),
            unnest(@types::text[]), unnest(@payloads_sealed::bytea[]), unnest(@payload_bytes::int[]), nullif(unnest(@keys::text[]), ''),
            unnest(@request_hashes::bytea[]), nullif(unnest(@filtered_out::text[]), '')::jsonb, nullif(unnest(@subjects::text[]), ''),
            nullif(unnest(@webhook_ids::text[]), ''), string_to_array(nullif(unnest(@channels::text[]), ''), ','),
-           nullif(unnest(@source_ids::text[]), '')::uuid, nullif(unnest(@traceparents::text[]), ''), @created_at
+           nullif(unnest(@source_ids::text[]), '')::uuid, nullif(unnest(@traceparents::text[]), ''),
+           nullif(unnest(@svix_event_ids::text[]), ''), @created_at
     RETURNING account_id, sequence
 ), counters AS (
     UPDATE event_counters c

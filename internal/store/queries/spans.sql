@@ -24,7 +24,7 @@ ORDER BY CASE WHEN @ascending::boolean THEN lower(name) END, CASE WHEN NOT @asce
 LIMIT @row_limit;
 
 -- name: SpanEvents :many
-SELECT e.id, e.sequence, e.type, e.webhook_id, e.channels, e.created_at, payload_size(e)::bigint AS size FROM events e
+SELECT e.id, e.sequence, e.type, e.webhook_id, e.svix_event_id, e.channels, e.created_at, payload_size(e)::bigint AS size FROM events e
 WHERE e.account_id = @account_id AND (@type::text = '' OR lower(e.type) = lower(@type))
   AND (e.created_at, e.sequence) > (@after_time::timestamptz, @after_sequence::bigint)
   AND (e.created_at, e.sequence) < (@before_time::timestamptz, @before_sequence::bigint)
@@ -33,7 +33,7 @@ ORDER BY CASE WHEN @ascending::boolean THEN e.created_at END, CASE WHEN @ascendi
 LIMIT @row_limit;
 
 -- name: SpanDeliveries :many
-SELECT sqlc.embed(d), e.webhook_id, e.channels, payload_size(e)::bigint AS size,
+SELECT sqlc.embed(d), e.webhook_id, e.svix_event_id, e.channels, payload_size(e)::bigint AS size,
        coalesce((SELECT octet_length(concat(p.url, p.description, p.event_types, p.channels, p.metadata, p.filter, p.transform))
                  FROM endpoints p WHERE p.id = d.endpoint_id AND @with_endpoints::boolean), 0)::bigint AS endpoint_size
 FROM delivery_states d JOIN events e ON e.id = d.event_id AND e.account_id = d.account_id
@@ -80,7 +80,7 @@ WITH candidates AS (
               CASE WHEN NOT @ascending::boolean THEN o.sent_at END DESC, CASE WHEN NOT @ascending::boolean THEN o.id END DESC
      LIMIT @row_limit)
 )
-SELECT sqlc.embed(a), attempt_url(a.url, a.revision_id, a.delivery_id)::text AS url, e.type, e.webhook_id, e.channels, e.created_at, payload_size(e)::bigint AS size
+SELECT sqlc.embed(a), attempt_url(a.url, a.revision_id, a.delivery_id)::text AS url, e.type, e.webhook_id, e.svix_event_id, e.channels, e.created_at, payload_size(e)::bigint AS size
 FROM attempts a JOIN events e ON e.id = a.event_id AND e.account_id = a.account_id
 WHERE a.account_id = @account_id AND a.id = ANY(ARRAY(SELECT c.id FROM candidates c))
 ORDER BY CASE WHEN @ascending::boolean THEN a.sent_at END, CASE WHEN @ascending::boolean THEN a.id END, a.sent_at DESC, a.id DESC

@@ -12,9 +12,10 @@ UNION ALL SELECT k.account_id, '' FROM api_keys k WHERE k.id = @id AND k.account
 LIMIT 50;
 
 -- name: FindEventsByKey :many
--- The events, in any account, with one of the names as their webhook id or idempotency key.
-SELECT w.account_id::text AS account_id, w.id::text AS id, w.webhook_id::text AS name, true AS is_webhook_id FROM events w WHERE w.webhook_id = ANY(@names::text[])
-UNION ALL SELECT k.account_id, k.id, k.idempotency_key, false FROM events k WHERE k.idempotency_key = ANY(@names::text[])
+-- The events, in any account, with one of the names as their webhook id, eventId or idempotency key.
+SELECT w.account_id::text AS account_id, w.id::text AS id, w.webhook_id::text AS name, 'webhook id'::text AS kind FROM events w WHERE w.webhook_id = ANY(@names::text[])
+UNION ALL SELECT x.account_id, x.id, x.svix_event_id, 'eventId' FROM events x WHERE x.svix_event_id = ANY(@names::text[])
+UNION ALL SELECT k.account_id, k.id, k.idempotency_key, 'idempotency key' FROM events k WHERE k.idempotency_key = ANY(@names::text[])
 LIMIT 100;
 
 -- name: FindAccountsBySubject :many

@@ -63,7 +63,7 @@ const sent = await message.create("acme", { eventType: "invoice.paid", eventId: 
 has(sent, { eventId: "inv-1", payload, channels: ["north"] });
 let request = await next();
 assert.deepEqual([verify(bare, request), verify(bare, request, "svix-")], [payload, payload]);
-has(request.headers, { "svix-id": "inv-1", "x-one": undefined, "x-two": "2", "x-three": undefined, authorization: "Bearer t" });
+has(request.headers, { "svix-id": sent.id, "x-one": undefined, "x-two": "2", "x-three": undefined, authorization: "Bearer t" });
 has(await message.get("acme", "inv-1", { withContent: true }), { id: sent.id, payload, timestamp: sent.timestamp });
 assert.deepEqual((await message.list("acme", { channel: "north" })).data.map((m) => [m.id, m.payload]), [[sent.id, {}]]);
 
