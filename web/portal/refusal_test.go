@@ -8,6 +8,7 @@ import (
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/report/history"
+	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
 	"github.com/waybill-project/waybill/internal/testenv/site"
 )
@@ -59,4 +60,12 @@ func TestPlainEndpointGoesByItsStatusLineAlone(t *testing.T) {
 	s.StartWorker()
 	s.WaitState(scope, s.PublishOne(scope), history.Delivered)
 	s.WantCount(1, "attempts WHERE refusal IS NULL")
+}
+
+func TestSuccessesAndFailuresAreReadFromTheirPartialIndexes(t *testing.T) {
+	s := site.New(t)
+	for view, index := range map[string]string{"successes": "attempts_succeeded", "failures": "attempts_against_health"} {
+		plan := testenv.Value[string](t, s.DB.Pool, "EXPLAIN (FORMAT YAML) SELECT id FROM "+view+" WHERE endpoint_id = 'a' ORDER BY sent_at DESC LIMIT 1")
+		testenv.WantIn(t, "the plan", plan, index)
+	}
 }

@@ -25,7 +25,7 @@ func refused(status int, code string) Explanation {
 		e.Label = fmt.Sprintf("%d, but refused", status)
 		e.Advice = "It gave no code that we know. Check that the channel and its webhook still exist."
 	case slices.Contains(throttledCodes, code):
-		e.Advice = "It is getting too many. Give the endpoint a rate limit of 1 a second, or send it fewer event types."
+		e.Advice = "It is getting too many. Send it fewer event types, and keep the endpoint's rate limit at 1 a second."
 	case slices.Contains(deniedCodes, code):
 		e.Advice, e.NeedsFix = "It no longer lets this webhook post. Make a new one there, and give the endpoint its URL or token.", true
 	case slices.Contains(noChannelCodes, code):
