@@ -1,12 +1,16 @@
 -- +goose Up
 
--- Checking these took a third of Postgres's time for a delivery. Each statement that writes one of these rows now
+-- Each of these cost a query and a row lock for every delivery. Each statement that writes one of these rows now
 -- copies the account from its parent, and sendqueue.DeleteEvents removes the children.
 ALTER TABLE events DROP CONSTRAINT events_account_id_fkey;
 ALTER TABLE attempts DROP CONSTRAINT attempts_event_id_endpoint_id_account_id_delivery_id_fkey;
 ALTER TABLE owed_sends DROP CONSTRAINT owed_sends_event_id_endpoint_id_account_id_delivery_id_fkey;
 ALTER TABLE deliveries DROP CONSTRAINT deliveries_account_id_endpoint_id_fkey, DROP CONSTRAINT deliveries_event_id_account_id_fkey,
     DROP CONSTRAINT deliveries_policy_version_id_fkey;
+
+-- These ran in every publish, to keep the checks' plans sound while the tables were tiny.
+DROP TRIGGER early_statistics ON events;
+DROP TRIGGER early_statistics ON deliveries;
 
 -- The wider key was there for those foreign keys.
 CREATE INDEX deliveries_by_event ON deliveries (event_id, endpoint_id) WITH (fillfactor = 98);
@@ -16,6 +20,20 @@ ALTER INDEX attempts_by_delivery SET (fillfactor = 96);
 ALTER TABLE attempts ALTER COLUMN url DROP NOT NULL, ADD COLUMN revision_id bigint;
 COMMENT ON COLUMN attempts.url IS 'Set only where no revision has it, as for history that is older than revisions. Read attempt_url.';
 COMMENT ON COLUMN attempts.revision_id IS 'The endpoint''s settings when the request was leased. A callback URL has none.';
+
+ALTER TABLE endpoints ADD COLUMN revision_id bigint;
+COMMENT ON COLUMN endpoints.revision_id IS 'Its present revision, so that a claim need not look for it.';
+UPDATE endpoints e SET revision_id = r.id FROM endpoint_revisions r WHERE r.endpoint_id = e.id AND r.ended_at IS NULL;
+
+-- +goose StatementBegin
+CREATE FUNCTION note_present_revision() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    UPDATE endpoints SET revision_id = NEW.id WHERE id = NEW.endpoint_id;
+    RETURN NULL;
+END
+$$;
+-- +goose StatementEnd
+CREATE TRIGGER present AFTER INSERT ON endpoint_revisions FOR EACH ROW WHEN (NEW.ended_at IS NULL) EXECUTE FUNCTION note_present_revision();
 
 ALTER TABLE owed_sends ADD COLUMN leased_revision_id bigint;
 UPDATE owed_sends o SET leased_revision_id = (SELECT max(r.id) FROM endpoint_revisions r WHERE r.endpoint_id = o.endpoint_id AND r.url = o.leased_url)

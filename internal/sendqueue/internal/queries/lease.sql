@@ -18,9 +18,7 @@ WITH offer AS (
            e.oauth2_sealed, e.tls_sealed, e.transform, e.format, e.transform_id,
            ev.type, ev.payload, ev.payload_sealed, ev.size, ev.created_at, ev.webhook_id, ev.traceparent
     FROM offer
-    CROSS JOIN LATERAL (
-        SELECT p.*, (SELECT r.id FROM endpoint_revisions r WHERE r.endpoint_id = p.id AND r.ended_at IS NULL) AS revision_id
-        FROM endpoints p WHERE p.id = offer.id LIMIT 1) e
+    CROSS JOIN LATERAL (SELECT * FROM endpoints WHERE id = offer.id LIMIT 1) e
     -- room: how many more requests the endpoint may have in flight.
     CROSS JOIN LATERAL (
         SELECT greatest(0, least(offer.share, least(offer.ceiling, CASE WHEN e.ordered THEN 1 ELSE e.max_in_flight END,
