@@ -8,10 +8,6 @@ ALTER TABLE owed_sends DROP CONSTRAINT owed_sends_event_id_endpoint_id_account_i
 ALTER TABLE deliveries DROP CONSTRAINT deliveries_account_id_endpoint_id_fkey, DROP CONSTRAINT deliveries_event_id_account_id_fkey,
     DROP CONSTRAINT deliveries_policy_version_id_fkey;
 
--- These ran in every publish, to keep the checks' plans sound while the tables were tiny.
-DROP TRIGGER early_statistics ON events;
-DROP TRIGGER early_statistics ON deliveries;
-
 -- The wider key was there for those foreign keys.
 CREATE INDEX deliveries_by_event ON deliveries (event_id, endpoint_id) WITH (fillfactor = 98);
 ALTER TABLE deliveries DROP CONSTRAINT deliveries_event_id_endpoint_id_account_id_id_key;

@@ -174,6 +174,15 @@ BEGIN
 END
 $$;
 
+CREATE FUNCTION note_present_revision() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    UPDATE endpoints SET revision_id = NEW.id WHERE id = NEW.endpoint_id;
+    RETURN NULL;
+END
+$$;
+
 CREATE FUNCTION redact_late_attempt() RETURNS trigger
     LANGUAGE plpgsql
     AS $$
@@ -1068,6 +1077,7 @@ CREATE TABLE endpoints (
     external_id text COLLATE "C",
     metadata jsonb,
     imported_sealed bytea,
+    revision_id bigint,
     CONSTRAINT endpoints_capture_bytes_check CHECK (((capture_bytes >= 0) AND (capture_bytes <= 1024))),
     CONSTRAINT endpoints_disabled_for_check CHECK ((disabled_for = ANY (ARRAY['gone'::text, 'failing'::text]))),
     CONSTRAINT endpoints_max_in_flight_check CHECK (((max_in_flight >= 1) AND (max_in_flight <= 256))),
@@ -1081,6 +1091,7 @@ COMMENT ON COLUMN endpoints.enabled_at IS 'When its status last changed. Failing
 COMMENT ON COLUMN endpoints.retry_after_until IS 'What a Retry-After asked for. It may be past.';
 COMMENT ON COLUMN endpoints.reduced_in_flight IS 'Stands for max_in_flight after a 429.';
 COMMENT ON COLUMN endpoints.imported_sealed IS 'A digest of each setting as an import last gave it, by which the next tells who has changed what.';
+COMMENT ON COLUMN endpoints.revision_id IS 'Its present revision, so that a claim need not look for it.';
 ALTER TABLE ONLY endpoints ADD CONSTRAINT endpoints_account_id_id_key UNIQUE (account_id, id);
 ALTER TABLE ONLY endpoints ADD CONSTRAINT endpoints_pkey PRIMARY KEY (id);
 CREATE UNIQUE INDEX endpoints_by_callback_host ON endpoints USING btree (account_id, callback_host) WHERE (callback_host IS NOT NULL);
@@ -1235,6 +1246,7 @@ CREATE INDEX endpoint_revisions_by_end ON endpoint_revisions USING btree (ended_
 CREATE INDEX endpoint_revisions_by_endpoint ON endpoint_revisions USING btree (endpoint_id, ended_at);
 CREATE TRIGGER early_statistics AFTER INSERT ON endpoint_revisions FOR EACH STATEMENT EXECUTE FUNCTION analyze_while_small();
 CREATE TRIGGER immutable BEFORE UPDATE OF id, account_id, endpoint_id, began_at, status, url, event_types, channels, filter, retry_policy, max_in_flight, rate_limit, ordered, transform_id, capture_bytes, new_url, new_credentials ON endpoint_revisions FOR EACH STATEMENT EXECUTE FUNCTION refuse_update();
+CREATE TRIGGER present AFTER INSERT ON endpoint_revisions FOR EACH ROW WHEN ((new.ended_at IS NULL)) EXECUTE FUNCTION note_present_revision();
 
 CREATE TABLE event_counters (
     account_id text NOT NULL COLLATE "C",

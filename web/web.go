@@ -103,7 +103,7 @@ func New(c Config) (*echo.Echo, error) {
 	limiter := throttle.New(c.Redis, c.Log)
 	factors := totp.Factors{DB: c.DB, Box: c.Box, Product: look.Name, BaseURL: c.Settings.BaseURL}
 	links := loginlink.Links{DB: c.DB, Mailer: mailer, URLs: urls, Product: look.Name, Log: c.Log, TOTP: factors, Embeddable: len(c.Settings.EmbedOrigins) > 0}
-	endpoints := endpoint.Registry{DB: c.DB, Box: c.Box, Network: c.Settings.Network(), MaxPerAccount: c.Settings.MaxEndpoints}
+	endpoints := endpoint.Registry{DB: c.DB, Box: c.Box, Network: c.Settings.Network(), MaxPerAccount: c.Settings.MaxEndpoints, Probe: c.Waker.Probe}
 	publisher := publish.New(publish.Config{
 		DB: c.DB, Endpoints: endpoints, Wake: c.Waker.Wake, Probe: c.Waker.Probe, DefaultPolicy: c.Settings.DefaultPolicy, MaxPayloadBytes: c.Settings.MaxPayloadBytes,
 	})

@@ -285,6 +285,8 @@ type Endpoint struct {
 	Metadata        []byte
 	// A digest of each setting as an import last gave it, by which the next tells who has changed what.
 	ImportedSealed []byte
+	// Its present revision, so that a claim need not look for it.
+	RevisionID *int64
 }
 
 // An endpoint's settings for a period, without its secrets. Only ended_at is ever set. Of a time with no row, we do not know.

@@ -81,7 +81,6 @@ func (a *api) endpoints() {
 			if err != nil {
 				return nil, err
 			}
-			a.Waker.Probe(updated.ID)
 			out, err := a.withHealth(ctx, scope, updated)
 			if err != nil {
 				return nil, err

@@ -72,7 +72,6 @@ func (p *Pages) updateEndpoint(req page.Request) error {
 		if _, err := p.Endpoints.Update(req.Ctx, req.Scope, req.Param("id"), fields); err != nil {
 			return err
 		}
-		p.Waker.Probe(req.Param("id"))
 		return req.Done(page.EndpointSaved, req.Link("endpoints", req.Param("id")))
 	})
 }

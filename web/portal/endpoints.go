@@ -107,7 +107,6 @@ func (p *Pages) switchEndpoint(req page.Request) error {
 	if err != nil {
 		return err
 	}
-	p.Waker.Probe(e.ID)
 	return req.Redirect(http.StatusSeeOther, req.Link("endpoints", e.ID))
 }
 

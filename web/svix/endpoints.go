@@ -171,7 +171,6 @@ func (s *server) editEndpoint(c *call, e endpoint.Endpoint, in endpointIn, repla
 	if e, err = s.Endpoints.Update(c.ctx, c.scope, e.ID, fields); err != nil {
 		return reply{}, err
 	}
-	s.Waker.Probe(e.ID)
 	return getEndpoint(c, e)
 }
 

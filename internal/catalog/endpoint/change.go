@@ -28,6 +28,9 @@ func (r Registry) Update(ctx context.Context, scope auth.Scope, endpointID strin
 	if err != nil {
 		return Endpoint{}, nameViolation(err, f)
 	}
+	if r.Probe != nil {
+		r.Probe(updated.ID)
+	}
 	return r.shownTo(scope, updated), nil
 }
 

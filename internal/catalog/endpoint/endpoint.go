@@ -127,6 +127,8 @@ type Registry struct {
 	Box           *seal.Box
 	Network       netpolicy.Policy
 	MaxPerAccount int
+	// Probe, unless nil, tells the workers of an endpoint that has been edited, and so may work now.
+	Probe func(endpointIDs ...string)
 }
 
 func (r Registry) row(ctx context.Context, scope auth.Scope, id string) (store.Endpoint, error) {

@@ -141,7 +141,9 @@ func (w *Waker) Run(ctx context.Context) {
 			}
 			failures.Observe(ctx, withCure(err))
 			if err != nil {
-				w.WakeDue(slices.Concat(ids[Probed], ids[Asked], ids[Due])...)
+				for reason, some := range ids {
+					w.note(reason, some)
+				}
 				loop.Pause(ctx, failurePause)
 			}
 		}
