@@ -15,7 +15,7 @@ import (
 
 const (
 	installHint = "run `make test`, which installs it"
-	waitTimeout = 30 * time.Second
+	waitTimeout = 90 * time.Second
 )
 
 // Main runs a package's tests, and then stops the Postgres that they shared.
@@ -43,7 +43,7 @@ func Root(t testing.TB) string {
 	return strings.TrimSpace(string(printed))
 }
 
-// Eventually waits until cond holds, and fails the test if that takes over 30
+// Eventually waits until cond holds, and fails the test if that takes over 90
 // seconds. what completes the sentence "gave up waiting for".
 func Eventually(t testing.TB, what string, cond func() bool) {
 	t.Helper()

@@ -48,10 +48,10 @@ func (r *Rig) wait(scope auth.Scope, deliveryID, what string, cond func(history.
 	return d
 }
 
-// WaitIdle waits until owed_sends is empty.
+// WaitIdle waits until owed_sends is empty. Each look reads one row at most, for a test may be counting the rows read.
 func (r *Rig) WaitIdle() {
 	r.t.Helper()
-	testenv.Eventually(r.t, "every owed send to be recorded", func() bool { return r.Count("owed_sends") == 0 })
+	testenv.Eventually(r.t, "every owed send to be recorded", func() bool { return r.Count("(SELECT FROM owed_sends LIMIT 1) first") == 0 })
 }
 
 // DeleteEvents removes the events that meet a condition, as retention does.
