@@ -47,7 +47,7 @@ func TestWebhookIDIsFoundAndShownWhereverTheHeaderIs(t *testing.T) {
 	site.WantText(t, delivery, "#headers", "webhook-id: "+own)
 	site.WantText(t, delivery, "#curl", "webhook-id: "+own)
 	site.WantText(t, support.Get("/staff/accounts/acme?focus="+event.ID), "#reply", "(webhook-id "+own+")")
-	testenv.WantIn(t, "the export", owner.Get("/a/acme/deliveries/export").Body, ",'"+own+"\r\n", ","+plain.ID+"\r\n")
+	testenv.WantIn(t, "the export", owner.Get("/a/acme/deliveries/export").Body, ",'"+own+",\r\n", ","+plain.ID+",\r\n")
 	if page := owner.Get("/a/acme/events/" + plain.ID); page.Find("[data-webhook-id]").Length() > 0 || strings.Contains(page.Text("main"), "channel") {
 		t.Errorf("an ordinary event's page says %s", page.Text("main"))
 	}

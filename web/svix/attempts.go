@@ -51,11 +51,12 @@ func (q query) fromAttempt(a history.AttemptOf) attemptOut {
 	if a.Trigger == attempt.Automatic {
 		out.TriggerType = scheduled
 	}
-	if a.Status == nil {
+	switch {
+	case a.Status == nil:
 		out.Response = a.Cause() + ": " + *a.Error
-	} else if a.Refusal != nil {
+	case a.Refusal != nil:
 		out.Response = a.Cause() + ": " + *a.Refusal
-	} else if q.content() {
+	case q.content():
 		out.Response = string(a.ResponsePrefix)
 	}
 	return out
