@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
@@ -128,9 +129,9 @@ func (s Search) Finds(e Event) bool {
 		return true
 	}
 	var short [4 << 10]byte // most payloads fit, and so need no allocation
-	payload, ok := appendNormalASCII(slices.Grow(short[:0], len(e.Payload)), e.Payload)
+	payload, ok := normalASCII(slices.Grow(short[:0], len(e.Payload))[:len(e.Payload)], e.Payload)
 	if !ok {
-		payload = append(payload[:0], normal(Readable(string(e.Payload)))...)
+		payload = []byte(normal(Readable(string(e.Payload))))
 	}
 	eventType, key := strings.ToLower(e.Type), ""
 	for _, name := range []*string{e.IdempotencyKey, e.WebhookID, e.SvixEventID, e.Subject} {
@@ -181,23 +182,35 @@ func normal(text string) string {
 	return out.String()
 }
 
-// appendNormalASCII is normal in one pass. It gives up at an escape or a character beyond ASCII.
-func appendNormalASCII(out, text []byte) (_ []byte, ok bool) {
-	spaced := false
-	for _, c := range text {
-		switch {
-		case c >= utf8.RuneSelf || c == '\\':
-			return out, false
-		case c == ' ' || '\t' <= c && c <= '\r':
-			spaced = len(out) > 0
-			continue
-		case 'A' <= c && c <= 'Z':
-			c += 'a' - 'A'
+// folded has each ASCII character in lower case, a space for any white space, and 0 for what needs the slow way.
+var folded = func() (table [256]byte) {
+	for c := range rune(utf8.RuneSelf) {
+		table[c] = byte(unicode.ToLower(c))
+		if unicode.IsSpace(c) {
+			table[c] = ' '
 		}
-		if spaced && strings.IndexByte(punctuation, c) < 0 && strings.IndexByte(punctuation, out[len(out)-1]) < 0 {
-			out = append(out, ' ')
-		}
-		out, spaced = append(out, c), false
 	}
-	return out, true
+	table['\\'] = 0
+	return table
+}()
+
+// normalASCII is normal in one pass, into a buffer as long as the text. It gives up at an escape or a character beyond ASCII.
+func normalASCII(out, text []byte) (_ []byte, ok bool) {
+	n, spaced := 0, false
+	for _, c := range text {
+		switch c = folded[c]; c {
+		case 0:
+			return nil, false
+		case ' ':
+			spaced = n > 0
+			continue
+		}
+		if spaced && strings.IndexByte(punctuation, c) < 0 && strings.IndexByte(punctuation, out[n-1]) < 0 {
+			out[n] = ' '
+			n++
+		}
+		out[n], spaced = c, false
+		n++
+	}
+	return out[:n], true
 }
