@@ -57,10 +57,10 @@ func main() {
 	runtime.KeepAlive(kept)
 }
 
-// ballast makes the heap look 12 MiB larger. Go collects whenever the heap has doubled, which for a few MiB is
+// ballast makes the heap look 24 MiB larger. Go collects whenever the heap has doubled, which for a few MiB is
 // dozens of times a second under load. Unlike a higher GOGC, this adds nothing to a large heap. It is never touched,
 // so it is not resident. It comes in pieces, because Go clears the whole of one that overlaps memory it has used.
-func ballast() (pieces [48][]byte) {
+func ballast() (pieces [96][]byte) {
 	for i := range pieces {
 		pieces[i] = make([]byte, 256<<10)
 	}

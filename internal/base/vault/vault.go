@@ -45,6 +45,9 @@ const (
 	StartBytes = longestWhole + overhead
 )
 
+// leastSaving is the bytes that make a payload worth decompressing each time that a search reads it.
+const leastSaving = 100
+
 // ErrUnreadable is the failure to open a value that is damaged, is another row's, or has a key that we lack.
 var ErrUnreadable = errors.New("the stored payload could not be decrypted")
 
@@ -52,7 +55,7 @@ var ErrUnreadable = errors.New("the stored payload could not be decrypted")
 var (
 	coders     = min(max(runtime.GOMAXPROCS(0), 2), 4)
 	encoder, _ = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false), // the options are valid
-		zstd.WithWindowSize(256<<10), zstd.WithEncoderConcurrency(coders))
+		zstd.WithAllLitEntropyCompression(true), zstd.WithWindowSize(256<<10), zstd.WithEncoderConcurrency(coders))
 	decoder, _ = zstd.NewReader(nil, zstd.WithDecoderConcurrency(coders))
 )
 
@@ -96,7 +99,7 @@ func (v *Vault) Seal(owner string, payload []byte) []byte {
 }
 
 func (v *Vault) appendCompressed(out []byte, k kind, owner string, plain, scratch []byte) []byte {
-	if smaller := encoder.EncodeAll(plain, scratch); len(smaller) < len(plain) {
+	if smaller := encoder.EncodeAll(plain, scratch); len(smaller)+leastSaving <= len(plain) {
 		return v.appendPart(out, k|compressed, owner, smaller)
 	}
 	return v.appendPart(out, k, owner, plain)

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/waybill-project/waybill/internal/testenv"
-	"github.com/waybill-project/waybill/internal/testenv/release"
 )
 
 var history = flag.Int("history", 2_000_000, "how many attempts BenchmarkLongHistory stores")
@@ -22,14 +21,16 @@ var history = flag.Int("history", 2_000_000, "how many attempts BenchmarkLongHis
 func BenchmarkLongHistory(b *testing.B) {
 	to, full, empty := newSink(b, 0, false), newServer(b), newServer(b)
 	fullTargets, emptyTargets := full.addEndpoints(to.URL, 1, 1), empty.addEndpoints(to.URL, 1, 1)
-	full.store(*history, false)
-	var with, without []float64
-	for range *runs {
-		without, with = append(without, empty.flood(to, emptyTargets)), append(with, full.flood(to, fullTargets))
+	full.store(*history, false, `'{}'`)
+	for name, flood := range map[string]func(*server, *sink, [][]byte) float64{"One endpoint": (*server).flood, "With random idempotency keys": (*server).floodWithKeys} {
+		var with, without []float64
+		for range *runs {
+			without, with = append(without, flood(empty, to, emptyTargets)), append(with, flood(full, to, fullTargets))
+		}
+		show(name+", from an empty database, a second", "%.0f", without)
+		show(fmt.Sprintf("  with %d attempts stored", *history), "%.0f", with)
+		show("  of the first", "%.2f", ratios(with, without))
 	}
-	show("One endpoint, from an empty database, a second", "%.0f", without)
-	show(fmt.Sprintf("One endpoint, with %d attempts stored, a second", *history), "%.0f", with)
-	show("  of the first", "%.2f", ratios(with, without))
 	empty.stop()
 	full.stop()
 	fmt.Printf("  the database has %.1f GB\n", full.number("SELECT pg_database_size(current_database()) / 1e9::float8"))
@@ -97,24 +98,4 @@ func BenchmarkWorkers(b *testing.B) {
 			show(fmt.Sprintf("%s, workers: %d, a second", load.name, extra+1), "%.0f", r.rate)
 		}
 	}
-}
-
-// BenchmarkUpgrade times today's migrations on a million attempts of the latest release, whose
-// URLs all have a token to mask. That is how long such an upgrade stops the service.
-func BenchmarkUpgrade(b *testing.B) {
-	to, released := newSink(b, 0, false), release.All[len(release.All)-1].Binary(b)
-	var took []float64
-	for range *runs {
-		s := startServer(b, released, 0)
-		s.addEndpoints(to.URL+"/with/key/sample", 1, 1)
-		s.store(1_000_000, false)
-		s.stop()
-		migrate, began := exec.CommandContext(b.Context(), *binary, "migrate"), time.Now()
-		migrate.Env = s.cmd.Env
-		if said, err := migrate.CombinedOutput(); err != nil {
-			b.Errorf("migrate ended with %v: %s", err, said)
-		}
-		took = append(took, time.Since(began).Seconds())
-	}
-	show("Migrating a million attempts, s", "%.0f", took)
 }

@@ -4,11 +4,13 @@ package speed_test
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"os/exec"
@@ -41,7 +43,11 @@ func newServer(b *testing.B, settings ...string) *server {
 
 // startServer runs a binary with each round trip to Postgres made longer by distance.
 func startServer(b *testing.B, binary string, distance time.Duration, settings ...string) *server {
-	s := &server{b: b, cmd: exec.Command(binary, "serve"), dataURL: testenv.EmptyDatabaseURL(b)}
+	return startServerOn(b, testenv.EmptyDatabaseURL(b), binary, distance, settings...)
+}
+
+func startServerOn(b *testing.B, dataURL, binary string, distance time.Duration, settings ...string) *server {
+	s := &server{b: b, cmd: exec.Command(binary, "serve"), dataURL: dataURL}
 	databaseURL := s.dataURL
 	if distance > 0 {
 		databaseURL = pgproxy.New(b, s.dataURL, distance).URL
@@ -135,19 +141,29 @@ func (s *server) floodWith(publishers int, to *sink, requests [][]byte) float64 
 	})
 }
 
+// floodWithKeys gives each publish a key that may fall anywhere in its index.
+func (s *server) floodWithKeys(to *sink, requests [][]byte) float64 {
+	return to.rate(publishers, 1, func() func(int64) error {
+		c := s.dial()
+		return func(int64) error {
+			return c.publish(bytes.Replace(requests[0], []byte("\r\n"), fmt.Appendf(nil, "\r\nIdempotency-Key: %016x\r\n", rand.Uint64()), 1))
+		}
+	})
+}
+
 func (s *server) connect() *pgx.Conn { return testenv.Session(s.b, s.dataURL) }
 
 func (s *server) number(query string) float64 {
 	return testenv.Value[float64](s.b, s.connect(), query)
 }
 
-// store gives the one endpoint a history of delivered events, or a backlog. The history's
-// payloads are short, because no send reads them. Triggers are off, to load it quickly.
-func (s *server) store(n int, owed bool) {
-	body, last := "{}", `INSERT INTO attempts (id, account_id, event_id, endpoint_id, delivery_id, trigger, number, total, url, sent_at, duration_ms, status)
+// store gives the one endpoint a history of delivered events, or a backlog. body is SQL for the payload of
+// event i, which is stored plain under the idempotency key md5(i). Triggers are off, to load it quickly.
+func (s *server) store(n int, owed bool, body string) {
+	last := `INSERT INTO attempts (id, account_id, event_id, endpoint_id, delivery_id, trigger, number, total, url, sent_at, duration_ms, status)
 		SELECT 'att_' || key, account, 'evt_' || key, endpoint, 'dlv_' || key, 'automatic', 1, 10, url, at, 5, 200 FROM made`
 	if owed {
-		body, last = string(payload), `INSERT INTO owed_sends (account_id, event_id, endpoint_id, delivery_id, trigger, number, sequence, due_at)
+		last = `INSERT INTO owed_sends (account_id, event_id, endpoint_id, delivery_id, trigger, number, sequence, due_at)
 			SELECT account, 'evt_' || key, endpoint, 'dlv_' || key, 'automatic', 1, i, at FROM made`
 	}
 	s.exec(fmt.Sprintf(`
@@ -156,7 +172,8 @@ func (s *server) store(n int, owed bool) {
 		SELECT i, lpad(i::text, 26, '0') AS key, now() - (%[1]d - i) * least(interval '1 second', interval '25 days' / %[1]d) AS at, e.account_id AS account, e.id AS endpoint, e.url
 		FROM generate_series(1, %[1]d) i, endpoints e;
 		UPDATE event_counters SET last_sequence = %[1]d;
-		INSERT INTO events (id, account_id, sequence, type, payload, created_at) SELECT 'evt_' || key, account, i, 't0', '%[2]s', at FROM made;
+		INSERT INTO events (id, account_id, sequence, type, payload, idempotency_key, request_hash, created_at)
+		SELECT 'evt_' || key, account, i, 't0', body, md5(i::text), sha256('t0\000\000'::bytea || body), at FROM made, convert_to(%[2]s, 'UTF8') body;
 		INSERT INTO deliveries (id, account_id, event_id, endpoint_id, event_type, policy_version_id, created_at)
 		SELECT 'dlv_' || key, account, 'evt_' || key, endpoint, 't0', 1, at FROM made;
 		%[3]s`, n, body, last), "VACUUM ANALYZE", "CHECKPOINT")

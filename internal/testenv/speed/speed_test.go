@@ -57,7 +57,7 @@ func repeat(measure func() float64) (values []float64) {
 func BenchmarkBacklog(b *testing.B) {
 	to, s := newSink(b, 0, false), newServer(b)
 	s.addEndpoints(to.URL, 1, 1)
-	s.store(1_000_000, true)
+	s.store(1_000_000, true, "'"+string(payload)+"'")
 	var peak []float64
 	rate := repeat(func() float64 {
 		start := to.count.Load()
