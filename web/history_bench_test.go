@@ -2,6 +2,7 @@ package web_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
@@ -11,6 +12,7 @@ import (
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/sendqueue"
 	"github.com/waybill-project/waybill/internal/store"
+	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/site"
 )
 
@@ -78,26 +80,22 @@ INSERT INTO script
 SELECT n, at, endpoint, type, state, cause, failures, attempts, recovered FROM summed
 WHERE so_far <= $1::int OR attempts = 0 ORDER BY n`
 
-// playScript skips triggers and foreign-key checks, and keeps every index.
+// playScript writes all but the events.
 const playScript = `
 CREATE TEMPORARY VIEW lines AS
 SELECT s.*, script_id('evt_', n) AS event_id, script_id('dlv_', n) AS delivery_id,
        (SELECT jsonb_object_agg(coalesce(nullif(description, ''), 'callback'), id) FROM endpoints) ->> endpoint AS endpoint_id
 FROM script s;
-SET LOCAL session_replication_role = replica;
-
-INSERT INTO events (id, account_id, sequence, type, payload, created_at)
-SELECT event_id, 'acme', n, type, convert_to(format('{"order":%s,"note":"%s"}', n, repeat('lorem ipsum ', 19)), 'UTF8'), at FROM lines;
 
 INSERT INTO deliveries (id, account_id, event_id, endpoint_id, event_type, policy_version_id, created_at)
 SELECT delivery_id, 'acme', event_id, endpoint_id, type, (SELECT version_id FROM retry_policies WHERE name = 'exponential'), at FROM lines;
 
 INSERT INTO attempts (id, account_id, event_id, endpoint_id, delivery_id, trigger, number, total, requested_by, recovery_id,
-                      url, sent_at, duration_ms, status, failure_kind, error, remote_address)
+                      url, revision_id, sent_at, duration_ms, status, failure_kind, error, remote_address)
 SELECT script_id('att_', n * 100 + k), 'acme', event_id, endpoint_id, delivery_id,
        CASE WHEN k > 10 THEN 'recovery' ELSE 'automatic' END, nullif(k, 11), CASE WHEN k <= 10 THEN 10 END,
        CASE WHEN k > 10 THEN 'owner@example.com' END, CASE WHEN k > 10 THEN script_id('rcv_', 1) END,
-       'http://127.0.0.1/hooks', at + coalesce(offsets[k], 86400) * interval '1 second', 20 + n % 200,
+       CASE WHEN endpoint = 'callback' THEN 'http://127.0.0.1/hooks' END, (SELECT p.revision_id FROM endpoints p WHERE p.id = endpoint_id), at + coalesce(offsets[k], 86400) * interval '1 second', 20 + n % 200,
        CASE WHEN k > failures THEN 200 WHEN cause < 'a' THEN cause::int END,
        CASE WHEN k <= failures AND cause >= 'a' THEN cause END, CASE WHEN k <= failures AND cause >= 'a' THEN cause END, '127.0.0.1:80'
 FROM (SELECT *, generate_series(1, attempts) AS k FROM lines) tries, script_offsets() offsets;
@@ -138,6 +136,8 @@ func (l loaded) play(b *testing.B, script string, args ...any) {
 	l.Exec(scriptTable)
 	l.Exec(script, args...)
 	l.Must(pgx.BeginFunc(b.Context(), l.DB.Pool, func(tx pgx.Tx) error {
+		testenv.Exec(b, tx, "SET LOCAL session_replication_role = replica") // skips triggers, and keeps every index
+		l.copyEvents(b, tx)
 		_, err := tx.Exec(b.Context(), playScript)
 		return err
 	}))
@@ -145,6 +145,25 @@ func (l loaded) play(b *testing.B, script string, args ...any) {
 	l.Must(l.DB.Write(b.Context(), func(q *store.Queries) error { return sendqueue.RebuildCaches(b.Context(), q) }))
 	l.Exec("VACUUM ANALYZE")
 	l.Exec("CHECKPOINT")
+}
+
+// copyEvents seals a payload of 255 bytes for each line of the script.
+func (l loaded) copyEvents(b *testing.B, tx pgx.Tx) {
+	lines, _ := l.DB.Pool.Query(b.Context(), "SELECT script_id('evt_', n), n, type, at FROM script")
+	defer lines.Close()
+	columns := []string{"id", "sequence", "type", "created_at", "account_id", "payload_sealed", "payload_bytes"}
+	_, err := tx.CopyFrom(b.Context(), pgx.Identifier{"events"}, columns, pgx.CopyFromFunc(func() ([]any, error) {
+		if !lines.Next() {
+			return nil, lines.Err()
+		}
+		line, err := lines.Values()
+		if err != nil {
+			return nil, err
+		}
+		payload := fmt.Appendf(nil, `{"order":%d,"note":"%s"}`, line[1], strings.Repeat("lorem ipsum ", 19))
+		return append(line, "acme", l.DB.Vault().Seal(line[0].(string), payload), len(payload)), nil
+	}))
+	l.Must(err)
 }
 
 // loadMonth starts no worker, so nothing is sent to its endpoints.

@@ -109,6 +109,8 @@ var largeHistory = flag.Int("history", 1_000_000, "how many attempts the larger 
 //	go test ./web -run '^$' -bench Pages -benchtime 40x
 func BenchmarkPages(b *testing.B) {
 	sizes := [2]loaded{loadMonth(b, 100_000), loadMonth(b, *largeHistory)}
+	sizes[1].DB.Pool.Reset() // a backend hands in its counters as it exits
+	sizes[1].Exec("SELECT pg_sleep(1), pg_stat_reset()")
 	paths, times := make([][2]string, len(benchPages)), make([][2][]time.Duration, len(benchPages))
 	for size, l := range sizes {
 		words := l.words(b)
@@ -144,6 +146,10 @@ func BenchmarkPages(b *testing.B) {
 	if !strings.Contains(step.Text("main"), "Search further back") {
 		b.Errorf("a search did not stop after one step: %s", step)
 	}
+	sizes[1].DB.Pool.Reset()
+	sizes[1].Exec("SELECT pg_sleep(1)")
+	fmt.Println("Indexes of the history that no page read:", sizes[1].column(b,
+		"SELECT indexrelname::text FROM pg_stat_user_indexes WHERE relname IN ('events', 'deliveries', 'attempts') AND idx_scan = 0 ORDER BY 1"))
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(float64(misses), "misses")
 	b.ReportMetric(took.Seconds()*1000, "search-step-ms")

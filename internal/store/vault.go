@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 
 	"github.com/waybill-project/waybill/internal/base/seal"
@@ -44,24 +45,29 @@ func (db *DB) Unlock(ctx context.Context, box *seal.Box) error {
 		if err != nil {
 			return fmt.Errorf("loading the data keys: %w", err)
 		}
-		var keys []vault.Key
-		var own uint16
-		for _, row := range rows {
-			secret, err := box.Open(row.owner(), row.SecretSealed)
-			switch {
-			case err == nil:
-				keys = append(keys, vault.Key{ID: uint16(row.ID), Secret: []byte(secret)})
-			case row.InUse:
-				return errKeyMissing
-			}
-			if bytes.Equal(row.MadeFor, box.Check()) {
-				own = uint16(row.ID)
-			}
+		keys, err := OpenDataKeys(rows, box)
+		if err != nil {
+			return err
 		}
-		opened, err := vault.New(keys, own)
+		own := rows[slices.IndexFunc(rows, func(k DataKey) bool { return bytes.Equal(k.MadeFor, box.Check()) })]
+		opened, err := vault.New(keys, uint16(own.ID))
 		db.shared.opened.Store(opened)
 		return err
 	})
+}
+
+// OpenDataKeys fails if one that payloads may need does not open.
+func OpenDataKeys(rows []DataKey, box *seal.Box) (keys []vault.Key, err error) {
+	for _, row := range rows {
+		secret, err := box.Open(row.owner(), row.SecretSealed)
+		switch {
+		case err == nil:
+			keys = append(keys, vault.Key{ID: uint16(row.ID), Secret: []byte(secret)})
+		case row.InUse:
+			return nil, errKeyMissing
+		}
+	}
+	return keys, nil
 }
 
 var errKeyMissing = errors.New("some payloads are encrypted under another secret key, with which a process has run; " +

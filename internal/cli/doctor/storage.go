@@ -1,10 +1,13 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
 	"github.com/waybill-project/waybill/internal/base/numtext"
+	"github.com/waybill-project/waybill/internal/base/seal"
+	"github.com/waybill-project/waybill/internal/platform/config"
 	"github.com/waybill-project/waybill/internal/store"
 	"github.com/waybill-project/waybill/internal/webhook/attempt"
 )
@@ -63,4 +66,16 @@ func (r *Report) parented(ctx context.Context, q *store.Queries) error {
 			"this follows from deleting rows by hand, or restoring some tables alone, so delete these too or restore the whole database",
 		stray.Events, stray.Deliveries, stray.Attempts, stray.OwedSends)
 	return nil
+}
+
+func checkDataKeys(ctx context.Context, db *store.DB, s config.Settings) error {
+	rows, listErr := db.ListDataKeys(ctx)
+	box, boxErr := seal.New(s.SecretKey)
+	other, otherErr := seal.New(s.OtherSecretKey)
+	if err := cmp.Or(listErr, boxErr, otherErr); err != nil {
+		return fmt.Errorf("reading the data keys: %w", err)
+	}
+	box.Other = other
+	_, err := store.OpenDataKeys(rows, box)
+	return err
 }
