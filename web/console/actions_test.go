@@ -27,7 +27,7 @@ func TestErasureWithNarrowedAccountsCountsAgainAndErasesThoseAlone(t *testing.T)
 	progress := recounted.Form("#new-action").Submit().Location()
 	s.round()
 	site.WantText(t, s.admin.Get(progress), "#bulk", "Finished", "Total1Erased1", "On request")
-	testenv.WantIn(t, "what is stored", s.Unsealed(), `"theirs"`, `"after the count"`)
+	testenv.WantIn(t, "what is stored", rig.Unsealed(t, s.DB), `"theirs"`, `"after the count"`)
 	s.WantCount(1, "withdrawals")
 }
 

@@ -216,7 +216,7 @@ func TestErasureLeavesNothingOfAPayloadInADump(t *testing.T) {
 	})
 	s.admin.Impersonate("acme", "A ticket about "+subject, auth.ReadMode)
 	s.admin.Get("/a/acme/events?q=" + marker).Want(200)
-	if strings.Count(s.Unsealed(), `there is no key "`+marker) < 2 {
+	if strings.Count(rig.Unsealed(t, s.DB), `there is no key "`+marker) < 2 {
 		t.Fatal("the errors do not quote the payload, so this test would prove less")
 	}
 
@@ -226,7 +226,7 @@ func TestErasureLeavesNothingOfAPayloadInADump(t *testing.T) {
 	close(gate)
 	s.WaitIdle()
 	sent := len(early.Requests())
-	dump := testenv.Dump(t, s.DB) + s.Unsealed()
+	dump := testenv.Dump(t, s.DB) + rig.Unsealed(t, s.DB)
 	for _, secret := range []string{marker, subject + "\t", subject + "\n"} {
 		for _, spelling := range []string{secret, hex.EncodeToString([]byte(secret)), base64.RawStdEncoding.EncodeToString([]byte(secret))} {
 			if i := strings.Index(dump, spelling); i >= 0 {

@@ -67,7 +67,7 @@ func TestNoSecretIsInTheDatabaseTheLogsOrAnythingThatStaffSee(t *testing.T) {
 	h.visitor().Get("/" + inPath).Want(404)
 	web.stop()
 	worker.stop()
-	h.wantNone("the database", h.dump(database), inPayload, inReply)
+	h.wantNone("the database", h.dump(database)+rig.Unsealed(t, rig.Open(t, database, 1)), inPayload, inReply)
 	h.wantNone("the server's log", web.stdout.String()+web.stderr.String(), inPath, `"level":"DEBUG"`)
 	h.wantNone("the worker's log", worker.stdout.String()+worker.stderr.String(), `"level":`)
 }

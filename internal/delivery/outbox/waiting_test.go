@@ -3,6 +3,7 @@ package outbox_test
 import (
 	"fmt"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -31,8 +32,8 @@ func (s scene) wantInOrder(events int) {
 	s.t.Helper()
 	all, disordered := rig.StoredEvents(s.t, s.DB, "true"), 0
 	for i := 1; i < len(all); i++ {
-		before, _ := strconv.Atoi(all[i-1].Payload)
-		if n, err := strconv.Atoi(all[i].Payload); err != nil || all[i].Account == all[i-1].Account && n <= before {
+		before, _ := strconv.Atoi(strings.TrimSpace(all[i-1].Payload))
+		if n, err := strconv.Atoi(strings.TrimSpace(all[i].Payload)); err != nil || all[i].Account == all[i-1].Account && n <= before {
 			disordered++
 		}
 	}

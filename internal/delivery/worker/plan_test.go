@@ -11,7 +11,7 @@ import (
 	"github.com/waybill-project/waybill/internal/testenv"
 )
 
-// The pipeline's statements and the foreign-key checks are planned once, while
+// The pipeline's statements are planned once, while
 // the tables are tiny and any index looks as good as another. A wrong choice
 // reads ever more rows for each send, which Postgres's own counters show.
 func TestRowsReadForEachSendDoNotGrowWithTheTables(t *testing.T) {
@@ -61,7 +61,7 @@ func TestRowsReadForEachSendDoNotGrowWithTheTables(t *testing.T) {
 			if len(wasteful) > 0 {
 				t.Errorf("%d sends read %q", sends, wasteful)
 			}
-			// Each send makes two foreign-key checks.
+			// Each send looks up its delivery three times.
 			var probes int
 			s.Must(s.DB.Pool.QueryRow(t.Context(), "SELECT sum(idx_scan) FROM pg_stat_user_indexes WHERE indexrelname LIKE 'deliveries_by_%'").Scan(&probes))
 			if probes > sends {

@@ -170,7 +170,7 @@ func TestChangeSinceALeaseHoldsForItsResultAndTheNextClaim(t *testing.T) {
 				})
 			}
 			s.Must(committer.RecordAndClaim(results...))
-			attempts := s.Count("attempts WHERE status = 204 AND number = 1 AND total = 1 AND duration_ms = 1 AND dns_ms IS NULL AND url = $1", s.receiver.URL)
+			attempts := s.Count("attempts WHERE status = 204 AND number = 1 AND total = 1 AND duration_ms = 1 AND dns_ms IS NULL AND attempt_url(url, revision_id, delivery_id) = $1", s.receiver.URL)
 			if leased, owed := s.Count("owed_sends WHERE leased_until IS NOT NULL"), s.Count("owed_sends"); attempts != c.attempts || leased != c.leased || owed != c.owed {
 				t.Errorf("%d attempts, %d leased and %d owed; want %d, %d and %d", attempts, leased, owed, c.attempts, c.leased, c.owed)
 			}

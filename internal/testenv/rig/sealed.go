@@ -55,16 +55,16 @@ func (r *Rig) CountPayload(payload string) (n int) {
 var sealedQuote = regexp.MustCompile(`sealed:[\w+/]+`)
 
 // Unsealed is all that the holder of the secret key can read of the events' payloads, and of the texts that quote them.
-func (r *Rig) Unsealed() string {
-	r.t.Helper()
+func Unsealed(t testing.TB, db *store.DB) string {
+	t.Helper()
 	var all strings.Builder
-	for _, e := range StoredEvents(r.t, r.DB, "true") {
+	for _, e := range StoredEvents(t, db, "true") {
 		all.WriteString(e.Payload + "\n")
-		quotes := testenv.Value[string](r.t, r.DB.Pool, `SELECT concat_ws(' ', filtered_out, (SELECT problem FROM schema_mismatches WHERE event_id = e.id),
+		quotes := testenv.Value[string](t, db.Pool, `SELECT concat_ws(' ', filtered_out, (SELECT problem FROM schema_mismatches WHERE event_id = e.id),
 			(SELECT string_agg(concat_ws(' ', error, location, encode(response_prefix, 'escape')), ' ') FROM attempts WHERE event_id = e.id))
 			FROM events e WHERE id = $1`, e.ID)
 		for _, quote := range sealedQuote.FindAllString(quotes, -1) {
-			all.WriteString(r.DB.Vault().OpenQuote(e.ID, "\x01"+quote) + "\n")
+			all.WriteString(db.Vault().OpenQuote(e.ID, "\x01"+quote) + "\n")
 		}
 	}
 	return all.String()
