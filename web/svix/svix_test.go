@@ -170,6 +170,7 @@ func TestUIDCanBeChangedAndRemovedAndNeverReachesItsFormerApplication(t *testing
 	s.API.Do("PATCH", acme, `{"uid": "other"}`).Want(409)
 
 	s.API.Do("PATCH", acme, `{"uid": "renamed"}`).Want(200).WantBody(`"id":"acme","uid":"renamed"`)
+	s.API.Do("PUT", "/api/v1/accounts/renamed", `{"name": "New"}`).Want(409)
 	s.API.Do("POST", root+"/app/renamed/msg", message).Want(202)
 	s.API.Do("POST", acme+"/msg", message).Want(202)
 	s.API.Do("POST", root+"/app?get_if_exists=true", `{"name": "New", "uid": "renamed"}`).Want(200).WantBody(`"id":"acme"`)

@@ -122,6 +122,9 @@ func (f Fields) clean(op auth.Operator, id string) (store.PutAccountParams, erro
 }
 
 func (f Fields) save(ctx context.Context, q *store.Queries, op auth.Operator, params store.PutAccountParams) (saved Account, created bool, err error) {
+	if err := refuseOthersName(ctx, q, params.ID); err != nil {
+		return saved, false, err
+	}
 	before, err := q.GetAccount(ctx, params.ID)
 	if err != nil && !errors.Is(err, pgx.ErrNoRows) {
 		return saved, false, fmt.Errorf("reading the account: %w", err)

@@ -50,6 +50,20 @@ func RefuseFormerUID(ctx context.Context, db *store.DB, uid string) error {
 	return nil
 }
 
+// refuseOthersName refuses a new account whose id is another's alias or uid. An id wins, so it would get the other's messages.
+func refuseOthersName(ctx context.Context, q *store.Queries, accountID string) error {
+	row, err := q.ResolveAccount(ctx, accountID)
+	switch {
+	case errors.Is(err, pgx.ErrNoRows):
+		return nil
+	case err != nil:
+		return fmt.Errorf("looking up the account %.128q: %w", accountID, err)
+	case row.ID != accountID:
+		return fault.Conflict("%q already names another account under /svix; choose another id, or change that application's uid", accountID)
+	}
+	return nil
+}
+
 // setNames saves a new alias or uid, and reports whether there was one. before is empty for a new account.
 func (f Fields) setNames(ctx context.Context, q *store.Queries, op auth.Operator, accountID string, before store.Account) (renamed bool, err error) {
 	if f.Alias != nil && *f.Alias != fromRow(before).Alias {
