@@ -10,6 +10,7 @@ import (
 
 	"github.com/waybill-project/waybill/internal/webhook/attempt"
 	"github.com/waybill-project/waybill/internal/webhook/netpolicy"
+	"github.com/waybill-project/waybill/internal/webhook/transform"
 )
 
 const (
@@ -33,9 +34,12 @@ func readReply(o *attempt.Outcome, reply *http.Response, r Request, abort contex
 	if location := reply.Header.Get("Location"); location != "" && status/100 == 3 {
 		o.Location = new(storable(r.mask(netpolicy.Mask(location)), netpolicy.MaxURLBytes))
 	}
-	if wait, ok := r.Format.RetryAfter(status, reply.Header, time.Now()); ok {
-		o.RetryAfter = new(wait)
+	readRetryAfter := func(status int) {
+		if wait, ok := r.Format.RetryAfter(status, reply.Header, time.Now()); ok {
+			o.RetryAfter = new(wait)
+		}
 	}
+	readRetryAfter(status)
 
 	// The body of a 101 is the bare connection, where abort would not end a read.
 	if status == http.StatusSwitchingProtocols || reply.ContentLength == 0 {
@@ -43,6 +47,9 @@ func readReply(o *attempt.Outcome, reply *http.Response, r Request, abort contex
 	}
 	if n := r.Format.RefusalBytes(); n > 0 && o.Succeeded() {
 		o.Refusal = r.Format.Refusal(readBody(reply, n, abort))
+		if transform.Throttled(o.Refusal) {
+			readRetryAfter(http.StatusTooManyRequests)
+		}
 		return
 	}
 	keep := min(r.CaptureBytes, attempt.MaxPrefixBytes)

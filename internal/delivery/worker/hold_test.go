@@ -1,6 +1,8 @@
 package worker_test
 
 import (
+	"io"
+	"net/http"
 	"testing"
 	"time"
 
@@ -90,5 +92,25 @@ func TestBare429LowersTheRequestsInFlightAndSuccessesRaiseThem(t *testing.T) {
 	release()
 	if s.WaitIdle(); s.Count("endpoints WHERE reduced_in_flight IS NULL") != 1 {
 		t.Error("400 successes did not restore the pace")
+	}
+}
+
+func TestRefusalThatMeansA429SlowsTheEndpointAsOneDoes(t *testing.T) {
+	const teams = "Webhook message delivery failed with error: Microsoft Teams endpoint returned HTTP error "
+	for name, c := range map[string]struct{ format, body, retryAfter, want string }{
+		"Teams":           {"teams", teams + "429", "", "reduced_in_flight = 16 AND retry_after_until IS NULL"},
+		"with a wait":     {"slack", `{"ok": false, "error": "ratelimited"}`, "600", "reduced_in_flight IS NULL AND retry_after_until > now()"},
+		"another refusal": {"teams", teams + "403", "600", "reduced_in_flight IS NULL AND retry_after_until IS NULL"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t, 1, never, func(w http.ResponseWriter, _ *http.Request) {
+				w.Header().Set("Retry-After", c.retryAfter)
+				_, _ = io.WriteString(w, c.body)
+			})
+			s.edit(endpoint.Fields{Format: &c.format})
+			s.StartWorker()
+			s.WaitAttempts(s.scope, s.PublishOne(s.scope), 1)
+			s.WantCount(1, "endpoints WHERE "+c.want)
+		})
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/waybill-project/waybill/internal/sendqueue"
 	"github.com/waybill-project/waybill/internal/webhook/attempt"
+	"github.com/waybill-project/waybill/internal/webhook/transform"
 )
 
 // leastRaise is the least that a success adds to a reduced number of requests in flight.
@@ -43,7 +44,7 @@ func (r *result) adjustSlowdown(e *sendqueue.Endpoint) (changed bool) {
 		return raise(e) || changed
 	case askedFor:
 		return false
-	case wait == nil && r.outcome.HasStatus(http.StatusTooManyRequests):
+	case wait == nil && (r.outcome.HasStatus(http.StatusTooManyRequests) || transform.Throttled(r.outcome.Refusal)):
 		e.ReducedInFlight = new(max(1, *cmp.Or(e.ReducedInFlight, new(float64(e.MaxInFlight)))/2))
 		return true
 	case wait != nil && r.policy.HonorRetryAfter && r.owed.Trigger == attempt.Automatic && e.CallbackHost == nil:

@@ -5,11 +5,11 @@ import (
 	"slices"
 
 	"github.com/waybill-project/waybill/internal/webhook/attempt"
+	"github.com/waybill-project/waybill/internal/webhook/transform"
 )
 
 // Teams gives an HTTP status as its code, and Slack a name.
 var (
-	throttledCodes = []string{"429", "rate_limited", "ratelimited", "message_limit_exceeded"}
 	deniedCodes    = []string{"401", "403", "invalid_auth", "invalid_token", "not_authed", "token_expired", "token_revoked", "missing_scope"}
 	noChannelCodes = []string{"404", "channel_not_found", "channel_is_archived", "is_archived", "not_in_channel", "no_service"}
 )
@@ -24,7 +24,7 @@ func refused(status int, code string) Explanation {
 	case code == attempt.UnnamedRefusal:
 		e.Label = fmt.Sprintf("%d, but refused", status)
 		e.Advice = "It gave no code that we know. Check that the channel and its webhook still exist."
-	case slices.Contains(throttledCodes, code):
+	case transform.Throttled(&code):
 		e.Advice = "It is getting too many. Send it fewer event types, and keep the endpoint's rate limit at 1 a second."
 	case slices.Contains(deniedCodes, code):
 		e.Advice, e.NeedsFix = "It no longer lets this webhook post. Make a new one there, and give the endpoint its URL or token.", true

@@ -30,6 +30,13 @@ func (f Format) Refusal(body []byte) *string {
 	return nil
 }
 
+var throttledCodes = []string{"429", "rate_limited", "ratelimited", "message_limit_exceeded"}
+
+// Throttled reports whether a refusal, which may be nil, means what a 429 does.
+func Throttled(refusal *string) bool {
+	return refusal != nil && slices.Contains(throttledCodes, *refusal)
+}
+
 // These are anchored, so that a receiver which echoes the message is not taken to refuse it.
 var (
 	teamsCode    = regexp.MustCompile(`^"?(?:Webhook message delivery failed with error: )?Microsoft Teams endpoint returned HTTP error ([1-5]\d\d)\b`)
