@@ -67,10 +67,11 @@ func (p private) lackingIn(ours endpoint.Endpoint) (lacking []string) {
 	if p.oauth != nil && p.oauth.TokenURL != "" && ours.Credentials.OAuth2 == nil {
 		lacking = append(lacking, "OAuth2")
 	}
+	// Svix never shows a client certificate, so only a setting that has no CA proves one.
 	if p.mtls != nil && p.mtls.ServerCACert != "" && tls.CA == "" {
-		lacking = append(lacking, "its own CA")
+		lacking = append(lacking, "its own CA (with its client certificate, if it has one)")
 	}
-	if p.mtls != nil && tls.ClientCertificate == "" {
+	if p.mtls != nil && p.mtls.ServerCACert == "" && tls.ClientCertificate == "" {
 		lacking = append(lacking, "its client certificate for mutual TLS")
 	}
 	for _, name := range slices.Sorted(slices.Values(p.headers.Sensitive)) {

@@ -98,8 +98,8 @@ func TestEndpointIsNamedAndPausedUntilItHasWhatSvixDoesNotGiveOut(t *testing.T) 
 		"ep_mtls": {"mtls", `{"serverCaCert": null}`, "its client certificate for mutual TLS", endpoint.Fields{
 			TLS: &credential.TLS{ClientCertificate: certificate, ClientKey: key},
 		}},
-		"ep_ca": {"mtls", `{"serverCaCert": "-----BEGIN"}`, "its own CA, its client certificate for mutual TLS", endpoint.Fields{
-			TLS: &credential.TLS{ClientCertificate: certificate, ClientKey: key, CA: certificate},
+		"ep_ca": {"mtls", `{"serverCaCert": "-----BEGIN"}`, "its own CA (with its client certificate, if it has one)", endpoint.Fields{
+			TLS: &credential.TLS{CA: certificate},
 		}},
 		"ep_script": {"transformation", `{"enabled": true}`, "a transform for its JavaScript transformation", endpoint.Fields{Transform: new("payload")}},
 	}
