@@ -86,6 +86,6 @@ func (p *process) readOutbox(ctx context.Context) (metrics.Outbox, error) {
 	s := p.outbox.Status(ctx)
 	return metrics.Outbox{
 		Waiting: s.Waiting, Refused: s.Refused, AwaitingAccount: s.AwaitingAccount, AwaitingStandby: s.AwaitingStandby, Oldest: s.Oldest,
-		RowSecurity: errors.Is(s.Problem, outbox.ErrRowSecurity),
+		RowSecurity: s.MayHideRows || errors.Is(s.Problem, outbox.ErrRowSecurity),
 	}, s.Problem
 }

@@ -26,6 +26,8 @@ func (r *Report) Outbox(ctx context.Context, o *outbox.Outbox) {
 	}
 	r.require(s.Refused == 0, "the outbox has no refused rows",
 		"rows of the outbox that were refused: %d; read their error column or /staff/publishing, then correct each and set its error to NULL, or delete it", s.Refused)
+	r.noteIf(s.MayHideRows, "that holds for the rows that row security shows to the role in WAYBILL_OUTBOX_URL; "+
+		"its policy has a condition, and a row that fails it would never be published; to be sure, "+outbox.RowSecurityCure)
 	r.noteIf(s.AwaitingAccount > 0, fmt.Sprintf(
 		"rows of the outbox whose account does not exist yet: %d; they go once it is made, and are refused after an hour; /staff/publishing lists them", s.AwaitingAccount))
 	r.noteIf(s.AwaitingStandby > 0, fmt.Sprintf(

@@ -31,21 +31,35 @@ func TestRowSecurityIsNamedUntilAPolicyOpensEveryRow(t *testing.T) {
 	var report strings.Builder
 	(&doctor.Report{Out: &report}).Outbox(t.Context(), table)
 	testenv.WantIn(t, "the doctor's report", report.String(), "PROBLEM", "row security", "CREATE POLICY")
-	site.WantText(t, s.Staff("Admin", "admin@example.com", auth.Admin).Get("/staff/publishing"), "[data-outbox=unreachable]", "ow security")
+	admin := s.Staff("Admin", "admin@example.com", auth.Admin)
+	site.WantText(t, admin.Get("/staff/publishing"), "[data-outbox=unreachable]", "ow security")
+
+	s.run("CREATE POLICY by_name ON waybill_outbox USING (current_user = 'secured')")
+	report.Reset()
+	(&doctor.Report{Out: &report}).Outbox(t.Context(), table)
+	testenv.WantIn(t, "the doctor's report", report.String(), "its policy has a condition")
+	if strings.Contains(report.String(), "cannot be drained") {
+		t.Errorf("a policy that shows every row is reported as %s", &report)
+	}
+	site.WantText(t, admin.Get("/staff/publishing"), "[data-outbox=may_hide_rows]", "has a condition")
 
 	for _, step := range []struct {
-		sql    string
-		hidden bool
+		sql             string
+		denied, mayHide bool
+		waiting         int64
 	}{
-		{"CREATE POLICY others ON waybill_outbox TO pg_monitor USING (true)", true},
-		{"CREATE POLICY tenants ON waybill_outbox USING (account = current_user)", true},
-		{"CREATE POLICY reading ON waybill_outbox FOR SELECT TO secured USING (true)", true},
-		{"CREATE POLICY waybill ON waybill_outbox TO secured USING (true)", false},
-		{"CREATE POLICY narrow ON waybill_outbox AS RESTRICTIVE USING (account <> 'acme')", true},
-		{"ALTER POLICY narrow ON waybill_outbox TO pg_monitor", false},
+		{"ALTER POLICY by_name ON waybill_outbox USING (false)", true, false, 0},
+		{"CREATE POLICY others ON waybill_outbox TO pg_monitor USING (true)", true, false, 0},
+		{"CREATE POLICY reading ON waybill_outbox FOR SELECT TO secured USING (true)", true, false, 0},
+		{"CREATE POLICY tenants ON waybill_outbox USING (account = current_user)", false, true, 3},
+		{"CREATE POLICY waybill ON waybill_outbox TO secured USING (true)", false, false, 3},
+		{"CREATE POLICY narrow ON waybill_outbox AS RESTRICTIVE USING (account <> 'acme')", false, true, 0},
+		{"ALTER POLICY narrow ON waybill_outbox USING (false)", true, false, 0},
+		{"ALTER POLICY narrow ON waybill_outbox TO pg_monitor", false, false, 3},
 	} {
 		s.run(step.sql)
-		if status := table.Status(t.Context()); errors.Is(status.Problem, outbox.ErrRowSecurity) != step.hidden || !step.hidden && status.Waiting != 3 {
+		status := table.Status(t.Context())
+		if errors.Is(status.Problem, outbox.ErrRowSecurity) != step.denied || status.MayHideRows != step.mayHide || status.Waiting != step.waiting {
 			t.Errorf("after %s the status is %+v", step.sql, status)
 		}
 	}

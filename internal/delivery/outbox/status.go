@@ -21,8 +21,10 @@ const (
 )
 
 // ErrRowSecurity is the Problem of a table that Postgres shows as empty, or lets nobody change, without an error.
-var ErrRowSecurity = errors.New("row security on waybill_outbox can hide its rows from the role in WAYBILL_OUTBOX_URL; " +
-	"run CREATE POLICY waybill ON waybill_outbox TO ROLE USING (true), and leave that role out of any restrictive policy")
+var ErrRowSecurity = errors.New("row security on waybill_outbox keeps the role in WAYBILL_OUTBOX_URL from reading, updating or deleting any row; " + RowSecurityCure)
+
+// RowSecurityCure opens every row to Waybill's role.
+const RowSecurityCure = "run CREATE POLICY waybill ON waybill_outbox TO ROLE USING (true), and leave that role out of any restrictive policy"
 
 // Status is what the table holds now.
 type Status struct {
@@ -36,6 +38,8 @@ type Status struct {
 	Oldest time.Duration
 	// Lock is nil unless another transaction keeps rows locked.
 	Lock *Lock
+	// MayHideRows is true if a row-security policy has a condition. The counts are then of the rows that meet it, which may be all.
+	MayHideRows bool
 }
 
 // Late reports whether rows wait much longer than a working outbox has them wait.
@@ -57,13 +61,15 @@ func (o *Outbox) Status(ctx context.Context) *Status {
 	case !row.MayWrite:
 		return &Status{Problem: errors.New("its rows cannot be removed; " + grantCure)}
 	}
-	if hidden, err := o.table.IsHiddenByRowSecurity(ctx); err != nil {
+	security, err := o.table.GetRowSecurity(ctx)
+	if err != nil {
 		return &Status{Problem: withCure(err)}
-	} else if hidden {
+	}
+	if security.Denied {
 		return &Status{Problem: ErrRowSecurity}
 	}
 	s := &Status{
-		Waiting: row.Waiting, Refused: min(row.Refused, CountCap), Oldest: store.Seconds(row.OldestSeconds),
+		Waiting: row.Waiting, Refused: min(row.Refused, CountCap), Oldest: store.Seconds(row.OldestSeconds), MayHideRows: security.Conditional,
 		AwaitingAccount: min(row.AwaitingAccount, CountCap), AwaitingStandby: min(row.AwaitingStandby, CountCap),
 	}
 	if s.Lock, err = o.findLock(ctx); err != nil {

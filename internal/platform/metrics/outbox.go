@@ -40,13 +40,14 @@ func (read outbox) Collect(out chan<- prometheus.Metric) {
 	o, err := read(context.Background())
 	if o.RowSecurity {
 		out <- gauge(outboxHidden, 1)
+	} else if err == nil {
+		out <- gauge(outboxHidden, 0)
 	}
 	if err != nil {
 		out <- gauge(outboxUp, 0)
 		return
 	}
 	out <- gauge(outboxUp, 1)
-	out <- gauge(outboxHidden, 0)
 	out <- gauge(outboxRows, float64(o.Waiting), "waiting")
 	out <- gauge(outboxRows, float64(o.Refused), "refused")
 	out <- gauge(outboxRows, float64(o.AwaitingAccount), "awaiting_account")

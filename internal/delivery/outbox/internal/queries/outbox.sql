@@ -152,18 +152,26 @@ SELECT waiting.n::bigint AS waiting, coalesce(extract(epoch FROM clock_timestamp
        current_setting('transaction_read_only')::boolean AS read_only
 FROM waiting, marked;
 
--- name: IsHiddenByRowSecurity :one
--- Row security hides rows with no error. It passes only if the role may plainly read, mark and delete every row.
+-- name: GetRowSecurity :one
+-- Row security hides rows with no error. The role needs to read, mark and delete every row. That is denied if no
+-- policy grants one of the three, and conditional if it depends on an expression, which may or may not hold for all rows.
 WITH policies AS (
     SELECT p.polcmd::text AS command, p.polpermissive AS permissive, p.polqual IS NOT NULL AS has_condition,
+           coalesce(pg_get_expr(p.polqual, p.polrelid) = 'false', false) AS closed,
            coalesce(pg_get_expr(p.polqual, p.polrelid), 'true') = 'true' AND coalesce(pg_get_expr(p.polwithcheck, p.polrelid), 'true') = 'true' AS open
     FROM pg_catalog.pg_policy p
     WHERE p.polrelid = 'waybill_outbox'::regclass AND p.polcmd <> 'a'
       AND EXISTS (SELECT FROM unnest(p.polroles) r (id) WHERE CASE WHEN r.id = 0 THEN true ELSE pg_has_role(r.id, 'USAGE') END)
+), commands AS (
+    SELECT count(*) FILTER (WHERE p.permissive AND p.has_condition AND NOT p.closed) > 0 AS granted,
+           count(*) FILTER (WHERE p.permissive AND p.has_condition AND p.open) > 0 AS granted_all,
+           count(*) FILTER (WHERE NOT p.permissive AND p.closed) > 0 AS barred,
+           count(*) FILTER (WHERE NOT p.permissive AND NOT p.open) > 0 AS narrowed
+    FROM unnest(ARRAY['r', 'w', 'd']) needed (command) LEFT JOIN policies p ON p.command IN ('*', needed.command)
+    GROUP BY needed.command
 )
-SELECT (row_security_active('waybill_outbox') AND (EXISTS (SELECT FROM policies WHERE NOT permissive AND NOT open) OR EXISTS (
-    SELECT FROM unnest(ARRAY['r', 'w', 'd']) needed (command)
-    WHERE NOT EXISTS (SELECT FROM policies p WHERE p.permissive AND p.has_condition AND p.open AND p.command IN ('*', needed.command)))))::boolean;
+SELECT coalesce(bool_or(NOT granted OR barred), false)::boolean AS denied, coalesce(bool_or(NOT granted_all OR narrowed), false)::boolean AS conditional
+FROM commands WHERE row_security_active('waybill_outbox');
 
 -- name: ListLongestWaits :many
 SELECT w.account, extract(epoch FROM clock_timestamp() - min(w.created_at))::float8 AS seconds

@@ -60,6 +60,40 @@ func (q *Queries) DeleteRows(ctx context.Context, ids []string) error {
 	return err
 }
 
+const getRowSecurity = `-- name: GetRowSecurity :one
+WITH policies AS (
+    SELECT p.polcmd::text AS command, p.polpermissive AS permissive, p.polqual IS NOT NULL AS has_condition,
+           coalesce(pg_get_expr(p.polqual, p.polrelid) = 'false', false) AS closed,
+           coalesce(pg_get_expr(p.polqual, p.polrelid), 'true') = 'true' AND coalesce(pg_get_expr(p.polwithcheck, p.polrelid), 'true') = 'true' AS open
+    FROM pg_catalog.pg_policy p
+    WHERE p.polrelid = 'waybill_outbox'::regclass AND p.polcmd <> 'a'
+      AND EXISTS (SELECT FROM unnest(p.polroles) r (id) WHERE CASE WHEN r.id = 0 THEN true ELSE pg_has_role(r.id, 'USAGE') END)
+), commands AS (
+    SELECT count(*) FILTER (WHERE p.permissive AND p.has_condition AND NOT p.closed) > 0 AS granted,
+           count(*) FILTER (WHERE p.permissive AND p.has_condition AND p.open) > 0 AS granted_all,
+           count(*) FILTER (WHERE NOT p.permissive AND p.closed) > 0 AS barred,
+           count(*) FILTER (WHERE NOT p.permissive AND NOT p.open) > 0 AS narrowed
+    FROM unnest(ARRAY['r', 'w', 'd']) needed (command) LEFT JOIN policies p ON p.command IN ('*', needed.command)
+    GROUP BY needed.command
+)
+SELECT coalesce(bool_or(NOT granted OR barred), false)::boolean AS denied, coalesce(bool_or(NOT granted_all OR narrowed), false)::boolean AS conditional
+FROM commands WHERE row_security_active('waybill_outbox')
+`
+
+type GetRowSecurityRow struct {
+	Denied      bool
+	Conditional bool
+}
+
+// Row security hides rows with no error. The role needs to read, mark and delete every row. That is denied if no
+// policy grants one of the three, and conditional if it depends on an expression, which may or may not hold for all rows.
+func (q *Queries) GetRowSecurity(ctx context.Context) (GetRowSecurityRow, error) {
+	row := q.db.QueryRow(ctx, getRowSecurity)
+	var i GetRowSecurityRow
+	err := row.Scan(&i.Denied, &i.Conditional)
+	return i, err
+}
+
 const getStatus = `-- name: GetStatus :one
 WITH waiting AS (
     SELECT count(*) AS n, min(w.created_at) AS oldest
@@ -142,27 +176,6 @@ type InsertRowParams struct {
 func (q *Queries) InsertRow(ctx context.Context, arg InsertRowParams) error {
 	_, err := q.db.Exec(ctx, insertRow, arg.Account, arg.Type, arg.Payload)
 	return err
-}
-
-const isHiddenByRowSecurity = `-- name: IsHiddenByRowSecurity :one
-WITH policies AS (
-    SELECT p.polcmd::text AS command, p.polpermissive AS permissive, p.polqual IS NOT NULL AS has_condition,
-           coalesce(pg_get_expr(p.polqual, p.polrelid), 'true') = 'true' AND coalesce(pg_get_expr(p.polwithcheck, p.polrelid), 'true') = 'true' AS open
-    FROM pg_catalog.pg_policy p
-    WHERE p.polrelid = 'waybill_outbox'::regclass AND p.polcmd <> 'a'
-      AND EXISTS (SELECT FROM unnest(p.polroles) r (id) WHERE CASE WHEN r.id = 0 THEN true ELSE pg_has_role(r.id, 'USAGE') END)
-)
-SELECT (row_security_active('waybill_outbox') AND (EXISTS (SELECT FROM policies WHERE NOT permissive AND NOT open) OR EXISTS (
-    SELECT FROM unnest(ARRAY['r', 'w', 'd']) needed (command)
-    WHERE NOT EXISTS (SELECT FROM policies p WHERE p.permissive AND p.has_condition AND p.open AND p.command IN ('*', needed.command)))))::boolean
-`
-
-// Row security hides rows with no error. It passes only if the role may plainly read, mark and delete every row.
-func (q *Queries) IsHiddenByRowSecurity(ctx context.Context) (bool, error) {
-	row := q.db.QueryRow(ctx, isHiddenByRowSecurity)
-	var column_1 bool
-	err := row.Scan(&column_1)
-	return column_1, err
 }
 
 const listLockedRows = `-- name: ListLockedRows :many
