@@ -3,12 +3,19 @@
 CREATE TABLE data_keys (
     id            integer PRIMARY KEY CHECK (id BETWEEN 1 AND 65535),
     made_for      bytea NOT NULL UNIQUE,
-    secret_sealed bytea NOT NULL,
-    in_use        boolean NOT NULL DEFAULT false
+    secret_sealed bytea NOT NULL
 );
 COMMENT ON TABLE data_keys IS 'The random keys that encrypt payloads, one for each secret key that the installation has had.';
 COMMENT ON COLUMN data_keys.made_for IS 'The fingerprint of the secret key whose processes seal with this one.';
-COMMENT ON COLUMN data_keys.in_use IS 'A process has started with it as its own, so payloads may need it.';
+COMMENT ON COLUMN data_keys.secret_sealed IS 'Under the secret key that installation.key_check names, which every process has.';
+
+CREATE TABLE unreadable_events (
+    event_id   text COLLATE "C" PRIMARY KEY,
+    account_id text COLLATE "C" NOT NULL,
+    met_at     timestamptz NOT NULL DEFAULT now(),
+    FOREIGN KEY (event_id, account_id) REFERENCES events (id, account_id) ON DELETE CASCADE
+);
+COMMENT ON TABLE unreadable_events IS 'The payloads that a send or the feed could not decrypt, for the doctor to try again.';
 
 -- None of this rewrites a row. Postgres is not to try compressing a ciphertext.
 ALTER TABLE events ALTER COLUMN payload DROP NOT NULL, ADD COLUMN payload_sealed bytea, ADD COLUMN payload_bytes integer;
@@ -34,6 +41,7 @@ CREATE TABLE unsealed_events (
     total     bigint NOT NULL
 );
 COMMENT ON TABLE unsealed_events IS 'It has a row while events with a lower id, and the texts that quote them, are still to be sealed. total is an estimate.';
+ANALYZE events (id);
 INSERT INTO unsealed_events (before_id, total)
 SELECT coalesce((SELECT max(id) FROM events), '') || '~', (SELECT greatest(reltuples, 0) FROM pg_class WHERE oid = 'events'::regclass)
 WHERE EXISTS (SELECT FROM events) OR EXISTS (SELECT FROM broadcasts);
@@ -41,7 +49,8 @@ WHERE EXISTS (SELECT FROM events) OR EXISTS (SELECT FROM broadcasts);
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION allow_only_erasure() RETURNS trigger LANGUAGE plpgsql AS $$
 DECLARE
-    seals boolean := OLD.payload <> 'null' AND NEW.payload IS NULL AND NEW.payload_sealed IS NOT NULL AND NEW.subject IS NOT DISTINCT FROM OLD.subject;
+    -- A damaged ciphertext may be restored too. Without the key, no other would open.
+    seals boolean := OLD.payload IS DISTINCT FROM 'null' AND NEW.payload IS NULL AND NEW.payload_sealed IS NOT NULL AND NEW.subject IS NOT DISTINCT FROM OLD.subject;
     erases boolean := NEW.payload = 'null' AND num_nonnulls(NEW.payload_sealed, NEW.request_hash, NEW.subject) = 0;
 BEGIN
     IF erases THEN

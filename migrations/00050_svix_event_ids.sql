@@ -8,7 +8,8 @@ CREATE INDEX events_by_svix_event_id ON events (svix_event_id, account_id, creat
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION allow_only_erasure() RETURNS trigger LANGUAGE plpgsql AS $$
 DECLARE
-    seals boolean := OLD.payload <> 'null' AND NEW.payload IS NULL AND NEW.payload_sealed IS NOT NULL AND NEW.subject IS NOT DISTINCT FROM OLD.subject;
+    -- A damaged ciphertext may be restored too. Without the key, no other would open.
+    seals boolean := OLD.payload IS DISTINCT FROM 'null' AND NEW.payload IS NULL AND NEW.payload_sealed IS NOT NULL AND NEW.subject IS NOT DISTINCT FROM OLD.subject;
     erases boolean := NEW.payload = 'null' AND num_nonnulls(NEW.payload_sealed, NEW.request_hash, NEW.subject) = 0;
 BEGIN
     IF erases THEN

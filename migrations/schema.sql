@@ -37,7 +37,8 @@ CREATE FUNCTION allow_only_erasure() RETURNS trigger
     LANGUAGE plpgsql
     AS $$
 DECLARE
-    seals boolean := OLD.payload <> 'null' AND NEW.payload IS NULL AND NEW.payload_sealed IS NOT NULL AND NEW.subject IS NOT DISTINCT FROM OLD.subject;
+    -- A damaged ciphertext may be restored too. Without the key, no other would open.
+    seals boolean := OLD.payload IS DISTINCT FROM 'null' AND NEW.payload IS NULL AND NEW.payload_sealed IS NOT NULL AND NEW.subject IS NOT DISTINCT FROM OLD.subject;
     erases boolean := NEW.payload = 'null' AND num_nonnulls(NEW.payload_sealed, NEW.request_hash, NEW.subject) = 0;
 BEGIN
     IF erases THEN
@@ -995,12 +996,11 @@ CREATE TABLE data_keys (
     id integer NOT NULL,
     made_for bytea NOT NULL,
     secret_sealed bytea NOT NULL,
-    in_use boolean DEFAULT false NOT NULL,
     CONSTRAINT data_keys_id_check CHECK (((id >= 1) AND (id <= 65535)))
 );
 COMMENT ON TABLE data_keys IS 'The random keys that encrypt payloads, one for each secret key that the installation has had.';
 COMMENT ON COLUMN data_keys.made_for IS 'The fingerprint of the secret key whose processes seal with this one.';
-COMMENT ON COLUMN data_keys.in_use IS 'A process has started with it as its own, so payloads may need it.';
+COMMENT ON COLUMN data_keys.secret_sealed IS 'Under the secret key that installation.key_check names, which every process has.';
 ALTER TABLE ONLY data_keys ADD CONSTRAINT data_keys_made_for_key UNIQUE (made_for);
 ALTER TABLE ONLY data_keys ADD CONSTRAINT data_keys_pkey PRIMARY KEY (id);
 
@@ -1794,6 +1794,14 @@ CREATE VIEW undelivered_source AS
   WHERE ((delivery_states.state = ANY (ARRAY['retrying'::text, 'failed'::text, 'skipped'::text])) OR ((delivery_states.state = 'held'::text) AND (delivery_states.next_number > 1)));
 COMMENT ON VIEW undelivered_source IS 'The deliveries that have gone wrong and are not mended.';
 
+CREATE TABLE unreadable_events (
+    event_id text NOT NULL COLLATE "C",
+    account_id text NOT NULL COLLATE "C",
+    met_at timestamptz DEFAULT now() NOT NULL
+);
+COMMENT ON TABLE unreadable_events IS 'The payloads that a send or the feed could not decrypt, for the doctor to try again.';
+ALTER TABLE ONLY unreadable_events ADD CONSTRAINT unreadable_events_pkey PRIMARY KEY (event_id);
+
 CREATE TABLE unsealed_events (
     singleton boolean DEFAULT true NOT NULL,
     before_id text NOT NULL COLLATE "C",
@@ -1859,6 +1867,7 @@ ALTER TABLE ONLY sessions ADD CONSTRAINT sessions_user_id_fkey FOREIGN KEY (user
 ALTER TABLE ONLY tokens ADD CONSTRAINT tokens_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id) ON DELETE CASCADE;
 ALTER TABLE ONLY transform_versions ADD CONSTRAINT transform_versions_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id) ON DELETE CASCADE;
 ALTER TABLE ONLY undelivered ADD CONSTRAINT undelivered_delivery_id_fkey FOREIGN KEY (delivery_id) REFERENCES deliveries(id) ON DELETE CASCADE;
+ALTER TABLE ONLY unreadable_events ADD CONSTRAINT unreadable_events_event_id_account_id_fkey FOREIGN KEY (event_id, account_id) REFERENCES events(id, account_id) ON DELETE CASCADE;
 ALTER TABLE ONLY usage_days ADD CONSTRAINT usage_days_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id) ON DELETE CASCADE;
 ALTER TABLE ONLY users ADD CONSTRAINT users_confined_to_fkey FOREIGN KEY (confined_to) REFERENCES accounts(id) ON DELETE CASCADE;
 ALTER TABLE ONLY withdrawals ADD CONSTRAINT withdrawals_event_fkey FOREIGN KEY (event_id, account_id) REFERENCES events(id, account_id) ON DELETE CASCADE;

@@ -126,6 +126,10 @@ func (c rotateKeyCommand) Run(ctx context.Context, s config.Settings) error {
 		if err := p.openBox(ctx); err != nil {
 			return err
 		}
+		before, err := p.db.KeepKeyCheck(ctx, p.box.Check())
+		if err != nil {
+			return fmt.Errorf("reading which key the database has: %w", err)
+		}
 		dataKeys, err := p.db.ResealDataKeys(ctx, p.box)
 		if err != nil {
 			return err
@@ -138,7 +142,12 @@ func (c rotateKeyCommand) Run(ctx context.Context, s config.Settings) error {
 		if err != nil {
 			return err
 		}
-		fmt.Printf("Encrypted %d values with WAYBILL_SECRET_KEY. You can remove WAYBILL_OTHER_SECRET_KEY.\n", dataKeys+factors+count)
+		fmt.Printf("Encrypted %d values with WAYBILL_SECRET_KEY.\n", dataKeys+factors+count)
+		if p.box.With(before) == p.box {
+			fmt.Println("That was the database's key already, so its key has not changed. To change it, put the new key there and the old one in WAYBILL_OTHER_SECRET_KEY.")
+			return nil
+		}
+		fmt.Println("If every process had that key as its own, you can remove WAYBILL_OTHER_SECRET_KEY. If one had not, swap its keys and run this again.")
 		return nil
 	})
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -123,18 +122,9 @@ func (p *process) loadBox() (err error) {
 	return err
 }
 
-// openBox loads the encryption keys and checks them against the database, so that
-// a process with the wrong key fails at start, and not at its first send.
 func (p *process) openBox(ctx context.Context) error {
 	if err := p.loadBox(); err != nil || p.box == nil {
 		return cmp.Or(err, errNoKey)
-	}
-	stored, err := p.db.KeepKeyCheck(ctx, p.box.Check())
-	if err != nil {
-		return fmt.Errorf("checking WAYBILL_SECRET_KEY against the database: %w", err)
-	}
-	if !bytes.Equal(stored, p.box.Check()) && (p.box.Other == nil || !bytes.Equal(stored, p.box.Other.Check())) {
-		return errors.New("WAYBILL_SECRET_KEY is not the key that this database's secrets are encrypted with; set it to that key, or give that key as WAYBILL_OTHER_SECRET_KEY while you change it")
 	}
 	return p.db.Unlock(ctx, p.box)
 }

@@ -10,24 +10,24 @@ import (
 )
 
 const addDataKey = `-- name: AddDataKey :exec
-INSERT INTO data_keys (id, made_for, secret_sealed, in_use)
-SELECT coalesce(max(id), 0) + 1, $1::bytea, $2::bytea, $3::boolean FROM data_keys
-ON CONFLICT (made_for) DO UPDATE SET in_use = true WHERE excluded.in_use AND NOT data_keys.in_use
+INSERT INTO data_keys (id, made_for, secret_sealed)
+SELECT coalesce(max(id), 0) + 1, $1::bytea, $2::bytea FROM data_keys
+ON CONFLICT (made_for) DO NOTHING
 `
 
 type AddDataKeyParams struct {
 	MadeFor      []byte
 	SecretSealed []byte
-	InUse        bool
 }
 
+// The caller holds the lock of installation's row.
 func (q *Queries) AddDataKey(ctx context.Context, arg AddDataKeyParams) error {
-	_, err := q.db.Exec(ctx, addDataKey, arg.MadeFor, arg.SecretSealed, arg.InUse)
+	_, err := q.db.Exec(ctx, addDataKey, arg.MadeFor, arg.SecretSealed)
 	return err
 }
 
 const listDataKeys = `-- name: ListDataKeys :many
-SELECT id, made_for, secret_sealed, in_use FROM data_keys ORDER BY id
+SELECT id, made_for, secret_sealed FROM data_keys ORDER BY id
 `
 
 func (q *Queries) ListDataKeys(ctx context.Context) ([]DataKey, error) {
@@ -39,12 +39,7 @@ func (q *Queries) ListDataKeys(ctx context.Context) ([]DataKey, error) {
 	var items []DataKey
 	for rows.Next() {
 		var i DataKey
-		if err := rows.Scan(
-			&i.ID,
-			&i.MadeFor,
-			&i.SecretSealed,
-			&i.InUse,
-		); err != nil {
+		if err := rows.Scan(&i.ID, &i.MadeFor, &i.SecretSealed); err != nil {
 			return nil, err
 		}
 		items = append(items, i)
@@ -53,16 +48,6 @@ func (q *Queries) ListDataKeys(ctx context.Context) ([]DataKey, error) {
 		return nil, err
 	}
 	return items, nil
-}
-
-const lockDataKeys = `-- name: LockDataKeys :exec
-SELECT pg_advisory_xact_lock(7265760)
-`
-
-// Processes that start together take turns. The number is arbitrary.
-func (q *Queries) LockDataKeys(ctx context.Context) error {
-	_, err := q.db.Exec(ctx, lockDataKeys)
-	return err
 }
 
 const resealDataKey = `-- name: ResealDataKey :exec

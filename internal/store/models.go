@@ -215,10 +215,9 @@ type CallbackSecret struct {
 type DataKey struct {
 	ID int32
 	// The fingerprint of the secret key whose processes seal with this one.
-	MadeFor      []byte
+	MadeFor []byte
+	// Under the secret key that installation.key_check names, which every process has.
 	SecretSealed []byte
-	// A process has started with it as its own, so payloads may need it.
-	InUse bool
 }
 
 type DeliveryState struct {

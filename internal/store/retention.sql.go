@@ -59,10 +59,15 @@ func (q *Queries) DeleteActionMembersOf(ctx context.Context, accountID string) (
 }
 
 const deleteClosedAccount = `-- name: DeleteClosedAccount :exec
-WITH counts AS (DELETE FROM count_log l WHERE l.account_id = $1), listed AS (DELETE FROM bulk_action_endpoints b WHERE b.account_id = $1)
+WITH counts AS (DELETE FROM count_log l WHERE l.account_id = $1), listed AS (DELETE FROM bulk_action_endpoints b WHERE b.account_id = $1),
+awaited AS (UPDATE action_members m SET account_id = '' WHERE m.member_id = $1 AND m.account_id = $1),
+scopes AS (DELETE FROM hold_scopes s WHERE s.account_id = $1),
+own_holds AS (DELETE FROM holds h WHERE h.accounts = ARRAY[$1::text]),
+shared_holds AS (UPDATE holds h SET accounts = array_remove(h.accounts, $1::text) WHERE $1::text = ANY(h.accounts) AND cardinality(h.accounts) > 1)
 DELETE FROM accounts WHERE accounts.id = $1 AND deleting
 `
 
+// Its id is free afterwards, so broadcasts and holds stop naming it. A hold with no accounts would be on all.
 func (q *Queries) DeleteClosedAccount(ctx context.Context, id string) error {
 	_, err := q.db.Exec(ctx, deleteClosedAccount, id)
 	return err

@@ -99,45 +99,6 @@ func (q *Queries) ListEventSizesBefore(ctx context.Context, arg ListEventSizesBe
 	return items, nil
 }
 
-const listUnreadableEvents = `-- name: ListUnreadableEvents :many
-SELECT a.account_id, a.event_id FROM attempts a
-WHERE a.failure_kind = 'interrupted' AND a.error = $1::text
-  AND NOT EXISTS (SELECT FROM withdrawals w WHERE w.event_id = a.event_id OFFSET 0)
-  AND NOT EXISTS (SELECT FROM attempts s WHERE s.delivery_id = a.delivery_id AND s.status IS NOT NULL AND s.sent_at > a.sent_at OFFSET 0)
-GROUP BY a.account_id, a.event_id ORDER BY a.event_id DESC LIMIT $2
-`
-
-type ListUnreadableEventsParams struct {
-	Error    string
-	RowLimit int32
-}
-
-type ListUnreadableEventsRow struct {
-	AccountID string
-	EventID   string
-}
-
-// The latest events that a worker could not decrypt, unless they have since been withdrawn or delivered.
-func (q *Queries) ListUnreadableEvents(ctx context.Context, arg ListUnreadableEventsParams) ([]ListUnreadableEventsRow, error) {
-	rows, err := q.db.Query(ctx, listUnreadableEvents, arg.Error, arg.RowLimit)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []ListUnreadableEventsRow
-	for rows.Next() {
-		var i ListUnreadableEventsRow
-		if err := rows.Scan(&i.AccountID, &i.EventID); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
 const lockMismatches = `-- name: LockMismatches :many
 SELECT event_id, problem FROM schema_mismatches WHERE event_id = ANY($1::text[]) FOR NO KEY UPDATE NOWAIT
 `

@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"slices"
 	"sync/atomic"
 
 	"github.com/waybill-project/waybill/internal/base/seal"
@@ -37,75 +36,80 @@ func (q *Queries) OpenPayloadStart(ownerID string, plain, sealed []byte) ([]byte
 	return q.Vault().OpenStart(ownerID, sealed)
 }
 
-// Unlock loads the data keys. Each secret key has one of its own, which is made here. So a process that has been
-// given the next secret key can read what is sealed after the change, and the old key's backups do not open that.
+// Unlock checks the secret key against the database, so that a process with the wrong one fails at start, and loads the data keys.
+// Each secret key has one of its own, which is made here: a process that has been given the next secret key can thus read
+// what is sealed after the change. All are stored under the database's secret key, so a mistyped one loses no payload.
 func (db *DB) Unlock(ctx context.Context, box *seal.Box) error {
 	return db.Write(ctx, func(q *Queries) error {
-		rows, err := q.addDataKeys(ctx, box)
+		check, err := q.KeepKeyCheck(ctx, box.Check())
 		if err != nil {
-			return fmt.Errorf("loading the data keys: %w", err)
+			return fmt.Errorf("checking WAYBILL_SECRET_KEY against the database: %w", err)
 		}
-		keys, err := OpenDataKeys(rows, box)
-		if err != nil {
-			return err
+		keeper := box.With(check)
+		if keeper == nil {
+			return errWrongKey
 		}
-		own := rows[slices.IndexFunc(rows, func(k DataKey) bool { return bytes.Equal(k.MadeFor, box.Check()) })]
-		opened, err := vault.New(keys, uint16(own.ID))
+		for b := box; b != nil; b = b.Other {
+			key, secret := DataKey{MadeFor: b.Check()}, make([]byte, vault.KeyBytes)
+			_, _ = rand.Read(secret) // it never fails
+			if err := q.AddDataKey(ctx, AddDataKeyParams{MadeFor: key.MadeFor, SecretSealed: keeper.Seal(key.owner(), string(secret))}); err != nil {
+				return fmt.Errorf("adding a data key: %w", err)
+			}
+		}
+		opened, err := q.OpenVault(ctx, box)
 		db.shared.opened.Store(opened)
 		return err
 	})
 }
 
-// OpenDataKeys fails if one that payloads may need does not open.
-func OpenDataKeys(rows []DataKey, box *seal.Box) (keys []vault.Key, err error) {
-	for _, row := range rows {
-		secret, err := box.Open(row.owner(), row.SecretSealed)
-		switch {
-		case err == nil:
-			keys = append(keys, vault.Key{ID: uint16(row.ID), Secret: []byte(secret)})
-		case row.InUse:
-			return nil, errKeyMissing
+var errWrongKey = errors.New("WAYBILL_SECRET_KEY is not the key that this database's secrets are encrypted with; " +
+	"set it to that key, or give that key as WAYBILL_OTHER_SECRET_KEY while you change it")
+
+// OpenVault opens the data keys, and writes nothing. It returns nil if there are none.
+func (q *Queries) OpenVault(ctx context.Context, box *seal.Box) (*vault.Vault, error) {
+	rows, err := q.ListDataKeys(ctx)
+	if err != nil || len(rows) == 0 {
+		return nil, err
+	}
+	keys, own := make([]vault.Key, len(rows)), rows[0].ID
+	for i, row := range rows {
+		secret, err := row.open(box)
+		if err != nil {
+			return nil, err
+		}
+		keys[i] = vault.Key{ID: uint16(row.ID), Secret: []byte(secret)}
+		if bytes.Equal(row.MadeFor, box.Check()) {
+			own = row.ID
 		}
 	}
-	return keys, nil
+	return vault.New(keys, uint16(own))
 }
-
-var errKeyMissing = errors.New("some payloads are encrypted under another secret key, with which a process has run; " +
-	"give that key as WAYBILL_OTHER_SECRET_KEY, and run `waybill admin rotate-key`")
 
 func (k DataKey) owner() string { return fmt.Sprintf("data key %x", k.MadeFor) }
 
-func (q *Queries) addDataKeys(ctx context.Context, box *seal.Box) ([]DataKey, error) {
-	if err := q.Later().LockDataKeys(ctx); err != nil {
-		return nil, err
+func (k DataKey) open(box *seal.Box) (string, error) {
+	secret, err := box.Open(k.owner(), k.SecretSealed)
+	if err != nil {
+		return "", fmt.Errorf("data key %d does not open; if a change of key was cut short, give both keys and run `waybill admin rotate-key` again, "+
+			"and otherwise restore that row of data_keys from a backup", k.ID)
 	}
-	for b := box; b != nil; b = b.Other {
-		secret := make([]byte, vault.KeyBytes)
-		_, _ = rand.Read(secret) // it never fails
-		key := DataKey{MadeFor: b.Check()}
-		if err := q.Later().AddDataKey(ctx, AddDataKeyParams{MadeFor: key.MadeFor, SecretSealed: b.Seal(key.owner(), string(secret)), InUse: b == box}); err != nil {
-			return nil, err
-		}
-	}
-	return q.ListDataKeys(ctx)
+	return secret, nil
 }
 
 // ResealDataKeys encrypts the data keys again under the Box's own key, and returns how many it wrote.
-// It leaves one that does not open: Unlock has shown that no process has sealed with it.
-func (db *DB) ResealDataKeys(ctx context.Context, box *seal.Box) (count int, err error) {
+func (db *DB) ResealDataKeys(ctx context.Context, box *seal.Box) (int, error) {
 	rows, err := db.ListDataKeys(ctx)
 	if err != nil {
 		return 0, fmt.Errorf("listing the data keys: %w", err)
 	}
 	for _, row := range rows {
-		secret, unopened := box.Open(row.owner(), row.SecretSealed)
-		if unopened != nil {
-			continue
+		secret, err := row.open(box)
+		if err != nil {
+			return 0, err
 		}
 		if err := db.ResealDataKey(ctx, ResealDataKeyParams{ID: row.ID, SecretSealed: box.Seal(row.owner(), secret)}); err != nil {
-			return count, fmt.Errorf("saving data key %d: %w", row.ID, err)
+			return 0, fmt.Errorf("saving data key %d: %w", row.ID, err)
 		}
-		count++
 	}
-	return count, nil
+	return len(rows), nil
 }

@@ -39,22 +39,28 @@ func TestPayloadsOpenThroughEachStepOfAChangeOfKey(t *testing.T) {
 
 	first := start(boxOf("old"))
 	start(boxOf("old", "mistyped"))
+	slip := start(boxOf("mistyped too", "old")).Seal("evt_1", []byte("1"))
 	prepared, swapped := start(boxOf("old", "new")), start(boxOf("new", "old"))
 	before, after := first.Seal("evt_1", []byte("1")), swapped.Seal("evt_1", []byte("1"))
 	if !opens(prepared, after) || !opens(swapped, before) || opens(first, after) {
-		t.Error("each process with both keys must open both payloads, and the old key alone only its own")
+		t.Error("each process with both keys must open both payloads, and one that began before the change only its own")
 	}
-	for _, alone := range []string{"old", "new"} {
-		if err := db.Unlock(t.Context(), boxOf(alone)); err == nil || !strings.Contains(err.Error(), "WAYBILL_OTHER_SECRET_KEY") {
-			t.Errorf("half way, the %s key alone gives %v", alone, err)
-		}
+	if givenUp := start(boxOf("old")); !opens(givenUp, after) || !opens(givenUp, slip) {
+		t.Error("giving the change up loses a payload")
+	}
+	if err := db.Unlock(t.Context(), boxOf("new")); err == nil || !strings.Contains(err.Error(), "WAYBILL_OTHER_SECRET_KEY") {
+		t.Errorf("half way, the new key alone gives %v", err)
 	}
 
-	if count, err := db.ResealDataKeys(t.Context(), boxOf("new", "old")); count != 2 || err != nil {
+	if count, err := db.ResealDataKeys(t.Context(), boxOf("new", "old")); count != 4 || err != nil {
 		t.Fatalf("%d keys were written: %v", count, err)
 	}
+	if err := db.Unlock(t.Context(), boxOf("old")); err == nil || !strings.Contains(err.Error(), "cut short") {
+		t.Errorf("once the data keys are under the new key, the old one alone gives %v", err)
+	}
+	testenv.Must(t, db.SetKeyCheck(t.Context(), boxOf("new").Check()))
 	last := start(boxOf("new"))
-	if !opens(last, before) || !opens(last, after) || !bytes.Equal(last.SealDigest("k", digest[:]), first.SealDigest("k", digest[:])) {
+	if !opens(last, before) || !opens(last, after) || !opens(last, slip) || !bytes.Equal(last.SealDigest("k", digest[:]), first.SealDigest("k", digest[:])) {
 		t.Error("the new key alone does not open what is stored, or gives another digest")
 	}
 	if err := db.Unlock(t.Context(), boxOf("old")); err == nil {

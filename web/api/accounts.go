@@ -78,6 +78,10 @@ func (r AccountRequest) fields(name string, longestRetention time.Duration) acco
 		Suspended: r.Suspended.value, MaxEndpoints: r.Limits.MaxEndpoints.value, MaxInFlight: r.Limits.MaxInFlight.value, RateLimit: r.Limits.RateLimit.value,
 		RetentionDays: r.Limits.RetentionDays.value, LongestRetention: longestRetention,
 	}}
+	// Whoever sends 0 may mean "keep nothing", so it is refused as out of range, and does not clear the limit.
+	if days := r.Limits.RetentionDays; days.value != nil && *days.value == 0 && !days.null {
+		f.RetentionDays = new(int32(-1))
+	}
 	if emails := r.AlertEmails.value; emails != nil {
 		f.AlertEmails = append([]string{}, *emails...)
 	}

@@ -163,3 +163,21 @@ func TestCancellingErasingOrWithdrawingStopsABroadcast(t *testing.T) {
 		})
 	}
 }
+
+func TestANewAccountGetsNeitherTheBroadcastNorTheHoldsOfADeletedOneWithItsID(t *testing.T) {
+	s := newScene(t)
+	s.Endpoint(s.Account("reused"), s.receiver.URL)
+	s.API.Do("PUT", "/api/v1/holds/own", `{"reason": "Unpaid", "accounts": ["reused"]}`).Want(201)
+	s.API.Do("PUT", "/api/v1/holds/shared", `{"reason": "Unpaid", "accounts": ["acme", "reused"]}`).Want(201)
+	b := site.JSON[broadcastJSON](s.API.Do("POST", "/api/v1/broadcasts", `{"type": "a", "payload": 1}`).Want(202))
+	s.API.Do("DELETE", "/api/v1/accounts/reused", "").Want(204)
+	s.Account("reused")
+	s.Must(s.Jobs().Once(t.Context()))
+	if got := s.progress(b); got.State != "finished" || got.Refused != 1 || s.Count("events WHERE account_id = 'reused'") > 0 {
+		t.Errorf("the broadcast is %+v", got)
+	}
+	s.WantCount(0, "holds_on('reused', '', 'a')")
+	s.WantCount(1, "holds_on('acme', '', 'a')")
+	s.WantCount(1, "holds")
+	s.WantCount(1, "holds WHERE accounts = '{acme}'")
+}

@@ -92,10 +92,11 @@ func (timestamp) Schema(huma.Registry) *huma.Schema {
 // clearable is a field that null empties, and that is left alone when absent.
 type clearable[T any] struct {
 	value *T
+	null  bool
 }
 
 func (c *clearable[T]) UnmarshalJSON(text []byte) error {
-	c.value = new(T)
+	c.value, c.null = new(T), string(text) == "null"
 	return json.Unmarshal(text, c.value)
 }
 

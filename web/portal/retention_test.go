@@ -15,7 +15,7 @@ func keepFor(s site.Scene, days string) site.Response {
 
 func TestOwnRetentionIsShownAndHonouredByTheCalculatorAndSvixMessages(t *testing.T) {
 	s := site.NewScene(t)
-	for _, refused := range []string{"7", "91", "-1"} {
+	for _, refused := range []string{"7", "91", "-1", "0"} {
 		keepFor(s, refused).Want(422).WantBody("between 8 and 90")
 	}
 	for _, step := range []struct{ days, settings, calculator string }{

@@ -6,8 +6,10 @@ import (
 
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/cli/doctor"
+	"github.com/waybill-project/waybill/internal/platform/config"
 	"github.com/waybill-project/waybill/internal/report/history"
 	"github.com/waybill-project/waybill/internal/testenv"
+	"github.com/waybill-project/waybill/internal/testenv/rig"
 	"github.com/waybill-project/waybill/internal/testenv/site"
 )
 
@@ -19,10 +21,19 @@ func TestAPayloadThatDoesNotOpenIsNeverSentAndIsSaidToBeOurFault(t *testing.T) {
 			spoiled, sound := s.Publish(s.Scope, "a", payload), s.Publish(s.Scope, "a", `"next"`)
 			sealed := testenv.Value[[]byte](t, s.DB.Pool, "SELECT payload_sealed FROM events WHERE id = $1", spoiled.ID)
 			store := func(value []byte) {
-				testenv.Exec(t, testenv.Session(t, s.DB.Pool.Config().ConnString(), "SET session_replication_role = replica"),
+				testenv.Exec(t, testenv.Session(t, s.DB.Pool.Config().ConnString(), "SET waybill.redacting = on"),
 					"UPDATE events SET payload_sealed = $2 WHERE id = $1", spoiled.ID, value)
 			}
 			store(s.DB.Vault().Seal(sound.ID, []byte(payload))) // a sound ciphertext, of another event
+			diagnosis := func() string {
+				var out strings.Builder
+				(&doctor.Report{Out: &out}).Payloads(t.Context(), s.DB, config.Settings{SecretKey: rig.SecretKey})
+				return out.String()
+			}
+			if name == "small" {
+				s.API.Get(site.AcmeAPI + "/feed").Want(200)
+				testenv.WantIn(t, "the doctor, after a poll alone,", diagnosis(), "PROBLEM", spoiled.ID)
+			}
 			s.StartWorker()
 			delivery := s.WaitState(s.Scope, spoiled.Deliveries[0].ID, history.Failed)
 			s.WaitIdle()
@@ -38,13 +49,8 @@ func TestAPayloadThatDoesNotOpenIsNeverSentAndIsSaidToBeOurFault(t *testing.T) {
 			}
 			s.Owner.Get("/a/acme/events/" + spoiled.ID + "/payload").Want(409)
 			testenv.WantIn(t, "the list", s.API.Get(site.AcmeAPI+"/events").Want(200).Body, `"payload":null`, `"unreadable":true`, `"payload":"next"`)
-			testenv.WantIn(t, "the feed", s.API.Get(site.AcmeAPI+"/feed").Want(200).Body, `"data":[]`, `"reason":"unreadable"`)
-			diagnosis := func() string {
-				var out strings.Builder
-				(&doctor.Report{Out: &out}).Storage(t.Context(), s.DB)
-				return out.String()
-			}
 			testenv.WantIn(t, "the doctor", diagnosis(), "PROBLEM", spoiled.ID+" of acme")
+			testenv.WantIn(t, "the feed", s.API.Get(site.AcmeAPI+"/feed").Want(200).Body, `"data":[]`, `"reason":"unreadable"`)
 
 			if name == "large" {
 				s.API.Do("POST", site.AcmeAPI+"/events/"+spoiled.ID+"/withdraw", `{"reason": "Damaged"}`).Want(200)

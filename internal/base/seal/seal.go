@@ -63,3 +63,11 @@ func (b *Box) Open(owner string, sealed []byte) (string, error) {
 
 // Check is a fingerprint of the key, which reveals nothing of it.
 func (b *Box) Check() []byte { return b.Derive("key check") }
+
+// With returns whichever of the Box and its Other has this fingerprint, or nil.
+func (b *Box) With(check []byte) *Box {
+	if b == nil || bytes.Equal(b.Check(), check) {
+		return b
+	}
+	return b.Other.With(check)
+}

@@ -103,7 +103,7 @@ func (r *Report) Data(ctx context.Context, db *store.DB, s config.Settings) {
 	})
 	r.require(opens, "the secret key opens the stored secrets", "WAYBILL_SECRET_KEY is missing, or is not this database's; set it to the key first used")
 	if opens {
-		r.Check("the secret key opens the payloads' keys", checkDataKeys(ctx, db, s))
+		r.Payloads(ctx, db, s)
 	}
 	r.require(q.OnTime(), fmt.Sprintf("the queue is on time (%d queued, %d in flight)", q.Queued, q.InFlight),
 		"the queue is %s behind, with %d sends due; start a worker or add one, and check that each reaches Redis", timetext.Span(q.Late), q.Due)

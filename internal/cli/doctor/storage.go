@@ -1,23 +1,19 @@
 package doctor
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
 	"github.com/waybill-project/waybill/internal/base/numtext"
-	"github.com/waybill-project/waybill/internal/base/seal"
-	"github.com/waybill-project/waybill/internal/platform/config"
 	"github.com/waybill-project/waybill/internal/store"
-	"github.com/waybill-project/waybill/internal/webhook/attempt"
 )
 
 // straySample is how many rows are checked at each end of a table.
 const straySample = 10_000
 
-// Storage checks that payloads are sealed and open again, and that no row has lost its parent.
+// Storage checks that payloads are sealed, and that no row has lost its parent.
 func (r *Report) Storage(ctx context.Context, db *store.DB) {
-	for _, check := range []func(context.Context, *store.Queries) error{r.sealed, r.readable, r.parented} {
+	for _, check := range []func(context.Context, *store.Queries) error{r.sealed, r.parented} {
 		if err := db.Read(ctx, func(q *store.Queries) error { return check(ctx, q) }); err != nil {
 			r.Check("", fmt.Errorf("checking the stored events: %w", err))
 		}
@@ -41,21 +37,6 @@ func (r *Report) sealed(ctx context.Context, q *store.Queries) error {
 	return nil
 }
 
-func (r *Report) readable(ctx context.Context, q *store.Queries) error {
-	const shown = 5
-	events, err := q.ListUnreadableEvents(ctx, store.ListUnreadableEventsParams{Error: attempt.UnreadablePayload, RowLimit: shown})
-	if err != nil {
-		return err
-	}
-	var names string
-	for _, e := range events {
-		names += fmt.Sprintf(", %s of %s", e.EventID, e.AccountID)
-	}
-	r.require(len(events) == 0, "no send has met a payload that could not be decrypted",
-		"some stored payloads could not be decrypted, and were not sent%s; restore their rows and data_keys from a backup and replay them, or withdraw them and publish them again", names)
-	return nil
-}
-
 func (r *Report) parented(ctx context.Context, q *store.Queries) error {
 	stray, err := q.CountStrayRows(ctx, straySample)
 	if err != nil {
@@ -66,16 +47,4 @@ func (r *Report) parented(ctx context.Context, q *store.Queries) error {
 			"this follows from deleting rows by hand, or restoring some tables alone, so delete these too or restore the whole database",
 		stray.Events, stray.Deliveries, stray.Attempts, stray.OwedSends)
 	return nil
-}
-
-func checkDataKeys(ctx context.Context, db *store.DB, s config.Settings) error {
-	rows, listErr := db.ListDataKeys(ctx)
-	box, boxErr := seal.New(s.SecretKey)
-	other, otherErr := seal.New(s.OtherSecretKey)
-	if err := cmp.Or(listErr, boxErr, otherErr); err != nil {
-		return fmt.Errorf("reading the data keys: %w", err)
-	}
-	box.Other = other
-	_, err := store.OpenDataKeys(rows, box)
-	return err
 }

@@ -54,7 +54,9 @@ func (w *Worker) send(l lease) result {
 	err := loop.Guard(func() error {
 		request, err := w.request(ctx, l)
 		if errors.Is(err, vault.ErrUnreadable) {
-			w.config.Log.Error("a stored payload could not be decrypted, so it was not sent", "account", owed.AccountID, "event", owed.EventID)
+			w.config.Log.Error("a stored payload could not be decrypted, so it was not sent; `waybill doctor` says whether it is damaged, or this worker lacks a key",
+				"account", owed.AccountID, "event", owed.EventID)
+			_ = w.config.DB.NoteUnreadable(ctx, owed.EventID) // the log and the attempt say it too
 			r.outcome = attempt.Interruption(attempt.UnreadablePayload)
 			return nil
 		}

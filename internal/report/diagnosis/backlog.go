@@ -39,6 +39,8 @@ func rejected(r health.Reason) bool { return r.Last != nil && r.Last.Rejected() 
 
 func unmade(r health.Reason) bool { return r.Last != nil && r.Last.FailedWith(attempt.Transform) }
 
+func unreadable(r health.Reason) bool { return r.Last != nil && r.Last.Unreadable() }
+
 // undelivered is for the events that a working endpoint has missed.
 func (e Endpoint) undelivered() Finding {
 	b := e.Backlog
@@ -54,6 +56,9 @@ func (e Endpoint) undelivered() Finding {
 	e.addDisableWarning(&f)
 	if e.Queue.RecoveryID == nil {
 		e.addHowToRecover(&f)
+		if slices.ContainsFunc(b.Reasons, unreadable) {
+			f.add(General, "A payload that we could not decrypt is sent only once we have restored it.")
+		}
 		return f
 	}
 	f.Step = Watch

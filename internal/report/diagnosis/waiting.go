@@ -41,7 +41,7 @@ func (f *Finding) blameHead(queue history.Queue) {
 		f.Verdict = Theirs
 	case head.Failures > 0:
 		f.Verdict, f.Step = Ours, Wait
-		f.add(Cause, "Its attempts failed on our side.")
+		f.add(Cause, "The attempts at that one failed on our side.")
 	}
 }
 

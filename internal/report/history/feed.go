@@ -89,6 +89,7 @@ func (o FeedOptions) Read(ctx context.Context, db *store.DB, scope auth.Scope, r
 	} else if o.FromNow {
 		position.Number = end.Last
 	}
+	var unreadableID string
 	err = db.Read(ctx, func(q *store.Queries) error {
 		rows, err := q.ListFeed(ctx, store.ListFeedParams{
 			AccountID: scope.Account(), AfterSequence: position.Number, RowLimit: window.Limit, PayloadBudget: PageBytes, IncludeWithdrawn: o.IncludeWithdrawn,
@@ -106,6 +107,7 @@ func (o FeedOptions) Read(ctx context.Context, db *store.DB, scope auth.Scope, r
 			event := openEvent(q, row.Event)
 			if event.Unreadable && !row.Withdrawn {
 				feed.More, feed.Held = false, &FeedHold{Reason: "unreadable", Message: "We could not decrypt the next event, " + event.ID + ", which is our fault." + then}
+				unreadableID = event.ID
 				break
 			}
 			feed.Events, feed.More, position.Number = append(feed.Events, event), row.More, row.Event.Sequence
@@ -115,6 +117,9 @@ func (o FeedOptions) Read(ctx context.Context, db *store.DB, scope auth.Scope, r
 		}
 		return nil
 	})
+	if err == nil && unreadableID != "" {
+		err = db.NoteUnreadable(ctx, unreadableID)
+	}
 	if err != nil {
 		return Feed{}, err
 	}

@@ -1,11 +1,8 @@
--- name: LockDataKeys :exec
--- Processes that start together take turns. The number is arbitrary.
-SELECT pg_advisory_xact_lock(7265760);
-
 -- name: AddDataKey :exec
-INSERT INTO data_keys (id, made_for, secret_sealed, in_use)
-SELECT coalesce(max(id), 0) + 1, @made_for::bytea, @secret_sealed::bytea, @in_use::boolean FROM data_keys
-ON CONFLICT (made_for) DO UPDATE SET in_use = true WHERE excluded.in_use AND NOT data_keys.in_use;
+-- The caller holds the lock of installation's row.
+INSERT INTO data_keys (id, made_for, secret_sealed)
+SELECT coalesce(max(id), 0) + 1, @made_for::bytea, @secret_sealed::bytea FROM data_keys
+ON CONFLICT (made_for) DO NOTHING;
 
 -- name: ListDataKeys :many
 SELECT * FROM data_keys ORDER BY id;

@@ -110,7 +110,12 @@ DELETE FROM action_members WHERE ctid = ANY(ARRAY(
 DELETE FROM endpoints WHERE account_id = @account_id;
 
 -- name: DeleteClosedAccount :exec
-WITH counts AS (DELETE FROM count_log l WHERE l.account_id = @id), listed AS (DELETE FROM bulk_action_endpoints b WHERE b.account_id = @id)
+-- Its id is free afterwards, so broadcasts and holds stop naming it. A hold with no accounts would be on all.
+WITH counts AS (DELETE FROM count_log l WHERE l.account_id = @id), listed AS (DELETE FROM bulk_action_endpoints b WHERE b.account_id = @id),
+awaited AS (UPDATE action_members m SET account_id = '' WHERE m.member_id = @id AND m.account_id = @id),
+scopes AS (DELETE FROM hold_scopes s WHERE s.account_id = @id),
+own_holds AS (DELETE FROM holds h WHERE h.accounts = ARRAY[@id::text]),
+shared_holds AS (UPDATE holds h SET accounts = array_remove(h.accounts, @id::text) WHERE @id::text = ANY(h.accounts) AND cardinality(h.accounts) > 1)
 DELETE FROM accounts WHERE accounts.id = @id AND deleting;
 
 -- name: LockClosedAccount :execrows

@@ -48,11 +48,3 @@ UPDATE unsealed_events SET before_id = @before_id, done = done + @events;
 
 -- name: EndUnsealed :exec
 DELETE FROM unsealed_events;
-
--- name: ListUnreadableEvents :many
--- The latest events that a worker could not decrypt, unless they have since been withdrawn or delivered.
-SELECT a.account_id, a.event_id FROM attempts a
-WHERE a.failure_kind = 'interrupted' AND a.error = @error::text
-  AND NOT EXISTS (SELECT FROM withdrawals w WHERE w.event_id = a.event_id OFFSET 0)
-  AND NOT EXISTS (SELECT FROM attempts s WHERE s.delivery_id = a.delivery_id AND s.status IS NOT NULL AND s.sent_at > a.sent_at OFFSET 0)
-GROUP BY a.account_id, a.event_id ORDER BY a.event_id DESC LIMIT @row_limit;
