@@ -37,9 +37,7 @@ type server struct {
 	stop                      func()
 }
 
-func newServer(b *testing.B, settings ...string) *server {
-	return startServer(b, *binary, 0, settings...)
-}
+func newServer(b *testing.B) *server { return startServer(b, *binary, 0) }
 
 // startServer runs a binary with each round trip to Postgres made longer by distance.
 func startServer(b *testing.B, binary string, distance time.Duration, settings ...string) *server {
