@@ -37,8 +37,9 @@ WHERE o.leased_until IS NOT NULL;
 ALTER TABLE owed_sends DROP COLUMN leased_url;
 ALTER TABLE owed_sends ADD CONSTRAINT lease_is_whole CHECK (num_nulls(lease_token, leased_at, leased_until) IN (0, 3)) NOT VALID;
 
+-- A page's transaction plans every statement afresh, which here would be for every row.
 -- +goose StatementBegin
-CREATE FUNCTION attempt_url(url text, revision bigint, delivery text) RETURNS text LANGUAGE plpgsql STABLE AS $$
+CREATE FUNCTION attempt_url(url text, revision bigint, delivery text) RETURNS text LANGUAGE plpgsql STABLE SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
     IF url IS NOT NULL THEN
         RETURN url;

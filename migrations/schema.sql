@@ -242,6 +242,7 @@ COMMENT ON TYPE send_state IS 'Only a ready send can be leased, once it is due. 
 
 CREATE FUNCTION attempt_url(url text, revision bigint, delivery text) RETURNS text
     LANGUAGE plpgsql STABLE
+    SET plan_cache_mode TO 'force_generic_plan'
     AS $$
 BEGIN
     IF url IS NOT NULL THEN

@@ -290,7 +290,8 @@ func (q *Queries) GetLatestTest(ctx context.Context, arg GetLatestTestParams) (s
 }
 
 const listAttempts = `-- name: ListAttempts :many
-SELECT a.id, a.account_id, a.event_id, a.endpoint_id, a.delivery_id, a.trigger, a.number, a.total, a.requested_by, a.recovery_id, a.test, a.url, a.sent_at, a.duration_ms, a.status, a.failure_kind, a.error, a.location, a.retry_after_ms, a.next_attempt_at, a.remote_address, a.dns_ms, a.connect_ms, a.tls_ms, a.first_byte_ms, a.response_prefix, a.sample, a.transform_id, a.certificate_expires_at, a.revision_id, a.refusal, attempt_url(a.url, a.revision_id, a.delivery_id)::text AS url FROM attempts a
+SELECT a.id, a.account_id, a.event_id, a.endpoint_id, a.delivery_id, a.trigger, a.number, a.total, a.requested_by, a.recovery_id, a.test, a.url, a.sent_at, a.duration_ms, a.status, a.failure_kind, a.error, a.location, a.retry_after_ms, a.next_attempt_at, a.remote_address, a.dns_ms, a.connect_ms, a.tls_ms, a.first_byte_ms, a.response_prefix, a.sample, a.transform_id, a.certificate_expires_at, a.revision_id, a.refusal, coalesce(a.url, r.url, attempt_url(a.url, a.revision_id, a.delivery_id))::text AS url
+FROM attempts a LEFT JOIN endpoint_revisions r ON r.id = a.revision_id
 WHERE a.account_id = $1 AND a.delivery_id = ANY($2::text[])
 ORDER BY a.sent_at, a.id
 `
@@ -305,6 +306,7 @@ type ListAttemptsRow struct {
 	URL     string
 }
 
+// The join spares a list hundreds of calls.
 func (q *Queries) ListAttempts(ctx context.Context, arg ListAttemptsParams) ([]ListAttemptsRow, error) {
 	rows, err := q.db.Query(ctx, listAttempts, arg.AccountID, arg.DeliveryIDs)
 	if err != nil {

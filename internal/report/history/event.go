@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/waybill-project/waybill/internal/base/each"
 	"github.com/waybill-project/waybill/internal/base/fair"
@@ -188,19 +189,23 @@ func ListEvents(ctx context.Context, db *store.DB, scope auth.Scope, filter Even
 	if !page.Search.empty() {
 		params.RowLimit, params.PayloadBudget = searchBatchRows, searchBatchBytes
 	}
-	for !scan.done {
-		rows, err := store.ReadRows(ctx, db, "events", (*store.Queries).ListEvents, params)
-		if err != nil {
-			return scan.page, err
+	read := func() ([]store.ListEventsRow, error) {
+		return store.ReadRows(ctx, db, "events", (*store.Queries).ListEvents, params)
+	}
+	rows, err := read()
+	for err == nil && len(rows) > 0 && !scan.done {
+		batch, last := rows, rows[len(rows)-1]
+		params.BeforeTime, params.BeforeSequence, rows = last.Event.CreatedAt, last.Event.Sequence, nil
+		// Postgres reads the next batch while this one is opened and searched.
+		var ahead errgroup.Group
+		if last.More && !page.Search.empty() {
+			ahead.Go(func() (err error) { rows, err = read(); return err })
 		}
-		if len(rows) == 0 {
-			break
-		}
-		if err := fair.Compute(ctx, fair.AccountOf(ctx), func() error { scan.add(db.Queries, rows); return nil }); err != nil {
-			return scan.page, err
-		}
-		last := rows[len(rows)-1].Event
-		params.BeforeTime, params.BeforeSequence = last.CreatedAt, last.Sequence
+		err = fair.Compute(ctx, fair.AccountOf(ctx), func() error { scan.add(db.Queries, batch); return nil })
+		err = cmp.Or(ahead.Wait(), err)
+	}
+	if err != nil {
+		return scan.page, err
 	}
 	return scan.page, addWithdrawals(ctx, db.Queries, scan.page.Items)
 }
@@ -216,11 +221,15 @@ type eventScan struct {
 
 func (s *eventScan) add(q *store.Queries, rows []store.ListEventsRow) {
 	for _, row := range rows {
-		e := openEvent(q, row.Event)
-		if s.page.Search.Finds(e) {
-			s.page.Items, s.keptBytes = append(s.page.Items, e), s.keptBytes+len(e.Payload)
+		// The size is the query's, also for a payload that does not open, so that a batch cut by its budget fills the page.
+		e, size := openEvent(q, row.Event), len(row.Event.Payload)
+		if row.Event.PayloadBytes != nil {
+			size = int(*row.Event.PayloadBytes)
 		}
-		s.readBytes += len(e.Payload) + searchRowBytes
+		if s.page.Search.Finds(e) {
+			s.page.Items, s.keptBytes = append(s.page.Items, e), s.keptBytes+size
+		}
+		s.readBytes += size + searchRowBytes
 		if !row.More {
 			s.done = true
 			return

@@ -107,7 +107,9 @@ WHERE d.account_id = @account_id AND d.event_id = ANY(@event_ids::text[])
 GROUP BY d.event_id, d.state;
 
 -- name: ListAttempts :many
-SELECT sqlc.embed(a), attempt_url(a.url, a.revision_id, a.delivery_id)::text AS url FROM attempts a
+-- The join spares a list hundreds of calls.
+SELECT sqlc.embed(a), coalesce(a.url, r.url, attempt_url(a.url, a.revision_id, a.delivery_id))::text AS url
+FROM attempts a LEFT JOIN endpoint_revisions r ON r.id = a.revision_id
 WHERE a.account_id = @account_id AND a.delivery_id = ANY(@delivery_ids::text[])
 ORDER BY a.sent_at, a.id;
 
