@@ -39,7 +39,7 @@ type Limits struct {
 	RetentionDays *int32 `json:"event_retention_days" doc:"Null is the installation's retention, which also holds if it is shorter"`
 }
 
-// LimitsRequest changes an account's limits. Null or 0 is no limit.
+// LimitsRequest changes an account's limits. Null is no limit, as is 0 for all but the retention.
 type LimitsRequest struct {
 	MaxEndpoints  clearable[int32] `json:"max_endpoints,omitzero" doc:"Replaces WAYBILL_MAX_ENDPOINTS"`
 	MaxInFlight   clearable[int32] `json:"max_in_flight,omitzero" doc:"For each endpoint, whatever its own setting"`
@@ -51,7 +51,7 @@ type LimitsRequest struct {
 func (l *LimitsRequest) UnmarshalJSON(text []byte) error {
 	type plain LimitsRequest
 	if string(text) == "null" {
-		text = []byte(`{"max_endpoints": 0, "max_in_flight": 0, "rate_limit_per_second": 0, "event_retention_days": 0}`)
+		text = []byte(`{"max_endpoints": null, "max_in_flight": null, "rate_limit_per_second": null, "event_retention_days": null}`)
 	}
 	return decode(text, (*plain)(l))
 }

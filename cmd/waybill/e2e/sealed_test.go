@@ -42,6 +42,7 @@ func newMarkedHistory(t *testing.T) *markedHistory {
 	settings := append(external(database, testenv.RedisURL(t)), "WAYBILL_OUTBOX_URL="+company)
 	h := &markedHistory{t: t, settings: settings, db: testenv.Open(t, database, 2), repeats: map[string]string{}}
 	h.echo = rig.NewReceiver(t, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Connection", "close") // on a kept connection, the garbled response would pass for the rest of an earlier one
 		switch r.URL.Path {
 		case "/redirect":
 			w.Header().Set("Location", "/rejected?"+iban[:8])
