@@ -829,15 +829,29 @@ CREATE TABLE api_keys (
     key_hash bytea NOT NULL,
     ending text NOT NULL,
     created_at timestamptz DEFAULT now() NOT NULL,
-    publish_only boolean DEFAULT false NOT NULL,
     account_prefix text DEFAULT ''::text NOT NULL,
     created_by text DEFAULT ''::text NOT NULL,
-    created_by_person boolean DEFAULT false NOT NULL
+    created_by_person boolean DEFAULT false NOT NULL,
+    scope text,
+    role text,
+    integration_id text COLLATE "C",
+    expires_at timestamptz,
+    warn_at timestamptz,
+    last_used_at timestamptz,
+    CONSTRAINT account_key_has_a_role CHECK (((role IS NOT NULL) = (account_id IS NOT NULL))),
+    CONSTRAINT api_keys_role_check CHECK ((role = ANY (ARRAY['member'::text, 'viewer'::text, 'integration'::text]))),
+    CONSTRAINT api_keys_scope_check CHECK ((scope = ANY (ARRAY['all'::text, 'publish'::text, 'catalog'::text, 'audit'::text]))),
+    CONSTRAINT integration_key_has_an_integration CHECK (((integration_id IS NOT NULL) = (NOT (role IS DISTINCT FROM 'integration'::text)))),
+    CONSTRAINT operator_key_has_a_scope CHECK (((scope IS NOT NULL) = (account_id IS NULL)))
 );
 COMMENT ON TABLE api_keys IS 'A key without an account is the operator''s. Revoking a key deletes its row.';
+COMMENT ON COLUMN api_keys.integration_id IS 'Shared by an integration key and those that replace it. It is the id of the first.';
+COMMENT ON COLUMN api_keys.warn_at IS 'When to warn that it will expire. Null once that is done.';
+COMMENT ON COLUMN api_keys.last_used_at IS 'Up to a minute behind.';
 ALTER TABLE ONLY api_keys ADD CONSTRAINT api_keys_key_hash_key UNIQUE (key_hash);
 ALTER TABLE ONLY api_keys ADD CONSTRAINT api_keys_pkey PRIMARY KEY (id);
 CREATE INDEX api_keys_by_account ON api_keys USING btree (account_id, created_at, id);
+CREATE INDEX api_keys_to_warn_of ON api_keys USING btree (warn_at) WHERE (warn_at IS NOT NULL);
 
 CREATE TABLE attempt_tallies (
     endpoint_id text NOT NULL COLLATE "C",
@@ -969,9 +983,11 @@ CREATE INDEX bulk_action_endpoints_by_account ON bulk_action_endpoints USING btr
 
 CREATE TABLE callback_secrets (
     account_id text NOT NULL COLLATE "C",
-    secret_sealed bytea NOT NULL
+    secret_sealed bytea NOT NULL,
+    extras_sealed bytea
 );
 COMMENT ON TABLE callback_secrets IS 'What signs the requests to an account''s callback URLs. It is made on first use.';
+COMMENT ON COLUMN callback_secrets.extras_sealed IS 'As in endpoints: the earlier secrets, which sign until their overlap ends.';
 ALTER TABLE ONLY callback_secrets ADD CONSTRAINT callback_secrets_pkey PRIMARY KEY (account_id);
 
 CREATE TABLE count_log (
@@ -1079,6 +1095,7 @@ CREATE TABLE endpoints (
     metadata jsonb,
     imported_sealed bytea,
     revision_id bigint,
+    integration_id text COLLATE "C",
     CONSTRAINT endpoints_capture_bytes_check CHECK (((capture_bytes >= 0) AND (capture_bytes <= 1024))),
     CONSTRAINT endpoints_disabled_for_check CHECK ((disabled_for = ANY (ARRAY['gone'::text, 'failing'::text]))),
     CONSTRAINT endpoints_max_in_flight_check CHECK (((max_in_flight >= 1) AND (max_in_flight <= 256))),
@@ -1093,11 +1110,13 @@ COMMENT ON COLUMN endpoints.retry_after_until IS 'What a Retry-After asked for. 
 COMMENT ON COLUMN endpoints.reduced_in_flight IS 'Stands for max_in_flight after a 429.';
 COMMENT ON COLUMN endpoints.imported_sealed IS 'A digest of each setting as an import last gave it, by which the next tells who has changed what.';
 COMMENT ON COLUMN endpoints.revision_id IS 'Its present revision, so that a claim need not look for it.';
+COMMENT ON COLUMN endpoints.integration_id IS 'That of the integration key that made it. It never changes.';
 ALTER TABLE ONLY endpoints ADD CONSTRAINT endpoints_account_id_id_key UNIQUE (account_id, id);
 ALTER TABLE ONLY endpoints ADD CONSTRAINT endpoints_pkey PRIMARY KEY (id);
 CREATE UNIQUE INDEX endpoints_by_callback_host ON endpoints USING btree (account_id, callback_host) WHERE (callback_host IS NOT NULL);
 CREATE UNIQUE INDEX endpoints_by_external_id ON endpoints USING btree (external_id, account_id) WHERE ((external_id IS NOT NULL) AND (status <> 'deleted'::text));
 CREATE UNIQUE INDEX endpoints_by_idempotency_key ON endpoints USING btree (idempotency_key, account_id) WHERE (idempotency_key IS NOT NULL);
+CREATE INDEX endpoints_by_integration ON endpoints USING btree (integration_id) WHERE (integration_id IS NOT NULL);
 CREATE INDEX endpoints_in_use ON endpoints USING btree (account_id, id) WHERE ((callback_host IS NULL) AND (status <> 'deleted'::text));
 CREATE TRIGGER changed_status AFTER UPDATE OF status, enabled_at ON endpoints FOR EACH ROW WHEN (((old.status <> new.status) OR (old.enabled_at <> new.enabled_at))) EXECUTE FUNCTION note_changed_status();
 CREATE TRIGGER early_statistics AFTER INSERT ON endpoints FOR EACH STATEMENT EXECUTE FUNCTION analyze_while_small();
@@ -1653,6 +1672,16 @@ ALTER TABLE retry_policy_versions ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTI
 ALTER TABLE ONLY retry_policy_versions ADD CONSTRAINT retry_policy_versions_pkey PRIMARY KEY (id);
 CREATE TRIGGER immutable BEFORE UPDATE ON retry_policy_versions FOR EACH STATEMENT EXECUTE FUNCTION refuse_update();
 
+CREATE TABLE revoked_integration_keys (
+    id text NOT NULL COLLATE "C",
+    account_id text NOT NULL COLLATE "C",
+    integration_id text NOT NULL COLLATE "C",
+    name text NOT NULL
+);
+COMMENT ON TABLE revoked_integration_keys IS 'Lets a leaked key be revoked first, and replaced afterwards.';
+ALTER TABLE ONLY revoked_integration_keys ADD CONSTRAINT revoked_integration_keys_pkey PRIMARY KEY (id);
+CREATE INDEX revoked_integration_keys_by_account ON revoked_integration_keys USING btree (account_id);
+
 CREATE VIEW running_recoveries AS
  SELECT r.endpoint_id,
     r.id
@@ -1859,6 +1888,7 @@ ALTER TABLE ONLY recoveries ADD CONSTRAINT recoveries_action_id_fkey FOREIGN KEY
 ALTER TABLE ONLY rejected_publishes ADD CONSTRAINT rejected_publishes_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id) ON DELETE CASCADE;
 ALTER TABLE ONLY releases ADD CONSTRAINT releases_endpoint_id_fkey FOREIGN KEY (endpoint_id) REFERENCES endpoints(id) ON DELETE CASCADE;
 ALTER TABLE ONLY retry_policies ADD CONSTRAINT retry_policies_version_id_fkey FOREIGN KEY (version_id) REFERENCES retry_policy_versions(id);
+ALTER TABLE ONLY revoked_integration_keys ADD CONSTRAINT revoked_integration_keys_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id) ON DELETE CASCADE;
 ALTER TABLE ONLY schema_mismatches ADD CONSTRAINT schema_mismatches_event_fkey FOREIGN KEY (event_id, account_id) REFERENCES events(id, account_id) ON DELETE CASCADE;
 ALTER TABLE ONLY second_factors ADD CONSTRAINT second_factors_staff_id_fkey FOREIGN KEY (staff_id) REFERENCES staff(id) ON DELETE CASCADE;
 ALTER TABLE ONLY second_factors ADD CONSTRAINT second_factors_user_id_fkey FOREIGN KEY (user_id) REFERENCES users(id) ON DELETE CASCADE;

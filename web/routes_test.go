@@ -360,9 +360,9 @@ func (w *walk) everyCaller() []caller {
 		w.linked(),
 		w.framed("a viewer in a frame", auth.Viewer, viewer),
 		w.framed("an owner in a frame", auth.Owner, owner),
-		w.limited(auth.Limit{PublishOnly: true}),
+		w.limited(auth.Limit{Only: auth.Publish}),
 		w.limited(auth.Limit{Prefix: "our"}),
-		w.limited(auth.Limit{PublishOnly: true, Prefix: "our"}),
+		w.limited(auth.Limit{Only: auth.Publish, Prefix: "our"}),
 		w.staffMember("support", auth.Support, supportStaff, nil),
 		w.staffMember("an admin", auth.Admin, admin, nil),
 		w.impersonator("an admin in read mode", auth.Admin, admin, auth.ReadMode, viewer),
@@ -420,7 +420,7 @@ func (c caller) limitRefusal(r request) int {
 		return 0
 	case inAccount && !strings.HasPrefix(r.account.scope.Account(), c.limit.Prefix):
 		return http.StatusNotFound
-	case c.limit.PublishOnly && route != "POST /api/v1/accounts/:account/events" && route != "POST /svix/api/v1/app/:account/msg",
+	case c.limit.Only == auth.Publish && route != "POST /api/v1/accounts/:account/events" && route != "POST /svix/api/v1/app/:account/msg",
 		fullKeysOnly.MatchString(route), !inAccount && r.method != http.MethodGet:
 		return http.StatusForbidden
 	}

@@ -49,7 +49,7 @@ func (l local) with(ctx context.Context, s config.Settings, do func(*process) er
 type createKeyCommand struct {
 	local
 	Name     string  `required:"" help:"What the key is for."`
-	Scope    *string `placeholder:"publish" help:"Let the key publish events, and nothing else."`
+	Scope    *string `placeholder:"publish|catalog|audit" help:"Let the key only publish events, only keep the catalogue, or only read the audit log."`
 	Accounts *string `placeholder:"PREFIX" help:"Let the key reach only accounts whose id begins with this."`
 }
 

@@ -11,9 +11,9 @@ import (
 )
 
 const createCallbackHost = `-- name: CreateCallbackHost :exec
-INSERT INTO endpoints (id, account_id, callback_host, url, url_sealed, secret_sealed, description, event_types,
+INSERT INTO endpoints (id, account_id, callback_host, url, url_sealed, secret_sealed, extras_sealed, description, event_types,
                        max_in_flight, status, created_at, updated_at)
-VALUES ($1, $2, $3::text, $3::text, '', $4, '', '{}', $5, 'active', now(), now())
+VALUES ($1, $2, $3::text, $3::text, '', $4, $5, '', '{}', $6, 'active', now(), now())
 `
 
 type CreateCallbackHostParams struct {
@@ -21,6 +21,7 @@ type CreateCallbackHostParams struct {
 	AccountID    string
 	Host         string
 	SecretSealed []byte
+	ExtrasSealed []byte
 	MaxInFlight  int32
 }
 
@@ -30,6 +31,7 @@ func (q *Queries) CreateCallbackHost(ctx context.Context, arg CreateCallbackHost
 		arg.AccountID,
 		arg.Host,
 		arg.SecretSealed,
+		arg.ExtrasSealed,
 		arg.MaxInFlight,
 	)
 	return err
@@ -39,7 +41,7 @@ const findCallbackHosts = `-- name: FindCallbackHosts :many
 SELECT e.id, e.account_id, e.callback_host::text AS host
 FROM (SELECT unnest($1::text[]) AS account_id, unnest($2::text[]) AS host) asked
 CROSS JOIN LATERAL (
-    SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id FROM endpoints WHERE account_id = asked.account_id AND callback_host = asked.host LIMIT 1
+    SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id FROM endpoints WHERE account_id = asked.account_id AND callback_host = asked.host LIMIT 1
 ) e
 `
 
@@ -75,7 +77,7 @@ func (q *Queries) FindCallbackHosts(ctx context.Context, arg FindCallbackHostsPa
 }
 
 const getCallbackHost = `-- name: GetCallbackHost :one
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id FROM endpoints WHERE account_id = $1 AND id = $2 AND callback_host IS NOT NULL
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id FROM endpoints WHERE account_id = $1 AND id = $2 AND callback_host IS NOT NULL
 `
 
 type GetCallbackHostParams struct {
@@ -122,14 +124,26 @@ func (q *Queries) GetCallbackHost(ctx context.Context, arg GetCallbackHostParams
 		&i.Metadata,
 		&i.ImportedSealed,
 		&i.RevisionID,
+		&i.IntegrationID,
 	)
+	return i, err
+}
+
+const getCallbackSecret = `-- name: GetCallbackSecret :one
+SELECT account_id, secret_sealed, extras_sealed FROM callback_secrets WHERE account_id = $1
+`
+
+func (q *Queries) GetCallbackSecret(ctx context.Context, accountID string) (CallbackSecret, error) {
+	row := q.db.QueryRow(ctx, getCallbackSecret, accountID)
+	var i CallbackSecret
+	err := row.Scan(&i.AccountID, &i.SecretSealed, &i.ExtrasSealed)
 	return i, err
 }
 
 const keepCallbackSecrets = `-- name: KeepCallbackSecrets :many
 INSERT INTO callback_secrets (account_id, secret_sealed) SELECT unnest($1::text[]), unnest($2::bytea[])
 ON CONFLICT (account_id) DO UPDATE SET secret_sealed = callback_secrets.secret_sealed
-RETURNING account_id, secret_sealed
+RETURNING account_id, secret_sealed, extras_sealed
 `
 
 type KeepCallbackSecretsParams struct {
@@ -137,7 +151,7 @@ type KeepCallbackSecretsParams struct {
 	Offered    [][]byte
 }
 
-// Stores the offered secret of each account that has none, and returns the stored ones.
+// Stores the offered secret of each account that has none, and returns the stored ones, locked.
 func (q *Queries) KeepCallbackSecrets(ctx context.Context, arg KeepCallbackSecretsParams) ([]CallbackSecret, error) {
 	rows, err := q.db.Query(ctx, keepCallbackSecrets, arg.AccountIDs, arg.Offered)
 	if err != nil {
@@ -147,7 +161,7 @@ func (q *Queries) KeepCallbackSecrets(ctx context.Context, arg KeepCallbackSecre
 	var items []CallbackSecret
 	for rows.Next() {
 		var i CallbackSecret
-		if err := rows.Scan(&i.AccountID, &i.SecretSealed); err != nil {
+		if err := rows.Scan(&i.AccountID, &i.SecretSealed, &i.ExtrasSealed); err != nil {
 			return nil, err
 		}
 		items = append(items, i)
@@ -159,7 +173,7 @@ func (q *Queries) KeepCallbackSecrets(ctx context.Context, arg KeepCallbackSecre
 }
 
 const listCallbackHosts = `-- name: ListCallbackHosts :many
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id FROM endpoints
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id FROM endpoints
 WHERE account_id = $1 AND callback_host IS NOT NULL
   AND (created_at, id) < ($2::timestamptz, $3::text)
 ORDER BY created_at DESC, id DESC
@@ -223,6 +237,7 @@ func (q *Queries) ListCallbackHosts(ctx context.Context, arg ListCallbackHostsPa
 			&i.Metadata,
 			&i.ImportedSealed,
 			&i.RevisionID,
+			&i.IntegrationID,
 		); err != nil {
 			return nil, err
 		}
@@ -235,7 +250,7 @@ func (q *Queries) ListCallbackHosts(ctx context.Context, arg ListCallbackHostsPa
 }
 
 const listTroubledCallbackHosts = `-- name: ListTroubledCallbackHosts :many
-SELECT e.id, e.account_id, e.url, e.url_sealed, e.secret_sealed, e.description, e.event_types, e.retry_policy, e.max_in_flight, e.capture_bytes, e.rate_limit, e.ordered, e.filter, e.extras_sealed, e.callback_host, e.status, e.disabled_for, e.enabled_at, e.dismissed_at, e.idempotency_key, e.request_hash, e.created_at, e.updated_at, e.oauth2_sealed, e.tls_sealed, e.transform, e.format, e.transform_id, e.retry_after_until, e.reduced_in_flight, e.channels, e.external_id, e.metadata, e.imported_sealed, e.revision_id FROM endpoints e
+SELECT e.id, e.account_id, e.url, e.url_sealed, e.secret_sealed, e.description, e.event_types, e.retry_policy, e.max_in_flight, e.capture_bytes, e.rate_limit, e.ordered, e.filter, e.extras_sealed, e.callback_host, e.status, e.disabled_for, e.enabled_at, e.dismissed_at, e.idempotency_key, e.request_hash, e.created_at, e.updated_at, e.oauth2_sealed, e.tls_sealed, e.transform, e.format, e.transform_id, e.retry_after_until, e.reduced_in_flight, e.channels, e.external_id, e.metadata, e.imported_sealed, e.revision_id, e.integration_id FROM endpoints e
 CROSS JOIN LATERAL (SELECT max(f.sent_at) AS at FROM failures f WHERE f.endpoint_id = e.id) failed
 WHERE e.account_id = $1 AND e.callback_host IS NOT NULL AND failed.at >= $2::timestamptz
   AND (NOT EXISTS (SELECT FROM successes s WHERE s.endpoint_id = e.id AND s.sent_at > failed.at)
@@ -301,6 +316,7 @@ func (q *Queries) ListTroubledCallbackHosts(ctx context.Context, arg ListTrouble
 			&i.Endpoint.Metadata,
 			&i.Endpoint.ImportedSealed,
 			&i.Endpoint.RevisionID,
+			&i.Endpoint.IntegrationID,
 		); err != nil {
 			return nil, err
 		}
@@ -310,4 +326,60 @@ func (q *Queries) ListTroubledCallbackHosts(ctx context.Context, arg ListTrouble
 		return nil, err
 	}
 	return items, nil
+}
+
+const lockCallbackHosts = `-- name: LockCallbackHosts :many
+SELECT id FROM endpoints WHERE account_id = $1 AND callback_host IS NOT NULL ORDER BY id FOR NO KEY UPDATE
+`
+
+func (q *Queries) LockCallbackHosts(ctx context.Context, accountID string) ([]string, error) {
+	rows, err := q.db.Query(ctx, lockCallbackHosts, accountID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var id string
+		if err := rows.Scan(&id); err != nil {
+			return nil, err
+		}
+		items = append(items, id)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const setCallbackSecret = `-- name: SetCallbackSecret :exec
+UPDATE callback_secrets SET secret_sealed = $1, extras_sealed = $2 WHERE account_id = $3
+`
+
+type SetCallbackSecretParams struct {
+	SecretSealed []byte
+	ExtrasSealed []byte
+	AccountID    string
+}
+
+func (q *Queries) SetCallbackSecret(ctx context.Context, arg SetCallbackSecretParams) error {
+	_, err := q.db.Exec(ctx, setCallbackSecret, arg.SecretSealed, arg.ExtrasSealed, arg.AccountID)
+	return err
+}
+
+const setSecretsOfCallbackHosts = `-- name: SetSecretsOfCallbackHosts :exec
+UPDATE endpoints e SET secret_sealed = given.secret_sealed, extras_sealed = nullif(given.extras_sealed, '')
+FROM (SELECT unnest($1::text[]) AS id, unnest($2::bytea[]) AS secret_sealed, unnest($3::bytea[]) AS extras_sealed) given
+WHERE e.id = given.id
+`
+
+type SetSecretsOfCallbackHostsParams struct {
+	IDs           []string
+	SecretsSealed [][]byte
+	ExtrasSealed  [][]byte
+}
+
+func (q *Queries) SetSecretsOfCallbackHosts(ctx context.Context, arg SetSecretsOfCallbackHostsParams) error {
+	_, err := q.db.Exec(ctx, setSecretsOfCallbackHosts, arg.IDs, arg.SecretsSealed, arg.ExtrasSealed)
+	return err
 }

@@ -94,23 +94,25 @@ SELECT c.delivery_id AS id, c.created_at FROM delivery_causes c LEFT JOIN undeli
 WHERE c.account_id = $1 AND c.cause = $2
   AND (c.created_at, c.delivery_id) < ($3::timestamptz, $4::text) AND c.created_at >= $5
   AND ($6::text = '' OR c.endpoint_id = $6)
-  AND is_of_type(c.event_type, $7::text)
-  AND ($8::text <> 'delivered' OR u.delivery_id IS NULL)
-  AND ($8::text NOT IN ('retrying', 'failed', 'skipped') OR u.kind = $8)
+  AND ($7::text = '' OR c.endpoint_id IN (SELECT own.id FROM endpoints own WHERE own.integration_id = $7))
+  AND is_of_type(c.event_type, $8::text)
+  AND ($9::text <> 'delivered' OR u.delivery_id IS NULL)
+  AND ($9::text NOT IN ('retrying', 'failed', 'skipped') OR u.kind = $9)
 ORDER BY c.created_at DESC, c.delivery_id DESC
-LIMIT $9
+LIMIT $10
 `
 
 type ListCauseKeysParams struct {
-	AccountID  string
-	Cause      string
-	BeforeTime time.Time
-	BeforeID   string
-	Since      time.Time
-	EndpointID string
-	EventType  string
-	State      string
-	RowLimit   int32
+	AccountID     string
+	Cause         string
+	BeforeTime    time.Time
+	BeforeID      string
+	Since         time.Time
+	EndpointID    string
+	IntegrationID string
+	EventType     string
+	State         string
+	RowLimit      int32
 }
 
 type ListCauseKeysRow struct {
@@ -126,6 +128,7 @@ func (q *Queries) ListCauseKeys(ctx context.Context, arg ListCauseKeysParams) ([
 		arg.BeforeID,
 		arg.Since,
 		arg.EndpointID,
+		arg.IntegrationID,
 		arg.EventType,
 		arg.State,
 		arg.RowLimit,
@@ -215,20 +218,21 @@ SELECT d.id, d.created_at FROM (
         UNION ALL
         SELECT l.delivery_id, l.number, l.held_by FROM owed_sends l WHERE l.endpoint_id = e.id AND l.leased_until IS NOT NULL
     ) o
-    WHERE e.account_id = $1 AND ($2::text = '' OR e.id = $2)
-      AND CASE WHEN $3::boolean
+    WHERE e.account_id = $1 AND ($2::text = '' OR e.id = $2) AND ($3::text = '' OR e.integration_id = $3)
+      AND CASE WHEN $4::boolean
           THEN o.number > 0 AND (e.status = 'paused' OR o.held_by IS NOT NULL OR EXISTS (SELECT FROM holds_in_force f WHERE f.account_id IN ('', $1)))
           ELSE o.number = 1 AND e.status <> 'paused' AND o.held_by IS NULL END
-    LIMIT $4
+    LIMIT $5
 ) owed
 CROSS JOIN LATERAL (SELECT id, created_at FROM deliveries WHERE id = owed.delivery_id LIMIT 1) d
 `
 
 type ListOwedKeysParams struct {
-	AccountID  string
-	EndpointID string
-	Held       bool
-	RowLimit   int32
+	AccountID     string
+	EndpointID    string
+	IntegrationID string
+	Held          bool
+	RowLimit      int32
 }
 
 type ListOwedKeysRow struct {
@@ -241,6 +245,7 @@ func (q *Queries) ListOwedKeys(ctx context.Context, arg ListOwedKeysParams) ([]L
 	rows, err := q.db.Query(ctx, listOwedKeys,
 		arg.AccountID,
 		arg.EndpointID,
+		arg.IntegrationID,
 		arg.Held,
 		arg.RowLimit,
 	)
@@ -271,20 +276,21 @@ SELECT newest.id, newest.created_at FROM endpoints e CROSS JOIN (SELECT unnest($
     ORDER BY d.created_at DESC, d.id DESC
     LIMIT $6
 ) newest
-WHERE e.account_id = $7 AND ($8::text = '' OR e.id = $8)
+WHERE e.account_id = $7 AND ($8::text = '' OR e.id = $8) AND ($9::text = '' OR e.integration_id = $9)
 ORDER BY newest.created_at DESC, newest.id DESC
 LIMIT $6
 `
 
 type ListTypeKeysParams struct {
-	Types      []string
-	BeforeTime time.Time
-	BeforeID   string
-	Since      time.Time
-	State      string
-	RowLimit   int32
-	AccountID  string
-	EndpointID string
+	Types         []string
+	BeforeTime    time.Time
+	BeforeID      string
+	Since         time.Time
+	State         string
+	RowLimit      int32
+	AccountID     string
+	EndpointID    string
+	IntegrationID string
 }
 
 type ListTypeKeysRow struct {
@@ -303,6 +309,7 @@ func (q *Queries) ListTypeKeys(ctx context.Context, arg ListTypeKeysParams) ([]L
 		arg.RowLimit,
 		arg.AccountID,
 		arg.EndpointID,
+		arg.IntegrationID,
 	)
 	if err != nil {
 		return nil, err
@@ -327,22 +334,24 @@ SELECT u.delivery_id AS id, u.created_at FROM undelivered u
 WHERE u.account_id = $1 AND u.kind = $2
   AND (u.created_at, u.delivery_id) < ($3::timestamptz, $4::text) AND u.created_at >= $5
   AND ($6::text = '' OR u.endpoint_id = $6)
-  AND is_of_type(u.event_type, $7::text)
-  AND NOT (u.test AND $8::boolean)
+  AND ($7::text = '' OR u.endpoint_id IN (SELECT own.id FROM endpoints own WHERE own.integration_id = $7))
+  AND is_of_type(u.event_type, $8::text)
+  AND NOT (u.test AND $9::boolean)
 ORDER BY u.created_at DESC, u.delivery_id DESC
-LIMIT $9
+LIMIT $10
 `
 
 type ListUndeliveredKeysParams struct {
-	AccountID    string
-	Kind         string
-	BeforeTime   time.Time
-	BeforeID     string
-	Since        time.Time
-	EndpointID   string
-	EventType    string
-	WithoutTests bool
-	RowLimit     int32
+	AccountID     string
+	Kind          string
+	BeforeTime    time.Time
+	BeforeID      string
+	Since         time.Time
+	EndpointID    string
+	IntegrationID string
+	EventType     string
+	WithoutTests  bool
+	RowLimit      int32
 }
 
 type ListUndeliveredKeysRow struct {
@@ -358,6 +367,7 @@ func (q *Queries) ListUndeliveredKeys(ctx context.Context, arg ListUndeliveredKe
 		arg.BeforeID,
 		arg.Since,
 		arg.EndpointID,
+		arg.IntegrationID,
 		arg.EventType,
 		arg.WithoutTests,
 		arg.RowLimit,

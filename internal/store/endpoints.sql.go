@@ -27,12 +27,12 @@ const createEndpoint = `-- name: CreateEndpoint :one
 INSERT INTO endpoints (id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy,
                        max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed,
                        oauth2_sealed, tls_sealed, transform, format, transform_id, channels, external_id, metadata,
-                       status, idempotency_key, request_hash, created_at, updated_at)
+                       status, idempotency_key, request_hash, integration_id, created_at, updated_at)
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8,
         $9, $10, $11, $12, $13, $14,
         $15, $16, $17, $18, $19, $20, $21, $22,
-        $23, $24, $25, now(), now())
-RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id
+        $23, $24, $25, $26, now(), now())
+RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id
 `
 
 type CreateEndpointParams struct {
@@ -61,6 +61,7 @@ type CreateEndpointParams struct {
 	Status         string
 	IdempotencyKey *string
 	RequestHash    []byte
+	IntegrationID  *string
 }
 
 func (q *Queries) CreateEndpoint(ctx context.Context, arg CreateEndpointParams) (Endpoint, error) {
@@ -90,6 +91,7 @@ func (q *Queries) CreateEndpoint(ctx context.Context, arg CreateEndpointParams) 
 		arg.Status,
 		arg.IdempotencyKey,
 		arg.RequestHash,
+		arg.IntegrationID,
 	)
 	var i Endpoint
 	err := row.Scan(
@@ -128,6 +130,7 @@ func (q *Queries) CreateEndpoint(ctx context.Context, arg CreateEndpointParams) 
 		&i.Metadata,
 		&i.ImportedSealed,
 		&i.RevisionID,
+		&i.IntegrationID,
 	)
 	return i, err
 }
@@ -152,7 +155,7 @@ func (q *Queries) DeleteEndpoint(ctx context.Context, arg DeleteEndpointParams) 
 }
 
 const disableEndpoints = `-- name: DisableEndpoints :many
-UPDATE endpoints SET status = 'disabled', disabled_for = $1::text, updated_at = now() WHERE id = ANY($2::text[]) RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id
+UPDATE endpoints SET status = 'disabled', disabled_for = $1::text, updated_at = now() WHERE id = ANY($2::text[]) RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id
 `
 
 type DisableEndpointsParams struct {
@@ -205,6 +208,7 @@ func (q *Queries) DisableEndpoints(ctx context.Context, arg DisableEndpointsPara
 			&i.Metadata,
 			&i.ImportedSealed,
 			&i.RevisionID,
+			&i.IntegrationID,
 		); err != nil {
 			return nil, err
 		}
@@ -233,7 +237,7 @@ func (q *Queries) DismissUndelivered(ctx context.Context, arg DismissUndelivered
 }
 
 const getDestination = `-- name: GetDestination :one
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted'
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted'
 `
 
 type GetDestinationParams struct {
@@ -281,12 +285,13 @@ func (q *Queries) GetDestination(ctx context.Context, arg GetDestinationParams) 
 		&i.Metadata,
 		&i.ImportedSealed,
 		&i.RevisionID,
+		&i.IntegrationID,
 	)
 	return i, err
 }
 
 const getEndpoint = `-- name: GetEndpoint :one
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted' AND callback_host IS NULL
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted' AND callback_host IS NULL
 `
 
 type GetEndpointParams struct {
@@ -333,12 +338,13 @@ func (q *Queries) GetEndpoint(ctx context.Context, arg GetEndpointParams) (Endpo
 		&i.Metadata,
 		&i.ImportedSealed,
 		&i.RevisionID,
+		&i.IntegrationID,
 	)
 	return i, err
 }
 
 const getEndpointByIdempotencyKey = `-- name: GetEndpointByIdempotencyKey :one
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id FROM endpoints WHERE account_id = $1 AND idempotency_key = $2::text
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id FROM endpoints WHERE account_id = $1 AND idempotency_key = $2::text
 `
 
 type GetEndpointByIdempotencyKeyParams struct {
@@ -385,6 +391,7 @@ func (q *Queries) GetEndpointByIdempotencyKey(ctx context.Context, arg GetEndpoi
 		&i.Metadata,
 		&i.ImportedSealed,
 		&i.RevisionID,
+		&i.IntegrationID,
 	)
 	return i, err
 }
@@ -461,23 +468,26 @@ func (q *Queries) ListEndpointStandings(ctx context.Context, arg ListEndpointSta
 }
 
 const listEndpoints = `-- name: ListEndpoints :many
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id FROM endpoints
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id FROM endpoints
 WHERE account_id = $1 AND status <> 'deleted' AND callback_host IS NULL
-  AND (created_at, id) < ($2::timestamptz, $3::text)
+  AND ($2::text = '' OR integration_id = $2)
+  AND (created_at, id) < ($3::timestamptz, $4::text)
 ORDER BY created_at DESC, id DESC
-LIMIT $4
+LIMIT $5
 `
 
 type ListEndpointsParams struct {
-	AccountID  string
-	BeforeTime time.Time
-	BeforeID   string
-	RowLimit   int32
+	AccountID     string
+	IntegrationID string
+	BeforeTime    time.Time
+	BeforeID      string
+	RowLimit      int32
 }
 
 func (q *Queries) ListEndpoints(ctx context.Context, arg ListEndpointsParams) ([]Endpoint, error) {
 	rows, err := q.db.Query(ctx, listEndpoints,
 		arg.AccountID,
+		arg.IntegrationID,
 		arg.BeforeTime,
 		arg.BeforeID,
 		arg.RowLimit,
@@ -525,6 +535,7 @@ func (q *Queries) ListEndpoints(ctx context.Context, arg ListEndpointsParams) ([
 			&i.Metadata,
 			&i.ImportedSealed,
 			&i.RevisionID,
+			&i.IntegrationID,
 		); err != nil {
 			return nil, err
 		}
@@ -608,7 +619,7 @@ func (q *Queries) ListTransformVersions(ctx context.Context, arg ListTransformVe
 }
 
 const lockDestination = `-- name: LockDestination :one
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted' FOR NO KEY UPDATE
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted' FOR NO KEY UPDATE
 `
 
 type LockDestinationParams struct {
@@ -655,6 +666,7 @@ func (q *Queries) LockDestination(ctx context.Context, arg LockDestinationParams
 		&i.Metadata,
 		&i.ImportedSealed,
 		&i.RevisionID,
+		&i.IntegrationID,
 	)
 	return i, err
 }
@@ -673,7 +685,7 @@ SET url = $1, url_sealed = $2, secret_sealed = $3, description = $4,
     disabled_for = CASE WHEN status = $8 THEN disabled_for END,
     enabled_at = CASE WHEN status = $8 THEN enabled_at ELSE now() END
 WHERE account_id = $22 AND id = $23
-RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id
+RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id
 `
 
 type UpdateEndpointParams struct {
@@ -765,6 +777,7 @@ func (q *Queries) UpdateEndpoint(ctx context.Context, arg UpdateEndpointParams) 
 		&i.Metadata,
 		&i.ImportedSealed,
 		&i.RevisionID,
+		&i.IntegrationID,
 	)
 	return i, err
 }

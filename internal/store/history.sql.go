@@ -818,23 +818,25 @@ const matchDeliveries = `-- name: MatchDeliveries :many
 SELECT d.id, d.account_id, d.event_id, d.endpoint_id, d.event_type, d.policy_version_id, d.created_at, d.test, d.requested_by, d.endpoint_url, d.endpoint_description, d.endpoint_status, d.callback_host, d.next_number, d.next_due_at, d.next_blocked, d.next_leased_at, d.state, d.retry_after_until, v.id, v.name, v.delays_ms, v.max_attempts, v.jitter, v.max_gap_ms, v.honor_retry_after, v.timeout_ms
 FROM delivery_states d JOIN retry_policy_versions v ON v.id = d.policy_version_id
 WHERE d.account_id = $1 AND d.id = ANY($2::text[])
-  AND ($3::text = '' OR d.endpoint_id = $3)
-  AND is_of_type(d.event_type, $4::text)
-  AND ($5::text = '' OR d.state = $5)
-  AND ($6::text = '' OR EXISTS (
-      SELECT FROM attempts a WHERE a.delivery_id = d.id AND cause_of(a.status, a.failure_kind, a.refusal) = $6 OFFSET 0))
+  AND ($3::text = '' OR d.endpoint_id IN (SELECT own.id FROM endpoints own WHERE own.integration_id = $3))
+  AND ($4::text = '' OR d.endpoint_id = $4)
+  AND is_of_type(d.event_type, $5::text)
+  AND ($6::text = '' OR d.state = $6)
+  AND ($7::text = '' OR EXISTS (
+      SELECT FROM attempts a WHERE a.delivery_id = d.id AND cause_of(a.status, a.failure_kind, a.refusal) = $7 OFFSET 0))
 ORDER BY d.created_at DESC, d.id DESC
-LIMIT $7
+LIMIT $8
 `
 
 type MatchDeliveriesParams struct {
-	AccountID  string
-	IDs        []string
-	EndpointID string
-	EventType  string
-	State      string
-	Cause      string
-	RowLimit   int32
+	AccountID     string
+	IDs           []string
+	IntegrationID string
+	EndpointID    string
+	EventType     string
+	State         string
+	Cause         string
+	RowLimit      int32
 }
 
 type MatchDeliveriesRow struct {
@@ -847,6 +849,7 @@ func (q *Queries) MatchDeliveries(ctx context.Context, arg MatchDeliveriesParams
 	rows, err := q.db.Query(ctx, matchDeliveries,
 		arg.AccountID,
 		arg.IDs,
+		arg.IntegrationID,
 		arg.EndpointID,
 		arg.EventType,
 		arg.State,
@@ -902,23 +905,25 @@ func (q *Queries) MatchDeliveries(ctx context.Context, arg MatchDeliveriesParams
 const matchDeliveryIDs = `-- name: MatchDeliveryIDs :many
 SELECT d.id FROM delivery_states d
 WHERE d.account_id = $1 AND d.id = ANY($2::text[])
-  AND ($3::text = '' OR d.endpoint_id = $3)
-  AND is_of_type(d.event_type, $4::text)
-  AND ($5::text = '' OR d.state = $5)
-  AND ($6::text = '' OR EXISTS (
-      SELECT FROM attempts a WHERE a.delivery_id = d.id AND cause_of(a.status, a.failure_kind, a.refusal) = $6 OFFSET 0))
+  AND ($3::text = '' OR d.endpoint_id IN (SELECT own.id FROM endpoints own WHERE own.integration_id = $3))
+  AND ($4::text = '' OR d.endpoint_id = $4)
+  AND is_of_type(d.event_type, $5::text)
+  AND ($6::text = '' OR d.state = $6)
+  AND ($7::text = '' OR EXISTS (
+      SELECT FROM attempts a WHERE a.delivery_id = d.id AND cause_of(a.status, a.failure_kind, a.refusal) = $7 OFFSET 0))
 ORDER BY d.created_at DESC, d.id DESC
-LIMIT $7
+LIMIT $8
 `
 
 type MatchDeliveryIDsParams struct {
-	AccountID  string
-	IDs        []string
-	EndpointID string
-	EventType  string
-	State      string
-	Cause      string
-	RowLimit   int32
+	AccountID     string
+	IDs           []string
+	IntegrationID string
+	EndpointID    string
+	EventType     string
+	State         string
+	Cause         string
+	RowLimit      int32
 }
 
 // MatchDeliveries with only the ids, for a count or a replay.
@@ -926,6 +931,7 @@ func (q *Queries) MatchDeliveryIDs(ctx context.Context, arg MatchDeliveryIDsPara
 	rows, err := q.db.Query(ctx, matchDeliveryIDs,
 		arg.AccountID,
 		arg.IDs,
+		arg.IntegrationID,
 		arg.EndpointID,
 		arg.EventType,
 		arg.State,

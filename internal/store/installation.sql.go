@@ -106,7 +106,7 @@ func (q *Queries) GetServerFacts(ctx context.Context) (GetServerFactsRow, error)
 }
 
 const getUpkeepFacts = `-- name: GetUpkeepFacts :one
-SELECT (SELECT count(*) FROM api_keys WHERE account_id IS NULL) AS operator_keys, (SELECT count(*) FROM staff) AS staff,
+SELECT (SELECT count(*) FROM api_keys WHERE scope IN ('all', 'publish') AND (expires_at <= now()) IS NOT TRUE) AS operator_keys, (SELECT count(*) FROM staff) AS staff,
        (SELECT count(*) FROM alert_mails WHERE tries > 1) AS stuck_mail, (SELECT count(*) FROM holds) AS holds, key_check
 FROM installation
 `

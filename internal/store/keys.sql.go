@@ -12,9 +12,9 @@ import (
 
 const createKey = `-- name: CreateKey :one
 
-INSERT INTO api_keys (id, account_id, name, key_hash, ending, publish_only, account_prefix, created_by, created_by_person)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
-RETURNING id, account_id, name, key_hash, ending, created_at, publish_only, account_prefix, created_by, created_by_person
+INSERT INTO api_keys (id, account_id, name, key_hash, ending, scope, account_prefix, role, integration_id, expires_at, warn_at, created_by, created_by_person)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
+RETURNING id, account_id, name, key_hash, ending, created_at, account_prefix, created_by, created_by_person, scope, role, integration_id, expires_at, warn_at, last_used_at
 `
 
 type CreateKeyParams struct {
@@ -23,8 +23,12 @@ type CreateKeyParams struct {
 	Name            string
 	KeyHash         []byte
 	Ending          string
-	PublishOnly     bool
+	Scope           *string
 	AccountPrefix   string
+	Role            *string
+	IntegrationID   *string
+	ExpiresAt       *time.Time
+	WarnAt          *time.Time
 	CreatedBy       string
 	CreatedByPerson bool
 }
@@ -37,8 +41,12 @@ func (q *Queries) CreateKey(ctx context.Context, arg CreateKeyParams) (ApiKey, e
 		arg.Name,
 		arg.KeyHash,
 		arg.Ending,
-		arg.PublishOnly,
+		arg.Scope,
 		arg.AccountPrefix,
+		arg.Role,
+		arg.IntegrationID,
+		arg.ExpiresAt,
+		arg.WarnAt,
 		arg.CreatedBy,
 		arg.CreatedByPerson,
 	)
@@ -50,16 +58,26 @@ func (q *Queries) CreateKey(ctx context.Context, arg CreateKeyParams) (ApiKey, e
 		&i.KeyHash,
 		&i.Ending,
 		&i.CreatedAt,
-		&i.PublishOnly,
 		&i.AccountPrefix,
 		&i.CreatedBy,
 		&i.CreatedByPerson,
+		&i.Scope,
+		&i.Role,
+		&i.IntegrationID,
+		&i.ExpiresAt,
+		&i.WarnAt,
+		&i.LastUsedAt,
 	)
 	return i, err
 }
 
 const deleteKey = `-- name: DeleteKey :one
-DELETE FROM api_keys WHERE id = $1 AND account_id IS NOT DISTINCT FROM $2 RETURNING name
+WITH deleted AS (
+    DELETE FROM api_keys k WHERE k.id = $1 AND k.account_id IS NOT DISTINCT FROM $2 RETURNING k.id, k.account_id, k.integration_id, k.name
+), remembered AS (
+    INSERT INTO revoked_integration_keys (id, account_id, integration_id, name) SELECT id, account_id, integration_id, name FROM deleted WHERE deleted.integration_id IS NOT NULL
+)
+SELECT deleted.name FROM deleted
 `
 
 type DeleteKeyParams struct {
@@ -75,7 +93,9 @@ func (q *Queries) DeleteKey(ctx context.Context, arg DeleteKeyParams) (string, e
 }
 
 const findKeys = `-- name: FindKeys :many
-SELECT k.id, k.key_hash, k.name, k.publish_only, k.account_prefix, k.account_id, a.name AS account_name
+SELECT k.id, k.key_hash, k.name, k.scope, k.account_prefix, k.role, k.integration_id, k.expires_at, k.account_id, a.name AS account_name,
+       (k.expires_at <= now() IS TRUE)::boolean AS expired,
+       (k.last_used_at > now() - interval '1 minute' IS TRUE)::boolean AS used_lately
 FROM api_keys k LEFT JOIN accounts a ON a.id = k.account_id
 WHERE k.key_hash = ANY($1::bytea[])
 `
@@ -84,10 +104,15 @@ type FindKeysRow struct {
 	ID            string
 	KeyHash       []byte
 	Name          string
-	PublishOnly   bool
+	Scope         *string
 	AccountPrefix string
+	Role          *string
+	IntegrationID *string
+	ExpiresAt     *time.Time
 	AccountID     *string
 	AccountName   *string
+	Expired       bool
+	UsedLately    bool
 }
 
 func (q *Queries) FindKeys(ctx context.Context, keyHashes [][]byte) ([]FindKeysRow, error) {
@@ -103,10 +128,15 @@ func (q *Queries) FindKeys(ctx context.Context, keyHashes [][]byte) ([]FindKeysR
 			&i.ID,
 			&i.KeyHash,
 			&i.Name,
-			&i.PublishOnly,
+			&i.Scope,
 			&i.AccountPrefix,
+			&i.Role,
+			&i.IntegrationID,
+			&i.ExpiresAt,
 			&i.AccountID,
 			&i.AccountName,
+			&i.Expired,
+			&i.UsedLately,
 		); err != nil {
 			return nil, err
 		}
@@ -119,10 +149,10 @@ func (q *Queries) FindKeys(ctx context.Context, keyHashes [][]byte) ([]FindKeysR
 }
 
 const listKeys = `-- name: ListKeys :many
-SELECT k.id, k.account_id, k.name, k.key_hash, k.ending, k.created_at, k.publish_only, k.account_prefix, k.created_by, k.created_by_person, (k.created_by_person AND CASE
+SELECT k.id, k.account_id, k.name, k.key_hash, k.ending, k.created_at, k.account_prefix, k.created_by, k.created_by_person, k.scope, k.role, k.integration_id, k.expires_at, k.warn_at, k.last_used_at, (k.created_by_person AND CASE
            WHEN k.account_id IS NULL THEN NOT EXISTS (SELECT FROM staff s WHERE s.email = k.created_by AND s.role = 'admin')
            ELSE NOT EXISTS (SELECT FROM account_people p WHERE p.account_id = k.account_id AND p.email = k.created_by)
-       END)::boolean AS maker_gone
+       END)::boolean AS maker_gone, now()::timestamptz AS now
 FROM api_keys k
 WHERE (k.account_id = $1 OR k.account_id IS NULL AND $1::text IS NULL)
   AND (k.created_at, k.id) < ($2::timestamptz, $3::text)
@@ -140,6 +170,7 @@ type ListKeysParams struct {
 type ListKeysRow struct {
 	ApiKey    ApiKey
 	MakerGone bool
+	Now       time.Time
 }
 
 // The maker of an operator key is gone once they are no admin, and of an account's once they are none of its people.
@@ -164,11 +195,17 @@ func (q *Queries) ListKeys(ctx context.Context, arg ListKeysParams) ([]ListKeysR
 			&i.ApiKey.KeyHash,
 			&i.ApiKey.Ending,
 			&i.ApiKey.CreatedAt,
-			&i.ApiKey.PublishOnly,
 			&i.ApiKey.AccountPrefix,
 			&i.ApiKey.CreatedBy,
 			&i.ApiKey.CreatedByPerson,
+			&i.ApiKey.Scope,
+			&i.ApiKey.Role,
+			&i.ApiKey.IntegrationID,
+			&i.ApiKey.ExpiresAt,
+			&i.ApiKey.WarnAt,
+			&i.ApiKey.LastUsedAt,
 			&i.MakerGone,
+			&i.Now,
 		); err != nil {
 			return nil, err
 		}
@@ -212,6 +249,16 @@ func (q *Queries) ListRecentOperatorKeysOf(ctx context.Context, arg ListRecentOp
 	return items, nil
 }
 
+const markKeysUsed = `-- name: MarkKeysUsed :exec
+UPDATE api_keys SET last_used_at = now() WHERE id IN (SELECT k.id FROM api_keys k WHERE k.id = ANY($1::text[]) FOR NO KEY UPDATE SKIP LOCKED)
+`
+
+// A locked row is being revoked, or marked by another process.
+func (q *Queries) MarkKeysUsed(ctx context.Context, ids []string) error {
+	_, err := q.db.Exec(ctx, markKeysUsed, ids)
+	return err
+}
+
 const renameOperatorKeysMaker = `-- name: RenameOperatorKeysMaker :exec
 UPDATE api_keys SET created_by = $1 WHERE account_id IS NULL AND created_by = $2
 `
@@ -224,4 +271,45 @@ type RenameOperatorKeysMakerParams struct {
 func (q *Queries) RenameOperatorKeysMaker(ctx context.Context, arg RenameOperatorKeysMakerParams) error {
 	_, err := q.db.Exec(ctx, renameOperatorKeysMaker, arg.NewEmail, arg.OldEmail)
 	return err
+}
+
+const takeKeyWarnings = `-- name: TakeKeyWarnings :many
+UPDATE api_keys SET warn_at = NULL WHERE id IN (SELECT k.id FROM api_keys k WHERE k.warn_at <= now() LIMIT $1 FOR NO KEY UPDATE SKIP LOCKED)
+RETURNING id, account_id, name, key_hash, ending, created_at, account_prefix, created_by, created_by_person, scope, role, integration_id, expires_at, warn_at, last_used_at
+`
+
+func (q *Queries) TakeKeyWarnings(ctx context.Context, rowLimit int32) ([]ApiKey, error) {
+	rows, err := q.db.Query(ctx, takeKeyWarnings, rowLimit)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ApiKey
+	for rows.Next() {
+		var i ApiKey
+		if err := rows.Scan(
+			&i.ID,
+			&i.AccountID,
+			&i.Name,
+			&i.KeyHash,
+			&i.Ending,
+			&i.CreatedAt,
+			&i.AccountPrefix,
+			&i.CreatedBy,
+			&i.CreatedByPerson,
+			&i.Scope,
+			&i.Role,
+			&i.IntegrationID,
+			&i.ExpiresAt,
+			&i.WarnAt,
+			&i.LastUsedAt,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }

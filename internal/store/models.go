@@ -145,10 +145,18 @@ type ApiKey struct {
 	KeyHash         []byte
 	Ending          string
 	CreatedAt       time.Time
-	PublishOnly     bool
 	AccountPrefix   string
 	CreatedBy       string
 	CreatedByPerson bool
+	Scope           *string
+	Role            *string
+	// Shared by an integration key and those that replace it. It is the id of the first.
+	IntegrationID *string
+	ExpiresAt     *time.Time
+	// When to warn that it will expire. Null once that is done.
+	WarnAt *time.Time
+	// Up to a minute behind.
+	LastUsedAt *time.Time
 }
 
 // One request that was sent. Immutable, but for erasure and masking. No response is a null status.
@@ -209,6 +217,8 @@ type AuditLog struct {
 type CallbackSecret struct {
 	AccountID    string
 	SecretSealed []byte
+	// As in endpoints: the earlier secrets, which sign until their overlap ends.
+	ExtrasSealed []byte
 }
 
 // The random keys that encrypt payloads, one for each secret key that the installation has had.
@@ -286,6 +296,8 @@ type Endpoint struct {
 	ImportedSealed []byte
 	// Its present revision, so that a claim need not look for it.
 	RevisionID *int64
+	// That of the integration key that made it. It never changes.
+	IntegrationID *string
 }
 
 // An endpoint's settings for a period, without its secrets. Only ended_at is ever set. Of a time with no row, we do not know.

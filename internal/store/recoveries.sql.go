@@ -209,19 +209,21 @@ CROSS JOIN LATERAL (
 ) refused
 WHERE r.account_id = $2 AND ($3::text = '' OR r.id = $3) AND ($4::text = '' OR r.action_id = $4)
   AND ($3::text <> '' OR $4::text <> '' OR t.kind = 'recover')
-  AND (r.created_at, r.id) < ($5::timestamptz, $6::text)
+  AND ($5::text = '' OR e.integration_id = $5)
+  AND (r.created_at, r.id) < ($6::timestamptz, $7::text)
 ORDER BY r.created_at DESC, r.id DESC
-LIMIT $7
+LIMIT $8
 `
 
 type ListRecoveriesParams struct {
-	Rejections []int32
-	AccountID  string
-	ID         string
-	ActionID   string
-	BeforeTime time.Time
-	BeforeID   string
-	RowLimit   int32
+	Rejections    []int32
+	AccountID     string
+	ID            string
+	ActionID      string
+	IntegrationID string
+	BeforeTime    time.Time
+	BeforeID      string
+	RowLimit      int32
 }
 
 type ListRecoveriesRow struct {
@@ -248,6 +250,7 @@ func (q *Queries) ListRecoveries(ctx context.Context, arg ListRecoveriesParams) 
 		arg.AccountID,
 		arg.ID,
 		arg.ActionID,
+		arg.IntegrationID,
 		arg.BeforeTime,
 		arg.BeforeID,
 		arg.RowLimit,

@@ -9,30 +9,6 @@ import (
 	"context"
 )
 
-const listCallbackSecrets = `-- name: ListCallbackSecrets :many
-SELECT account_id, secret_sealed FROM callback_secrets WHERE account_id > $1 ORDER BY account_id LIMIT 500
-`
-
-func (q *Queries) ListCallbackSecrets(ctx context.Context, after string) ([]CallbackSecret, error) {
-	rows, err := q.db.Query(ctx, listCallbackSecrets, after)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []CallbackSecret
-	for rows.Next() {
-		var i CallbackSecret
-		if err := rows.Scan(&i.AccountID, &i.SecretSealed); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
 const listSealedCallbacks = `-- name: ListSealedCallbacks :many
 SELECT id, endpoint_id, callback_sealed FROM deliveries WHERE id > $1 AND callback_sealed IS NOT NULL ORDER BY id LIMIT 500
 `
@@ -63,9 +39,33 @@ func (q *Queries) ListSealedCallbacks(ctx context.Context, after string) ([]List
 	return items, nil
 }
 
+const lockCallbackSecrets = `-- name: LockCallbackSecrets :many
+SELECT account_id, secret_sealed, extras_sealed FROM callback_secrets WHERE account_id > $1 ORDER BY account_id LIMIT 500 FOR NO KEY UPDATE
+`
+
+func (q *Queries) LockCallbackSecrets(ctx context.Context, after string) ([]CallbackSecret, error) {
+	rows, err := q.db.Query(ctx, lockCallbackSecrets, after)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []CallbackSecret
+	for rows.Next() {
+		var i CallbackSecret
+		if err := rows.Scan(&i.AccountID, &i.SecretSealed, &i.ExtrasSealed); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const lockSealedEndpoints = `-- name: LockSealedEndpoints :many
 
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id FROM endpoints WHERE id > $1 ORDER BY id LIMIT 500 FOR NO KEY UPDATE
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id FROM endpoints WHERE id > $1 ORDER BY id LIMIT 500 FOR NO KEY UPDATE
 `
 
 // Everything that is sealed with the secret key, in batches.
@@ -114,6 +114,7 @@ func (q *Queries) LockSealedEndpoints(ctx context.Context, after string) ([]Endp
 			&i.Metadata,
 			&i.ImportedSealed,
 			&i.RevisionID,
+			&i.IntegrationID,
 		); err != nil {
 			return nil, err
 		}
@@ -136,20 +137,6 @@ type ResealCallbackParams struct {
 
 func (q *Queries) ResealCallback(ctx context.Context, arg ResealCallbackParams) error {
 	_, err := q.db.Exec(ctx, resealCallback, arg.CallbackSealed, arg.ID)
-	return err
-}
-
-const resealCallbackSecret = `-- name: ResealCallbackSecret :exec
-UPDATE callback_secrets SET secret_sealed = $1 WHERE account_id = $2
-`
-
-type ResealCallbackSecretParams struct {
-	SecretSealed []byte
-	AccountID    string
-}
-
-func (q *Queries) ResealCallbackSecret(ctx context.Context, arg ResealCallbackSecretParams) error {
-	_, err := q.db.Exec(ctx, resealCallbackSecret, arg.SecretSealed, arg.AccountID)
 	return err
 }
 

@@ -309,7 +309,7 @@ func (q *Queries) SpanDeliveries(ctx context.Context, arg SpanDeliveriesParams) 
 }
 
 const spanEndpoints = `-- name: SpanEndpoints :many
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id FROM endpoints
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id FROM endpoints
 WHERE account_id = $1 AND status <> 'deleted' AND callback_host IS NULL
   AND (created_at, id) > ($2::timestamptz, $3::text) AND (created_at, id) < ($4::timestamptz, $5::text)
 ORDER BY CASE WHEN $6::boolean THEN created_at END, CASE WHEN $6::boolean THEN id END,
@@ -380,6 +380,7 @@ func (q *Queries) SpanEndpoints(ctx context.Context, arg SpanEndpointsParams) ([
 			&i.Metadata,
 			&i.ImportedSealed,
 			&i.RevisionID,
+			&i.IntegrationID,
 		); err != nil {
 			return nil, err
 		}

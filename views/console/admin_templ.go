@@ -283,7 +283,12 @@ func addStaff(t Team) templ.Component {
 	})
 }
 
-var keyScopeOptions = []ui.Option{{Value: "all", Name: "Everything"}, {Value: "publish", Name: "Only publish"}}
+var keyScopeOptions = []ui.Option{
+	{Value: "all", Name: "Everything"},
+	{Value: "publish", Name: "Only publish"},
+	{Value: "catalog", Name: "Only keep the catalogue"},
+	{Value: "audit", Name: "Only read the audit log"},
+}
 
 // OperatorKeysPage manages the operator's API keys. made is a key to show once.
 func OperatorKeysPage(p ui.Page, f ui.Form, typed url.Values, keys []apikey.Key, made string) templ.Component {

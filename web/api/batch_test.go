@@ -134,7 +134,7 @@ func TestFullBatchSentTwiceAtOnceIsStoredOnceAndInOrder(t *testing.T) {
 func TestLimitedKeyIsCheckedForEachEventOfABatch(t *testing.T) {
 	s := newScene(t)
 	s.Account("test-1")
-	_, key, err := apikey.CreateLimited(t.Context(), s.DB, auth.CommandLine(), "tests", auth.Limit{PublishOnly: true, Prefix: "test-"})
+	_, key, err := apikey.CreateLimited(t.Context(), s.DB, auth.CommandLine(), "tests", auth.Limit{Only: auth.Publish, Prefix: "test-"})
 	s.Must(err)
 	got := postBatch(s.API.WithKey(key), `{"account": "acme", "type": "a", "payload": 1}`, `{"account": "test-1", "type": "a", "payload": 1}`)
 	if got[0].Status != 404 || got[1].Status != 202 || s.Count("events WHERE account_id = 'acme'") != 0 {

@@ -2,15 +2,18 @@ package api
 
 import (
 	"slices"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/waybill-project/waybill/internal/identity/auth"
 )
 
 // insideAccounts lists what an operator key with a prefix may do. It is denied the rest, and so
 // each new operation until that is listed. Nothing here acts across accounts.
-// A batch is open to every limited key, for each of its events is checked.
+// Each event of a batch is checked.
 var insideAccounts = []string{
-	publishID, "putAccount", "getAccount", "listAccounts", "deleteAccount",
+	publishID, batchID, "putAccount", "getAccount", "listAccounts", "deleteAccount",
 	"createPortalLink", "listUsers", "removeUser", "removePerson", "createKey", "listKeys", "revokeKey",
 	"createEndpoint", "listEndpoints", "getEndpoint", "updateEndpoint", "deleteEndpoint", "testEndpoint",
 	"getEndpointSecret", "rotateSecret", "getCallbackSecret", "tryFilter", "tryTransform",
@@ -20,9 +23,21 @@ var insideAccounts = []string{
 	"getWebhooksDocument",
 }
 
-func checkLimit(limit auth.Limit, operationID string) error {
-	if !limit.Set() || operationID == publishID || operationID == batchID || !limit.PublishOnly && slices.Contains(insideAccounts, operationID) {
-		return nil
+// pathsOf lists the paths that a key for one job may use, with all that is under them.
+var pathsOf = map[auth.Job][]string{
+	auth.Publish: {"/events/batch"},
+	auth.Catalog: {"/event-types", "/versions", "/catalog"},
+	auth.Audit:   {"/audit", "/accounts/{account}/audit"},
+}
+
+func checkLimit(limit auth.Limit, op *huma.Operation) error {
+	listed := slices.ContainsFunc(pathsOf[limit.Only], func(path string) bool { return strings.HasPrefix(op.Path, path) })
+	switch {
+	case !limit.Set(), listed:
+	case limit.Only == auth.Publish && op.OperationID == publishID:
+	case limit.Only == "" && slices.Contains(insideAccounts, op.OperationID):
+	default:
+		return limit.Refusal()
 	}
-	return limit.Refusal()
+	return nil
 }

@@ -34,7 +34,7 @@ func (a *api) authenticate(ctx huma.Context, next func(huma.Context)) {
 	if account := ctx.Param("account"); err == nil && account != "" {
 		err = caller.CheckAccount(account)
 	}
-	err = cmp.Or(err, checkLimit(caller.Operator().Limit(), ctx.Operation().OperationID))
+	err = cmp.Or(err, checkLimit(caller.Operator().Limit(), ctx.Operation()))
 	if err != nil {
 		a.refuse(ctx, err)
 		return

@@ -187,7 +187,7 @@ func TestLimitedKeySeesOnlyItsAccountsAndNeverTheOperators(t *testing.T) {
 	site.WantText(t, admin.Get("/staff/operator-keys"), "[data-api-key]", "accounts that begin with test_", "only publish")
 	site.WantText(t, admin.Post("/staff/operator-keys", url.Values{"name": {"x"}, "accounts": {"a, b"}}).Want(422), ".field-error", "one beginning")
 
-	_, text, err := apikey.CreateLimited(t.Context(), s.DB, auth.CommandLine(), "x", auth.Limit{PublishOnly: true})
+	_, text, err := apikey.CreateLimited(t.Context(), s.DB, auth.CommandLine(), "x", auth.Limit{Only: auth.Publish})
 	if s.Must(err); strings.HasPrefix(text, "wbk_") {
 		t.Errorf("a version without limits would take %s for a full key", text)
 	}

@@ -88,7 +88,7 @@ func (s *server) authorize(c *call, op operation) error {
 	if strings.Contains(op.pattern, ":account") {
 		err = caller.CheckAccount(c.account)
 	}
-	if limit.PublishOnly && !op.publishes || limit.Set() && op.fullKey {
+	if !op.allows(limit) {
 		return cmp.Or(err, limit.Refusal())
 	}
 	return cmp.Or(err, c.operator.CheckHeld())

@@ -68,6 +68,19 @@ type operation struct {
 	fullKey bool
 }
 
+func (op operation) allows(limit auth.Limit) bool {
+	switch limit.Only {
+	case "":
+		return !limit.Set() || !op.fullKey
+	case auth.Publish:
+		return op.publishes
+	case auth.Catalog:
+		return strings.Contains(op.pattern, " /event-type")
+	default:
+		return false
+	}
+}
+
 func (s *server) operations() []operation {
 	const (
 		app      = " /app/:account"

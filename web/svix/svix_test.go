@@ -77,7 +77,7 @@ func TestLimitedKeysKeepTheirLimitsThroughAliasesAndInlineApplications(t *testin
 		s.Must(err)
 		return s.Visitor().WithKey(key)
 	}
-	prefixed, publisher := limited(auth.Limit{Prefix: "test_"}), limited(auth.Limit{PublishOnly: true})
+	prefixed, publisher := limited(auth.Limit{Prefix: "test_"}), limited(auth.Limit{Only: auth.Publish})
 	const message, inline = `{"eventType": "a", "payload": {}}`, `{"eventType": "a", "payload": {}, "application": {"name": "New"}}`
 
 	publisher.Do("POST", root+"/app/test_a/msg", inline).Want(403)

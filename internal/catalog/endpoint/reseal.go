@@ -62,13 +62,16 @@ func (r *resealer) endpoints(ctx context.Context, q *store.Queries, after string
 }
 
 func (r *resealer) callbackSecrets(ctx context.Context, q *store.Queries, after string) (last string, err error) {
-	rows, err := q.ListCallbackSecrets(ctx, after)
+	rows, err := q.LockCallbackSecrets(ctx, after)
 	if err != nil {
-		return "", fmt.Errorf("listing callback secrets: %w", err)
+		return "", fmt.Errorf("locking callback secrets: %w", err)
 	}
 	for _, row := range rows {
 		last = row.AccountID
-		if err := q.ResealCallbackSecret(ctx, store.ResealCallbackSecretParams{AccountID: last, SecretSealed: r.again(callbackOwner(last), row.SecretSealed)}); err != nil {
+		err := q.SetCallbackSecret(ctx, store.SetCallbackSecretParams{
+			AccountID: last, SecretSealed: r.again(callbackOwner(last), row.SecretSealed), ExtrasSealed: r.again(callbackOwner(last), row.ExtrasSealed),
+		})
+		if err != nil {
 			return "", fmt.Errorf("saving the callback secret of %s: %w", last, err)
 		}
 	}

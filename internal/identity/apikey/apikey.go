@@ -34,7 +34,7 @@ type Key struct {
 func fromRow(row store.ApiKey) Key {
 	return Key{
 		ID: row.ID, Name: row.Name, Ending: row.Ending, CreatedAt: row.CreatedAt, CreatedBy: row.CreatedBy,
-		Limit: auth.Limit{PublishOnly: row.PublishOnly, Prefix: row.AccountPrefix},
+		Limit: auth.StoredLimit(row.Scope, row.AccountPrefix),
 	}
 }
 
@@ -85,11 +85,15 @@ func (s Set) Create(ctx context.Context, name string) (key Key, secret string, e
 	if err := cmp.Or(s.refusal, s.createRefusal, err); err != nil {
 		return key, "", err
 	}
+	scope, role := new(s.limit.Scope()), (*string)(nil)
+	if s.account != nil {
+		scope, role = nil, new(string(auth.Member))
+	}
 	secret, hash := auth.NewKey(s.limit)
 	err = s.db.Write(ctx, func(q *store.Queries) error {
 		row, err := q.CreateKey(ctx, store.CreateKeyParams{
 			ID: id.Key.New(), AccountID: s.account, Name: name, KeyHash: hash, Ending: secret[len(secret)-4:],
-			PublishOnly: s.limit.PublishOnly, AccountPrefix: s.limit.Prefix,
+			Scope: scope, Role: role, AccountPrefix: s.limit.Prefix,
 			CreatedBy: cmp.Or(s.actor.Address(), s.actor.Name), CreatedByPerson: s.actor.Address() != "",
 		})
 		if err != nil {

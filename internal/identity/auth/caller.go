@@ -34,7 +34,7 @@ func (k *Keys) Authenticate(key string) (Caller, error) {
 		return Caller{}, err
 	}
 	if row.AccountID == nil {
-		op := Operator{keys: k, keyID: &row.ID, name: "the operator's key " + row.Name, limit: Limit{row.PublishOnly, row.AccountPrefix}}
+		op := Operator{keys: k, keyID: &row.ID, name: "the operator's key " + row.Name, limit: StoredLimit(row.Scope, row.AccountPrefix)}
 		return Caller{operator: op, keyHash: row.KeyHash}, nil
 	}
 	actor := Actor{Name: "the API key " + row.Name, Kind: ByKey}
@@ -90,7 +90,7 @@ func (c Caller) Operator() Operator { return c.operator }
 // that a key cannot find out which accounts exist.
 func (c Caller) CheckAccount(accountID string) error {
 	if c.operator.CheckHeld() == nil {
-		return c.operator.CheckPublish(accountID)
+		return c.operator.checkReach(accountID)
 	}
 	if c.own.account == "" || c.own.account != accountID {
 		return fault.NotFound("account", accountID)
@@ -107,4 +107,12 @@ func (c Caller) Scope(ctx context.Context, accountID string) (Scope, error) {
 		return Scope{}, err
 	}
 	return c.own, nil
+}
+
+// AuditScope is Scope for reading the account's audit log, and for nothing else. A key with the scope audit gets one too.
+func (c Caller) AuditScope(ctx context.Context, accountID string) (Scope, error) {
+	if c.operator.limit.Only == Audit {
+		return c.operator.scopeAs(ctx, accountID, Viewer)
+	}
+	return c.Scope(ctx, accountID)
 }

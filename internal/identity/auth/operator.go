@@ -69,20 +69,41 @@ func (o Operator) Check() error {
 	return o.CheckHeld()
 }
 
-// CheckPublish refuses a key that may not publish to the account.
-func (o Operator) CheckPublish(accountID string) error {
+// CheckCatalog is Check, but also passes a key with the scope catalog.
+func (o Operator) CheckCatalog() error { return o.checkJob(Catalog) }
+
+// CheckAudit is Check, but also passes a key with the scope audit.
+func (o Operator) CheckAudit() error { return o.checkJob(Audit) }
+
+func (o Operator) checkJob(job Job) error {
+	if o.limit.Only == job {
+		return nil
+	}
+	return o.Check()
+}
+
+// checkReach answers "not found" for an account outside the key's prefix.
+func (o Operator) checkReach(accountID string) error {
 	if !o.limit.reaches(accountID) {
 		return &fault.Error{Kind: fault.KindNotFound, Message: fmt.Sprintf("this key does not reach the account %.128q; it may %s", accountID, o.limit)}
 	}
 	return o.CheckHeld()
 }
 
-// CheckAccount refuses a key that may not manage the account, which need not exist.
-func (o Operator) CheckAccount(accountID string) error {
-	if o.limit.PublishOnly {
+// CheckPublish refuses a key that may not publish to the account.
+func (o Operator) CheckPublish(accountID string) error {
+	if o.limit.Only != "" && o.limit.Only != Publish {
 		return o.limit.Refusal()
 	}
-	return o.CheckPublish(accountID)
+	return o.checkReach(accountID)
+}
+
+// CheckAccount refuses a key that may not manage the account, which need not exist.
+func (o Operator) CheckAccount(accountID string) error {
+	if o.limit.Only != "" {
+		return o.limit.Refusal()
+	}
+	return o.checkReach(accountID)
 }
 
 // CheckHeld refuses only the zero Operator.
@@ -101,9 +122,13 @@ func (o Operator) Scope(ctx context.Context, accountID string) (Scope, error) {
 	if err := o.CheckAccount(accountID); err != nil {
 		return Scope{}, err
 	}
+	return o.scopeAs(ctx, accountID, operator)
+}
+
+func (o Operator) scopeAs(ctx context.Context, accountID string, role Role) (Scope, error) {
 	account, err := o.keys.db.GetAccount(ctx, accountID)
 	if err != nil {
 		return Scope{}, store.Missing(err, "account", accountID)
 	}
-	return Scope{account: account.ID, accountName: account.Name, label: account.Label, actor: o.Who(), role: operator}, nil
+	return Scope{account: account.ID, accountName: account.Name, label: account.Label, actor: o.Who(), role: role}, nil
 }

@@ -6,9 +6,9 @@ CROSS JOIN LATERAL (
 ) e;
 
 -- name: CreateCallbackHost :exec
-INSERT INTO endpoints (id, account_id, callback_host, url, url_sealed, secret_sealed, description, event_types,
+INSERT INTO endpoints (id, account_id, callback_host, url, url_sealed, secret_sealed, extras_sealed, description, event_types,
                        max_in_flight, status, created_at, updated_at)
-VALUES (@id, @account_id, @host::text, @host::text, '', @secret_sealed, '', '{}', @max_in_flight, 'active', now(), now());
+VALUES (@id, @account_id, @host::text, @host::text, '', @secret_sealed, @extras_sealed, '', '{}', @max_in_flight, 'active', now(), now());
 
 -- name: GetCallbackHost :one
 SELECT * FROM endpoints WHERE account_id = @account_id AND id = @id AND callback_host IS NOT NULL;
@@ -32,7 +32,21 @@ ORDER BY (failed.at <= e.dismissed_at) IS TRUE, failed.at DESC
 LIMIT @row_limit;
 
 -- name: KeepCallbackSecrets :many
--- Stores the offered secret of each account that has none, and returns the stored ones.
+-- Stores the offered secret of each account that has none, and returns the stored ones, locked.
 INSERT INTO callback_secrets (account_id, secret_sealed) SELECT unnest(@account_ids::text[]), unnest(@offered::bytea[])
 ON CONFLICT (account_id) DO UPDATE SET secret_sealed = callback_secrets.secret_sealed
-RETURNING account_id, secret_sealed;
+RETURNING *;
+
+-- name: GetCallbackSecret :one
+SELECT * FROM callback_secrets WHERE account_id = @account_id;
+
+-- name: SetCallbackSecret :exec
+UPDATE callback_secrets SET secret_sealed = @secret_sealed, extras_sealed = @extras_sealed WHERE account_id = @account_id;
+
+-- name: LockCallbackHosts :many
+SELECT id FROM endpoints WHERE account_id = @account_id AND callback_host IS NOT NULL ORDER BY id FOR NO KEY UPDATE;
+
+-- name: SetSecretsOfCallbackHosts :exec
+UPDATE endpoints e SET secret_sealed = given.secret_sealed, extras_sealed = nullif(given.extras_sealed, '')
+FROM (SELECT unnest(@ids::text[]) AS id, unnest(@secrets_sealed::bytea[]) AS secret_sealed, unnest(@extras_sealed::bytea[]) AS extras_sealed) given
+WHERE e.id = given.id;

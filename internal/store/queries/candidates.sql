@@ -33,7 +33,7 @@ SELECT newest.id, newest.created_at FROM endpoints e CROSS JOIN (SELECT unnest(@
     ORDER BY d.created_at DESC, d.id DESC
     LIMIT @row_limit
 ) newest
-WHERE e.account_id = @account_id AND (@endpoint_id::text = '' OR e.id = @endpoint_id)
+WHERE e.account_id = @account_id AND (@endpoint_id::text = '' OR e.id = @endpoint_id) AND (@integration_id::text = '' OR e.integration_id = @integration_id)
 ORDER BY newest.created_at DESC, newest.id DESC
 LIMIT @row_limit;
 
@@ -58,6 +58,7 @@ SELECT u.delivery_id AS id, u.created_at FROM undelivered u
 WHERE u.account_id = @account_id AND u.kind = @kind
   AND (u.created_at, u.delivery_id) < (@before_time::timestamptz, @before_id::text) AND u.created_at >= @since
   AND (@endpoint_id::text = '' OR u.endpoint_id = @endpoint_id)
+  AND (@integration_id::text = '' OR u.endpoint_id IN (SELECT own.id FROM endpoints own WHERE own.integration_id = @integration_id))
   AND is_of_type(u.event_type, @event_type::text)
   AND NOT (u.test AND @without_tests::boolean)
 ORDER BY u.created_at DESC, u.delivery_id DESC
@@ -68,6 +69,7 @@ SELECT c.delivery_id AS id, c.created_at FROM delivery_causes c LEFT JOIN undeli
 WHERE c.account_id = @account_id AND c.cause = @cause
   AND (c.created_at, c.delivery_id) < (@before_time::timestamptz, @before_id::text) AND c.created_at >= @since
   AND (@endpoint_id::text = '' OR c.endpoint_id = @endpoint_id)
+  AND (@integration_id::text = '' OR c.endpoint_id IN (SELECT own.id FROM endpoints own WHERE own.integration_id = @integration_id))
   AND is_of_type(c.event_type, @event_type::text)
   AND (@state::text <> 'delivered' OR u.delivery_id IS NULL)
   AND (@state::text NOT IN ('retrying', 'failed', 'skipped') OR u.kind = @state)
@@ -82,7 +84,7 @@ SELECT d.id, d.created_at FROM (
         UNION ALL
         SELECT l.delivery_id, l.number, l.held_by FROM owed_sends l WHERE l.endpoint_id = e.id AND l.leased_until IS NOT NULL
     ) o
-    WHERE e.account_id = @account_id AND (@endpoint_id::text = '' OR e.id = @endpoint_id)
+    WHERE e.account_id = @account_id AND (@endpoint_id::text = '' OR e.id = @endpoint_id) AND (@integration_id::text = '' OR e.integration_id = @integration_id)
       AND CASE WHEN @held::boolean
           THEN o.number > 0 AND (e.status = 'paused' OR o.held_by IS NOT NULL OR EXISTS (SELECT FROM holds_in_force f WHERE f.account_id IN ('', @account_id)))
           ELSE o.number = 1 AND e.status <> 'paused' AND o.held_by IS NULL END

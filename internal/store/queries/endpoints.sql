@@ -2,11 +2,11 @@
 INSERT INTO endpoints (id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy,
                        max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed,
                        oauth2_sealed, tls_sealed, transform, format, transform_id, channels, external_id, metadata,
-                       status, idempotency_key, request_hash, created_at, updated_at)
+                       status, idempotency_key, request_hash, integration_id, created_at, updated_at)
 VALUES (@id, @account_id, @url, @url_sealed, @secret_sealed, @description, @event_types, @retry_policy,
         @max_in_flight, @capture_bytes, @rate_limit, @ordered, @filter, @extras_sealed,
         @oauth2_sealed, @tls_sealed, @transform, @format, @transform_id, @channels, @external_id, @metadata,
-        @status, @idempotency_key, @request_hash, now(), now())
+        @status, @idempotency_key, @request_hash, @integration_id, now(), now())
 RETURNING *;
 
 -- name: GetEndpointByIdempotencyKey :one
@@ -28,6 +28,7 @@ SELECT * FROM endpoints WHERE account_id = @account_id AND id = @id AND status <
 -- name: ListEndpoints :many
 SELECT * FROM endpoints
 WHERE account_id = @account_id AND status <> 'deleted' AND callback_host IS NULL
+  AND (@integration_id::text = '' OR integration_id = @integration_id)
   AND (created_at, id) < (@before_time::timestamptz, @before_id::text)
 ORDER BY created_at DESC, id DESC
 LIMIT @row_limit;

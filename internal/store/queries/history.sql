@@ -3,6 +3,7 @@
 SELECT sqlc.embed(d), sqlc.embed(v)
 FROM delivery_states d JOIN retry_policy_versions v ON v.id = d.policy_version_id
 WHERE d.account_id = @account_id AND d.id = ANY(@ids::text[])
+  AND (@integration_id::text = '' OR d.endpoint_id IN (SELECT own.id FROM endpoints own WHERE own.integration_id = @integration_id))
   AND (@endpoint_id::text = '' OR d.endpoint_id = @endpoint_id)
   AND is_of_type(d.event_type, @event_type::text)
   AND (@state::text = '' OR d.state = @state)
@@ -15,6 +16,7 @@ LIMIT @row_limit;
 -- MatchDeliveries with only the ids, for a count or a replay.
 SELECT d.id FROM delivery_states d
 WHERE d.account_id = @account_id AND d.id = ANY(@ids::text[])
+  AND (@integration_id::text = '' OR d.endpoint_id IN (SELECT own.id FROM endpoints own WHERE own.integration_id = @integration_id))
   AND (@endpoint_id::text = '' OR d.endpoint_id = @endpoint_id)
   AND is_of_type(d.event_type, @event_type::text)
   AND (@state::text = '' OR d.state = @state)

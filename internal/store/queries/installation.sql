@@ -14,7 +14,7 @@ SELECT current_setting('server_version_num')::int AS version, current_setting('f
        clock_timestamp()::timestamptz AS now;
 
 -- name: GetUpkeepFacts :one
-SELECT (SELECT count(*) FROM api_keys WHERE account_id IS NULL) AS operator_keys, (SELECT count(*) FROM staff) AS staff,
+SELECT (SELECT count(*) FROM api_keys WHERE scope IN ('all', 'publish') AND (expires_at <= now()) IS NOT TRUE) AS operator_keys, (SELECT count(*) FROM staff) AS staff,
        (SELECT count(*) FROM alert_mails WHERE tries > 1) AS stuck_mail, (SELECT count(*) FROM holds) AS holds, key_check
 FROM installation;
 

@@ -67,6 +67,7 @@ CROSS JOIN LATERAL (
 ) refused
 WHERE r.account_id = @account_id AND (@id::text = '' OR r.id = @id) AND (@action_id::text = '' OR r.action_id = @action_id)
   AND (@id::text <> '' OR @action_id::text <> '' OR t.kind = 'recover')
+  AND (@integration_id::text = '' OR e.integration_id = @integration_id)
   AND (r.created_at, r.id) < (@before_time::timestamptz, @before_id::text)
 ORDER BY r.created_at DESC, r.id DESC
 LIMIT @row_limit;

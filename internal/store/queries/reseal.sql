@@ -14,11 +14,8 @@ SELECT id, endpoint_id, callback_sealed FROM deliveries WHERE id > @after AND ca
 -- name: ResealCallback :exec
 UPDATE deliveries SET callback_sealed = @callback_sealed WHERE id = @id;
 
--- name: ListCallbackSecrets :many
-SELECT * FROM callback_secrets WHERE account_id > @after ORDER BY account_id LIMIT 500;
-
--- name: ResealCallbackSecret :exec
-UPDATE callback_secrets SET secret_sealed = @secret_sealed WHERE account_id = @account_id;
+-- name: LockCallbackSecrets :many
+SELECT * FROM callback_secrets WHERE account_id > @after ORDER BY account_id LIMIT 500 FOR NO KEY UPDATE;
 
 -- name: SetKeyCheck :exec
 UPDATE installation SET key_check = @key_check;

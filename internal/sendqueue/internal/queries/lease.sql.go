@@ -35,7 +35,7 @@ WITH offer AS (
            e.oauth2_sealed, e.tls_sealed, e.transform, e.format, e.transform_id,
            ev.type, ev.payload, ev.payload_sealed, ev.size, ev.created_at, ev.webhook_id, ev.traceparent
     FROM offer
-    CROSS JOIN LATERAL (SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id FROM endpoints WHERE id = offer.id LIMIT 1) e
+    CROSS JOIN LATERAL (SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id FROM endpoints WHERE id = offer.id LIMIT 1) e
     -- room: how many more requests the endpoint may have in flight.
     CROSS JOIN LATERAL (
         SELECT greatest(0, least(offer.share, least(offer.ceiling, CASE WHEN e.ordered THEN 1 ELSE e.max_in_flight END,
