@@ -124,6 +124,7 @@ var openForm = map[string]func(s stage) site.Form{
 		s.PublishTo(s.Scope, s.Receiver.URL)
 		return s.page("/callbacks").Form("#secret form")
 	},
+	"/a/:account/callbacks/rotate": func(s stage) site.Form { return s.page("/callbacks/rotate").Form("main form") },
 	"/a/:account/deliveries/replay": func(s stage) site.Form {
 		ticked := []string{s.failed(), s.failed()}
 		form := s.page("/deliveries").Form("#selection")

@@ -40,6 +40,10 @@ func TestReloadShowsASecretOnlyWhileItWorks(t *testing.T) {
 	})
 	check("Reveal, after the deletion", reveal(), "#secret-value", path, func() { s.Owner.Post(path+"/delete", nil).Want(303) })
 
+	path = "/a/acme/callbacks"
+	check("Reveal of the callback secret", reveal(), "#secret-value", path, func() { rotation(path).Submit().Want(200) })
+	check("Rotate of the callback secret", rotation(path), "#shown-once", path, func() { rotation(path).Submit().Want(200) })
+
 	for page, c := range map[string]*site.Client{settings: s.Owner, operatorKeys: admin} {
 		check("a key on "+page, c.Get(page).Form("#new-key").Fill("name", "CI"), "#shown-once", page, func() {
 			c.Get(page).Form("[action$=revoke]").Submit().Want(303)

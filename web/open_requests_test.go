@@ -108,6 +108,23 @@ func TestOpenPollEndsWithItsKey(t *testing.T) {
 	}
 }
 
+func TestOpenRequestsEndWhenTheirKeyExpires(t *testing.T) {
+	s := newOpenScene(t)
+	key, body := s.key(apikey.OfAccount(s.DB, s.Scope)), `{"url": "`+s.Receiver.URL+`"}`
+	poll := s.begin("GET /api/v1/accounts/acme/feed?wait=25", key.header)
+	testenv.Eventually(t, "the poll to be let in", func() bool { return s.Count("api_keys WHERE last_used_at IS NOT NULL") == 1 })
+	upload := s.begin("POST /api/v1/accounts/acme/endpoints", key.header, "Expect: 100-continue", fmt.Sprint("Content-Length: ", len(body)))
+	upload.want(100)
+	s.Exec("UPDATE api_keys SET expires_at = now()")
+	fmt.Fprint(upload, body)
+	for _, open := range []exchange{upload, poll} {
+		refusal, err := io.ReadAll(open.want(401))
+		s.Must(err)
+		testenv.WantIn(t, "the refusal", string(refusal), "the API key expired at")
+	}
+	s.WantCount(0, "endpoints")
+}
+
 func TestWriteThatWasWaitingDoesNothingOnceItsKeyIsRevoked(t *testing.T) {
 	s := newOpenScene(t)
 	for path, body := range map[string]string{

@@ -129,6 +129,8 @@ var rules = map[string]rule{
 	"GET /staff/event-types":                                 {supportStaff, 200, ""},
 	"GET /a/:account/event-types/openapi.json":               {viewer, 200, ""},
 	"GET /api/v1/accounts/:account/event-types/openapi.json": {viewer, 200, ""},
+	"GET /api/v1/me":                                         {viewer, 200, ""},
+	"POST /api/v1/accounts/:account/callback-secret/rotate":  {member, 200, `{"overlap_seconds": 0}`},
 	"GET /api/v1/published-types":                            {operator, 200, ""},
 
 	"GET /staff/publishing":                {supportStaff, 200, ""},
@@ -242,6 +244,8 @@ var rules = map[string]rule{
 	"GET /a/:account/activity":                 {viewer, 200, ""},
 	"GET /a/:account/callbacks":                {viewer, 200, ""},
 	"POST /a/:account/callbacks":               {member, 200, ""},
+	"GET /a/:account/callbacks/rotate":         {member, 200, ""},
+	"POST /a/:account/callbacks/rotate":        {member, 200, "overlap=0"},
 	"GET /a/:account/callbacks/:id":            {viewer, 200, ""},
 	"GET /a/:account/schedule":                 {viewer, 200, ""},
 	"GET /a/:account/deliveries":               {viewer, 200, ""},
@@ -328,20 +332,28 @@ type caller struct {
 	home           *tenant
 	byLink, framed bool
 	// limit is that of an operator key.
-	limit  auth.Limit
-	client *site.Client
+	limit auth.Limit
+	// integration is true for an integration key, and maker if that made its account's items.
+	integration, maker bool
+	client             *site.Client
 	// enter restores the session or the impersonation after a route has ended it.
 	enter func()
 }
 
 // everyCaller lists every kind of caller. Each tries every route.
 func (w *walk) everyCaller() []caller {
-	key := func(keys apikey.Set, revoke bool) *site.Client {
-		made, text, err := keys.Create(w.t.Context(), "a test")
+	key := func(keys apikey.Set, revoke bool, terms ...apikey.Terms) *site.Client {
+		made, text, err := keys.Create(w.t.Context(), "a test", terms...)
 		w.Must(err)
 		if revoke {
 			w.Must(keys.Revoke(w.t.Context(), made.ID))
 		}
+		return w.Visitor().WithKey(text)
+	}
+	expired := func(keys apikey.Set) *site.Client {
+		made, text, err := keys.Create(w.t.Context(), "a test")
+		w.Must(err)
+		w.Exec("UPDATE api_keys SET expires_at = now() WHERE id = $1", made.ID)
 		return w.Visitor().WithKey(text)
 	}
 	ours, operators := apikey.OfAccount(w.DB, w.ours.scope), apikey.OfOperator(w.DB, auth.CommandLine())
@@ -351,6 +363,14 @@ func (w *walk) everyCaller() []caller {
 		{name: "an account's revoked key", client: key(ours, true)},
 		{name: "the operator's revoked key", client: key(operators, true)},
 		{name: "an account's key", areas: apiArea, rank: member, home: w.ours, client: key(ours, false)},
+		{name: "an account's expired key", client: expired(ours)},
+		{name: "the operator's expired key", client: expired(operators)},
+		{name: "a viewer's key", areas: apiArea, rank: viewer, home: w.ours, client: key(ours, false, apikey.Terms{Role: new("viewer"), Expires: new("1 day")})},
+		{name: "another integration's key", areas: apiArea, rank: member, home: w.ours, integration: true, client: key(ours, false, apikey.Terms{Role: new("integration")})},
+		{
+			name: "a key that replaces the endpoints' maker", areas: apiArea, rank: member, home: w.ours, integration: true, maker: true,
+			client: key(ours, false, apikey.Terms{Replaces: new(w.ours.maker.Integration())}),
+		},
 		{name: "the operator's stored key", areas: apiArea, rank: operator, client: key(operators, false)},
 		{name: "the operator's key in the settings", areas: apiArea, rank: operator, client: w.API},
 		w.customer("a viewer", w.ours, auth.Viewer, viewer),
@@ -363,6 +383,7 @@ func (w *walk) everyCaller() []caller {
 		w.limited(auth.Limit{Only: auth.Publish}),
 		w.limited(auth.Limit{Prefix: "our"}),
 		w.limited(auth.Limit{Only: auth.Publish, Prefix: "our"}),
+		w.limited(auth.Limit{Only: auth.Audit}),
 		w.staffMember("support", auth.Support, supportStaff, nil),
 		w.staffMember("an admin", auth.Admin, admin, nil),
 		w.impersonator("an admin in read mode", auth.Admin, admin, auth.ReadMode, viewer),
@@ -412,11 +433,26 @@ func (w *walk) limited(limit auth.Limit) caller {
 
 var fullKeysOnly = regexp.MustCompile(`^POST .*/users$|/(erasures|withdraw|payload|content)$|/v1/(holds|bulk-actions|broadcasts|usage|published-types)`)
 
+// routesOfJob has all that a key for the catalogue, or for the audit log, may use.
+var routesOfJob = map[auth.Job]*regexp.Regexp{
+	auth.Catalog: regexp.MustCompile(`/v1/(event-types?|versions|catalog)\b`),
+	auth.Audit:   regexp.MustCompile(`^/api/v1(/accounts/:account)?/audit\b`),
+}
+
+// routesOfIntegrations has all that an integration key may use.
+var routesOfIntegrations = regexp.MustCompile(`^/api/v1/(me$|accounts/:account/(endpoints|deliveries|recoveries|event-types/openapi\.json$))`)
+
 // limitRefusal is the status that an operator key's limit must cause, or 0.
 func (c caller) limitRefusal(r request) int {
 	route, inAccount := r.method+" "+r.pattern, strings.Contains(r.pattern, ":account")
 	switch {
-	case !c.limit.Set(), route == "POST /api/v1/events/batch": // each event of a batch has a status of its own
+	case !c.limit.Set(), route == "GET /api/v1/me":
+		return 0
+	case routesOfJob[c.limit.Only] != nil && routesOfJob[c.limit.Only].MatchString(r.pattern):
+		return 0
+	case routesOfJob[c.limit.Only] != nil:
+		return http.StatusForbidden
+	case route == "POST /api/v1/events/batch": // each event of a batch has a status of its own
 		return 0
 	case inAccount && !strings.HasPrefix(r.account.scope.Account(), c.limit.Prefix):
 		return http.StatusNotFound

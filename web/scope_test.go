@@ -104,6 +104,8 @@ type walk struct {
 // that comes before such an id.
 type tenant struct {
 	scope auth.Scope
+	// maker is the scope of an integration key, which makes the account's endpoints.
+	maker auth.Scope
 	items map[string]string
 }
 
@@ -113,11 +115,22 @@ func newWalk(t *testing.T) *walk {
 		s.MaxEndpoints, s.EmbedOrigins = endpoints, config.Origins{"https://app.example.com"}
 	}), t: t, url: rig.NewReceiver(t).URL}
 	w.Endpoints.MaxPerAccount = endpoints
-	w.ours, w.theirs = &tenant{scope: w.Account("ours")}, &tenant{scope: w.Account("theirs")}
+	w.ours, w.theirs = w.newTenant("ours"), w.newTenant("theirs")
 	w.stock(w.ours)
 	w.stock(w.theirs)
 	w.stockShared()
 	return w
+}
+
+func (w *walk) newTenant(accountID string) *tenant {
+	made := &tenant{scope: w.Account(accountID)}
+	_, key, err := apikey.OfAccount(w.DB, made.scope).Create(w.t.Context(), "a test", apikey.Terms{Role: new("integration")})
+	w.Must(err)
+	holder, err := w.Keys.Authenticate(key)
+	w.Must(err)
+	made.maker, err = holder.Scope(w.t.Context(), accountID)
+	w.Must(err)
+	return made
 }
 
 func (w *walk) stockShared() {
@@ -139,7 +152,7 @@ func (w *walk) newWord() string {
 // stock gives a tenant new items, whose text is marked as the account's own.
 func (w *walk) stock(into *tenant) {
 	mark := "private-to-" + into.scope.Account() + "-" + w.newWord()
-	e := w.Endpoint(into.scope, w.url+"/"+mark, endpoint.Fields{EventTypes: &[]string{mark}, Ordered: new(true)})
+	e := w.Endpoint(into.maker, w.url+"/"+mark, endpoint.Fields{EventTypes: &[]string{mark}, Ordered: new(true)})
 	event := w.Publish(into.scope, mark, `"`+mark+`"`)
 	w.AddPast(event.Deliveries[0].ID, rig.Past{Status: 500})
 	user, err := account.AddUser(w.t.Context(), w.DB, w.Operator, into.scope.Account(),
@@ -238,6 +251,10 @@ func (w *walk) refusal(c caller, r request) int {
 		return 0
 	case r.account != c.home && c.rank != operator:
 		return http.StatusNotFound
+	case c.integration && !routesOfIntegrations.MatchString(r.pattern):
+		return http.StatusForbidden
+	case c.integration && !c.maker && strings.Contains(r.pattern, "/:id"):
+		return http.StatusNotFound
 	case c.rank < r.needs && (r.items == r.account || r.needs >= owner):
 		return http.StatusForbidden // a route for owners checks the role before it looks up any item
 	case r.items != r.account:
@@ -275,7 +292,10 @@ func (w *walk) serve(c caller, r request) {
 			w.t.Errorf("%s is shown the data of %s: %s", c.name, other.scope.Account(), got)
 		}
 	}
-	if c.rank < member && signingSecret.MatchString(got.Body) {
+	if c.integration && !c.maker && strings.Contains(got.Body, "private-to-") {
+		w.t.Errorf("%s is shown what it did not make: %s", c.name, got)
+	}
+	if (c.rank < member || routesOfJob[c.limit.Only] != nil) && signingSecret.MatchString(got.Body) {
 		w.t.Errorf("%s is shown a secret: %s", c.name, got)
 	}
 	switch {

@@ -102,7 +102,10 @@ func New(c Config) (*echo.Echo, error) {
 	keys := auth.NewKeys(c.DB, c.Settings.APIKey)
 	limiter := throttle.New(c.Redis, c.Log)
 	factors := totp.Factors{DB: c.DB, Box: c.Box, Product: look.Name, BaseURL: c.Settings.BaseURL}
-	links := loginlink.Links{DB: c.DB, Mailer: mailer, URLs: urls, Product: look.Name, Log: c.Log, TOTP: factors, Embeddable: len(c.Settings.EmbedOrigins) > 0}
+	links := loginlink.Links{
+		DB: c.DB, Mailer: mailer, URLs: urls, Product: look.Name, Log: c.Log, TOTP: factors,
+		Embeddable: len(c.Settings.EmbedOrigins) > 0, NoPasswords: !c.Settings.CustomerPasswords,
+	}
 	endpoints := endpoint.Registry{DB: c.DB, Box: c.Box, Network: c.Settings.Network(), MaxPerAccount: c.Settings.MaxEndpoints, Probe: c.Waker.Probe}
 	publisher := publish.New(publish.Config{
 		DB: c.DB, Endpoints: endpoints, Wake: c.Waker.Wake, Probe: c.Waker.Probe, DefaultPolicy: c.Settings.DefaultPolicy, MaxPayloadBytes: c.Settings.MaxPayloadBytes,

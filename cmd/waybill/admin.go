@@ -51,6 +51,7 @@ type createKeyCommand struct {
 	Name     string  `required:"" help:"What the key is for."`
 	Scope    *string `placeholder:"publish|catalog|audit" help:"Let the key only publish events, only keep the catalogue, or only read the audit log."`
 	Accounts *string `placeholder:"PREFIX" help:"Let the key reach only accounts whose id begins with this."`
+	Expires  *string `placeholder:"WHEN" help:"End the key at a time, such as 2027-06-30, or after one, such as 90d."`
 }
 
 func (c createKeyCommand) Run(ctx context.Context, s config.Settings) error {
@@ -59,7 +60,7 @@ func (c createKeyCommand) Run(ctx context.Context, s config.Settings) error {
 		return err
 	}
 	return c.with(ctx, s, func(p *process) error {
-		_, key, err := apikey.CreateLimited(ctx, p.db, auth.CommandLine(), c.Name, limit)
+		_, key, err := apikey.CreateLimited(ctx, p.db, auth.CommandLine(), c.Name, limit, apikey.Terms{Expires: c.Expires})
 		if err != nil {
 			return err
 		}

@@ -25,7 +25,7 @@ func (c demoCommand) Run(ctx context.Context, s config.Settings) error {
 	s.Host, s.APIKey, s.LogFormat = cmp.Or(s.Host, "127.0.0.1"), cmp.Or(s.APIKey, demo.APIKey), cmp.Or(s.LogFormat, "text")
 	s.AllowNetworks, s.RequireHTTPS = append(s.AllowNetworks, netip.MustParsePrefix("127.0.0.0/8"), netip.MustParsePrefix("::1/128")), false
 
-	s.OIDC, s.StaffPasswords = config.OIDC{}, true
+	s.OIDC, s.StaffPasswords, s.CustomerPasswords = config.OIDC{}, true, true
 	dashboard, err := demo.ListenForDashboard()
 	if err != nil {
 		return err

@@ -72,6 +72,7 @@ func (l Loop) lanes(alerts func(context.Context) error) []lane {
 		}},
 		{slow, []job{
 			{"expiry warnings", expiry.Round},
+			{"expiring keys", l.Keys},
 			{"retention", pruner.Round},
 			{"old fleet counts", l.DB.PruneFleetCounts},
 			{"ended actions", func(ctx context.Context) error { return action.Tidy(ctx, l.DB, time.Now().Add(-l.Keep.Events)) }},

@@ -286,8 +286,8 @@ func addStaff(t Team) templ.Component {
 var keyScopeOptions = []ui.Option{
 	{Value: "all", Name: "Everything"},
 	{Value: "publish", Name: "Only publish"},
-	{Value: "catalog", Name: "Only keep the catalogue"},
-	{Value: "audit", Name: "Only read the audit log"},
+	{Value: "catalog", Name: "Only the catalogue"},
+	{Value: "audit", Name: "Only the audit log"},
 }
 
 // OperatorKeysPage manages the operator's API keys. made is a key to show once.
@@ -348,7 +348,7 @@ func OperatorKeysPage(p ui.Page, f ui.Form, typed url.Values, keys []apikey.Key,
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = ui.TextField(f, ui.Control{Name: "accounts", Label: "In accounts that begin with", Value: ui.TypedOr(f, typed, "accounts", ""), Attributes: templ.Attributes{
+				templ_7745c5c3_Err = ui.TextField(f, ui.Control{Name: "accounts", Label: "Account prefix", Value: ui.TypedOr(f, typed, "accounts", ""), Attributes: templ.Attributes{
 					"autocapitalize": "none", "placeholder": "Empty for all",
 				}}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
@@ -356,7 +356,7 @@ func OperatorKeysPage(p ui.Page, f ui.Form, typed url.Values, keys []apikey.Key,
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = ui.KeyCard(p, f, ui.TypedOr(f, typed, "name", ""), keys, "/staff/operator-keys").Render(templ.WithChildren(ctx, templ_7745c5c3_Var9), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = ui.KeyCard(p, f, typed, keys, "/staff/operator-keys", "A key for the catalogue or the audit log reaches no secret and no payload.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var9), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

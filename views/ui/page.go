@@ -43,6 +43,8 @@ type Page struct {
 	CanMail bool
 	// OffersSignOn and StaffPasswords are the ways in that staff have.
 	OffersSignOn, StaffPasswords bool
+	// CustomerPasswords is false if portal links are the customers' only way in.
+	CustomerPasswords bool
 }
 
 // Screen is what a page tells the layout about itself.

@@ -92,6 +92,14 @@ func (u URLs) Delivery(accountID, deliveryID string) string {
 // Fleet is the URL of the staff console's page on all accounts.
 func (u URLs) Fleet() string { return u.Base + "/staff/fleet" }
 
+// Keys is the URL of an account's API keys or, for no account, of the operator's.
+func (u URLs) Keys(accountID string) string {
+	if accountID == "" {
+		return u.Base + "/staff/operator-keys"
+	}
+	return u.Base + Link(accountID, "settings") + "#keys"
+}
+
 // LoginLink is the URL of a login link. The token goes in the query, which is never logged.
 func (u URLs) LoginLink(purpose loginlink.Purpose, token string) string {
 	return u.Base + LoginLinkPath(purpose) + "?token=" + token

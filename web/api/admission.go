@@ -30,7 +30,7 @@ var replySizes = map[string]admit.Size{
 
 // admit waits for a request's turn. It runs after the checks of the caller's key.
 func (a *api) admit(ctx huma.Context, next func(huma.Context)) {
-	who := admit.Customer(ctx.Param("account"))
+	who := admit.Customer(callerOf(ctx.Context()).Key().AccountID)
 	if callerOf(ctx.Context()).Operator().CheckHeld() == nil {
 		who = admit.Operator(ctx.Param("account"))
 	}

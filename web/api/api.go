@@ -78,6 +78,7 @@ func Mount(e *echo.Echo, config Config) *huma.OpenAPI {
 	a.eventTypes()
 	a.schemas()
 	a.keys()
+	a.me()
 	a.recoveries()
 	a.filters()
 	a.transforms()

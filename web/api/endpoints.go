@@ -29,6 +29,15 @@ func (a *api) withHealth(ctx context.Context, scope auth.Scope, endpoints ...end
 	return each.Map(diagnosed, fromEndpoint), nil
 }
 
+// terms fills in the defaults. The request may be absent.
+func (r *RotationRequest) terms() (secret string, overlap time.Duration) {
+	r = cmp.Or(r, &RotationRequest{})
+	if r.OverlapSeconds == nil {
+		return r.Secret, endpoint.DefaultOverlap
+	}
+	return r.Secret, time.Duration(*r.OverlapSeconds) * time.Second
+}
+
 func (a *api) endpoints() {
 	const all, one = " /accounts/{account}/endpoints", " /accounts/{account}/endpoints/{id}"
 
@@ -98,11 +107,8 @@ func (a *api) endpoints() {
 			Item
 			Body *RotationRequest
 		}) (*reply[Secret], error) {
-			body, overlap := cmp.Or(in.Body, &RotationRequest{}), endpoint.DefaultOverlap
-			if body.OverlapSeconds != nil {
-				overlap = time.Duration(*body.OverlapSeconds) * time.Second
-			}
-			secret, err := a.Endpoints.Rotate(ctx, scope, in.ID, body.Secret, overlap)
+			typed, overlap := in.Body.terms()
+			secret, err := a.Endpoints.Rotate(ctx, scope, in.ID, typed, overlap)
 			return &reply[Secret]{fromSecret(secret)}, err
 		})
 
@@ -118,6 +124,16 @@ func (a *api) endpoints() {
 	scoped(a, route("GET /accounts/{account}/callback-secret", "getCallbackSecret", "Get the secret that signs callbacks", http.StatusOK),
 		func(ctx context.Context, scope auth.Scope, _ *InAccount) (*reply[Secret], error) {
 			secret, err := a.Endpoints.RevealCallbackSecret(ctx, scope)
+			return &reply[Secret]{fromSecret(secret)}, err
+		})
+
+	scoped(a, route("POST /accounts/{account}/callback-secret/rotate", "rotateCallbackSecret", "Replace the secret that signs callbacks, with an overlap", http.StatusOK),
+		func(ctx context.Context, scope auth.Scope, in *struct {
+			InAccount
+			Body *RotationRequest
+		}) (*reply[Secret], error) {
+			typed, overlap := in.Body.terms()
+			secret, err := a.Endpoints.RotateCallbackSecret(ctx, scope, typed, overlap)
 			return &reply[Secret]{fromSecret(secret)}, err
 		})
 

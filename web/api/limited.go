@@ -16,7 +16,7 @@ var insideAccounts = []string{
 	publishID, batchID, "putAccount", "getAccount", "listAccounts", "deleteAccount",
 	"createPortalLink", "listUsers", "removeUser", "removePerson", "createKey", "listKeys", "revokeKey",
 	"createEndpoint", "listEndpoints", "getEndpoint", "updateEndpoint", "deleteEndpoint", "testEndpoint",
-	"getEndpointSecret", "rotateSecret", "getCallbackSecret", "tryFilter", "tryTransform",
+	"getEndpointSecret", "rotateSecret", "getCallbackSecret", "rotateCallbackSecret", "tryFilter", "tryTransform",
 	"listEvents", "getEvent", "readFeed", "listDeliveries", "getDelivery", "getDeliveryBody", "replayDelivery", "skipDelivery",
 	"recoverEndpoint", "listRecoveries", "getRecovery", "cancelRecovery", "continueRecovery", "getAccountUsage",
 	"listEventTypes", "getEventType", "listRetryPolicies", "getRetryPolicy",
@@ -33,7 +33,7 @@ var pathsOf = map[auth.Job][]string{
 func checkLimit(limit auth.Limit, op *huma.Operation) error {
 	listed := slices.ContainsFunc(pathsOf[limit.Only], func(path string) bool { return strings.HasPrefix(op.Path, path) })
 	switch {
-	case !limit.Set(), listed:
+	case !limit.Set(), listed, op.OperationID == meID:
 	case limit.Only == auth.Publish && op.OperationID == publishID:
 	case limit.Only == "" && slices.Contains(insideAccounts, op.OperationID):
 	default:

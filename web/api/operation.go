@@ -71,6 +71,7 @@ func register[I, O any](a *api, op huma.Operation, handle func(context.Context, 
 	if !slices.Contains(rawBodies, op.OperationID) {
 		op.Middlewares = append(op.Middlewares, a.admit)
 	}
+	op.Middlewares = append(op.Middlewares, a.confine)
 	op.BodyReadTimeout = -1 // package admit has read the body by then, under its own deadlines
 	huma.Register(a.huma, op, func(ctx context.Context, in *I) (*O, error) {
 		out, err := handle(ctx, in)

@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"github.com/waybill-project/waybill/internal/base/each"
+	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/identity/account"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/identity/loginlink"
@@ -50,7 +51,7 @@ type PortalLink struct {
 
 // LeftBehind is the access that a person gave, and that goes on without them.
 type LeftBehind struct {
-	Keys    []Key  `json:"keys" nullable:"false" doc:"The API keys that they made. Each works until it is revoked"`
+	Keys    []Key  `json:"keys" nullable:"false" doc:"The API keys that they made. Each works until it expires or is revoked"`
 	Invited []User `json:"invited" nullable:"false" doc:"The members whom they invited. Each has a password, and stays until removed"`
 }
 
@@ -75,6 +76,9 @@ func (a *api) users() {
 			InAccount
 			Body UserRequest
 		}) (*reply[User], error) {
+			if a.Links.NoPasswords && in.Body.Password != "" {
+				return nil, fault.Invalid("password", "must be left out, since WAYBILL_CUSTOMER_PASSWORDS is false; let them in with a portal link")
+			}
 			user, err := account.AddUser(ctx, a.DB, op, in.Account, account.NewUser(in.Body))
 			return &reply[User]{fromUser(user)}, err
 		})

@@ -1,8 +1,6 @@
 package console
 
 import (
-	"strings"
-
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/identity/apikey"
 	"github.com/waybill-project/waybill/internal/identity/audit"
@@ -75,17 +73,11 @@ func (p *Pages) operatorKeysPage(req page.Request, made string, refusal error) e
 }
 
 func (p *Pages) createOperatorKey(req page.Request) error {
-	given := func(field string) *string {
-		if typed := strings.TrimSpace(req.FormValue(field)); typed != "" {
-			return &typed
-		}
-		return nil
-	}
-	limit, err := auth.ParseLimit(given("scope"), given("accounts"))
+	limit, err := auth.ParseLimit(req.Given("scope"), req.Given("accounts"))
 	if err != nil {
 		return p.operatorKeysPage(req, "", err)
 	}
-	made, key, err := apikey.CreateLimited(req.Ctx, p.DB, req.Staff, req.FormValue("name"), limit)
+	made, key, err := apikey.CreateLimited(req.Ctx, p.DB, req.Staff, req.FormValue("name"), limit, apikey.Terms{Expires: req.Given("expires_at")})
 	req.ShowsSecret(made.ID, "/staff/operator-keys")
 	return p.operatorKeysPage(req, key, err)
 }

@@ -52,6 +52,17 @@ func (p *Pages) loginForm(c echo.Context, status int, login views.Login) error {
 	return page.Render(c, status, views.LoginPage(view, login))
 }
 
+// needsPasswords guards each step towards a customer's password or its session. If those
+// are switched off, it answers with the login page, which then leads to the operator's app.
+func (p *Pages) needsPasswords(next echo.HandlerFunc) echo.HandlerFunc {
+	if p.Settings.CustomerPasswords {
+		return next
+	}
+	return page.Anybody(func(c echo.Context) error {
+		return p.loginForm(c, http.StatusForbidden, views.Login{Form: ui.Form{Error: "passwords are switched off, and with them invitations and resets"}})
+	})
+}
+
 func (p *Pages) showLogin(c echo.Context) error { return p.loginForm(c, http.StatusOK, views.Login{}) }
 
 func (p *Pages) showStaffLogin(c echo.Context) error {

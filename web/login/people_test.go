@@ -38,7 +38,7 @@ func TestFrameMakesNoInvitation(t *testing.T) {
 		site.WantText(t, frame.Post("/a/acme/settings/invitations", url.Values{"email": {"private@example.com"}, "role": {"owner"}}).Want(403), "main", "in our app")
 	})
 	site.RowForm(frame.Get("/a/acme/settings"), ownerEmail, "role").Submit("role", "viewer").Want(303)
-	if offered := frame.Get("/a/acme/settings").Find("select[name=role] option").Length(); offered != 1 {
+	if offered := frame.Get("/a/acme/settings").Find("[data-member] select[name=role] option").Length(); offered != 1 {
 		t.Errorf("a frame offers a viewer %d roles", offered)
 	}
 	s.StoresNothing("a promotion from a frame", func() {

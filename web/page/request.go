@@ -6,6 +6,7 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/a-h/templ"
@@ -31,11 +32,20 @@ func (s *Site) BarePage(c echo.Context) ui.Page {
 	return ui.Page{
 		Brand: s.Brand, Zone: time.UTC, Demo: s.Demo, Sources: s.Settings.SourceIPs.Strings(), BaseURL: s.Settings.BaseURL,
 		Home: homeOf(c), CanMail: s.CanMail, OffersSignOn: s.Settings.Issuer != "", StaffPasswords: s.Settings.StaffPasswords,
+		CustomerPasswords: s.Settings.CustomerPasswords,
 	}
 }
 
 // Paging is the part of a list that the request asks for.
 func (req Request) Paging() keyset.Request { return keyset.Request{Cursor: req.QueryParam("cursor")} }
+
+// Given is a form's field, or nil if it was left empty.
+func (req Request) Given(field string) *string {
+	if typed := strings.TrimSpace(req.FormValue(field)); typed != "" {
+		return &typed
+	}
+	return nil
+}
 
 // Show answers with a page, and status 200.
 func (req Request) Show(page templ.Component) error { return Render(req, http.StatusOK, page) }

@@ -178,11 +178,19 @@ func (s *Site) Person(c echo.Context) (auth.Person, error) {
 	if embedToken(c) != "" {
 		resume, hash = auth.ResumeInFrame, auth.EmbedHash(token)
 	}
-	person, err := resume(c.Request().Context(), s.DB, token)
+	person, err := s.admitted(resume(c.Request().Context(), s.DB, token))
 	if err != nil {
 		return person, err
 	}
 	return person, s.touch(c, hash)
+}
+
+// admitted refuses a session that came from a password, if those are switched off.
+func (s *Site) admitted(person auth.Person, err error) (auth.Person, error) {
+	if err == nil && !person.ByLink() && !s.Settings.CustomerPasswords {
+		return auth.Person{}, ErrNoSession
+	}
+	return person, err
 }
 
 // Staff is the staff member whose session the request has.
@@ -204,7 +212,7 @@ func (s *Site) Staff(c echo.Context) (auth.Staff, error) {
 // OpenAccounts has one account for each of the browser's open sessions: a portal link's own, or a login's first.
 func (s *Site) OpenAccounts(c echo.Context) (open []auth.Scope, err error) {
 	for _, token := range s.held(c, SessionCookie).tokens() {
-		person, err := auth.Resume(c.Request().Context(), s.DB, token)
+		person, err := s.admitted(auth.Resume(c.Request().Context(), s.DB, token))
 		if fault.Is(err, fault.KindUnauthenticated) {
 			continue
 		} else if err != nil {

@@ -3,11 +3,7 @@ package portal
 import (
 	"cmp"
 	"net/http"
-	"strings"
-	"time"
 
-	"github.com/waybill-project/waybill/internal/base/fault"
-	"github.com/waybill-project/waybill/internal/base/input"
 	"github.com/waybill-project/waybill/internal/base/keyset"
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/catalog/eventtype"
@@ -134,39 +130,6 @@ func (p *Pages) deleteEndpoint(req page.Request) error {
 	return req.Done(page.EndpointDeleted, req.Link("endpoints"))
 }
 
-func (p *Pages) showRotation(req page.Request) error {
-	return p.rotationPage(req, views.Rotation{Overlap: "24 hours"}, nil)
-}
-
-func (p *Pages) rotationPage(req page.Request, r views.Rotation, refusal error) error {
-	form, status, ok := page.OptionalFormFault(refusal)
-	if !ok {
-		return refusal
-	}
-	e, err := p.Endpoints.Editable(req.Ctx, req.Scope, req.Param("id"))
-	if err != nil {
-		return err
-	}
-	r.Form, r.Endpoint, r.Version = form, e.Endpoint, cmp.Or(req.OpenedAt(), e.SecretVersion)
-	if fault.Is(refusal, fault.KindStale) {
-		r.Version = e.SecretVersion
-	}
-	return page.Render(req, status, views.RotationPage(req.Page, r))
-}
-
-func (p *Pages) rotateSecret(req page.Request) (err error) {
-	r := views.Rotation{Overlap: req.FormValue("overlap"), Secret: req.Request().PostFormValue("secret")}
-	var overlap time.Duration
-	if strings.TrimSpace(r.Overlap) != "0" {
-		if overlap, err = input.Duration("overlap", r.Overlap, 0, endpoint.LongestOverlap); err != nil {
-			return p.rotationPage(req, r, err)
-		}
-	}
-	r.New, err = p.Endpoints.Rotate(req.Ctx, req.Scope, req.Param("id"), r.Secret, overlap, req.OpenedAt())
-	req.ShowsSecret(r.New, req.Link("endpoints", req.Param("id")))
-	return p.rotationPage(req, r, err)
-}
-
 func (p *Pages) listCallbacks(req page.Request) error { return p.callbacksPage(req, "") }
 
 func (p *Pages) revealCallbackSecret(req page.Request) error {
@@ -174,6 +137,7 @@ func (p *Pages) revealCallbackSecret(req page.Request) error {
 	if err != nil {
 		return err
 	}
+	req.ShowsSecret(secret, req.Link("callbacks"))
 	return p.callbacksPage(req, secret)
 }
 
@@ -186,7 +150,11 @@ func (p *Pages) callbacksPage(req page.Request, secret string) error {
 	if err != nil {
 		return err
 	}
-	return req.Show(views.CallbacksPage(req.Page, views.Callbacks{Hosts: hosts, Query: req.QueryParams(), Next: list.Next, Secret: secret}))
+	signing, err := p.Endpoints.CallbackSecret(req.Ctx, req.Scope)
+	if err != nil {
+		return err
+	}
+	return req.Show(views.CallbacksPage(req.Page, views.Callbacks{Hosts: hosts, Query: req.QueryParams(), Next: list.Next, Secret: secret, OverlapEnds: signing.OverlapEnds}))
 }
 
 func (p *Pages) showCallbackHost(req page.Request) error {

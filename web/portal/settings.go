@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/waybill-project/waybill/internal/base/fault"
+	"github.com/waybill-project/waybill/internal/base/id"
 	"github.com/waybill-project/waybill/internal/base/input"
 	"github.com/waybill-project/waybill/internal/base/version"
 	"github.com/waybill-project/waybill/internal/identity/account"
@@ -52,7 +53,11 @@ func (p *Pages) settingsPage(req page.Request, s views.Settings, refusal error) 
 		return err
 	}
 	if req.Scope.May(auth.ManageKeys) {
-		if s.Keys, err = apikey.OfAccount(p.DB, req.Scope).All(req.Ctx); err != nil {
+		keys := apikey.OfAccount(p.DB, req.Scope)
+		if s.Keys, err = keys.All(req.Ctx); err != nil {
+			return err
+		}
+		if s.Integrations, err = keys.Integrations(req.Ctx); err != nil {
 			return err
 		}
 	}
@@ -106,7 +111,11 @@ func (p *Pages) withdrawInvitation(req page.Request) error {
 }
 
 func (p *Pages) createKey(req page.Request) error {
-	made, key, err := apikey.OfAccount(p.DB, req.Scope).Create(req.Ctx, req.FormValue("name"))
+	terms := apikey.Terms{Role: req.Given("role"), Expires: req.Given("expires_at")}
+	if id.Key.Names(req.FormValue("role")) { // the one list offers the roles, and the keys to replace
+		terms.Role, terms.Replaces = nil, terms.Role
+	}
+	made, key, err := apikey.OfAccount(p.DB, req.Scope).Create(req.Ctx, req.FormValue("name"), terms)
 	req.ShowsSecret(made.ID, req.Link("settings"))
 	return p.settingsPage(req, views.Settings{NewKey: key}, err)
 }

@@ -62,7 +62,9 @@ func TestAdminMakesAKeyAndStaffWithADatabaseURLAlone(t *testing.T) {
 	limited := site.NewClient(t, base).WithKey(strings.TrimSpace(mustAdmin(t, settings, "", "create-key", "--name", "CI", "--scope", "Publish", "--accounts", "ac")))
 	limited.Do("POST", acme+"/events", `{"type": "invoice.paid", "payload": 1}`).Want(202)
 	limited.Get(acme).Want(403)
-	for _, unset := range []string{"--scope=", "--accounts="} {
+	collector := site.NewClient(t, base).WithKey(strings.TrimSpace(mustAdmin(t, settings, "", "create-key", "--name", "Logs", "--scope", "audit", "--expires", "2099-06-30")))
+	testenv.WantIn(t, "the key's description", collector.Get("/api/v1/me").Want(200).Body, `"scope":"audit"`, `"expires_at":"2099-06-30T00:00`)
+	for _, unset := range []string{"--scope=", "--accounts=", "--expires="} {
 		if key, _, err := admin(t, settings, "", "create-key", "--name", "CI", unset); err == nil {
 			t.Errorf("%s made the key %s", unset, key)
 		}

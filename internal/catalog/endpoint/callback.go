@@ -4,17 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/base/keyset"
-	"github.com/waybill-project/waybill/internal/identity/audit"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/store"
 	"github.com/waybill-project/waybill/internal/webhook/netpolicy"
-	"github.com/waybill-project/waybill/internal/webhook/signature"
 )
 
 // Callback is a one-off URL that has been checked.
@@ -51,13 +48,17 @@ func (r Registry) AddCallbackHosts(ctx context.Context, q *store.Queries, hosts 
 	for i, h := range hosts {
 		accounts[i] = h.AccountID
 	}
-	secrets, err := r.callbackSecrets(ctx, q, accounts...)
+	signers, err := r.lockCallbackSecrets(ctx, q, accounts...)
 	if err != nil {
 		return err
 	}
 	for _, h := range hosts {
-		err := q.Later().CreateCallbackHost(ctx, store.CreateCallbackHostParams{
-			ID: h.ID, AccountID: h.AccountID, Host: h.Host, SecretSealed: r.Box.Seal(h.ID, secrets[h.AccountID]), MaxInFlight: DefaultMaxInFlight,
+		secret, extras, err := r.sealForHost(signers[h.AccountID], h.ID)
+		if err != nil {
+			return err
+		}
+		err = q.Later().CreateCallbackHost(ctx, store.CreateCallbackHostParams{
+			ID: h.ID, AccountID: h.AccountID, Host: h.Host, SecretSealed: secret, ExtrasSealed: extras, MaxInFlight: DefaultMaxInFlight,
 		})
 		if err != nil {
 			return fmt.Errorf("storing callback host %s: %w", h.Host, err)
@@ -65,39 +66,6 @@ func (r Registry) AddCallbackHosts(ctx context.Context, q *store.Queries, hosts 
 	}
 	return nil
 }
-
-// RevealCallbackSecret returns the secret that signs an account's callbacks, and logs that it was shown.
-func (r Registry) RevealCallbackSecret(ctx context.Context, scope auth.Scope) (string, error) {
-	if err := scope.Require(auth.RevealSecrets); err != nil {
-		return "", err
-	}
-	secrets, err := r.callbackSecrets(ctx, r.DB.Queries, scope.Account())
-	if err != nil {
-		return "", err
-	}
-	return secrets[scope.Account()], audit.RecordShown(ctx, r.DB, scope, audit.Note{Action: audit.RevealedSecret, SubjectName: "callback URLs"})
-}
-
-// callbackSecrets returns each account's secret, and makes those that are missing.
-func (r Registry) callbackSecrets(ctx context.Context, q *store.Queries, accountIDs ...string) (map[string]string, error) {
-	offer := store.KeepCallbackSecretsParams{AccountIDs: slices.Compact(slices.Sorted(slices.Values(accountIDs)))}
-	for _, accountID := range offer.AccountIDs {
-		offer.Offered = append(offer.Offered, r.Box.Seal(callbackOwner(accountID), signature.NewSecret()))
-	}
-	rows, err := q.KeepCallbackSecrets(ctx, offer)
-	if err != nil {
-		return nil, fmt.Errorf("reading callback secrets: %w", err)
-	}
-	secrets := make(map[string]string, len(rows))
-	for _, row := range rows {
-		if secrets[row.AccountID], err = r.Box.Open(callbackOwner(row.AccountID), row.SecretSealed); err != nil {
-			return nil, fmt.Errorf("decrypting the callback secret of %s: %w", row.AccountID, err)
-		}
-	}
-	return secrets, nil
-}
-
-func callbackOwner(accountID string) string { return "callbacks of " + accountID }
 
 // CallbackHost returns one host of callback URLs.
 func (r Registry) CallbackHost(ctx context.Context, scope auth.Scope, id string) (Endpoint, error) {

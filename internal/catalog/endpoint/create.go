@@ -38,7 +38,11 @@ func (r Registry) Create(ctx context.Context, scope auth.Scope, f Fields, idempo
 	if refusal != nil && key == "" {
 		return Endpoint{}, "", refusal
 	}
+	if integration := scope.Integration(); integration != "" {
+		row.IntegrationID = &integration
+	}
 	if key != "" {
+		key = keyWithin(scope.Integration(), key)
 		row.IdempotencyKey, row.RequestHash = &key, r.Box.Seal(row.ID, digest)
 	}
 	err = r.DB.Write(ctx, func(q *store.Queries) error {
@@ -66,6 +70,15 @@ func (r Registry) Create(ctx context.Context, scope auth.Scope, f Fields, idempo
 		return Endpoint{}, "", fmt.Errorf("opening the secret of %s: %w", row.ID, err)
 	}
 	return r.shownTo(scope, row), secret, nil
+}
+
+// keyWithin gives each integration idempotency keys of its own, or a repeat could
+// answer with the secret of somebody else's endpoint. No typed key has a line break.
+func keyWithin(integration, key string) string {
+	if integration == "" {
+		return key
+	}
+	return integration + "\n" + key
 }
 
 func (r Registry) newRow(scope auth.Scope, f Fields) (store.Endpoint, error) {
@@ -139,7 +152,7 @@ func (r Registry) insert(ctx context.Context, q *store.Queries, scope auth.Scope
 		RateLimit: row.RateLimit, Ordered: row.Ordered, Filter: row.Filter, ExtrasSealed: row.ExtrasSealed,
 		OAuth2Sealed: row.OAuth2Sealed, TLSSealed: row.TLSSealed,
 		Transform: row.Transform, Format: row.Format, TransformID: row.TransformID,
-		Channels: row.Channels, ExternalID: row.ExternalID, Metadata: row.Metadata,
+		Channels: row.Channels, ExternalID: row.ExternalID, Metadata: row.Metadata, IntegrationID: row.IntegrationID,
 	})
 	if err != nil {
 		return row, fmt.Errorf("inserting the endpoint: %w", err)

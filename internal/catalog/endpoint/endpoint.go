@@ -152,7 +152,7 @@ func (r Registry) Destination(ctx context.Context, scope auth.Scope, id string) 
 func (r Registry) List(ctx context.Context, scope auth.Scope, page keyset.Request) (keyset.Page[Endpoint], error) {
 	return keyset.Fetch(page, func(w keyset.Window) ([]store.Endpoint, error) {
 		return r.DB.ListEndpoints(ctx, store.ListEndpointsParams{
-			AccountID: scope.Account(), BeforeTime: w.Before.Time(), BeforeID: w.Before.ID, RowLimit: w.Rows(),
+			AccountID: scope.Account(), IntegrationID: scope.Integration(), BeforeTime: w.Before.Time(), BeforeID: w.Before.ID, RowLimit: w.Rows(),
 		})
 	}, r.listed(scope))
 }

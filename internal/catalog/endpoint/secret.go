@@ -91,47 +91,53 @@ func (r Registry) parseSecret(row store.Endpoint, typed string, legacy *message.
 // old secret now. A form passes the SecretVersion that it was opened at.
 func (r Registry) Rotate(ctx context.Context, scope auth.Scope, endpointID, typed string, overlap time.Duration, opened ...version.Version) (secret string, err error) {
 	err = r.change(ctx, scope, endpointID, func(q *store.Queries, row store.Endpoint) error {
-		if overlap < 0 || overlap > LongestOverlap {
-			return fault.Invalid("overlap_seconds", "must be between 0 and %d, which is 30 days", int(LongestOverlap.Seconds()))
-		}
-		var secretErr error
-		secret, secretErr = r.parseSecret(row, cmp.Or(strings.TrimSpace(typed), signature.NewSecret()), nil)
-		old, openErr := r.Box.Open(row.ID, row.SecretSealed)
-		now, nowErr := q.Now(ctx)
-		if err := cmp.Or(secretErr, openErr, nowErr); err != nil {
-			return err
-		}
-		present := r.secretVersion(row)
-		row.SecretSealed = r.Box.Seal(row.ID, secret)
-		if version.Undoes(r.secretVersion(row), present, opened...) {
-			return fault.Stale("", "the secret was replaced after you opened this page, and has not been rotated again. The endpoint's page reveals the present one")
-		}
-		detail := "The old secret ended at once"
-		if overlap > 0 {
-			detail = "The old secret signs too, for " + timetext.Span(overlap)
-		}
-		err := r.editExtras(&row, func(x *message.Extras) error {
-			x.OldSecrets = x.Overlapping(now)
-			if overlap == 0 {
-				x.OldSecrets = nil
-			} else if old != secret {
-				x.OldSecrets = append(x.OldSecrets, message.OldSecret{Secret: old, Until: now.Add(overlap)})
-			}
-			if len(x.OldSecrets) > maxOldSecrets {
-				return fault.Conflict("%d earlier secrets still sign, which is the limit; wait for an overlap to end, or rotate with none", maxOldSecrets)
-			}
-			return nil
-		})
-		if err != nil {
+		if secret, err = r.replaceSecret(ctx, q, &row, typed, overlap, opened...); err != nil {
 			return err
 		}
 		if _, err := save(ctx, q, row); err != nil {
 			return err
 		}
-		return audit.Record(ctx, q, scope, note(audit.RotatedSecret, row, detail))
+		return audit.Record(ctx, q, scope, note(audit.RotatedSecret, row, overlapDetail(overlap)))
 	})
 	if err != nil {
 		return "", err
 	}
 	return secret, nil
+}
+
+// replaceSecret changes the secrets in a locked row, which the caller saves.
+func (r Registry) replaceSecret(ctx context.Context, q *store.Queries, row *store.Endpoint, typed string, overlap time.Duration, opened ...version.Version) (string, error) {
+	if overlap < 0 || overlap > LongestOverlap {
+		return "", fault.Invalid("overlap_seconds", "must be between 0 and %d, which is 30 days", int(LongestOverlap.Seconds()))
+	}
+	secret, secretErr := r.parseSecret(*row, cmp.Or(strings.TrimSpace(typed), signature.NewSecret()), nil)
+	old, openErr := r.Box.Open(row.ID, row.SecretSealed)
+	now, nowErr := q.Now(ctx)
+	if err := cmp.Or(secretErr, openErr, nowErr); err != nil {
+		return "", err
+	}
+	present := r.secretVersion(*row)
+	row.SecretSealed = r.Box.Seal(row.ID, secret)
+	if version.Undoes(r.secretVersion(*row), present, opened...) {
+		return "", fault.Stale("", "the secret was replaced after you opened this page, and has not been rotated again. Go back to reveal the present one")
+	}
+	return secret, r.editExtras(row, func(x *message.Extras) error {
+		x.OldSecrets = x.Overlapping(now)
+		if overlap == 0 {
+			x.OldSecrets = nil
+		} else if old != secret {
+			x.OldSecrets = append(x.OldSecrets, message.OldSecret{Secret: old, Until: now.Add(overlap)})
+		}
+		if len(x.OldSecrets) > maxOldSecrets {
+			return fault.Conflict("%d earlier secrets still sign, which is the limit; wait for an overlap to end, or rotate with none", maxOldSecrets)
+		}
+		return nil
+	})
+}
+
+func overlapDetail(overlap time.Duration) string {
+	if overlap == 0 {
+		return "The old secret ended at once"
+	}
+	return "The old secret signs too, for " + timetext.Span(overlap)
 }

@@ -141,8 +141,10 @@ func (d *Demo) addAccounts(ctx context.Context) error {
 			return err
 		}
 	}
-	d.shop, err = d.operator.Scope(ctx, shopID)
-	return err
+	if d.shop, err = d.operator.Scope(ctx, shopID); err != nil {
+		return err
+	}
+	return d.addKeys(ctx)
 }
 
 // Trickle publishes an event for each scenario at once, so that the portal shows

@@ -9,8 +9,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/waybill-project/waybill/internal/base/id"
-	"github.com/waybill-project/waybill/internal/base/input"
 	"github.com/waybill-project/waybill/internal/base/keyset"
 	"github.com/waybill-project/waybill/internal/identity/access"
 	"github.com/waybill-project/waybill/internal/identity/audit"
@@ -24,7 +22,16 @@ type Key struct {
 	// Ending holds the key's last characters.
 	Ending    string
 	CreatedAt time.Time
+	// AccountID and Role are for an account's key, and Limit is for an operator's.
+	AccountID string
+	Role      auth.KeyRole
 	Limit     auth.Limit
+	// Integration is shared by an integration key and those that replace it.
+	Integration string
+	// ExpiresAt is nil for never. LastUsedAt is up to a minute behind, and nil if no use has been recorded.
+	ExpiresAt, LastUsedAt *time.Time
+	// Expired and ExpiresSoon are set in lists. A key expires soon from the time of its warning.
+	Expired, ExpiresSoon bool
 	// CreatedBy is a person's address, or the name of a key or of the command line. It is empty if it is not known.
 	CreatedBy string
 	// MakerGone is true if a person made it who has left the account or, for an operator key, is no longer an admin.
@@ -32,15 +39,21 @@ type Key struct {
 }
 
 func fromRow(row store.ApiKey) Key {
+	none := new("")
 	return Key{
 		ID: row.ID, Name: row.Name, Ending: row.Ending, CreatedAt: row.CreatedAt, CreatedBy: row.CreatedBy,
-		Limit: auth.StoredLimit(row.Scope, row.AccountPrefix),
+		AccountID: *cmp.Or(row.AccountID, none), Role: auth.KeyRole(*cmp.Or(row.Role, none)), Integration: *cmp.Or(row.IntegrationID, none),
+		Limit: auth.StoredLimit(row.Scope, row.AccountPrefix), ExpiresAt: row.ExpiresAt, LastUsedAt: row.LastUsedAt,
 	}
 }
 
 func listed(row store.ListKeysRow) (Key, keyset.Key) {
 	key := fromRow(row.ApiKey)
 	key.MakerGone = row.MakerGone
+	key.Expired = key.ExpiresAt != nil && !key.ExpiresAt.After(row.Now)
+	if from := warningTime(key.CreatedAt, key.ExpiresAt); from != nil {
+		key.ExpiresSoon = !key.Expired && !from.After(row.Now)
+	}
 	return key, keyset.At(key.CreatedAt, key.ID)
 }
 
@@ -68,48 +81,8 @@ func OfOperator(db *store.DB, by auth.Staff) Set {
 	return Set{db: db, actor: by.Who(), refusal: by.Require(auth.Admin), createRefusal: by.RequireToGrant()}
 }
 
-// CreateLimited makes an operator key with a limit, which may be the zero Limit.
-func CreateLimited(ctx context.Context, db *store.DB, by auth.Staff, name string, limit auth.Limit) (key Key, secret string, err error) {
-	keys := OfOperator(db, by)
-	keys.limit = limit
-	return keys.Create(ctx, name)
-}
-
 func (s Set) log(ctx context.Context, q *store.Queries, note audit.Note) error {
 	return audit.RecordAs(ctx, q, s.actor, *cmp.Or(s.account, new("")), note)
-}
-
-// Create makes a key, and returns it with its secret text.
-func (s Set) Create(ctx context.Context, name string) (key Key, secret string, err error) {
-	name, err = input.Line("name", name, 255)
-	if err := cmp.Or(s.refusal, s.createRefusal, err); err != nil {
-		return key, "", err
-	}
-	scope, role := new(s.limit.Scope()), (*string)(nil)
-	if s.account != nil {
-		scope, role = nil, new(string(auth.Member))
-	}
-	secret, hash := auth.NewKey(s.limit)
-	err = s.db.Write(ctx, func(q *store.Queries) error {
-		row, err := q.CreateKey(ctx, store.CreateKeyParams{
-			ID: id.Key.New(), AccountID: s.account, Name: name, KeyHash: hash, Ending: secret[len(secret)-4:],
-			Scope: scope, Role: role, AccountPrefix: s.limit.Prefix,
-			CreatedBy: cmp.Or(s.actor.Address(), s.actor.Name), CreatedByPerson: s.actor.Address() != "",
-		})
-		if err != nil {
-			return fmt.Errorf("saving the API key: %w", err)
-		}
-		key = fromRow(row)
-		note := audit.Note{Action: audit.CreatedKey, SubjectID: row.ID, SubjectName: name}
-		if s.limit.Set() {
-			note.Detail = "It may " + s.limit.String()
-		}
-		return s.log(ctx, q, note)
-	})
-	if err != nil {
-		return Key{}, "", err
-	}
-	return key, secret, nil
 }
 
 // List pages through the keys.
@@ -168,8 +141,8 @@ func RevokeUnconfirmed(ctx context.Context, q *store.Queries, email string, last
 	return nil
 }
 
-// Has reports whether a key of the set is still there.
+// Has reports whether a key of the set still works.
 func (s Set) Has(ctx context.Context, keyID string) (bool, error) {
 	keys, err := s.All(ctx)
-	return slices.ContainsFunc(keys, func(k Key) bool { return k.ID == keyID }), err
+	return slices.ContainsFunc(keys, func(k Key) bool { return k.ID == keyID && !k.Expired }), err
 }

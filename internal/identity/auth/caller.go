@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/waybill-project/waybill/internal/base/each"
 	"github.com/waybill-project/waybill/internal/base/fault"
@@ -20,6 +21,7 @@ type Caller struct {
 	own Scope
 	// keyHash is nil for the key in the settings, which cannot be revoked.
 	keyHash []byte
+	key     HeldKey
 }
 
 // Authenticate checks an operator's or an account's key. Stored keys are not
@@ -33,15 +35,29 @@ func (k *Keys) Authenticate(key string) (Caller, error) {
 	if err != nil {
 		return Caller{}, err
 	}
-	if row.AccountID == nil {
-		op := Operator{keys: k, keyID: &row.ID, name: "the operator's key " + row.Name, limit: StoredLimit(row.Scope, row.AccountPrefix)}
-		return Caller{operator: op, keyHash: row.KeyHash}, nil
+	if !row.UsedLately {
+		k.uses.note(row.ID)
 	}
-	actor := Actor{Name: "the API key " + row.Name, Kind: ByKey}
-	return Caller{own: Scope{account: *row.AccountID, accountName: *row.AccountName, actor: actor, role: accountKey}, keyHash: row.KeyHash}, nil
+	c := Caller{keyHash: row.KeyHash, key: HeldKey{ID: row.ID, Name: row.Name, ExpiresAt: row.ExpiresAt}}
+	if row.AccountID == nil {
+		c.operator = Operator{keys: k, keyID: &row.ID, name: "the operator's key " + row.Name, limit: StoredLimit(row.Scope, row.AccountPrefix)}
+		return c, nil
+	}
+	c.key.AccountID, c.key.Role = *row.AccountID, KeyRole(*row.Role)
+	c.own = Scope{account: *row.AccountID, accountName: *row.AccountName, actor: Actor{Name: "the API key " + row.Name, Kind: ByKey}, role: keyRoles[c.key.Role]}
+	if row.IntegrationID != nil {
+		c.own.integration = *row.IntegrationID
+	}
+	return c, nil
 }
 
-// Recheck returns a function that refuses the caller once their key has been revoked.
+// Key describes the caller's key.
+func (c Caller) Key() HeldKey { return c.key }
+
+// Integration is that of the caller's Scope.
+func (c Caller) Integration() string { return c.own.integration }
+
+// Recheck returns a function that refuses the caller once their key has been revoked, or has expired.
 func (k *Keys) Recheck(c Caller) func() error {
 	return func() error {
 		if c.keyHash == nil {
@@ -59,6 +75,9 @@ func storedKey(lookups *batch.Committer[*lookup], hash []byte) (*store.FindKeysR
 	}
 	if l.found == nil {
 		return nil, fault.Unauthenticated("the API key is not valid; it may have been revoked")
+	}
+	if l.found.Expired {
+		return nil, fault.Unauthenticated("the API key expired at " + l.found.ExpiresAt.UTC().Format(time.RFC3339) + "; make a new one")
 	}
 	return l.found, nil
 }

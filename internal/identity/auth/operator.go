@@ -19,11 +19,12 @@ type Keys struct {
 	lookups *batch.Committer[*lookup]
 	// rechecks is the same for requests that are open, so that thousands of polls delay no new request.
 	rechecks *batch.Committer[*lookup]
+	uses     *lastUses
 }
 
 // NewKeys accepts operatorKey, unless it is empty.
 func NewKeys(db *store.DB, operatorKey string) *Keys {
-	keys := &Keys{db: db}
+	keys := &Keys{db: db, uses: &lastUses{db: db}}
 	keys.lookups, keys.rechecks = batch.New(keys.find), batch.New(keys.find)
 	if operatorKey != "" {
 		keys.operatorHash = Hash(operatorKey)

@@ -91,6 +91,7 @@ type Scope struct {
 	actor                       Actor
 	role                        Role
 	framed                      bool
+	integration                 string
 }
 
 // Account is the account's id, by which every query must filter.
@@ -110,6 +111,10 @@ func (s Scope) Who() Actor { return s.actor }
 
 // Role is the caller's role in the account.
 func (s Scope) Role() Role { return s.role }
+
+// Integration is empty unless the caller holds an integration key. Such a caller reaches only the endpoints
+// with this integration_id, through the operations that web/api lists for it. A list among those must filter by it.
+func (s Scope) Integration() string { return s.integration }
 
 // IsOperator reports whether the caller holds an operator key.
 func (s Scope) IsOperator() bool { return s.role == operator }

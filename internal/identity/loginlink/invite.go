@@ -22,6 +22,9 @@ const invitationLifetime = 7 * 24 * time.Hour
 // Invite mails an invitation, which replaces any earlier one to that address. The
 // link's URL is returned only if it could not be mailed, for the inviter to pass on.
 func (l Links) Invite(ctx context.Context, scope auth.Scope, typedEmail, typedRole string) (link Link, err error) {
+	if l.NoPasswords {
+		return link, fault.Forbidden("passwords are switched off, so nobody can be invited here; manage your team in our app")
+	}
 	email, emailErr := input.Email("email", typedEmail)
 	role, roleErr := auth.ParseRole(typedRole)
 	if err := cmp.Or(scope.Require(auth.Invite), emailErr, roleErr); err != nil {

@@ -69,6 +69,8 @@ type Links struct {
 	TOTP    totp.Factors
 	// Embeddable is true if some origin may frame the portal.
 	Embeddable bool
+	// NoPasswords is true if portal links are the only way in.
+	NoPasswords bool
 }
 
 // Link describes a link that has not been used.

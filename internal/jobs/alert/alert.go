@@ -28,6 +28,7 @@ const (
 	FleetRecovered Kind = "fleet.recovered"
 	SwitchedOff    Kind = "endpoint.switched_off"
 	PauseExpiring  Kind = "endpoint.events_expiring"
+	KeyExpiring    Kind = "key.expiring"
 )
 
 // URLs gives the portal pages that alerts link to. ui.URLs implements it.
@@ -35,6 +36,7 @@ type URLs interface {
 	Endpoint(accountID, endpointID string) string
 	Delivery(accountID, deliveryID string) string
 	Fleet() string
+	Keys(accountID string) string
 }
 
 // Alerter raises alerts and mails them.

@@ -25,44 +25,45 @@ import (
 // Settings is everything that the environment can set. A want tag finishes the
 // sentence "it must be …".
 type Settings struct {
-	DatabaseURL      string        `env:"DATABASE_URL"`
-	RedisURL         string        `env:"REDIS_URL"`
-	OutboxURL        string        `env:"WAYBILL_OUTBOX_URL"`
-	RedisTLSVerify   bool          `env:"WAYBILL_REDIS_TLS_VERIFY" envDefault:"true" want:"true or false"`
-	DBMaxConns       int           `env:"WAYBILL_DB_MAX_CONNS" envDefault:"10" want:"a whole number from 2 to 1000"`
-	Port             uint16        `env:"PORT" envDefault:"8080" want:"a port number, such as 8080"`
-	Host             string        `env:"WAYBILL_HOST"`
-	BaseURL          string        `env:"WAYBILL_BASE_URL" want:"a URL without a path, such as https://webhooks.example.com"`
-	SecretKey        string        `env:"WAYBILL_SECRET_KEY"`
-	OtherSecretKey   string        `env:"WAYBILL_OTHER_SECRET_KEY"`
-	LoginURL         string        `env:"WAYBILL_LOGIN_URL" want:"a URL, such as https://app.example.com/webhooks-login"`
-	EmbedOrigins     Origins       `env:"WAYBILL_EMBED_ORIGINS" want:"a comma-separated list of origins without a path, such as https://app.example.com,https://*.example.com"`
-	StaffPasswords   bool          `env:"WAYBILL_STAFF_PASSWORDS" envDefault:"true" want:"true or false"`
-	TrustedProxies   Networks      `env:"WAYBILL_TRUSTED_PROXIES" want:"a comma-separated list of CIDRs, such as 10.0.0.0/8"`
-	SMTPURL          string        `env:"WAYBILL_SMTP_URL"`
-	SMTPTLSVerify    bool          `env:"WAYBILL_SMTP_TLS_VERIFY" envDefault:"true" want:"true or false"`
-	MailFrom         string        `env:"WAYBILL_MAIL_FROM"`
-	APIKey           string        `env:"WAYBILL_API_KEY"`
-	AllowNetworks    Networks      `env:"WAYBILL_ALLOW_NETWORKS" want:"a comma-separated list of CIDRs, such as 127.0.0.0/8,10.1.0.0/16"`
-	DNSServer        string        `env:"WAYBILL_DNS_SERVER" want:"host:port, such as 10.0.0.2:53"`
-	EgressProxy      string        `env:"WAYBILL_EGRESS_PROXY"`
-	SourceIPs        Networks      `env:"WAYBILL_SOURCE_IPS" want:"a comma-separated list of addresses or CIDRs, such as 203.0.113.7,203.0.113.8"`
-	RequireHTTPS     bool          `env:"WAYBILL_REQUIRE_HTTPS" want:"true or false"`
-	SvixHeaders      bool          `env:"WAYBILL_SVIX_HEADERS" want:"true or false"`
-	DefaultPolicy    string        `env:"WAYBILL_DEFAULT_RETRY_POLICY" envDefault:"exponential"`
-	AttemptRetention time.Duration `env:"WAYBILL_ATTEMPT_RETENTION" envDefault:"30d" want:"a length of time with its unit, such as 30d, and no longer than WAYBILL_EVENT_RETENTION"`
-	EventRetention   time.Duration `env:"WAYBILL_EVENT_RETENTION" envDefault:"90d" want:"a length of time with its unit, such as 90d"`
-	MetricsAddr      string        `env:"WAYBILL_METRICS_ADDR"`
-	DrainDelay       time.Duration `env:"WAYBILL_DRAIN_DELAY" envDefault:"0s" want:"a length of time with its unit, such as 10s, and no longer than an hour"`
-	MaxPayloadBytes  int           `env:"WAYBILL_MAX_PAYLOAD_BYTES" envDefault:"1048576" want:"a number of bytes from 1 to 67108864"`
-	MaxEndpoints     int           `env:"WAYBILL_MAX_ENDPOINTS" envDefault:"100" want:"a whole number from 1 to 10000"`
-	AccountRateLimit int           `env:"WAYBILL_ACCOUNT_RATE_LIMIT" envDefault:"0" want:"a whole number of requests a second, or 0 for no limit"`
-	BrandName        string        `env:"WAYBILL_BRAND_NAME" envDefault:"Waybill"`
-	BrandLogo        string        `env:"WAYBILL_BRAND_LOGO"`
-	BrandColor       string        `env:"WAYBILL_BRAND_COLOR"`
-	BrandAppURL      string        `env:"WAYBILL_BRAND_APP_URL"`
-	LogFormat        string        `env:"WAYBILL_LOG_FORMAT" want:"json or text"`
-	LogLevel         slog.Level    `env:"WAYBILL_LOG_LEVEL" envDefault:"info" want:"debug, info, warn or error"`
+	DatabaseURL       string        `env:"DATABASE_URL"`
+	RedisURL          string        `env:"REDIS_URL"`
+	OutboxURL         string        `env:"WAYBILL_OUTBOX_URL"`
+	RedisTLSVerify    bool          `env:"WAYBILL_REDIS_TLS_VERIFY" envDefault:"true" want:"true or false"`
+	DBMaxConns        int           `env:"WAYBILL_DB_MAX_CONNS" envDefault:"10" want:"a whole number from 2 to 1000"`
+	Port              uint16        `env:"PORT" envDefault:"8080" want:"a port number, such as 8080"`
+	Host              string        `env:"WAYBILL_HOST"`
+	BaseURL           string        `env:"WAYBILL_BASE_URL" want:"a URL without a path, such as https://webhooks.example.com"`
+	SecretKey         string        `env:"WAYBILL_SECRET_KEY"`
+	OtherSecretKey    string        `env:"WAYBILL_OTHER_SECRET_KEY"`
+	LoginURL          string        `env:"WAYBILL_LOGIN_URL" want:"a URL, such as https://app.example.com/webhooks-login"`
+	EmbedOrigins      Origins       `env:"WAYBILL_EMBED_ORIGINS" want:"a comma-separated list of origins without a path, such as https://app.example.com,https://*.example.com"`
+	StaffPasswords    bool          `env:"WAYBILL_STAFF_PASSWORDS" envDefault:"true" want:"true or false"`
+	CustomerPasswords bool          `env:"WAYBILL_CUSTOMER_PASSWORDS" envDefault:"true" want:"true or false"`
+	TrustedProxies    Networks      `env:"WAYBILL_TRUSTED_PROXIES" want:"a comma-separated list of CIDRs, such as 10.0.0.0/8"`
+	SMTPURL           string        `env:"WAYBILL_SMTP_URL"`
+	SMTPTLSVerify     bool          `env:"WAYBILL_SMTP_TLS_VERIFY" envDefault:"true" want:"true or false"`
+	MailFrom          string        `env:"WAYBILL_MAIL_FROM"`
+	APIKey            string        `env:"WAYBILL_API_KEY"`
+	AllowNetworks     Networks      `env:"WAYBILL_ALLOW_NETWORKS" want:"a comma-separated list of CIDRs, such as 127.0.0.0/8,10.1.0.0/16"`
+	DNSServer         string        `env:"WAYBILL_DNS_SERVER" want:"host:port, such as 10.0.0.2:53"`
+	EgressProxy       string        `env:"WAYBILL_EGRESS_PROXY"`
+	SourceIPs         Networks      `env:"WAYBILL_SOURCE_IPS" want:"a comma-separated list of addresses or CIDRs, such as 203.0.113.7,203.0.113.8"`
+	RequireHTTPS      bool          `env:"WAYBILL_REQUIRE_HTTPS" want:"true or false"`
+	SvixHeaders       bool          `env:"WAYBILL_SVIX_HEADERS" want:"true or false"`
+	DefaultPolicy     string        `env:"WAYBILL_DEFAULT_RETRY_POLICY" envDefault:"exponential"`
+	AttemptRetention  time.Duration `env:"WAYBILL_ATTEMPT_RETENTION" envDefault:"30d" want:"a length of time with its unit, such as 30d, and no longer than WAYBILL_EVENT_RETENTION"`
+	EventRetention    time.Duration `env:"WAYBILL_EVENT_RETENTION" envDefault:"90d" want:"a length of time with its unit, such as 90d"`
+	MetricsAddr       string        `env:"WAYBILL_METRICS_ADDR"`
+	DrainDelay        time.Duration `env:"WAYBILL_DRAIN_DELAY" envDefault:"0s" want:"a length of time with its unit, such as 10s, and no longer than an hour"`
+	MaxPayloadBytes   int           `env:"WAYBILL_MAX_PAYLOAD_BYTES" envDefault:"1048576" want:"a number of bytes from 1 to 67108864"`
+	MaxEndpoints      int           `env:"WAYBILL_MAX_ENDPOINTS" envDefault:"100" want:"a whole number from 1 to 10000"`
+	AccountRateLimit  int           `env:"WAYBILL_ACCOUNT_RATE_LIMIT" envDefault:"0" want:"a whole number of requests a second, or 0 for no limit"`
+	BrandName         string        `env:"WAYBILL_BRAND_NAME" envDefault:"Waybill"`
+	BrandLogo         string        `env:"WAYBILL_BRAND_LOGO"`
+	BrandColor        string        `env:"WAYBILL_BRAND_COLOR"`
+	BrandAppURL       string        `env:"WAYBILL_BRAND_APP_URL"`
+	LogFormat         string        `env:"WAYBILL_LOG_FORMAT" want:"json or text"`
+	LogLevel          slog.Level    `env:"WAYBILL_LOG_LEVEL" envDefault:"info" want:"debug, info, warn or error"`
 	OIDC
 	Traces Traces
 }

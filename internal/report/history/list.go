@@ -37,6 +37,8 @@ type listing struct {
 	window  keyset.Window
 	// types is what typesIn gives for EventType.
 	types []string
+	// integration is the scope's. Matching applies it, and most sources of candidates do too, to read less.
+	integration string
 }
 
 // readListing runs read on one snapshot.
@@ -69,7 +71,7 @@ func newListing(ctx context.Context, q *store.Queries, scope auth.Scope, filter 
 		filter.EventID = cmp.Or(event.ID, filter.EventID)
 	}
 	types, err := typesIn(ctx, q, scope.Account(), filter.EventType)
-	return listing{filter, q, scope.Account(), since, window, types}, err
+	return listing{filter, q, scope.Account(), since, window, types, scope.Integration()}, err
 }
 
 // ListDeliveries pages through an account's deliveries, each with its attempts.
@@ -101,7 +103,7 @@ func (l listing) gather(ctx context.Context) (rows []store.MatchDeliveriesRow, e
 
 func (l listing) matching(ids []string, limit int) store.MatchDeliveriesParams {
 	return store.MatchDeliveriesParams{
-		AccountID: l.account, IDs: ids, EndpointID: l.EndpointID, EventType: l.EventType, State: l.State, Cause: l.Cause, RowLimit: int32(limit),
+		AccountID: l.account, IntegrationID: l.integration, IDs: ids, EndpointID: l.EndpointID, EventType: l.EventType, State: l.State, Cause: l.Cause, RowLimit: int32(limit),
 	}
 }
 
@@ -153,7 +155,9 @@ func (l listing) candidates(ctx context.Context, before keyset.Key, limit int32)
 	switch state := State(l.State); {
 	case l.EventID != "":
 	case state == Held || state == Pending:
-		owed, err := l.q.ListOwedKeys(ctx, store.ListOwedKeysParams{AccountID: l.account, EndpointID: l.EndpointID, Held: state == Held, RowLimit: fewOwed})
+		owed, err := l.q.ListOwedKeys(ctx, store.ListOwedKeysParams{
+			AccountID: l.account, IntegrationID: l.integration, EndpointID: l.EndpointID, Held: state == Held, RowLimit: fewOwed,
+		})
 		if err != nil {
 			return nil, err
 		}
@@ -165,20 +169,27 @@ func (l listing) candidates(ctx context.Context, before keyset.Key, limit int32)
 		return asCandidates(rows), err
 	case l.Cause != "" && !l.WithoutTests:
 		rows, err := l.q.ListCauseKeys(ctx, store.ListCauseKeysParams{
-			AccountID: l.account, Cause: l.Cause, EndpointID: l.EndpointID, EventType: l.EventType, State: l.State,
+			AccountID: l.account, IntegrationID: l.integration, Cause: l.Cause, EndpointID: l.EndpointID, EventType: l.EventType, State: l.State,
 			BeforeTime: before.Time(), BeforeID: before.ID, Since: l.since, RowLimit: limit,
 		})
 		return asCandidates(rows), err
 	case state == Failed || state == Retrying || state == Skipped:
 		rows, err := l.q.ListUndeliveredKeys(ctx, store.ListUndeliveredKeysParams{
-			AccountID: l.account, Kind: l.State, EndpointID: l.EndpointID, EventType: l.EventType, WithoutTests: l.WithoutTests,
+			AccountID: l.account, IntegrationID: l.integration, Kind: l.State, EndpointID: l.EndpointID, EventType: l.EventType, WithoutTests: l.WithoutTests,
 			BeforeTime: before.Time(), BeforeID: before.ID, Since: l.since, RowLimit: limit,
 		})
 		return asCandidates(rows), err
 	}
 	if l.types != nil && l.EventID == "" {
 		rows, err := l.q.ListTypeKeys(ctx, store.ListTypeKeysParams{
-			AccountID: l.account, EndpointID: l.EndpointID, Types: l.types, State: l.State,
+			AccountID: l.account, IntegrationID: l.integration, EndpointID: l.EndpointID, Types: l.types, State: l.State,
+			BeforeTime: before.Time(), BeforeID: before.ID, Since: l.since, RowLimit: limit,
+		})
+		return asCandidates(rows), err
+	}
+	if l.integration != "" && l.EventID == "" {
+		rows, err := l.q.ListDeliveryKeysOfIntegration(ctx, store.ListDeliveryKeysOfIntegrationParams{
+			IntegrationID: l.integration, EndpointID: l.EndpointID, EventType: l.EventType, State: l.State,
 			BeforeTime: before.Time(), BeforeID: before.ID, Since: l.since, RowLimit: limit,
 		})
 		return asCandidates(rows), err
@@ -200,6 +211,7 @@ func (l listing) newest(all []candidate, before keyset.Key, limit int32) []candi
 	return all[:min(len(all), int(limit))]
 }
 
-func asCandidates[Row store.ListOwedKeysRow | store.ListCauseKeysRow | store.ListUndeliveredKeysRow | store.ListTypeKeysRow | store.ListWithdrawnKeysRow](rows []Row) []candidate {
+func asCandidates[Row store.ListOwedKeysRow | store.ListCauseKeysRow | store.ListUndeliveredKeysRow | store.ListTypeKeysRow |
+	store.ListWithdrawnKeysRow | store.ListDeliveryKeysOfIntegrationRow](rows []Row) []candidate {
 	return each.Map(rows, func(row Row) candidate { return candidate(row) })
 }

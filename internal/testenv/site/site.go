@@ -121,11 +121,13 @@ func (s *Site) TablesHolding(word string) (tables []string) {
 const digest = "hash_numeric_extended(sum(hashtextextended(t::text, 0)), 0)"
 
 // perTable computes an aggregate over each table t, those of later migrations included.
+// It leaves out a key's last use, which is written a moment after any request.
 func (s *Site) perTable(aggregate string, except ...string) map[string]int {
 	s.t.Helper()
 	// One statement for all tables is planned once, however often a test asks.
 	query := testenv.Value[string](s.t, s.DB.Pool, `
-		SELECT string_agg(format('SELECT %L, coalesce(%s, 0)::bigint FROM %1$I t', tablename, $1::text), ' UNION ALL ' ORDER BY tablename)
+		SELECT string_agg(format('SELECT %L, coalesce(%s, 0)::bigint FROM %s t', tablename, $1::text,
+			CASE tablename WHEN 'api_keys' THEN '(SELECT to_jsonb(k) - ''last_used_at'' FROM api_keys k)' ELSE quote_ident(tablename) END), ' UNION ALL ' ORDER BY tablename)
 		FROM pg_tables WHERE schemaname = 'public' AND tablename <> ALL(coalesce($2::text[], '{}'))`, aggregate, except)
 	rows, err := s.DB.Pool.Query(s.t.Context(), query)
 	s.Must(err)

@@ -1,0 +1,82 @@
+package alert
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/waybill-project/waybill/internal/delivery/publish"
+	"github.com/waybill-project/waybill/internal/identity/apikey"
+	"github.com/waybill-project/waybill/internal/identity/audit"
+	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/store"
+)
+
+// keyAlert is the payload of KeyExpiring. AccountID is nil for an operator key.
+type keyAlert struct {
+	Type      Kind      `json:"type"`
+	AccountID *string   `json:"account_id"`
+	KeyID     string    `json:"key_id"`
+	Message   string    `json:"message"`
+	ExpiresAt time.Time `json:"expires_at"`
+	PortalURL string    `json:"portal_url"`
+}
+
+// Keys warns, once, of each API key that is about to expire.
+func (a Alerter) Keys(ctx context.Context) error {
+	return store.Repeat(ctx, a.DB.Write, func(q *store.Queries) (more bool, err error) {
+		keys, err := apikey.TakeExpiring(ctx, q, checkBatch)
+		if err != nil {
+			return false, err
+		}
+		events := make([]publish.Event, len(keys))
+		for i, key := range keys {
+			if events[i], err = a.warnOfKey(ctx, q.Later(), key); err != nil {
+				return false, err
+			}
+		}
+		return len(keys) == checkBatch, a.Publisher.Alert(ctx, q, events...)
+	})
+}
+
+func (a Alerter) warnOfKey(ctx context.Context, q *store.Queries, key apikey.Key) (publish.Event, error) {
+	when := "expires at " + mailTime(*key.ExpiresAt)
+	body := keyAlert{
+		Type: KeyExpiring, KeyID: key.ID, ExpiresAt: *key.ExpiresAt, PortalURL: a.URLs.Keys(key.AccountID),
+		Message: fmt.Sprintf("The API key %s, which ends in %s, %s.", key.Name, key.Ending, when),
+	}
+	if key.AccountID != "" {
+		body.AccountID = &key.AccountID
+	}
+	note := audit.Note{Action: audit.WarnedOfKeyExpiry, SubjectID: key.ID, SubjectName: key.Name, Detail: "It " + when}
+	if err := audit.RecordAs(ctx, q, audit.System, key.AccountID, note); err != nil {
+		return publish.Event{}, err
+	}
+	if err := a.mailOfKey(ctx, q, key, body); err != nil {
+		return publish.Event{}, fmt.Errorf("queueing the warning's mail: %w", err)
+	}
+	return event(KeyExpiring, body), nil
+}
+
+// mailOfKey tells those who get the account's alerts or, of an operator key, the admins.
+func (a Alerter) mailOfKey(ctx context.Context, q *store.Queries, key apikey.Key, warning keyAlert) error {
+	if a.Mailer == nil {
+		return nil
+	}
+	use := "No use of it has been recorded."
+	if key.LastUsedAt != nil {
+		use = "It was last used at " + mailTime(*key.LastUsedAt) + "."
+	}
+	step := "If it is still needed, make a new key and put that in its place."
+	if key.Role == auth.IntegrationKey {
+		step = "If it is still needed, make a key that replaces it, and so inherits its endpoints. They go on getting events either way."
+	}
+	subject := fmt.Sprintf("An API key is about to expire: %.80s", key.Name)
+	body := strings.Join([]string{warning.Message + " From then on its requests are refused. " + use, step, warning.PortalURL}, "\n\n")
+	if key.AccountID == "" {
+		return q.QueueMailToAdmins(ctx, store.QueueMailToAdminsParams{Subject: subject, Body: body + "\n\nThis was sent to every admin of " + a.Product + ".\n"})
+	}
+	body += "\n\nAn owner can make keys, and change who gets these alerts, under Settings in " + a.Product + ".\n"
+	return q.QueueAlertMail(ctx, store.QueueAlertMailParams{AccountID: key.AccountID, Subject: subject, Body: body})
+}
