@@ -29,6 +29,8 @@ sql:
             revision_ids: RevisionIDs
             loaded_event_ids: LoadedEventIDs
             urls: URLs
+            downgrade_ids: DowngradeIDs
+            leased_downgrade_ids: LeasedDowngradeIDs
             transform_ids: TransformIDs
             oauth2_sealed: OAuth2Sealed
             callback_urls: CallbackURLs
@@ -45,6 +47,10 @@ sql:
               go_type: { import: time, type: Time, pointer: true }
             - column: "delivery_states.retry_after_until"
               go_type: { import: time, type: Time, pointer: true }
+            - column: "*.version"
+              go_type: github.com/waybill-project/waybill/internal/webhook/shape.Version
+            - column: "owed_sends.leased_version"
+              go_type: github.com/waybill-project/waybill/internal/webhook/shape.Version
             - column: "*.trigger"
               go_type: github.com/waybill-project/waybill/internal/webhook/attempt.Trigger
             - column: "*.failure_kind"

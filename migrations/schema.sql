@@ -15,9 +15,9 @@ DECLARE
 BEGIN
     IF TG_OP = 'UPDATE' THEN
         IF NOT has_new_url AND NOT has_new_credentials
-           AND (NEW.status, NEW.url, NEW.event_types, NEW.channels, NEW.filter, NEW.retry_policy, NEW.max_in_flight, NEW.rate_limit, NEW.ordered, NEW.transform_id, NEW.capture_bytes)
+           AND (NEW.status, NEW.url, NEW.event_types, NEW.channels, NEW.filter, NEW.retry_policy, NEW.max_in_flight, NEW.rate_limit, NEW.ordered, NEW.transform_id, NEW.capture_bytes, NEW.version)
                IS NOT DISTINCT FROM
-               (OLD.status, OLD.url, OLD.event_types, OLD.channels, OLD.filter, OLD.retry_policy, OLD.max_in_flight, OLD.rate_limit, OLD.ordered, OLD.transform_id, OLD.capture_bytes)
+               (OLD.status, OLD.url, OLD.event_types, OLD.channels, OLD.filter, OLD.retry_policy, OLD.max_in_flight, OLD.rate_limit, OLD.ordered, OLD.transform_id, OLD.capture_bytes, OLD.version)
         THEN
             RETURN NULL;
         END IF;
@@ -26,9 +26,9 @@ BEGIN
         UPDATE endpoint_revisions SET ended_at = changed_at WHERE endpoint_id = NEW.id AND ended_at IS NULL;
     END IF;
     INSERT INTO endpoint_revisions (account_id, endpoint_id, began_at, status, url, event_types, channels, filter, retry_policy,
-                                    max_in_flight, rate_limit, ordered, transform_id, capture_bytes, new_url, new_credentials)
+                                    max_in_flight, rate_limit, ordered, transform_id, capture_bytes, version, new_url, new_credentials)
     VALUES (NEW.account_id, NEW.id, changed_at, NEW.status, NEW.url, NEW.event_types, NEW.channels, NEW.filter, NEW.retry_policy,
-            NEW.max_in_flight, NEW.rate_limit, NEW.ordered, NEW.transform_id, NEW.capture_bytes, has_new_url, has_new_credentials);
+            NEW.max_in_flight, NEW.rate_limit, NEW.ordered, NEW.transform_id, NEW.capture_bytes, NEW.version, has_new_url, has_new_credentials);
     RETURN NULL;
 END
 $$;
@@ -44,9 +44,9 @@ BEGIN
     IF erases THEN
         erases := EXISTS (SELECT FROM withdrawals w WHERE w.event_id = OLD.id AND w.erased_at IS NOT NULL);
     END IF;
-    IF (NEW.id, NEW.account_id, NEW.sequence, NEW.type, NEW.idempotency_key, NEW.test, NEW.created_at, NEW.webhook_id, NEW.channels, NEW.source_id, NEW.svix_event_id)
+    IF (NEW.id, NEW.account_id, NEW.sequence, NEW.type, NEW.idempotency_key, NEW.test, NEW.created_at, NEW.webhook_id, NEW.channels, NEW.source_id, NEW.svix_event_id, NEW.version)
        IS DISTINCT FROM
-       (OLD.id, OLD.account_id, OLD.sequence, OLD.type, OLD.idempotency_key, OLD.test, OLD.created_at, OLD.webhook_id, OLD.channels, OLD.source_id, OLD.svix_event_id)
+       (OLD.id, OLD.account_id, OLD.sequence, OLD.type, OLD.idempotency_key, OLD.test, OLD.created_at, OLD.webhook_id, OLD.channels, OLD.source_id, OLD.svix_event_id, OLD.version)
        OR (seals OR erases) IS NOT TRUE
     THEN
         RAISE EXCEPTION 'an event can only be erased' USING ERRCODE = 'restrict_violation';
@@ -153,6 +153,18 @@ BEGIN
 END
 $$;
 
+CREATE FUNCTION keep_sent_types() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    INSERT INTO sent_types
+    SELECT DISTINCT a.id, lower(t.name) FROM event_types t JOIN taken ON lower(taken.event_type) = lower(t.name) AND taken.events > 0
+    JOIN accounts a ON a.id = taken.account_id AND NOT a.deleting WHERE t.features <> '{}'
+    ON CONFLICT DO NOTHING;
+    RETURN NULL;
+END
+$$;
+
 CREATE FUNCTION keep_suspension_period() RETURNS trigger
     LANGUAGE plpgsql
     AS $$
@@ -171,6 +183,15 @@ CREATE FUNCTION note_changed_status() RETURNS trigger
     AS $$
 BEGIN
     PERFORM note_changed_health(ARRAY[NEW.id]);
+    RETURN NULL;
+END
+$$;
+
+CREATE FUNCTION note_changed_versions() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    UPDATE installation SET schemas_version = hashtextextended(gen_random_uuid()::text, 0);
     RETURN NULL;
 END
 $$;
@@ -285,6 +306,8 @@ CREATE TABLE attempts (
     certificate_expires_at timestamptz,
     revision_id bigint,
     refusal text,
+    version text COLLATE "C",
+    downgrade_ids bigint[],
     CONSTRAINT attempts_duration_ms_check CHECK ((duration_ms >= 0)),
     CONSTRAINT attempts_trigger_check CHECK ((trigger = ANY (ARRAY['automatic'::text, 'replay'::text, 'recovery'::text]))),
     CONSTRAINT only_automatic_is_numbered CHECK (((num_nulls(number, total) =
@@ -301,6 +324,7 @@ COMMENT ON COLUMN attempts.url IS 'Set only where no revision has it, as for his
 COMMENT ON COLUMN attempts.response_prefix IS 'Sealed, as are location and the error of a transform or an invalid response, for each can repeat the payload.';
 COMMENT ON COLUMN attempts.revision_id IS 'The endpoint''s settings when the request was leased. A callback URL has none.';
 COMMENT ON COLUMN attempts.refusal IS 'The error code with which a format''s service refused the event inside a 2xx.';
+COMMENT ON COLUMN attempts.downgrade_ids IS 'What the payload went through before its transform, in that order.';
 ALTER TABLE attempts ADD CONSTRAINT attempts_error_check CHECK (((octet_length(error) >= 1) AND (octet_length(error) <= 1431))) NOT VALID;
 ALTER TABLE attempts ADD CONSTRAINT attempts_failure_kind_check CHECK ((failure_kind = ANY (ARRAY['dns'::text, 'connect'::text, 'connect_timeout'::text, 'tls'::text, 'read_timeout'::text, 'connection_closed'::text, 'invalid_response'::text, 'blocked'::text, 'interrupted'::text, 'auth'::text, 'transform'::text, 'proxy'::text]))) NOT VALID;
 ALTER TABLE ONLY attempts ADD CONSTRAINT attempts_pkey PRIMARY KEY (id) WITH (fillfactor='98');
@@ -381,12 +405,39 @@ CREATE FUNCTION cause_of(status integer, failure_kind text, refusal text) RETURN
     RETURN CASE WHEN (refusal IS NOT NULL) THEN 'refused'::text ELSE COALESCE(failure_kind, (status)::text) END;
 COMMENT ON FUNCTION cause_of(status integer, failure_kind text, refusal text) IS 'What deliveries are filtered by. It is attempt.Outcome.Cause in Go.';
 
+CREATE FUNCTION changed_types(account text, subscriptions text[], after text, until text) RETURNS text[]
+    LANGUAGE sql STABLE
+    AS $$
+    SELECT ARRAY(
+        SELECT DISTINCT t.name COLLATE "default" FROM version_changes c JOIN event_types t ON lower(t.name) = c.event_type
+        WHERE c.version > after COLLATE "C" AND c.version <= until COLLATE "C" AND subscribes(subscriptions, t.name)
+          AND (t.features = '{}' OR NOT is_hidden(t.name, account))
+        ORDER BY 1)
+$$;
+COMMENT ON FUNCTION changed_types(account text, subscriptions text[], after text, until text) IS 'The types whose shape a subscriber would see change, if it moved up from one version to another.';
+
 CREATE FUNCTION database_epoch() RETURNS bigint
     LANGUAGE sql STABLE
     AS $$
     SELECT hashtextextended(pg_relation_filepath('event_counters'), (date_part('epoch', pg_postmaster_start_time()) * 1e6)::bigint)
 $$;
 COMMENT ON FUNCTION database_epoch() IS 'Changes with every kind of restore, after which sequence numbers jump past every feed cursor.';
+
+CREATE TABLE installation (
+    singleton boolean DEFAULT true NOT NULL,
+    key_check bytea,
+    history_pruned_before timestamptz,
+    staff_require_totp boolean DEFAULT false NOT NULL,
+    schemas_version bigint DEFAULT 0 NOT NULL,
+    CONSTRAINT installation_singleton_check CHECK (singleton)
+);
+COMMENT ON TABLE installation IS 'One row of facts about the installation. Attempts from before history_pruned_before may be gone.';
+ALTER TABLE ONLY installation ADD CONSTRAINT installation_pkey PRIMARY KEY (singleton);
+
+CREATE FUNCTION downgrade_hold(pinned text) RETURNS text
+    LANGUAGE sql STABLE
+    RETURN (SELECT ((('downgrade '::text || (i.schemas_version)::text) || ' '::text) || COALESCE(downgrade_hold.pinned, ''::text)) FROM installation i);
+COMMENT ON FUNCTION downgrade_hold(pinned text) IS 'What holds a send whose downgrade has failed. It ends with any change to a version or a schema, and when the endpoint leaves that version.';
 
 CREATE FUNCTION failing_throughout_since(endpoint text, first_at timestamptz, last_at timestamptz, max_gap interval) RETURNS timestamptz
     LANGUAGE plpgsql STABLE STRICT
@@ -469,14 +520,26 @@ CREATE FUNCTION holds_on(account text, event text, event_type text) RETURNS SETO
 $$;
 COMMENT ON FUNCTION holds_on(account text, event text, event_type text) IS 'The holds, the suspension and the running withdrawals that keep an event from leaving, by a request or by the feed. Postgres inlines it in FROM.';
 
+CREATE FUNCTION is_hidden(type_name text, account text) RETURNS boolean
+    LANGUAGE sql STABLE
+    AS $$
+    SELECT EXISTS (
+        SELECT FROM event_types t WHERE lower(t.name) = lower(type_name COLLATE "default") AND t.features <> '{}'
+          AND NOT EXISTS (SELECT FROM accounts a WHERE a.id = account COLLATE "C" AND a.features && t.features)
+          AND NOT EXISTS (SELECT FROM sent_types s WHERE s.account_id = account COLLATE "C" AND s.event_type = lower(t.name))
+          AND NOT EXISTS (SELECT FROM events e WHERE e.account_id = account COLLATE "C" AND lower(e.type) = lower(t.name) AND NOT e.test OFFSET 0))
+$$;
+COMMENT ON FUNCTION is_hidden(type_name text, account text) IS 'Whether a type needs a feature that the account lacks, and has never been published for it.';
+
 CREATE FUNCTION is_in_force(hold text) RETURNS boolean
     LANGUAGE sql STABLE
     AS $$
     SELECT EXISTS (SELECT FROM holds h WHERE h.id = hold COLLATE "C")
         OR EXISTS (SELECT FROM accounts a WHERE a.id = substring(hold FROM '^suspension (.*)') COLLATE "C" AND a.suspended)
         OR EXISTS (SELECT FROM actions w WHERE w.id = hold COLLATE "C" AND w.state = 'running')
+        OR starts_with(hold, downgrade_hold(NULL))
 $$;
-COMMENT ON FUNCTION is_in_force(hold text) IS 'Whether something that holds_on has named still holds.';
+COMMENT ON FUNCTION is_in_force(hold text) IS 'Whether something that holds_on or downgrade_hold has named still holds.';
 
 CREATE FUNCTION is_of_type(name text, wanted text) RETURNS boolean
     LANGUAGE sql IMMUTABLE PARALLEL SAFE
@@ -502,6 +565,25 @@ CREATE FUNCTION mentions(written text, starts text, subjects text[]) RETURNS boo
     SELECT CASE WHEN written ~* starts THEN without_mentions(written, subjects) <> written ELSE false END
 $$;
 COMMENT ON FUNCTION mentions(written text, starts text, subjects text[]) IS 'Whether without_mentions would change a text. starts is a regular expression that matches the start of every subject.';
+
+CREATE TABLE event_versions (
+    version text NOT NULL COLLATE "C",
+    notes text NOT NULL,
+    draft boolean NOT NULL,
+    sunset_at timestamptz,
+    moved_at timestamptz,
+    created_at timestamptz DEFAULT now() NOT NULL,
+    CONSTRAINT event_versions_version_check CHECK ((version ~ '^\d{4}-\d\d-\d\d$'::text))
+);
+COMMENT ON TABLE event_versions IS 'The dates at which payloads changed their shape. Every column named version holds one of them, or null for the original shapes.';
+COMMENT ON COLUMN event_versions.sunset_at IS 'When every earlier version ends.';
+COMMENT ON COLUMN event_versions.moved_at IS 'Set once its sunset has left nobody on an earlier version.';
+ALTER TABLE ONLY event_versions ADD CONSTRAINT event_versions_pkey PRIMARY KEY (version);
+CREATE TRIGGER changed AFTER INSERT OR DELETE ON event_versions FOR EACH ROW EXECUTE FUNCTION note_changed_versions();
+
+CREATE FUNCTION newest_version() RETURNS text
+    LANGUAGE sql STABLE
+    RETURN (SELECT max(v.version) AS max FROM event_versions v WHERE (NOT v.draft));
 
 CREATE FUNCTION note_changed_health(ids text[]) RETURNS void
     LANGUAGE plpgsql
@@ -538,7 +620,8 @@ CREATE TABLE events (
     traceparent text,
     payload_sealed bytea,
     payload_bytes integer,
-    svix_event_id text COLLATE "C"
+    svix_event_id text COLLATE "C",
+    version text COLLATE "C"
 );
 ALTER TABLE ONLY events ALTER COLUMN payload_sealed SET STORAGE EXTERNAL;
 COMMENT ON TABLE events IS 'Immutable, but for erasure, and for sealing a payload that is still plain.';
@@ -556,6 +639,7 @@ CREATE UNIQUE INDEX events_by_source ON events USING btree (source_id, account_i
 CREATE INDEX events_by_subject ON events USING btree (subject, account_id) WHERE (subject IS NOT NULL);
 CREATE INDEX events_by_svix_event_id ON events USING btree (svix_event_id, account_id, created_at) WHERE (svix_event_id IS NOT NULL);
 CREATE INDEX events_by_type_time ON events USING btree (account_id, lower(type), created_at);
+CREATE INDEX events_by_version ON events USING btree (version, lower(type), created_at) WHERE ((version IS NOT NULL) AND (NOT test));
 CREATE UNIQUE INDEX events_by_webhook_id ON events USING btree (webhook_id, account_id) WHERE (webhook_id IS NOT NULL);
 CREATE INDEX events_with_filter_errors ON events USING btree (account_id, created_at) WHERE (filtered_out @? '$.*."error"'::jsonpath);
 CREATE TRIGGER counted AFTER INSERT ON events REFERENCING NEW TABLE AS added FOR EACH STATEMENT EXECUTE FUNCTION count_added_events();
@@ -579,6 +663,11 @@ CREATE FUNCTION sequence_floor(last_sequence bigint, epoch bigint) RETURNS bigin
                 ELSE greatest(last_sequence, (date_part('epoch', statement_timestamp()) * 1e6)::bigint) END
 $$;
 
+CREATE FUNCTION subscribes(subscriptions text[], type_name text) RETURNS boolean
+    LANGUAGE sql IMMUTABLE
+    RETURN ((subscriptions = '{}'::text[]) OR (EXISTS (SELECT FROM unnest(subscribes.subscriptions) s(s) WHERE is_of_type(subscribes.type_name, s.s))));
+COMMENT ON FUNCTION subscribes(subscriptions text[], type_name text) IS 'It is eventtype.Matches in Go.';
+
 CREATE FUNCTION succeeded(status integer, refusal text) RETURNS boolean
     LANGUAGE sql IMMUTABLE PARALLEL SAFE
     RETURN (((status >= 200) AND (status <= 299)) AND (refusal IS NULL));
@@ -597,6 +686,16 @@ CREATE FUNCTION url_host(url text) RETURNS text
     AS $$
     SELECT lower(substring(url FROM '^(?:[^/]*://)?(?:[^/?#]*@)?([^/?#]*)'))
 $$;
+
+CREATE FUNCTION uses_type(endpoint text, subscriptions text[], type_name text) RETURNS boolean
+    LANGUAGE sql STABLE
+    AS $$
+    SELECT EXISTS (SELECT FROM unnest(subscriptions) s WHERE lower(s COLLATE "default") = lower(type_name COLLATE "default"))
+        OR subscribes(subscriptions, type_name) AND EXISTS (
+            SELECT FROM deliveries d WHERE d.endpoint_id = endpoint COLLATE "C" AND lower(d.event_type) = lower(type_name COLLATE "default")
+              AND d.created_at > now() - interval '7 days' AND NOT d.test OFFSET 0)
+$$;
+COMMENT ON FUNCTION uses_type(endpoint text, subscriptions text[], type_name text) IS 'Whether an endpoint names a type, or has had it in the last week through a wildcard or by taking every type.';
 
 CREATE FUNCTION without_mentions(written text, subjects text[]) RETURNS text
     LANGUAGE plpgsql IMMUTABLE STRICT
@@ -685,6 +784,8 @@ CREATE TABLE accounts (
     waiting_kept_until timestamptz,
     events_deleted_until timestamptz,
     uid text COLLATE "C",
+    version text DEFAULT newest_version() COLLATE "C",
+    features text[] DEFAULT '{}'::text[] NOT NULL,
     CONSTRAINT accounts_id_check CHECK ((id ~ '^[A-Za-z0-9_.-]{1,128}$'::text))
 );
 COMMENT ON TABLE accounts IS 'A customer of the operator. _operator holds the alerts to the operator.';
@@ -961,7 +1062,8 @@ CREATE TABLE broadcasts (
     payload bytea,
     idempotency_key text COLLATE "C",
     request_hash bytea,
-    payload_sealed bytea
+    payload_sealed bytea,
+    version text COLLATE "C"
 );
 COMMENT ON TABLE broadcasts IS 'The event of an action that publishes it to every account that subscribes. The payload goes when the action ends.';
 COMMENT ON COLUMN broadcasts.payload IS 'Set only until unsealed_events is begun.';
@@ -1008,6 +1110,7 @@ CREATE TABLE count_log (
 WITH (autovacuum_vacuum_scale_factor='0', autovacuum_vacuum_threshold='5000', vacuum_truncate='false');
 COMMENT ON TABLE count_log IS 'Triggers append counts in the transaction that they count. fold_counts moves them into the tables that are read.';
 CREATE TRIGGER folded AFTER DELETE ON count_log REFERENCING OLD TABLE AS taken FOR EACH STATEMENT EXECUTE FUNCTION fold_published_types();
+CREATE TRIGGER sent AFTER DELETE ON count_log REFERENCING OLD TABLE AS taken FOR EACH STATEMENT EXECUTE FUNCTION keep_sent_types();
 
 CREATE TABLE data_keys (
     id integer NOT NULL,
@@ -1033,9 +1136,11 @@ CREATE TABLE deliveries (
     test boolean DEFAULT false NOT NULL,
     requested_by text,
     created_at timestamptz NOT NULL,
+    late_filter text,
     CONSTRAINT deliveries_check CHECK (((callback_url IS NULL) = (callback_sealed IS NULL)))
 );
 COMMENT ON TABLE deliveries IS 'One event to one endpoint or callback URL. It has no status: see delivery_states.';
+COMMENT ON COLUMN deliveries.late_filter IS 'Set where a downgrade failed before the filter could run: put_off, and then what the filter gave at the send, which is true, false or error.';
 ALTER TABLE ONLY deliveries ADD CONSTRAINT deliveries_pkey PRIMARY KEY (id) WITH (fillfactor='98');
 CREATE INDEX deliveries_by_account_time ON deliveries USING btree (account_id, created_at);
 CREATE INDEX deliveries_by_endpoint_time ON deliveries USING btree (endpoint_id, created_at);
@@ -1096,6 +1201,7 @@ CREATE TABLE endpoints (
     imported_sealed bytea,
     revision_id bigint,
     integration_id text COLLATE "C",
+    version text COLLATE "C",
     CONSTRAINT endpoints_capture_bytes_check CHECK (((capture_bytes >= 0) AND (capture_bytes <= 1024))),
     CONSTRAINT endpoints_disabled_for_check CHECK ((disabled_for = ANY (ARRAY['gone'::text, 'failing'::text]))),
     CONSTRAINT endpoints_max_in_flight_check CHECK (((max_in_flight >= 1) AND (max_in_flight <= 256))),
@@ -1111,6 +1217,7 @@ COMMENT ON COLUMN endpoints.reduced_in_flight IS 'Stands for max_in_flight after
 COMMENT ON COLUMN endpoints.imported_sealed IS 'A digest of each setting as an import last gave it, by which the next tells who has changed what.';
 COMMENT ON COLUMN endpoints.revision_id IS 'Its present revision, so that a claim need not look for it.';
 COMMENT ON COLUMN endpoints.integration_id IS 'That of the integration key that made it. It never changes.';
+COMMENT ON COLUMN endpoints.version IS 'A callback host has none of its own, and follows its account.';
 ALTER TABLE ONLY endpoints ADD CONSTRAINT endpoints_account_id_id_key UNIQUE (account_id, id);
 ALTER TABLE ONLY endpoints ADD CONSTRAINT endpoints_pkey PRIMARY KEY (id);
 CREATE UNIQUE INDEX endpoints_by_callback_host ON endpoints USING btree (account_id, callback_host) WHERE (callback_host IS NOT NULL);
@@ -1120,18 +1227,7 @@ CREATE INDEX endpoints_by_integration ON endpoints USING btree (integration_id) 
 CREATE INDEX endpoints_in_use ON endpoints USING btree (account_id, id) WHERE ((callback_host IS NULL) AND (status <> 'deleted'::text));
 CREATE TRIGGER changed_status AFTER UPDATE OF status, enabled_at ON endpoints FOR EACH ROW WHEN (((old.status <> new.status) OR (old.enabled_at <> new.enabled_at))) EXECUTE FUNCTION note_changed_status();
 CREATE TRIGGER early_statistics AFTER INSERT ON endpoints FOR EACH STATEMENT EXECUTE FUNCTION analyze_while_small();
-CREATE TRIGGER revised AFTER INSERT OR UPDATE OF updated_at, status, url, event_types, channels, filter, retry_policy, max_in_flight, rate_limit, ordered, transform_id, capture_bytes ON endpoints FOR EACH ROW WHEN ((new.callback_host IS NULL)) EXECUTE FUNCTION add_endpoint_revision();
-
-CREATE TABLE installation (
-    singleton boolean DEFAULT true NOT NULL,
-    key_check bytea,
-    history_pruned_before timestamptz,
-    staff_require_totp boolean DEFAULT false NOT NULL,
-    schemas_version bigint DEFAULT 0 NOT NULL,
-    CONSTRAINT installation_singleton_check CHECK (singleton)
-);
-COMMENT ON TABLE installation IS 'One row of facts about the installation. Attempts from before history_pruned_before may be gone.';
-ALTER TABLE ONLY installation ADD CONSTRAINT installation_pkey PRIMARY KEY (singleton);
+CREATE TRIGGER revised AFTER INSERT OR UPDATE OF updated_at, status, url, event_types, channels, filter, retry_policy, max_in_flight, rate_limit, ordered, transform_id, capture_bytes, version ON endpoints FOR EACH ROW WHEN ((new.callback_host IS NULL)) EXECUTE FUNCTION add_endpoint_revision();
 
 CREATE TABLE owed_sends (
     id bigint NOT NULL,
@@ -1156,6 +1252,8 @@ CREATE TABLE owed_sends (
     held_by text COLLATE "C",
     state send_state DEFAULT 'ready'::send_state NOT NULL,
     leased_revision_id bigint,
+    leased_version text COLLATE "C",
+    leased_downgrade_ids bigint[],
     CONSTRAINT held_names_its_hold CHECK (((state = 'held'::send_state) = (held_by IS NOT NULL))),
     CONSTRAINT owed_sends_check CHECK (((trigger = 'automatic'::text) = (number IS NOT NULL))),
     CONSTRAINT owed_sends_number_check CHECK ((number >= 1)),
@@ -1237,6 +1335,27 @@ CREATE VIEW delivery_states AS
      LEFT JOIN owed_sends o ON (((o.delivery_id = d.id) AND (o.trigger = 'automatic'::text) AND (NOT h.delivered) AND ((o.leased_at IS NOT NULL) OR (e.status = ANY (ARRAY['active'::text, 'paused'::text]))))));
 COMMENT ON VIEW delivery_states IS 'The one definition of a delivery''s state.';
 
+CREATE TABLE downgrade_failures (
+    downgrade_id bigint NOT NULL,
+    minute timestamptz DEFAULT date_bin('00:01:00'::interval, now(), '1970-01-01 00:00:00+00'::timestamptz) NOT NULL,
+    event_id text NOT NULL COLLATE "C",
+    told boolean DEFAULT false NOT NULL
+);
+COMMENT ON TABLE downgrade_failures IS 'The first event of each minute that a downgrade failed on. Its error can quote the payload, so it is not kept, but made again.';
+ALTER TABLE ONLY downgrade_failures ADD CONSTRAINT downgrade_failures_pkey PRIMARY KEY (downgrade_id, minute);
+
+CREATE TABLE downgrades (
+    id bigint NOT NULL,
+    version text NOT NULL COLLATE "C",
+    event_type text NOT NULL,
+    expression text NOT NULL,
+    created_at timestamptz DEFAULT now() NOT NULL
+);
+COMMENT ON TABLE downgrades IS 'Turns a payload of its version into that of the version before. Immutable: an edit adds a row, and attempts name those that made their bodies.';
+ALTER TABLE downgrades ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY ( SEQUENCE NAME downgrades_id_seq START WITH 1 INCREMENT BY 1 NO MINVALUE NO MAXVALUE CACHE 1 );
+ALTER TABLE ONLY downgrades ADD CONSTRAINT downgrades_pkey PRIMARY KEY (id);
+CREATE TRIGGER immutable BEFORE DELETE OR UPDATE ON downgrades FOR EACH STATEMENT EXECUTE FUNCTION refuse_update();
+
 CREATE TABLE endpoint_revisions (
     id bigint NOT NULL,
     account_id text NOT NULL COLLATE "C",
@@ -1255,7 +1374,8 @@ CREATE TABLE endpoint_revisions (
     transform_id bigint,
     capture_bytes integer NOT NULL,
     new_url boolean NOT NULL,
-    new_credentials boolean NOT NULL
+    new_credentials boolean NOT NULL,
+    version text COLLATE "C"
 );
 COMMENT ON TABLE endpoint_revisions IS 'An endpoint''s settings for a period, without its secrets. Only ended_at is ever set. Of a time with no row, we do not know.';
 COMMENT ON COLUMN endpoint_revisions.new_url IS 'It began with another URL, which may be the same once it is masked.';
@@ -1265,7 +1385,7 @@ ALTER TABLE ONLY endpoint_revisions ADD CONSTRAINT endpoint_revisions_pkey PRIMA
 CREATE INDEX endpoint_revisions_by_end ON endpoint_revisions USING btree (ended_at) WHERE (ended_at IS NOT NULL);
 CREATE INDEX endpoint_revisions_by_endpoint ON endpoint_revisions USING btree (endpoint_id, ended_at);
 CREATE TRIGGER early_statistics AFTER INSERT ON endpoint_revisions FOR EACH STATEMENT EXECUTE FUNCTION analyze_while_small();
-CREATE TRIGGER immutable BEFORE UPDATE OF id, account_id, endpoint_id, began_at, status, url, event_types, channels, filter, retry_policy, max_in_flight, rate_limit, ordered, transform_id, capture_bytes, new_url, new_credentials ON endpoint_revisions FOR EACH STATEMENT EXECUTE FUNCTION refuse_update();
+CREATE TRIGGER immutable BEFORE UPDATE OF id, account_id, endpoint_id, began_at, status, url, event_types, channels, filter, retry_policy, max_in_flight, rate_limit, ordered, transform_id, capture_bytes, version, new_url, new_credentials ON endpoint_revisions FOR EACH STATEMENT EXECUTE FUNCTION refuse_update();
 CREATE TRIGGER present AFTER INSERT ON endpoint_revisions FOR EACH ROW WHEN ((new.ended_at IS NULL)) EXECUTE FUNCTION note_present_revision();
 
 CREATE TABLE event_counters (
@@ -1286,11 +1406,15 @@ CREATE TABLE event_types (
     schema bytea,
     schema_digest bytea GENERATED ALWAYS AS (sha256(schema)) STORED,
     validation text DEFAULT 'warn'::text NOT NULL,
+    deprecated boolean DEFAULT false NOT NULL,
+    replaced_by text,
+    features text[] DEFAULT '{}'::text[] NOT NULL,
     CONSTRAINT event_types_validation_check CHECK ((validation = ANY (ARRAY['off'::text, 'warn'::text, 'reject'::text])))
 );
 COMMENT ON TABLE event_types IS 'The operator''s catalogue. An event may be of a type that is not in it.';
 CREATE UNIQUE INDEX event_types_by_name ON event_types USING btree (lower(name));
 CREATE TRIGGER schemas_changed AFTER INSERT OR DELETE OR UPDATE ON event_types FOR EACH ROW EXECUTE FUNCTION renew_schemas_version();
+CREATE TRIGGER validation_changed AFTER UPDATE ON event_types FOR EACH ROW WHEN ((old.validation <> new.validation)) EXECUTE FUNCTION note_changed_versions();
 
 CREATE VIEW events_being_withdrawn AS
  SELECT m.member_id AS event_id,
@@ -1340,6 +1464,14 @@ CREATE VIEW failing_endpoints_source AS
            FROM successes s
           WHERE (s.endpoint_id = e.id))));
 COMMENT ON VIEW failing_endpoints_source IS 'The active endpoints whose latest attempt failed.';
+
+CREATE TABLE feed_polls (
+    account_id text NOT NULL COLLATE "C",
+    polled_version text NOT NULL COLLATE "C",
+    polled_at timestamptz DEFAULT now() NOT NULL
+);
+COMMENT ON TABLE feed_polls IS 'When an account last read its feed in each version, to ten minutes. The original is empty here.';
+ALTER TABLE ONLY feed_polls ADD CONSTRAINT feed_polls_pkey PRIMARY KEY (account_id, polled_version);
 
 CREATE TABLE filter_refusals (
     event_id text NOT NULL COLLATE "C",
@@ -1548,6 +1680,7 @@ CREATE TABLE undelivered (
     CONSTRAINT undelivered_kind_check CHECK ((kind = ANY (ARRAY['retrying'::text, 'failed'::text, 'skipped'::text])))
 );
 COMMENT ON TABLE undelivered IS 'A cache of undelivered_source. Whatever changes a delivery''s attempts or owed sends refreshes it.';
+COMMENT ON COLUMN undelivered.test IS 'Also true for a delivery that its filter did not take. Both are listed, and neither is missed or recovered.';
 ALTER TABLE ONLY undelivered ADD CONSTRAINT undelivered_pkey PRIMARY KEY (delivery_id);
 CREATE INDEX undelivered_by_endpoint ON undelivered USING btree (endpoint_id, created_at, delivery_id) INCLUDE (kind, account_id) WHERE (NOT test);
 CREATE INDEX undelivered_by_kind ON undelivered USING btree (account_id, kind, created_at, delivery_id);
@@ -1719,6 +1852,13 @@ ALTER TABLE ONLY second_factors ADD CONSTRAINT second_factors_pkey PRIMARY KEY (
 ALTER TABLE ONLY second_factors ADD CONSTRAINT second_factors_staff_id_key UNIQUE (staff_id);
 ALTER TABLE ONLY second_factors ADD CONSTRAINT second_factors_user_id_key UNIQUE (user_id);
 
+CREATE TABLE sent_types (
+    account_id text NOT NULL COLLATE "C",
+    event_type text NOT NULL
+);
+COMMENT ON TABLE sent_types IS 'The types, in lower case, that need a feature and were published for an account. It outlasts the events.';
+ALTER TABLE ONLY sent_types ADD CONSTRAINT sent_types_pkey PRIMARY KEY (account_id, event_type);
+
 CREATE TABLE sessions (
     token_hash bytea NOT NULL,
     user_id text COLLATE "C",
@@ -1760,6 +1900,58 @@ COMMENT ON TABLE staff IS 'A login to the console. One by single sign-on has an 
 ALTER TABLE ONLY staff ADD CONSTRAINT staff_email_key UNIQUE (email);
 ALTER TABLE ONLY staff ADD CONSTRAINT staff_pkey PRIMARY KEY (id);
 CREATE UNIQUE INDEX staff_by_identity ON staff USING btree (oidc_issuer, oidc_subject);
+
+CREATE TABLE sunset_mails (
+    account_id text NOT NULL COLLATE "C",
+    sunset_at timestamptz NOT NULL,
+    days integer NOT NULL
+);
+COMMENT ON TABLE sunset_mails IS 'The warnings that an account has had of a sunset, so many days ahead.';
+ALTER TABLE ONLY sunset_mails ADD CONSTRAINT sunset_mails_pkey PRIMARY KEY (account_id, sunset_at, days);
+
+CREATE VIEW version_users AS
+ SELECT e.account_id,
+    'endpoint'::text AS way,
+    e.id AS endpoint_id,
+    COALESCE(e.version, ''::text) AS pinned,
+    e.event_types
+   FROM endpoints e
+  WHERE ((e.status <> 'deleted'::text) AND (e.callback_host IS NULL) AND (e.account_id <> '_operator'::text))
+UNION ALL
+ SELECT a.id AS account_id,
+    'callbacks'::text AS way,
+    ''::text AS endpoint_id,
+    COALESCE(a.version, ''::text) AS pinned,
+    '{}'::text[] AS event_types
+   FROM accounts a
+  WHERE (EXISTS ( SELECT
+           FROM endpoints h
+          WHERE ((h.account_id = a.id) AND (h.callback_host IS NOT NULL))))
+UNION ALL
+ SELECT p.account_id,
+    'feed'::text AS way,
+    ''::text AS endpoint_id,
+    p.polled_version AS pinned,
+    '{}'::text[] AS event_types
+   FROM feed_polls p
+  WHERE ((p.polled_at > (now() - '35 days'::interval)) AND (p.account_id <> '_operator'::text) AND (NOT (EXISTS ( SELECT
+           FROM feed_polls later
+          WHERE ((later.account_id = p.account_id) AND (later.polled_at > (p.polled_at + '1 day'::interval)))))) AND (NOT (EXISTS ( SELECT
+           FROM event_versions v
+          WHERE ((v.version > p.polled_version) AND (v.sunset_at <= now()))))));
+COMMENT ON VIEW version_users IS 'Who gets events in which version. The original is empty here. A version of the feed is left once the account has polled in others alone for a day.';
+
+CREATE VIEW sunset_users AS
+ SELECT u.account_id,
+    u.way,
+    u.endpoint_id,
+    u.pinned,
+    v.version AS moves_to,
+    v.sunset_at
+   FROM (version_users u
+     JOIN event_versions v ON (((v.version > u.pinned) AND (v.sunset_at > now()))))
+  WHERE (changed_types(u.account_id, u.event_types, u.pinned, v.version) <> '{}'::text[]);
+COMMENT ON VIEW sunset_users IS 'Whose payloads a coming sunset will change.';
 
 CREATE TABLE switched_off_endpoints (
     id bigint NOT NULL,
@@ -1810,18 +2002,21 @@ COMMENT ON TABLE transform_versions IS 'Every transform that an account has had,
 ALTER TABLE ONLY transform_versions ADD CONSTRAINT transform_versions_pkey PRIMARY KEY (account_id, id);
 
 CREATE VIEW undelivered_source AS
- SELECT delivery_states.id AS delivery_id,
-    delivery_states.account_id,
-    delivery_states.endpoint_id,
-    delivery_states.event_type,
-    delivery_states.test,
-    delivery_states.created_at,
-        CASE delivery_states.state
+ SELECT s.id AS delivery_id,
+    s.account_id,
+    s.endpoint_id,
+    s.event_type,
+    (s.test OR ((s.state = 'skipped'::text) AND (EXISTS ( SELECT
+           FROM deliveries d
+          WHERE ((d.id = s.id) AND (d.late_filter = 'false'::text))
+         OFFSET 0)))) AS test,
+    s.created_at,
+        CASE s.state
             WHEN 'held'::text THEN 'retrying'::text
-            ELSE delivery_states.state
+            ELSE s.state
         END AS kind
-   FROM delivery_states
-  WHERE ((delivery_states.state = ANY (ARRAY['retrying'::text, 'failed'::text, 'skipped'::text])) OR ((delivery_states.state = 'held'::text) AND (delivery_states.next_number > 1)));
+   FROM delivery_states s
+  WHERE ((s.state = ANY (ARRAY['retrying'::text, 'failed'::text, 'skipped'::text])) OR ((s.state = 'held'::text) AND (s.next_number > 1)));
 COMMENT ON VIEW undelivered_source IS 'The deliveries that have gone wrong and are not mended.';
 
 CREATE TABLE unreadable_events (
@@ -1855,6 +2050,19 @@ COMMENT ON TABLE usage_days IS 'What each account has used, by the day in UTC. R
 ALTER TABLE ONLY usage_days ADD CONSTRAINT usage_days_pkey PRIMARY KEY (account_id, day);
 CREATE INDEX usage_days_by_day ON usage_days USING btree (day, account_id);
 
+CREATE TABLE version_changes (
+    event_type text NOT NULL,
+    version text NOT NULL COLLATE "C",
+    schema bytea,
+    schema_digest bytea GENERATED ALWAYS AS (sha256(schema)) STORED,
+    example bytea,
+    downgrade_id bigint NOT NULL
+);
+COMMENT ON TABLE version_changes IS 'The shape of a type, named in lower case, from a version on. event_types has the original.';
+ALTER TABLE ONLY version_changes ADD CONSTRAINT version_changes_pkey PRIMARY KEY (event_type, version);
+CREATE TRIGGER changed AFTER INSERT OR DELETE OR UPDATE ON version_changes FOR EACH ROW EXECUTE FUNCTION note_changed_versions();
+
+ALTER TABLE ONLY accounts ADD CONSTRAINT accounts_version_fkey FOREIGN KEY (version) REFERENCES event_versions(version);
 ALTER TABLE ONLY actions ADD CONSTRAINT actions_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id) ON DELETE CASCADE;
 ALTER TABLE ONLY alert_checks ADD CONSTRAINT alert_checks_endpoint_id_fkey FOREIGN KEY (endpoint_id) REFERENCES endpoints(id) ON DELETE CASCADE NOT VALID;
 ALTER TABLE ONLY alert_mails ADD CONSTRAINT alert_mails_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id) ON DELETE CASCADE;
@@ -1863,16 +2071,20 @@ ALTER TABLE ONLY api_keys ADD CONSTRAINT api_keys_account_id_fkey FOREIGN KEY (a
 ALTER TABLE ONLY attempt_tallies ADD CONSTRAINT attempt_tallies_endpoint_id_fkey FOREIGN KEY (endpoint_id) REFERENCES endpoints(id) ON DELETE CASCADE;
 ALTER TABLE ONLY audit_log ADD CONSTRAINT audit_log_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id) ON DELETE CASCADE;
 ALTER TABLE ONLY broadcasts ADD CONSTRAINT broadcasts_id_fkey FOREIGN KEY (id) REFERENCES actions(id) ON DELETE CASCADE;
+ALTER TABLE ONLY broadcasts ADD CONSTRAINT broadcasts_version_fkey FOREIGN KEY (version) REFERENCES event_versions(version) ON DELETE SET NULL;
 ALTER TABLE ONLY bulk_action_endpoints ADD CONSTRAINT bulk_action_endpoints_action_id_fkey FOREIGN KEY (action_id) REFERENCES actions(id) ON DELETE CASCADE;
 ALTER TABLE ONLY callback_secrets ADD CONSTRAINT callback_secrets_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id) ON DELETE CASCADE;
 ALTER TABLE ONLY delivery_causes ADD CONSTRAINT delivery_causes_delivery_id_fkey FOREIGN KEY (delivery_id) REFERENCES deliveries(id) ON DELETE CASCADE;
+ALTER TABLE ONLY downgrade_failures ADD CONSTRAINT downgrade_failures_downgrade_id_fkey FOREIGN KEY (downgrade_id) REFERENCES downgrades(id);
 ALTER TABLE ONLY endpoint_revisions ADD CONSTRAINT endpoint_revisions_account_id_endpoint_id_fkey FOREIGN KEY (account_id, endpoint_id) REFERENCES endpoints(account_id, id) ON DELETE CASCADE;
 ALTER TABLE ONLY endpoints ADD CONSTRAINT endpoints_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id);
 ALTER TABLE ONLY endpoints ADD CONSTRAINT endpoints_retry_policy_fkey FOREIGN KEY (retry_policy) REFERENCES retry_policies(name);
+ALTER TABLE ONLY endpoints ADD CONSTRAINT endpoints_version_fkey FOREIGN KEY (version) REFERENCES event_versions(version);
 ALTER TABLE ONLY event_counters ADD CONSTRAINT event_counters_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id) ON DELETE CASCADE;
 ALTER TABLE ONLY event_types ADD CONSTRAINT event_types_retry_policy_fkey FOREIGN KEY (retry_policy) REFERENCES retry_policies(name);
 ALTER TABLE ONLY exhausted_deliveries ADD CONSTRAINT exhausted_deliveries_delivery_id_fkey FOREIGN KEY (delivery_id) REFERENCES deliveries(id) ON DELETE CASCADE;
 ALTER TABLE ONLY failing_endpoints ADD CONSTRAINT failing_endpoints_endpoint_id_fkey FOREIGN KEY (endpoint_id) REFERENCES endpoints(id) ON DELETE CASCADE NOT VALID;
+ALTER TABLE ONLY feed_polls ADD CONSTRAINT feed_polls_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id) ON DELETE CASCADE;
 ALTER TABLE ONLY filter_refusals ADD CONSTRAINT filter_refusals_event_id_account_id_fkey FOREIGN KEY (event_id, account_id) REFERENCES events(id, account_id) ON DELETE CASCADE;
 ALTER TABLE ONLY hold_periods ADD CONSTRAINT hold_periods_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id) ON DELETE CASCADE;
 ALTER TABLE ONLY hold_scopes ADD CONSTRAINT hold_scopes_hold_id_fkey FOREIGN KEY (hold_id) REFERENCES holds(id) ON DELETE CASCADE;
@@ -1892,13 +2104,17 @@ ALTER TABLE ONLY revoked_integration_keys ADD CONSTRAINT revoked_integration_key
 ALTER TABLE ONLY schema_mismatches ADD CONSTRAINT schema_mismatches_event_fkey FOREIGN KEY (event_id, account_id) REFERENCES events(id, account_id) ON DELETE CASCADE;
 ALTER TABLE ONLY second_factors ADD CONSTRAINT second_factors_staff_id_fkey FOREIGN KEY (staff_id) REFERENCES staff(id) ON DELETE CASCADE;
 ALTER TABLE ONLY second_factors ADD CONSTRAINT second_factors_user_id_fkey FOREIGN KEY (user_id) REFERENCES users(id) ON DELETE CASCADE;
+ALTER TABLE ONLY sent_types ADD CONSTRAINT sent_types_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id) ON DELETE CASCADE;
 ALTER TABLE ONLY sessions ADD CONSTRAINT sessions_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id) ON DELETE CASCADE;
 ALTER TABLE ONLY sessions ADD CONSTRAINT sessions_staff_id_fkey FOREIGN KEY (staff_id) REFERENCES staff(id) ON DELETE CASCADE;
 ALTER TABLE ONLY sessions ADD CONSTRAINT sessions_user_id_fkey FOREIGN KEY (user_id) REFERENCES users(id) ON DELETE CASCADE;
+ALTER TABLE ONLY sunset_mails ADD CONSTRAINT sunset_mails_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id) ON DELETE CASCADE;
 ALTER TABLE ONLY tokens ADD CONSTRAINT tokens_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id) ON DELETE CASCADE;
 ALTER TABLE ONLY transform_versions ADD CONSTRAINT transform_versions_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id) ON DELETE CASCADE;
 ALTER TABLE ONLY undelivered ADD CONSTRAINT undelivered_delivery_id_fkey FOREIGN KEY (delivery_id) REFERENCES deliveries(id) ON DELETE CASCADE;
 ALTER TABLE ONLY unreadable_events ADD CONSTRAINT unreadable_events_event_id_account_id_fkey FOREIGN KEY (event_id, account_id) REFERENCES events(id, account_id) ON DELETE CASCADE;
 ALTER TABLE ONLY usage_days ADD CONSTRAINT usage_days_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id) ON DELETE CASCADE;
 ALTER TABLE ONLY users ADD CONSTRAINT users_confined_to_fkey FOREIGN KEY (confined_to) REFERENCES accounts(id) ON DELETE CASCADE;
+ALTER TABLE ONLY version_changes ADD CONSTRAINT version_changes_downgrade_id_fkey FOREIGN KEY (downgrade_id) REFERENCES downgrades(id);
+ALTER TABLE ONLY version_changes ADD CONSTRAINT version_changes_version_fkey FOREIGN KEY (version) REFERENCES event_versions(version) ON DELETE CASCADE;
 ALTER TABLE ONLY withdrawals ADD CONSTRAINT withdrawals_event_fkey FOREIGN KEY (event_id, account_id) REFERENCES events(id, account_id) ON DELETE CASCADE;

@@ -31,6 +31,11 @@ var openForm = map[string]func(s stage) site.Form{
 		s.User(s.Scope, s.email, auth.Owner)
 		return s.Visitor().Get("/login").Form("main form").Fill("email", s.email, "password", rig.Password)
 	},
+	"/a/:account/endpoints/:id/version": func(s stage) site.Form {
+		s.API.Do("PUT", "/api/v1/versions/"+site.Spring, `{"draft": true}`)
+		s.API.Do("PATCH", "/api/v1/accounts/"+s.Scope.Account()+"/endpoints/"+s.hook, `{"version": "`+site.Spring+`"}`).Want(200)
+		return s.page("/endpoints/" + s.hook + "/version?to=original").Form(`[action$="/version"]`)
+	},
 	"/logout": func(s stage) site.Form { return s.page("").Form("header form") },
 	"/forgot": func(s stage) site.Form {
 		return s.Visitor().Get("/forgot").Form("main form").Fill("email", s.email)

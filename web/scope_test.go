@@ -142,6 +142,9 @@ func (w *walk) stockShared() {
 	toAll, err := broadcast.Start(w.t.Context(), w.DB, w.Publisher, w.Operator, publish.Event{Type: "to.all", Payload: []byte("1")})
 	w.Must(err)
 	w.shared = map[string]string{"holds": "walk", "bulk-actions": action.ID, "broadcasts": toAll.ID}
+	w.shared["versions"] = site.Spring
+	_, _, err = eventtype.PutVersion(w.t.Context(), w.DB, auth.CommandLineOperator(w.DB), eventtype.VersionRequest{Version: site.Spring, Draft: new(true)}, nil)
+	w.Must(err)
 }
 
 func (w *walk) newWord() string {
@@ -308,7 +311,7 @@ func (w *walk) serve(c caller, r request) {
 			}
 		}
 	case r.method == http.MethodGet: // it has used up no item
-	case strings.Contains(r.pattern, "/holds"), strings.Contains(r.pattern, "/bulk-actions"), strings.Contains(r.pattern, "/broadcasts"):
+	case strings.Contains(r.pattern, "/holds"), strings.Contains(r.pattern, "/bulk-actions"), strings.Contains(r.pattern, "/broadcasts"), strings.Contains(r.pattern, "/versions"):
 		w.stockShared()
 	case r.status < http.StatusBadRequest:
 		w.stock(r.items)

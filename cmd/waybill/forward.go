@@ -22,10 +22,11 @@ type forwardFlags struct {
 	Key        string   `help:"One of the account's API keys, or WAYBILL_LISTEN_KEY."`
 	ForwardTo  string   `placeholder:"URL" help:"Where to post each event, such as http://localhost:3000/webhooks."`
 	EventTypes []string `placeholder:"TYPE" help:"Forward only these types, such as invoice.*,order.created."`
+	Version    string   `placeholder:"DATE" help:"Forward events in this version, or in the original. The default is your account's."`
 }
 
 func (c forwardFlags) forwards() bool {
-	return c.From+c.Account+c.Key+c.ForwardTo != "" || len(c.EventTypes) > 0
+	return c.From+c.Account+c.Key+c.ForwardTo+c.Version != "" || len(c.EventTypes) > 0
 }
 
 func (c forwardFlags) forward(ctx context.Context, secrets []string) error {
@@ -45,7 +46,7 @@ func (c forwardFlags) forward(ctx context.Context, secrets []string) error {
 	}
 	forwarder := listen.Forwarder{
 		FeedURL: from.Scheme + "://" + from.Host + api.Prefix + "/accounts/" + url.PathEscape(account) + "/feed",
-		Key:     key, To: to.String(), EventTypes: types, Secrets: secrets, Out: os.Stdout, Notes: os.Stderr,
+		Key:     key, To: to.String(), EventTypes: types, Version: strings.TrimSpace(c.Version), Secrets: secrets, Out: os.Stdout, Notes: os.Stderr,
 	}
 	return forwarder.Run(ctx)
 }

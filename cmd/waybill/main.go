@@ -30,6 +30,7 @@ type commands struct {
 	Worker  workerCommand  `cmd:"" help:"Deliver webhooks."`
 	Migrate migrateCommand `cmd:"" help:"Bring the database schema up to date."`
 	Admin   adminCommand   `cmd:"" help:"Make operator keys and staff logins, and look after the database."`
+	Catalog catalogCommand `cmd:"" help:"Keep the event types and their versions in a file."`
 	Doctor  doctorCommand  `cmd:"" help:"Check settings, services, schema, clock and backlog."`
 	Outbox  outboxCommand  `cmd:"" help:"Set up publishing from your own database's transactions."`
 	Listen  listenCommand  `cmd:"" help:"Receive, verify and print webhooks on this machine."`

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/waybill-project/waybill/internal/base/loop"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/delivery/action"
 	"github.com/waybill-project/waybill/internal/delivery/resend"
 	"github.com/waybill-project/waybill/internal/identity/staff"
@@ -50,6 +51,7 @@ type lane struct {
 
 func (l Loop) lanes(alerts func(context.Context) error) []lane {
 	expiry := alert.ExpiryWatch{Alerter: l.Alerter, Keep: l.Keep.Events}
+	sunsets := alert.SunsetWatch{Alerter: l.Alerter}
 	pruner := retention.Pruner{DB: l.DB, Keep: l.Keep}
 	return []lane{
 		{quick, []job{{"bulk actions", bulk.Runner{DB: l.DB, Wake: l.Wake}.Run}}},
@@ -59,8 +61,10 @@ func (l Loop) lanes(alerts func(context.Context) error) []lane {
 			{"counts", func(ctx context.Context) error { return fleet.FoldCounts(ctx, l.DB) }},
 			{"released holds", func(ctx context.Context) error { return sendqueue.Release(ctx, l.DB) }},
 		}},
+		{quick, []job{{"sunsets", func(ctx context.Context) error { return endpoint.EndVersions(ctx, l.DB) }}}},
 		{slow, []job{
 			{"fleet alerts", l.Fleet},
+			{"downgrade alerts", l.Downgrades},
 			{"switched-off alerts", l.Switches},
 			{"endpoint alerts", alerts},
 			{"delivery alerts", l.Deliveries},
@@ -73,6 +77,7 @@ func (l Loop) lanes(alerts func(context.Context) error) []lane {
 		{slow, []job{
 			{"expiry warnings", expiry.Round},
 			{"expiring keys", l.Keys},
+			{"sunset warnings", sunsets.Round},
 			{"retention", pruner.Round},
 			{"old fleet counts", l.DB.PruneFleetCounts},
 			{"ended actions", func(ctx context.Context) error { return action.Tidy(ctx, l.DB, time.Now().Add(-l.Keep.Events)) }},

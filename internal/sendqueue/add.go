@@ -52,6 +52,8 @@ type NewSend struct {
 	DueAt    time.Time
 	// KnownSuccessAt is when the latest 2xx was sent that the asker knew of. It is nil unless they asked for a copy.
 	KnownSuccessAt *time.Time
+	// HeldBy, unless empty, sets it aside until that hold ends.
+	HeldBy string
 }
 
 // Add queues sends. The caller holds their endpoints' locks.
@@ -62,6 +64,7 @@ func Add(ctx context.Context, q *store.Queries, sends []NewSend) error {
 	var c queries.InsertOwedSendsParams
 	for _, s := range sends {
 		c.DeliveryIDs, c.ProxyFailures = append(c.DeliveryIDs, s.DeliveryID), append(c.ProxyFailures, s.ProxyFailures)
+		c.HeldBy = append(c.HeldBy, s.HeldBy)
 		c.Triggers, c.Numbers = append(c.Triggers, string(s.Trigger)), append(c.Numbers, valueOr(s.Number, 0))
 		c.RequestedBy, c.RecoveryIDs = append(c.RequestedBy, valueOr(s.RequestedBy, "")), append(c.RecoveryIDs, valueOr(s.RecoveryID, ""))
 		c.Interruptions, c.Sequences = append(c.Interruptions, s.Interruptions), append(c.Sequences, valueOr(s.Sequence, 0))

@@ -3,8 +3,11 @@ package sendqueue
 import (
 	"context"
 	"fmt"
+	"strconv"
+	"strings"
 	"time"
 
+	"github.com/waybill-project/waybill/internal/base/each"
 	"github.com/waybill-project/waybill/internal/base/id"
 	"github.com/waybill-project/waybill/internal/sendqueue/internal/queries"
 	"github.com/waybill-project/waybill/internal/store"
@@ -106,8 +109,14 @@ func columnsOf(attempts []Attempt) queries.InsertAttemptsParams {
 		RetryAfterMs:       column(attempts, func(a *Attempt) int64 { return valueOr(store.Millis[int64](a.RetryAfter), null) }),
 		NextAttemptAt:      column(attempts, func(a *Attempt) time.Time { return valueOr(a.Next, NewSend{}).DueAt }),
 		ResponsePrefixes:   column(attempts, func(a *Attempt) []byte { return a.ResponsePrefix }),
+		Versions:           column(attempts, func(a *Attempt) string { return string(a.Send.LeasedVersion) }),
+		DowngradeIDs:       column(attempts, func(a *Attempt) string { return spaced(a.Send.LeasedDowngradeIDs) }),
 		TransformIDs:       column(attempts, func(a *Attempt) int64 { return valueOr(a.Send.LeasedTransformID, null) }),
 	}
+}
+
+func spaced(ids []int64) string {
+	return strings.Join(each.Map(ids, func(id int64) string { return strconv.FormatInt(id, 10) }), " ")
 }
 
 // total is the "of" in "attempt 2 of 10", which only an automatic attempt has.

@@ -8,6 +8,8 @@ package store
 import (
 	"context"
 	"time"
+
+	"github.com/waybill-project/waybill/internal/webhook/shape"
 )
 
 const addMembership = `-- name: AddMembership :one
@@ -59,7 +61,7 @@ func (q *Queries) FindMember(ctx context.Context, arg FindMemberParams) (string,
 }
 
 const getAccount = `-- name: GetAccount :one
-SELECT id, name, alert_emails, deleting, created_at, label, metadata, require_totp, suspended, max_endpoints, max_in_flight, rate_limit, alias, event_retention_days, waiting_kept_until, events_deleted_until, uid FROM accounts WHERE id = $1 AND NOT deleting
+SELECT id, name, alert_emails, deleting, created_at, label, metadata, require_totp, suspended, max_endpoints, max_in_flight, rate_limit, alias, event_retention_days, waiting_kept_until, events_deleted_until, uid, version, features FROM accounts WHERE id = $1 AND NOT deleting
 `
 
 func (q *Queries) GetAccount(ctx context.Context, id string) (Account, error) {
@@ -83,6 +85,8 @@ func (q *Queries) GetAccount(ctx context.Context, id string) (Account, error) {
 		&i.WaitingKeptUntil,
 		&i.EventsDeletedUntil,
 		&i.UID,
+		&i.Version,
+		&i.Features,
 	)
 	return i, err
 }
@@ -131,7 +135,7 @@ func (q *Queries) GetUser(ctx context.Context, id string) (User, error) {
 }
 
 const listAccounts = `-- name: ListAccounts :many
-SELECT id, name, alert_emails, deleting, created_at, label, metadata, require_totp, suspended, max_endpoints, max_in_flight, rate_limit, alias, event_retention_days, waiting_kept_until, events_deleted_until, uid FROM accounts
+SELECT id, name, alert_emails, deleting, created_at, label, metadata, require_totp, suspended, max_endpoints, max_in_flight, rate_limit, alias, event_retention_days, waiting_kept_until, events_deleted_until, uid, version, features FROM accounts
 WHERE NOT deleting AND id <> '_operator' AND starts_with(id, $1::text) AND (created_at, id) < ($2::timestamptz, $3::text)
 ORDER BY created_at DESC, id DESC
 LIMIT $4
@@ -176,6 +180,8 @@ func (q *Queries) ListAccounts(ctx context.Context, arg ListAccountsParams) ([]A
 			&i.WaitingKeptUntil,
 			&i.EventsDeletedUntil,
 			&i.UID,
+			&i.Version,
+			&i.Features,
 		); err != nil {
 			return nil, err
 		}
@@ -354,11 +360,11 @@ WITH put AS (
         SET name = excluded.name, alert_emails = coalesce($3::text[], accounts.alert_emails),
             label = coalesce($4::text, accounts.label), metadata = coalesce($5::text::jsonb, accounts.metadata)
         WHERE NOT accounts.deleting
-    RETURNING id, name, alert_emails, deleting, created_at, label, metadata, require_totp, suspended, max_endpoints, max_in_flight, rate_limit, alias, event_retention_days, waiting_kept_until, events_deleted_until, uid
+    RETURNING id, name, alert_emails, deleting, created_at, label, metadata, require_totp, suspended, max_endpoints, max_in_flight, rate_limit, alias, event_retention_days, waiting_kept_until, events_deleted_until, uid, version, features
 ), counter AS (
     INSERT INTO event_counters (account_id) SELECT id FROM put ON CONFLICT DO NOTHING RETURNING account_id
 )
-SELECT put.id, put.name, put.alert_emails, put.deleting, put.created_at, put.label, put.metadata, put.require_totp, put.suspended, put.max_endpoints, put.max_in_flight, put.rate_limit, put.alias, put.event_retention_days, put.waiting_kept_until, put.events_deleted_until, put.uid, EXISTS (SELECT FROM counter) AS created FROM put
+SELECT put.id, put.name, put.alert_emails, put.deleting, put.created_at, put.label, put.metadata, put.require_totp, put.suspended, put.max_endpoints, put.max_in_flight, put.rate_limit, put.alias, put.event_retention_days, put.waiting_kept_until, put.events_deleted_until, put.uid, put.version, put.features, EXISTS (SELECT FROM counter) AS created FROM put
 `
 
 type PutAccountParams struct {
@@ -387,6 +393,8 @@ type PutAccountRow struct {
 	WaitingKeptUntil   *time.Time
 	EventsDeletedUntil *time.Time
 	UID                *string
+	Version            shape.Version
+	Features           []string
 	Created            bool
 }
 
@@ -417,6 +425,8 @@ func (q *Queries) PutAccount(ctx context.Context, arg PutAccountParams) (PutAcco
 		&i.WaitingKeptUntil,
 		&i.EventsDeletedUntil,
 		&i.UID,
+		&i.Version,
+		&i.Features,
 		&i.Created,
 	)
 	return i, err

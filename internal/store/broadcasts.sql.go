@@ -8,17 +8,20 @@ package store
 import (
 	"context"
 	"time"
+
+	"github.com/waybill-project/waybill/internal/webhook/shape"
 )
 
 const createBroadcast = `-- name: CreateBroadcast :execrows
-INSERT INTO broadcasts (id, type, payload_sealed, idempotency_key, request_hash)
-VALUES ($1, $2, $3, nullif($4::text, ''), $5)
+INSERT INTO broadcasts (id, type, version, payload_sealed, idempotency_key, request_hash)
+VALUES ($1, $2, $3, $4, nullif($5::text, ''), $6)
 ON CONFLICT (idempotency_key) DO NOTHING
 `
 
 type CreateBroadcastParams struct {
 	ID             string
 	Type           string
+	Version        shape.Version
 	PayloadSealed  []byte
 	IdempotencyKey string
 	RequestHash    []byte
@@ -29,6 +32,7 @@ func (q *Queries) CreateBroadcast(ctx context.Context, arg CreateBroadcastParams
 	result, err := q.db.Exec(ctx, createBroadcast,
 		arg.ID,
 		arg.Type,
+		arg.Version,
 		arg.PayloadSealed,
 		arg.IdempotencyKey,
 		arg.RequestHash,
@@ -72,7 +76,7 @@ func (q *Queries) EraseBroadcastHashes(ctx context.Context, eventIds []string) (
 }
 
 const findEventOfBroadcast = `-- name: FindEventOfBroadcast :one
-SELECT e.id, e.type, e.payload, e.payload_sealed FROM broadcasts b JOIN events e ON e.source_id = b.source_id
+SELECT e.id, e.type, e.version, e.payload, e.payload_sealed FROM broadcasts b JOIN events e ON e.source_id = b.source_id
 WHERE b.id = $1 AND NOT EXISTS (
     SELECT FROM events o WHERE o.source_id = b.source_id
       AND (EXISTS (SELECT FROM withdrawals w WHERE w.event_id = o.id) OR EXISTS (SELECT FROM events_being_withdrawn w WHERE w.event_id = o.id)))
@@ -82,6 +86,7 @@ LIMIT 1
 type FindEventOfBroadcastRow struct {
 	ID            string
 	Type          string
+	Version       shape.Version
 	Payload       []byte
 	PayloadSealed []byte
 }
@@ -93,6 +98,7 @@ func (q *Queries) FindEventOfBroadcast(ctx context.Context, id string) (FindEven
 	err := row.Scan(
 		&i.ID,
 		&i.Type,
+		&i.Version,
 		&i.Payload,
 		&i.PayloadSealed,
 	)
@@ -100,12 +106,13 @@ func (q *Queries) FindEventOfBroadcast(ctx context.Context, id string) (FindEven
 }
 
 const getBroadcast = `-- name: GetBroadcast :one
-SELECT source_id, type, payload, payload_sealed FROM broadcasts WHERE id = $1
+SELECT source_id, type, version, payload, payload_sealed FROM broadcasts WHERE id = $1
 `
 
 type GetBroadcastRow struct {
 	SourceID      string
 	Type          string
+	Version       shape.Version
 	Payload       []byte
 	PayloadSealed []byte
 }
@@ -116,6 +123,7 @@ func (q *Queries) GetBroadcast(ctx context.Context, id string) (GetBroadcastRow,
 	err := row.Scan(
 		&i.SourceID,
 		&i.Type,
+		&i.Version,
 		&i.Payload,
 		&i.PayloadSealed,
 	)
@@ -220,9 +228,7 @@ const listSubscribersInAction = `-- name: ListSubscribersInAction :execrows
 INSERT INTO action_members (action_id, place, account_id, member_id)
 SELECT $1::text, row_number() OVER (ORDER BY e.account_id DESC), e.account_id, e.account_id FROM endpoints e JOIN accounts a ON a.id = e.account_id
 WHERE e.status <> 'deleted' AND e.callback_host IS NULL AND e.channels IS NULL AND NOT a.deleting AND a.id <> '_operator'
-  AND (cardinality(e.event_types) = 0 OR EXISTS (
-      SELECT FROM unnest(e.event_types) s
-      WHERE lower(s) = lower($2::text) OR s LIKE '%*' AND starts_with(lower($2::text), lower(left(s, -1)))))
+  AND subscribes(e.event_types, $2::text)
 GROUP BY e.account_id
 `
 
@@ -231,7 +237,7 @@ type ListSubscribersInActionParams struct {
 	Type     string
 }
 
-// The accounts with an endpoint that takes the type, by the rule of eventtype.Matches.
+// The accounts with an endpoint that takes the type.
 func (q *Queries) ListSubscribersInAction(ctx context.Context, arg ListSubscribersInActionParams) (int64, error) {
 	result, err := q.db.Exec(ctx, listSubscribersInAction, arg.ActionID, arg.Type)
 	if err != nil {

@@ -10,49 +10,36 @@ import (
 	"time"
 )
 
-const deleteEventType = `-- name: DeleteEventType :one
-DELETE FROM event_types WHERE lower(name) = lower($1) RETURNING name
+const deleteEventType = `-- name: DeleteEventType :exec
+WITH unlinked AS (UPDATE event_types r SET replaced_by = NULL WHERE lower(r.replaced_by) = lower($1))
+DELETE FROM event_types t WHERE lower(t.name) = lower($1)
 `
 
-func (q *Queries) DeleteEventType(ctx context.Context, name string) (string, error) {
-	row := q.db.QueryRow(ctx, deleteEventType, name)
-	var name_2 string
-	err := row.Scan(&name_2)
-	return name_2, err
-}
-
-const getEventType = `-- name: GetEventType :one
-SELECT name, description, example, retry_policy, created_at, schema, schema_digest, validation FROM event_types WHERE lower(name) = lower($1)
-`
-
-func (q *Queries) GetEventType(ctx context.Context, name string) (EventType, error) {
-	row := q.db.QueryRow(ctx, getEventType, name)
-	var i EventType
-	err := row.Scan(
-		&i.Name,
-		&i.Description,
-		&i.Example,
-		&i.RetryPolicy,
-		&i.CreatedAt,
-		&i.Schema,
-		&i.SchemaDigest,
-		&i.Validation,
-	)
-	return i, err
+func (q *Queries) DeleteEventType(ctx context.Context, name string) error {
+	_, err := q.db.Exec(ctx, deleteEventType, name)
+	return err
 }
 
 const listEventTypeNames = `-- name: ListEventTypeNames :many
-SELECT name, description, retry_policy FROM event_types ORDER BY lower(name)
+SELECT name, description, retry_policy, deprecated FROM event_types
+WHERE $1::boolean OR features = '{}' OR NOT is_hidden(name, $2::text) ORDER BY lower(name)
 `
+
+type ListEventTypeNamesParams struct {
+	Everything bool
+	AccountID  string
+}
 
 type ListEventTypeNamesRow struct {
 	Name        string
 	Description string
 	RetryPolicy *string
+	Deprecated  bool
 }
 
-func (q *Queries) ListEventTypeNames(ctx context.Context) ([]ListEventTypeNamesRow, error) {
-	rows, err := q.db.Query(ctx, listEventTypeNames)
+// Those that an account may see, or all of them.
+func (q *Queries) ListEventTypeNames(ctx context.Context, arg ListEventTypeNamesParams) ([]ListEventTypeNamesRow, error) {
+	rows, err := q.db.Query(ctx, listEventTypeNames, arg.Everything, arg.AccountID)
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +47,12 @@ func (q *Queries) ListEventTypeNames(ctx context.Context) ([]ListEventTypeNamesR
 	var items []ListEventTypeNamesRow
 	for rows.Next() {
 		var i ListEventTypeNamesRow
-		if err := rows.Scan(&i.Name, &i.Description, &i.RetryPolicy); err != nil {
+		if err := rows.Scan(
+			&i.Name,
+			&i.Description,
+			&i.RetryPolicy,
+			&i.Deprecated,
+		); err != nil {
 			return nil, err
 		}
 		items = append(items, i)
@@ -72,7 +64,7 @@ func (q *Queries) ListEventTypeNames(ctx context.Context) ([]ListEventTypeNamesR
 }
 
 const listEventTypes = `-- name: ListEventTypes :many
-SELECT name, description, example, retry_policy, created_at, schema, schema_digest, validation FROM event_types
+SELECT name, description, example, retry_policy, created_at, schema, schema_digest, validation, deprecated, replaced_by, features FROM event_types
 WHERE (created_at, name) < ($1::timestamptz, $2::text)
 ORDER BY created_at DESC, name DESC
 LIMIT $3
@@ -102,10 +94,42 @@ func (q *Queries) ListEventTypes(ctx context.Context, arg ListEventTypesParams) 
 			&i.Schema,
 			&i.SchemaDigest,
 			&i.Validation,
+			&i.Deprecated,
+			&i.ReplacedBy,
+			&i.Features,
 		); err != nil {
 			return nil, err
 		}
 		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const listHiddenTypes = `-- name: ListHiddenTypes :many
+SELECT asked.name::text FROM (SELECT DISTINCT unnest($1::text[]) AS name) asked WHERE is_hidden(asked.name, $2::text)
+`
+
+type ListHiddenTypesParams struct {
+	Names     []string
+	AccountID string
+}
+
+func (q *Queries) ListHiddenTypes(ctx context.Context, arg ListHiddenTypesParams) ([]string, error) {
+	rows, err := q.db.Query(ctx, listHiddenTypes, arg.Names, arg.AccountID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var asked_name string
+		if err := rows.Scan(&asked_name); err != nil {
+			return nil, err
+		}
+		items = append(items, asked_name)
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err
@@ -120,7 +144,7 @@ WITH RECURSIVE published (name) AS (
     SELECT (SELECT min(lower(e.type)) FROM events e WHERE e.account_id = $2 AND lower(e.type) > p.name)
     FROM published p WHERE p.name IS NOT NULL
 )
-SELECT lower(t.name)::text AS name FROM event_types t WHERE NOT $3::boolean
+SELECT lower(t.name)::text AS name FROM event_types t WHERE NOT $3::boolean AND (t.features = '{}' OR NOT is_hidden(t.name, $2))
 UNION ALL
 SELECT p.name::text FROM published p WHERE p.name IS NOT NULL
 LIMIT $1
@@ -155,7 +179,7 @@ func (q *Queries) ListKnownEventTypes(ctx context.Context, arg ListKnownEventTyp
 }
 
 const listNamedEventTypes = `-- name: ListNamedEventTypes :many
-SELECT name, description, example, retry_policy, created_at, schema, schema_digest, validation FROM event_types WHERE lower(name) = ANY(ARRAY(SELECT lower(n) FROM unnest($1::text[]) n)) ORDER BY lower(name)
+SELECT name, description, example, retry_policy, created_at, schema, schema_digest, validation, deprecated, replaced_by, features FROM event_types WHERE lower(name) = ANY(ARRAY(SELECT lower(n) FROM unnest($1::text[]) n)) ORDER BY lower(name)
 `
 
 func (q *Queries) ListNamedEventTypes(ctx context.Context, names []string) ([]EventType, error) {
@@ -176,6 +200,9 @@ func (q *Queries) ListNamedEventTypes(ctx context.Context, names []string) ([]Ev
 			&i.Schema,
 			&i.SchemaDigest,
 			&i.Validation,
+			&i.Deprecated,
+			&i.ReplacedBy,
+			&i.Features,
 		); err != nil {
 			return nil, err
 		}
@@ -187,13 +214,13 @@ func (q *Queries) ListNamedEventTypes(ctx context.Context, names []string) ([]Ev
 	return items, nil
 }
 
-const putEventType = `-- name: PutEventType :one
-INSERT INTO event_types (name, description, example, retry_policy, schema, validation)
-VALUES ($1, $2, $3, $4, $5, $6)
+const putEventType = `-- name: PutEventType :exec
+INSERT INTO event_types (name, description, example, retry_policy, schema, validation, deprecated, replaced_by, features)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
 ON CONFLICT (lower(name)) DO UPDATE
     SET name = excluded.name, description = excluded.description, example = excluded.example, retry_policy = excluded.retry_policy,
-        schema = excluded.schema, validation = excluded.validation
-RETURNING name, description, example, retry_policy, created_at, schema, schema_digest, validation
+        schema = excluded.schema, validation = excluded.validation, deprecated = excluded.deprecated, replaced_by = excluded.replaced_by,
+        features = excluded.features
 `
 
 type PutEventTypeParams struct {
@@ -203,27 +230,22 @@ type PutEventTypeParams struct {
 	RetryPolicy *string
 	Schema      []byte
 	Validation  string
+	Deprecated  bool
+	ReplacedBy  *string
+	Features    []string
 }
 
-func (q *Queries) PutEventType(ctx context.Context, arg PutEventTypeParams) (EventType, error) {
-	row := q.db.QueryRow(ctx, putEventType,
+func (q *Queries) PutEventType(ctx context.Context, arg PutEventTypeParams) error {
+	_, err := q.db.Exec(ctx, putEventType,
 		arg.Name,
 		arg.Description,
 		arg.Example,
 		arg.RetryPolicy,
 		arg.Schema,
 		arg.Validation,
+		arg.Deprecated,
+		arg.ReplacedBy,
+		arg.Features,
 	)
-	var i EventType
-	err := row.Scan(
-		&i.Name,
-		&i.Description,
-		&i.Example,
-		&i.RetryPolicy,
-		&i.CreatedAt,
-		&i.Schema,
-		&i.SchemaDigest,
-		&i.Validation,
-	)
-	return i, err
+	return err
 }

@@ -8,6 +8,8 @@ package store
 import (
 	"context"
 	"time"
+
+	"github.com/waybill-project/waybill/internal/webhook/shape"
 )
 
 const countStatesOfEvents = `-- name: CountStatesOfEvents :many
@@ -189,7 +191,7 @@ func (q *Queries) GetDelivery(ctx context.Context, arg GetDeliveryParams) (GetDe
 }
 
 const getEvent = `-- name: GetEvent :one
-SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes, svix_event_id FROM events WHERE account_id = $1 AND id = $2
+SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes, svix_event_id, version FROM events WHERE account_id = $1 AND id = $2
 `
 
 type GetEventParams struct {
@@ -219,30 +221,41 @@ func (q *Queries) GetEvent(ctx context.Context, arg GetEventParams) (Event, erro
 		&i.PayloadSealed,
 		&i.PayloadBytes,
 		&i.SvixEventID,
+		&i.Version,
 	)
 	return i, err
 }
 
 const getFeedEnd = `-- name: GetFeedEnd :one
-SELECT a.created_at, sequence_floor(c.last_sequence, c.epoch)::bigint AS last
+SELECT a.created_at, sequence_floor(c.last_sequence, c.epoch)::bigint AS last, a.version, EXISTS (SELECT FROM event_versions) AS has_versions,
+       downgrade_hold(NULL)::text AS downgrade_hold
 FROM accounts a JOIN event_counters c ON c.account_id = a.id WHERE a.id = $1
 `
 
 type GetFeedEndRow struct {
-	CreatedAt time.Time
-	Last      int64
+	CreatedAt     time.Time
+	Last          int64
+	Version       shape.Version
+	HasVersions   bool
+	DowngradeHold string
 }
 
 // Every event to come will have a sequence number above "last".
 func (q *Queries) GetFeedEnd(ctx context.Context, accountID string) (GetFeedEndRow, error) {
 	row := q.db.QueryRow(ctx, getFeedEnd, accountID)
 	var i GetFeedEndRow
-	err := row.Scan(&i.CreatedAt, &i.Last)
+	err := row.Scan(
+		&i.CreatedAt,
+		&i.Last,
+		&i.Version,
+		&i.HasVersions,
+		&i.DowngradeHold,
+	)
 	return i, err
 }
 
 const getLatestPublished = `-- name: GetLatestPublished :one
-SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes, svix_event_id FROM events WHERE account_id = $1 AND NOT test ORDER BY sequence DESC LIMIT 1
+SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes, svix_event_id, version FROM events WHERE account_id = $1 AND NOT test ORDER BY sequence DESC LIMIT 1
 `
 
 func (q *Queries) GetLatestPublished(ctx context.Context, accountID string) (Event, error) {
@@ -267,6 +280,7 @@ func (q *Queries) GetLatestPublished(ctx context.Context, accountID string) (Eve
 		&i.PayloadSealed,
 		&i.PayloadBytes,
 		&i.SvixEventID,
+		&i.Version,
 	)
 	return i, err
 }
@@ -290,7 +304,7 @@ func (q *Queries) GetLatestTest(ctx context.Context, arg GetLatestTestParams) (s
 }
 
 const listAttempts = `-- name: ListAttempts :many
-SELECT a.id, a.account_id, a.event_id, a.endpoint_id, a.delivery_id, a.trigger, a.number, a.total, a.requested_by, a.recovery_id, a.test, a.url, a.sent_at, a.duration_ms, a.status, a.failure_kind, a.error, a.location, a.retry_after_ms, a.next_attempt_at, a.remote_address, a.dns_ms, a.connect_ms, a.tls_ms, a.first_byte_ms, a.response_prefix, a.sample, a.transform_id, a.certificate_expires_at, a.revision_id, a.refusal, coalesce(a.url, r.url, attempt_url(a.url, a.revision_id, a.delivery_id))::text AS url
+SELECT a.id, a.account_id, a.event_id, a.endpoint_id, a.delivery_id, a.trigger, a.number, a.total, a.requested_by, a.recovery_id, a.test, a.url, a.sent_at, a.duration_ms, a.status, a.failure_kind, a.error, a.location, a.retry_after_ms, a.next_attempt_at, a.remote_address, a.dns_ms, a.connect_ms, a.tls_ms, a.first_byte_ms, a.response_prefix, a.sample, a.transform_id, a.certificate_expires_at, a.revision_id, a.refusal, a.version, a.downgrade_ids, coalesce(a.url, r.url, attempt_url(a.url, a.revision_id, a.delivery_id))::text AS url
 FROM attempts a LEFT JOIN endpoint_revisions r ON r.id = a.revision_id
 WHERE a.account_id = $1 AND a.delivery_id = ANY($2::text[])
 ORDER BY a.sent_at, a.id
@@ -348,6 +362,8 @@ func (q *Queries) ListAttempts(ctx context.Context, arg ListAttemptsParams) ([]L
 			&i.Attempt.CertificateExpiresAt,
 			&i.Attempt.RevisionID,
 			&i.Attempt.Refusal,
+			&i.Attempt.Version,
+			&i.Attempt.DowngradeIDs,
 			&i.URL,
 		); err != nil {
 			return nil, err
@@ -403,7 +419,7 @@ WITH page AS (
     SELECT id, sum(size) OVER newest - size AS spent, lead(id) OVER newest IS NOT NULL AS more
     FROM page WINDOW newest AS (ORDER BY created_at DESC, sequence DESC)
 )
-SELECT e.id, e.account_id, e.sequence, e.type, e.payload, e.idempotency_key, e.request_hash, e.test, e.filtered_out, e.created_at, e.subject, e.webhook_id, e.channels, e.source_id, e.traceparent, e.payload_sealed, e.payload_bytes, e.svix_event_id, sized.more::boolean AS more
+SELECT e.id, e.account_id, e.sequence, e.type, e.payload, e.idempotency_key, e.request_hash, e.test, e.filtered_out, e.created_at, e.subject, e.webhook_id, e.channels, e.source_id, e.traceparent, e.payload_sealed, e.payload_bytes, e.svix_event_id, e.version, sized.more::boolean AS more
 FROM sized JOIN events e ON e.id = sized.id AND e.account_id = $1
 WHERE sized.spent < $2::bigint
 ORDER BY e.created_at DESC, e.sequence DESC
@@ -465,6 +481,7 @@ func (q *Queries) ListEvents(ctx context.Context, arg ListEventsParams) ([]ListE
 			&i.Event.PayloadSealed,
 			&i.Event.PayloadBytes,
 			&i.Event.SvixEventID,
+			&i.Event.Version,
 			&i.More,
 		); err != nil {
 			return nil, err
@@ -586,7 +603,7 @@ WITH page AS (
            count(*) FILTER (WHERE hold_id <> '') OVER (oldest ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS held_before
     FROM page WINDOW oldest AS (ORDER BY sequence)
 )
-SELECT e.id, e.account_id, e.sequence, e.type, e.payload, e.idempotency_key, e.request_hash, e.test, e.filtered_out, e.created_at, e.subject, e.webhook_id, e.channels, e.source_id, e.traceparent, e.payload_sealed, e.payload_bytes, e.svix_event_id, sized.more::boolean AS more, sized.hold_id::text AS hold_id,
+SELECT e.id, e.account_id, e.sequence, e.type, e.payload, e.idempotency_key, e.request_hash, e.test, e.filtered_out, e.created_at, e.subject, e.webhook_id, e.channels, e.source_id, e.traceparent, e.payload_sealed, e.payload_bytes, e.svix_event_id, e.version, sized.more::boolean AS more, sized.hold_id::text AS hold_id,
        ($1::boolean AND EXISTS (SELECT FROM withdrawals w WHERE w.event_id = e.id OFFSET 0))::boolean AS withdrawn
 FROM sized JOIN events e ON e.id = sized.id AND e.account_id = $2
 WHERE sized.spent < $3::bigint AND sized.held_before = 0
@@ -645,6 +662,7 @@ func (q *Queries) ListFeed(ctx context.Context, arg ListFeedParams) ([]ListFeedR
 			&i.Event.PayloadSealed,
 			&i.Event.PayloadBytes,
 			&i.Event.SvixEventID,
+			&i.Event.Version,
 			&i.More,
 			&i.HoldID,
 			&i.Withdrawn,
@@ -689,7 +707,7 @@ func (q *Queries) ListLastSequences(ctx context.Context, accountIds []string) ([
 }
 
 const listOwedReplays = `-- name: ListOwedReplays :many
-SELECT id, account_id, event_id, endpoint_id, delivery_id, trigger, number, interruptions, requested_by, recovery_id, due_at, sequence, lease_token, leased_at, leased_until, known_success_at, test, proxy_failures, leased_transform_id, held_by, state, leased_revision_id FROM owed_sends
+SELECT id, account_id, event_id, endpoint_id, delivery_id, trigger, number, interruptions, requested_by, recovery_id, due_at, sequence, lease_token, leased_at, leased_until, known_success_at, test, proxy_failures, leased_transform_id, held_by, state, leased_revision_id, leased_version, leased_downgrade_ids FROM owed_sends
 WHERE account_id = $1 AND delivery_id = ANY($2::text[]) AND trigger = 'replay'
 `
 
@@ -730,6 +748,8 @@ func (q *Queries) ListOwedReplays(ctx context.Context, arg ListOwedReplaysParams
 			&i.HeldBy,
 			&i.State,
 			&i.LeasedRevisionID,
+			&i.LeasedVersion,
+			&i.LeasedDowngradeIDs,
 		); err != nil {
 			return nil, err
 		}

@@ -200,9 +200,10 @@ func (q *Queries) ListHolds(ctx context.Context) ([]Hold, error) {
 }
 
 const listHoldsOnAccount = `-- name: ListHoldsOnAccount :many
-SELECT (h.id IS NULL)::boolean AS suspension, coalesce(h.notice, '')::text AS notice, coalesce(h.event_types, '{}')::text[] AS event_types
+SELECT (h.id IS NULL)::boolean AS suspension, coalesce(h.notice, '')::text AS notice, shown.event_types::text[] AS event_types
 FROM holds_in_force f LEFT JOIN holds h ON h.id = f.hold_id
-WHERE f.account_id IN ('', $1::text) AND $1::text <> '_operator'
+CROSS JOIN LATERAL (SELECT ARRAY(SELECT t FROM unnest(h.event_types) t WHERE NOT is_hidden(t, $1::text)) AS event_types) shown
+WHERE f.account_id IN ('', $1::text) AND $1::text <> '_operator' AND (shown.event_types <> '{}' OR f.patterns = '{}')
 ORDER BY h.created_at NULLS FIRST
 `
 
@@ -212,7 +213,7 @@ type ListHoldsOnAccountRow struct {
 	EventTypes []string
 }
 
-// A suspension has no row in holds.
+// A suspension has no row in holds. A type that is hidden from the account is left out, and so is a hold on such types alone.
 func (q *Queries) ListHoldsOnAccount(ctx context.Context, accountID string) ([]ListHoldsOnAccountRow, error) {
 	rows, err := q.db.Query(ctx, listHoldsOnAccount, accountID)
 	if err != nil {

@@ -94,7 +94,7 @@ func (q *Queries) EraseReply(ctx context.Context, arg EraseReplyParams) (int64, 
 }
 
 const getAttempt = `-- name: GetAttempt :one
-SELECT a.id, a.account_id, a.event_id, a.endpoint_id, a.delivery_id, a.trigger, a.number, a.total, a.requested_by, a.recovery_id, a.test, a.url, a.sent_at, a.duration_ms, a.status, a.failure_kind, a.error, a.location, a.retry_after_ms, a.next_attempt_at, a.remote_address, a.dns_ms, a.connect_ms, a.tls_ms, a.first_byte_ms, a.response_prefix, a.sample, a.transform_id, a.certificate_expires_at, a.revision_id, a.refusal, attempt_url(a.url, a.revision_id, a.delivery_id)::text AS url FROM attempts a
+SELECT a.id, a.account_id, a.event_id, a.endpoint_id, a.delivery_id, a.trigger, a.number, a.total, a.requested_by, a.recovery_id, a.test, a.url, a.sent_at, a.duration_ms, a.status, a.failure_kind, a.error, a.location, a.retry_after_ms, a.next_attempt_at, a.remote_address, a.dns_ms, a.connect_ms, a.tls_ms, a.first_byte_ms, a.response_prefix, a.sample, a.transform_id, a.certificate_expires_at, a.revision_id, a.refusal, a.version, a.downgrade_ids, attempt_url(a.url, a.revision_id, a.delivery_id)::text AS url FROM attempts a
 WHERE a.account_id = $1 AND a.event_id = $2 AND a.id = $3
 `
 
@@ -144,13 +144,15 @@ func (q *Queries) GetAttempt(ctx context.Context, arg GetAttemptParams) (GetAtte
 		&i.Attempt.CertificateExpiresAt,
 		&i.Attempt.RevisionID,
 		&i.Attempt.Refusal,
+		&i.Attempt.Version,
+		&i.Attempt.DowngradeIDs,
 		&i.URL,
 	)
 	return i, err
 }
 
 const listEndpointsByID = `-- name: ListEndpointsByID :many
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id FROM endpoints WHERE account_id = $1 AND id = ANY($2::text[])
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id, version FROM endpoints WHERE account_id = $1 AND id = ANY($2::text[])
 `
 
 type ListEndpointsByIDParams struct {
@@ -204,6 +206,7 @@ func (q *Queries) ListEndpointsByID(ctx context.Context, arg ListEndpointsByIDPa
 			&i.ImportedSealed,
 			&i.RevisionID,
 			&i.IntegrationID,
+			&i.Version,
 		); err != nil {
 			return nil, err
 		}
@@ -257,18 +260,8 @@ func (q *Queries) ListKeptPayloads(ctx context.Context, arg ListKeptPayloadsPara
 	return items, nil
 }
 
-const lockEventTypeName = `-- name: LockEventTypeName :exec
-SELECT pg_advisory_xact_lock(7265748, hashtext(lower($1)))
-`
-
-// Also locks a name that has no row yet. The first number is arbitrary.
-func (q *Queries) LockEventTypeName(ctx context.Context, name string) error {
-	_, err := q.db.Exec(ctx, lockEventTypeName, name)
-	return err
-}
-
 const resolveEndpoint = `-- name: ResolveEndpoint :one
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id FROM endpoints
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id, version FROM endpoints
 WHERE account_id = $1 AND status <> 'deleted' AND callback_host IS NULL
   AND (id = $2::text OR external_id = $2::text OR idempotency_key = $3::text)
 ORDER BY id = $2::text DESC, external_id IS NOT DISTINCT FROM $2::text DESC LIMIT 1
@@ -320,6 +313,7 @@ func (q *Queries) ResolveEndpoint(ctx context.Context, arg ResolveEndpointParams
 		&i.ImportedSealed,
 		&i.RevisionID,
 		&i.IntegrationID,
+		&i.Version,
 	)
 	return i, err
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/waybill-project/waybill/internal/webhook/attempt"
+	"github.com/waybill-project/waybill/internal/webhook/shape"
 )
 
 // Only a ready send can be leased, once it is due. A held one waits for its hold to end, and a blocked one for the sends before it in an ordered queue.
@@ -78,7 +79,9 @@ type Account struct {
 	// When the newest event that event_retention_days has deleted was published. It outlasts that setting.
 	EventsDeletedUntil *time.Time
 	// The uid of its Svix application, where that is not its id. Empty if the application has none.
-	UID *string
+	UID      *string
+	Version  shape.Version
+	Features []string
 }
 
 // A replay, recovery, withdrawal, erasure or broadcast of a counted set. One without an account is the operator's. Each step holds this row's lock.
@@ -196,6 +199,9 @@ type Attempt struct {
 	RevisionID *int64
 	// The error code with which a format's service refused the event inside a 2xx.
 	Refusal *string
+	Version shape.Version
+	// What the payload went through before its transform, in that order.
+	DowngradeIDs []int64
 }
 
 // Who did what, and why. It is append-only. An entry without an account is about the installation.
@@ -252,6 +258,15 @@ type DeliveryState struct {
 	RetryAfterUntil     *time.Time
 }
 
+// Turns a payload of its version into that of the version before. Immutable: an edit adds a row, and attempts name those that made their bodies.
+type Downgrade struct {
+	ID         int64
+	Version    shape.Version
+	EventType  string
+	Expression string
+	CreatedAt  time.Time
+}
+
 // A deleted one keeps its row, without its secrets. A row with a callback_host stands for a host of one-off URLs.
 type Endpoint struct {
 	ID        string
@@ -298,6 +313,8 @@ type Endpoint struct {
 	RevisionID *int64
 	// That of the integration key that made it. It never changes.
 	IntegrationID *string
+	// A callback host has none of its own, and follows its account.
+	Version shape.Version
 }
 
 // An endpoint's settings for a period, without its secrets. Only ended_at is ever set. Of a time with no row, we do not know.
@@ -322,6 +339,7 @@ type EndpointRevision struct {
 	NewURL bool
 	// It began with another signing secret, custom header, legacy signature, OAuth2 client or certificate.
 	NewCredentials bool
+	Version        shape.Version
 }
 
 // Immutable, but for erasure, and for sealing a payload that is still plain.
@@ -350,6 +368,7 @@ type Event struct {
 	PayloadBytes *int32
 	// The eventId of a message under /svix. It is never sent, and a publish checks under its counter's lock that it is unique for a day.
 	SvixEventID *string
+	Version     shape.Version
 }
 
 // The operator's catalogue. An event may be of a type that is not in it.
@@ -362,6 +381,21 @@ type EventType struct {
 	Schema       []byte
 	SchemaDigest []byte
 	Validation   string
+	Deprecated   bool
+	ReplacedBy   *string
+	Features     []string
+}
+
+// The dates at which payloads changed their shape. Every column named version holds one of them, or null for the original shapes.
+type EventVersion struct {
+	Version shape.Version
+	Notes   string
+	Draft   bool
+	// When every earlier version ends.
+	SunsetAt *time.Time
+	// Set once its sunset has left nobody on an earlier version.
+	MovedAt   *time.Time
+	CreatedAt time.Time
 }
 
 // The events and attempts of all accounts, by the hour.
@@ -419,9 +453,11 @@ type OwedSend struct {
 	ProxyFailures     int32
 	LeasedTransformID *int64
 	// What holds it, as holds_on names that. Release gives it a new due time.
-	HeldBy           *string
-	State            SendState
-	LeasedRevisionID *int64
+	HeldBy             *string
+	State              SendState
+	LeasedRevisionID   *int64
+	LeasedVersion      shape.Version
+	LeasedDowngradeIDs []int64
 }
 
 // One endpoint's share of a replay or a recovery. It changes under that endpoint's lock.

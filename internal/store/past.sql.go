@@ -53,7 +53,7 @@ func (q *Queries) DeleteOldPeriods(ctx context.Context, arg DeleteOldPeriodsPara
 
 const listEndpointRevisions = `-- name: ListEndpointRevisions :many
 
-SELECT r.id, r.account_id, r.endpoint_id, r.began_at, r.ended_at, r.status, r.url, r.event_types, r.channels, r.filter, r.retry_policy, r.max_in_flight, r.rate_limit, r.ordered, r.transform_id, r.capture_bytes, r.new_url, r.new_credentials FROM endpoint_revisions r
+SELECT r.id, r.account_id, r.endpoint_id, r.began_at, r.ended_at, r.status, r.url, r.event_types, r.channels, r.filter, r.retry_policy, r.max_in_flight, r.rate_limit, r.ordered, r.transform_id, r.capture_bytes, r.new_url, r.new_credentials, r.version FROM endpoint_revisions r
 WHERE r.id = ANY(ARRAY(
     SELECT found.id FROM (SELECT unnest($1::text[]) AS id, unnest($2::timestamptz[]) AS since) asked
     CROSS JOIN LATERAL (
@@ -102,6 +102,7 @@ func (q *Queries) ListEndpointRevisions(ctx context.Context, arg ListEndpointRev
 			&i.CaptureBytes,
 			&i.NewURL,
 			&i.NewCredentials,
+			&i.Version,
 		); err != nil {
 			return nil, err
 		}

@@ -111,7 +111,7 @@ CROSS JOIN LATERAL (
     SELECT ARRAY(SELECT e.id FROM endpoints e
                  WHERE e.account_id = $1 AND e.retry_policy = p.name
                    AND e.status <> 'deleted' AND e.callback_host IS NULL ORDER BY e.id) AS endpoint_ids,
-           ARRAY(SELECT t.name FROM event_types t WHERE t.retry_policy = p.name ORDER BY t.name) AS event_types
+           ARRAY(SELECT t.name FROM event_types t WHERE t.retry_policy = p.name AND NOT is_hidden(t.name, $1) ORDER BY t.name) AS event_types
 ) used
 WHERE p.name = $2::text OR cardinality(used.endpoint_ids) + cardinality(used.event_types) > 0
 ORDER BY p.name <> $2::text, p.name

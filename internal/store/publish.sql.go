@@ -8,6 +8,8 @@ package store
 import (
 	"context"
 	"time"
+
+	"github.com/waybill-project/waybill/internal/webhook/shape"
 )
 
 const findDelivery = `-- name: FindDelivery :one
@@ -38,13 +40,13 @@ FROM (SELECT unnest($1::text[]) AS account_id, nullif(unnest($2::text[]), '') AS
              nullif(unnest($3::text[]), '') AS webhook_id, nullif(unnest($4::text[]), '')::uuid AS source_id,
              nullif(unnest($5::text[]), '') AS svix_event_id) asked
 CROSS JOIN LATERAL (
-    (SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes, svix_event_id FROM events k WHERE k.idempotency_key = asked.key AND k.account_id = asked.account_id LIMIT 1)
+    (SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes, svix_event_id, version FROM events k WHERE k.idempotency_key = asked.key AND k.account_id = asked.account_id LIMIT 1)
     UNION ALL
-    (SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes, svix_event_id FROM events w WHERE w.webhook_id = asked.webhook_id AND w.account_id = asked.account_id LIMIT 1)
+    (SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes, svix_event_id, version FROM events w WHERE w.webhook_id = asked.webhook_id AND w.account_id = asked.account_id LIMIT 1)
     UNION ALL
-    (SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes, svix_event_id FROM events s WHERE s.source_id = asked.source_id AND s.account_id = asked.account_id LIMIT 1)
+    (SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes, svix_event_id, version FROM events s WHERE s.source_id = asked.source_id AND s.account_id = asked.account_id LIMIT 1)
     UNION ALL
-    (SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes, svix_event_id FROM events x WHERE x.svix_event_id = asked.svix_event_id AND x.account_id = asked.account_id ORDER BY x.created_at DESC LIMIT 1)
+    (SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes, svix_event_id, version FROM events x WHERE x.svix_event_id = asked.svix_event_id AND x.account_id = asked.account_id ORDER BY x.created_at DESC LIMIT 1)
 ) e
 `
 
@@ -116,34 +118,35 @@ func (q *Queries) FindPublished(ctx context.Context, arg FindPublishedParams) ([
 const insertPublished = `-- name: InsertPublished :exec
 WITH new_events AS (
     INSERT INTO events (id, account_id, sequence, type, payload_sealed, payload_bytes, idempotency_key, request_hash, filtered_out, subject,
-                        webhook_id, channels, source_id, traceparent, svix_event_id, created_at)
+                        webhook_id, channels, source_id, traceparent, svix_event_id, version, created_at)
     SELECT unnest($1::text[]), unnest($2::text[]), unnest($3::bigint[]),
            unnest($4::text[]), unnest($5::bytea[]), unnest($6::int[]), nullif(unnest($7::text[]), ''),
            unnest($8::bytea[]), nullif(unnest($9::text[]), '')::jsonb, nullif(unnest($10::text[]), ''),
            nullif(unnest($11::text[]), ''), string_to_array(nullif(unnest($12::text[]), ''), ','),
            nullif(unnest($13::text[]), '')::uuid, nullif(unnest($14::text[]), ''),
-           nullif(unnest($15::text[]), ''), $16
+           nullif(unnest($15::text[]), ''), nullif(unnest($16::text[]), ''), $17
     RETURNING account_id, sequence
 ), counters AS (
     UPDATE event_counters c
     SET last_sequence = (SELECT max(n.sequence) FROM new_events n WHERE n.account_id = c.account_id), epoch = database_epoch()
     WHERE c.account_id = ANY($2::text[])
 ), fanned AS (
-    SELECT unnest($17::text[]) AS id, unnest($18::text[]) AS account_id,
-           unnest($19::text[]) AS event_id, unnest($20::text[]) AS endpoint_id,
-           unnest($21::text[]) AS event_type, nullif(unnest($22::text[]), '') AS retry_policy,
-           nullif(unnest($23::text[]), '') AS callback_url, unnest($24::bytea[]) AS callback_sealed
+    SELECT unnest($18::text[]) AS id, unnest($19::text[]) AS account_id,
+           unnest($20::text[]) AS event_id, unnest($21::text[]) AS endpoint_id,
+           unnest($22::text[]) AS event_type, nullif(unnest($23::text[]), '') AS retry_policy,
+           nullif(unnest($24::text[]), '') AS callback_url, unnest($25::bytea[]) AS callback_sealed,
+           unnest($26::boolean[]) AS put_off
 ), new_deliveries AS (
     INSERT INTO deliveries (id, account_id, event_id, endpoint_id, event_type, callback_url, callback_sealed,
-                            created_at, policy_version_id)
+                            created_at, late_filter, policy_version_id)
     -- An endpoint of another account than the event's gives a null, which is refused.
     SELECT f.id, (SELECT CASE WHEN p.account_id = f.account_id THEN p.account_id END FROM endpoints p WHERE p.id = f.endpoint_id),
-           f.event_id, f.endpoint_id, f.event_type, f.callback_url, f.callback_sealed, $16,
+           f.event_id, f.endpoint_id, f.event_type, f.callback_url, f.callback_sealed, $17, CASE WHEN f.put_off THEN 'put_off' END,
            -- The endpoint's policy wins over the event type's, and that over the default.
            (SELECT p.version_id FROM retry_policies p WHERE p.name = coalesce(
                f.retry_policy,
                (SELECT t.retry_policy FROM event_types t WHERE lower(t.name) = lower(f.event_type)),
-               $25::text))
+               $27::text))
     FROM fanned f
 )
 SELECT 1
@@ -165,6 +168,7 @@ type InsertPublishedParams struct {
 	SourceIDs         []string
 	Traceparents      []string
 	SvixEventIDs      []string
+	Versions          []string
 	CreatedAt         time.Time
 	DeliveryIDs       []string
 	DeliveryAccounts  []string
@@ -174,6 +178,7 @@ type InsertPublishedParams struct {
 	DeliveryPolicies  []string
 	CallbackURLs      []string
 	CallbacksSealed   [][]byte
+	FiltersPutOff     []bool
 	DefaultPolicy     string
 }
 
@@ -196,6 +201,7 @@ func (q *Queries) InsertPublished(ctx context.Context, arg InsertPublishedParams
 		arg.SourceIDs,
 		arg.Traceparents,
 		arg.SvixEventIDs,
+		arg.Versions,
 		arg.CreatedAt,
 		arg.DeliveryIDs,
 		arg.DeliveryAccounts,
@@ -205,6 +211,7 @@ func (q *Queries) InsertPublished(ctx context.Context, arg InsertPublishedParams
 		arg.DeliveryPolicies,
 		arg.CallbackURLs,
 		arg.CallbacksSealed,
+		arg.FiltersPutOff,
 		arg.DefaultPolicy,
 	)
 	return err
@@ -244,9 +251,9 @@ const insertTestEvent = `-- name: InsertTestEvent :one
 WITH counter AS (
     UPDATE event_counters SET last_sequence = last_sequence + 1 WHERE account_id = $2 RETURNING last_sequence
 )
-INSERT INTO events (id, account_id, sequence, type, payload_sealed, payload_bytes, test, created_at)
-SELECT $1, $2, last_sequence, $3, $4, $5::int, true, clock_timestamp() FROM counter
-RETURNING id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes, svix_event_id
+INSERT INTO events (id, account_id, sequence, type, payload_sealed, payload_bytes, version, test, created_at)
+SELECT $1, $2, last_sequence, $3, $4, $5::int, $6, true, clock_timestamp() FROM counter
+RETURNING id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes, svix_event_id, version
 `
 
 type InsertTestEventParams struct {
@@ -255,6 +262,7 @@ type InsertTestEventParams struct {
 	Type          string
 	PayloadSealed []byte
 	PayloadBytes  int32
+	Version       shape.Version
 }
 
 func (q *Queries) InsertTestEvent(ctx context.Context, arg InsertTestEventParams) (Event, error) {
@@ -264,6 +272,7 @@ func (q *Queries) InsertTestEvent(ctx context.Context, arg InsertTestEventParams
 		arg.Type,
 		arg.PayloadSealed,
 		arg.PayloadBytes,
+		arg.Version,
 	)
 	var i Event
 	err := row.Scan(
@@ -285,6 +294,7 @@ func (q *Queries) InsertTestEvent(ctx context.Context, arg InsertTestEventParams
 		&i.PayloadSealed,
 		&i.PayloadBytes,
 		&i.SvixEventID,
+		&i.Version,
 	)
 	return i, err
 }
@@ -310,12 +320,13 @@ func (q *Queries) KeepTestPolicy(ctx context.Context, timeoutMs int64) (int64, e
 }
 
 const listPayloads = `-- name: ListPayloads :many
-SELECT e.id, e.payload, e.payload_sealed FROM events e
+SELECT e.id, e.version, e.payload, e.payload_sealed FROM events e
 WHERE e.id = ANY($1::text[]) AND NOT EXISTS (SELECT FROM withdrawals w WHERE w.event_id = e.id OFFSET 0)
 `
 
 type ListPayloadsRow struct {
 	ID            string
+	Version       shape.Version
 	Payload       []byte
 	PayloadSealed []byte
 }
@@ -329,7 +340,12 @@ func (q *Queries) ListPayloads(ctx context.Context, ids []string) ([]ListPayload
 	var items []ListPayloadsRow
 	for rows.Next() {
 		var i ListPayloadsRow
-		if err := rows.Scan(&i.ID, &i.Payload, &i.PayloadSealed); err != nil {
+		if err := rows.Scan(
+			&i.ID,
+			&i.Version,
+			&i.Payload,
+			&i.PayloadSealed,
+		); err != nil {
 			return nil, err
 		}
 		items = append(items, i)
@@ -341,7 +357,7 @@ func (q *Queries) ListPayloads(ctx context.Context, ids []string) ([]ListPayload
 }
 
 const listSubscribers = `-- name: ListSubscribers :many
-SELECT id, account_id, event_types, channels, status, filter, coalesce(retry_policy, '')::text AS retry_policy
+SELECT id, account_id, event_types, channels, status, filter, version, coalesce(retry_policy, '')::text AS retry_policy
 FROM endpoints
 WHERE account_id = ANY($1::text[]) AND status <> 'deleted' AND callback_host IS NULL
 ORDER BY account_id, id
@@ -354,6 +370,7 @@ type ListSubscribersRow struct {
 	Channels    []string
 	Status      string
 	Filter      string
+	Version     shape.Version
 	RetryPolicy string
 }
 
@@ -373,6 +390,7 @@ func (q *Queries) ListSubscribers(ctx context.Context, accountIds []string) ([]L
 			&i.Channels,
 			&i.Status,
 			&i.Filter,
+			&i.Version,
 			&i.RetryPolicy,
 		); err != nil {
 			return nil, err

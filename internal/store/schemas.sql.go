@@ -11,7 +11,10 @@ import (
 )
 
 const getSchema = `-- name: GetSchema :one
-SELECT schema FROM event_types WHERE lower(name) = lower($1) AND schema_digest = $2
+SELECT t.schema FROM event_types t WHERE lower(t.name) = lower($1) AND t.schema_digest = $2
+UNION ALL
+SELECT c.schema FROM version_changes c WHERE c.event_type = lower($1) AND c.schema_digest = $2
+LIMIT 1
 `
 
 type GetSchemaParams struct {
@@ -168,15 +171,22 @@ func (q *Queries) ListEventMismatches(ctx context.Context, arg ListEventMismatch
 }
 
 const listSchemaRules = `-- name: ListSchemaRules :many
-SELECT name, validation, schema_digest FROM event_types WHERE schema IS NOT NULL AND validation <> 'off'
+SELECT t.name, t.validation, shape.since::text AS since, shape.digest::bytea AS schema_digest
+FROM event_types t CROSS JOIN LATERAL (
+    SELECT c.version AS since, c.schema_digest AS digest FROM version_changes c WHERE c.event_type = lower(t.name)
+    UNION ALL
+    SELECT '', t.schema_digest WHERE t.schema IS NOT NULL) shape
+WHERE t.validation <> 'off' ORDER BY shape.since DESC
 `
 
 type ListSchemaRulesRow struct {
 	Name         string
 	Validation   string
+	Since        string
 	SchemaDigest []byte
 }
 
+// Each shape of the types that are checked, the newest first. The original's version is empty, and a shape without a schema has no digest.
 func (q *Queries) ListSchemaRules(ctx context.Context) ([]ListSchemaRulesRow, error) {
 	rows, err := q.db.Query(ctx, listSchemaRules)
 	if err != nil {
@@ -186,7 +196,12 @@ func (q *Queries) ListSchemaRules(ctx context.Context) ([]ListSchemaRulesRow, er
 	var items []ListSchemaRulesRow
 	for rows.Next() {
 		var i ListSchemaRulesRow
-		if err := rows.Scan(&i.Name, &i.Validation, &i.SchemaDigest); err != nil {
+		if err := rows.Scan(
+			&i.Name,
+			&i.Validation,
+			&i.Since,
+			&i.SchemaDigest,
+		); err != nil {
 			return nil, err
 		}
 		items = append(items, i)

@@ -12,7 +12,7 @@ import (
 
 const spanAccounts = `-- name: SpanAccounts :many
 
-SELECT id, name, alert_emails, deleting, created_at, label, metadata, require_totp, suspended, max_endpoints, max_in_flight, rate_limit, alias, event_retention_days, waiting_kept_until, events_deleted_until, uid FROM accounts
+SELECT id, name, alert_emails, deleting, created_at, label, metadata, require_totp, suspended, max_endpoints, max_in_flight, rate_limit, alias, event_retention_days, waiting_kept_until, events_deleted_until, uid, version, features FROM accounts
 WHERE NOT deleting AND id <> '_operator' AND starts_with(id, $1::text)
   AND (created_at, id) > ($2::timestamptz, $3::text) AND (created_at, id) < ($4::timestamptz, $5::text)
 ORDER BY CASE WHEN $6::boolean THEN created_at END, CASE WHEN $6::boolean THEN id END,
@@ -67,6 +67,8 @@ func (q *Queries) SpanAccounts(ctx context.Context, arg SpanAccountsParams) ([]A
 			&i.WaitingKeptUntil,
 			&i.EventsDeletedUntil,
 			&i.UID,
+			&i.Version,
+			&i.Features,
 		); err != nil {
 			return nil, err
 		}
@@ -108,7 +110,7 @@ WITH candidates AS (
               CASE WHEN NOT $2::boolean THEN o.sent_at END DESC, CASE WHEN NOT $2::boolean THEN o.id END DESC
      LIMIT $3)
 )
-SELECT a.id, a.account_id, a.event_id, a.endpoint_id, a.delivery_id, a.trigger, a.number, a.total, a.requested_by, a.recovery_id, a.test, a.url, a.sent_at, a.duration_ms, a.status, a.failure_kind, a.error, a.location, a.retry_after_ms, a.next_attempt_at, a.remote_address, a.dns_ms, a.connect_ms, a.tls_ms, a.first_byte_ms, a.response_prefix, a.sample, a.transform_id, a.certificate_expires_at, a.revision_id, a.refusal, attempt_url(a.url, a.revision_id, a.delivery_id)::text AS url, e.type, e.webhook_id, e.svix_event_id, e.channels, e.created_at, payload_size(e)::bigint AS size
+SELECT a.id, a.account_id, a.event_id, a.endpoint_id, a.delivery_id, a.trigger, a.number, a.total, a.requested_by, a.recovery_id, a.test, a.url, a.sent_at, a.duration_ms, a.status, a.failure_kind, a.error, a.location, a.retry_after_ms, a.next_attempt_at, a.remote_address, a.dns_ms, a.connect_ms, a.tls_ms, a.first_byte_ms, a.response_prefix, a.sample, a.transform_id, a.certificate_expires_at, a.revision_id, a.refusal, a.version, a.downgrade_ids, attempt_url(a.url, a.revision_id, a.delivery_id)::text AS url, e.type, e.webhook_id, e.svix_event_id, e.channels, e.created_at, payload_size(e)::bigint AS size
 FROM attempts a JOIN events e ON e.id = a.event_id AND e.account_id = a.account_id
 WHERE a.account_id = $1 AND a.id = ANY(ARRAY(SELECT c.id FROM candidates c))
 ORDER BY CASE WHEN $2::boolean THEN a.sent_at END, CASE WHEN $2::boolean THEN a.id END, a.sent_at DESC, a.id DESC
@@ -193,6 +195,8 @@ func (q *Queries) SpanAttempts(ctx context.Context, arg SpanAttemptsParams) ([]S
 			&i.Attempt.CertificateExpiresAt,
 			&i.Attempt.RevisionID,
 			&i.Attempt.Refusal,
+			&i.Attempt.Version,
+			&i.Attempt.DowngradeIDs,
 			&i.URL,
 			&i.Type,
 			&i.WebhookID,
@@ -309,7 +313,7 @@ func (q *Queries) SpanDeliveries(ctx context.Context, arg SpanDeliveriesParams) 
 }
 
 const spanEndpoints = `-- name: SpanEndpoints :many
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id FROM endpoints
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id, version FROM endpoints
 WHERE account_id = $1 AND status <> 'deleted' AND callback_host IS NULL
   AND (created_at, id) > ($2::timestamptz, $3::text) AND (created_at, id) < ($4::timestamptz, $5::text)
 ORDER BY CASE WHEN $6::boolean THEN created_at END, CASE WHEN $6::boolean THEN id END,
@@ -381,6 +385,7 @@ func (q *Queries) SpanEndpoints(ctx context.Context, arg SpanEndpointsParams) ([
 			&i.ImportedSealed,
 			&i.RevisionID,
 			&i.IntegrationID,
+			&i.Version,
 		); err != nil {
 			return nil, err
 		}
@@ -393,7 +398,7 @@ func (q *Queries) SpanEndpoints(ctx context.Context, arg SpanEndpointsParams) ([
 }
 
 const spanEventTypes = `-- name: SpanEventTypes :many
-SELECT name, description, example, retry_policy, created_at, schema, schema_digest, validation FROM event_types
+SELECT name, description, example, retry_policy, created_at, schema, schema_digest, validation, deprecated, replaced_by, features FROM event_types
 WHERE lower(name) > lower($1::text) AND ($2::text = '' OR lower(name) < lower($2::text))
 ORDER BY CASE WHEN $3::boolean THEN lower(name) END, CASE WHEN NOT $3::boolean THEN lower(name) END DESC
 LIMIT $4
@@ -429,6 +434,9 @@ func (q *Queries) SpanEventTypes(ctx context.Context, arg SpanEventTypesParams) 
 			&i.Schema,
 			&i.SchemaDigest,
 			&i.Validation,
+			&i.Deprecated,
+			&i.ReplacedBy,
+			&i.Features,
 		); err != nil {
 			return nil, err
 		}

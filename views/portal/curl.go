@@ -17,7 +17,7 @@ func curlCommand(d Delivery) string {
 		path = target.Path + target.Query
 	}
 	feed, body := "", "@"+d.EventID+".json"
-	if d.Transform.IsSet() {
+	if !d.Recipe.KeepsPayload() {
 		body = "@" + d.ID + ".json"
 	}
 	if len(d.Body.Bytes) <= inlineBytes {

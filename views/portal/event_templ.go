@@ -287,7 +287,7 @@ func EventPage(p ui.Page, f diagnosis.Event) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = payload(p, f.ID, f.Payload, true).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = payload(p, f.ID, f.Payload, f.Version, true).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -322,7 +322,7 @@ func EventPage(p ui.Page, f diagnosis.Event) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = ui.Fold("raw", "Raw, as it was sent").Render(templ.WithChildren(ctx, templ_7745c5c3_Var10), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = ui.Fold("raw", "Raw, as it was published").Render(templ.WithChildren(ctx, templ_7745c5c3_Var10), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

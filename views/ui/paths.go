@@ -89,6 +89,9 @@ func (u URLs) Delivery(accountID, deliveryID string) string {
 	return u.Base + Link(accountID, "deliveries", deliveryID)
 }
 
+// Overview is the URL of an account's first page.
+func (u URLs) Overview(accountID string) string { return u.Base + Link(accountID) }
+
 // Fleet is the URL of the staff console's page on all accounts.
 func (u URLs) Fleet() string { return u.Base + "/staff/fleet" }
 

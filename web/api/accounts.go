@@ -23,12 +23,14 @@ type Account struct {
 	RequireTOTP bool              `json:"require_totp" doc:"Whether an owner has required a second factor of members who log in with a password"`
 	Suspended   bool              `json:"suspended"`
 	Limits      Limits            `json:"limits"`
+	Version     *string           `json:"version" doc:"For its feed, its callback URLs and imported endpoints. Null is the original"`
+	Features    []string          `json:"features" nullable:"false"`
 	CreatedAt   timestamp         `json:"created_at"`
 }
 
 func fromAccount(a account.Account) Account {
 	limits := Limits{orNone(a.MaxEndpoints), orNone(a.MaxInFlight), orNone(a.RateLimit), orNone(a.RetentionDays)}
-	return Account{a.ID, a.Name, a.AlertEmails, a.Label, a.Metadata, a.RequireTOTP, a.Suspended, limits, timestamp(a.CreatedAt)}
+	return Account{a.ID, a.Name, a.AlertEmails, a.Label, a.Metadata, a.RequireTOTP, a.Suspended, limits, orNull(string(a.Catalog.Version)), a.Catalog.Features, timestamp(a.CreatedAt)}
 }
 
 // Limits are the operator's on one account. Null is no limit.
@@ -71,6 +73,8 @@ type AccountRequest struct {
 	Metadata    clearable[map[string]string] `json:"metadata,omitzero" doc:"Up to 50 strings of your own, which customers never see. Replaced whole"`
 	Suspended   clearable[bool]              `json:"suspended,omitzero" doc:"Holds all of the account's sends"`
 	Limits      LimitsRequest                `json:"limits,omitzero"`
+	Version     clearable[string]            `json:"version,omitzero" doc:"A date, or null for the original. A new account gets the newest that is no draft. Its endpoints keep their own"`
+	Features    clearable[[]string]          `json:"features,omitzero" doc:"Shows it the event types that have one of them"`
 }
 
 func (r AccountRequest) fields(name string, longestRetention time.Duration) account.Fields {
@@ -78,6 +82,7 @@ func (r AccountRequest) fields(name string, longestRetention time.Duration) acco
 		Suspended: r.Suspended.value, MaxEndpoints: r.Limits.MaxEndpoints.value, MaxInFlight: r.Limits.MaxInFlight.value, RateLimit: r.Limits.RateLimit.value,
 		RetentionDays: r.Limits.RetentionDays.value, LongestRetention: longestRetention,
 	}}
+	f.Catalog = account.CatalogChange{Version: r.Version.value, Features: r.Features.value}
 	// Whoever sends 0 may mean "keep nothing", so it is refused as out of range, and does not clear the limit.
 	if days := r.Limits.RetentionDays; days.value != nil && *days.value == 0 && !days.null {
 		f.RetentionDays = new(int32(-1))

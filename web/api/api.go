@@ -77,6 +77,8 @@ func Mount(e *echo.Echo, config Config) *huma.OpenAPI {
 	a.policies()
 	a.eventTypes()
 	a.schemas()
+	a.versions()
+	a.catalog()
 	a.keys()
 	a.me()
 	a.recoveries()

@@ -82,6 +82,8 @@ type Attempt struct {
 	FirstByteMs    *int64               `json:"first_byte_ms"`
 	ResponsePrefix *string              `json:"response_prefix" doc:"The start of a response that was not 2xx, where the endpoint keeps it. Unprintable bytes are written as \\xNN"`
 	Transformed    bool                 `json:"transformed" doc:"Whether a transform or a format stood in place of the payload"`
+	Version        *string              `json:"version" doc:"That of its header webhook-event-version. Null is the original"`
+	DowngradeIDs   []int64              `json:"downgrade_ids,omitempty" doc:"The revisions of the downgrades that the payload went through, in that order"`
 	Sample         bool                 `json:"sample" doc:"True for history that the demo made up"`
 }
 
@@ -115,7 +117,7 @@ func fromAttempt(a history.Attempt) Attempt {
 		Location: a.Location, RetryAfterMs: ms(a.RetryAfter), NextAttemptAt: (*timestamp)(a.NextAttemptAt),
 		RemoteAddress: a.RemoteAddress, DNSMs: ms(a.Phases.DNS), ConnectMs: ms(a.Phases.Connect),
 		TLSMs: ms(a.Phases.TLS), FirstByteMs: ms(a.Phases.FirstByte), Sample: a.Sample, Transformed: a.TransformID != nil,
-		ResponsePrefix: orNull(diagnosis.Prefix(a.ResponsePrefix)),
+		ResponsePrefix: orNull(diagnosis.Prefix(a.ResponsePrefix)), Version: orNull(string(a.Version)), DowngradeIDs: a.DowngradeIDs,
 	}
 }
 

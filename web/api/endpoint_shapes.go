@@ -33,6 +33,7 @@ type Endpoint struct {
 	TLS           *TLS              `json:"tls,omitempty"`
 	Transform     *string           `json:"transform"`
 	Format        *string           `json:"format"`
+	Version       *string           `json:"version" doc:"The newest shape that it is sent. Null is the original"`
 	HeldUntil     *timestamp        `json:"held_until" nullable:"true" doc:"Set while the endpoint's own Retry-After holds its events"`
 	OverlapEndsAt *timestamp        `json:"secret_overlap_ends_at" nullable:"true" doc:"When the last earlier secret stops signing"`
 	Status        endpoint.Status   `json:"status" enum:"active,paused,disabled"`
@@ -102,6 +103,7 @@ type EndpointOptions struct {
 	TLS          clearable[TLS]               `json:"tls,omitzero"`
 	Transform    clearable[string]            `json:"transform,omitzero" doc:"CEL over id, type, created_at and payload. Its value, as JSON, is the body"`
 	Format       clearable[string]            `json:"format,omitzero" doc:"slack, teams, discord or cloudevents. Not together with transform"`
+	Version      clearable[string]            `json:"version,omitzero" doc:"A date, or null for the original. A new endpoint gets the newest"`
 }
 
 func (o EndpointOptions) fields(url, status *string) endpoint.Fields {
@@ -110,7 +112,7 @@ func (o EndpointOptions) fields(url, status *string) endpoint.Fields {
 		Secret: o.Secret, RetryPolicy: o.RetryPolicy.value, MaxInFlight: o.MaxInFlight, CaptureBytes: o.CaptureBytes,
 		Filter: o.Filter.value, RateLimit: o.RateLimit.value, Ordered: o.Ordered, Legacy: (*message.Legacy)(o.Legacy.value),
 		OAuth2: (*credential.OAuth2)(o.OAuth2.value), TLS: (*credential.TLS)(o.TLS.value), Transform: o.Transform.value, Format: o.Format.value,
-		Channels: o.Channels.value, ExternalID: o.ExternalID.value, Metadata: o.Metadata.value,
+		Channels: o.Channels.value, ExternalID: o.ExternalID.value, Metadata: o.Metadata.value, Version: o.Version.value,
 	}
 	if o.Headers.value != nil {
 		f.Headers = new(message.HeadersOf(*o.Headers.value))
@@ -133,7 +135,8 @@ type EndpointPatch struct {
 
 // TestRequest asks for a test event.
 type TestRequest struct {
-	Type string `json:"type,omitempty" doc:"waybill.test by default. A type with an example in the catalogue gets that payload"`
+	Type    string            `json:"type,omitempty" doc:"waybill.test by default. A type with an example in the catalogue gets that payload"`
+	Version clearable[string] `json:"version,omitzero" doc:"The example is that of this version. Absent is the endpoint's, and null the original"`
 }
 
 // LegacySignature is an HMAC-SHA256 header of an earlier sender, sent beside ours.
@@ -159,7 +162,7 @@ func fromEndpoint(h diagnosis.Endpoint) Endpoint {
 		MaxInFlight: e.MaxInFlight, CaptureBytes: e.CaptureBytes, Filter: orNull(e.Filter), Headers: map[string]string{},
 		RateLimit: e.RateLimit, Ordered: e.Ordered, Legacy: (*LegacySignature)(e.Legacy), OverlapEndsAt: (*timestamp)(e.OverlapEnds),
 		OAuth2: (*OAuth2)(e.Credentials.OAuth2), TLS: (*TLS)(e.Credentials.TLS), Transform: orNull(e.Transform.Expression), Format: orNull(string(e.Transform.Format)),
-		Channels: append([]string{}, e.Channels...), ExternalID: e.ExternalID, Metadata: map[string]string{},
+		Channels: append([]string{}, e.Channels...), ExternalID: e.ExternalID, Metadata: map[string]string{}, Version: orNull(string(e.Version)),
 		Status: e.Status, CreatedAt: timestamp(e.CreatedAt), UpdatedAt: timestamp(e.UpdatedAt),
 		Health: Health{h.State, h.Message(), (*timestamp)(h.FailingSince), (*timestamp)(h.LastSuccessAt), (*timestamp)(h.DisableAt), each.Map(h.Findings, fromFinding)},
 	}

@@ -117,7 +117,8 @@ func (a *api) endpoints() {
 			Item
 			Body *TestRequest
 		}) (*reply[Receipt], error) {
-			receipt, err := a.Publisher.Test(ctx, scope, in.ID, cmp.Or(in.Body, &TestRequest{}).Type)
+			asked := cmp.Or(in.Body, &TestRequest{})
+			receipt, err := a.Publisher.TestIn(ctx, scope, in.ID, asked.Type, asked.Version.value)
 			return &reply[Receipt]{fromReceipt(receipt)}, err
 		})
 

@@ -7,12 +7,14 @@ import (
 	"github.com/waybill-project/waybill/internal/base/input"
 	"github.com/waybill-project/waybill/internal/base/rawjson"
 	"github.com/waybill-project/waybill/internal/delivery/publish"
+	"github.com/waybill-project/waybill/internal/webhook/shape"
 )
 
 // typeAndPayload is the body of a broadcast, and the start of any other publish.
 type typeAndPayload struct {
 	Type    once[string]          `json:"type"`
 	Payload once[json.RawMessage] `json:"payload"`
+	Version once[shape.Version]   `json:"version"`
 }
 
 func (t *typeAndPayload) field(quotedKey []byte) json.Unmarshaler {
@@ -21,6 +23,8 @@ func (t *typeAndPayload) field(quotedKey []byte) json.Unmarshaler {
 		return &t.Type
 	case `"payload"`:
 		return &t.Payload
+	case `"version"`:
+		return &t.Version
 	}
 	return nil
 }
@@ -50,7 +54,7 @@ func (e *envelope) field(quotedKey []byte) json.Unmarshaler {
 
 func (e *envelope) event(idempotencyKey string) publish.Event {
 	return publish.Event{
-		Type: e.Type.value, Payload: e.Payload.value, Parsed: true, IdempotencyKey: idempotencyKey,
+		Type: e.Type.value, Payload: e.Payload.value, Version: e.Version.value, Parsed: true, IdempotencyKey: idempotencyKey,
 		CallbackURL: e.CallbackURL.value, Subject: e.Subject.value, WebhookID: e.WebhookID.value, Channels: e.Channels.value,
 	}
 }

@@ -16,6 +16,7 @@ type Event struct {
 	ID              string          `json:"id"`
 	Type            string          `json:"type"`
 	Payload         json.RawMessage `json:"payload"`
+	Version         *string         `json:"version" doc:"That of the payload's shape. Null is the original"`
 	IdempotencyKey  *string         `json:"idempotency_key"`
 	Test            bool            `json:"test"`
 	CreatedAt       timestamp       `json:"created_at"`
@@ -30,6 +31,7 @@ type Event struct {
 
 func fromEvent(e history.Event) Event {
 	event := Event{ID: e.ID, Type: e.Type, Payload: e.Payload, IdempotencyKey: e.IdempotencyKey, Test: e.Test, CreatedAt: timestamp(e.CreatedAt), Subject: e.Subject}
+	event.Version = orNull(string(e.Version))
 	event.WebhookID, event.Channels, event.Unreadable = e.WebhookID, append([]string{}, e.Channels...), e.Unreadable
 	if w := e.Withdrawal; w != nil {
 		event.WithdrawnAt, event.WithdrawnReason, event.ErasedAt = (*timestamp)(&w.WithdrawnAt), &w.Reason, (*timestamp)(w.ErasedAt)
@@ -50,21 +52,39 @@ type Period struct {
 	Until string `query:"until" doc:"RFC 3339, or a date for its midnight in UTC. Not included"`
 }
 
+// InVersion is the query that chooses the shape of payloads.
+type InVersion struct {
+	Version string `query:"version" doc:"A date, or original. Absent is the account's version, but an operator key reads events outside the feed as they were published"`
+}
+
+func (in InVersion) version() *string { return orNull(in.Version) }
+
 func (a *api) events() {
 	scoped(a, route("GET /accounts/{account}/events", "listEvents", "List events", http.StatusOK),
 		func(ctx context.Context, scope auth.Scope, in *struct {
 			AccountPage
 			Period
+			InVersion
 			Type string `query:"type" doc:"A type, or a family such as order.*"`
 			Text string `query:"q" doc:"Text in the payload, the type, the id, the webhook_id, the subject, a channel or the idempotency key, in any letter case. Quotes, brackets, # and plain words beside a number are ignored, and a line of a log is searched for its ids. One request reads up to 64 MiB of events, so follow next_cursor even from an empty page"`
 		}) (*reply[Events], error) {
 			page, err := history.ListEvents(ctx, a.DB, scope, history.EventFilter{Type: in.Type, Text: in.Text, Period: input.Period(in.Period)}, in.request())
+			if err == nil {
+				err = history.AsAskedFor(ctx, a.DB, scope, in.version(), page.Items)
+			}
 			return &reply[Events]{Events{each.Map(page.Items, fromEvent), orNull(page.Next), (*timestamp)(page.LookedBackTo)}}, err
 		})
 
 	scoped(a, route("GET /accounts/{account}/events/{id}", "getEvent", "Get an event", http.StatusOK),
-		func(ctx context.Context, scope auth.Scope, in *Item) (*reply[Event], error) {
+		func(ctx context.Context, scope auth.Scope, in *struct {
+			Item
+			InVersion
+		}) (*reply[Event], error) {
 			event, err := history.GetEvent(ctx, a.DB, scope, in.ID)
-			return &reply[Event]{fromEvent(event)}, err
+			one := []history.Event{event}
+			if err == nil {
+				err = history.AsAskedFor(ctx, a.DB, scope, in.version(), one)
+			}
+			return &reply[Event]{fromEvent(one[0])}, err
 		})
 }

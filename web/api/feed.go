@@ -25,7 +25,7 @@ type Feed struct {
 
 // FeedHold says why a feed waits.
 type FeedHold struct {
-	Reason  string `json:"reason" enum:"hold,suspension,withdrawal,unreadable"`
+	Reason  string `json:"reason" enum:"hold,suspension,withdrawal,unreadable,downgrade"`
 	Message string `json:"message"`
 }
 
@@ -46,6 +46,7 @@ func (a *api) feed() {
 	scoped(a, route("GET /accounts/{account}/feed", "readFeed", "Poll for events, oldest first", http.StatusOK),
 		func(ctx context.Context, scope auth.Scope, in *struct {
 			AccountPage
+			InVersion
 			Wait             int    `query:"wait" minimum:"0" doc:"If there is no event yet, how many seconds to wait for one. More than 25 counts as 25"`
 			From             string `query:"from" doc:"Where to start without a cursor: oldest, the default, or now"`
 			IncludeWithdrawn bool   `query:"include_withdrawn" doc:"Withdrawn events are left out without it"`
@@ -54,7 +55,7 @@ func (a *api) feed() {
 			if err != nil {
 				return nil, err
 			}
-			read := history.FeedOptions{FromNow: from == "now", IncludeWithdrawn: in.IncludeWithdrawn}.Read
+			read := history.FeedOptions{FromNow: from == "now", IncludeWithdrawn: in.IncludeWithdrawn, Version: in.version()}.Read
 			request, until := in.request(), time.Now().Add(feedWait(in.Wait))
 			feed, err := read(ctx, a.DB, scope, request)
 			// A test event ends a wait too, and is not in the feed.

@@ -12,9 +12,10 @@ import (
 // TrialRequest asks for a filter preview. It and Trial are schema names in the
 // OpenAPI document, so they cannot be renamed.
 type TrialRequest struct {
-	Filter     string   `json:"filter"`
-	EventTypes []string `json:"event_types,omitempty" doc:"Only events of these types are tried"`
-	Channels   []string `json:"channels,omitempty" doc:"Only events that have one of these channels are tried"`
+	Filter     string            `json:"filter"`
+	EventTypes []string          `json:"event_types,omitempty" doc:"Only events of these types are tried"`
+	Channels   []string          `json:"channels,omitempty" doc:"Only events that have one of these channels are tried"`
+	Version    clearable[string] `json:"version,omitzero" doc:"The events are tried in this version. Absent is the account's, and null the original"`
 }
 
 // Trial is the result of running a filter on one past event.
@@ -31,7 +32,7 @@ func (a *api) filters() {
 			InAccount
 			Body TrialRequest
 		}) (*reply[List[Trial]], error) {
-			previews, err := history.PreviewFilter(ctx, a.DB, scope, in.Body.Filter, history.Subscription{EventTypes: in.Body.EventTypes, Channels: in.Body.Channels})
+			previews, err := history.PreviewFilter(ctx, a.DB, scope, in.Body.Filter, history.Subscription{EventTypes: in.Body.EventTypes, Channels: in.Body.Channels, Version: in.Body.Version.value})
 			return list(keyset.Page[history.FilterPreview]{Items: previews}, func(t history.FilterPreview) Trial { return Trial{t.ID, t.Type, t.Matches, orNull(t.Error)} }), err
 		})
 }

@@ -25,7 +25,7 @@ const (
 )
 
 // rawBodies lists the operations that are admitted by withRawBody.
-var rawBodies = []string{publishID, batchID, broadcastID}
+var rawBodies = []string{publishID, batchID, broadcastID, diffCatalogID, applyCatalogID}
 
 // envelopeBytes is how much larger than its payload a publish request may be.
 const envelopeBytes = 64 << 10
@@ -34,6 +34,7 @@ const envelopeBytes = 64 << 10
 type EventRequest struct {
 	Type        string          `json:"type" example:"invoice.paid"`
 	Payload     json.RawMessage `json:"payload" doc:"Any JSON value. Receivers get exactly these bytes"`
+	Version     *string         `json:"version,omitempty" nullable:"true" doc:"The version whose shape the payload has. Absent is the original"`
 	CallbackURL string          `json:"callback_url,omitempty" doc:"A one-off URL that gets the event too, signed with the account's callback secret"`
 	Subject     string          `json:"subject,omitempty" doc:"Whom the payload is about, such as your id of a person, so that it can be erased. Up to 255 bytes"`
 	Channels    []string        `json:"channels,omitempty" doc:"Up to 10 labels, such as a project's id. An endpoint with channels gets only events that have one of them"`

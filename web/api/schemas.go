@@ -2,15 +2,10 @@ package api
 
 import (
 	"context"
-	"io"
 	"net/http"
 	"time"
 
-	"github.com/danielgtaylor/huma/v2"
-	"github.com/danielgtaylor/huma/v2/adapters/humago"
-
 	"github.com/waybill-project/waybill/internal/base/each"
-	"github.com/waybill-project/waybill/internal/catalog/eventtype"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/report/fleet"
 )
@@ -69,37 +64,4 @@ func (a *api) schemas() {
 				timestamp(t.Since), each.Map(t.Unfit, fromUnfitType), each.Map(t.Uncatalogued, fromUncataloguedType), t.AllUncatalogued,
 			}}, err
 		})
-
-	document := route("GET /accounts/{account}/event-types/openapi.json", "getWebhooksDocument", "Get the event types as an OpenAPI 3.1 document", http.StatusOK)
-	document.Responses = map[string]*huma.Response{"200": {Description: "OK", Content: map[string]*huma.MediaType{
-		"application/json": {Schema: &huma.Schema{Type: huma.TypeObject, AdditionalProperties: true}},
-	}}}
-	scoped(a, document, func(context.Context, auth.Scope, *InAccount) (*huma.StreamResponse, error) {
-		return &huma.StreamResponse{Body: a.writeWebhooksDocument}, nil
-	})
-}
-
-func (a *api) writeWebhooksDocument(ctx huma.Context) {
-	_, w := humago.Unwrap(ctx)
-	w.Header().Set("Content-Type", "application/json")
-	body := startedWriter{Writer: w}
-	err := eventtype.WriteOpenAPI(ctx.Context(), a.DB, &body)
-	if err == nil {
-		return
-	}
-	if body.started {
-		a.Log.Info("a download was cut short", "error", err)
-		panic(http.ErrAbortHandler) // breaks the connection, so that the client sees that the document is incomplete
-	}
-	a.refuse(ctx, err)
-}
-
-type startedWriter struct {
-	io.Writer
-	started bool
-}
-
-func (w *startedWriter) Write(p []byte) (int, error) {
-	w.started = true
-	return w.Writer.Write(p)
 }

@@ -14,10 +14,11 @@ import (
 
 // TransformTrialRequest asks for the bodies that a transform or a format would make.
 type TransformTrialRequest struct {
-	Transform  string   `json:"transform,omitempty"`
-	Format     string   `json:"format,omitempty"`
-	EventTypes []string `json:"event_types,omitempty" doc:"Only events of these types are tried"`
-	Channels   []string `json:"channels,omitempty" doc:"Only events that have one of these channels are tried"`
+	Transform  string            `json:"transform,omitempty"`
+	Format     string            `json:"format,omitempty"`
+	EventTypes []string          `json:"event_types,omitempty" doc:"Only events of these types are tried"`
+	Channels   []string          `json:"channels,omitempty" doc:"Only events that have one of these channels are tried"`
+	Version    clearable[string] `json:"version,omitzero" doc:"The events are tried in this version. Absent is the account's, and null the original"`
 }
 
 // TransformTrial is the result on one past event.
@@ -39,7 +40,7 @@ func (a *api) transforms() {
 			InAccount
 			Body TransformTrialRequest
 		}) (*reply[List[TransformTrial]], error) {
-			previews, err := history.PreviewTransform(ctx, a.DB, scope, in.Body.Transform, in.Body.Format, history.Subscription{EventTypes: in.Body.EventTypes, Channels: in.Body.Channels})
+			previews, err := history.PreviewTransform(ctx, a.DB, scope, in.Body.Transform, in.Body.Format, history.Subscription{EventTypes: in.Body.EventTypes, Channels: in.Body.Channels, Version: in.Body.Version.value})
 			return list(keyset.Page[history.BodyPreview]{Items: previews}, func(p history.BodyPreview) TransformTrial {
 				return TransformTrial{p.ID, p.Type, orNull(string(p.Body.Bytes)), orNull(p.Body.Error)}
 			}), err

@@ -51,6 +51,7 @@ func Mount(e *echo.Echo, site *page.Site, p *Pages) {
 	get("/fleet", p.showFleet)
 	get("/deliveries", p.listAllDeliveries)
 	get("/event-types", p.showPublishedTypes)
+	get("/event-types/subscribers", p.listSubscribers)
 	get("/publishing", p.showPublishing)
 	get("/broadcasts/:id", p.showAction(broadcast.Get))
 	post("/broadcasts/:id/cancel", p.changeAction(broadcast.Get, broadcast.Cancel))

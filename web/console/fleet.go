@@ -4,6 +4,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/waybill-project/waybill/internal/catalog/eventtype"
 	"github.com/waybill-project/waybill/internal/delivery/wakeup"
 	"github.com/waybill-project/waybill/internal/jobs/broadcast"
 	"github.com/waybill-project/waybill/internal/report/fleet"
@@ -73,5 +74,22 @@ func (p *Pages) showPublishedTypes(req page.Request) error {
 	if err != nil {
 		return err
 	}
-	return req.Show(views.PublishedTypesPage(req.Page, types))
+	lifecycle, err := fleet.ReadLifecycle(req.Ctx, p.DB, req.Staff)
+	if err != nil {
+		return err
+	}
+	return req.Show(views.PublishedTypesPage(req.Page, types, lifecycle))
+}
+
+func (p *Pages) listSubscribers(req page.Request) (err error) {
+	s := views.Subscribers{Query: req.QueryParams()}
+	if s.Query.Has("type") {
+		s.OfType, err = eventtype.Subscribers(req.Ctx, p.DB, s.Query.Get("type"), req.Paging())
+	} else {
+		s.OfVersion, err = fleet.VersionUsers(req.Ctx, p.DB, req.Staff, s.Query.Get("version"), req.Paging())
+	}
+	if err != nil {
+		return err
+	}
+	return req.Show(views.SubscribersPage(req.Page, s))
 }

@@ -39,6 +39,13 @@ func Anybody(handle echo.HandlerFunc) echo.HandlerFunc {
 	}
 }
 
+// ForStrangers is a page that is the same for everybody, and reads no session.
+func (s *Site) ForStrangers(handle func(Request) error) echo.HandlerFunc {
+	return Anybody(func(c echo.Context) error {
+		return handle(Request{Context: c, Ctx: c.Request().Context(), Page: s.BarePage(c), log: s.Log})
+	})
+}
+
 // withRequest builds a handler's request, and has a form act once. authorize fills in
 // who is asking; if it fails, the handler is not run.
 func (s *Site) withRequest(authorize func(*Request) error, handle func(Request) error) echo.HandlerFunc {

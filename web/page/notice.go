@@ -14,6 +14,7 @@ type Notice string
 const (
 	EndpointAdded       Notice = "added"
 	EndpointSaved       Notice = "saved"
+	VersionChanged      Notice = "version"
 	EndpointDeleted     Notice = "deleted"
 	Dismissed           Notice = "dismissed"
 	Replayed            Notice = "replayed"
@@ -42,6 +43,7 @@ const (
 var notices = map[Notice]string{
 	EndpointAdded:       "The endpoint was added. Reveal its signing secret below to verify what it receives.",
 	EndpointSaved:       "The endpoint was saved.",
+	VersionChanged:      "The version was changed. Every request from now on has it, retries too.",
 	EndpointDeleted:     "The endpoint was deleted.",
 	Dismissed:           "Those events are no longer offered. You can still recover them by range.",
 	Replayed:            "The replay is queued. Its result appears here.",

@@ -38,15 +38,18 @@ func (p *Pages) showDelivery(req page.Request) (err error) {
 	if d.Bodies, err = p.pastBodies(req, d.Attempts, event); err != nil {
 		return err
 	}
-	d.Payload, d.Transform = event.Payload, signing.Transform
-	if d.Body, err = signing.Transform.Apply(req.Ctx, event.ForTransform(req.Scope)); err != nil {
+	d.Payload, d.Version = event.Payload, event.Version
+	if d.Recipe, err = history.PresentRecipe(req.Ctx, p.DB, req.Scope, d.Destination.ID, event); err != nil {
+		return err
+	}
+	if d.Body, err = d.Recipe.Body(req.Ctx, req.Scope, event); err != nil {
 		return err
 	}
 	// Signed to the minute, so that a live page does not rewrite a command
 	// while it is being read.
 	sent := message.Message{
 		EventID: event.SentID(), EventType: event.Type, EventTime: event.CreatedAt, Test: event.Test,
-		Payload: d.Body.Bytes, ContentType: signing.Transform.ContentType(), Extras: signing.Extras,
+		Payload: d.Body.Bytes, Version: string(d.Recipe.Version), ContentType: d.Recipe.Transform.ContentType(), Extras: signing.Extras,
 	}
 	if d.Headers, err = sent.Headers(signing.Secret, req.Now.Truncate(time.Minute)); err != nil {
 		return err
@@ -62,18 +65,18 @@ const mostBodies = 5
 
 // pastBodies returns the attempts' bodies, the latest first, or none if each was the payload.
 func (p *Pages) pastBodies(req page.Request, attempts []history.Attempt, event history.Event) (bodies []views.PastBody, err error) {
-	versions, err := history.BodyVersions(req.Ctx, p.DB, req.Scope, attempts...)
-	if err != nil || len(versions) == 1 && !versions[0].IsSet() {
+	recipes, err := history.PastRecipes(req.Ctx, p.DB, req.Scope, attempts...)
+	if err != nil || !slices.ContainsFunc(recipes, func(r history.PastRecipe) bool { return !r.KeepsPayload() }) {
 		return nil, err
 	}
-	for _, v := range slices.Backward(versions) {
+	for _, r := range slices.Backward(recipes) {
 		var body transform.Body
-		if len(bodies) < mostBodies && v.IsSet() {
-			if body, err = v.Apply(req.Ctx, event.ForTransform(req.Scope)); err != nil {
+		if len(bodies) < mostBodies && !r.KeepsPayload() {
+			if body, err = r.Body(req.Ctx, req.Scope, event); err != nil {
 				return nil, err
 			}
 		}
-		bodies = append(bodies, views.NewPastBody(v, body))
+		bodies = append(bodies, views.NewPastBody(r, body))
 	}
 	return bodies, nil
 }

@@ -13,11 +13,13 @@ import (
 	"github.com/waybill-project/waybill/internal/catalog/eventtype"
 	"github.com/waybill-project/waybill/internal/catalog/retrypolicy"
 	"github.com/waybill-project/waybill/internal/delivery/publish"
+	"github.com/waybill-project/waybill/internal/identity/account"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/report/history"
 	"github.com/waybill-project/waybill/internal/webhook/credential"
 	"github.com/waybill-project/waybill/internal/webhook/message"
 	"github.com/waybill-project/waybill/internal/webhook/netpolicy"
+	"github.com/waybill-project/waybill/internal/webhook/shape"
 	views "github.com/waybill-project/waybill/views/portal"
 	"github.com/waybill-project/waybill/web/page"
 )
@@ -26,7 +28,12 @@ func (p *Pages) newEndpoint(req page.Request) error {
 	if err := req.Scope.Require(auth.EditEndpoints); err != nil {
 		return err
 	}
-	return p.showEndpointForm(req, http.StatusOK, views.EndpointForm{MaxInFlight: strconv.Itoa(endpoint.DefaultMaxInFlight), CaptureBytes: "0"})
+	calendar, own, err := account.Versions(req.Ctx, p.DB.Queries, req.Scope)
+	if err != nil {
+		return err
+	}
+	form := views.EndpointForm{MaxInFlight: strconv.Itoa(endpoint.DefaultMaxInFlight), CaptureBytes: "0", EventVersion: string(max(own, calendar.Newest()))}
+	return p.showEndpointForm(req, http.StatusOK, form)
 }
 
 func (p *Pages) createEndpoint(req page.Request) error {
@@ -44,7 +51,11 @@ func (p *Pages) editEndpoint(req page.Request) error {
 	if err != nil {
 		return err
 	}
-	return p.showEndpointForm(req, http.StatusOK, savedForm(e))
+	form := savedForm(e)
+	if to, err := shape.Parse("to", req.QueryParam("to")); err == nil && req.QueryParam("to") != "" {
+		form.EventVersion = string(to)
+	}
+	return p.showEndpointForm(req, http.StatusOK, form)
 }
 
 // warnAfterSaving adds to an endpoint's page, when a save has led there, the event types that match nothing.
@@ -80,7 +91,7 @@ func (p *Pages) updateEndpoint(req page.Request) error {
 // is saved, it is shown again as it was typed.
 func (p *Pages) submitEndpointForm(req page.Request, save func(endpoint.Fields) error) (err error) {
 	form, fields := readEndpointForm(req)
-	subscription := history.Subscription{EventTypes: form.EventTypes, Channels: form.Channels}
+	subscription := history.Subscription{EventTypes: form.EventTypes, Channels: form.Channels, Version: &form.EventVersion}
 	if req.QueryParam("try") == "body" {
 		req.ChangedNothing()
 		example := history.Event{ID: views.ExampleEventID, Type: publish.TestType, CreatedAt: req.Now, Payload: []byte(publish.TestPayload), Test: true}
@@ -121,7 +132,8 @@ func readEndpointForm(req page.Request) (views.EndpointForm, endpoint.Fields) {
 			Header: posted.Get("legacy_signature"), Prefix: posted.Get("legacy_prefix"), Encoding: posted.Get("legacy_encoding"),
 			Content: posted.Get("legacy_content"), TimestampHeader: posted.Get("legacy_timestamp_header"), Key: posted.Get("legacy_key"),
 		},
-		Transform: posted.Get("transform"), Format: posted.Get("format"), Scopes: posted.Get("oauth2.scopes"),
+		EventVersion: posted.Get("event_version"),
+		Transform:    posted.Get("transform"), Format: posted.Get("format"), Scopes: posted.Get("oauth2.scopes"),
 		OAuth2: credential.OAuth2{
 			TokenURL: posted.Get("oauth2.token_url"), ClientID: posted.Get("oauth2.client_id"),
 			ClientSecret: posted.Get("oauth2.client_secret"), Audience: posted.Get("oauth2.audience"), Resource: posted.Get("oauth2.resource"),
@@ -143,11 +155,15 @@ func readEndpointForm(req page.Request) (views.EndpointForm, endpoint.Fields) {
 	if strings.TrimSpace(oauth2.TokenURL) == "" && strings.TrimSpace(oauth2.ClientSecret) == netpolicy.Masked {
 		oauth2 = credential.OAuth2{} // emptying a saved token URL removes it, whatever the other fields still show
 	}
+	var eventVersion *string
+	if posted.Has("event_version") {
+		eventVersion = &f.EventVersion
+	}
 	return f, endpoint.Fields{
 		URL: &f.URL, Description: &f.Description, Secret: &f.Secret, EventTypes: &f.EventTypes, Channels: &f.Channels, Filter: &f.Filter, RetryPolicy: &f.RetryPolicy,
 		MaxInFlight: page.WholeNumber(f.MaxInFlight), RateLimit: cmp.Or(page.WholeNumber(f.RateLimit), new(0)), Ordered: &f.Ordered,
 		Headers: &headers, CaptureBytes: page.WholeNumber(f.CaptureBytes), Legacy: &legacy, SettingsVersion: f.Version,
-		Transform: &f.Transform, Format: &f.Format, OAuth2: &oauth2, TLS: &f.TLS, FromForm: true,
+		Transform: &f.Transform, Format: &f.Format, OAuth2: &oauth2, TLS: &f.TLS, Version: eventVersion, FromForm: true,
 	}
 }
 
@@ -155,8 +171,19 @@ func (p *Pages) showEndpointForm(req page.Request, status int, form views.Endpoi
 	if form.Policies, err = retrypolicy.Choices(req.Ctx, p.DB, req.Scope, form.ID); err != nil {
 		return err
 	}
-	if form.Catalog, err = eventtype.Index(req.Ctx, p.DB); err != nil {
+	if form.Catalog, err = eventtype.Customer(req.Scope).Index(req.Ctx, p.DB); err != nil {
 		return err
+	}
+	form.Catalog = slices.DeleteFunc(form.Catalog, func(e eventtype.Entry) bool {
+		return e.Deprecated && !slices.ContainsFunc(form.EventTypes, func(name string) bool { return strings.EqualFold(name, e.Name) })
+	})
+	calendar, own, err := account.Versions(req.Ctx, p.DB.Queries, req.Scope)
+	if err != nil {
+		return err
+	}
+	form.Versions = calendar.OfferedWith(own)
+	if typed := shape.Version(form.EventVersion); calendar.Find(typed) != nil { // the operator may have put it on a draft
+		form.Versions = calendar.OfferedWith(own, typed)
 	}
 	if form.Field != "event_types" {
 		if form.Unknown, err = eventtype.FindUnknown(req.Ctx, p.DB, req.Scope, form.EventTypes); err != nil {

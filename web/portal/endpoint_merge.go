@@ -29,7 +29,7 @@ func savedForm(e endpoint.Editable) views.EndpointForm {
 		ID: e.ID, URL: e.URL, Description: e.Description, EventTypes: e.EventTypes, Channels: e.Channels, RetryPolicy: *cmp.Or(e.RetryPolicy, new("")),
 		MaxInFlight: strconv.Itoa(e.MaxInFlight), CaptureBytes: strconv.Itoa(e.CaptureBytes), Filter: e.Filter, Ordered: e.Ordered,
 		Legacy: *cmp.Or(e.Legacy, &message.Legacy{Content: message.Body, Encoding: message.Hex, Key: message.DecodedKey}), Version: e.SettingsVersion,
-		Transform: e.Transform.Expression, Format: string(e.Transform.Format),
+		Transform: e.Transform.Expression, Format: string(e.Transform.Format), EventVersion: string(e.Version),
 		OAuth2: *cmp.Or(e.Credentials.OAuth2, &credential.OAuth2{}), TLS: *cmp.Or(e.Credentials.TLS, &credential.TLS{}),
 	}
 	f.Scopes = strings.Join(f.OAuth2.Scopes, " ")
@@ -69,7 +69,7 @@ func textSettings(f *views.EndpointForm) []textSetting {
 		{"Legacy signature's header", &f.Legacy.Header}, {"Legacy signature's prefix", &f.Legacy.Prefix},
 		{"Legacy signature's content", &f.Legacy.Content}, {"Legacy signature's encoding", &f.Legacy.Encoding},
 		{"Legacy signature's timestamp header", &f.Legacy.TimestampHeader}, {"Legacy signature's key", &f.Legacy.Key},
-		{"Format", &f.Format}, {"Transform", &f.Transform},
+		{"Format", &f.Format}, {"Transform", &f.Transform}, {"Version", &f.EventVersion},
 		{"Token URL", &f.OAuth2.TokenURL}, {"Client id", &f.OAuth2.ClientID}, {"Client secret", &f.OAuth2.ClientSecret},
 		{"Scopes", &f.Scopes}, {"Audience", &f.OAuth2.Audience}, {"Resource", &f.OAuth2.Resource},
 		{"Client certificate", &f.TLS.ClientCertificate}, {"Client key", &f.TLS.ClientKey}, {"Your own CA", &f.TLS.CA},

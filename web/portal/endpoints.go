@@ -3,6 +3,7 @@ package portal
 import (
 	"cmp"
 	"net/http"
+	"net/url"
 
 	"github.com/waybill-project/waybill/internal/base/keyset"
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
@@ -12,6 +13,7 @@ import (
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/report/diagnosis"
 	"github.com/waybill-project/waybill/internal/report/history"
+	"github.com/waybill-project/waybill/internal/webhook/shape"
 	views "github.com/waybill-project/waybill/views/portal"
 	"github.com/waybill-project/waybill/views/ui"
 	"github.com/waybill-project/waybill/web/page"
@@ -56,18 +58,29 @@ func (p *Pages) endpointPage(req page.Request, secret string) error {
 	if view.RecentHistory, view.Diagnosis, err = p.recentHistory(req, e); err != nil {
 		return err
 	}
-	if view.Test, err = diagnosis.OfLatestTest(req.Ctx, p.DB, req.Scope, e.ID); err != nil {
+	if view.Tests, err = p.testsOf(req, e); err != nil {
 		return err
 	}
-	if view.Catalog, err = eventtype.Index(req.Ctx, p.DB); err != nil {
+	calendar, err := p.DB.Calendar(req.Ctx)
+	if err != nil {
 		return err
 	}
+	view.HasVersions = e.Version != shape.Original || calendar.Newest() != shape.Original
 	retries, err := retrypolicy.Get(req.Ctx, p.DB, *cmp.Or(e.RetryPolicy, &p.Settings.DefaultPolicy))
 	if err != nil {
 		return err
 	}
 	view.Policy = retries.Version
 	return req.Show(views.EndpointPage(req.Page, view))
+}
+
+func (p *Pages) testsOf(req page.Request, e endpoint.Endpoint) (t views.Tests, err error) {
+	t.Endpoint = e
+	if t.Latest, err = diagnosis.OfLatestTest(req.Ctx, p.DB, req.Scope, e.ID); err != nil {
+		return t, err
+	}
+	t.Catalog, err = eventtype.Customer(req.Scope).Index(req.Ctx, p.DB)
+	return t, err
 }
 
 func (p *Pages) recentHistory(req page.Request, e endpoint.Endpoint) (recent ui.RecentHistory, findings diagnosis.Endpoint, err error) {
@@ -92,10 +105,15 @@ func (p *Pages) recentHistory(req page.Request, e endpoint.Endpoint) (recent ui.
 }
 
 func (p *Pages) sendTest(req page.Request) error {
-	if _, err := p.Publisher.Test(req.Ctx, req.Scope, req.Param("id"), req.FormValue("type")); err != nil {
+	var version *string
+	back := req.Link("endpoints", req.Param("id"))
+	if to := req.FormValue("to"); to != "" {
+		version, back = &to, req.Link("endpoints", req.Param("id"), "version")+"?to="+url.QueryEscape(to)+"#test"
+	}
+	if _, err := p.Publisher.TestIn(req.Ctx, req.Scope, req.Param("id"), req.FormValue("type"), version); err != nil {
 		return err
 	}
-	return req.Redirect(http.StatusSeeOther, req.Link("endpoints", req.Param("id")))
+	return req.Redirect(http.StatusSeeOther, back)
 }
 
 func (p *Pages) switchEndpoint(req page.Request) error {

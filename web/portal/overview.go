@@ -35,6 +35,9 @@ func (p *Pages) overview(req page.Request) (err error) {
 		return err
 	}
 	o.Endpoints, o.Concerns = diagnosed[:len(own)], diagnosis.Concerns(diagnosed...)
+	if o.Sunsets, err = diagnosis.OfOtherWays(req.Ctx, p.DB, req.Scope); err != nil {
+		return err
+	}
 	if o.Act, o.Wait, err = p.latestUndelivered(req); err != nil {
 		return err
 	}

@@ -36,6 +36,9 @@ func Mount(e *echo.Echo, site *page.Site, p *Pages) {
 		e.POST("/a/:account"+path, site.Scoped(handle), append(more, site.SameOrigin)...)
 	}
 
+	if p.Settings.PublicCatalog {
+		p.mountPublicCatalog(e, site)
+	}
 	get("", p.overview)
 	get("/endpoints", p.listEndpoints)
 	get("/endpoints/new", p.newEndpoint)
@@ -50,6 +53,8 @@ func Mount(e *echo.Echo, site *page.Site, p *Pages) {
 	get("/endpoints/:id/rotate", p.showRotation)
 	post("/endpoints/:id/rotate", p.rotateSecret, page.WhileSecretWorks(p.isSigningSecret))
 	post("/endpoints/:id/test", p.sendTest)
+	get("/endpoints/:id/version", p.compareVersions)
+	post("/endpoints/:id/version", p.changeVersion)
 	get("/endpoints/:id/recover", p.planRecovery)
 	post("/endpoints/:id/recover", p.startRecovery)
 	post("/endpoints/:id/dismiss", p.dismissBacklog)

@@ -46,9 +46,10 @@ func describe(document *huma.OpenAPI) (r views.Reference) {
 				}
 			}
 			if op.RequestBody != nil {
-				body := describeField("", op.RequestBody.Content["application/json"].Schema, false, "").Link
-				bodies = append(bodies, body)
-				o.Inputs = append(o.Inputs, describeFields(schemas[body], "body")...)
+				if body := describeField("", op.RequestBody.Content["application/json"].Schema, false, "").Link; body != "" {
+					bodies = append(bodies, body)
+					o.Inputs = append(o.Inputs, describeFields(schemas[body], "body")...)
+				}
 			}
 			if answer := op.Responses[strconv.Itoa(op.DefaultStatus)].Content["application/json"]; answer != nil {
 				o.Answer = describeField("", answer.Schema, false, "").Link

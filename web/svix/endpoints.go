@@ -42,6 +42,7 @@ func (in endpointIn) fields(status endpoint.Status, replace bool) (endpoint.Fiel
 	f := endpoint.Fields{
 		URL: in.URL.change(replace), Description: in.Description.change(replace), ExternalID: in.UID.change(replace),
 		EventTypes: types.change(replace), Channels: in.Channels.change(replace), RateLimit: in.ThrottleRate.or(in.RateLimit).change(replace),
+		InAccountsVersion: true,
 	}
 	if metadata := in.Metadata.change(replace); metadata != nil {
 		f.Metadata = new(orEmpty(*metadata))

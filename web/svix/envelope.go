@@ -21,6 +21,8 @@ type messageIn struct {
 	EventID     string         `json:"eventId"`
 	Channels    []string       `json:"channels"`
 	Application *applicationIn `json:"application"`
+	// Version is Waybill's own. Svix's libraries cannot add a field, so a header may have it.
+	Version string `json:"version"`
 
 	Tags           []string `json:"tags"`
 	DeliverAt      *string  `json:"deliverAt"`

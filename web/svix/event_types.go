@@ -14,7 +14,7 @@ var errEventTypeExists = fault.Conflict("an event type with this name exists")
 
 func fromEventType(e eventtype.Entry) svixapi.EventType {
 	return svixapi.EventType{
-		Name: e.Name, Description: e.Description, Schemas: svixapi.SchemasOf(e.Schema),
+		Name: e.Name, Description: e.Description, Schemas: svixapi.SchemasOf(e.Schema), Labels: svixapi.Labels{Deprecated: e.Deprecated},
 		Times: svixapi.Times{CreatedAt: e.CreatedAt.UTC(), UpdatedAt: e.CreatedAt.UTC()},
 	}
 }
@@ -22,13 +22,15 @@ func fromEventType(e eventtype.Entry) svixapi.EventType {
 type eventTypeIn struct {
 	Description optional[string]          `json:"description"`
 	Schemas     optional[svixapi.Schemas] `json:"schemas"`
+	// Deprecated hides the field of Labels.
+	Deprecated optional[bool] `json:"deprecated"`
 	svixapi.Labels
 }
 
 // spec gives what the request makes of an entry, which may be nil. It keeps what Svix has no field for.
 func (in eventTypeIn) spec(was *eventtype.Entry, replace bool) (eventtype.Spec, error) {
 	was = cmp.Or(was, &eventtype.Entry{})
-	spec := eventtype.Spec{Description: in.Description.change(replace)}
+	spec := eventtype.Spec{Description: in.Description.change(replace), Deprecated: in.Deprecated.change(false)}
 	if schemas := in.Schemas.change(replace); schemas != nil {
 		spec.Schema, spec.Example = schemas.Latest()
 		if _, earlier := svixapi.SchemasOf(was.Schema).Latest(); spec.Example == nil && bytes.Equal(earlier, was.Example) {
@@ -44,9 +46,8 @@ func (in eventTypeIn) spec(was *eventtype.Entry, replace bool) (eventtype.Spec, 
 	return spec, cmp.Or(
 		unserved(len(in.Schemas.value) > 1, "schemas", "an event type has one schema; send the latest version alone"),
 		unserved(in.Archived, "archived", "delete the event type, which leaves its messages and subscriptions as they are"),
-		unserved(in.Deprecated, "deprecated", "say so in the description"),
 		unserved(in.GroupName != nil, "groupName", "the portal groups event types by the start of their names"),
-		unserved(in.Flagged(), "featureFlags", "every customer sees every event type"),
+		unserved(len(in.Flags()) > 0, "featureFlags", "give the type and its accounts their features under /api/v1"),
 	)
 }
 
@@ -111,5 +112,5 @@ func (s *server) listEventTypes(c *call) (reply, error) {
 }
 
 func (s *server) deleteEventType(c *call) (reply, error) {
-	return noContent, eventtype.Delete(c.ctx, s.DB, c.operator, c.param("name"))
+	return noContent, eventtype.Archive(c.ctx, s.DB, c.operator, c.param("name"))
 }

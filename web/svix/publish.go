@@ -1,6 +1,7 @@
 package svix
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 
@@ -10,6 +11,8 @@ import (
 	"github.com/waybill-project/waybill/internal/identity/account"
 	"github.com/waybill-project/waybill/internal/platform/tracing"
 	"github.com/waybill-project/waybill/internal/report/history"
+	"github.com/waybill-project/waybill/internal/webhook/message"
+	"github.com/waybill-project/waybill/internal/webhook/shape"
 	"github.com/waybill-project/waybill/web/admit"
 )
 
@@ -30,6 +33,7 @@ func (s *server) createMessage(c *call) (reply, error) {
 		return reply{}, err
 	}
 	event := publish.Event{Type: in.EventType, Payload: in.payload, SvixEventID: in.EventID, Channels: in.Channels, IdempotencyKey: c.header("Idempotency-Key")}
+	event.Version = shape.Version(cmp.Or(in.Version, c.header(message.VersionHeader)))
 	span := s.Tracer.StartPublish(tracing.Svix, c.header("Traceparent"))
 	event.Traceparent = span.Traceparent
 	receipt, err := s.publish(c, event, in.Application)

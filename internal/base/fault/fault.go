@@ -5,6 +5,7 @@ package fault
 import (
 	"errors"
 	"fmt"
+	"strings"
 )
 
 // Kind says what sort of refusal an Error is.
@@ -104,4 +105,13 @@ func Is(err error, kind Kind) bool {
 func Refuses(err error) bool {
 	_, ok := errors.AsType[*Error](err)
 	return ok
+}
+
+// Under names the part of a larger input that a refusal's field is in. Any other error is returned as it is.
+func Under(path string, err error) error {
+	refusal, ok := errors.AsType[*Error](err)
+	if !ok || path == "" {
+		return err
+	}
+	return &Error{refusal.Kind, strings.TrimSuffix(path+"."+refusal.Field, "."), refusal.Message}
 }

@@ -71,3 +71,22 @@ func Choice[T ~string](field, typed string, options ...T) (T, error) {
 func IdempotencyKey(typed string) (string, error) {
 	return OptionalLine("Idempotency-Key", typed, 255)
 }
+
+// Labels cleans a short list of names in which letter case does not matter, and drops repeats. The result is never nil.
+func Labels(field string, typed []string) ([]string, error) {
+	const most, longest = 100, 128
+	if len(typed) > most {
+		return nil, fault.Invalid(field, "has %d entries; the limit is %d", len(typed), most)
+	}
+	labels := []string{}
+	for _, entry := range typed {
+		label, err := Line(field, strings.ToLower(entry), longest)
+		if err != nil {
+			return nil, err
+		}
+		if !slices.Contains(labels, label) {
+			labels = append(labels, label)
+		}
+	}
+	return labels, nil
+}

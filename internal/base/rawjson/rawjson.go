@@ -89,3 +89,9 @@ func split(text []byte, kind jsontext.Kind, take func(key, value []byte) bool) b
 	_, after := d.ReadToken()
 	return closing == nil && after == io.EOF //nolint:errorlint // the decoder returns it bare
 }
+
+// Normal drops the white space of valid JSON, and spells each string in one way. Keys keep their order, and numbers their digits.
+func Normal(text []byte) []byte {
+	normal, _ := jsontext.AppendFormat(nil, text, lenient...) // it gives any other text back as it is
+	return normal
+}

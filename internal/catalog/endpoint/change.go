@@ -18,8 +18,11 @@ import (
 // Update changes an endpoint. Workers lease under the same row lock, so every
 // send leased afterwards obeys the change.
 func (r Registry) Update(ctx context.Context, scope auth.Scope, endpointID string, f Fields) (Endpoint, error) {
-	updated, err := r.update(ctx, scope, endpointID, func(_ *store.Queries, row *store.Endpoint) error {
+	updated, err := r.update(ctx, scope, endpointID, func(q *store.Queries, row *store.Endpoint) (err error) {
 		before := *row
+		if row.Version, err = ChooseVersion(ctx, q, scope, row.Version, f.Version); err != nil {
+			return err
+		}
 		if err := r.apply(row, f); err != nil {
 			return err
 		}
@@ -80,7 +83,7 @@ func save(ctx context.Context, q *store.Queries, row store.Endpoint) (store.Endp
 		RateLimit: row.RateLimit, Ordered: row.Ordered, Filter: row.Filter, ExtrasSealed: row.ExtrasSealed,
 		OAuth2Sealed: row.OAuth2Sealed, TLSSealed: row.TLSSealed,
 		Transform: row.Transform, Format: row.Format, TransformID: row.TransformID,
-		Channels: row.Channels, ExternalID: row.ExternalID, Metadata: row.Metadata,
+		Channels: row.Channels, ExternalID: row.ExternalID, Metadata: row.Metadata, Version: row.Version,
 	})
 	if err != nil {
 		return saved, fmt.Errorf("saving endpoint %s: %w", row.ID, err)
@@ -153,6 +156,9 @@ func (r Registry) change(ctx context.Context, scope auth.Scope, endpointID strin
 func nameViolation(err error, f Fields) error {
 	if store.Violates(err, "endpoints_by_external_id") {
 		return &fault.Error{Kind: fault.KindConflict, Field: "external_id", Message: fmt.Sprintf("another endpoint of this account has %q", *f.ExternalID)}
+	}
+	if store.Violates(err, "endpoints_version_fkey") {
+		return fault.Invalid("version", "has just been deleted")
 	}
 	if store.Violates(err, "endpoints_retry_policy_fkey") {
 		return retrypolicy.Unknown(*f.RetryPolicy)

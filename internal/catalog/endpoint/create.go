@@ -59,6 +59,9 @@ func (r Registry) Create(ctx context.Context, scope auth.Scope, f Fields, idempo
 		if err := cmp.Or(refusal, err); err != nil {
 			return err
 		}
+		if row.Version, err = firstVersion(ctx, q, scope, f); err != nil {
+			return err
+		}
 		row, err = r.insert(ctx, q, scope, row)
 		return err
 	})
@@ -152,7 +155,7 @@ func (r Registry) insert(ctx context.Context, q *store.Queries, scope auth.Scope
 		RateLimit: row.RateLimit, Ordered: row.Ordered, Filter: row.Filter, ExtrasSealed: row.ExtrasSealed,
 		OAuth2Sealed: row.OAuth2Sealed, TLSSealed: row.TLSSealed,
 		Transform: row.Transform, Format: row.Format, TransformID: row.TransformID,
-		Channels: row.Channels, ExternalID: row.ExternalID, Metadata: row.Metadata, IntegrationID: row.IntegrationID,
+		Channels: row.Channels, ExternalID: row.ExternalID, Metadata: row.Metadata, IntegrationID: row.IntegrationID, Version: row.Version,
 	})
 	if err != nil {
 		return row, fmt.Errorf("inserting the endpoint: %w", err)

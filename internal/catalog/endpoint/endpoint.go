@@ -17,6 +17,7 @@ import (
 	"github.com/waybill-project/waybill/internal/webhook/credential"
 	"github.com/waybill-project/waybill/internal/webhook/message"
 	"github.com/waybill-project/waybill/internal/webhook/netpolicy"
+	"github.com/waybill-project/waybill/internal/webhook/shape"
 	"github.com/waybill-project/waybill/internal/webhook/transform"
 )
 
@@ -92,6 +93,8 @@ type Endpoint struct {
 	// Credentials have their secrets masked.
 	Credentials credential.Set
 	Transform   transform.Transform
+	// Version is the newest shape that it is sent. A callback host has none, and follows its account.
+	Version shape.Version
 	// OverlapEnds is when the last of the earlier secrets stops signing. It may be past, or nil.
 	OverlapEnds *time.Time
 	// Callback is true for a host of callback URLs, whose name is then in URL.
@@ -106,7 +109,7 @@ type Endpoint struct {
 func (r Registry) fromRow(row store.Endpoint) Endpoint {
 	x, _ := r.extras(row) // a process with the wrong key does not start
 	e := Endpoint{
-		Credentials: r.credentials(row).Masked(), Transform: transform.Of(row.Transform, row.Format),
+		Credentials: r.credentials(row).Masked(), Transform: transform.Of(row.Transform, row.Format), Version: row.Version,
 		Channels: row.Channels, ExternalID: row.ExternalID, Metadata: metadata.Decode(row.Metadata),
 		RateLimit: row.RateLimit, Ordered: row.Ordered, Filter: row.Filter, Headers: x.Masked().Headers, Legacy: x.Legacy,
 		ID: row.ID, URL: row.URL, Description: row.Description, EventTypes: row.EventTypes,

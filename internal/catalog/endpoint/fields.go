@@ -63,9 +63,13 @@ type Fields struct {
 	Channels   *[]string          `json:"Channels,omitzero"`
 	ExternalID *string            `json:"ExternalID,omitzero"`
 	Metadata   *map[string]string `json:"Metadata,omitzero"`
+	// Version, if empty, is the original.
+	Version *string `json:"Version,omitzero"`
 	// SvixHeaders, if true, has the signature headers repeated under their svix- names from now on.
 	SvixHeaders bool `json:"SvixHeaders,omitzero"`
 
+	// InAccountsVersion is for a new endpoint whose maker had no way to choose a version. It is otherwise given the newest.
+	InAccountsVersion bool `json:"-"`
 	// FromForm is true where an empty field may just not have been looked at, so a new chat format still brings its rate limit.
 	FromForm bool `json:"-"`
 	// These are the versions that a form was opened at. Update refuses to undo a later change.

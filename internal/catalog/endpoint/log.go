@@ -116,6 +116,7 @@ func (e Endpoint) settings() []setting {
 		{"URL", e.URL},
 		{"Event types", cmp.Or(strings.Join(e.EventTypes, ", "), "every type")},
 		{"Channels", cmp.Or(strings.Join(e.Channels, ", "), "every channel")},
+		{"Version", e.Version.Name()},
 		{"Filter", cmp.Or(e.Filter, "none")},
 		{"Retries", *cmp.Or(e.RetryPolicy, new("the default"))},
 		{"Requests at once", fmt.Sprint(e.MaxInFlight)},

@@ -20,7 +20,6 @@ import (
 	"github.com/waybill-project/waybill/internal/webhook/message"
 	"github.com/waybill-project/waybill/internal/webhook/netpolicy"
 	"github.com/waybill-project/waybill/internal/webhook/signature"
-	"github.com/waybill-project/waybill/internal/webhook/transform"
 )
 
 const (
@@ -46,9 +45,8 @@ func (r Registry) Reveal(ctx context.Context, scope auth.Scope, id string) (stri
 // Signing is what a page needs to show a request.
 type Signing struct {
 	// Secret is empty for a caller who may not see it. Custom headers are masked for all.
-	Secret    string
-	Extras    message.Extras
-	Transform transform.Transform
+	Secret string
+	Extras message.Extras
 }
 
 // Signing reads how an endpoint's or a callback host's requests are made now.
@@ -61,7 +59,7 @@ func (r Registry) Signing(ctx context.Context, scope auth.Scope, destinationID s
 		return s, fmt.Errorf("reading endpoint %s: %w", destinationID, err)
 	}
 	x, err := r.extras(row)
-	s.Extras, s.Transform = x.Masked(), transform.Of(row.Transform, row.Format)
+	s.Extras = x.Masked()
 	if row.OAuth2Sealed != nil {
 		s.Extras.Headers = append(s.Extras.Headers, message.Header{Name: "authorization", Value: "Bearer " + netpolicy.Masked})
 	}

@@ -4,17 +4,16 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"reflect"
+	"slices"
+	"strings"
 
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/base/input"
 	"github.com/waybill-project/waybill/internal/catalog/retrypolicy"
 	"github.com/waybill-project/waybill/internal/catalog/schema"
-	"github.com/waybill-project/waybill/internal/identity/audit"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/store"
+	"github.com/waybill-project/waybill/internal/webhook/shape"
 )
 
 // MaxDescriptionBytes is the length of the longest description.
@@ -30,26 +29,43 @@ type Spec struct {
 	Description, RetryPolicy *string
 	Example, Schema          []byte
 	Validation               *Validation
+	Deprecated               *bool
+	ReplacedBy               *string
+	Features                 *[]string
+	// Changes holds what each version, as typed, does to the type. Nil removes a change.
+	Changes map[string]*ChangeSpec
 }
 
-// applyTo checks the change, but for its schema, and makes it in an entry.
-func (s Spec) applyTo(e *Entry) (err error) {
+// ChangeSpec is a Spec for a Change.
+type ChangeSpec struct {
+	Example, Schema []byte
+	Downgrade       *string
+}
+
+// applyTo checks the spec, but for its Changes, and makes it in an entry.
+func (s Spec) applyTo(ctx context.Context, e *Entry) (err error) {
 	if s.Description != nil {
 		if e.Description, err = input.Text("description", *s.Description, MaxDescriptionBytes); err != nil {
 			return err
 		}
 	}
-	if len(s.Example) > 0 {
-		if err := input.JSON("example", s.Example, maxExampleBytes); err != nil {
-			return err
-		}
-		e.Example = unlessNull(s.Example)
+	original, err := Shape{e.Schema, e.Example}.with(ctx, Shape{s.Schema, s.Example})
+	if err != nil {
+		return err
 	}
-	if len(s.Schema) > 0 {
-		e.Schema = unlessNull(s.Schema)
-	}
+	e.Schema, e.Example, e.Deprecated = original.Schema, original.Example, *cmp.Or(s.Deprecated, &e.Deprecated)
 	if s.Validation != nil {
 		if e.Validation, err = input.Choice("validation", string(cmp.Or(*s.Validation, Warn)), Off, Warn, Reject); err != nil {
+			return err
+		}
+	}
+	if s.Features != nil {
+		if e.Features, err = input.Labels("features", *s.Features); err != nil {
+			return err
+		}
+	}
+	if s.ReplacedBy != nil {
+		if e.ReplacedBy, err = replacement(e.Name, *s.ReplacedBy); err != nil {
 			return err
 		}
 	}
@@ -57,6 +73,52 @@ func (s Spec) applyTo(e *Entry) (err error) {
 		e.RetryPolicy, err = retrypolicy.Reference(*s.RetryPolicy)
 	}
 	return err
+}
+
+func replacement(of, typed string) (*string, error) {
+	if strings.TrimSpace(typed) == "" {
+		return nil, nil
+	}
+	name, err := Name("replaced_by", typed)
+	if strings.EqualFold(name, of) {
+		return nil, fault.Invalid("replaced_by", "names the type itself")
+	}
+	return &name, err
+}
+
+// applyTo makes, changes or, if s is nil, removes an entry's change in a version.
+func (s *ChangeSpec) applyTo(ctx context.Context, e *Entry, v shape.Version) (err error) {
+	c := *cmp.Or(e.ChangeIn(v), &Change{Version: v})
+	e.Changes = slices.DeleteFunc(slices.Clone(e.Changes), func(other Change) bool { return other.Version == v })
+	if s == nil {
+		return nil
+	}
+	if c.Shape, err = c.with(ctx, Shape{s.Schema, s.Example}); err != nil {
+		return err
+	}
+	if c.Downgrade, err = shape.CheckDowngrade(*cmp.Or(s.Downgrade, &c.Downgrade)); err != nil {
+		return err
+	}
+	e.Changes = append(e.Changes, c)
+	slices.SortFunc(e.Changes, func(a, b Change) int { return cmp.Compare(a.Version, b.Version) })
+	return nil
+}
+
+// with checks the parts of a shape that were typed, and puts them in the place of its own.
+func (s Shape) with(ctx context.Context, typed Shape) (Shape, error) {
+	if len(typed.Example) > 0 {
+		if err := input.JSON("example", typed.Example, maxExampleBytes); err != nil {
+			return s, err
+		}
+		s.Example = unlessNull(typed.Example)
+	}
+	if len(typed.Schema) == 0 || bytes.Equal(typed.Schema, s.Schema) {
+		return s, nil
+	}
+	if s.Schema = unlessNull(typed.Schema); s.Schema == nil {
+		return s, nil
+	}
+	return s, WithSchema(ctx, s.Schema, 0, func(*schema.Schema) {})
 }
 
 func unlessNull(text []byte) []byte {
@@ -71,80 +133,16 @@ func Put(ctx context.Context, db *store.DB, op auth.Operator, name string, spec 
 	return Edit(ctx, db, op, name, func(*Entry) (Spec, error) { return spec, nil })
 }
 
-var errChanged = errors.New("the event type changed meanwhile")
-
 // Edit is Put for the Spec that change makes of the present entry, which is nil if there is none.
-// It starts again if another Edit comes between, since a schema is too slow to compile under a lock.
 func Edit(ctx context.Context, db *store.DB, op auth.Operator, typedName string, change func(*Entry) (Spec, error)) (Entry, bool, error) {
 	name, err := Name("name", typedName)
-	if err := cmp.Or(op.Check(), err); err != nil {
+	if err := cmp.Or(op.CheckCatalog(), err); err != nil {
 		return Entry{}, false, err
 	}
-	for {
-		present, err := find(ctx, db.Queries, name)
-		if err != nil {
-			return Entry{}, false, err
-		}
-		spec, err := change(present)
-		if err != nil {
-			return Entry{}, false, err
-		}
-		if saved, err := putOver(ctx, db, op, name, spec, present); !errors.Is(err, errChanged) {
-			return saved, present == nil, err
-		}
-	}
-}
-
-func find(ctx context.Context, q *store.Queries, name string) (*Entry, error) {
-	row, err := q.GetEventType(ctx, name)
-	if err = store.Missing(err, "event type", name); fault.Is(err, fault.KindNotFound) {
-		return nil, nil
-	}
-	return new(entryOf(row)), err
-}
-
-func putOver(ctx context.Context, db *store.DB, op auth.Operator, name string, spec Spec, expected *Entry) (Entry, error) {
-	e := *cmp.Or(expected, &Entry{Validation: Warn})
-	err := spec.applyTo(&e)
-	if err == nil && len(unlessNull(spec.Schema)) > 0 {
-		err = withSchema(ctx, spec.Schema, 0, func(*schema.Schema) {})
-	}
+	plan, err := Request{Types: []TypeRequest{{Name: name, Spec: change}}}.Apply(ctx, db, op)
 	if err != nil {
-		return e, err
+		return Entry{}, false, err
 	}
-	var saved store.EventType
-	err = db.Write(ctx, func(q *store.Queries) error {
-		if err := q.LockEventTypeName(ctx, name); err != nil {
-			return fmt.Errorf("locking event type %q: %w", name, err)
-		}
-		present, err := find(ctx, q, name)
-		if err != nil {
-			return err
-		}
-		if !reflect.DeepEqual(present, expected) {
-			return errChanged
-		}
-		saved, err = q.PutEventType(ctx, store.PutEventTypeParams{
-			Name: name, Description: e.Description, Example: e.Example, RetryPolicy: e.RetryPolicy, Schema: e.Schema, Validation: string(e.Validation),
-		})
-		if err != nil {
-			return fmt.Errorf("saving event type %q: %w", name, err)
-		}
-		return audit.RecordAs(ctx, q, op.Who(), "", audit.Note{Action: audit.SavedEventType, SubjectName: name, Detail: schemaDetail(saved, spec)})
-	})
-	if store.Violates(err, "event_types_retry_policy_fkey") {
-		return e, retrypolicy.Unknown(*e.RetryPolicy)
-	}
-	return entryOf(saved), err
-}
-
-// schemaDetail names a schema by its digest, so that the audit log shows when it changed.
-func schemaDetail(saved store.EventType, spec Spec) string {
-	switch {
-	case saved.Schema != nil:
-		return fmt.Sprintf("Schema %.4x, with validation set to %s", saved.SchemaDigest, saved.Validation)
-	case spec.Schema == nil:
-		return ""
-	}
-	return "Without a schema"
+	saved, err := Get(ctx, db, name)
+	return saved, plan.Types[0].Before == nil, err
 }

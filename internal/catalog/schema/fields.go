@@ -32,8 +32,11 @@ type Field struct {
 }
 
 // Fields lists a payload's fields in the schema's order, and reports whether that is all of them.
-func (s *Schema) Fields() (fields []Field, complete bool) {
+func (s *Schema) Fields() (fields []Field, complete bool) { return s.fields(maxFields) }
+
+func (s *Schema) fields(most int) (fields []Field, complete bool) {
 	l := s.lister()
+	l.most = most
 	l.addInner("", l.of(s.root), nil)
 	return l.fields, l.complete && !l.spent()
 }
@@ -49,6 +52,7 @@ type fieldLister struct {
 	*Schema
 	shaper
 	fields   []Field
+	most     int
 	complete bool
 }
 
@@ -88,7 +92,7 @@ func (l *fieldLister) add(field Field, sh *shape, above [][]*jsonschema.Schema) 
 		return true
 	}
 	l.describe(&field, sh)
-	if len(l.fields) == maxFields || len(above) > maxFieldDepth || l.spent() {
+	if len(l.fields) == l.most || len(above) > maxFieldDepth || l.spent() {
 		l.complete = false
 		return false
 	}

@@ -165,7 +165,7 @@ func (d *Demo) Trickle(ctx context.Context) error {
 				continue
 			}
 			eventType, payload := s.event(int(time.Now().Unix() % 90000))
-			d.publish(publish.Event{Type: eventType, Payload: payload, Channels: s.channels})
+			d.publish(d.inNewest(ctx, publish.Event{Type: eventType, Payload: payload, Channels: s.channels}))
 		}
 		select {
 		case <-ctx.Done():

@@ -199,7 +199,10 @@ func (d *Demo) addScenarios(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return d.backdate(ctx, append(samples, others...))
+	if err := d.backdate(ctx, append(samples, others...)); err != nil {
+		return err
+	}
+	return d.addVersion(ctx)
 }
 
 func (d *Demo) addCatalog(ctx context.Context) error {

@@ -153,6 +153,7 @@ func (r record) store(ctx context.Context, endpoints endpoint.Registry, op auth.
 		URL: r.URL, Description: r.Description, EventTypes: r.EventTypes, Secret: r.Secret, RetryPolicy: r.RetryPolicy,
 		Headers: new(message.HeadersOf(r.Headers)), Filter: r.Filter, RateLimit: r.RateLimit, MaxInFlight: r.MaxInFlight,
 		Ordered: r.Ordered, Legacy: r.Legacy, Status: r.Status, OAuth2: r.OAuth2, TLS: r.TLS, Transform: r.Transform, Format: r.Format,
+		InAccountsVersion: true,
 	}, endpoint.ImportKey(string(r.ID)))
 	if errors.Is(err, endpoint.ErrDeletedSinceImport) {
 		return "deleted", nil

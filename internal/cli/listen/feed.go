@@ -24,6 +24,7 @@ type feedEvent struct {
 	ID        string          `json:"id"`
 	Type      string          `json:"type"`
 	Payload   json.RawMessage `json:"payload"`
+	Version   string          `json:"version"`
 	CreatedAt time.Time       `json:"created_at"`
 	WebhookID string          `json:"webhook_id"`
 }
@@ -60,6 +61,9 @@ func (f *Forwarder) poll(ctx context.Context, client *http.Client, cursor string
 	query := url.Values{"from": {"now"}}
 	if cursor != "" {
 		query = url.Values{"cursor": {cursor}, "wait": {strconv.Itoa(int(pollWait.Seconds()))}}
+	}
+	if f.Version != "" {
+		query.Set("version", f.Version)
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, f.FeedURL+"?"+query.Encode(), nil)
 	if err != nil {

@@ -31,6 +31,8 @@ type Forwarder struct {
 	To           string
 	// EventTypes are subscriptions. None means every type.
 	EventTypes []string
+	// Version, if empty, is the account's.
+	Version string
 	// Secrets each sign every request. There is at least one.
 	Secrets []string
 	// Out gets each event and its answer, and Notes all else.
@@ -106,7 +108,7 @@ func (f *Forwarder) forward(ctx context.Context, client *http.Client, e feedEven
 }
 
 func (f *Forwarder) post(ctx context.Context, client *http.Client, e feedEvent) (status int, answer []byte, err error) {
-	m := message.Message{EventID: e.sentID(), EventType: e.Type, EventTime: e.CreatedAt, Payload: e.Payload}
+	m := message.Message{EventID: e.sentID(), EventType: e.Type, EventTime: e.CreatedAt, Payload: e.Payload, Version: e.Version}
 	for _, secret := range f.Secrets[1:] {
 		m.Extras.OldSecrets = append(m.Extras.OldSecrets, message.OldSecret{Secret: secret, Until: time.Now().Add(time.Hour)})
 	}

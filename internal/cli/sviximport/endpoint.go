@@ -103,5 +103,6 @@ func (e endpointImport) fields(private private, ours endpoint.Endpoint, complete
 		Description: new(e.cut(e.subject, "description", t.Description, endpoint.MaxDescriptionBytes)),
 		RateLimit:   new(int(e.lowered(e.subject, t.PerSecond(), e.accountRate))),
 		Secret:      &private.secret, Headers: &headers, Status: new(string(status)), RetryPolicy: new(retrypolicy.Svix), SvixHeaders: true,
+		InAccountsVersion: true,
 	}
 }

@@ -33,7 +33,7 @@ func TestImportBringsWhatItCanFromSvixAndNamesTheRest(t *testing.T) {
 	s.list("/app", `{"id": "app_1", "uid": "acme", "name": "Another name"}`, `{"id": "app_2", "name": "No uid", "rateLimit": 7}`)
 	s.list(endpointsPath, hook("ep_bad", "ftp://example.com"), hook("ep_1", url, `"filterTypes": ["a"]`))
 	s.list("/app/app_2/endpoint")
-	s.run(`"hidden": left out`, "latest of its 2 schemas", "deprecation", `"ep_bad" of acme: not imported: url`, "error: not imported: 1;")
+	s.run(`"hidden": its feature flags are now its features`, "latest of its 2 schemas", `"ep_bad" of acme: not imported: url`, "error: not imported: 1;")
 
 	s.WantCount(2, "accounts WHERE (id, name, alias) = ('acme', 'acme', 'app_1') OR (id, rate_limit) = ('app_2', 7)")
 	s.WantCount(1, "endpoints WHERE event_types = '{a}' AND updated_at = created_at")

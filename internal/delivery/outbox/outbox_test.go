@@ -193,3 +193,17 @@ func TestRowThatItsSchemaRejectsStaysWithTheField(t *testing.T) {
 		t.Errorf("with %d events, the row's error is %q", s.Count("events"), cause)
 	}
 }
+
+func TestRowHasItsVersionAndATableWithoutThatColumnStillDrains(t *testing.T) {
+	s := newScene(t)
+	s.AddVersions()
+	s.run(`INSERT INTO waybill_outbox (account, type, payload, version) VALUES ('acme', 'a', '1', '` + site.Spring + `'), ('acme', 'a', '2', '2020-01-01')`)
+	s.drain(s.url)
+	s.awaitDrained()
+	s.run("ALTER TABLE waybill_outbox DROP COLUMN version")
+	s.run(insert + `VALUES ('acme', 'a', '3')`)
+	s.awaitDrained()
+	s.WantCount(1, "events WHERE version = $1", site.Spring)
+	s.WantCount(1, "events WHERE version IS NULL")
+	testenv.WantIn(t, "the refused row", testenv.Value[string](t, s.company, "SELECT error FROM waybill_outbox"), "there is no version 2020-01-01")
+}

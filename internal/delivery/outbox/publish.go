@@ -11,6 +11,7 @@ import (
 	"github.com/waybill-project/waybill/internal/delivery/publish"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/platform/tracing"
+	"github.com/waybill-project/waybill/internal/webhook/shape"
 )
 
 // lane is the one that the outbox's light accounts share in the group commit. No account's id has a space.
@@ -65,7 +66,7 @@ func (d *Drainer) addRow(t *turn, row queries.ListWaitingRowsRow) {
 	// An event that a failover lost may have been delivered. It gets the same id again, so its receivers know it for a repeat.
 	eventID := id.Event.Derived(row.CreatedAt, t.owner.id+" "+row.ID)
 	t.events = append(t.events, publish.Event{
-		ID: eventID, SourceID: row.ID, AccountCreatedAt: t.owner.createdAt, Type: row.Type, Payload: []byte(row.Payload), IdempotencyKey: row.IdempotencyKey,
+		ID: eventID, SourceID: row.ID, AccountCreatedAt: t.owner.createdAt, Type: row.Type, Version: shape.Version(row.Version), Payload: []byte(row.Payload), IdempotencyKey: row.IdempotencyKey,
 		CallbackURL: row.CallbackURL, Subject: row.Subject, WebhookID: row.WebhookID, Channels: row.Channels, Traceparent: span.Traceparent,
 	})
 	t.bytes += int(row.PayloadBytes + row.FieldBytes)

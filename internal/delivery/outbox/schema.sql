@@ -11,6 +11,7 @@ CREATE TABLE IF NOT EXISTS waybill_outbox (
     subject         text,
     webhook_id      text,
     channels        text[],
+    version         text, -- the date of the shape that the payload has
     traceparent     text, -- the W3C trace context that its attempts continue
     -- Leave these to their defaults. error says why a row is still here. To have a refused row tried again, set it to NULL.
     id              uuid PRIMARY KEY DEFAULT gen_random_uuid(),

@@ -1,6 +1,7 @@
 package publish
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"github.com/waybill-project/waybill/internal/store"
 	"github.com/waybill-project/waybill/internal/webhook/channel"
 	"github.com/waybill-project/waybill/internal/webhook/filter"
+	"github.com/waybill-project/waybill/internal/webhook/shape"
 )
 
 const (
@@ -26,10 +28,29 @@ type filtering struct {
 	// subscribers are the last try's. A group's requests share them, so one that waits holds nothing for each filter.
 	subscribers []store.ListSubscribersRow
 	// pending counts the filters that have not been run. While there are any, the request is tried again.
-	pending  int
-	verdicts map[string]filter.Verdict
+	pending int
+	// rules are those under which the verdicts were made.
+	rules    *schemaRules
+	verdicts map[question]filter.Verdict
+	// unconverted lists the versions that a downgrade failed to reach.
+	unconverted []shape.Version
 	// bytes is about the size of the verdicts.
 	bytes int
+}
+
+// question is a filter on the payload in one version.
+type question struct {
+	filter  string
+	version shape.Version
+}
+
+func (r *request) question(s store.ListSubscribersRow) question {
+	return question{s.Filter, min(s.Version, r.Version)}
+}
+
+// putsOff reports whether a subscriber's filter cannot run until a downgrade is mended. The worker then runs it.
+func (f *filtering) putsOff(r *request, s store.ListSubscribersRow) bool {
+	return s.Filter != "" && slices.Contains(f.unconverted, r.question(s).version)
 }
 
 // evaluateFilters runs the filters that the last try found the request to need.
@@ -41,18 +62,26 @@ func (r *request) evaluateFilters() {
 		return
 	}
 	if f.verdicts == nil {
-		f.verdicts = make(map[string]filter.Verdict, f.pending)
+		f.verdicts = make(map[question]filter.Verdict, f.pending)
 	}
 	_ = fair.Decode(context.Background(), r.account, filter.Memory(r.Payload), func() error { // only a context that ends can fail it
-		event := filter.NewEvent(r.Type, r.Payload)
-		for _, s := range f.subscribers {
-			if s.Filter == "" || !r.isFor(s) {
-				continue
+		// One version's payload is in memory at a time.
+		filtered := slices.DeleteFunc(slices.Clone(f.subscribers), func(s store.ListSubscribersRow) bool { return s.Filter == "" || !r.isFor(s) })
+		slices.SortFunc(filtered, func(a, b store.ListSubscribersRow) int { return cmp.Compare(a.Version, b.Version) })
+		var event *filter.Event
+		for i, s := range filtered {
+			q := r.question(s)
+			if i == 0 || q.version != r.question(filtered[i-1]).version {
+				payload, failure := f.rules.downgrades.Between(r.Type, r.Version, q.version).Run(r.Payload)
+				if failure != nil {
+					f.unconverted = append(f.unconverted, q.version)
+				}
+				event = filter.NewEvent(r.Type, payload)
 			}
-			if _, evaluated := f.verdicts[s.Filter]; !evaluated {
-				f.verdicts[s.Filter] = filter.Evaluate(s.Filter, event)
+			if _, evaluated := f.verdicts[q]; !evaluated && !f.putsOff(r, s) {
+				f.verdicts[q] = filter.Evaluate(s.Filter, event)
 			}
-			f.bytes += verdictBytes + len(s.Filter) + len(f.verdicts[s.Filter].Error)
+			f.bytes += verdictBytes + len(s.Filter) + len(f.verdicts[q].Error)
 		}
 		return nil
 	})
@@ -68,11 +97,14 @@ func (r *request) isFor(s store.ListSubscribersRow) bool {
 // filters reject it. It notes in the request how many filters have not been run.
 func (g *group) choose(r *request) (chosen []store.ListSubscribersRow, refusals map[string]filter.Verdict) {
 	f := &r.filters
-	f.subscribers, f.pending = g.subscribers[r.account], 0
+	if f.rules != nil && f.rules.stamp != g.schemas.stamp && r.Version != shape.Original {
+		f.verdicts, f.unconverted = nil, nil
+	}
+	f.subscribers, f.rules, f.pending = g.subscribers[r.account], g.schemas, 0
 	for _, s := range f.subscribers {
-		switch verdict, evaluated := f.verdicts[s.Filter]; {
+		switch verdict, evaluated := f.verdicts[r.question(s)]; {
 		case !r.isFor(s):
-		case s.Filter == "" || verdict.Matches:
+		case s.Filter == "" || verdict.Matches || f.putsOff(r, s):
 			chosen = append(chosen, s)
 		case evaluated:
 			if refusals == nil {

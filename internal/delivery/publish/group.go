@@ -15,6 +15,7 @@ import (
 	"github.com/waybill-project/waybill/internal/store"
 	"github.com/waybill-project/waybill/internal/store/batch"
 	"github.com/waybill-project/waybill/internal/webhook/netpolicy"
+	"github.com/waybill-project/waybill/internal/webhook/shape"
 )
 
 // group is the state of one transaction.
@@ -178,6 +179,9 @@ func (g *group) admit(r *request, mustWait bool) (*Receipt, error) {
 	if receipt, refusal := g.earlier.answer(g.DB.Vault(), r, g.now); !mustWait && (receipt != nil || refusal != nil) {
 		return receipt, refusal
 	}
+	if r.Version != shape.Original && g.schemas.calendar.Find(r.Version) == nil {
+		return nil, UnknownVersion(r.Version)
+	}
 	unchecked, rejection := g.judgeSchema(r)
 	if rejection != nil && !mustWait {
 		g.addUnfit(r, "", "")
@@ -193,10 +197,10 @@ func (g *group) admit(r *request, mustWait bool) (*Receipt, error) {
 	g.rows.FilteredOut = append(g.rows.FilteredOut, SealVerdicts(g.DB.Vault(), receipt.ID, refusals))
 	g.earlier.add(r.account, r.IdempotencyKey, r.SourceID, earlierEvent{r.hash, receipt})
 	for _, s := range chosen {
-		g.addDelivery(receipt, s, "")
+		g.addDelivery(receipt, s, "", r.filters.putsOff(r, s))
 	}
 	if r.callback.URL != "" {
-		g.addDelivery(receipt, g.host(r), r.callback.URL)
+		g.addDelivery(receipt, g.host(r), r.callback.URL, false)
 	}
 	return receipt, nil
 }
@@ -221,6 +225,7 @@ func (g *group) addEvent(r *request) *Receipt {
 	rows.Types = append(rows.Types, r.Type)
 	rows.PayloadsSealed = append(rows.PayloadsSealed, r.sealed)
 	rows.PayloadBytes = append(rows.PayloadBytes, int32(len(r.Payload)))
+	rows.Versions = append(rows.Versions, string(r.Version))
 	rows.Subjects = append(rows.Subjects, r.Subject)
 	rows.WebhookIDs = append(rows.WebhookIDs, r.WebhookID)
 	rows.SvixEventIDs = append(rows.SvixEventIDs, r.SvixEventID)
@@ -234,7 +239,7 @@ func (g *group) addEvent(r *request) *Receipt {
 
 // addDelivery gives a disabled endpoint a delivery with no send queued, so that
 // what it missed can be seen and sent later.
-func (g *group) addDelivery(receipt *Receipt, to store.ListSubscribersRow, callbackURL string) {
+func (g *group) addDelivery(receipt *Receipt, to store.ListSubscribersRow, callbackURL string, filterPutOff bool) {
 	delivery := Delivery{id.Delivery.New(), to.ID}
 	var masked string
 	var sealed []byte
@@ -251,6 +256,7 @@ func (g *group) addDelivery(receipt *Receipt, to store.ListSubscribersRow, callb
 	rows.DeliveryEndpoints = append(rows.DeliveryEndpoints, to.ID)
 	rows.DeliveryTypes = append(rows.DeliveryTypes, receipt.Type)
 	rows.DeliveryPolicies = append(rows.DeliveryPolicies, to.RetryPolicy)
+	rows.FiltersPutOff = append(rows.FiltersPutOff, filterPutOff)
 	rows.CallbackURLs = append(rows.CallbackURLs, masked)
 	rows.CallbacksSealed = append(rows.CallbacksSealed, sealed)
 	g.deliveries = append(g.deliveries, sendqueue.NewDelivery{ID: delivery.ID, Sequence: g.sequences[to.AccountID], Skipped: status.Off()})

@@ -15,6 +15,7 @@ import (
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/store"
 	"github.com/waybill-project/waybill/internal/store/batch"
+	"github.com/waybill-project/waybill/internal/webhook/shape"
 )
 
 // Event is an event as the operator sent it.
@@ -22,6 +23,8 @@ type Event struct {
 	Type string
 	// Payload is one JSON value. Receivers get exactly these bytes.
 	Payload []byte
+	// Version is that of the payload's shape, as typed. Empty is the original.
+	Version shape.Version
 	// Parsed is true if Payload was cut from JSON that is known to be valid UTF-8, which spares a second pass over it.
 	Parsed         bool
 	IdempotencyKey string
@@ -87,6 +90,7 @@ type Publisher struct {
 // New returns a Publisher. A process needs one.
 func New(config Config) *Publisher {
 	p := &Publisher{config: config, reach: fair.New(fair.Limits{Capacity: maxReach})}
+	p.schemas.Store(&schemaRules{})
 	p.groups = batch.New(p.commit)
 	p.groups.Bytes = payloadBytes
 	return p

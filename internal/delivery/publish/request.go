@@ -16,6 +16,7 @@ import (
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/store/batch"
 	"github.com/waybill-project/waybill/internal/webhook/channel"
+	"github.com/waybill-project/waybill/internal/webhook/shape"
 )
 
 // The longest subject and webhook id.
@@ -90,6 +91,9 @@ func (r *request) cleanFields() (err error) {
 	if r.Type, err = eventtype.Name("type", r.Type); err != nil {
 		return err
 	}
+	if r.Version, err = shape.Parse("version", string(r.Version)); err != nil {
+		return err
+	}
 	if r.IdempotencyKey, err = input.IdempotencyKey(r.IdempotencyKey); err != nil {
 		return err
 	}
@@ -135,7 +139,7 @@ func (r *request) digest() []byte {
 	digest := sha256.New()
 	digest.Write([]byte(r.Type + "\x00" + r.callback.URL + "\x00"))
 	digest.Write(r.Payload)
-	for mark, field := range []string{r.Subject, cmp.Or(r.WebhookID, r.SvixEventID), hashedChannels(r.Channels)} {
+	for mark, field := range []string{r.Subject, cmp.Or(r.WebhookID, r.SvixEventID), hashedChannels(r.Channels), string(r.Version)} {
 		if field != "" {
 			digest.Write(append([]byte{byte(mark)}, field...))
 		}

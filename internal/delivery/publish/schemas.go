@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -11,22 +12,27 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/waybill-project/waybill/internal/base/fair"
+	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/catalog/eventtype"
 	"github.com/waybill-project/waybill/internal/catalog/schema"
 	"github.com/waybill-project/waybill/internal/identity/account"
 	"github.com/waybill-project/waybill/internal/store"
+	"github.com/waybill-project/waybill/internal/webhook/shape"
 )
 
-// schemaRules lists the types whose payloads are checked, as of one version of the
-// catalogue. Nil is the list of version 0, when no type has ever had a schema.
+// schemaRules is what publishing needs of the catalogue, as of one stamp. With the stamp 0 there has never been a schema or a version.
 type schemaRules struct {
-	version int64
-	// byType has names in lower case.
-	byType map[string]*schemaRule
+	stamp int64
+	// byType has the shapes, newest first, of the types whose payloads are checked. Names are in lower case.
+	byType     map[string][]schemaRule
+	calendar   shape.Calendar
+	downgrades shape.Downgrades
 }
 
+// schemaRule is a type's schema from a version on. Its digest is zero if it has none then.
 type schemaRule struct {
 	name    string
+	since   shape.Version
 	digest  schema.Digest
 	rejects bool
 }
@@ -39,10 +45,15 @@ type schemaCheck struct {
 
 // of returns nil for a request that is not checked.
 func (rules *schemaRules) of(r *request) *schemaRule {
-	if rules == nil || len(rules.byType) == 0 || r.account == account.OperatorID {
+	if len(rules.byType) == 0 || r.account == account.OperatorID {
 		return nil
 	}
-	return rules.byType[strings.ToLower(r.Type)]
+	shapes := rules.byType[strings.ToLower(r.Type)]
+	i := slices.IndexFunc(shapes, func(rule schemaRule) bool { return rule.since <= r.Version })
+	if i < 0 || shapes[i].digest == (schema.Digest{}) {
+		return nil
+	}
+	return &shapes[i]
 }
 
 // isAnsweredBy reports whether a check was against this rule's schema.
@@ -50,19 +61,27 @@ func (rule *schemaRule) isAnsweredBy(check *schemaCheck) bool {
 	return check != nil && check.digest == rule.digest
 }
 
-// currentRules returns the rules of the version that a group has read with its
+// currentRules returns the rules of the stamp that a group has read with its
 // counters. So only the first group after a change has a round trip more.
-func currentRules(ctx context.Context, q *store.Queries, kept *atomic.Pointer[schemaRules], version int64) (*schemaRules, error) {
-	if rules := kept.Load(); rules == nil && version == 0 || rules != nil && rules.version == version {
+func currentRules(ctx context.Context, q *store.Queries, kept *atomic.Pointer[schemaRules], stamp int64) (*schemaRules, error) {
+	if rules := kept.Load(); rules.stamp == stamp {
 		return rules, nil
 	}
 	rows, err := q.ListSchemaRules(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("listing the event types with schemas: %w", err)
 	}
-	rules := &schemaRules{version, make(map[string]*schemaRule, len(rows))}
+	rules := &schemaRules{stamp: stamp, byType: map[string][]schemaRule{}}
 	for _, row := range rows {
-		rules.byType[strings.ToLower(row.Name)] = &schemaRule{row.Name, schema.Digest(row.SchemaDigest), row.Validation == string(eventtype.Reject)}
+		rule := schemaRule{name: row.Name, since: shape.Version(row.Since), rejects: row.Validation == string(eventtype.Reject)}
+		copy(rule.digest[:], row.SchemaDigest)
+		rules.byType[strings.ToLower(row.Name)] = append(rules.byType[strings.ToLower(row.Name)], rule)
+	}
+	if rules.calendar, err = q.Calendar(ctx); err != nil {
+		return nil, err
+	}
+	if rules.downgrades, err = q.PresentDowngrades(ctx); err != nil {
+		return nil, err
 	}
 	kept.Store(rules)
 	return rules, nil
@@ -142,4 +161,9 @@ func (g *group) storeUnfit(ctx context.Context, q *store.Queries) error {
 		return fmt.Errorf("noting the payloads that did not fit their schemas: %w", err)
 	}
 	return nil
+}
+
+// UnknownVersion refuses a publish in a version that does not exist.
+func UnknownVersion(v shape.Version) error {
+	return fault.Invalid("version", "there is no version %s; make it with PUT /api/v1/versions/%[1]s before you publish in it", v)
 }

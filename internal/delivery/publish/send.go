@@ -27,21 +27,31 @@ const TestType = "waybill.test"
 // TestPayload is that of a test whose type has no example.
 const TestPayload = `{"test":true}`
 
-// Test sends one endpoint a made-up event, whatever its subscriptions. The
-// payload is the catalogue's example, if the type has one. A test gets a single
-// attempt, and counts neither for health nor in the feed.
-func (p *Publisher) Test(ctx context.Context, scope auth.Scope, endpointID, eventType string) (receipt Receipt, err error) {
-	event, payload := store.InsertTestEventParams{ID: id.Event.New(), AccountID: scope.Account()}, []byte(TestPayload)
+// Test sends one endpoint a made-up event, whatever its subscriptions. The payload is the catalogue's example in the
+// endpoint's version, if the type has one. A test gets a single attempt, and counts neither for health nor in the feed.
+func (p *Publisher) Test(ctx context.Context, scope auth.Scope, endpointID, eventType string) (Receipt, error) {
+	return p.TestIn(ctx, scope, endpointID, eventType, nil)
+}
+
+// TestIn is Test in a version as typed, unless that is nil.
+func (p *Publisher) TestIn(ctx context.Context, scope auth.Scope, endpointID, eventType string, version *string) (receipt Receipt, err error) {
+	event := store.InsertTestEventParams{ID: id.Event.New(), AccountID: scope.Account()}
 	if event.Type, err = eventtype.Name("type", cmp.Or(strings.TrimSpace(eventType), TestType)); err != nil {
 		return receipt, err
 	}
-	if entry, err := eventtype.Get(ctx, p.config.DB, event.Type); err != nil && !fault.Is(err, fault.KindNotFound) {
+	entry, err := eventtype.Customer(scope).Get(ctx, p.config.DB, event.Type)
+	if err != nil && !fault.Is(err, fault.KindNotFound) {
 		return receipt, err
-	} else if entry.Example != nil {
-		event.Type, payload = entry.Name, entry.Example
 	}
-	event.PayloadSealed, event.PayloadBytes = p.config.DB.Vault().Seal(event.ID, payload), int32(len(payload))
-	err = p.sendTo(ctx, scope, endpointID, event.Type, "test", func(q *store.Queries, to store.Endpoint) error {
+	err = p.sendTo(ctx, scope, endpointID, event.Type, "test", func(q *store.Queries, to store.Endpoint) (err error) {
+		if event.Version, err = endpoint.ChooseVersion(ctx, q, scope, to.Version, version); err != nil {
+			return err
+		}
+		payload := []byte(TestPayload)
+		if example := entry.In(event.Version).Example; example != nil {
+			event.Type, payload = entry.Name, example
+		}
+		event.PayloadSealed, event.PayloadBytes = q.Vault().Seal(event.ID, payload), int32(len(payload))
 		stored, err := q.InsertTestEvent(ctx, event)
 		if err != nil {
 			return fmt.Errorf("storing the test event: %w", err)

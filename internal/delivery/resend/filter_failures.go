@@ -12,6 +12,7 @@ import (
 	"github.com/waybill-project/waybill/internal/sendqueue"
 	"github.com/waybill-project/waybill/internal/store"
 	"github.com/waybill-project/waybill/internal/webhook/filter"
+	"github.com/waybill-project/waybill/internal/webhook/shape"
 )
 
 // One count tries the present filter on so many events, and so many of their bytes. It reads bytesAtOnce at a time.
@@ -60,10 +61,18 @@ func (p *plan) filterBatch(ctx context.Context, db *store.DB, types map[string]s
 	if err != nil {
 		return err
 	}
+	downgrades, err := db.PresentDowngrades(ctx)
+	if err != nil {
+		return err
+	}
 	refused := store.NoteFilterRefusalsParams{EndpointID: p.to.ID, Filter: p.to.Filter}
 	for _, e := range events {
 		payload, err := db.OpenPayload(e.ID, e.Payload, e.PayloadSealed)
-		if err != nil {
+		var failure *shape.Failure
+		if err == nil {
+			payload, failure, err = downgrades.Between(types[e.ID], e.Version, p.to.Version).Apply(ctx, p.to.AccountID, payload)
+		}
+		if err != nil || failure != nil {
 			p.unfiltered[action.FilterNotTried]++
 			continue
 		}

@@ -27,6 +27,7 @@ const (
 	ssoDir     = "internal/identity/sso"
 	tracingDir = "internal/platform/tracing"
 	otlpHTTP   = "go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
+	catalogDir = "internal/cli/catalogfile"
 	svixDir    = "internal/cli/sviximport"
 )
 
@@ -161,7 +162,8 @@ func inspect(file *ast.File, dir string, report func(at ast.Node, what string)) 
 					return
 				}
 				// `waybill admin import-svix` reads from the server that the operator names, and posts nothing.
-				if dir == svixDir && imported == "net/http" && name.Name == "Client" {
+				// `waybill catalog` calls Waybill's own API.
+				if (dir == svixDir || dir == catalogDir) && imported == "net/http" && name.Name == "Client" {
 					return
 				}
 				// The trace exporter posts spans to the operator's collector, and to nothing else.

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -97,7 +98,7 @@ func (g *group) lease(ctx context.Context, offers []sendqueue.Offer, loadedEvent
 		return err
 	}
 	unsent := g.admit(leased, asked)
-	if err := g.addPolicies(ctx); err != nil {
+	if err := cmp.Or(g.addPolicies(ctx), g.addDowngrades(ctx)); err != nil {
 		return err
 	}
 	return g.settle(ctx, unsent)

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -15,6 +16,7 @@ import (
 	"github.com/waybill-project/waybill/internal/sendqueue"
 	"github.com/waybill-project/waybill/internal/store"
 	"github.com/waybill-project/waybill/internal/webhook/attempt"
+	"github.com/waybill-project/waybill/internal/webhook/filter"
 	"github.com/waybill-project/waybill/internal/webhook/retry"
 )
 
@@ -38,6 +40,10 @@ type result struct {
 	test bool
 	// unsent is true if no request was made, and so there is no attempt and no outcome.
 	unsent bool
+	// heldBy is set if that is because a downgrade failed.
+	heldBy string
+	// lateFilter is set if a filter that was put off has now run.
+	lateFilter filter.Late
 	// urlSealed tells apart two URLs that look alike once masked.
 	urlSealed []byte
 }
@@ -48,7 +54,7 @@ func (r *result) attempt() sendqueue.Attempt {
 
 // writeResults records results whose leases have ended, each with the send that is owed next.
 func (g *group) writeResults(ctx context.Context, results []*result, settled map[string]sendqueue.Settled) error {
-	results, err := g.requeueUnsent(ctx, results)
+	results, err := g.settleUnsent(ctx, results, settled)
 	if err != nil || len(results) == 0 {
 		return err
 	}
@@ -97,19 +103,42 @@ func (g *group) writeResults(ctx context.Context, results []*result, settled map
 	return resend.AdvanceRecoveries(ctx, g.q, recoveries...)
 }
 
-// requeueUnsent gives each send that was not made its place in the queue again, and returns the other results.
-func (g *group) requeueUnsent(ctx context.Context, results []*result) (sent []*result, err error) {
+// settleUnsent gives each send that was not made its place in the queue again, unless its filter has refused it. It returns the other results.
+func (g *group) settleUnsent(ctx context.Context, results []*result, settled map[string]sendqueue.Settled) (sent []*result, err error) {
 	var again []sendqueue.NewSend
+	var filtered store.SetLateFiltersParams
+	var dropped, recoveries []string
 	for _, r := range results {
+		if r.lateFilter != "" {
+			filtered.DeliveryIDs, filtered.Verdicts = append(filtered.DeliveryIDs, r.owed.DeliveryID), append(filtered.Verdicts, string(r.lateFilter))
+		}
 		if !r.unsent {
 			sent = append(sent, r)
 			continue
 		}
+		if r.owed.RecoveryID != nil {
+			recoveries = append(recoveries, *r.owed.RecoveryID)
+		}
+		if r.filteredOut() {
+			dropped = append(dropped, r.owed.DeliveryID)
+			continue
+		}
 		send := r.repeated(r.owed.DueAt)
 		send.Interruptions, send.ProxyFailures = r.owed.Interruptions, r.owed.ProxyFailures
+		if !settled[r.owed.DeliveryID].Withdrawn { // the next claim drops that one, where a hold would leave it in an ordered queue's way
+			send.HeldBy = r.heldBy
+		}
 		again = append(again, send)
 	}
-	return sent, sendqueue.Add(ctx, g.q, again)
+	if err := sendqueue.Add(ctx, g.q, again); err != nil {
+		return nil, err
+	}
+	if len(filtered.DeliveryIDs) > 0 {
+		if err := g.q.Later().SetLateFilters(ctx, filtered); err != nil {
+			return nil, fmt.Errorf("noting the verdicts of filters that were put off: %w", err)
+		}
+	}
+	return sent, cmp.Or(sendqueue.RefreshUndelivered(ctx, g.q, dropped...), resend.AdvanceRecoveries(ctx, g.q, recoveries...))
 }
 
 // disableGone disables each endpoint whose automatic attempt got a 410, and

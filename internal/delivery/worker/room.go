@@ -248,7 +248,7 @@ func (r *room) admitLarge(h *holding, l *lease, like *slot) bool {
 
 // bodyBytes is the room for a transformed body, which each send has to itself.
 func (l *lease) bodyBytes() int {
-	if !l.transform().IsSet() {
+	if !l.makesBody() {
 		return 0
 	}
 	return transform.MaxBodyBytes(int(l.PayloadSize))

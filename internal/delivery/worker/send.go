@@ -15,14 +15,11 @@ import (
 	"github.com/waybill-project/waybill/internal/webhook/attempt"
 	"github.com/waybill-project/waybill/internal/webhook/message"
 	"github.com/waybill-project/waybill/internal/webhook/retry"
-	"github.com/waybill-project/waybill/internal/webhook/transform"
+	"github.com/waybill-project/waybill/internal/webhook/shape"
 )
 
 // A request ends leaseMargin before its lease does, at the latest.
 const leaseMargin = time.Second
-
-// maxCoreWait is how long a transform waits for its turn at the cores. Any longer, and its request might not get its whole timeout.
-const maxCoreWait = 2 * time.Second
 
 var errLeaseEnding = errors.New("the sender stalled, and gave the request up before its lease ran out")
 
@@ -35,9 +32,10 @@ type lease struct {
 	// largeClass is the class that its transformed body is counted under.
 	largeClass class
 	// brought is true if the slot came with the claim, whose entry keeps it if the commit fails.
-	slot    *slot
-	brought bool
-	policy  retry.Policy
+	slot       *slot
+	brought    bool
+	policy     retry.Policy
+	downgrades shape.Downgrades
 	// asked is this process's monotonic time just before LeasedAt was read
 	// from the database's clock.
 	asked time.Time
@@ -64,9 +62,8 @@ func (w *Worker) send(l lease) result {
 			r.outcome = attempt.Interruption(err.Error())
 			return nil
 		}
-		switch body, err := l.body(ctx, request.Message.Payload); {
-		case err != nil:
-			r.unsent = true
+		switch body := w.body(ctx, l, request.Message.Payload, &r); {
+		case r.unsent:
 		case body.Error != "":
 			r.outcome = attempt.Failure(attempt.Transform, body.Error, l.now().Sub(r.sentAt))
 		default:
@@ -88,18 +85,6 @@ func (w *Worker) send(l lease) result {
 	return r
 }
 
-// body fails only if the transform did not get its turn.
-func (l *lease) body(ctx context.Context, payload []byte) (transform.Body, error) {
-	if !l.transform().IsSet() {
-		return transform.Body{Bytes: payload}, nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, maxCoreWait)
-	defer cancel()
-	return l.transform().Apply(ctx, transform.Event{
-		AccountID: l.OwedSend.AccountID, ID: l.WebhookID, Type: l.EventType, CreatedAt: l.EventCreatedAt, Payload: payload,
-	})
-}
-
 func (w *Worker) trace(l lease, r result) {
 	if w.config.Tracer == nil || l.Traceparent == nil || r.unsent {
 		return
@@ -115,8 +100,6 @@ func (w *Worker) trace(l lease, r result) {
 // now is the time on the database's clock.
 func (l lease) now() time.Time { return l.clock.at(time.Now()) }
 
-func (l lease) transform() transform.Transform { return transform.Of(l.Transform, l.Format) }
-
 // request gets the payload, waits until startAt, and decrypts the endpoint's secrets.
 func (w *Worker) request(ctx context.Context, l lease) (sender.Request, error) {
 	owed := l.OwedSend
@@ -130,7 +113,7 @@ func (w *Worker) request(ctx context.Context, l lease) (sender.Request, error) {
 		EndpointID: owed.EndpointID, URL: url, Secret: secret, Credentials: credentials, Timeout: l.policy.Timeout, CaptureBytes: int(l.CaptureBytes),
 		Message: message.Message{
 			EventID: l.WebhookID, EventType: l.EventType, EventTime: l.EventCreatedAt, Payload: body, Test: l.Test, Extras: extras,
-			ContentType: l.transform().ContentType(),
+			ContentType: l.transform().ContentType(), Version: string(owed.LeasedVersion),
 		},
 		Format: l.transform().Format,
 	}, cmp.Or(bodyErr, urlErr, secretErr, extrasErr, credentialsErr)

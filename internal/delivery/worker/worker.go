@@ -25,6 +25,7 @@ import (
 	"github.com/waybill-project/waybill/internal/store/batch"
 	"github.com/waybill-project/waybill/internal/webhook/netpolicy"
 	"github.com/waybill-project/waybill/internal/webhook/retry"
+	"github.com/waybill-project/waybill/internal/webhook/shape"
 )
 
 const (
@@ -66,8 +67,9 @@ type Worker struct {
 	room      *room
 	clock     databaseClock
 	// policies holds policy versions, and endpoints what is known of each.
-	policies  cache[int64, retry.Policy]
-	endpoints cache[string, *standing]
+	policies   cache[int64, retry.Policy]
+	downgrades cache[int64, shape.Downgrade]
+	endpoints  cache[string, *standing]
 	// nudge tells the scheduler of a retry that falls due before its next look.
 	nudge chan struct{}
 

@@ -55,12 +55,13 @@ type Account struct {
 	Alias, UID string
 	// EventsDeletedUntil is when the newest event that its own retention has deleted was published.
 	EventsDeletedUntil *time.Time
+	Catalog            Catalog
 }
 
 func fromRow(row store.Account) Account {
 	return Account{
 		row.ID, row.Name, row.AlertEmails, row.Label, metadata.Decode(row.Metadata), row.RequireTOTP, planOf(row), row.CreatedAt,
-		*cmp.Or(row.Alias, new("")), uidOf(row.ID, row.UID), row.EventsDeletedUntil,
+		*cmp.Or(row.Alias, new("")), uidOf(row.ID, row.UID), row.EventsDeletedUntil, Catalog{row.Version, row.Features},
 	}
 }
 
@@ -72,6 +73,7 @@ type Fields struct {
 	Metadata    map[string]string
 	// Alias and UID, if empty, are removed.
 	Alias, UID *string
+	Catalog    CatalogChange
 	PlanChange
 }
 
@@ -141,6 +143,9 @@ func (f Fields) save(ctx context.Context, q *store.Queries, op auth.Operator, pa
 		return saved, false, err
 	}
 	if saved, err = f.apply(ctx, q, op, params.ID); err != nil {
+		return saved, false, err
+	}
+	if err := f.Catalog.save(ctx, q, op, &saved); err != nil {
 		return saved, false, err
 	}
 	if !renamed && row.Name == before.Name && slices.Equal(row.AlertEmails, before.AlertEmails) && row.Label == before.Label && bytes.Equal(row.Metadata, before.Metadata) {

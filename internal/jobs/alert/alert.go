@@ -17,12 +17,13 @@ type Kind string
 
 // The alerts. Those of the second group go only to endpoints that name them.
 const (
-	Failing      Kind = "endpoint.failing"
-	FailingDays  Kind = "endpoint.failing_for_days"
-	Disabled     Kind = "endpoint.disabled"
-	Recovered    Kind = "endpoint.recovered"
-	Exhausted    Kind = "delivery.exhausted"
-	HoldExpiring Kind = "hold.events_expiring"
+	Failing          Kind = "endpoint.failing"
+	FailingDays      Kind = "endpoint.failing_for_days"
+	Disabled         Kind = "endpoint.disabled"
+	Recovered        Kind = "endpoint.recovered"
+	Exhausted        Kind = "delivery.exhausted"
+	HoldExpiring     Kind = "hold.events_expiring"
+	DowngradeFailing Kind = "version.downgrade_failing"
 
 	FleetFailing   Kind = "fleet.failing"
 	FleetRecovered Kind = "fleet.recovered"
@@ -37,6 +38,7 @@ type URLs interface {
 	Delivery(accountID, deliveryID string) string
 	Fleet() string
 	Keys(accountID string) string
+	Overview(accountID string) string
 }
 
 // Alerter raises alerts and mails them.

@@ -38,6 +38,9 @@ func (a Alerter) queueMail(ctx context.Context, q *store.Queries, s subject, kin
 		paragraphs = append(paragraphs, worksAgain+" Its failures began at "+mailTime(s.told.FailingSince)+".")
 	}
 	for _, f := range diagnosed[0].Findings {
+		if f.Kind.IsNews() {
+			continue
+		}
 		// The time of disabling depends on when this mail leaves, so it is given below as the earliest.
 		// Nothing of a payload goes into mail, which waits in a table and then in other people's hands.
 		f.Lines = slices.DeleteFunc(f.Lines, func(l diagnosis.Line) bool {

@@ -35,16 +35,16 @@ func Start(ctx context.Context, db *store.DB, publisher *publish.Publisher, op a
 	if err != nil {
 		return a, err
 	}
-	rejected, err := eventtype.Rejection(ctx, db, event.Type, event.Payload)
+	rejected, err := eventtype.Rejection(ctx, db, event.Type, event.Version, event.Payload)
 	if err != nil {
 		return a, err
 	}
 	a = action.Action{ID: id.Broadcast.New(), Kind: action.Broadcast, Until: time.Now(), By: op.Who()}
 	a.EventTypes = []string{event.Type}
-	row := store.CreateBroadcastParams{ID: a.ID, Type: event.Type, PayloadSealed: db.Vault().Seal(a.ID, event.Payload), IdempotencyKey: event.IdempotencyKey}
+	row := store.CreateBroadcastParams{ID: a.ID, Type: event.Type, Version: event.Version, PayloadSealed: db.Vault().Seal(a.ID, event.Payload), IdempotencyKey: event.IdempotencyKey}
 	if row.IdempotencyKey != "" {
 		digest := sha256.New()
-		digest.Write([]byte(row.Type + "\x00"))
+		digest.Write([]byte(row.Type + "\x00" + string(row.Version)))
 		digest.Write(event.Payload)
 		row.RequestHash = db.Vault().SealDigest(publish.DigestOwner(publish.ManyAccounts, row.IdempotencyKey), digest.Sum(nil))
 	}
@@ -57,6 +57,8 @@ func Start(ctx context.Context, db *store.DB, publisher *publish.Publisher, op a
 			return fmt.Errorf("listing the accounts that subscribe: %w", err)
 		}
 		switch added, err := q.CreateBroadcast(ctx, row); {
+		case store.Violates(err, "broadcasts_version_fkey"):
+			return publish.UnknownVersion(row.Version)
 		case err != nil:
 			return fmt.Errorf("saving the broadcast: %w", err)
 		case added == 0:
@@ -174,7 +176,7 @@ func copyEvent(ctx context.Context, q *store.Queries, fromID, toID string) error
 	if err != nil {
 		return fault.Conflict("%v; broadcast it again", err)
 	}
-	if _, err := q.CreateBroadcast(ctx, store.CreateBroadcastParams{ID: toID, Type: event.Type, PayloadSealed: q.Vault().Seal(toID, payload)}); err != nil {
+	if _, err := q.CreateBroadcast(ctx, store.CreateBroadcastParams{ID: toID, Type: event.Type, Version: event.Version, PayloadSealed: q.Vault().Seal(toID, payload)}); err != nil {
 		return fmt.Errorf("copying the broadcast: %w", err)
 	}
 	return nil

@@ -49,6 +49,7 @@ type Settings struct {
 	EgressProxy       string        `env:"WAYBILL_EGRESS_PROXY"`
 	SourceIPs         Networks      `env:"WAYBILL_SOURCE_IPS" want:"a comma-separated list of addresses or CIDRs, such as 203.0.113.7,203.0.113.8"`
 	RequireHTTPS      bool          `env:"WAYBILL_REQUIRE_HTTPS" want:"true or false"`
+	PublicCatalog     bool          `env:"WAYBILL_PUBLIC_CATALOG" want:"true or false"`
 	SvixHeaders       bool          `env:"WAYBILL_SVIX_HEADERS" want:"true or false"`
 	DefaultPolicy     string        `env:"WAYBILL_DEFAULT_RETRY_POLICY" envDefault:"exponential"`
 	AttemptRetention  time.Duration `env:"WAYBILL_ATTEMPT_RETENTION" envDefault:"30d" want:"a length of time with its unit, such as 30d, and no longer than WAYBILL_EVENT_RETENTION"`

@@ -19,15 +19,22 @@ const (
 	slow
 	paused
 	unused
+	// ending is a version or a type that the endpoint will have to leave.
+	ending
 	// fine needs nobody's attention.
 	fine
+	offer
 )
 
 func (e Endpoint) urgency(f Finding) urgency {
 	switch {
+	case f.Kind == NewerVersion:
+		return offer
+	case f.Kind.IsNews():
+		return ending
 	case f.Kind == QueueBlocked || f.Kind == FilterFailing || f.Kind == EventsExpiring:
 		return losingEvents
-	case f.Kind == Undelivered || f.Kind == Recovering || f.Kind == AskedToWait || f.Kind == CertificateExpiring:
+	case f.Kind == Undelivered || f.Kind == Recovering || f.Kind == AskedToWait || f.Kind == CertificateExpiring || f.Kind == Unconverted:
 		return recoverable
 	case f.Kind == TestPassed || e.State == health.Degraded:
 		return unsteady
@@ -50,7 +57,7 @@ func (e Endpoint) urgency(f Finding) urgency {
 func (e Endpoint) Status() Finding {
 	for _, f := range e.Findings {
 		dropped := f.Kind == Undelivered && e.Backlog.FilterFailures > 0
-		if dropped || f.Kind != Undelivered && f.Kind != Recovering && f.Kind != CertificateExpiring {
+		if dropped || f.Kind != Undelivered && f.Kind != Recovering && f.Kind != CertificateExpiring && !f.Kind.IsNews() {
 			return f
 		}
 	}
@@ -71,7 +78,7 @@ type Concern struct {
 func Concerns(endpoints ...Endpoint) (concerns []Concern) {
 	for _, e := range endpoints {
 		for i, f := range e.Findings {
-			if u := e.urgency(f); u <= recoverable || u < fine && i == 0 {
+			if u := e.urgency(f); u <= recoverable || u == ending || u < fine && i == 0 {
 				concerns = append(concerns, Concern{e, f})
 			}
 		}

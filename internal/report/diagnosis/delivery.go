@@ -14,6 +14,7 @@ import (
 	"github.com/waybill-project/waybill/internal/report/past"
 	"github.com/waybill-project/waybill/internal/store"
 	"github.com/waybill-project/waybill/internal/webhook/attempt"
+	"github.com/waybill-project/waybill/internal/webhook/filter"
 )
 
 // After an outage this long, a delivery needs a fix and waiting is no longer suggested.
@@ -48,6 +49,9 @@ type deliveryEvidence struct {
 	withdrawal *store.Withdrawal
 	// withdrawing is true while a bulk action that covers its event has yet to reach it.
 	withdrawing bool
+	// unconverted is true while a downgrade that failed holds one of its sends.
+	unconverted bool
+	lateFilter  filter.Late
 }
 
 type cancellation struct {
@@ -65,6 +69,10 @@ func (d deliveryEvidence) diagnose() Delivery {
 		d.withdrawn(&f)
 	case d.withdrawing && d.waitsToLeave():
 		f.Kind, f.Verdict, f.Step, f.Headline = Held, WithdrawnByUs, Nothing, say("Held, because we are withdrawing this event.")
+	case d.State == history.Held && d.Destination.Status != endpoint.Paused && d.unconverted:
+		d.heldForDowngrade(&f)
+	case d.State == history.Skipped && d.Replay == nil && (d.lateFilter == filter.Refused || d.lateFilter == filter.Failed):
+		d.filteredLate(&f)
 	case d.State == history.Held && d.Destination.Status != endpoint.Paused:
 		d.heldByUs(&f)
 	case d.State == history.Held:

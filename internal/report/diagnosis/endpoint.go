@@ -20,7 +20,7 @@ type Endpoint struct {
 	Findings []Finding
 }
 
-func diagnoseEndpoint(r health.Report, queue history.Queue) Endpoint {
+func diagnoseEndpoint(r health.Report, queue history.Queue, news ...Finding) Endpoint {
 	e := Endpoint{Report: r, Queue: queue}
 	blocked := r.State != health.Paused && r.State != health.Disabled && queue.Head != nil && queue.Head.Failures > 0
 	if blocked {
@@ -28,6 +28,9 @@ func diagnoseEndpoint(r health.Report, queue history.Queue) Endpoint {
 	}
 	if queue.AskedToWait && r.Status == endpoint.Active {
 		e.Findings = append(e.Findings, e.askedToWait())
+	}
+	if queue.Unconverted > 0 && r.Status == endpoint.Active {
+		e.Findings = append(e.Findings, e.unconverted())
 	}
 	if r.Dropped != nil {
 		e.Findings = append(e.Findings, e.failingFilter())
@@ -48,7 +51,7 @@ func diagnoseEndpoint(r health.Report, queue history.Queue) Endpoint {
 	case r.State != health.Healthy || !slices.ContainsFunc(e.Findings, func(f Finding) bool { return f.Kind != Recovering }):
 		e.Findings = append(e.Findings, e.condition())
 	}
-	e.Findings = append(e.Findings, e.expiringCertificates()...)
+	e.Findings = slices.Concat(e.Findings, e.expiringCertificates(), news)
 	slices.SortStableFunc(e.Findings, func(a, b Finding) int { return cmp.Compare(e.urgency(a), e.urgency(b)) })
 	return e
 }
@@ -153,7 +156,7 @@ func (e Endpoint) addWhyNoTraffic(f *Finding) {
 			names(e.Endpoint.EventTypes), names(e.Published.Types))
 	case e.Published.MissedChannels != nil:
 		e.addMissedChannels(f)
-	case e.Backlog != nil || e.Dropped != nil:
+	case e.Backlog != nil || e.Dropped != nil || e.Queue.Unconverted > 0:
 		// Another finding says why.
 	case len(e.Queue.HeldTypes) > 0:
 		f.add(General, "Its subscriptions match events that are being published. Those that we are holding are sent when that ends.")

@@ -42,9 +42,13 @@ func ReadEndpoints(ctx context.Context, q *store.Queries, accountID string, endp
 	if err != nil {
 		return nil, err
 	}
+	news, err := readNews(ctx, q, accountID, ids)
+	if err != nil {
+		return nil, err
+	}
 	found := make([]Endpoint, len(reports))
 	for i, r := range reports {
-		found[i] = diagnoseEndpoint(r, queues[r.Endpoint.ID])
+		found[i] = diagnoseEndpoint(r, queues[r.Endpoint.ID], news[r.Endpoint.ID]...)
 	}
 	return found, nil
 }
@@ -105,7 +109,7 @@ type gathering struct {
 }
 
 func (g gathering) gather(ctx context.Context) error {
-	for _, add := range []func(context.Context) error{g.addPresent, g.addRecords, g.addCancellations, g.addWithdrawals, g.addWithdrawing, g.addOthersAccepted} {
+	for _, add := range []func(context.Context) error{g.addPresent, g.addRecords, g.addCancellations, g.addWithdrawals, g.addWithdrawing, g.addDowngradeWaits, g.addOthersAccepted} {
 		if err := add(ctx); err != nil {
 			return err
 		}

@@ -114,6 +114,9 @@ func (d deliveryEvidence) addReplay(f *Finding) (progress string) {
 		}
 		f.add(Delay, "The replay is sent "+d.onceResumed(), link(d.destination(), "resume the endpoint"))
 		return "Held until the endpoint is resumed"
+	case d.Replay.Held && d.unconverted:
+		f.add(Delay, "The replay is sent once we can convert the event to the endpoint's version.")
+		return "Held until we have mended its conversion"
 	case d.Replay.Held || d.queue.Holds.Of(d.EventType) != nil:
 		f.add(Delay, "The replay is sent when the hold on sending ends.")
 		return "Held until sending goes on"

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/waybill-project/waybill/internal/catalog/eventtype"
 	"github.com/waybill-project/waybill/internal/delivery/hold"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/report/health"
@@ -28,6 +29,8 @@ type Overview struct {
 	Holds          []hold.Hold
 	Expiring       []hold.Expiring
 	Incidents      incident.Incidents
+	// Downgrades are those that are failing. Their causes are not for staff.
+	Downgrades []eventtype.Failure
 }
 
 // Account is one account's counts.
@@ -42,6 +45,9 @@ func Read(ctx context.Context, db *store.DB, by auth.Staff, now time.Time) (o Ov
 		return o, err
 	}
 	if o.Queue, err = sendqueue.ReadStats(ctx, db); err != nil {
+		return o, err
+	}
+	if o.Downgrades, err = eventtype.Failures(ctx, db); err != nil {
 		return o, err
 	}
 	if o.Holds, err = hold.List(ctx, db); err != nil {

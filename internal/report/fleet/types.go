@@ -70,7 +70,7 @@ func readTypes(ctx context.Context, db *store.DB, now time.Time) (t Types, err e
 	if err != nil {
 		return t, fmt.Errorf("listing the types that the catalogue lacks: %w", err)
 	}
-	catalog, err := eventtype.Index(ctx, db)
+	catalog, err := eventtype.Operator.Index(ctx, db)
 	if err != nil {
 		return t, err
 	}

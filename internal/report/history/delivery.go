@@ -12,6 +12,7 @@ import (
 	"github.com/waybill-project/waybill/internal/report/incident"
 	"github.com/waybill-project/waybill/internal/webhook/attempt"
 	"github.com/waybill-project/waybill/internal/webhook/retry"
+	"github.com/waybill-project/waybill/internal/webhook/shape"
 )
 
 // State is where a delivery stands. The view delivery_states defines it.
@@ -91,8 +92,11 @@ type Attempt struct {
 	attempt.Outcome
 	// NextAttemptAt is the due time that was set when this attempt failed.
 	NextAttemptAt *time.Time
-	// TransformID names the transform that made its body. It is nil if the body was the payload.
+	// TransformID names the transform that made its body. It may be nil.
 	TransformID *int64
+	// Version is the one that its request named, and DowngradeIDs name what stepped the payload down to it.
+	Version      shape.Version
+	DowngradeIDs []int64
 	// Sample marks an attempt that the demo made up.
 	Sample bool
 }

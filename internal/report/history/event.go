@@ -20,6 +20,7 @@ import (
 	"github.com/waybill-project/waybill/internal/delivery/withdraw"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/store"
+	"github.com/waybill-project/waybill/internal/webhook/shape"
 )
 
 // PageBytes ends a page of events early, so that 250 large payloads are never
@@ -29,8 +30,9 @@ const PageBytes = 4 << 20
 // Event is something that the operator published.
 type Event struct {
 	ID, Type string
-	// Payload holds the bytes exactly as they were published.
+	// Payload holds the bytes exactly as they were published, unless it has been stepped down. Version is that of its shape.
 	Payload []byte
+	Version shape.Version
 	// Unreadable is true if the stored payload could not be decrypted. Payload is then null.
 	Unreadable     bool
 	IdempotencyKey *string
@@ -51,7 +53,7 @@ type Event struct {
 
 func openEvent(q *store.Queries, row store.Event) Event {
 	e := Event{
-		ID: row.ID, Type: row.Type, IdempotencyKey: row.IdempotencyKey, Test: row.Test, CreatedAt: row.CreatedAt,
+		ID: row.ID, Type: row.Type, Version: row.Version, IdempotencyKey: row.IdempotencyKey, Test: row.Test, CreatedAt: row.CreatedAt,
 		Subject: row.Subject, WebhookID: row.WebhookID, SvixEventID: row.SvixEventID, Channels: row.Channels, filterVerdicts: row.FilteredOut,
 	}
 	e.setPayload(q.OpenPayload(row.ID, row.Payload, row.PayloadSealed))

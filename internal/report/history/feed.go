@@ -29,7 +29,7 @@ type Feed struct {
 
 // FeedHold says why a feed waits.
 type FeedHold struct {
-	// Reason is "hold", "suspension", "withdrawal" or "unreadable".
+	// Reason is "hold", "suspension", "withdrawal", "unreadable" or "downgrade".
 	Reason  string
 	Message string
 
@@ -61,6 +61,8 @@ type FeedOptions struct {
 	// FromNow starts after the latest event, if there is no cursor.
 	FromNow          bool
 	IncludeWithdrawn bool
+	// Version is as typed. Nil is the account's.
+	Version *string
 }
 
 // Read returns the events after a cursor, or the oldest ones without it.
@@ -90,6 +92,7 @@ func (o FeedOptions) Read(ctx context.Context, db *store.DB, scope auth.Scope, r
 		position.Number = end.Last
 	}
 	var unreadableID string
+	var places []int64
 	err = db.Read(ctx, func(q *store.Queries) error {
 		rows, err := q.ListFeed(ctx, store.ListFeedParams{
 			AccountID: scope.Account(), AfterSequence: position.Number, RowLimit: window.Limit, PayloadBudget: PageBytes, IncludeWithdrawn: o.IncludeWithdrawn,
@@ -110,7 +113,7 @@ func (o FeedOptions) Read(ctx context.Context, db *store.DB, scope auth.Scope, r
 				unreadableID = event.ID
 				break
 			}
-			feed.Events, feed.More, position.Number = append(feed.Events, event), row.More, row.Event.Sequence
+			feed.Events, feed.More, places = append(feed.Events, event), row.More, append(places, row.Event.Sequence)
 		}
 		if o.IncludeWithdrawn {
 			return addWithdrawals(ctx, q, feed.Events)
@@ -120,9 +123,39 @@ func (o FeedOptions) Read(ctx context.Context, db *store.DB, scope auth.Scope, r
 	if err == nil && unreadableID != "" {
 		err = db.NoteUnreadable(ctx, unreadableID)
 	}
+	if err == nil && (end.HasVersions || o.Version != nil) {
+		err = feed.convert(ctx, db, scope, o.Version, end.DowngradeHold)
+	}
 	if err != nil {
 		return Feed{}, err
 	}
+	if len(feed.Events) > 0 {
+		position.Number = places[len(feed.Events)-1]
+	}
 	feed.Next, feed.last = position.Cursor(), end.Last
 	return feed, nil
+}
+
+// convert steps the page's events down, and ends it before one that a downgrade fails on. It notes who polls in which version.
+func (f *Feed) convert(ctx context.Context, db *store.DB, scope auth.Scope, version *string, holdID string) error {
+	converter, err := NewConverter(ctx, db, scope, version)
+	if err != nil {
+		return err
+	}
+	if err := db.NoteFeedPoll(ctx, store.NoteFeedPollParams{AccountID: scope.Account(), PolledVersion: string(converter.Version)}); err != nil {
+		return fmt.Errorf("noting the poll's version: %w", err)
+	}
+	for i, e := range f.Events {
+		converted, failure, err := converter.Convert(ctx, e)
+		switch {
+		case err != nil:
+			return err
+		case failure != nil && e.Withdrawal == nil:
+			message := "We could not convert the next event, " + e.ID + ", to " + converter.Version.InWords() + ", which is our fault." + then
+			f.Events, f.More, f.Held = f.Events[:i], false, &FeedHold{"downgrade", message, holdID}
+			return db.NoteDowngradeFailure(ctx, store.NoteDowngradeFailureParams{DowngradeID: failure.ID, EventID: e.ID})
+		}
+		f.Events[i] = converted
+	}
+	return nil
 }

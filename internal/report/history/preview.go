@@ -3,7 +3,6 @@ package history
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"github.com/waybill-project/waybill/internal/base/fair"
 	"github.com/waybill-project/waybill/internal/base/keyset"
@@ -19,8 +18,12 @@ import (
 // previewBodies, out of the latest previewWindow.
 const previewEvents, previewBodies, previewWindow = 20, 3, keyset.MaxLimit
 
-// Subscription is an endpoint's event types and channels, as they were typed.
-type Subscription struct{ EventTypes, Channels []string }
+// Subscription is an endpoint's event types, channels and version, as they were typed.
+type Subscription struct {
+	EventTypes, Channels []string
+	// Version, if nil, is the account's.
+	Version *string
+}
 
 // FilterPreview is the result of running a filter on one past event.
 type FilterPreview struct {
@@ -39,15 +42,21 @@ func PreviewFilter(ctx context.Context, db *store.DB, scope auth.Scope, typedFil
 		return nil, err
 	}
 	for _, e := range recent {
-		err := fair.Decode(ctx, fair.AccountOf(ctx), filter.Memory(e.Payload), func() error {
-			previews = append(previews, FilterPreview{e, filter.Evaluate(expression, filter.NewEvent(e.Type, e.Payload))})
-			return nil
-		})
+		verdict, err := verdictOn(ctx, expression, e)
 		if err != nil {
 			return nil, err
 		}
+		previews = append(previews, FilterPreview{e, verdict})
 	}
 	return previews, nil
+}
+
+func verdictOn(ctx context.Context, expression string, e Event) (verdict filter.Verdict, err error) {
+	err = fair.Decode(ctx, fair.AccountOf(ctx), filter.Memory(e.Payload), func() error {
+		verdict = filter.Evaluate(expression, filter.NewEvent(e.Type, e.Payload))
+		return nil
+	})
+	return verdict, err
 }
 
 // BodyPreview is the result of running a transform on one event.
@@ -70,7 +79,7 @@ func PreviewTransform(ctx context.Context, db *store.DB, scope auth.Scope, typed
 		recent = fallback
 	}
 	for _, e := range recent {
-		body, err := t.Apply(ctx, e.ForTransform(scope))
+		body, err := Recipe{Transform: t}.Body(ctx, scope, e)
 		if err != nil {
 			return nil, err
 		}
@@ -85,9 +94,39 @@ func latestOf(ctx context.Context, db *store.DB, scope auth.Scope, typed Subscri
 	if err := cmp.Or(typesErr, channelsErr); err != nil {
 		return nil, err
 	}
-	recent, err := ListEvents(ctx, db, scope, EventFilter{}, keyset.Request{Limit: previewWindow})
-	matching := slices.DeleteFunc(recent.Items, func(e Event) bool {
-		return e.Unreadable || !eventtype.Matches(types, e.Type) || !channel.Matches(channels, e.Channels)
-	})
-	return matching[:min(len(matching), most)], err
+	recent, listErr := ListEvents(ctx, db, scope, EventFilter{}, keyset.Request{Limit: previewWindow})
+	converter, err := typed.converter(ctx, db, scope)
+	if err := cmp.Or(listErr, err); err != nil {
+		return nil, err
+	}
+	var matching []Event
+	for _, e := range recent.Items {
+		if len(matching) == most || e.Unreadable || !eventtype.Matches(types, e.Type) || !channel.Matches(channels, e.Channels) {
+			continue
+		}
+		converted, failure, err := converter.Convert(ctx, e)
+		if err != nil {
+			return nil, err
+		}
+		if failure == nil {
+			matching = append(matching, converted)
+		}
+	}
+	return matching, nil
+}
+
+// converter takes a draft too, for the operator may have put the endpoint on one.
+func (s Subscription) converter(ctx context.Context, db *store.DB, scope auth.Scope) (Converter, error) {
+	if s.Version == nil {
+		return NewConverter(ctx, db, scope, nil)
+	}
+	calendar, err := db.Calendar(ctx)
+	if err != nil {
+		return Converter{}, err
+	}
+	v, err := calendar.Known(*s.Version, true)
+	if err != nil {
+		return Converter{}, err
+	}
+	return converterTo(ctx, db, scope, v)
 }

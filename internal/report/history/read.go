@@ -106,6 +106,7 @@ func openAttempt(q *store.Queries, row store.Attempt, url string) Attempt {
 	return Attempt{
 		ID: row.ID, Trigger: row.Trigger, Number: row.Number, Of: row.Total, RequestedBy: row.RequestedBy,
 		URL: url, SentAt: row.SentAt, NextAttemptAt: row.NextAttemptAt, Sample: row.Sample, TransformID: row.TransformID,
+		Version: row.Version, DowngradeIDs: row.DowngradeIDs,
 		Outcome: attempt.Outcome{
 			Status: row.Status, FailureKind: row.FailureKind, Error: row.Error, Location: row.Location, ResponsePrefix: row.ResponsePrefix,
 			Duration: store.Duration(row.DurationMs), RetryAfter: store.Duration(row.RetryAfterMs), RemoteAddress: row.RemoteAddress,

@@ -44,6 +44,8 @@ type Queue struct {
 	RecoveryID *string
 	// Holds are the operator's on the account.
 	Holds hold.Notices
+	// Unconverted counts the sends that a failed downgrade holds, up to BlockedCap.
+	Unconverted int64
 	// HeldTypes are the event types of the endpoint's queued sends that those cover.
 	HeldTypes []string
 	// RecoveryHold is set if one of them keeps its recovery waiting.
@@ -93,7 +95,7 @@ func ReadQueues(ctx context.Context, q *store.Queries, accountID string, endpoin
 		queue := Queue{
 			AtMaxInFlight: load.InFlight >= int64(load.MaxInFlight), RetryAfterUntil: load.RetryAfterUntil, AskedToWait: load.AskedToWait,
 			Head: headOf(load), DismissedAt: load.DismissedAt, ExpiresAt: load.ExpiresAt, RecoveryID: load.RecoveryID, Holds: holds,
-			TakesTurns: load.Failing && full.Rations(),
+			TakesTurns: load.Failing && full.Rations(), Unconverted: load.Unconverted,
 		}
 		if n := load.ReducedInFlight; n != nil && *n < float64(load.MaxInFlight) {
 			queue.Reduced = new(int(*n))

@@ -1,23 +1,21 @@
 -- name: CreateBroadcast :execrows
 -- It waits for another transaction with the same key, and then adds nothing.
-INSERT INTO broadcasts (id, type, payload_sealed, idempotency_key, request_hash)
-VALUES (@id, @type, @payload_sealed, nullif(@idempotency_key::text, ''), @request_hash)
+INSERT INTO broadcasts (id, type, version, payload_sealed, idempotency_key, request_hash)
+VALUES (@id, @type, @version, @payload_sealed, nullif(@idempotency_key::text, ''), @request_hash)
 ON CONFLICT (idempotency_key) DO NOTHING;
 
 -- name: GetBroadcastByKey :one
 SELECT id, request_hash FROM broadcasts WHERE idempotency_key = @idempotency_key::text;
 
 -- name: GetBroadcast :one
-SELECT source_id, type, payload, payload_sealed FROM broadcasts WHERE id = @id;
+SELECT source_id, type, version, payload, payload_sealed FROM broadcasts WHERE id = @id;
 
 -- name: ListSubscribersInAction :execrows
--- The accounts with an endpoint that takes the type, by the rule of eventtype.Matches.
+-- The accounts with an endpoint that takes the type.
 INSERT INTO action_members (action_id, place, account_id, member_id)
 SELECT @action_id::text, row_number() OVER (ORDER BY e.account_id DESC), e.account_id, e.account_id FROM endpoints e JOIN accounts a ON a.id = e.account_id
 WHERE e.status <> 'deleted' AND e.callback_host IS NULL AND e.channels IS NULL AND NOT a.deleting AND a.id <> '_operator'
-  AND (cardinality(e.event_types) = 0 OR EXISTS (
-      SELECT FROM unnest(e.event_types) s
-      WHERE lower(s) = lower(@type::text) OR s LIKE '%*' AND starts_with(lower(@type::text), lower(left(s, -1)))))
+  AND subscribes(e.event_types, @type::text)
 GROUP BY e.account_id;
 
 -- name: ListRestOfBroadcastInAction :execrows
@@ -29,7 +27,7 @@ WHERE m.action_id = @rest_of AND m.place <= @remaining
 
 -- name: FindEventOfBroadcast :one
 -- A broadcast that has ended keeps no payload, so its rest takes it from one of its events. There is none if any is withdrawn.
-SELECT e.id, e.type, e.payload, e.payload_sealed FROM broadcasts b JOIN events e ON e.source_id = b.source_id
+SELECT e.id, e.type, e.version, e.payload, e.payload_sealed FROM broadcasts b JOIN events e ON e.source_id = b.source_id
 WHERE b.id = @id AND NOT EXISTS (
     SELECT FROM events o WHERE o.source_id = b.source_id
       AND (EXISTS (SELECT FROM withdrawals w WHERE w.event_id = o.id) OR EXISTS (SELECT FROM events_being_withdrawn w WHERE w.event_id = o.id)))

@@ -9,7 +9,10 @@ SELECT e.id, (CASE WHEN e.ordered THEN 1 ELSE least(e.max_in_flight, nullif(a.ma
        d.event_type AS head_event_type, failed.sent_at AS head_failed_at, attempt_url(failed.url, failed.revision_id, failed.delivery_id)::text AS head_url,
        failed.status AS head_status, failed.refusal AS head_refusal,
        failed.failure_kind AS head_failure_kind, r.id AS recovery_id, expiry.expires_at,
-       EXISTS (SELECT FROM failing_endpoints f WHERE f.endpoint_id = e.id) AS failing
+       EXISTS (SELECT FROM failing_endpoints f WHERE f.endpoint_id = e.id) AS failing,
+       (SELECT count(*) FROM (
+           SELECT FROM owed_sends u WHERE u.held_by = downgrade_hold(CASE WHEN e.callback_host IS NULL THEN e.version ELSE a.version END) AND u.endpoint_id = e.id
+           LIMIT @row_limit) some_sends) AS unconverted
 FROM endpoints e
 JOIN accounts a ON a.id = e.account_id
 LEFT JOIN expiry_warnings expiry ON expiry.subject_id = e.id

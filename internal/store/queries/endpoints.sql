@@ -1,11 +1,11 @@
 -- name: CreateEndpoint :one
 INSERT INTO endpoints (id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy,
                        max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed,
-                       oauth2_sealed, tls_sealed, transform, format, transform_id, channels, external_id, metadata,
+                       oauth2_sealed, tls_sealed, transform, format, transform_id, channels, external_id, metadata, version,
                        status, idempotency_key, request_hash, integration_id, created_at, updated_at)
 VALUES (@id, @account_id, @url, @url_sealed, @secret_sealed, @description, @event_types, @retry_policy,
         @max_in_flight, @capture_bytes, @rate_limit, @ordered, @filter, @extras_sealed,
-        @oauth2_sealed, @tls_sealed, @transform, @format, @transform_id, @channels, @external_id, @metadata,
+        @oauth2_sealed, @tls_sealed, @transform, @format, @transform_id, @channels, @external_id, @metadata, @version,
         @status, @idempotency_key, @request_hash, @integration_id, now(), now())
 RETURNING *;
 
@@ -40,7 +40,7 @@ SET url = @url, url_sealed = @url_sealed, secret_sealed = @secret_sealed, descri
     capture_bytes = @capture_bytes, rate_limit = @rate_limit, ordered = @ordered, filter = @filter,
     extras_sealed = @extras_sealed, oauth2_sealed = @oauth2_sealed, tls_sealed = @tls_sealed,
     transform = @transform, format = @format, transform_id = @transform_id,
-    channels = @channels, external_id = @external_id, metadata = @metadata, updated_at = now(),
+    channels = @channels, external_id = @external_id, metadata = @metadata, version = @version, updated_at = now(),
     -- One receiver's 429 or Retry-After does not slow down the next.
     retry_after_until = CASE WHEN url_sealed = @url_sealed OR retry_after_until < now() THEN retry_after_until WHEN retry_after_until IS NOT NULL THEN now() END,
     reduced_in_flight = CASE WHEN url_sealed = @url_sealed AND max_in_flight = @max_in_flight THEN reduced_in_flight END,
@@ -52,7 +52,7 @@ RETURNING *;
 -- name: DeleteEndpoint :exec
 UPDATE endpoints
 SET status = 'deleted', url_sealed = '', secret_sealed = '', extras_sealed = NULL, retry_policy = NULL,
-    oauth2_sealed = NULL, tls_sealed = NULL, metadata = NULL, imported_sealed = NULL,
+    oauth2_sealed = NULL, tls_sealed = NULL, metadata = NULL, imported_sealed = NULL, version = NULL,
     idempotency_key = CASE WHEN @keep_key::boolean THEN idempotency_key END, request_hash = NULL, updated_at = now()
 WHERE account_id = @account_id AND id = @id AND status <> 'deleted' AND callback_host IS NULL;
 

@@ -147,7 +147,8 @@ LIMIT sqlc.arg(row_limit)::int;
 
 -- name: GetFeedEnd :one
 -- Every event to come will have a sequence number above "last".
-SELECT a.created_at, sequence_floor(c.last_sequence, c.epoch)::bigint AS last
+SELECT a.created_at, sequence_floor(c.last_sequence, c.epoch)::bigint AS last, a.version, EXISTS (SELECT FROM event_versions) AS has_versions,
+       downgrade_hold(NULL)::text AS downgrade_hold
 FROM accounts a JOIN event_counters c ON c.account_id = a.id WHERE a.id = @account_id;
 
 -- name: ListFeed :many

@@ -13,10 +13,11 @@ VALUES (@id::text, @name, @reason, @notice, @event_types, @accounts, @created_by
 RETURNING *;
 
 -- name: ListHoldsOnAccount :many
--- A suspension has no row in holds.
-SELECT (h.id IS NULL)::boolean AS suspension, coalesce(h.notice, '')::text AS notice, coalesce(h.event_types, '{}')::text[] AS event_types
+-- A suspension has no row in holds. A type that is hidden from the account is left out, and so is a hold on such types alone.
+SELECT (h.id IS NULL)::boolean AS suspension, coalesce(h.notice, '')::text AS notice, shown.event_types::text[] AS event_types
 FROM holds_in_force f LEFT JOIN holds h ON h.id = f.hold_id
-WHERE f.account_id IN ('', @account_id::text) AND @account_id::text <> '_operator'
+CROSS JOIN LATERAL (SELECT ARRAY(SELECT t FROM unnest(h.event_types) t WHERE NOT is_hidden(t, @account_id::text)) AS event_types) shown
+WHERE f.account_id IN ('', @account_id::text) AND @account_id::text <> '_operator' AND (shown.event_types <> '{}' OR f.patterns = '{}')
 ORDER BY h.created_at NULLS FIRST;
 
 -- name: ListUnknownAccounts :many

@@ -54,6 +54,3 @@ WHERE s.id = ANY(ARRAY(
   AND s.created_at >= (SELECT since FROM period) AND s.created_at < @until::timestamptz AND s.state IN ('pending', 'held', 'withdrawn')
 GROUP BY s.state;
 
--- name: LockEventTypeName :exec
--- Also locks a name that has no row yet. The first number is arbitrary.
-SELECT pg_advisory_xact_lock(7265748, hashtext(lower(@name)));

@@ -38,7 +38,7 @@ CROSS JOIN LATERAL (
     SELECT ARRAY(SELECT e.id FROM endpoints e
                  WHERE e.account_id = @account_id AND e.retry_policy = p.name
                    AND e.status <> 'deleted' AND e.callback_host IS NULL ORDER BY e.id) AS endpoint_ids,
-           ARRAY(SELECT t.name FROM event_types t WHERE t.retry_policy = p.name ORDER BY t.name) AS event_types
+           ARRAY(SELECT t.name FROM event_types t WHERE t.retry_policy = p.name AND NOT is_hidden(t.name, @account_id) ORDER BY t.name) AS event_types
 ) used
 WHERE p.name = @default_name::text OR cardinality(used.endpoint_ids) + cardinality(used.event_types) > 0
 ORDER BY p.name <> @default_name::text, p.name;

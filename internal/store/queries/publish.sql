@@ -35,7 +35,7 @@ SELECT c.account_id, coalesce((
 FROM event_counters c WHERE c.account_id = ANY(@account_ids::text[]);
 
 -- name: ListSubscribers :many
-SELECT id, account_id, event_types, channels, status, filter, coalesce(retry_policy, '')::text AS retry_policy
+SELECT id, account_id, event_types, channels, status, filter, version, coalesce(retry_policy, '')::text AS retry_policy
 FROM endpoints
 WHERE account_id = ANY(@account_ids::text[]) AND status <> 'deleted' AND callback_host IS NULL
 ORDER BY account_id, id;
@@ -45,13 +45,13 @@ ORDER BY account_id, id;
 -- counters' locks, which keep the accounts and their endpoints from being deleted.
 WITH new_events AS (
     INSERT INTO events (id, account_id, sequence, type, payload_sealed, payload_bytes, idempotency_key, request_hash, filtered_out, subject,
-                        webhook_id, channels, source_id, traceparent, svix_event_id, created_at)
+                        webhook_id, channels, source_id, traceparent, svix_event_id, version, created_at)
     SELECT unnest(@event_ids::text[]), unnest(@account_ids::text[]), unnest(@sequences::bigint[]),
            unnest(@types::text[]), unnest(@payloads_sealed::bytea[]), unnest(@payload_bytes::int[]), nullif(unnest(@keys::text[]), ''),
            unnest(@request_hashes::bytea[]), nullif(unnest(@filtered_out::text[]), '')::jsonb, nullif(unnest(@subjects::text[]), ''),
            nullif(unnest(@webhook_ids::text[]), ''), string_to_array(nullif(unnest(@channels::text[]), ''), ','),
            nullif(unnest(@source_ids::text[]), '')::uuid, nullif(unnest(@traceparents::text[]), ''),
-           nullif(unnest(@svix_event_ids::text[]), ''), @created_at
+           nullif(unnest(@svix_event_ids::text[]), ''), nullif(unnest(@versions::text[]), ''), @created_at
     RETURNING account_id, sequence
 ), counters AS (
     UPDATE event_counters c
@@ -61,13 +61,14 @@ WITH new_events AS (
     SELECT unnest(@delivery_ids::text[]) AS id, unnest(@delivery_accounts::text[]) AS account_id,
            unnest(@delivery_events::text[]) AS event_id, unnest(@delivery_endpoints::text[]) AS endpoint_id,
            unnest(@delivery_types::text[]) AS event_type, nullif(unnest(@delivery_policies::text[]), '') AS retry_policy,
-           nullif(unnest(@callback_urls::text[]), '') AS callback_url, unnest(@callbacks_sealed::bytea[]) AS callback_sealed
+           nullif(unnest(@callback_urls::text[]), '') AS callback_url, unnest(@callbacks_sealed::bytea[]) AS callback_sealed,
+           unnest(@filters_put_off::boolean[]) AS put_off
 ), new_deliveries AS (
     INSERT INTO deliveries (id, account_id, event_id, endpoint_id, event_type, callback_url, callback_sealed,
-                            created_at, policy_version_id)
+                            created_at, late_filter, policy_version_id)
     -- An endpoint of another account than the event's gives a null, which is refused.
     SELECT f.id, (SELECT CASE WHEN p.account_id = f.account_id THEN p.account_id END FROM endpoints p WHERE p.id = f.endpoint_id),
-           f.event_id, f.endpoint_id, f.event_type, f.callback_url, f.callback_sealed, @created_at,
+           f.event_id, f.endpoint_id, f.event_type, f.callback_url, f.callback_sealed, @created_at, CASE WHEN f.put_off THEN 'put_off' END,
            -- The endpoint's policy wins over the event type's, and that over the default.
            (SELECT p.version_id FROM retry_policies p WHERE p.name = coalesce(
                f.retry_policy,
@@ -81,8 +82,8 @@ SELECT 1;
 WITH counter AS (
     UPDATE event_counters SET last_sequence = last_sequence + 1 WHERE account_id = @account_id RETURNING last_sequence
 )
-INSERT INTO events (id, account_id, sequence, type, payload_sealed, payload_bytes, test, created_at)
-SELECT @id, @account_id, last_sequence, @type, @payload_sealed, @payload_bytes::int, true, clock_timestamp() FROM counter
+INSERT INTO events (id, account_id, sequence, type, payload_sealed, payload_bytes, version, test, created_at)
+SELECT @id, @account_id, last_sequence, @type, @payload_sealed, @payload_bytes::int, @version, true, clock_timestamp() FROM counter
 RETURNING *;
 
 -- name: ResolvePolicy :one
@@ -116,5 +117,5 @@ FROM events e JOIN endpoints p ON p.account_id = e.account_id WHERE e.id = @even
 FOR KEY SHARE OF e;
 
 -- name: ListPayloads :many
-SELECT e.id, e.payload, e.payload_sealed FROM events e
+SELECT e.id, e.version, e.payload, e.payload_sealed FROM events e
 WHERE e.id = ANY(@ids::text[]) AND NOT EXISTS (SELECT FROM withdrawals w WHERE w.event_id = e.id OFFSET 0);

@@ -1,8 +1,17 @@
 -- name: ListSchemaRules :many
-SELECT name, validation, schema_digest FROM event_types WHERE schema IS NOT NULL AND validation <> 'off';
+-- Each shape of the types that are checked, the newest first. The original's version is empty, and a shape without a schema has no digest.
+SELECT t.name, t.validation, shape.since::text AS since, shape.digest::bytea AS schema_digest
+FROM event_types t CROSS JOIN LATERAL (
+    SELECT c.version AS since, c.schema_digest AS digest FROM version_changes c WHERE c.event_type = lower(t.name)
+    UNION ALL
+    SELECT '', t.schema_digest WHERE t.schema IS NOT NULL) shape
+WHERE t.validation <> 'off' ORDER BY shape.since DESC;
 
 -- name: GetSchema :one
-SELECT schema FROM event_types WHERE lower(name) = lower(@name) AND schema_digest = @digest;
+SELECT t.schema FROM event_types t WHERE lower(t.name) = lower(@name) AND t.schema_digest = @digest
+UNION ALL
+SELECT c.schema FROM version_changes c WHERE c.event_type = lower(@name) AND c.schema_digest = @digest
+LIMIT 1;
 
 -- name: InsertUnfit :exec
 -- Notes a group's publishes that did not fit their schemas. A rejected one has no event. It only appends, so no group waits for another.

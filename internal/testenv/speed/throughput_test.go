@@ -33,6 +33,7 @@ var loads = []load{
 	{"Invoices, to 1,000 endpoints in 100 accounts", singles{100, 10, publishers, 0, invoice}.start},
 	{"1,000 endpoints over TLS that take 100 ms", slowTLS},
 	{"256 publishers, and 256 in flight", singles{1, 1, 256, 0, payload}.start},
+	{"One endpoint, with one downgrade", downgraded},
 	{"Batches of 100", batches},
 	{"The outbox", throughOutbox},
 }
@@ -65,6 +66,16 @@ func (l singles) start(b *testing.B, program string) (*server, func() float64) {
 	requests := s.addEndpointsFor(l.payload, to.URL, l.accounts, l.each)
 	s.exec(fmt.Sprint("UPDATE endpoints SET max_in_flight = ", l.publishers, " WHERE max_in_flight <> ", l.publishers))
 	return s, func() float64 { return s.floodWith(l.publishers, to, requests) }
+}
+
+// downgraded is the first load, published in a version that renames a field for the endpoint.
+func downgraded(b *testing.B, program string) (*server, func() float64) {
+	to, s := newSink(b, 0, false), startServer(b, program, 0)
+	s.addEndpoints(to.URL, 1, 1)
+	s.api.Do("PUT", "/api/v1/event-types/t0", `{}`).Want(201)
+	s.api.Do("PUT", "/api/v1/versions/2027-01-01", `{"changes": {"t0": {"downgrade": "payload.rename('data', 'body')"}}}`).Want(201)
+	request := s.request("/accounts/a0/events", fmt.Sprintf(`{"type": "t0", "version": "2027-01-01", "payload": %s}`, payload))
+	return s, func() float64 { return s.flood(to, [][]byte{request}) }
 }
 
 func slowTLS(b *testing.B, program string) (*server, func() float64) {

@@ -193,6 +193,8 @@ func (m *meters) call(e ast.Expr) error {
 	case operators.In:
 		m.wrap(operands[1], unlessMap)
 		operands = operands[:1]
+	case renameFunction, removeFunction, setFunction:
+		use = placed
 	case overloads.Size:
 		use = textOnly
 	case overloads.TypeConvertInt, overloads.TypeConvertUint, overloads.TypeConvertDouble, overloads.TypeConvertTimestamp, overloads.TypeConvertDuration:

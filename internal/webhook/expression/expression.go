@@ -1,4 +1,4 @@
-// Package expression compiles and runs the CEL that customers write, at a bounded
+// Package expression compiles and runs the CEL that customers and operators write, at a bounded
 // cost. It does no I/O.
 package expression
 
@@ -25,6 +25,8 @@ type Dialect struct {
 	// givesBody is false for a dialect that gives true or false.
 	givesBody   bool
 	maxPrograms int
+	// passes is how often an expression that gives a body may pass the whole payload on, beside the usual budget.
+	passes int
 
 	mu       sync.Mutex
 	programs map[string]func() (*program, error)
@@ -34,9 +36,10 @@ type Dialect struct {
 var (
 	Filter    = &Dialect{noun: "filter", reads: "type and payload", environment: environment(), maxPrograms: 4096}
 	Transform = &Dialect{
-		noun: "transform", reads: "id, type, created_at and payload", givesBody: true, maxPrograms: 1024,
+		noun: "transform", reads: "id, type, created_at and payload", givesBody: true, maxPrograms: 1024, passes: 8,
 		environment: environment(cel.Variable("id", cel.StringType), cel.Variable("created_at", cel.TimestampType)),
 	}
+	Downgrade = &Dialect{noun: "downgrade", reads: "type and payload", givesBody: true, maxPrograms: 4096, passes: 64, environment: environment(edits()...)}
 )
 
 func environment(more ...cel.EnvOption) func() (*cel.Env, error) {
@@ -71,11 +74,10 @@ func Matches(filter string, e *Event) (bool, error) {
 	return bool(matched), nil
 }
 
-// Body runs a transform, and returns its value as JSON of up to maxBytes. The
+// Body runs a transform or a downgrade, and returns its value as JSON of up to maxBytes. The
 // same event always gives the same bytes.
-func Body(transform string, e *Event, maxBytes int) ([]byte, error) {
-	// The larger budget lets a transform pass any payload on whole.
-	result, err := Transform.run(transform, e, maxCost+e.size/4)
+func (d *Dialect) Body(expression string, e *Event, maxBytes int) ([]byte, error) {
+	result, err := d.run(expression, e, maxCost+d.passes*e.size/bytesPerUnit)
 	if err != nil {
 		return nil, oneLine(err)
 	}

@@ -17,3 +17,24 @@ func Evaluate(expression string, e *Event) Verdict {
 	}
 	return Verdict{Filter: expression, Matches: matches}
 }
+
+// Late is what became of a filter that could not run at the publish, because a downgrade failed. It runs before the first request.
+type Late string
+
+// Passed, Refused and Failed are the filter's true, its false, and an error.
+const (
+	Passed  Late = "true"
+	Refused Late = "false"
+	Failed  Late = "error"
+)
+
+// Late gives the verdict without its texts.
+func (v Verdict) Late() Late {
+	switch {
+	case v.Matches:
+		return Passed
+	case v.Error == "":
+		return Refused
+	}
+	return Failed
+}

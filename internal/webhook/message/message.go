@@ -14,11 +14,16 @@ import (
 // eventTimeLayout is RFC 3339 with the precision that Postgres keeps.
 const eventTimeLayout = "2006-01-02T15:04:05.000000Z07:00"
 
+// VersionHeader names the version of a payload's shape.
+const VersionHeader = "webhook-event-version"
+
 // Message is an event as a receiver gets it.
 type Message struct {
 	// EventID is sent as webhook-id. It is the operator's own id for the event, if there is one.
 	EventID, EventType string
 	EventTime          time.Time
+	// Version is that of the payload's shape. It is empty for the original.
+	Version string
 	// Payload is the request's body, byte for byte.
 	Payload []byte
 	// ContentType is application/json if it is empty.
@@ -67,6 +72,9 @@ func (m Message) Headers(secret string, at time.Time) ([]Header, error) {
 		Header{"webhook-event-type", oneLine(m.EventType)},
 		Header{"webhook-event-time", m.EventTime.UTC().Format(eventTimeLayout)},
 	)
+	if m.Version != "" {
+		headers = append(headers, Header{VersionHeader, m.Version})
+	}
 	headers = append(headers, m.Extras.Headers...)
 	if m.Extras.SvixHeaders {
 		headers = WithSvixNames(headers)

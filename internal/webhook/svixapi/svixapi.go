@@ -101,7 +101,7 @@ type EventType struct {
 	Times
 }
 
-// Labels are the fields of an event type that Waybill's catalogue lacks.
+// Labels say how Svix's portal shows an event type.
 type Labels struct {
 	Archived     bool     `json:"archived"`
 	Deprecated   bool     `json:"deprecated"`
@@ -110,5 +110,10 @@ type Labels struct {
 	FeatureFlags []string `json:"featureFlags"`
 }
 
-// Flagged reports whether Svix shows the type only to customers with a feature flag.
-func (l Labels) Flagged() bool { return l.FeatureFlag != nil || len(l.FeatureFlags) > 0 }
+// Flags lists the feature flags, of which a customer needs one for Svix to show them the type.
+func (l Labels) Flags() []string {
+	if l.FeatureFlag != nil {
+		return append([]string{*l.FeatureFlag}, l.FeatureFlags...)
+	}
+	return l.FeatureFlags
+}

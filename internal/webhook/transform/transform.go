@@ -97,7 +97,7 @@ func (t Transform) Apply(ctx context.Context, e Event) (body Body, err error) {
 			event := expression.NewEvent(e.Type, e.Payload)
 			event.ID, event.CreatedAt = e.ID, e.CreatedAt
 			var failure error
-			if body.Bytes, failure = expression.Body(t.Expression, event, MaxBodyBytes(len(e.Payload))); failure != nil {
+			if body.Bytes, failure = expression.Transform.Body(t.Expression, event, MaxBodyBytes(len(e.Payload))); failure != nil {
 				body.Error = failure.Error()
 			}
 			return nil

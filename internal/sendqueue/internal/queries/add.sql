@@ -10,13 +10,14 @@ CROSS JOIN LATERAL (SELECT account_id, event_id, endpoint_id, test FROM deliveri
 -- name: InsertOwedSends :exec
 -- sqlc's arrays cannot hold nulls, so zero values stand for them.
 INSERT INTO owed_sends (account_id, event_id, endpoint_id, delivery_id, trigger, number, interruptions,
-                        requested_by, recovery_id, sequence, due_at, known_success_at, test, proxy_failures)
+                        requested_by, recovery_id, sequence, due_at, known_success_at, test, proxy_failures, held_by, state)
 SELECT d.account_id, d.event_id, d.endpoint_id, s.delivery_id, s.trigger, nullif(s.number, 0), s.interruptions,
-       nullif(s.requested_by, ''), nullif(s.recovery_id, ''), nullif(s.sequence, 0), s.due_at, nullif(s.known_success_at, '0001-01-01Z'), d.test, s.proxy_failures
+       nullif(s.requested_by, ''), nullif(s.recovery_id, ''), nullif(s.sequence, 0), s.due_at, nullif(s.known_success_at, '0001-01-01Z'), d.test, s.proxy_failures,
+       nullif(s.held_by, ''), (CASE WHEN s.held_by = '' THEN 'ready' ELSE 'held' END)::send_state
 FROM (SELECT unnest(@delivery_ids::text[]) AS delivery_id, unnest(@triggers::text[]) AS trigger, unnest(@numbers::int[]) AS number,
              unnest(@interruptions::int[]) AS interruptions, unnest(@requested_by::text[]) AS requested_by, unnest(@recovery_ids::text[]) AS recovery_id,
              unnest(@sequences::bigint[]) AS sequence, unnest(@due_at::timestamptz[]) AS due_at,
-             unnest(@known_success_at::timestamptz[]) AS known_success_at, unnest(@proxy_failures::int[]) AS proxy_failures) s
+             unnest(@known_success_at::timestamptz[]) AS known_success_at, unnest(@proxy_failures::int[]) AS proxy_failures, unnest(@held_by::text[]) AS held_by) s
 CROSS JOIN LATERAL (SELECT account_id, event_id, endpoint_id, test FROM deliveries WHERE id = s.delivery_id LIMIT 1 FOR KEY SHARE) d;
 
 -- name: InsertReplay :one

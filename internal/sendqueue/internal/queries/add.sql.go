@@ -32,13 +32,14 @@ func (q *Queries) InsertFirstSends(ctx context.Context, arg InsertFirstSendsPara
 
 const insertOwedSends = `-- name: InsertOwedSends :exec
 INSERT INTO owed_sends (account_id, event_id, endpoint_id, delivery_id, trigger, number, interruptions,
-                        requested_by, recovery_id, sequence, due_at, known_success_at, test, proxy_failures)
+                        requested_by, recovery_id, sequence, due_at, known_success_at, test, proxy_failures, held_by, state)
 SELECT d.account_id, d.event_id, d.endpoint_id, s.delivery_id, s.trigger, nullif(s.number, 0), s.interruptions,
-       nullif(s.requested_by, ''), nullif(s.recovery_id, ''), nullif(s.sequence, 0), s.due_at, nullif(s.known_success_at, '0001-01-01Z'), d.test, s.proxy_failures
+       nullif(s.requested_by, ''), nullif(s.recovery_id, ''), nullif(s.sequence, 0), s.due_at, nullif(s.known_success_at, '0001-01-01Z'), d.test, s.proxy_failures,
+       nullif(s.held_by, ''), (CASE WHEN s.held_by = '' THEN 'ready' ELSE 'held' END)::send_state
 FROM (SELECT unnest($1::text[]) AS delivery_id, unnest($2::text[]) AS trigger, unnest($3::int[]) AS number,
              unnest($4::int[]) AS interruptions, unnest($5::text[]) AS requested_by, unnest($6::text[]) AS recovery_id,
              unnest($7::bigint[]) AS sequence, unnest($8::timestamptz[]) AS due_at,
-             unnest($9::timestamptz[]) AS known_success_at, unnest($10::int[]) AS proxy_failures) s
+             unnest($9::timestamptz[]) AS known_success_at, unnest($10::int[]) AS proxy_failures, unnest($11::text[]) AS held_by) s
 CROSS JOIN LATERAL (SELECT account_id, event_id, endpoint_id, test FROM deliveries WHERE id = s.delivery_id LIMIT 1 FOR KEY SHARE) d
 `
 
@@ -53,6 +54,7 @@ type InsertOwedSendsParams struct {
 	DueAt          []time.Time
 	KnownSuccessAt []time.Time
 	ProxyFailures  []int32
+	HeldBy         []string
 }
 
 // sqlc's arrays cannot hold nulls, so zero values stand for them.
@@ -68,6 +70,7 @@ func (q *Queries) InsertOwedSends(ctx context.Context, arg InsertOwedSendsParams
 		arg.DueAt,
 		arg.KnownSuccessAt,
 		arg.ProxyFailures,
+		arg.HeldBy,
 	)
 	return err
 }

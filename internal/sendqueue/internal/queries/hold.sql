@@ -34,6 +34,21 @@ WITH RECURSIVE held AS (
 )
 SELECT held.id::text FROM held WHERE held.id IS NOT NULL LIMIT @row_limit;
 
+-- name: ListEndpointsPastDowngrades :many
+-- The endpoints that have left the version in which a downgrade failed for them. The recursion hops from endpoint to endpoint.
+WITH RECURSIVE held AS (
+    (SELECT o.held_by, o.endpoint_id FROM owed_sends o WHERE o.held_by >= 'downgrade ' ORDER BY o.held_by, o.endpoint_id LIMIT 1)
+    UNION ALL
+    SELECT next.held_by, next.endpoint_id FROM held CROSS JOIN LATERAL (
+        SELECT o.held_by, o.endpoint_id FROM owed_sends o
+        WHERE o.held_by IS NOT NULL AND (o.held_by, o.endpoint_id) > (held.held_by, held.endpoint_id) ORDER BY o.held_by, o.endpoint_id LIMIT 1) next
+    WHERE starts_with(held.held_by, 'downgrade ')
+)
+SELECT held.held_by::text AS hold_id, e.id FROM held JOIN endpoints e ON e.id = held.endpoint_id JOIN accounts a ON a.id = e.account_id
+WHERE starts_with(held.held_by, 'downgrade ')
+  AND split_part(held.held_by, ' ', 3) <> coalesce(CASE WHEN e.callback_host IS NULL THEN e.version ELSE a.version END, '')
+LIMIT @row_limit;
+
 -- name: ReleaseSends :exec
 -- Gives each endpoint's oldest held sends due times that are a gap apart.
 -- Where the hold has more, "releases" remembers the last time. Another hold's release starts from now.

@@ -98,6 +98,47 @@ func (q *Queries) ListEndedHolds(ctx context.Context) ([]string, error) {
 	return items, nil
 }
 
+const listEndpointsPastDowngrades = `-- name: ListEndpointsPastDowngrades :many
+WITH RECURSIVE held AS (
+    (SELECT o.held_by, o.endpoint_id FROM owed_sends o WHERE o.held_by >= 'downgrade ' ORDER BY o.held_by, o.endpoint_id LIMIT 1)
+    UNION ALL
+    SELECT next.held_by, next.endpoint_id FROM held CROSS JOIN LATERAL (
+        SELECT o.held_by, o.endpoint_id FROM owed_sends o
+        WHERE o.held_by IS NOT NULL AND (o.held_by, o.endpoint_id) > (held.held_by, held.endpoint_id) ORDER BY o.held_by, o.endpoint_id LIMIT 1) next
+    WHERE starts_with(held.held_by, 'downgrade ')
+)
+SELECT held.held_by::text AS hold_id, e.id FROM held JOIN endpoints e ON e.id = held.endpoint_id JOIN accounts a ON a.id = e.account_id
+WHERE starts_with(held.held_by, 'downgrade ')
+  AND split_part(held.held_by, ' ', 3) <> coalesce(CASE WHEN e.callback_host IS NULL THEN e.version ELSE a.version END, '')
+LIMIT $1
+`
+
+type ListEndpointsPastDowngradesRow struct {
+	HoldID string
+	ID     string
+}
+
+// The endpoints that have left the version in which a downgrade failed for them. The recursion hops from endpoint to endpoint.
+func (q *Queries) ListEndpointsPastDowngrades(ctx context.Context, rowLimit int32) ([]ListEndpointsPastDowngradesRow, error) {
+	rows, err := q.db.Query(ctx, listEndpointsPastDowngrades, rowLimit)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ListEndpointsPastDowngradesRow
+	for rows.Next() {
+		var i ListEndpointsPastDowngradesRow
+		if err := rows.Scan(&i.HoldID, &i.ID); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const listHeldEndpoints = `-- name: ListHeldEndpoints :many
 WITH RECURSIVE held AS (
     (SELECT o.endpoint_id AS id FROM owed_sends o WHERE o.held_by = $2::text AND o.endpoint_id > $3::text ORDER BY o.endpoint_id LIMIT 1)

@@ -16,7 +16,12 @@ WITH offer AS (
     SELECT due.id, e.revision_id, coalesce(d.callback_sealed, e.url_sealed) AS url_sealed,
            e.secret_sealed, e.extras_sealed, e.capture_bytes, d.policy_version_id, d.test, v.timeout_ms,
            e.oauth2_sealed, e.tls_sealed, e.transform, e.format, e.transform_id,
-           ev.type, ev.payload, ev.payload_sealed, ev.size, ev.created_at, ev.webhook_id, ev.traceparent
+           ev.type, ev.payload, ev.payload_sealed, ev.size, ev.created_at, ev.webhook_id, ev.traceparent,
+           CASE WHEN d.late_filter = 'put_off' THEN e.filter END AS late_filter, ev.version AS published_version,
+           -- The request's version is the event's or the endpoint's, whichever is older. A test is made in the version that was asked for.
+           CASE WHEN ev.version IS NULL OR d.test THEN ev.version
+                WHEN e.callback_host IS NULL THEN least(ev.version, coalesce(e.version, ''))
+                ELSE least(ev.version, (SELECT coalesce(a.version, '') FROM accounts a WHERE a.id = e.account_id)) END AS version
     FROM offer
     CROSS JOIN LATERAL (SELECT * FROM endpoints WHERE id = offer.id LIMIT 1) e
     -- room: how many more requests the endpoint may have in flight.
@@ -46,10 +51,10 @@ WITH offer AS (
     ) due
     -- The rest is what the request needs. LIMIT 1 keeps each a primary-key probe.
     CROSS JOIN LATERAL (
-        SELECT policy_version_id, callback_sealed, test FROM deliveries WHERE id = due.delivery_id LIMIT 1) d
+        SELECT policy_version_id, callback_sealed, test, late_filter FROM deliveries WHERE id = due.delivery_id LIMIT 1) d
     CROSS JOIN LATERAL (SELECT timeout_ms FROM retry_policy_versions WHERE id = d.policy_version_id LIMIT 1) v
     CROSS JOIN LATERAL (
-        SELECT type, created_at, webhook_id, traceparent, payload_size(v) AS size,
+        SELECT type, created_at, webhook_id, traceparent, version, payload_size(v) AS size,
                CASE WHEN payload_size(v) <= @inline_bytes::int THEN payload END AS payload,
                CASE WHEN payload_size(v) <= @inline_bytes::int THEN payload_sealed END AS payload_sealed
         FROM events v WHERE id = due.event_id LIMIT 1) ev
@@ -61,7 +66,11 @@ SET lease_token = @lease_token::bigint,
     leased_until = statement_timestamp() + interval '1 millisecond' * (sqlc.arg(grace_ms)::bigint + picked.timeout_ms
         + CASE WHEN picked.oauth2_sealed IS NULL THEN 0 ELSE sqlc.arg(token_ms)::bigint END),
     leased_revision_id = picked.revision_id,
-    leased_transform_id = picked.transform_id
+    leased_transform_id = picked.transform_id,
+    leased_version = nullif(picked.version, ''),
+    leased_downgrade_ids = CASE WHEN picked.version < picked.published_version THEN (
+        SELECT array_agg(c.downgrade_id ORDER BY c.version DESC) FROM version_changes c
+        WHERE c.event_type = lower(picked.type) AND c.version > picked.version AND c.version <= picked.published_version) END
 FROM picked
 -- The array keeps the planner from joining by anything but a primary-key probe.
 WHERE owed_sends.id = ANY(ARRAY[picked.id])
@@ -70,6 +79,8 @@ RETURNING sqlc.embed(owed_sends), picked.policy_version_id, picked.url_sealed, p
           picked.capture_bytes, picked.test, picked.type AS event_type, picked.created_at AS event_created_at,
           coalesce(picked.webhook_id, owed_sends.event_id)::text AS webhook_id, picked.traceparent,
           picked.payload::bytea AS payload, picked.payload_sealed::bytea AS payload_sealed, picked.size::int AS payload_size,
+          coalesce(picked.late_filter, '')::text AS late_filter,
+          (CASE WHEN owed_sends.leased_downgrade_ids IS NULL THEN '' ELSE downgrade_hold(picked.version) END)::text AS downgrade_hold,
           coalesce(
               (SELECT max(a.sent_at) FILTER (WHERE succeeded(a.status, a.refusal)) FROM attempts a WHERE a.delivery_id = owed_sends.delivery_id)
                   > coalesce(owed_sends.known_success_at, '-infinity')
@@ -78,7 +89,8 @@ RETURNING sqlc.embed(owed_sends), picked.policy_version_id, picked.url_sealed, p
           coalesce((SELECT hold_id FROM holds_on(owed_sends.account_id, owed_sends.event_id, picked.type) AS hold_id LIMIT 1), '')::text AS hold_id;
 
 -- name: ReturnLeases :exec
-UPDATE owed_sends SET lease_token = NULL, leased_at = NULL, leased_until = NULL, leased_revision_id = NULL, leased_transform_id = NULL
+UPDATE owed_sends SET lease_token = NULL, leased_at = NULL, leased_until = NULL, leased_revision_id = NULL, leased_transform_id = NULL,
+    leased_version = NULL, leased_downgrade_ids = NULL
 WHERE id = ANY(@ids::bigint[]);
 
 -- name: DeleteNeedlessSends :exec

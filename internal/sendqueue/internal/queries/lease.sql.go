@@ -33,9 +33,14 @@ WITH offer AS (
     SELECT due.id, e.revision_id, coalesce(d.callback_sealed, e.url_sealed) AS url_sealed,
            e.secret_sealed, e.extras_sealed, e.capture_bytes, d.policy_version_id, d.test, v.timeout_ms,
            e.oauth2_sealed, e.tls_sealed, e.transform, e.format, e.transform_id,
-           ev.type, ev.payload, ev.payload_sealed, ev.size, ev.created_at, ev.webhook_id, ev.traceparent
+           ev.type, ev.payload, ev.payload_sealed, ev.size, ev.created_at, ev.webhook_id, ev.traceparent,
+           CASE WHEN d.late_filter = 'put_off' THEN e.filter END AS late_filter, ev.version AS published_version,
+           -- The request's version is the event's or the endpoint's, whichever is older. A test is made in the version that was asked for.
+           CASE WHEN ev.version IS NULL OR d.test THEN ev.version
+                WHEN e.callback_host IS NULL THEN least(ev.version, coalesce(e.version, ''))
+                ELSE least(ev.version, (SELECT coalesce(a.version, '') FROM accounts a WHERE a.id = e.account_id)) END AS version
     FROM offer
-    CROSS JOIN LATERAL (SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id FROM endpoints WHERE id = offer.id LIMIT 1) e
+    CROSS JOIN LATERAL (SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id, version FROM endpoints WHERE id = offer.id LIMIT 1) e
     -- room: how many more requests the endpoint may have in flight.
     CROSS JOIN LATERAL (
         SELECT greatest(0, least(offer.share, least(offer.ceiling, CASE WHEN e.ordered THEN 1 ELSE e.max_in_flight END,
@@ -63,10 +68,10 @@ WITH offer AS (
     ) due
     -- The rest is what the request needs. LIMIT 1 keeps each a primary-key probe.
     CROSS JOIN LATERAL (
-        SELECT policy_version_id, callback_sealed, test FROM deliveries WHERE id = due.delivery_id LIMIT 1) d
+        SELECT policy_version_id, callback_sealed, test, late_filter FROM deliveries WHERE id = due.delivery_id LIMIT 1) d
     CROSS JOIN LATERAL (SELECT timeout_ms FROM retry_policy_versions WHERE id = d.policy_version_id LIMIT 1) v
     CROSS JOIN LATERAL (
-        SELECT type, created_at, webhook_id, traceparent, payload_size(v) AS size,
+        SELECT type, created_at, webhook_id, traceparent, version, payload_size(v) AS size,
                CASE WHEN payload_size(v) <= $9::int THEN payload END AS payload,
                CASE WHEN payload_size(v) <= $9::int THEN payload_sealed END AS payload_sealed
         FROM events v WHERE id = due.event_id LIMIT 1) ev
@@ -78,14 +83,20 @@ SET lease_token = $1::bigint,
     leased_until = statement_timestamp() + interval '1 millisecond' * ($2::bigint + picked.timeout_ms
         + CASE WHEN picked.oauth2_sealed IS NULL THEN 0 ELSE $3::bigint END),
     leased_revision_id = picked.revision_id,
-    leased_transform_id = picked.transform_id
+    leased_transform_id = picked.transform_id,
+    leased_version = nullif(picked.version, ''),
+    leased_downgrade_ids = CASE WHEN picked.version < picked.published_version THEN (
+        SELECT array_agg(c.downgrade_id ORDER BY c.version DESC) FROM version_changes c
+        WHERE c.event_type = lower(picked.type) AND c.version > picked.version AND c.version <= picked.published_version) END
 FROM picked
 WHERE owed_sends.id = ANY(ARRAY[picked.id])
-RETURNING owed_sends.id, owed_sends.account_id, owed_sends.event_id, owed_sends.endpoint_id, owed_sends.delivery_id, owed_sends.trigger, owed_sends.number, owed_sends.interruptions, owed_sends.requested_by, owed_sends.recovery_id, owed_sends.due_at, owed_sends.sequence, owed_sends.lease_token, owed_sends.leased_at, owed_sends.leased_until, owed_sends.known_success_at, owed_sends.test, owed_sends.proxy_failures, owed_sends.leased_transform_id, owed_sends.held_by, owed_sends.state, owed_sends.leased_revision_id, picked.policy_version_id, picked.url_sealed, picked.secret_sealed, picked.extras_sealed,
+RETURNING owed_sends.id, owed_sends.account_id, owed_sends.event_id, owed_sends.endpoint_id, owed_sends.delivery_id, owed_sends.trigger, owed_sends.number, owed_sends.interruptions, owed_sends.requested_by, owed_sends.recovery_id, owed_sends.due_at, owed_sends.sequence, owed_sends.lease_token, owed_sends.leased_at, owed_sends.leased_until, owed_sends.known_success_at, owed_sends.test, owed_sends.proxy_failures, owed_sends.leased_transform_id, owed_sends.held_by, owed_sends.state, owed_sends.leased_revision_id, owed_sends.leased_version, owed_sends.leased_downgrade_ids, picked.policy_version_id, picked.url_sealed, picked.secret_sealed, picked.extras_sealed,
           picked.oauth2_sealed, picked.tls_sealed, picked.transform, picked.format,
           picked.capture_bytes, picked.test, picked.type AS event_type, picked.created_at AS event_created_at,
           coalesce(picked.webhook_id, owed_sends.event_id)::text AS webhook_id, picked.traceparent,
           picked.payload::bytea AS payload, picked.payload_sealed::bytea AS payload_sealed, picked.size::int AS payload_size,
+          coalesce(picked.late_filter, '')::text AS late_filter,
+          (CASE WHEN owed_sends.leased_downgrade_ids IS NULL THEN '' ELSE downgrade_hold(picked.version) END)::text AS downgrade_hold,
           coalesce(
               (SELECT max(a.sent_at) FILTER (WHERE succeeded(a.status, a.refusal)) FROM attempts a WHERE a.delivery_id = owed_sends.delivery_id)
                   > coalesce(owed_sends.known_success_at, '-infinity')
@@ -126,6 +137,8 @@ type LeaseDueSendsRow struct {
 	Payload         []byte
 	PayloadSealed   []byte
 	PayloadSize     int32
+	LateFilter      string
+	DowngradeHold   string
 	Needless        bool
 	HoldID          string
 }
@@ -183,6 +196,8 @@ func (q *Queries) LeaseDueSends(ctx context.Context, arg LeaseDueSendsParams) ([
 			&i.OwedSend.HeldBy,
 			&i.OwedSend.State,
 			&i.OwedSend.LeasedRevisionID,
+			&i.OwedSend.LeasedVersion,
+			&i.OwedSend.LeasedDowngradeIDs,
 			&i.PolicyVersionID,
 			&i.URLSealed,
 			&i.SecretSealed,
@@ -200,6 +215,8 @@ func (q *Queries) LeaseDueSends(ctx context.Context, arg LeaseDueSendsParams) ([
 			&i.Payload,
 			&i.PayloadSealed,
 			&i.PayloadSize,
+			&i.LateFilter,
+			&i.DowngradeHold,
 			&i.Needless,
 			&i.HoldID,
 		); err != nil {
@@ -214,7 +231,7 @@ func (q *Queries) LeaseDueSends(ctx context.Context, arg LeaseDueSendsParams) ([
 }
 
 const listExpiredLeases = `-- name: ListExpiredLeases :many
-SELECT o.id, o.account_id, o.event_id, o.endpoint_id, o.delivery_id, o.trigger, o.number, o.interruptions, o.requested_by, o.recovery_id, o.due_at, o.sequence, o.lease_token, o.leased_at, o.leased_until, o.known_success_at, o.test, o.proxy_failures, o.leased_transform_id, o.held_by, o.state, o.leased_revision_id, v.id, v.name, v.delays_ms, v.max_attempts, v.jitter, v.max_gap_ms, v.honor_retry_after, v.timeout_ms, d.test, statement_timestamp()::timestamptz AS now
+SELECT o.id, o.account_id, o.event_id, o.endpoint_id, o.delivery_id, o.trigger, o.number, o.interruptions, o.requested_by, o.recovery_id, o.due_at, o.sequence, o.lease_token, o.leased_at, o.leased_until, o.known_success_at, o.test, o.proxy_failures, o.leased_transform_id, o.held_by, o.state, o.leased_revision_id, o.leased_version, o.leased_downgrade_ids, v.id, v.name, v.delays_ms, v.max_attempts, v.jitter, v.max_gap_ms, v.honor_retry_after, v.timeout_ms, d.test, statement_timestamp()::timestamptz AS now
 FROM owed_sends o
 CROSS JOIN LATERAL (SELECT policy_version_id, test FROM deliveries WHERE id = o.delivery_id LIMIT 1) d
 JOIN retry_policy_versions v ON v.id = d.policy_version_id
@@ -270,6 +287,8 @@ func (q *Queries) ListExpiredLeases(ctx context.Context, arg ListExpiredLeasesPa
 			&i.OwedSend.HeldBy,
 			&i.OwedSend.State,
 			&i.OwedSend.LeasedRevisionID,
+			&i.OwedSend.LeasedVersion,
+			&i.OwedSend.LeasedDowngradeIDs,
 			&i.RetryPolicyVersion.ID,
 			&i.RetryPolicyVersion.Name,
 			&i.RetryPolicyVersion.DelaysMs,
@@ -383,7 +402,8 @@ func (q *Queries) ListSettled(ctx context.Context, arg ListSettledParams) ([]Lis
 }
 
 const returnLeases = `-- name: ReturnLeases :exec
-UPDATE owed_sends SET lease_token = NULL, leased_at = NULL, leased_until = NULL, leased_revision_id = NULL, leased_transform_id = NULL
+UPDATE owed_sends SET lease_token = NULL, leased_at = NULL, leased_until = NULL, leased_revision_id = NULL, leased_transform_id = NULL,
+    leased_version = NULL, leased_downgrade_ids = NULL
 WHERE id = ANY($1::bigint[])
 `
 

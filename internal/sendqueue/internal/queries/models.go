@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/waybill-project/waybill/internal/webhook/attempt"
+	"github.com/waybill-project/waybill/internal/webhook/shape"
 )
 
 // Only a ready send can be leased, once it is due. A held one waits for its hold to end, and a blocked one for the sends before it in an ordered queue.
@@ -80,9 +81,11 @@ type OwedSend struct {
 	ProxyFailures     int32
 	LeasedTransformID *int64
 	// What holds it, as holds_on names that. Release gives it a new due time.
-	HeldBy           *string
-	State            SendState
-	LeasedRevisionID *int64
+	HeldBy             *string
+	State              SendState
+	LeasedRevisionID   *int64
+	LeasedVersion      shape.Version
+	LeasedDowngradeIDs []int64
 }
 
 // Immutable. Editing a policy adds one, so a delivery keeps the one that it began with.

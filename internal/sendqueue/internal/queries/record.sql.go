@@ -13,13 +13,14 @@ import (
 const insertAttempts = `-- name: InsertAttempts :exec
 INSERT INTO attempts (account_id, event_id, endpoint_id, test, id, delivery_id, trigger, number, total, requested_by, recovery_id,
                       revision_id, sent_at, duration_ms, status, failure_kind, error, location, retry_after_ms, next_attempt_at,
-                      remote_address, dns_ms, connect_ms, tls_ms, first_byte_ms, response_prefix, transform_id, certificate_expires_at, refusal)
+                      remote_address, dns_ms, connect_ms, tls_ms, first_byte_ms, response_prefix, transform_id, certificate_expires_at, refusal,
+                      version, downgrade_ids)
 SELECT d.account_id, d.event_id, d.endpoint_id, d.test, a.id, a.delivery_id, a.trigger, nullif(a.number, -1), nullif(a.total, -1),
        nullif(a.requested_by, ''), nullif(a.recovery_id, ''), nullif(a.revision_id, -1), a.sent_at, nullif(a.duration_ms, -1),
        nullif(a.status, -1), nullif(a.failure_kind, ''), nullif(a.error, ''), nullif(a.location, ''), nullif(a.retry_after_ms, -1),
        nullif(a.next_attempt_at, '0001-01-01Z'), nullif(a.remote_address, ''), nullif(a.dns_ms, -1), nullif(a.connect_ms, -1),
        nullif(a.tls_ms, -1), nullif(a.first_byte_ms, -1), a.response_prefix, nullif(a.transform_id, -1), nullif(a.certificate_expires_at, '0001-01-01Z'),
-       nullif(a.refusal, '')
+       nullif(a.refusal, ''), nullif(a.version, ''), string_to_array(nullif(a.downgrade_ids, ''), ' ')::bigint[]
 FROM (SELECT unnest($1::text[]) AS id, unnest($2::text[]) AS delivery_id, unnest($3::text[]) AS trigger,
              unnest($4::int[]) AS number, unnest($5::int[]) AS total, unnest($6::text[]) AS requested_by,
              unnest($7::text[]) AS recovery_id, unnest($8::bigint[]) AS revision_id, unnest($9::timestamptz[]) AS sent_at,
@@ -29,7 +30,7 @@ FROM (SELECT unnest($1::text[]) AS id, unnest($2::text[]) AS delivery_id, unnest
              unnest($18::int[]) AS dns_ms, unnest($19::int[]) AS connect_ms, unnest($20::int[]) AS tls_ms,
              unnest($21::int[]) AS first_byte_ms, unnest($22::bytea[]) AS response_prefix,
              unnest($23::bigint[]) AS transform_id, unnest($24::timestamptz[]) AS certificate_expires_at,
-             unnest($25::text[]) AS refusal) a
+             unnest($25::text[]) AS refusal, unnest($26::text[]) AS version, unnest($27::text[]) AS downgrade_ids) a
 CROSS JOIN LATERAL (SELECT account_id, event_id, endpoint_id, test FROM deliveries WHERE id = a.delivery_id LIMIT 1) d
 `
 
@@ -59,6 +60,8 @@ type InsertAttemptsParams struct {
 	TransformIDs       []int64
 	CertificatesExpire []time.Time
 	Refusals           []string
+	Versions           []string
+	DowngradeIDs       []string
 }
 
 // Each takes its account, event and endpoint from its delivery. sqlc's arrays cannot hold nulls, so ”, -1 and the zero time stand for them.
@@ -89,6 +92,8 @@ func (q *Queries) InsertAttempts(ctx context.Context, arg InsertAttemptsParams) 
 		arg.TransformIDs,
 		arg.CertificatesExpire,
 		arg.Refusals,
+		arg.Versions,
+		arg.DowngradeIDs,
 	)
 	return err
 }

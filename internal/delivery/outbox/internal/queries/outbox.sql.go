@@ -536,19 +536,20 @@ const listWaitingRows = `-- name: ListWaitingRows :many
 WITH marks_in_use AS MATERIALIZED (
     SELECT DISTINCT m.error FROM waybill_outbox m WHERE '' <> ANY($2::text[]) AND m.error IS NOT NULL AND m.error = ANY($2::text[])
 ), accounts AS MATERIALIZED (
-    SELECT asked.account FROM (SELECT unnest($3::text[]) AS account, unnest($2::text[]) AS mark) asked
+    SELECT asked.account, NULL::text AS version FROM (SELECT unnest($3::text[]) AS account, unnest($2::text[]) AS mark) asked
     WHERE asked.mark = '' OR asked.mark NOT IN (SELECT error FROM marks_in_use)
 ), heads AS (
-    SELECT h.account, h.type, h.payload, h.idempotency_key, h.callback_url, h.subject, h.webhook_id, h.channels, h.traceparent, h.id, h.position, h.created_at, h.error, h.place, h.payload_bytes, h.field_bytes, h.locked, h.payload_bytes <= $4::int AND h.field_bytes <= $5::int AND NOT h.locked AS fits,
+    SELECT h.id, h.account, h.type, h.payload, h.idempotency_key, h.callback_url, h.subject, h.webhook_id, h.channels, h.traceparent, h.position, h.created_at, h.shape, h.place, h.payload_bytes, h.field_bytes, h.locked, h.payload_bytes <= $4::int AND h.field_bytes <= $5::int AND NOT h.locked AS fits,
            bool_or(h.locked) OVER (PARTITION BY h.account ORDER BY h.position ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS behind_lock
     FROM accounts a CROSS JOIN LATERAL (
-        SELECT o.account, o.type, o.payload, o.idempotency_key, o.callback_url, o.subject, o.webhook_id, o.channels, o.traceparent, o.id, o.position, o.created_at, o.error, row_number() OVER (ORDER BY o.position) AS place, octet_length(o.payload) AS payload_bytes,
+        SELECT o.id, o.account, o.type, o.payload, o.idempotency_key, o.callback_url, o.subject, o.webhook_id, o.channels, o.traceparent, o.position, o.created_at,
+               left(version::text, 200) AS shape, row_number() OVER (ORDER BY o.position) AS place, octet_length(o.payload) AS payload_bytes,
                octet_length(concat(o.type, o.idempotency_key, o.callback_url, o.subject, o.webhook_id, o.channels)) AS field_bytes,
                o.xmax <> '0' AND NOT EXISTS (SELECT FROM waybill_outbox free WHERE free.id = o.id FOR UPDATE SKIP LOCKED) AS locked
         FROM waybill_outbox o WHERE o.error IS NULL AND o.account = a.account
         ORDER BY o.position LIMIT $6::int / cardinality($3::text[])) h
 ), sized AS (
-    SELECT heads.account, heads.type, heads.payload, heads.idempotency_key, heads.callback_url, heads.subject, heads.webhook_id, heads.channels, heads.traceparent, heads.id, heads.position, heads.created_at, heads.error, heads.place, heads.payload_bytes, heads.field_bytes, heads.locked, heads.fits, heads.behind_lock, coalesce(sum(payload_bytes + field_bytes) FILTER (WHERE fits) OVER (
+    SELECT heads.id, heads.account, heads.type, heads.payload, heads.idempotency_key, heads.callback_url, heads.subject, heads.webhook_id, heads.channels, heads.traceparent, heads.position, heads.created_at, heads.shape, heads.place, heads.payload_bytes, heads.field_bytes, heads.locked, heads.fits, heads.behind_lock, coalesce(sum(payload_bytes + field_bytes) FILTER (WHERE fits) OVER (
         ORDER BY place, position ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), 0) AS spent
     FROM heads WHERE behind_lock IS NOT TRUE
 )
@@ -560,7 +561,7 @@ SELECT id::uuid, account::text, (CASE WHEN isfinite(created_at) THEN created_at 
        coalesce(CASE WHEN fits THEN subject END, '')::text AS subject,
        coalesce(CASE WHEN fits THEN webhook_id END, '')::text AS webhook_id,
        (CASE WHEN fits THEN array_replace(channels, NULL, '') END)::text[] AS channels,
-       coalesce(left(traceparent, 200), '')::text AS traceparent
+       coalesce(left(traceparent, 200), '')::text AS traceparent, coalesce(shape, '')::text AS version
 FROM sized WHERE spent < $1::bigint ORDER BY place, position
 `
 
@@ -588,12 +589,14 @@ type ListWaitingRowsRow struct {
 	WebhookID      string
 	Channels       []string
 	Traceparent    string
+	Version        string
 }
 
 // Gives each account an equal part of row_limit, and takes its oldest rows. The result ends at byte_budget,
 // after one row at least, and has each account's rows in order. A row past a limit comes with its sizes alone.
 // An account is left out while any row has the mark that is given beside it, which may be empty.
 // A locked row comes with its sizes alone too, and is its account's last.
+// The table need not have the column version. The name then finds the null of the same name in accounts.
 func (q *Queries) ListWaitingRows(ctx context.Context, arg ListWaitingRowsParams) ([]ListWaitingRowsRow, error) {
 	rows, err := q.db.Query(ctx, listWaitingRows,
 		arg.ByteBudget,
@@ -625,6 +628,7 @@ func (q *Queries) ListWaitingRows(ctx context.Context, arg ListWaitingRowsParams
 			&i.WebhookID,
 			&i.Channels,
 			&i.Traceparent,
+			&i.Version,
 		); err != nil {
 			return nil, err
 		}
