@@ -116,6 +116,7 @@ func TestOpenRequestsEndWhenTheirKeyExpires(t *testing.T) {
 	upload := s.begin("POST /api/v1/accounts/acme/endpoints", key.header, "Expect: 100-continue", fmt.Sprint("Content-Length: ", len(body)))
 	upload.want(100)
 	s.Exec("UPDATE api_keys SET expires_at = now()")
+	time.Sleep(2 * time.Millisecond) // a request that has waited less than admit.checkLasts is not checked again
 	fmt.Fprint(upload, body)
 	for _, open := range []exchange{upload, poll} {
 		refusal, err := io.ReadAll(open.want(401))
