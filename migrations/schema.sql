@@ -416,6 +416,15 @@ CREATE FUNCTION changed_types(account text, subscriptions text[], after text, un
 $$;
 COMMENT ON FUNCTION changed_types(account text, subscriptions text[], after text, until text) IS 'The types whose shape a subscriber would see change, if it moved up from one version to another.';
 
+CREATE FUNCTION closed_to_staff(account text, staff_member text) RETURNS boolean
+    LANGUAGE sql STABLE
+    AS $$
+    SELECT EXISTS (SELECT FROM accounts a WHERE a.id = account COLLATE "C" AND a.support_access = 'ask') AND NOT EXISTS (
+        SELECT FROM access_requests r
+        WHERE r.account_id = account COLLATE "C" AND r.staff_id = staff_member COLLATE "C" AND r.state IN ('approved', 'emergency') AND r.expires_at > now())
+$$;
+COMMENT ON FUNCTION closed_to_staff(account text, staff_member text) IS 'True if the account wants to be asked, and has not let this staff member in.';
+
 CREATE FUNCTION database_epoch() RETURNS bigint
     LANGUAGE sql STABLE
     AS $$
@@ -715,6 +724,23 @@ END
 $_$;
 COMMENT ON FUNCTION without_mentions(written text, subjects text[]) IS 'Replaces each subject, where it stands as a whole word in any letter case, with [erased].';
 
+CREATE TABLE access_requests (
+    id text NOT NULL COLLATE "C",
+    account_id text NOT NULL COLLATE "C",
+    staff_id text NOT NULL COLLATE "C",
+    mode text NOT NULL,
+    reason text NOT NULL,
+    state text NOT NULL,
+    answered_by text DEFAULT ''::text NOT NULL,
+    expires_at timestamptz NOT NULL,
+    CONSTRAINT access_requests_mode_check CHECK ((mode = ANY (ARRAY['read'::text, 'replay'::text]))),
+    CONSTRAINT access_requests_state_check CHECK ((state = ANY (ARRAY['waiting'::text, 'approved'::text, 'emergency'::text, 'refused'::text, 'ended'::text])))
+);
+COMMENT ON TABLE access_requests IS 'A staff member''s latest request to enter an account whose support_access is ask. It changes under the account''s lock, and the audit log keeps the past ones.';
+COMMENT ON COLUMN access_requests.expires_at IS 'When it stops waiting, or its access ends, or the console stops showing its answer.';
+ALTER TABLE ONLY access_requests ADD CONSTRAINT access_requests_account_id_staff_id_key UNIQUE (account_id, staff_id);
+ALTER TABLE ONLY access_requests ADD CONSTRAINT access_requests_pkey PRIMARY KEY (id);
+
 CREATE TABLE link_visitors (
     account_id text NOT NULL COLLATE "C",
     email text NOT NULL,
@@ -786,7 +812,9 @@ CREATE TABLE accounts (
     uid text COLLATE "C",
     version text DEFAULT newest_version() COLLATE "C",
     features text[] DEFAULT '{}'::text[] NOT NULL,
-    CONSTRAINT accounts_id_check CHECK ((id ~ '^[A-Za-z0-9_.-]{1,128}$'::text))
+    support_access text DEFAULT 'open'::text NOT NULL,
+    CONSTRAINT accounts_id_check CHECK ((id ~ '^[A-Za-z0-9_.-]{1,128}$'::text)),
+    CONSTRAINT accounts_support_access_check CHECK ((support_access = ANY (ARRAY['open'::text, 'ask'::text])))
 );
 COMMENT ON TABLE accounts IS 'A customer of the operator. _operator holds the alerts to the operator.';
 COMMENT ON COLUMN accounts.event_retention_days IS 'Shortens the installation''s retention, unless it is 0.';
@@ -1031,6 +1059,14 @@ UNION ALL
   WHERE (attempts.test OR (attempts.failure_kind = ANY (ARRAY['interrupted'::text, 'proxy'::text])));
 COMMENT ON VIEW attempts_by_time IS 'Every attempt, written so that a search by endpoint and time uses the three partial indexes.';
 
+CREATE TABLE audit_counter (
+    singleton boolean DEFAULT true NOT NULL,
+    last_sequence bigint DEFAULT 0 NOT NULL,
+    CONSTRAINT audit_counter_singleton_check CHECK (singleton)
+);
+COMMENT ON TABLE audit_counter IS 'One row. Whoever numbers entries of audit_log holds its lock, so numbers become visible in their order.';
+ALTER TABLE ONLY audit_counter ADD CONSTRAINT audit_counter_pkey PRIMARY KEY (singleton);
+
 CREATE TABLE audit_log (
     id text NOT NULL COLLATE "C",
     account_id text COLLATE "C",
@@ -1043,15 +1079,21 @@ CREATE TABLE audit_log (
     subject_name text NOT NULL,
     detail text NOT NULL,
     created_at timestamptz DEFAULT clock_timestamp() NOT NULL,
+    sequence bigint,
     CONSTRAINT audit_log_actor_kind_check CHECK ((actor_kind = ANY (ARRAY['person'::text, 'key'::text, 'staff'::text, 'system'::text])))
 );
 COMMENT ON TABLE audit_log IS 'Who did what, and why. It is append-only. An entry without an account is about the installation.';
+COMMENT ON COLUMN audit_log.sequence IS 'The order in which collectors get the entries. It is given after the commit, and is never less than created_at in microseconds.';
 ALTER TABLE ONLY audit_log ADD CONSTRAINT audit_log_pkey PRIMARY KEY (id);
 CREATE INDEX audit_log_account_deletions ON audit_log USING btree (COALESCE(NULLIF(subject_id, ''::text), subject_name), created_at) WHERE (action = 'deleted the account'::text);
 CREATE INDEX audit_log_by_account ON audit_log USING btree (account_id, created_at, id);
+CREATE INDEX audit_log_by_account_sequence ON audit_log USING btree (account_id, sequence) WHERE (sequence IS NOT NULL);
 CREATE INDEX audit_log_by_address ON audit_log USING btree (subject_name, account_id, action) WHERE (action = ANY (ARRAY['made a portal link for'::text, 'invited'::text, 'removed the member'::text]));
+CREATE INDEX audit_log_by_embedded_visitor ON audit_log USING btree (actor, account_id) WHERE (action = 'opened the portal inside our app'::text);
+CREATE UNIQUE INDEX audit_log_by_sequence ON audit_log USING btree (sequence) WHERE (sequence IS NOT NULL);
 CREATE INDEX audit_log_by_subject ON audit_log USING btree (subject_id, created_at, id);
 CREATE INDEX audit_log_by_time ON audit_log USING btree (created_at, id);
+CREATE INDEX audit_log_unnumbered ON audit_log USING btree (created_at, id) WHERE (sequence IS NULL);
 CREATE TRIGGER immutable BEFORE UPDATE OR TRUNCATE ON audit_log FOR EACH STATEMENT EXECUTE FUNCTION refuse_update();
 CREATE TRIGGER kept BEFORE DELETE ON audit_log FOR EACH ROW EXECUTE FUNCTION keep_audit_entry();
 
@@ -2062,6 +2104,8 @@ COMMENT ON TABLE version_changes IS 'The shape of a type, named in lower case, f
 ALTER TABLE ONLY version_changes ADD CONSTRAINT version_changes_pkey PRIMARY KEY (event_type, version);
 CREATE TRIGGER changed AFTER INSERT OR DELETE OR UPDATE ON version_changes FOR EACH ROW EXECUTE FUNCTION note_changed_versions();
 
+ALTER TABLE ONLY access_requests ADD CONSTRAINT access_requests_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id) ON DELETE CASCADE;
+ALTER TABLE ONLY access_requests ADD CONSTRAINT access_requests_staff_id_fkey FOREIGN KEY (staff_id) REFERENCES staff(id) ON DELETE CASCADE;
 ALTER TABLE ONLY accounts ADD CONSTRAINT accounts_version_fkey FOREIGN KEY (version) REFERENCES event_versions(version);
 ALTER TABLE ONLY actions ADD CONSTRAINT actions_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id) ON DELETE CASCADE;
 ALTER TABLE ONLY alert_checks ADD CONSTRAINT alert_checks_endpoint_id_fkey FOREIGN KEY (endpoint_id) REFERENCES endpoints(id) ON DELETE CASCADE NOT VALID;

@@ -186,6 +186,24 @@ var openForm = map[string]func(s stage) site.Form{
 		s.admin.Post("/staff/impersonation/end", nil).Want(303)
 		return s.admin.Get(ui.CaseLink(s.Scope.Account(), "")).Form("#impersonate").Fill("reason", "a ticket")
 	},
+	"/a/:account/settings/support": func(s stage) site.Form { return s.page("/settings").Form("#support-access form") },
+	"/a/:account/settings/support/approve": func(s stage) site.Form {
+		s.askForAccess()
+		return s.page("").Form(`[action$=approve]`)
+	},
+	"/a/:account/settings/support/refuse": func(s stage) site.Form {
+		s.askForAccess()
+		return s.page("").Form(`[action$=refuse]`)
+	},
+	"/staff/accounts/:account/give-up": func(s stage) site.Form { return s.askForAccess().Form(`[action$=give-up]`) },
+	"/staff/accounts/:account/break-glass": func(s stage) site.Form {
+		s.admin.Post("/staff/impersonation/end", nil).Want(303)
+		return s.askForAccess().Form("#glass form").Fill("emergency", "an outage")
+	},
+	"/staff/erasures": func(s stage) site.Form {
+		s.API.Do("POST", "/api/v1/accounts/"+s.Scope.Account()+"/events", `{"type": "a", "subject": "`+s.email+`", "payload": 1}`).Want(202)
+		return s.admin.Get("/staff/bulk-actions").Form("#erasure form").Submit("subject", s.email).Form("#preview")
+	},
 	"/staff/impersonation/end": func(s stage) site.Form {
 		s.admin.Impersonate(s.Scope.Account(), "a ticket", auth.ReadMode)
 		return s.admin.Get("/staff").Form("[data-impersonating] form")
@@ -272,6 +290,12 @@ func goOn(start site.Form) site.Form {
 // caseForm is one of an admin's forms on an account's page, with an event in focus.
 func (s stage) caseForm(action string) site.Form {
 	return s.admin.Get(ui.CaseLink(s.Scope.Account(), s.failed())).Form(`[action$="/` + action + `"]`)
+}
+
+// askForAccess has the account want to be asked and the admin ask, and returns the account's page in the console.
+func (s stage) askForAccess() site.Response {
+	s.page("/settings").Form("#support-access form").Submit().Want(303)
+	return s.caseForm("impersonate").Submit("reason", "a ticket").Follow()
 }
 
 // failed adds a delivery that has failed, and returns its id.

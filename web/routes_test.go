@@ -126,6 +126,18 @@ var rules = map[string]rule{
 	"GET /a/:account/usage":                             {viewer, 200, ""},
 	"GET /a/:account/usage/export":                      {viewer, 200, ""},
 
+	"POST /staff/accounts/:account/give-up":     {supportStaff, 303, ""},
+	"POST /staff/accounts/:account/break-glass": {admin, 409, "emergency={new}"},
+	"POST /a/:account/settings/support":         {owner, 303, "support_access=open"},
+	"POST /a/:account/settings/support/approve": {owner, 409, "request={new}&length=1h"},
+	"POST /a/:account/settings/support/refuse":  {owner, 409, "request={new}"},
+	"GET /a/:account/activity/export":           {viewer, 200, ""},
+	"GET /staff/audit/export":                   {admin, 200, ""},
+	"GET /api/v1/audit":                         {operator, 200, ""},
+	"GET /api/v1/accounts/:account/audit":       {viewer, 200, ""},
+	"POST /staff/erasures":                      {admin, 422, "subject={new}-erased"},
+	"POST /api/v1/erasures":                     {operator, 202, `{"subject": "{new}-erased"}`},
+
 	"GET /staff/event-types":                                 {supportStaff, 200, ""},
 	"GET /a/:account/event-types/openapi.json":               {viewer, 200, ""},
 	"GET /api/v1/accounts/:account/event-types/openapi.json": {viewer, 200, ""},
@@ -444,7 +456,7 @@ func (w *walk) limited(limit auth.Limit) caller {
 	return caller{name: "a key that may " + limit.String(), areas: apiArea, rank: operator, limit: limit, client: w.Visitor().WithKey(text)}
 }
 
-var fullKeysOnly = regexp.MustCompile(`^POST .*/users$|/(erasures|withdraw|payload|content)$|/v1/(holds|bulk-actions|broadcasts|usage|published-types)`)
+var fullKeysOnly = regexp.MustCompile(`^POST .*/users$|/(erasures|withdraw|payload|content)$|/v1/(holds|bulk-actions|broadcasts|usage|published-types|audit)`)
 
 // routesOfJob has all that a key for the catalogue, or for the audit log, may use.
 var routesOfJob = map[auth.Job]*regexp.Regexp{

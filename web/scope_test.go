@@ -136,7 +136,7 @@ func (w *walk) newTenant(accountID string) *tenant {
 func (w *walk) stockShared() {
 	_, _, err := hold.Put(w.t.Context(), w.DB, w.Operator, "walk", hold.Spec{Reason: "a test", Reach: hold.Reach{EventTypes: []string{"never.published"}}})
 	w.Must(err)
-	action, err := bulk.EraseSubject(w.t.Context(), w.DB, w.Operator, "ours", "nobody")
+	action, err := bulk.EraseSubject(w.t.Context(), w.DB, w.Operator, "ours", "nobody", "")
 	w.Must(err)
 	w.Endpoint(w.Account("listener"), w.url, endpoint.Fields{EventTypes: &[]string{"to.all"}})
 	toAll, err := broadcast.Start(w.t.Context(), w.DB, w.Publisher, w.Operator, publish.Event{Type: "to.all", Payload: []byte("1")})
@@ -291,7 +291,7 @@ func (w *walk) serve(c caller, r request) {
 		w.t.Errorf("%s must get %d, but %s", c.name, r.status, got)
 	}
 	for _, other := range []*tenant{w.ours, w.theirs} {
-		if (other != r.account || r.needs == anyone) && r.pattern != "/staff/audit" && r.pattern != "/staff/deliveries" && strings.Contains(got.Body, "private-to-"+other.scope.Account()) {
+		if (other != r.account || r.needs == anyone) && !spansAccounts.MatchString(r.pattern) && strings.Contains(got.Body, "private-to-"+other.scope.Account()) {
 			w.t.Errorf("%s is shown the data of %s: %s", c.name, other.scope.Account(), got)
 		}
 	}
@@ -320,6 +320,7 @@ func (w *walk) serve(c caller, r request) {
 
 var (
 	parameter     = regexp.MustCompile(`[\w-]+/:\w+`)
+	spansAccounts = regexp.MustCompile(`^/(staff|api/v1)/(audit|deliveries)`)
 	signingSecret = regexp.MustCompile(`whsec_[\w+/]{20}`)
 )
 

@@ -18,6 +18,7 @@ import (
 	"github.com/waybill-project/waybill/internal/delivery/publish"
 	"github.com/waybill-project/waybill/internal/delivery/wakeup"
 	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/identity/consent"
 	"github.com/waybill-project/waybill/internal/identity/loginlink"
 	"github.com/waybill-project/waybill/internal/identity/sso"
 	"github.com/waybill-project/waybill/internal/identity/submission"
@@ -106,6 +107,7 @@ func New(c Config) (*echo.Echo, error) {
 		DB: c.DB, Mailer: mailer, URLs: urls, Product: look.Name, Log: c.Log, TOTP: factors,
 		Embeddable: len(c.Settings.EmbedOrigins) > 0, NoPasswords: !c.Settings.CustomerPasswords,
 	}
+	desk := consent.Desk{DB: c.DB, URLs: urls, Product: look.Name, CanMail: mailer != nil}
 	endpoints := endpoint.Registry{DB: c.DB, Box: c.Box, Network: c.Settings.Network(), MaxPerAccount: c.Settings.MaxEndpoints, Probe: c.Waker.Probe}
 	publisher := publish.New(publish.Config{
 		DB: c.DB, Endpoints: endpoints, Wake: c.Waker.Wake, Probe: c.Waker.Probe, DefaultPolicy: c.Settings.DefaultPolicy, MaxPayloadBytes: c.Settings.MaxPayloadBytes,
@@ -117,18 +119,18 @@ func New(c Config) (*echo.Echo, error) {
 	document := api.Mount(e, api.Config{
 		DB: c.DB, Keys: keys, Endpoints: endpoints, Waker: c.Waker, Log: c.Log,
 		DefaultPolicy: c.Settings.DefaultPolicy, MaxPayloadBytes: c.Settings.MaxPayloadBytes, EventRetention: c.Settings.EventRetention,
-		Publisher: publisher, Links: links, Tracer: c.Tracer, Sources: c.Settings.SourceIPs.Strings(),
+		Publisher: publisher, Links: links, Consent: desk, Tracer: c.Tracer, Sources: c.Settings.SourceIPs.Strings(),
 	})
 	login.Mount(e, &login.Pages{
 		Site: site, Links: links, Factors: factors, Limiter: limiter, SampleLogins: c.SampleLogins,
 		Provider: sso.Provider{Settings: c.Settings.OIDC, RedirectURL: c.Settings.BaseURL + login.SignOnCallback},
 	})
 	portal.Mount(e, site, &portal.Pages{
-		Settings: c.Settings, DB: c.DB, Endpoints: endpoints, Publisher: publisher, Waker: c.Waker, Links: links, Limiter: limiter,
+		Settings: c.Settings, DB: c.DB, Endpoints: endpoints, Publisher: publisher, Waker: c.Waker, Links: links, Limiter: limiter, Consent: desk,
 		APIURL: c.Settings.BaseURL + api.Prefix, Reference: portal.ReferenceOf(document),
 	})
 	console.Mount(e, site, &console.Pages{
-		DB: c.DB, Redis: c.Redis, Box: c.Box, Endpoints: endpoints, Waker: c.Waker, URLs: urls, Outbox: c.Outbox, EventRetention: c.Settings.EventRetention,
+		DB: c.DB, Redis: c.Redis, Box: c.Box, Endpoints: endpoints, Waker: c.Waker, URLs: urls, Consent: desk, Outbox: c.Outbox, EventRetention: c.Settings.EventRetention,
 	})
 	return e, nil
 }

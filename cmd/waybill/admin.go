@@ -27,6 +27,7 @@ type adminCommand struct {
 	ResetTOTP     resetTOTPCommand     `cmd:"" name:"reset-totp" help:"Clear a lost second factor, of a customer or of staff."`
 	Import        importCommand        `cmd:"" help:"Add accounts and endpoints from a file with one JSON object to a line. Safe to run twice."`
 	ImportSvix    importSvixCommand    `cmd:"" help:"Add the applications, endpoints and event types of a Svix server. The token goes in SVIX_AUTH_TOKEN. Safe to run twice."`
+	Export        exportCommand        `cmd:"" help:"Print an account's endpoints, events, attempts and activity as JSON lines, without secrets."`
 	RotateKey     rotateKeyCommand     `cmd:"" help:"Encrypt every secret again with WAYBILL_SECRET_KEY. The earlier key goes in WAYBILL_OTHER_SECRET_KEY."`
 	RebuildCaches rebuildCachesCommand `cmd:"" help:"Remake the caches behind charts and filters from the history."`
 }

@@ -13,6 +13,8 @@ import (
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/delivery/action"
 	"github.com/waybill-project/waybill/internal/delivery/resend"
+	"github.com/waybill-project/waybill/internal/identity/audit"
+	"github.com/waybill-project/waybill/internal/identity/consent"
 	"github.com/waybill-project/waybill/internal/identity/staff"
 	"github.com/waybill-project/waybill/internal/identity/submission"
 	"github.com/waybill-project/waybill/internal/jobs/alert"
@@ -73,7 +75,9 @@ func (l Loop) lanes(alerts func(context.Context) error) []lane {
 			{"expired logins", l.DB.DeleteExpiredLogins},
 			{"sent forms", func(ctx context.Context) error { return submission.Prune(ctx, l.DB) }},
 			{"expired impersonations", func(ctx context.Context) error { return staff.CloseExpiredImpersonations(ctx, l.DB) }},
+			{"expired requests for access", func(ctx context.Context) error { return consent.CloseExpired(ctx, l.DB) }},
 		}},
+		{slow, []job{{"audit numbers", func(ctx context.Context) error { return audit.Number(ctx, l.DB) }}}},
 		{slow, []job{
 			{"expiry warnings", expiry.Round},
 			{"expiring keys", l.Keys},

@@ -10,6 +10,62 @@ import (
 	"time"
 )
 
+const followAuditEntries = `-- name: FollowAuditEntries :many
+SELECT id, account_id, actor, actor_email, actor_kind, reason, action, subject_id, subject_name, detail, created_at, sequence FROM audit_log
+WHERE sequence > $1::bigint AND ($2::text IS NULL OR account_id = $2)
+  AND ($3::timestamptz IS NULL OR created_at >= $3) AND ($4::timestamptz IS NULL OR created_at < $4)
+ORDER BY sequence
+LIMIT $5
+`
+
+type FollowAuditEntriesParams struct {
+	After     int64
+	AccountID *string
+	Since     *time.Time
+	Until     *time.Time
+	RowLimit  int32
+}
+
+// Those of one account or, if that is null, all.
+func (q *Queries) FollowAuditEntries(ctx context.Context, arg FollowAuditEntriesParams) ([]AuditLog, error) {
+	rows, err := q.db.Query(ctx, followAuditEntries,
+		arg.After,
+		arg.AccountID,
+		arg.Since,
+		arg.Until,
+		arg.RowLimit,
+	)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []AuditLog
+	for rows.Next() {
+		var i AuditLog
+		if err := rows.Scan(
+			&i.ID,
+			&i.AccountID,
+			&i.Actor,
+			&i.ActorEmail,
+			&i.ActorKind,
+			&i.Reason,
+			&i.Action,
+			&i.SubjectID,
+			&i.SubjectName,
+			&i.Detail,
+			&i.CreatedAt,
+			&i.Sequence,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const hasRecentAuditEntry = `-- name: HasRecentAuditEntry :one
 SELECT EXISTS (
     SELECT FROM audit_log
@@ -34,6 +90,17 @@ func (q *Queries) HasRecentAuditEntry(ctx context.Context, arg HasRecentAuditEnt
 	var exists bool
 	err := row.Scan(&exists)
 	return exists, err
+}
+
+const hasUnnumberedAuditEntries = `-- name: HasUnnumberedAuditEntries :one
+SELECT ((SELECT min(created_at) FROM audit_log WHERE sequence IS NULL) IS NOT NULL)::boolean
+`
+
+func (q *Queries) HasUnnumberedAuditEntries(ctx context.Context) (bool, error) {
+	row := q.db.QueryRow(ctx, hasUnnumberedAuditEntries)
+	var column_1 bool
+	err := row.Scan(&column_1)
+	return column_1, err
 }
 
 const insertAuditEntry = `-- name: InsertAuditEntry :exec
@@ -105,8 +172,42 @@ func (q *Queries) InsertAuditEntryInAccounts(ctx context.Context, arg InsertAudi
 	return err
 }
 
+const insertAuditEntryUnlessRepeated = `-- name: InsertAuditEntryUnlessRepeated :exec
+INSERT INTO audit_log (id, account_id, actor, actor_kind, reason, action, subject_id, subject_name, detail)
+SELECT $1::text, $2::text, $3::text, $4::text, '', $5::text, $6::text, '', $7::text
+WHERE (
+    SELECT (l.action, l.subject_id, l.detail) = ($5::text, $6::text, $7::text) FROM audit_log l
+    WHERE l.account_id = $2::text AND l.created_at > now() - interval '12 hours'
+      AND (l.actor = $3::text AND l.action = $5::text OR l.subject_name = $3::text)
+    ORDER BY l.created_at DESC, l.id DESC LIMIT 1) IS NOT TRUE
+`
+
+type InsertAuditEntryUnlessRepeatedParams struct {
+	ID        string
+	AccountID string
+	Actor     string
+	ActorKind string
+	Action    string
+	SubjectID string
+	Detail    string
+}
+
+// It is a repeat if the same entry is the last thing of the past 12 hours that the actor did of this kind, or that was done to them.
+func (q *Queries) InsertAuditEntryUnlessRepeated(ctx context.Context, arg InsertAuditEntryUnlessRepeatedParams) error {
+	_, err := q.db.Exec(ctx, insertAuditEntryUnlessRepeated,
+		arg.ID,
+		arg.AccountID,
+		arg.Actor,
+		arg.ActorKind,
+		arg.Action,
+		arg.SubjectID,
+		arg.Detail,
+	)
+	return err
+}
+
 const listAllAuditEntries = `-- name: ListAllAuditEntries :many
-SELECT id, account_id, actor, actor_email, actor_kind, reason, action, subject_id, subject_name, detail, created_at FROM audit_log
+SELECT id, account_id, actor, actor_email, actor_kind, reason, action, subject_id, subject_name, detail, created_at, sequence FROM audit_log
 WHERE (created_at, id) < ($1::timestamptz, $2::text) AND (account_id IS NULL OR left(subject_id, 4) NOT IN ('hld_', 'blk_'))
 ORDER BY created_at DESC, id DESC
 LIMIT $3
@@ -140,6 +241,7 @@ func (q *Queries) ListAllAuditEntries(ctx context.Context, arg ListAllAuditEntri
 			&i.SubjectName,
 			&i.Detail,
 			&i.CreatedAt,
+			&i.Sequence,
 		); err != nil {
 			return nil, err
 		}
@@ -152,7 +254,7 @@ func (q *Queries) ListAllAuditEntries(ctx context.Context, arg ListAllAuditEntri
 }
 
 const listAuditEntries = `-- name: ListAuditEntries :many
-SELECT id, account_id, actor, actor_email, actor_kind, reason, action, subject_id, subject_name, detail, created_at FROM audit_log
+SELECT id, account_id, actor, actor_email, actor_kind, reason, action, subject_id, subject_name, detail, created_at, sequence FROM audit_log
 WHERE account_id = $1::text AND ($2::text = '' OR subject_id = $2)
   AND (created_at, id) < ($3::timestamptz, $4::text)
 ORDER BY created_at DESC, id DESC
@@ -194,6 +296,7 @@ func (q *Queries) ListAuditEntries(ctx context.Context, arg ListAuditEntriesPara
 			&i.SubjectName,
 			&i.Detail,
 			&i.CreatedAt,
+			&i.Sequence,
 		); err != nil {
 			return nil, err
 		}
@@ -203,4 +306,37 @@ func (q *Queries) ListAuditEntries(ctx context.Context, arg ListAuditEntriesPara
 		return nil, err
 	}
 	return items, nil
+}
+
+const lockAuditCounter = `-- name: LockAuditCounter :exec
+SELECT last_sequence FROM audit_counter FOR UPDATE
+`
+
+func (q *Queries) LockAuditCounter(ctx context.Context) error {
+	_, err := q.db.Exec(ctx, lockAuditCounter)
+	return err
+}
+
+const numberAuditEntries = `-- name: NumberAuditEntries :execrows
+WITH taken AS (
+    SELECT array_agg(u.id ORDER BY u.created_at, u.id) AS ids, count(*) AS entries, max(u.created_at) AS latest
+    FROM (SELECT id, created_at FROM audit_log WHERE sequence IS NULL ORDER BY created_at, id LIMIT $1 FOR NO KEY UPDATE SKIP LOCKED) u
+), counter AS (
+    UPDATE audit_counter c
+    SET last_sequence = t.entries + greatest(c.last_sequence, (extract(epoch FROM greatest(clock_timestamp(), t.latest)) * 1000000)::bigint)
+    FROM taken t RETURNING c.last_sequence - t.entries AS start
+)
+UPDATE audit_log l SET sequence = (SELECT start FROM counter) + array_position((SELECT ids FROM taken), l.id)
+WHERE l.id = ANY((SELECT ids FROM taken)::text[])
+`
+
+// The numbers start from the clock, in microseconds. After a restore or a failover has lost the latest ones, the next are
+// thus still past every cursor. A row that an erasure or a deletion has locked is left for the next time.
+// The ids go through an array, since a join would be planned as a scan of the whole log.
+func (q *Queries) NumberAuditEntries(ctx context.Context, rowLimit int32) (int64, error) {
+	result, err := q.db.Exec(ctx, numberAuditEntries, rowLimit)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
 }

@@ -10,6 +10,23 @@ import (
 	"time"
 )
 
+const actionHasOtherSubject = `-- name: ActionHasOtherSubject :one
+SELECT EXISTS (
+    SELECT FROM action_members m WHERE m.action_id = $1 AND (SELECT e.subject FROM events e WHERE e.id = m.member_id) <> $2::text)
+`
+
+type ActionHasOtherSubjectParams struct {
+	ActionID string
+	Subject  string
+}
+
+func (q *Queries) ActionHasOtherSubject(ctx context.Context, arg ActionHasOtherSubjectParams) (bool, error) {
+	row := q.db.QueryRow(ctx, actionHasOtherSubject, arg.ActionID, arg.Subject)
+	var exists bool
+	err := row.Scan(&exists)
+	return exists, err
+}
+
 const countDeliveriesOfEvents = `-- name: CountDeliveriesOfEvents :many
 SELECT (SELECT count(*) FROM deliveries d WHERE d.event_id = asked.id) FROM unnest($1::text[]) WITH ORDINALITY AS asked (id, place) ORDER BY asked.place
 `
@@ -27,6 +44,41 @@ func (q *Queries) CountDeliveriesOfEvents(ctx context.Context, eventIds []string
 			return nil, err
 		}
 		items = append(items, count)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const countMembersByAccount = `-- name: CountMembersByAccount :many
+SELECT account_id, count(*) AS members FROM action_members WHERE action_id = $1 GROUP BY account_id ORDER BY 2 DESC, 1 LIMIT $2
+`
+
+type CountMembersByAccountParams struct {
+	ActionID string
+	RowLimit int32
+}
+
+type CountMembersByAccountRow struct {
+	AccountID string
+	Members   int64
+}
+
+// The accounts that have the most of an action's members.
+func (q *Queries) CountMembersByAccount(ctx context.Context, arg CountMembersByAccountParams) ([]CountMembersByAccountRow, error) {
+	rows, err := q.db.Query(ctx, countMembersByAccount, arg.ActionID, arg.RowLimit)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []CountMembersByAccountRow
+	for rows.Next() {
+		var i CountMembersByAccountRow
+		if err := rows.Scan(&i.AccountID, &i.Members); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err
@@ -227,7 +279,7 @@ WITH RECURSIVE spelt (start) AS (
 )
 SELECT s.start::text FROM spelt s
 WHERE length(s.start) = length($1::text) AND s.start <> $1::text
-  AND EXISTS (SELECT FROM events e WHERE e.subject = s.start AND e.account_id = $2 OFFSET 0)
+  AND EXISTS (SELECT FROM events e WHERE e.subject = s.start AND ($2::text = '' OR e.account_id = $2) OFFSET 0)
 LIMIT 3
 `
 
@@ -236,7 +288,7 @@ type ListSubjectSpellingsParams struct {
 	AccountID string
 }
 
-// An account's subjects that differ from this one in letter case alone. It grows each spelling by a letter, with
+// The subjects, of one account or of all, that differ from this one in letter case alone. It grows each spelling by a letter, with
 // one probe of events_by_subject for each case of that letter.
 func (q *Queries) ListSubjectSpellings(ctx context.Context, arg ListSubjectSpellingsParams) ([]string, error) {
 	rows, err := q.db.Query(ctx, listSubjectSpellings, arg.Subject, arg.AccountID)

@@ -79,9 +79,10 @@ type Account struct {
 	// When the newest event that event_retention_days has deleted was published. It outlasts that setting.
 	EventsDeletedUntil *time.Time
 	// The uid of its Svix application, where that is not its id. Empty if the application has none.
-	UID      *string
-	Version  shape.Version
-	Features []string
+	UID           *string
+	Version       shape.Version
+	Features      []string
+	SupportAccess string
 }
 
 // A replay, recovery, withdrawal, erasure or broadcast of a counted set. One without an account is the operator's. Each step holds this row's lock.
@@ -217,6 +218,8 @@ type AuditLog struct {
 	SubjectName string
 	Detail      string
 	CreatedAt   time.Time
+	// The order in which collectors get the entries. It is given after the commit, and is never less than created_at in microseconds.
+	Sequence *int64
 }
 
 // What signs the requests to an account's callback URLs. It is made on first use.

@@ -261,9 +261,10 @@ func (q *Queries) SetStaffRole(ctx context.Context, arg SetStaffRoleParams) erro
 	return err
 }
 
-const startImpersonation = `-- name: StartImpersonation :exec
+const startImpersonation = `-- name: StartImpersonation :one
 INSERT INTO impersonations (id, staff_id, account_id, mode, reason, expires_at)
-VALUES ($1, $2, $3, $4, $5, now() + make_interval(secs => $6::float8))
+VALUES ($1, $2, $3, $4, $5, least(now() + make_interval(secs => $6::float8), $7::timestamptz))
+RETURNING ceil(extract(epoch FROM expires_at - now()) / 60)::int AS minutes
 `
 
 type StartImpersonationParams struct {
@@ -273,16 +274,20 @@ type StartImpersonationParams struct {
 	Mode            string
 	Reason          string
 	LifetimeSeconds float64
+	ApprovedUntil   *time.Time
 }
 
-func (q *Queries) StartImpersonation(ctx context.Context, arg StartImpersonationParams) error {
-	_, err := q.db.Exec(ctx, startImpersonation,
+func (q *Queries) StartImpersonation(ctx context.Context, arg StartImpersonationParams) (int32, error) {
+	row := q.db.QueryRow(ctx, startImpersonation,
 		arg.ID,
 		arg.StaffID,
 		arg.AccountID,
 		arg.Mode,
 		arg.Reason,
 		arg.LifetimeSeconds,
+		arg.ApprovedUntil,
 	)
-	return err
+	var minutes int32
+	err := row.Scan(&minutes)
+	return minutes, err
 }

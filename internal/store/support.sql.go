@@ -7,6 +7,7 @@ package store
 
 import (
 	"context"
+	"time"
 )
 
 const findAccountByID = `-- name: FindAccountByID :many
@@ -38,6 +39,60 @@ func (q *Queries) FindAccountByID(ctx context.Context, id string) ([]FindAccount
 	for rows.Next() {
 		var i FindAccountByIDRow
 		if err := rows.Scan(&i.AccountID, &i.Focus); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const findAccountEventsByKey = `-- name: FindAccountEventsByKey :many
+SELECT e.id, e.type, e.test, e.created_at, e.idempotency_key, e.webhook_id, e.svix_event_id FROM events e
+WHERE e.account_id = $1 AND e.id = ANY(ARRAY(
+    SELECT w.id FROM events w WHERE w.account_id = $1 AND w.webhook_id = ANY($2::text[])
+    UNION ALL SELECT x.id FROM events x WHERE x.account_id = $1 AND x.svix_event_id = ANY($2::text[])
+    UNION ALL SELECT k.id FROM events k WHERE k.account_id = $1 AND k.idempotency_key = ANY($2::text[])))
+ORDER BY e.sequence DESC LIMIT $3
+`
+
+type FindAccountEventsByKeyParams struct {
+	AccountID string
+	Names     []string
+	RowLimit  int32
+}
+
+type FindAccountEventsByKeyRow struct {
+	ID             string
+	Type           string
+	Test           bool
+	CreatedAt      time.Time
+	IdempotencyKey *string
+	WebhookID      *string
+	SvixEventID    *string
+}
+
+// FindEventsByKey in one account.
+func (q *Queries) FindAccountEventsByKey(ctx context.Context, arg FindAccountEventsByKeyParams) ([]FindAccountEventsByKeyRow, error) {
+	rows, err := q.db.Query(ctx, findAccountEventsByKey, arg.AccountID, arg.Names, arg.RowLimit)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []FindAccountEventsByKeyRow
+	for rows.Next() {
+		var i FindAccountEventsByKeyRow
+		if err := rows.Scan(
+			&i.ID,
+			&i.Type,
+			&i.Test,
+			&i.CreatedAt,
+			&i.IdempotencyKey,
+			&i.WebhookID,
+			&i.SvixEventID,
+		); err != nil {
 			return nil, err
 		}
 		items = append(items, i)
@@ -102,8 +157,9 @@ func (q *Queries) FindAccountsByHost(ctx context.Context, host string) ([]string
 }
 
 const findAccountsByLoggedAddress = `-- name: FindAccountsByLoggedAddress :many
-SELECT DISTINCT account_id::text AS account_id, action FROM audit_log
-WHERE subject_name = $1 AND action IN ('made a portal link for', 'invited', 'removed the member') AND account_id IS NOT NULL
+SELECT l.account_id::text AS account_id, l.action FROM audit_log l
+WHERE l.subject_name = $1 AND l.action IN ('made a portal link for', 'invited', 'removed the member') AND l.account_id IS NOT NULL
+UNION SELECT v.account_id::text, v.action FROM audit_log v WHERE v.actor = $1 AND v.action = 'opened the portal inside our app'
 ORDER BY action DESC LIMIT 150
 `
 
@@ -112,7 +168,7 @@ type FindAccountsByLoggedAddressRow struct {
 	Action    string
 }
 
-// The actions are those of audit_log_by_address.
+// The actions are those of audit_log_by_address and audit_log_by_embedded_visitor.
 func (q *Queries) FindAccountsByLoggedAddress(ctx context.Context, email string) ([]FindAccountsByLoggedAddressRow, error) {
 	rows, err := q.db.Query(ctx, findAccountsByLoggedAddress, email)
 	if err != nil {
@@ -183,16 +239,23 @@ func (q *Queries) FindAccountsByName(ctx context.Context, text string) ([]string
 }
 
 const findAccountsBySubject = `-- name: FindAccountsBySubject :many
-SELECT DISTINCT e.account_id, e.subject::text AS subject FROM events e WHERE e.subject = ANY($1::text[]) LIMIT 100
+SELECT found.account_id, found.subject::text AS subject FROM (SELECT DISTINCT e.account_id, e.subject FROM events e WHERE e.subject = ANY($1::text[]) OFFSET 0) found
+WHERE NOT closed_to_staff(found.account_id, $2::text) LIMIT 100
 `
+
+type FindAccountsBySubjectParams struct {
+	Names   []string
+	StaffID string
+}
 
 type FindAccountsBySubjectRow struct {
 	AccountID string
 	Subject   string
 }
 
-func (q *Queries) FindAccountsBySubject(ctx context.Context, names []string) ([]FindAccountsBySubjectRow, error) {
-	rows, err := q.db.Query(ctx, findAccountsBySubject, names)
+// A subject says whom a payload is about, so an account that has not let the staff member in is left out.
+func (q *Queries) FindAccountsBySubject(ctx context.Context, arg FindAccountsBySubjectParams) ([]FindAccountsBySubjectRow, error) {
+	rows, err := q.db.Query(ctx, findAccountsBySubject, arg.Names, arg.StaffID)
 	if err != nil {
 		return nil, err
 	}

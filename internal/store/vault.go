@@ -20,6 +20,16 @@ func (k keyring) vault() *vault.Vault { return k.opened.Load() }
 // Vault seals and opens what is stored of payloads. It is nil before Unlock.
 func (q *Queries) Vault() *vault.Vault { return q.db.(interface{ vault() *vault.Vault }).vault() }
 
+// WithholdingQuotes returns the same pool for a reader who may see nothing that repeats a part of a payload.
+// Whatever reads through it finds the notice in place of each such text.
+func (db *DB) WithholdingQuotes(notice string) *DB {
+	closed := *db
+	closed.shared.opened = new(atomic.Pointer[vault.Vault])
+	closed.shared.opened.Store(db.Vault().Withholding(notice))
+	closed.Queries = New(closed.shared)
+	return &closed
+}
+
 // OpenPayload returns a payload from its row's two columns, or vault.ErrUnreadable. Every reader goes through here.
 func (q *Queries) OpenPayload(ownerID string, plain, sealed []byte) ([]byte, error) {
 	if plain != nil {

@@ -42,6 +42,9 @@ WITH entries AS (
 ), visits AS (
     UPDATE impersonations i SET reason = without_mentions(i.reason, $1::text[])
     WHERE i.account_id = $3::text AND mentions(i.reason, $4::text, $1::text[])
+), requests AS (
+    UPDATE access_requests r SET reason = without_mentions(r.reason, $1::text[])
+    WHERE r.account_id = $3::text AND mentions(r.reason, $4::text, $1::text[])
 )
 UPDATE withdrawals w SET reason = without_mentions(w.reason, $1::text[])
 WHERE $2::boolean AND w.account_id = $3::text AND mentions(w.reason, $4::text, $1::text[])

@@ -56,7 +56,7 @@ func actionTitle(a action.Action) string {
 	case a.Kind == action.Broadcast:
 		return "Broadcast " + ui.Shorten(a.EventTypes[0], 200)
 	case a.Since == nil:
-		return "Erase the events about one subject in " + a.Accounts[0]
+		return "Erase the events about one subject in " + bulk.Where(a)
 	}
 	return ui.Capital(string(a.Kind)) + " " + ui.Shorten(a.String(), 200)
 }

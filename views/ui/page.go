@@ -8,6 +8,7 @@ import (
 	"github.com/waybill-project/waybill/internal/catalog/eventtype"
 	"github.com/waybill-project/waybill/internal/delivery/hold"
 	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/identity/consent"
 	"github.com/waybill-project/waybill/internal/platform/brand"
 	"github.com/waybill-project/waybill/internal/report/diagnosis"
 )
@@ -37,6 +38,8 @@ type Page struct {
 	BaseURL      string
 	// Holds are the operator's on the account.
 	Holds hold.Notices
+	// AccessRequests are those of staff that the reader, as an owner, can answer or end.
+	AccessRequests []consent.Request
 	// Embedded is true inside a frame in the operator's own app.
 	Embedded bool
 	// CanMail is false if no mail server is set up.

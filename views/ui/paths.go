@@ -73,7 +73,7 @@ func IsPage(next, prefix string) bool {
 }
 
 // URLs makes the portal's absolute URLs, for mail, alerts and support replies.
-// It implements alert.URLs and loginlink.URLs, so those packages know no path.
+// It implements alert.URLs, consent.URLs and loginlink.URLs, so those packages know no path.
 type URLs struct {
 	// Base is the portal's scheme and host, with no slash at the end.
 	Base string
@@ -91,6 +91,12 @@ func (u URLs) Delivery(accountID, deliveryID string) string {
 
 // Overview is the URL of an account's first page.
 func (u URLs) Overview(accountID string) string { return u.Base + Link(accountID) }
+
+// Settings is the URL of an account's settings.
+func (u URLs) Settings(accountID string) string { return u.Base + Link(accountID, "settings") }
+
+// Case is the URL of the staff console's page for an account.
+func (u URLs) Case(accountID string) string { return u.Base + CaseLink(accountID, "") }
 
 // Fleet is the URL of the staff console's page on all accounts.
 func (u URLs) Fleet() string { return u.Base + "/staff/fleet" }

@@ -10,6 +10,7 @@ import (
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/identity/account"
 	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/identity/consent"
 	"github.com/waybill-project/waybill/internal/jobs/retention"
 )
 
@@ -26,11 +27,13 @@ type Account struct {
 	Version     *string           `json:"version" doc:"For its feed, its callback URLs and imported endpoints. Null is the original"`
 	Features    []string          `json:"features" nullable:"false"`
 	CreatedAt   timestamp         `json:"created_at"`
+
+	SupportAccess consent.Setting `json:"support_access" enum:"open,ask"`
 }
 
 func fromAccount(a account.Account) Account {
 	limits := Limits{orNone(a.MaxEndpoints), orNone(a.MaxInFlight), orNone(a.RateLimit), orNone(a.RetentionDays)}
-	return Account{a.ID, a.Name, a.AlertEmails, a.Label, a.Metadata, a.RequireTOTP, a.Suspended, limits, orNull(string(a.Catalog.Version)), a.Catalog.Features, timestamp(a.CreatedAt)}
+	return Account{a.ID, a.Name, a.AlertEmails, a.Label, a.Metadata, a.RequireTOTP, a.Suspended, limits, orNull(string(a.Catalog.Version)), a.Catalog.Features, timestamp(a.CreatedAt), a.SupportAccess}
 }
 
 // Limits are the operator's on one account. Null is no limit.
@@ -75,6 +78,8 @@ type AccountRequest struct {
 	Limits      LimitsRequest                `json:"limits,omitzero"`
 	Version     clearable[string]            `json:"version,omitzero" doc:"A date, or null for the original. A new account gets the newest that is no draft. Its endpoints keep their own"`
 	Features    clearable[[]string]          `json:"features,omitzero" doc:"Shows it the event types that have one of them"`
+
+	SupportAccess clearable[string] `json:"support_access,omitzero" doc:"open, the default, or ask: staff then need an owner's approval to enter. An owner can set it too"`
 }
 
 func (r AccountRequest) fields(name string, longestRetention time.Duration) account.Fields {
@@ -113,7 +118,7 @@ func (a *api) accounts() {
 			InAccount
 			Body AccountRequest
 		}) (*putReply[Account], error) {
-			stored, created, err := a.saveAccount(ctx, op, in.Account, in.Body)
+			stored, created, err := a.saveWithSupportAccess(ctx, op, in.Account, in.Body)
 			return put(fromAccount(stored), created), err
 		})
 

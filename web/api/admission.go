@@ -26,6 +26,8 @@ var replySizes = map[string]admit.Size{
 	"getEvent":        admit.OnePayload,
 
 	"getWebhooksDocument": admit.Page,
+	"readAudit":           admit.Page,
+	"readAccountAudit":    admit.Page,
 }
 
 // admit waits for a request's turn. It runs after the checks of the caller's key.

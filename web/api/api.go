@@ -17,6 +17,7 @@ import (
 	"github.com/waybill-project/waybill/internal/delivery/publish"
 	"github.com/waybill-project/waybill/internal/delivery/wakeup"
 	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/identity/consent"
 	"github.com/waybill-project/waybill/internal/identity/loginlink"
 	"github.com/waybill-project/waybill/internal/platform/tracing"
 	"github.com/waybill-project/waybill/internal/report/diagnosis"
@@ -33,6 +34,7 @@ type Config struct {
 	Endpoints endpoint.Registry
 	Publisher *publish.Publisher
 	Links     loginlink.Links
+	Consent   consent.Desk
 	Waker     *wakeup.Waker
 	Log       *slog.Logger
 	// Tracer may be nil.
@@ -87,7 +89,9 @@ func Mount(e *echo.Echo, config Config) *huma.OpenAPI {
 	a.holds()
 	a.withdrawals()
 	a.bulkActions()
+	a.erasures()
 	a.usage()
+	a.auditLog()
 	return a.huma.OpenAPI()
 }
 

@@ -46,7 +46,7 @@ type Events struct {
 	LookedBackTo *timestamp `json:"looked_back_to" nullable:"true" doc:"How far a search for q got. Null unless it stopped short of the oldest event"`
 }
 
-// Period is the query that bounds a list by when its events were published.
+// Period is the query that bounds a list by when its events were published, or its entries written.
 type Period struct {
 	Since string `query:"since" doc:"RFC 3339, or a date for its midnight in UTC. Included"`
 	Until string `query:"until" doc:"RFC 3339, or a date for its midnight in UTC. Not included"`

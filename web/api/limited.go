@@ -20,7 +20,7 @@ var insideAccounts = []string{
 	"listEvents", "getEvent", "readFeed", "listDeliveries", "getDelivery", "getDeliveryBody", "replayDelivery", "skipDelivery",
 	"recoverEndpoint", "listRecoveries", "getRecovery", "cancelRecovery", "continueRecovery", "getAccountUsage",
 	"listEventTypes", "getEventType", "listRetryPolicies", "getRetryPolicy",
-	"getWebhooksDocument",
+	"getWebhooksDocument", "readAccountAudit",
 }
 
 // pathsOf lists the paths that a key for one job may use, with all that is under them.

@@ -43,7 +43,7 @@ func (a *api) withdrawals() {
 			InAccount
 			Body ErasureRequest
 		}) (*reply[BulkAction], error) {
-			action, err := bulk.EraseSubject(ctx, a.DB, op, in.Account, in.Body.Subject)
+			action, err := bulk.EraseSubject(ctx, a.DB, op, in.Account, in.Body.Subject, "")
 			return &reply[BulkAction]{fromAction(action)}, err
 		})
 }

@@ -76,23 +76,28 @@ func (p *Pages) startBulkAction(req page.Request) error {
 }
 
 // eraseSubject counts a subject's events or, from the page with that count, erases them.
+// On a path without an account it covers every account.
 func (p *Pages) eraseSubject(req page.Request) error {
+	accountID, subject, refuse := req.Param("account"), req.FormValue("subject"), p.casePage
+	if accountID == bulk.EveryAccount {
+		refuse = p.bulkPage
+	}
 	if previewID := req.FormValue(ui.PreviewField); previewID != "" {
-		a, err := bulk.StartErasure(req.Ctx, p.DB, req.Staff, req.Param("account"), previewID)
+		a, err := bulk.EraseSubject(req.Ctx, p.DB, req.Staff, accountID, subject, previewID)
 		if errors.Is(err, action.ErrRecount) {
 			err = fault.Invalid("subject", "was counted too long ago, so nothing was erased; count again")
 		}
 		if err != nil {
-			return p.casePage(req, err)
+			return refuse(req, err)
 		}
 		return toAction(req, a)
 	}
-	preview, err := bulk.TrySubject(req.Ctx, p.DB, req.Staff, req.Param("account"), req.FormValue("subject"))
+	preview, err := bulk.TrySubject(req.Ctx, p.DB, req.Staff, accountID, subject)
 	if err == nil && preview.Total == 0 {
-		err = fault.Invalid("subject", "is on no event of this account, so there is nothing to erase")
+		err = fault.Invalid("subject", "is on no event in %s, so there is nothing to erase", bulk.Where(preview.Action))
 	}
 	if err != nil {
-		return p.casePage(req, err)
+		return refuse(req, err)
 	}
 	return req.Show(views.ErasurePage(req.Page, preview))
 }

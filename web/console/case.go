@@ -8,7 +8,7 @@ import (
 	"github.com/waybill-project/waybill/internal/base/id"
 	"github.com/waybill-project/waybill/internal/delivery/withdraw"
 	"github.com/waybill-project/waybill/internal/identity/account"
-	"github.com/waybill-project/waybill/internal/identity/staff"
+	"github.com/waybill-project/waybill/internal/identity/consent"
 	"github.com/waybill-project/waybill/internal/report/support"
 	views "github.com/waybill-project/waybill/views/console"
 	"github.com/waybill-project/waybill/views/ui"
@@ -57,25 +57,10 @@ func (p *Pages) casePage(req page.Request, refusal error) error {
 	if c.Recipients, err = account.AlertRecipients(req.Ctx, p.DB, scope); err != nil {
 		return err
 	}
+	if c.Standing, err = consent.StandingOf(req.Ctx, p.DB, req.Staff, scope); err != nil {
+		return err
+	}
 	c.Typed, c.LongestRetention = req.Request().PostForm, p.EventRetention
 	req.Sources.AddToAll(c.Findings)
 	return page.Render(req, status, views.CasePage(req.Page, c))
-}
-
-func (p *Pages) impersonate(req page.Request) error {
-	accountID, next := req.Param("account"), req.FormValue("next")
-	if err := staff.Impersonate(req.Ctx, p.DB, req.Staff, accountID, req.FormValue("reason"), req.FormValue("mode")); err != nil {
-		return p.casePage(req, err)
-	}
-	if ui.AccountOf(next) != accountID {
-		next = ui.Link(accountID)
-	}
-	return req.Redirect(http.StatusSeeOther, next)
-}
-
-func (p *Pages) endImpersonation(req page.Request) error {
-	if err := staff.EndImpersonation(req.Ctx, p.DB, req.Staff); err != nil {
-		return err
-	}
-	return req.Done(page.ImpersonationEnded, "/staff")
 }

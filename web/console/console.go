@@ -11,6 +11,7 @@ import (
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/delivery/outbox"
 	"github.com/waybill-project/waybill/internal/delivery/wakeup"
+	"github.com/waybill-project/waybill/internal/identity/consent"
 	"github.com/waybill-project/waybill/internal/jobs/broadcast"
 	"github.com/waybill-project/waybill/internal/jobs/bulk"
 	"github.com/waybill-project/waybill/internal/store"
@@ -26,6 +27,7 @@ type Pages struct {
 	Endpoints endpoint.Registry
 	Waker     *wakeup.Waker
 	URLs      ui.URLs
+	Consent   consent.Desk
 	// Outbox is nil if there is none.
 	Outbox *outbox.Outbox
 	// EventRetention is the installation's.
@@ -43,6 +45,8 @@ func Mount(e *echo.Echo, site *page.Site, p *Pages) {
 	get("/accounts/:account", p.showCase)
 	get("/accounts/:account/events", p.searchEvents)
 	post("/accounts/:account/impersonate", p.impersonate)
+	post("/accounts/:account/give-up", p.giveUpAccess)
+	post("/accounts/:account/break-glass", p.breakGlass)
 	post("/impersonation/end", p.endImpersonation)
 	post("/accounts/:account/plan", p.setPlan)
 	post("/accounts/:account/erasures", p.eraseSubject)
@@ -61,6 +65,7 @@ func Mount(e *echo.Echo, site *page.Site, p *Pages) {
 	post("/holds/:id/release", p.releaseHold)
 	get("/bulk-actions", p.listBulkActions)
 	post("/bulk-actions", p.startBulkAction)
+	post("/erasures", p.eraseSubject)
 	get("/bulk-actions/:id", p.showAction(bulk.Get))
 	post("/bulk-actions/:id/cancel", p.changeAction(bulk.Get, bulk.Cancel))
 	post("/bulk-actions/:id/continue", p.changeAction(bulk.Get, bulk.Continue))
@@ -76,4 +81,5 @@ func Mount(e *echo.Echo, site *page.Site, p *Pages) {
 	post("/operator-keys", p.createOperatorKey, page.WhileSecretWorks(p.hasOperatorKey))
 	post("/operator-keys/:id/revoke", p.revokeOperatorKey)
 	get("/audit", p.listAllActivity)
+	get("/audit/export", p.exportAllActivity)
 }

@@ -2,10 +2,13 @@ package console
 
 import (
 	"io"
+	"strings"
 	"time"
 
 	"github.com/waybill-project/waybill/internal/catalog/eventtype"
+	"github.com/waybill-project/waybill/internal/delivery/outbox"
 	"github.com/waybill-project/waybill/internal/delivery/wakeup"
+	"github.com/waybill-project/waybill/internal/identity/consent"
 	"github.com/waybill-project/waybill/internal/jobs/broadcast"
 	"github.com/waybill-project/waybill/internal/report/fleet"
 	"github.com/waybill-project/waybill/internal/report/usage"
@@ -65,6 +68,11 @@ func (p *Pages) showPublishing(req page.Request) (err error) {
 	}
 	if view.Outbox != nil && view.Outbox.Problem == nil && view.Outbox.AwaitingAccount > 0 {
 		view.AwaitingAccount, view.Outbox.Problem = p.Outbox.AwaitingAccount(req.Ctx, awaitingRowsShown)
+	}
+	// A refusal may name a part of its row's payload.
+	err = consent.Withhold(req.Ctx, p.DB, req.Staff, view.Refused, func(row *outbox.MarkedRow) (string, *string) { return strings.TrimSpace(row.Account), &row.Error })
+	if err != nil {
+		return err
 	}
 	return req.Show(views.PublishingPage(req.Page, view))
 }

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/waybill-project/waybill/internal/identity/consent"
 	"github.com/waybill-project/waybill/internal/report/incident"
 	"github.com/waybill-project/waybill/internal/report/support"
 	"github.com/waybill-project/waybill/internal/sendqueue"
@@ -35,6 +36,9 @@ func (p *Pages) searchEvents(req page.Request) error {
 		return err
 	}
 	s := views.EventSearch{Account: scope, Query: req.QueryParams()}
+	if s.IDsOnly, err = consent.IsClosed(req.Ctx, p.DB, req.Staff, scope.Account()); err != nil {
+		return err
+	}
 	text := strings.TrimSpace(req.QueryParam("q"))
 	if text == "" {
 		return req.Show(views.EventSearchPage(req.Page, s))

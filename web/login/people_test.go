@@ -151,7 +151,7 @@ func TestRevokingAnOperatorKeyEndsThePortalLinksThatItMade(t *testing.T) {
 }
 
 func TestMigrationReadsVisitorsMakersAndInvitersFromTheAuditLog(t *testing.T) {
-	s := site.NewScene(t, embeddable)
+	s := site.NewScene(t)
 	for _, name := range []string{"ended", "back", "lowered", "raised", "removed"} {
 		s.ByLink("acme", name+"@example.com", auth.Member)
 	}
@@ -163,7 +163,7 @@ func TestMigrationReadsVisitorsMakersAndInvitersFromTheAuditLog(t *testing.T) {
 	for _, name := range []string{"ended", "back", "removed"} {
 		s.API.Do("DELETE", "/api/v1/accounts/acme/people/"+name+"@example.com", "").Want(200)
 	}
-	keyFrom(s, ownerInFrame(s, "acme", "back@example.com"), "/a/acme/settings", "a")
+	keyFrom(s, s.ByLink("acme", "back@example.com", auth.Owner), "/a/acme/settings", "a")
 	s.API.Do("POST", "/api/v1/accounts/acme/keys", `{"name": "b"}`).Want(201)
 	keyFrom(s, s.Staff("Ada", "ada@example.com", auth.Admin), "/staff/operator-keys", "c")
 	joinThrough(s, s.Owner, "invited@example.com")

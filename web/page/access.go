@@ -12,6 +12,7 @@ import (
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/delivery/hold"
 	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/identity/consent"
 	"github.com/waybill-project/waybill/views/ui"
 	"github.com/waybill-project/waybill/web/admit"
 )
@@ -72,6 +73,9 @@ func (s *Site) withRequest(authorize func(*Request) error, handle func(Request) 
 		req.Notice, req.Embedded = NoticeIn(c), embedToken(c) != ""
 		if account := req.Scope.Account(); account != "" {
 			if req.Holds, err = hold.On(req.Ctx, s.DB.Queries, account); err != nil {
+				return err
+			}
+			if req.AccessRequests, err = consent.ForOwner(req.Ctx, s.DB, req.Scope); err != nil {
 				return err
 			}
 		}

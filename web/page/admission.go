@@ -25,6 +25,8 @@ var pageSizes = map[string]admit.Size{
 	"/a/:account/events/:id/send":     admit.OnePayload,
 	"/a/:account/deliveries/:id":      admit.OnePayload,
 	"/a/:account/deliveries/:id/body": admit.OnePayload,
+	"/a/:account/activity/export":     admit.Page,
+	"/staff/audit/export":             admit.Page,
 	"/staff/accounts/:account":        admit.OnePayload,
 
 	"/a/:account/event-types":              admit.OnePayload,

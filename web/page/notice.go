@@ -38,6 +38,10 @@ const (
 	EventWithdrawn      Notice = "event-withdrawn"
 	PayloadErased       Notice = "erased"
 	RuleSaved           Notice = "rule"
+	SupportAccessSaved  Notice = "support"
+	AccessApproved      Notice = "approved"
+	AccessRefused       Notice = "refused"
+	AccessGivenUp       Notice = "given-up"
 )
 
 var notices = map[Notice]string{
@@ -66,6 +70,10 @@ var notices = map[Notice]string{
 	EventWithdrawn:      "The event was withdrawn.",
 	PayloadErased:       "The payload was erased.",
 	RuleSaved:           "The rule was saved.",
+	SupportAccessSaved:  "Support access was saved.",
+	AccessApproved:      "Their request was approved.",
+	AccessRefused:       "They have no access now.",
+	AccessGivenUp:       "Your request was given up.",
 }
 
 // NoticeIn is the text of the notice that a request's address names, or empty.

@@ -5,12 +5,10 @@ import (
 	"time"
 
 	"github.com/waybill-project/waybill/internal/base/keyset"
-	"github.com/waybill-project/waybill/internal/identity/audit"
 	"github.com/waybill-project/waybill/internal/report/diagnosis"
 	"github.com/waybill-project/waybill/internal/report/health"
 	"github.com/waybill-project/waybill/internal/report/history"
 	views "github.com/waybill-project/waybill/views/portal"
-	"github.com/waybill-project/waybill/views/ui"
 	"github.com/waybill-project/waybill/web/page"
 )
 
@@ -61,15 +59,4 @@ func (p *Pages) latestUndelivered(req page.Request) (act, wait []diagnosis.Deliv
 	diagnosed, err := diagnosis.OfDeliveries(req.Ctx, p.DB, req.Scope, slices.Concat(failed, retrying)...)
 	act, wait = diagnosis.Triage(diagnosed)
 	return act, wait, err
-}
-
-func (p *Pages) listActivity(req page.Request) (err error) {
-	a := ui.Activity{Query: req.QueryParams()}
-	if a.Page, err = audit.List(req.Ctx, p.DB, req.Scope, "", req.Paging()); err != nil {
-		return err
-	}
-	if a.Endpoints, err = p.Endpoints.All(req.Ctx, req.Scope); err != nil {
-		return err
-	}
-	return req.Show(views.ActivityPage(req.Page, a))
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/delivery/publish"
 	"github.com/waybill-project/waybill/internal/delivery/wakeup"
+	"github.com/waybill-project/waybill/internal/identity/consent"
 	"github.com/waybill-project/waybill/internal/identity/loginlink"
 	"github.com/waybill-project/waybill/internal/identity/throttle"
 	"github.com/waybill-project/waybill/internal/platform/config"
@@ -23,6 +24,7 @@ type Pages struct {
 	Publisher *publish.Publisher
 	Waker     *wakeup.Waker
 	Links     loginlink.Links
+	Consent   consent.Desk
 	Limiter   *throttle.Limiter
 	// APIURL is the API's absolute address, and Reference describes its operations.
 	APIURL    string
@@ -87,6 +89,7 @@ func Mount(e *echo.Echo, site *page.Site, p *Pages) {
 	get("/event-types/openapi.json", p.downloadWebhooksDocument)
 	get("/search", p.search)
 	get("/activity", p.listActivity)
+	get("/activity/export", p.exportActivity)
 	get("/usage", p.showUsage)
 	get("/usage/export", p.exportUsage)
 	get("/settings", p.showSettings)
@@ -98,5 +101,8 @@ func Mount(e *echo.Echo, site *page.Site, p *Pages) {
 	post("/settings/keys", p.createKey, page.WhileSecretWorks(p.hasKey))
 	post("/settings/keys/:id/revoke", p.revokeKey)
 	post("/settings/alerts", p.setAlerts)
+	post("/settings/support", p.setSupportAccess)
+	post("/settings/support/approve", p.approveAccess)
+	post("/settings/support/refuse", p.refuseAccess)
 	post("/settings/totp", p.requireTOTPOfMembers)
 }

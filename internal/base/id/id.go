@@ -22,6 +22,7 @@ const (
 	Recovery      Kind = "rcv_"
 	Staff         Kind = "stf_"
 	Impersonation Kind = "vis_"
+	AccessRequest Kind = "ask_"
 	Request       Kind = "req_"
 	Token         Kind = "tok_"
 	Entry         Kind = "log_"

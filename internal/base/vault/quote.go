@@ -20,8 +20,18 @@ func (v *Vault) SealQuote(owner, text string) string {
 	return quoteMark + base64.RawStdEncoding.EncodeToString(v.appendPart(nil, quote, owner, []byte(text)))
 }
 
+// Withholding returns a Vault whose OpenQuote gives a notice in place of every quote.
+func (v *Vault) Withholding(notice string) *Vault {
+	closed := *v
+	closed.withheld = notice
+	return &closed
+}
+
 // OpenQuote returns the text that SealQuote was given. A text that is not sealed comes back as it is.
 func (v *Vault) OpenQuote(owner, stored string) string {
+	if v.withheld != "" && stored != "" {
+		return v.withheld
+	}
 	encoded, sealed := strings.CutPrefix(stored, quoteMark)
 	if !sealed {
 		return stored

@@ -70,6 +70,8 @@ type Vault struct {
 	ciphers   map[uint16]cipher.AEAD
 	sealingID uint16
 	digestKey []byte
+	// withheld, unless it is empty, stands in place of every quote.
+	withheld string
 }
 
 // New takes the keys oldest first. The first also makes the digests, which must outlast a change of key.

@@ -21,6 +21,7 @@ import (
 	"github.com/waybill-project/waybill/internal/delivery/publish"
 	"github.com/waybill-project/waybill/internal/identity/account"
 	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/identity/consent"
 	"github.com/waybill-project/waybill/internal/identity/staff"
 	"github.com/waybill-project/waybill/internal/platform/config"
 	"github.com/waybill-project/waybill/internal/store"
@@ -51,7 +52,7 @@ type Login struct {
 var Logins = []Login{
 	{"owner@example.com", "Sample Shop, with an endpoint in each state", shopID, "Sample owner", auth.Owner, false},
 	{"viewer@example.com", "The same account, read-only", shopID, "Sample viewer", auth.Viewer, false},
-	{"newcomer@example.com", "An account with nothing set up yet", emptyID, "Sample newcomer", auth.Owner, false},
+	{"newcomer@example.com", "An account with no endpoint yet, which staff must ask to enter", emptyID, "Sample newcomer", auth.Owner, false},
 	{"support@example.com", "Staff: the console at /staff", "", "Sample Support", "", true},
 }
 
@@ -127,7 +128,11 @@ func (d *Demo) addAccounts(ctx context.Context) error {
 				fields.RetentionDays, fields.LongestRetention = new(int32(14)), d.Settings.EventRetention
 			}
 		}
-		if _, _, err := account.Save(ctx, d.DB, d.operator, id, fields); err != nil {
+		_, created, err := account.Save(ctx, d.DB, d.operator, id, fields)
+		if err == nil && created && id == emptyID {
+			err = d.requireConsent(ctx, id)
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -145,6 +150,14 @@ func (d *Demo) addAccounts(ctx context.Context) error {
 		return err
 	}
 	return d.addKeys(ctx)
+}
+
+func (d *Demo) requireConsent(ctx context.Context, accountID string) error {
+	scope, err := d.operator.Scope(ctx, accountID)
+	if err != nil {
+		return err
+	}
+	return consent.Desk{DB: d.DB}.Set(ctx, scope, consent.Ask)
 }
 
 // Trickle publishes an event for each scenario at once, so that the portal shows

@@ -64,7 +64,7 @@ var moves = []move{
 		return r.stopped("the rest of the withdrawal", func(eventID string) bool { return r.bad[eventID] }, nil)
 	}},
 	{"erase a subject", func(r *round, _ *rand.Rand) error {
-		if _, err := bulk.EraseSubject(r.ctx, r.DB, r.Operator, r.scope.Account(), "about-bad.one"); err != nil {
+		if _, err := bulk.EraseSubject(r.ctx, r.DB, r.Operator, r.scope.Account(), "about-bad.one", ""); err != nil {
 			return err
 		}
 		return r.stopped("the erasure", func(eventID string) bool { return r.bad[eventID] && !r.old[eventID] }, nil)

@@ -21,6 +21,7 @@ import (
 	"github.com/waybill-project/waybill/internal/base/version"
 	"github.com/waybill-project/waybill/internal/identity/audit"
 	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/identity/consent"
 	"github.com/waybill-project/waybill/internal/store"
 )
 
@@ -56,12 +57,13 @@ type Account struct {
 	// EventsDeletedUntil is when the newest event that its own retention has deleted was published.
 	EventsDeletedUntil *time.Time
 	Catalog            Catalog
+	SupportAccess      consent.Setting
 }
 
 func fromRow(row store.Account) Account {
 	return Account{
 		row.ID, row.Name, row.AlertEmails, row.Label, metadata.Decode(row.Metadata), row.RequireTOTP, planOf(row), row.CreatedAt,
-		*cmp.Or(row.Alias, new("")), uidOf(row.ID, row.UID), row.EventsDeletedUntil, Catalog{row.Version, row.Features},
+		*cmp.Or(row.Alias, new("")), uidOf(row.ID, row.UID), row.EventsDeletedUntil, Catalog{row.Version, row.Features}, consent.Setting(row.SupportAccess),
 	}
 }
 

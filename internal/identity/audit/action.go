@@ -28,6 +28,7 @@ const (
 
 	SavedAccount        Action = "saved the account"
 	DeletedAccount      Action = "deleted the account"
+	ExportedAccount     Action = "exported the account's data"
 	ChangedAlerts       Action = "changed the alert addresses"
 	AddedMember         Action = "added the member"
 	ChangedRole         Action = "changed the role of"
@@ -37,6 +38,7 @@ const (
 	Joined              Action = "accepted an invitation"
 	MadeLink            Action = "made a portal link for"
 	UsedLink            Action = "logged in through a portal link"
+	OpenedEmbedded      Action = "opened the portal inside our app"
 	EndedLinkSessions   Action = "ended the portal-link access of"
 	ChangedPassword     Action = "changed their password"
 	ResetPassword       Action = "reset their password"
@@ -60,6 +62,15 @@ const (
 	WasRefused           Action = "was refused access to"
 	CouldNotOpen         Action = "could not open"
 	EndedImpersonation   Action = "ended their visit"
+
+	ChangedSupportAccess Action = "changed support access"
+	AskedForAccess       Action = "asked for access"
+	GaveUpAccess         Action = "gave up their request for access"
+	ApprovedAccess       Action = "approved access for"
+	RefusedAccess        Action = "refused access to"
+	EndedAccess          Action = "ended the access of"
+	RequestExpired       Action = "closed the unanswered request of"
+	BrokeGlass           Action = "took emergency access, without consent"
 
 	PlacedHold          Action = "held the sending of"
 	ReleasedHold        Action = "released the hold on"

@@ -34,6 +34,16 @@ type Entry struct {
 	Note
 }
 
+// ForCustomer leaves out what an account's Activity page does not show: the address and the id of a staff member,
+// and which of the operator's keys let a visitor in.
+func (e Entry) ForCustomer() Entry {
+	e.Actor.Email = ""
+	if id.Staff.Names(e.SubjectID) || e.Action == OpenedEmbedded {
+		e.SubjectID = ""
+	}
+	return e
+}
+
 // Record logs what the scope's caller did in its account.
 func Record(ctx context.Context, q *store.Queries, scope auth.Scope, note Note) error {
 	return RecordAs(ctx, q, scope.Who(), scope.Account(), note)
@@ -50,6 +60,18 @@ func RecordAs(ctx context.Context, q *store.Queries, actor auth.Actor, accountID
 	}
 	if err := q.InsertAuditEntry(ctx, row); err != nil {
 		return fmt.Errorf("writing %q to the audit log: %w", note.Action, err)
+	}
+	return nil
+}
+
+// RecordEmbeddedVisit logs that somebody opened the portal in a frame, with a link from an operator key. A frame needs
+// a link for every page load, so a visit that is like their last one, within 12 hours, is not logged again.
+func RecordEmbeddedVisit(ctx context.Context, q *store.Queries, accountID, email, keyID string, role auth.Role) error {
+	err := q.InsertAuditEntryUnlessRepeated(ctx, store.InsertAuditEntryUnlessRepeatedParams{
+		ID: id.Entry.New(), AccountID: accountID, Actor: email, ActorKind: string(auth.ByPerson), Action: string(OpenedEmbedded), SubjectID: keyID, Detail: "As " + string(role),
+	})
+	if err != nil {
+		return fmt.Errorf("writing a visit to the audit log: %w", err)
 	}
 	return nil
 }

@@ -41,6 +41,7 @@ const (
 	Promote       Action = "give a member a higher role"
 	EditAlerts    Action = "change alert addresses"
 	ManageKeys    Action = "manage API keys"
+	Consent       Action = "decide on support's access"
 )
 
 // permissions is the one place where permissions are decided. What it lacks is denied.
@@ -48,8 +49,8 @@ var permissions = map[Role][]Action{
 	staffReplay: {Replay},
 	accountKey:  {Replay, EditEndpoints, RevealSecrets},
 	Member:      {Replay, EditEndpoints, RevealSecrets},
-	Owner:       {Replay, EditEndpoints, RevealSecrets, EditAlerts, ManageMembers, Invite, Promote, ManageKeys},
-	operator:    {Replay, EditEndpoints, RevealSecrets, EditAlerts, ManageMembers, Invite, Promote, ManageKeys},
+	Owner:       {Replay, EditEndpoints, RevealSecrets, EditAlerts, ManageMembers, Invite, Promote, ManageKeys, Consent},
+	operator:    {Replay, EditEndpoints, RevealSecrets, EditAlerts, ManageMembers, Invite, Promote, ManageKeys, Consent},
 }
 
 // notInFrames is denied in a frame to every role. The operator's app decides who is in

@@ -73,6 +73,9 @@ func (l Links) MakePortalLink(ctx context.Context, op auth.Operator, accountID s
 		if err := q.LowerLinkVisitor(ctx, store.LowerLinkVisitorParams{AccountID: accountID, Email: email, Role: string(role)}); err != nil {
 			return fmt.Errorf("lowering the visitor's role: %w", err)
 		}
+		if r.Embed {
+			return nil // there is one for every page load, so only its use is logged
+		}
 		return audit.Record(ctx, q, scope, audit.Note{Action: audit.MadeLink, SubjectID: link.ID, SubjectName: email, Detail: "As " + string(role)})
 	})
 	return link, err
@@ -92,11 +95,10 @@ func (l Links) UsePortalLink(ctx context.Context, purpose Purpose, token string)
 		if err := q.NoteLinkVisitor(ctx, store.NoteLinkVisitorParams{AccountID: *link.AccountID, Email: link.Email, Role: *link.Role}); err != nil {
 			return fmt.Errorf("noting the visitor: %w", err)
 		}
-		detail := "As " + *link.Role
-		if purpose == EmbedLink {
-			detail += ", inside our app"
+		if purpose == EmbedLink { // under the lock on the visitor's row, so that two frames at once count once
+			return audit.RecordEmbeddedVisit(ctx, q, *link.AccountID, link.Email, *cmp.Or(link.KeyID, new("")), auth.Role(*link.Role))
 		}
-		return audit.RecordAs(ctx, q, personActor(link.Email), *link.AccountID, audit.Note{Action: audit.UsedLink, SubjectID: link.ID, Detail: detail})
+		return audit.RecordAs(ctx, q, personActor(link.Email), *link.AccountID, audit.Note{Action: audit.UsedLink, SubjectID: link.ID, Detail: "As " + *link.Role})
 	})
 	return entry, err
 }

@@ -149,7 +149,7 @@ func begin(ctx context.Context, q *store.Queries, a *action.Action) (err error) 
 	if a.Since != nil {
 		entry.SubjectName = a.String()
 	} else {
-		entry.Detail = "In " + a.Accounts[0]
+		entry.Detail = "In " + Where(*a)
 	}
 	if err := audit.RecordAs(ctx, q.Later(), a.By, "", entry); err != nil {
 		return err

@@ -18,20 +18,37 @@ import (
 	"github.com/waybill-project/waybill/internal/store"
 )
 
+// EveryAccount stands in place of an account's id, to erase a subject wherever it is.
+const EveryAccount = ""
+
+// accountsListed is how many accounts a SubjectPreview names.
+const accountsListed = 100
+
 // SubjectPreview is what the erasure of a subject would do. The subject itself is not stored.
 type SubjectPreview struct {
 	action.Action
 	Subject string
-	// Spellings are other subjects of the account that differ in letter case alone. Their events are left alone.
-	Spellings []string
+	// Spellings are other subjects that differ in letter case alone. Their events are left alone.
+	Spellings       []string
+	AccountsTouched int64
+	// ByAccount has the accounts with the most events. One subject may mean another person in each.
+	ByAccount []AccountCount
 }
 
-// TrySubject counts an account's events that carry a subject, and keeps the set for StartErasure.
-// It refuses a subject that only letter case keeps from every event.
+// AccountCount is how many of an action's members are in one account.
+type AccountCount = store.CountMembersByAccountRow
+
+// TrySubject counts the events, of one account or of EveryAccount, that carry a subject, and keeps
+// the set for EraseSubject. It refuses a subject that only letter case keeps from every event.
 func TrySubject(ctx context.Context, db *store.DB, by auth.Authority, accountID, typedSubject string) (p SubjectPreview, err error) {
 	err = action.Preview(ctx, db, "", func(q *store.Queries) error {
-		p, err = countSubject(ctx, q, by, accountID, typedSubject)
-		return err
+		if p, err = countSubject(ctx, q, by, accountID, typedSubject); err != nil {
+			return err
+		}
+		if p.ByAccount, err = q.CountMembersByAccount(ctx, store.CountMembersByAccountParams{ActionID: p.ID, RowLimit: accountsListed}); err != nil {
+			return fmt.Errorf("counting the subject's events by account: %w", err)
+		}
+		return nil
 	})
 	return p, err
 }
@@ -41,12 +58,15 @@ func countSubject(ctx context.Context, q *store.Queries, by auth.Authority, acco
 	if err := cmp.Or(by.Check(), err); err != nil {
 		return p, err
 	}
-	if _, err := q.GetAccount(ctx, accountID); err != nil {
-		return p, store.Missing(err, "account", accountID)
+	p.Action = action.Action{ID: id.BulkAction.New(), Kind: action.Erase, Until: time.Now(), Reach: hold.Reach{Accounts: []string{}}}
+	if accountID != EveryAccount {
+		if _, err := q.GetAccount(ctx, accountID); err != nil {
+			return p, store.Missing(err, "account", accountID)
+		}
+		p.Accounts = []string{accountID}
 	}
-	p.Action = action.Action{ID: id.BulkAction.New(), Kind: action.Erase, Until: time.Now(), Reach: hold.Reach{Accounts: []string{accountID}}}
-	err = p.Count(ctx, q, version.Of(accountID), func() error {
-		_, err := addEvents(ctx, q, &p.Action, store.ListEventsInActionParams{Subject: &p.Subject})
+	err = p.Count(ctx, q, version.Of(accountID), func() (err error) {
+		p.AccountsTouched, err = addEvents(ctx, q, &p.Action, store.ListEventsInActionParams{Subject: &p.Subject})
 		return err
 	})
 	if err != nil {
@@ -61,27 +81,14 @@ func countSubject(ctx context.Context, q *store.Queries, by auth.Authority, acco
 	return p, nil
 }
 
-// StartErasure starts a preview from TrySubject. Starting it again returns its action.
-func StartErasure(ctx context.Context, db *store.DB, by auth.Authority, accountID, previewID string) (action.Action, error) {
-	return eraseSubject(ctx, db, by, func(q *store.Queries) (action.Action, error) {
-		return action.TakePreview(ctx, q, "", previewID, action.Erase, version.Of(accountID))
-	})
-}
-
-// EraseSubject is TrySubject and StartErasure in one.
-func EraseSubject(ctx context.Context, db *store.DB, by auth.Authority, accountID, typedSubject string) (action.Action, error) {
-	return eraseSubject(ctx, db, by, func(q *store.Queries) (action.Action, error) {
-		p, err := countSubject(ctx, q, by, accountID, typedSubject)
-		return p.Action, err
-	})
-}
-
-func eraseSubject(ctx context.Context, db *store.DB, by auth.Authority, take func(*store.Queries) (action.Action, error)) (a action.Action, err error) {
+// EraseSubject starts a preview that TrySubject made for the same account and subject or, if
+// previewID is empty, counts as it starts. Starting a preview again returns its action.
+func EraseSubject(ctx context.Context, db *store.DB, by auth.Authority, accountID, typedSubject, previewID string) (a action.Action, err error) {
 	if err := by.Check(); err != nil {
 		return a, err
 	}
 	err = db.Write(ctx, func(q *store.Queries) error {
-		if a, err = take(q); err != nil || a.State != action.Counted {
+		if a, err = takeSubject(ctx, q, by, accountID, typedSubject, previewID); err != nil || a.State != action.Counted {
 			return err
 		}
 		a.Reason, a.By = withdraw.ErasureReason, by.Who()
@@ -91,4 +98,36 @@ func eraseSubject(ctx context.Context, db *store.DB, by auth.Authority, take fun
 		return a, err
 	}
 	return Get(ctx, db, by, a.ID)
+}
+
+func takeSubject(ctx context.Context, q *store.Queries, by auth.Authority, accountID, typedSubject, previewID string) (action.Action, error) {
+	if previewID == "" {
+		p, err := countSubject(ctx, q, by, accountID, typedSubject)
+		return p.Action, err
+	}
+	subject, err := input.Line("subject", typedSubject, publish.MaxSubjectBytes)
+	if err != nil {
+		return action.Action{}, err
+	}
+	a, err := action.TakePreview(ctx, q, "", previewID, action.Erase, version.Of(accountID))
+	if err != nil {
+		return a, err
+	}
+	// Not even a digest of the subject is stored, so it is compared with the counted events.
+	other, err := q.ActionHasOtherSubject(ctx, store.ActionHasOtherSubjectParams{ActionID: a.ID, Subject: subject})
+	if err != nil {
+		return a, fmt.Errorf("comparing the subject with its preview: %w", err)
+	}
+	if other {
+		return a, action.ErrRecount
+	}
+	return a, nil
+}
+
+// Where names the accounts in which a subject is erased.
+func Where(erasure action.Action) string {
+	if len(erasure.Accounts) == 0 {
+		return "all accounts"
+	}
+	return erasure.Accounts[0]
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/waybill-project/waybill/internal/base/fair"
 	"github.com/waybill-project/waybill/internal/catalog/eventtype"
 	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/identity/consent"
 	"github.com/waybill-project/waybill/internal/store"
 )
 
@@ -46,7 +47,11 @@ func TypesForStaff(ctx context.Context, db *store.DB, by auth.Staff, now time.Ti
 	if err := by.Require(auth.Support); err != nil {
 		return Types{}, err
 	}
-	return readTypes(ctx, db, now)
+	t, err := readTypes(ctx, db, now)
+	if err != nil {
+		return Types{}, err
+	}
+	return t, consent.Withhold(ctx, db, by, t.Unfit, func(u *UnfitType) (string, *string) { return u.AccountID, &u.Problem })
 }
 
 // TypesForOperator reads Types for the API.

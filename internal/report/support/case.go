@@ -15,6 +15,7 @@ import (
 	"github.com/waybill-project/waybill/internal/identity/account"
 	"github.com/waybill-project/waybill/internal/identity/audit"
 	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/identity/consent"
 	"github.com/waybill-project/waybill/internal/report/diagnosis"
 	"github.com/waybill-project/waybill/internal/report/health"
 	"github.com/waybill-project/waybill/internal/report/history"
@@ -47,9 +48,17 @@ type Case struct {
 }
 
 // Gather reads the evidence about an account, or about the event, delivery or
-// endpoint whose id is focus. It records the view in the account's audit log.
+// endpoint whose id is focus. It records the view in the account's audit log. Of an account
+// that has not let the staff member in, it quotes nothing that may repeat a payload.
 func Gather(ctx context.Context, endpoints endpoint.Registry, by auth.Staff, scope auth.Scope, focus string) (c Case, err error) {
+	closed, err := consent.IsClosed(ctx, endpoints.DB, by, scope.Account())
+	if err != nil {
+		return c, err
+	}
 	db := endpoints.DB
+	if closed {
+		db = db.WithholdingQuotes(consent.Withheld)
+	}
 	if c.Now, err = db.Now(ctx); err != nil {
 		return c, fmt.Errorf("reading the database's clock: %w", err)
 	}

@@ -43,7 +43,7 @@ func Search(ctx context.Context, db *store.DB, box *seal.Box, s auth.Staff, type
 		return nil, err
 	}
 	err = db.Read(ctx, func(q *store.Queries) error {
-		f := finder{q, box, map[string]Hit{}}
+		f := finder{q, box, s.ID(), map[string]Hit{}}
 		if err := f.find(ctx, text); err != nil || len(f.hits) == 0 {
 			return err
 		}
@@ -62,9 +62,10 @@ func Search(ctx context.Context, db *store.DB, box *seal.Box, s auth.Staff, type
 }
 
 type finder struct {
-	q    *store.Queries
-	box  *seal.Box
-	hits map[string]Hit
+	q       *store.Queries
+	box     *seal.Box
+	staffID string
+	hits    map[string]Hit
 }
 
 // add keeps the first reason for each account.
@@ -150,9 +151,10 @@ func (f finder) top(ctx context.Context) error {
 
 // loggedAddresses words the entries of the audit log that name somebody who may have no login.
 var loggedAddresses = map[audit.Action]string{
-	audit.MadeLink:      "A portal link was made for this address",
-	audit.Invited:       "This address was invited",
-	audit.RemovedMember: "A former member has this address",
+	audit.MadeLink:       "A portal link was made for this address",
+	audit.OpenedEmbedded: "This address opened the portal inside our app",
+	audit.Invited:        "This address was invited",
+	audit.RemovedMember:  "A former member has this address",
 }
 
 func (f finder) byEmail(ctx context.Context, email string) error {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/waybill-project/waybill/internal/base/each"
 	"github.com/waybill-project/waybill/internal/report/history"
+	"github.com/waybill-project/waybill/internal/store"
 )
 
 const (
@@ -66,7 +67,7 @@ func (f finder) byAddressBeside(ctx context.Context, text string) error {
 
 // withRest has the accounts that find adds searched for rest, if that identifies something.
 func (f finder) withRest(rest string, find func(finder) error) error {
-	inner := finder{f.q, f.box, map[string]Hit{}}
+	inner := finder{f.q, f.box, f.staffID, map[string]Hit{}}
 	if err := find(inner); err != nil {
 		return err
 	}
@@ -87,7 +88,7 @@ func (f finder) byEventName(ctx context.Context, text string) error {
 	if err != nil {
 		return fmt.Errorf("finding events by key: %w", err)
 	}
-	subjects, err := f.q.FindAccountsBySubject(ctx, names)
+	subjects, err := f.q.FindAccountsBySubject(ctx, store.FindAccountsBySubjectParams{Names: names, StaffID: f.staffID})
 	if err != nil {
 		return fmt.Errorf("finding events by subject: %w", err)
 	}

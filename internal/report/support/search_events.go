@@ -11,6 +11,7 @@ import (
 	"github.com/waybill-project/waybill/internal/base/keyset"
 	"github.com/waybill-project/waybill/internal/identity/audit"
 	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/identity/consent"
 	"github.com/waybill-project/waybill/internal/report/history"
 	"github.com/waybill-project/waybill/internal/store"
 )
@@ -38,8 +39,18 @@ type Matches struct {
 }
 
 // SearchEvents is the customer's own search, for staff. The account's audit log gets the fact, and not the text.
+// In an account that has not let them in it matches only ids, since a match would tell what a payload holds.
 func SearchEvents(ctx context.Context, db *store.DB, by auth.Staff, scope auth.Scope, text string, request keyset.Request) (Matches, error) {
-	r, err := history.SearchEvents(ctx, db, scope, history.EventFilter{Text: text}, request)
+	closed, err := consent.IsClosed(ctx, db, by, scope.Account())
+	if err != nil {
+		return Matches{}, err
+	}
+	var r history.Results
+	if closed {
+		r, err = history.SearchIDs(ctx, db, scope, text)
+	} else {
+		r, err = history.SearchEvents(ctx, db, scope, history.EventFilter{Text: text}, request)
+	}
 	if err != nil {
 		return Matches{}, err
 	}

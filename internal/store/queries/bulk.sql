@@ -25,7 +25,7 @@ WITH offered AS (
 SELECT count(*) AS total, count(DISTINCT account_id) AS accounts FROM added;
 
 -- name: ListSubjectSpellings :many
--- An account's subjects that differ from this one in letter case alone. It grows each spelling by a letter, with
+-- The subjects, of one account or of all, that differ from this one in letter case alone. It grows each spelling by a letter, with
 -- one probe of events_by_subject for each case of that letter.
 WITH RECURSIVE spelt (start) AS (
     SELECT ''::text COLLATE "C"
@@ -37,7 +37,7 @@ WITH RECURSIVE spelt (start) AS (
 )
 SELECT s.start::text FROM spelt s
 WHERE length(s.start) = length(@subject::text) AND s.start <> @subject::text
-  AND EXISTS (SELECT FROM events e WHERE e.subject = s.start AND e.account_id = @account_id OFFSET 0)
+  AND EXISTS (SELECT FROM events e WHERE e.subject = s.start AND (@account_id::text = '' OR e.account_id = @account_id) OFFSET 0)
 LIMIT 3;
 
 -- name: CountDeliveriesOfEvents :many
@@ -79,3 +79,11 @@ CROSS JOIN LATERAL (
     WHERE a.delivery_id = d.id AND (a.status IS NOT NULL OR a.failure_kind = ANY(@may_arrive::text[]) AND a.error <> @unreadable::text)) sent
 WHERE i.action_id = @action_id AND i.endpoint_id = '' AND i.place <= @first AND i.place > @stop AND sent.first_at IS NOT NULL
 ORDER BY i.place DESC, d.id;
+
+-- name: CountMembersByAccount :many
+-- The accounts that have the most of an action's members.
+SELECT account_id, count(*) AS members FROM action_members WHERE action_id = @action_id GROUP BY account_id ORDER BY 2 DESC, 1 LIMIT @row_limit;
+
+-- name: ActionHasOtherSubject :one
+SELECT EXISTS (
+    SELECT FROM action_members m WHERE m.action_id = @action_id AND (SELECT e.subject FROM events e WHERE e.id = m.member_id) <> @subject::text);

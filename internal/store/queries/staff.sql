@@ -28,9 +28,10 @@ ON CONFLICT (id) DO UPDATE SET email = excluded.email, name = excluded.name, rol
 -- name: DeleteStaff :exec
 DELETE FROM staff WHERE id = @id;
 
--- name: StartImpersonation :exec
+-- name: StartImpersonation :one
 INSERT INTO impersonations (id, staff_id, account_id, mode, reason, expires_at)
-VALUES (@id, @staff_id, @account_id, @mode, @reason, now() + make_interval(secs => @lifetime_seconds::float8));
+VALUES (@id, @staff_id, @account_id, @mode, @reason, least(now() + make_interval(secs => @lifetime_seconds::float8), sqlc.narg(approved_until)::timestamptz))
+RETURNING ceil(extract(epoch FROM expires_at - now()) / 60)::int AS minutes;
 
 -- name: EndImpersonations :many
 -- Deletes one staff member's impersonation, and everybody's expired ones.

@@ -19,7 +19,9 @@ UNION ALL SELECT k.account_id, k.id, k.idempotency_key, 'idempotency key' FROM e
 LIMIT 100;
 
 -- name: FindAccountsBySubject :many
-SELECT DISTINCT e.account_id, e.subject::text AS subject FROM events e WHERE e.subject = ANY(@names::text[]) LIMIT 100;
+-- A subject says whom a payload is about, so an account that has not let the staff member in is left out.
+SELECT found.account_id, found.subject::text AS subject FROM (SELECT DISTINCT e.account_id, e.subject FROM events e WHERE e.subject = ANY(@names::text[]) OFFSET 0) found
+WHERE NOT closed_to_staff(found.account_id, @staff_id::text) LIMIT 100;
 
 -- name: FindAccountsNamed :many
 -- The accounts whose whole id or name is one of the texts, with the text's place in the list.
@@ -35,9 +37,10 @@ ORDER BY lower(id) <> lower(@text), id LIMIT 50;
 SELECT m.account_id FROM users u JOIN memberships m ON m.user_id = u.id WHERE u.email = @email LIMIT 50;
 
 -- name: FindAccountsByLoggedAddress :many
--- The actions are those of audit_log_by_address.
-SELECT DISTINCT account_id::text AS account_id, action FROM audit_log
-WHERE subject_name = @email AND action IN ('made a portal link for', 'invited', 'removed the member') AND account_id IS NOT NULL
+-- The actions are those of audit_log_by_address and audit_log_by_embedded_visitor.
+SELECT l.account_id::text AS account_id, l.action FROM audit_log l
+WHERE l.subject_name = @email AND l.action IN ('made a portal link for', 'invited', 'removed the member') AND l.account_id IS NOT NULL
+UNION SELECT v.account_id::text, v.action FROM audit_log v WHERE v.actor = @email AND v.action = 'opened the portal inside our app'
 ORDER BY action DESC LIMIT 150;
 
 -- name: FindAccountsByAlertEmail :many
@@ -81,3 +84,12 @@ WHERE NOT a.deleting AND (a.id <> '_operator' OR summary.endpoints > 0)
   AND a.id = ANY(@account_ids::text[])
 ORDER BY summary.failing DESC, a.created_at DESC
 LIMIT 50;
+
+-- name: FindAccountEventsByKey :many
+-- FindEventsByKey in one account.
+SELECT e.id, e.type, e.test, e.created_at, e.idempotency_key, e.webhook_id, e.svix_event_id FROM events e
+WHERE e.account_id = @account_id AND e.id = ANY(ARRAY(
+    SELECT w.id FROM events w WHERE w.account_id = @account_id AND w.webhook_id = ANY(@names::text[])
+    UNION ALL SELECT x.id FROM events x WHERE x.account_id = @account_id AND x.svix_event_id = ANY(@names::text[])
+    UNION ALL SELECT k.id FROM events k WHERE k.account_id = @account_id AND k.idempotency_key = ANY(@names::text[])))
+ORDER BY e.sequence DESC LIMIT @row_limit;

@@ -48,6 +48,9 @@ WITH entries AS (
 ), visits AS (
     UPDATE impersonations i SET reason = without_mentions(i.reason, @subjects::text[])
     WHERE i.account_id = @account_id::text AND mentions(i.reason, @starts::text, @subjects::text[])
+), requests AS (
+    UPDATE access_requests r SET reason = without_mentions(r.reason, @subjects::text[])
+    WHERE r.account_id = @account_id::text AND mentions(r.reason, @starts::text, @subjects::text[])
 )
 UPDATE withdrawals w SET reason = without_mentions(w.reason, @subjects::text[])
 WHERE @all_withdrawals::boolean AND w.account_id = @account_id::text AND mentions(w.reason, @starts::text, @subjects::text[]);
