@@ -30,7 +30,10 @@ test: test-tools
 
 test-tools:
 	@.ci/install-services
-	@$(MAKE) -s bin/node_modules/.package-lock.json bin/oapi-codegen bin/svix-verifier bin/goreman bin/helm bin/checkmanifests bin/buildimage
+	@$(MAKE) -s bin/helm
+	@.ci/install-clouds & clouds=$$!; \
+		$(MAKE) -s bin/node_modules/.package-lock.json bin/oapi-codegen bin/svix-verifier bin/goreman bin/checkmanifests bin/buildimage; \
+		built=$$?; wait $$clouds && exit $$built
 
 bin/node_modules/.package-lock.json: Makefile
 	npm install --prefix bin --no-audit --no-fund --no-save axe-core@4.14.1 oidc-provider@9.16.1 standardwebhooks@1.4.2 svix@2.8.0 \

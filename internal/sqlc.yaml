@@ -33,6 +33,8 @@ sql:
             leased_downgrade_ids: LeasedDowngradeIDs
             transform_ids: TransformIDs
             oauth2_sealed: OAuth2Sealed
+            aws_sealed: AWSSealed
+            aws_external_id: AWSExternalID
             callback_urls: CallbackURLs
           overrides:
             - db_type: uuid
@@ -47,6 +49,8 @@ sql:
               go_type: { import: time, type: Time, pointer: true }
             - column: "delivery_states.retry_after_until"
               go_type: { import: time, type: Time, pointer: true }
+            - column: "endpoints.kind"
+              go_type: github.com/waybill-project/waybill/internal/webhook/cloud.Kind
             - column: "*.version"
               go_type: github.com/waybill-project/waybill/internal/webhook/shape.Version
             - column: "owed_sends.leased_version"

@@ -10,8 +10,8 @@ DECLARE
     -- An edit keeps the sealed bytes of a value that it leaves alone.
     has_new_url boolean := TG_OP = 'UPDATE' AND NEW.status <> 'deleted' AND NEW.url_sealed <> OLD.url_sealed;
     has_new_credentials boolean := TG_OP = 'UPDATE' AND NEW.status <> 'deleted'
-        AND (NEW.secret_sealed, NEW.extras_sealed, NEW.oauth2_sealed, NEW.tls_sealed)
-            IS DISTINCT FROM (OLD.secret_sealed, OLD.extras_sealed, OLD.oauth2_sealed, OLD.tls_sealed);
+        AND (NEW.secret_sealed, NEW.extras_sealed, NEW.oauth2_sealed, NEW.tls_sealed, NEW.aws_sealed)
+            IS DISTINCT FROM (OLD.secret_sealed, OLD.extras_sealed, OLD.oauth2_sealed, OLD.tls_sealed, OLD.aws_sealed);
 BEGIN
     IF TG_OP = 'UPDATE' THEN
         IF NOT has_new_url AND NOT has_new_credentials
@@ -323,13 +323,13 @@ COMMENT ON TABLE attempts IS 'One request that was sent. Immutable, but for eras
 COMMENT ON COLUMN attempts.url IS 'Set only where no revision has it, as for history that is older than revisions. Read attempt_url.';
 COMMENT ON COLUMN attempts.response_prefix IS 'Sealed, as are location and the error of a transform or an invalid response, for each can repeat the payload.';
 COMMENT ON COLUMN attempts.revision_id IS 'The endpoint''s settings when the request was leased. A callback URL has none.';
-COMMENT ON COLUMN attempts.refusal IS 'The error code with which a format''s service refused the event inside a 2xx.';
+COMMENT ON COLUMN attempts.refusal IS 'The error code with which a chat service or a cloud service refused the event, even inside a 2xx.';
 COMMENT ON COLUMN attempts.downgrade_ids IS 'What the payload went through before its transform, in that order.';
 ALTER TABLE attempts ADD CONSTRAINT attempts_error_check CHECK (((octet_length(error) >= 1) AND (octet_length(error) <= 1431))) NOT VALID;
 ALTER TABLE attempts ADD CONSTRAINT attempts_failure_kind_check CHECK ((failure_kind = ANY (ARRAY['dns'::text, 'connect'::text, 'connect_timeout'::text, 'tls'::text, 'read_timeout'::text, 'connection_closed'::text, 'invalid_response'::text, 'blocked'::text, 'interrupted'::text, 'auth'::text, 'transform'::text, 'proxy'::text]))) NOT VALID;
 ALTER TABLE ONLY attempts ADD CONSTRAINT attempts_pkey PRIMARY KEY (id) WITH (fillfactor='98');
 ALTER TABLE attempts ADD CONSTRAINT prefix_is_of_an_error CHECK (((response_prefix IS NULL) OR (((octet_length(response_prefix) <= 1431) AND ((status / 100) <> 2)) IS TRUE))) NOT VALID;
-ALTER TABLE attempts ADD CONSTRAINT refusal_is_a_code_in_a_2xx CHECK (((refusal IS NULL) OR (((refusal ~ '^[a-z0-9_]{1,64}$'::text) AND ((status / 100) = 2)) IS TRUE))) NOT VALID;
+ALTER TABLE attempts ADD CONSTRAINT refusal_is_a_code_with_a_status CHECK (((refusal IS NULL) OR ((refusal ~ '^[A-Za-z0-9_.]{1,64}$'::text) AND (status IS NOT NULL)))) NOT VALID;
 CREATE INDEX attempts_against_health ON attempts USING btree (endpoint_id, sent_at) WHERE (((status < 200) OR (status > 299) OR (refusal IS NOT NULL) OR (failure_kind <> ALL (ARRAY['interrupted'::text, 'proxy'::text]))) AND (NOT test));
 CREATE INDEX attempts_by_delivery ON attempts USING btree (delivery_id) WITH (fillfactor='96');
 CREATE INDEX attempts_by_recovery ON attempts USING btree (recovery_id, sent_at) INCLUDE (status, refusal, next_attempt_at) WHERE (recovery_id IS NOT NULL);
@@ -402,7 +402,7 @@ COMMENT ON FUNCTION cache_attempts(added attempts[], are_new boolean) IS 'Adds a
 
 CREATE FUNCTION cause_of(status integer, failure_kind text, refusal text) RETURNS text
     LANGUAGE sql IMMUTABLE PARALLEL SAFE
-    RETURN CASE WHEN (refusal IS NOT NULL) THEN 'refused'::text ELSE COALESCE(failure_kind, (status)::text) END;
+    RETURN CASE WHEN ((refusal IS NOT NULL) AND ((status / 100) = 2)) THEN 'refused'::text ELSE COALESCE(failure_kind, (status)::text) END;
 COMMENT ON FUNCTION cause_of(status integer, failure_kind text, refusal text) IS 'What deliveries are filtered by. It is attempt.Outcome.Cause in Go.';
 
 CREATE FUNCTION changed_types(account text, subscriptions text[], after text, until text) RETURNS text[]
@@ -813,6 +813,7 @@ CREATE TABLE accounts (
     version text DEFAULT newest_version() COLLATE "C",
     features text[] DEFAULT '{}'::text[] NOT NULL,
     support_access text DEFAULT 'open'::text NOT NULL,
+    aws_external_id uuid DEFAULT gen_random_uuid() NOT NULL,
     CONSTRAINT accounts_id_check CHECK ((id ~ '^[A-Za-z0-9_.-]{1,128}$'::text)),
     CONSTRAINT accounts_support_access_check CHECK ((support_access = ANY (ARRAY['open'::text, 'ask'::text])))
 );
@@ -821,6 +822,7 @@ COMMENT ON COLUMN accounts.event_retention_days IS 'Shortens the installation''s
 COMMENT ON COLUMN accounts.waiting_kept_until IS 'Until then event_retention_days deletes no event that has a queued send, so that a warning comes first.';
 COMMENT ON COLUMN accounts.events_deleted_until IS 'When the newest event that event_retention_days has deleted was published. It outlasts that setting.';
 COMMENT ON COLUMN accounts.uid IS 'The uid of its Svix application, where that is not its id. Empty if the application has none.';
+COMMENT ON COLUMN accounts.aws_external_id IS 'What the account''s roles must demand. Nobody chooses it, so no account can use another''s role.';
 ALTER TABLE ONLY accounts ADD CONSTRAINT accounts_pkey PRIMARY KEY (id);
 CREATE INDEX accounts_being_deleted ON accounts USING btree (id) WHERE deleting;
 CREATE INDEX accounts_by_age ON accounts USING btree (created_at);
@@ -1244,8 +1246,12 @@ CREATE TABLE endpoints (
     revision_id bigint,
     integration_id text COLLATE "C",
     version text COLLATE "C",
+    kind text DEFAULT 'http'::text NOT NULL,
+    resource text DEFAULT ''::text NOT NULL,
+    aws_sealed bytea,
     CONSTRAINT endpoints_capture_bytes_check CHECK (((capture_bytes >= 0) AND (capture_bytes <= 1024))),
     CONSTRAINT endpoints_disabled_for_check CHECK ((disabled_for = ANY (ARRAY['gone'::text, 'failing'::text]))),
+    CONSTRAINT endpoints_kind_check CHECK ((kind = ANY (ARRAY['http'::text, 'sqs'::text, 'eventbridge'::text, 's3'::text]))),
     CONSTRAINT endpoints_max_in_flight_check CHECK (((max_in_flight >= 1) AND (max_in_flight <= 256))),
     CONSTRAINT endpoints_rate_limit_check CHECK ((rate_limit > 0)),
     CONSTRAINT endpoints_status_check CHECK ((status = ANY (ARRAY['active'::text, 'paused'::text, 'disabled'::text, 'deleted'::text])))
@@ -1260,6 +1266,8 @@ COMMENT ON COLUMN endpoints.imported_sealed IS 'A digest of each setting as an i
 COMMENT ON COLUMN endpoints.revision_id IS 'Its present revision, so that a claim need not look for it.';
 COMMENT ON COLUMN endpoints.integration_id IS 'That of the integration key that made it. It never changes.';
 COMMENT ON COLUMN endpoints.version IS 'A callback host has none of its own, and follows its account.';
+COMMENT ON COLUMN endpoints.kind IS 'It never changes, so it holds for all of the endpoint''s attempts.';
+COMMENT ON COLUMN endpoints.resource IS 'The queue, bus or objects as an access policy names them. Empty if the URL does not tell.';
 ALTER TABLE ONLY endpoints ADD CONSTRAINT endpoints_account_id_id_key UNIQUE (account_id, id);
 ALTER TABLE ONLY endpoints ADD CONSTRAINT endpoints_pkey PRIMARY KEY (id);
 CREATE UNIQUE INDEX endpoints_by_callback_host ON endpoints USING btree (account_id, callback_host) WHERE (callback_host IS NOT NULL);

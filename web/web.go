@@ -24,6 +24,7 @@ import (
 	"github.com/waybill-project/waybill/internal/identity/submission"
 	"github.com/waybill-project/waybill/internal/identity/throttle"
 	"github.com/waybill-project/waybill/internal/identity/totp"
+	"github.com/waybill-project/waybill/internal/platform/awssts"
 	"github.com/waybill-project/waybill/internal/platform/brand"
 	"github.com/waybill-project/waybill/internal/platform/config"
 	"github.com/waybill-project/waybill/internal/platform/mail"
@@ -109,6 +110,7 @@ func New(c Config) (*echo.Echo, error) {
 	}
 	desk := consent.Desk{DB: c.DB, URLs: urls, Product: look.Name, CanMail: mailer != nil}
 	endpoints := endpoint.Registry{DB: c.DB, Box: c.Box, Network: c.Settings.Network(), MaxPerAccount: c.Settings.MaxEndpoints, Probe: c.Waker.Probe}
+	endpoints.STS = awssts.New(c.Settings.AWS, c.Log)
 	publisher := publish.New(publish.Config{
 		DB: c.DB, Endpoints: endpoints, Wake: c.Waker.Wake, Probe: c.Waker.Probe, DefaultPolicy: c.Settings.DefaultPolicy, MaxPayloadBytes: c.Settings.MaxPayloadBytes,
 	})

@@ -45,6 +45,7 @@ func (c doctorCommand) Run(ctx context.Context, s config.Settings) error {
 	}
 	report.Mail(ctx, p.settings)
 	report.SignOn(ctx, p.settings)
+	report.Roles(ctx, p.settings)
 	report.Traces(p.settings)
 	return report.Verdict()
 }

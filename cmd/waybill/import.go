@@ -8,6 +8,7 @@ import (
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/cli/importer"
 	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/platform/awssts"
 	"github.com/waybill-project/waybill/internal/platform/config"
 )
 
@@ -23,7 +24,7 @@ func (c importCommand) Run(ctx context.Context, s config.Settings) error {
 			return err
 		}
 		refused := 0
-		endpoints := endpoint.Registry{DB: p.db, Box: p.box, Network: s.Network(), MaxPerAccount: s.MaxEndpoints}
+		endpoints := endpoint.Registry{DB: p.db, Box: p.box, Network: s.Network(), MaxPerAccount: s.MaxEndpoints, STS: awssts.New(s.AWS, p.log)}
 		err := importer.Run(ctx, endpoints, auth.CommandLineOperator(p.db), c.File, func(r importer.Result) {
 			if r.Refusal != nil {
 				refused++

@@ -13,6 +13,7 @@ import (
 	"github.com/waybill-project/waybill/internal/jobs"
 	"github.com/waybill-project/waybill/internal/jobs/alert"
 	"github.com/waybill-project/waybill/internal/jobs/retention"
+	"github.com/waybill-project/waybill/internal/platform/awssts"
 	"github.com/waybill-project/waybill/internal/platform/mail"
 	"github.com/waybill-project/waybill/internal/platform/metrics"
 	"github.com/waybill-project/waybill/internal/sendqueue"
@@ -64,7 +65,7 @@ func (p *process) deliver(ctx context.Context) error {
 	group.Go(func() error {
 		return worker.Run(ctx, worker.Config{
 			DB: p.db, Redis: p.redis, Waker: p.waker, Box: p.box, Log: p.log, Metrics: p.metrics, Network: s.Network(), DNSServer: s.DNSServer,
-			Proxy: s.Proxy(), SvixHeaders: s.SvixHeaders, Tracer: p.tracer,
+			Proxy: s.Proxy(), SvixHeaders: s.SvixHeaders, Tracer: p.tracer, STS: awssts.New(s.AWS, p.log),
 		})
 	})
 	return group.Wait()

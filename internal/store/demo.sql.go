@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/waybill-project/waybill/internal/webhook/attempt"
+	"github.com/waybill-project/waybill/internal/webhook/cloud"
 )
 
 const changeSampleEndpoint = `-- name: ChangeSampleEndpoint :exec
@@ -95,9 +96,9 @@ type InsertSampleDeliveriesParams struct {
 const insertSampleEndpoint = `-- name: InsertSampleEndpoint :exec
 
 INSERT INTO endpoints (id, account_id, url, url_sealed, secret_sealed, description, event_types, filter, max_in_flight, status,
-                       format, transform_id, channels, created_at, updated_at, enabled_at)
+                       format, transform_id, channels, kind, resource, aws_sealed, created_at, updated_at, enabled_at)
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, 'active',
-        $10, $11, $12, $13, $13, $13)
+        $10, $11, $12, $13, $14, $15, $16, $16, $16)
 `
 
 type InsertSampleEndpointParams struct {
@@ -113,6 +114,9 @@ type InsertSampleEndpointParams struct {
 	Format       string
 	TransformID  *int64
 	Channels     []string
+	Kind         cloud.Kind
+	Resource     string
+	AWSSealed    []byte
 	CreatedAt    time.Time
 }
 
@@ -131,6 +135,9 @@ func (q *Queries) InsertSampleEndpoint(ctx context.Context, arg InsertSampleEndp
 		arg.Format,
 		arg.TransformID,
 		arg.Channels,
+		arg.Kind,
+		arg.Resource,
+		arg.AWSSealed,
 		arg.CreatedAt,
 	)
 	return err

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/waybill-project/waybill/internal/webhook/attempt"
+	"github.com/waybill-project/waybill/internal/webhook/cloud"
 	"github.com/waybill-project/waybill/internal/webhook/shape"
 )
 
@@ -83,6 +84,8 @@ type Account struct {
 	Version       shape.Version
 	Features      []string
 	SupportAccess string
+	// What the account's roles must demand. Nobody chooses it, so no account can use another's role.
+	AWSExternalID string
 }
 
 // A replay, recovery, withdrawal, erasure or broadcast of a counted set. One without an account is the operator's. Each step holds this row's lock.
@@ -198,7 +201,7 @@ type Attempt struct {
 	CertificateExpiresAt *time.Time
 	// The endpoint's settings when the request was leased. A callback URL has none.
 	RevisionID *int64
-	// The error code with which a format's service refused the event inside a 2xx.
+	// The error code with which a chat service or a cloud service refused the event, even inside a 2xx.
 	Refusal *string
 	Version shape.Version
 	// What the payload went through before its transform, in that order.
@@ -318,6 +321,11 @@ type Endpoint struct {
 	IntegrationID *string
 	// A callback host has none of its own, and follows its account.
 	Version shape.Version
+	// It never changes, so it holds for all of the endpoint's attempts.
+	Kind cloud.Kind
+	// The queue, bus or objects as an access policy names them. Empty if the URL does not tell.
+	Resource  string
+	AWSSealed []byte
 }
 
 // An endpoint's settings for a period, without its secrets. Only ended_at is ever set. Of a time with no row, we do not know.

@@ -206,24 +206,26 @@ CROSS JOIN LATERAL (SELECT delivered, failed, passed, open FROM recovery_tallies
 CROSS JOIN LATERAL (
     SELECT count(*) AS rejected, array_agg(DISTINCT a.status) AS rejected_with
     FROM attempts a WHERE tally.failed > 0 AND a.recovery_id = r.id AND a.status = ANY($1::int[])
+      AND (a.refusal IS NULL OR a.refusal = ANY($2::text[]))
 ) refused
-WHERE r.account_id = $2 AND ($3::text = '' OR r.id = $3) AND ($4::text = '' OR r.action_id = $4)
-  AND ($3::text <> '' OR $4::text <> '' OR t.kind = 'recover')
-  AND ($5::text = '' OR e.integration_id = $5)
-  AND (r.created_at, r.id) < ($6::timestamptz, $7::text)
+WHERE r.account_id = $3 AND ($4::text = '' OR r.id = $4) AND ($5::text = '' OR r.action_id = $5)
+  AND ($4::text <> '' OR $5::text <> '' OR t.kind = 'recover')
+  AND ($6::text = '' OR e.integration_id = $6)
+  AND (r.created_at, r.id) < ($7::timestamptz, $8::text)
 ORDER BY r.created_at DESC, r.id DESC
-LIMIT $8
+LIMIT $9
 `
 
 type ListRecoveriesParams struct {
-	Rejections    []int32
-	AccountID     string
-	ID            string
-	ActionID      string
-	IntegrationID string
-	BeforeTime    time.Time
-	BeforeID      string
-	RowLimit      int32
+	Rejections     []int32
+	RejectionCodes []string
+	AccountID      string
+	ID             string
+	ActionID       string
+	IntegrationID  string
+	BeforeTime     time.Time
+	BeforeID       string
+	RowLimit       int32
 }
 
 type ListRecoveriesRow struct {
@@ -247,6 +249,7 @@ type ListRecoveriesRow struct {
 func (q *Queries) ListRecoveries(ctx context.Context, arg ListRecoveriesParams) ([]ListRecoveriesRow, error) {
 	rows, err := q.db.Query(ctx, listRecoveries,
 		arg.Rejections,
+		arg.RejectionCodes,
 		arg.AccountID,
 		arg.ID,
 		arg.ActionID,
@@ -328,21 +331,22 @@ SELECT r.id, r.account_id, r.endpoint_id, r.total, r.taken, r.passed, r.next_at,
        statement_timestamp()::timestamptz AS now,
        (SELECT count(*) FROM owed_sends o WHERE o.recovery_id = r.id) AS owed,
        (SELECT count(*) FROM (
-           SELECT a.status, a.failure_kind FROM attempts a
+           SELECT a.status, a.failure_kind, a.refusal FROM attempts a
            WHERE a.recovery_id = r.id AND a.next_attempt_at IS NULL AND a.sent_at > (
                SELECT coalesce(max(s.sent_at), '-infinity') FROM successes s WHERE s.endpoint_id = r.endpoint_id)
            ORDER BY a.sent_at DESC
            LIMIT $1
-       ) latest WHERE latest.failure_kind <> 'transform' OR latest.status <> ALL($2::int[])) AS failures
+       ) latest WHERE latest.failure_kind <> 'transform' OR latest.status <> ALL($2::int[]) OR latest.refusal <> ALL($3::text[])) AS failures
 FROM recoveries r JOIN endpoints e ON e.id = r.endpoint_id
 CROSS JOIN LATERAL (SELECT kind, state, per_second, actor FROM actions WHERE id = r.action_id LIMIT 1) t
-WHERE r.id = ANY($3::text[])
+WHERE r.id = ANY($4::text[])
 `
 
 type ListRecoveryPacesParams struct {
-	FailureLimit int32
-	Rejections   []int32
-	IDs          []string
+	FailureLimit   int32
+	Rejections     []int32
+	RejectionCodes []string
+	IDs            []string
 }
 
 type ListRecoveryPacesRow struct {
@@ -363,7 +367,12 @@ type ListRecoveryPacesRow struct {
 // success, up to a limit, and counts those that were not rejections. A transform
 // that fails is about one event too.
 func (q *Queries) ListRecoveryPaces(ctx context.Context, arg ListRecoveryPacesParams) ([]ListRecoveryPacesRow, error) {
-	rows, err := q.db.Query(ctx, listRecoveryPaces, arg.FailureLimit, arg.Rejections, arg.IDs)
+	rows, err := q.db.Query(ctx, listRecoveryPaces,
+		arg.FailureLimit,
+		arg.Rejections,
+		arg.RejectionCodes,
+		arg.IDs,
+	)
 	if err != nil {
 		return nil, err
 	}

@@ -65,7 +65,7 @@ func (q *Queries) LockCallbackSecrets(ctx context.Context, after string) ([]Call
 
 const lockSealedEndpoints = `-- name: LockSealedEndpoints :many
 
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id, version FROM endpoints WHERE id > $1 ORDER BY id LIMIT 500 FOR NO KEY UPDATE
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id, version, kind, resource, aws_sealed FROM endpoints WHERE id > $1 ORDER BY id LIMIT 500 FOR NO KEY UPDATE
 `
 
 // Everything that is sealed with the secret key, in batches.
@@ -116,6 +116,9 @@ func (q *Queries) LockSealedEndpoints(ctx context.Context, after string) ([]Endp
 			&i.RevisionID,
 			&i.IntegrationID,
 			&i.Version,
+			&i.Kind,
+			&i.Resource,
+			&i.AWSSealed,
 		); err != nil {
 			return nil, err
 		}
@@ -143,8 +146,8 @@ func (q *Queries) ResealCallback(ctx context.Context, arg ResealCallbackParams) 
 
 const resealEndpoint = `-- name: ResealEndpoint :exec
 UPDATE endpoints SET url_sealed = $1, secret_sealed = $2, request_hash = $3,
-    extras_sealed = $4, oauth2_sealed = $5, tls_sealed = $6, imported_sealed = $7
-WHERE id = $8
+    extras_sealed = $4, oauth2_sealed = $5, tls_sealed = $6, aws_sealed = $7, imported_sealed = $8
+WHERE id = $9
 `
 
 type ResealEndpointParams struct {
@@ -154,6 +157,7 @@ type ResealEndpointParams struct {
 	ExtrasSealed   []byte
 	OAuth2Sealed   []byte
 	TLSSealed      []byte
+	AWSSealed      []byte
 	ImportedSealed []byte
 	ID             string
 }
@@ -166,6 +170,7 @@ func (q *Queries) ResealEndpoint(ctx context.Context, arg ResealEndpointParams) 
 		arg.ExtrasSealed,
 		arg.OAuth2Sealed,
 		arg.TLSSealed,
+		arg.AWSSealed,
 		arg.ImportedSealed,
 		arg.ID,
 	)

@@ -3,6 +3,7 @@ package portal
 import (
 	"strings"
 
+	"github.com/waybill-project/waybill/internal/webhook/message"
 	"github.com/waybill-project/waybill/internal/webhook/netpolicy"
 )
 
@@ -16,18 +17,32 @@ func curlCommand(d Delivery) string {
 	if target, err := netpolicy.Split(d.URL); err == nil {
 		path = target.Path + target.Query
 	}
-	feed, body := "", "@"+d.EventID+".json"
+	return curlWith(d, []string{"curl --globoff --path-as-is " + quote("http://localhost:3000"+path)}, d.Headers, d.Body.Bytes)
+}
+
+// cloudCurlCommand reproduces a request against the service itself, and has curl sign it.
+func cloudCurlCommand(d Delivery, r CloudRequest) string {
+	return curlWith(d, []string{
+		"curl --request " + r.Method + " " + quote(r.URL),
+		"--aws-sigv4 " + quote("aws:amz:"+r.Region+":"+d.To.Kind.Code()),
+		`--user "$AWS_ACCESS_KEY_ID:$AWS_SECRET_ACCESS_KEY"`,
+		`${AWS_SESSION_TOKEN:+"-Hx-amz-security-token: $AWS_SESSION_TOKEN"}`,
+	}, r.Headers, r.Body)
+}
+
+// curlWith ends a command with the headers and the body. A large body comes from the file that the page offers.
+func curlWith(d Delivery, lines []string, headers []message.Header, body []byte) string {
+	feed, source := "", "@"+d.EventID+".json"
 	if !d.Recipe.KeepsPayload() {
-		body = "@" + d.ID + ".json"
+		source = "@" + d.ID + ".json"
 	}
-	if len(d.Body.Bytes) <= inlineBytes {
-		feed, body = "printf '%b' "+quote(printfEscapes.Replace(string(d.Body.Bytes)))+" |\n", "@-"
+	if len(body) <= inlineBytes {
+		feed, source = "printf '%b' "+quote(printfEscapes.Replace(string(body)))+" |\n", "@-"
 	}
-	lines := []string{feed + "curl --globoff --path-as-is " + quote("http://localhost:3000"+path)}
-	for _, h := range d.Headers {
+	for _, h := range headers {
 		lines = append(lines, "--header "+quote(h.Name+": "+h.Value))
 	}
-	return strings.Join(append(lines, "--data-binary "+body), " \\\n  ")
+	return feed + strings.Join(append(lines, "--data-binary "+source), " \\\n  ")
 }
 
 func quote(text string) string {

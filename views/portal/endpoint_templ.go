@@ -210,7 +210,7 @@ func EndpointPage(p ui.Page, e Endpoint) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			if !e.Endpoint.Transform.Format.IsChat() {
+			if !e.Endpoint.Transform.Format.IsChat() && !e.Endpoint.Kind.IsCloud() {
 				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 15, "<section>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err

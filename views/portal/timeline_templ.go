@@ -37,7 +37,7 @@ type step struct {
 func (d Delivery) steps(sources diagnosis.Sources) (steps []step, waiting string) {
 	var before *history.Attempt
 	for i, a := range d.Attempts {
-		s := step{Attempt: a, advice: strings.TrimSpace(d.AdviceOn(a, sources) + " " + diagnosis.Outcome(a.Outcome).Handler)}
+		s := step{Attempt: a, advice: strings.TrimSpace(d.AdviceOn(a, sources) + " " + diagnosis.OutcomeAt(d.To.Kind, a.Outcome).Handler)}
 		if a.Trigger == attempt.Automatic {
 			s.wait = d.waitBefore(a, before)
 			before = &d.Attempts[i]
@@ -596,7 +596,7 @@ func attemptStep(p ui.Page, d Delivery, s step) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
-		if s.Succeeded() && *s.Duration > d.Policy.Timeout/2 {
+		if s.Succeeded() && *s.Duration > d.Policy.Timeout/2 && !d.To.Kind.IsCloud() {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 47, "<p class=\"step-note\">It used over half of the ")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

@@ -17,6 +17,7 @@ var topicAttributes = map[diagnosis.Topic]templ.Attributes{
 	diagnosis.Delay:          {"data-overdue": true},
 	diagnosis.BehindOthers:   {"data-in-line": true},
 	diagnosis.AheadOfOthers:  {"data-line": true},
+	diagnosis.PolicyToPaste:  {"class": "policy"},
 	diagnosis.DisableWarning: {"class": "warning", "data-disable-warning": true},
 }
 
@@ -130,7 +131,7 @@ func Code(text string) templ.Component {
 		var templ_7745c5c3_Var3 string
 		templ_7745c5c3_Var3, templ_7745c5c3_Err = templ.JoinStringErrs(text)
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/ui/finding.templ`, Line: 52, Col: 13}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/ui/finding.templ`, Line: 53, Col: 13}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var3))
 		if templ_7745c5c3_Err != nil {

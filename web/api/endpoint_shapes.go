@@ -7,6 +7,7 @@ import (
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/report/diagnosis"
 	"github.com/waybill-project/waybill/internal/report/health"
+	"github.com/waybill-project/waybill/internal/webhook/cloud"
 	"github.com/waybill-project/waybill/internal/webhook/credential"
 	"github.com/waybill-project/waybill/internal/webhook/message"
 	"github.com/waybill-project/waybill/internal/webhook/signature"
@@ -15,6 +16,7 @@ import (
 // Endpoint is a URL that an account's events are sent to.
 type Endpoint struct {
 	ID            string            `json:"id"`
+	Kind          cloud.Kind        `json:"kind" enum:"http,sqs,eventbridge,s3"`
 	URL           string            `json:"url" doc:"Credentials are masked"`
 	Description   string            `json:"description"`
 	EventTypes    []string          `json:"event_types" nullable:"false" doc:"Empty means every type"`
@@ -31,6 +33,7 @@ type Endpoint struct {
 	Legacy        *LegacySignature  `json:"legacy_signature,omitempty"`
 	OAuth2        *OAuth2           `json:"oauth2,omitempty"`
 	TLS           *TLS              `json:"tls,omitempty"`
+	AWS           *AWS              `json:"aws,omitempty"`
 	Transform     *string           `json:"transform"`
 	Format        *string           `json:"format"`
 	Version       *string           `json:"version" doc:"The newest shape that it is sent. Null is the original"`
@@ -77,6 +80,16 @@ type TLS struct {
 	CA                string `json:"ca,omitempty" doc:"Trusted for this endpoint, in place of the public authorities"`
 }
 
+// AWS says how a queue, an event bus or a bucket is reached: with an access key, or with a role.
+type AWS struct {
+	Region          string `json:"region,omitempty" doc:"Not needed where the URL or an ARN names it"`
+	AccessKeyID     string `json:"access_key_id,omitempty"`
+	SecretAccessKey string `json:"secret_access_key,omitempty" doc:"Reads ****. That, or leaving it out, keeps the saved one"`
+	RoleARN         string `json:"role_arn,omitempty" doc:"In place of a key, where the operator has switched roles on"`
+	EventBus        string `json:"event_bus,omitempty" doc:"For EventBridge: its name or its ARN"`
+	ExternalID      string `json:"external_id,omitempty" doc:"What a role's trust policy must demand. It is the account's, and cannot be chosen"`
+}
+
 // NewEndpoint is an endpoint with its signing secret.
 type NewEndpoint struct {
 	Endpoint
@@ -101,6 +114,8 @@ type EndpointOptions struct {
 	Legacy       clearable[LegacySignature]   `json:"legacy_signature,omitzero"`
 	OAuth2       clearable[OAuth2]            `json:"oauth2,omitzero"`
 	TLS          clearable[TLS]               `json:"tls,omitzero"`
+	Kind         *string                      `json:"kind,omitempty" doc:"http, sqs, eventbridge or s3; it never changes. Absent is http, unless url is an ARN, or is Amazon's and comes with aws"`
+	AWS          clearable[AWS]               `json:"aws,omitzero"`
 	Transform    clearable[string]            `json:"transform,omitzero" doc:"CEL over id, type, created_at and payload. Its value, as JSON, is the body"`
 	Format       clearable[string]            `json:"format,omitzero" doc:"slack, teams, discord or cloudevents. Not together with transform"`
 	Version      clearable[string]            `json:"version,omitzero" doc:"A date, or null for the original. A new endpoint gets the newest"`
@@ -113,6 +128,7 @@ func (o EndpointOptions) fields(url, status *string) endpoint.Fields {
 		Filter: o.Filter.value, RateLimit: o.RateLimit.value, Ordered: o.Ordered, Legacy: (*message.Legacy)(o.Legacy.value),
 		OAuth2: (*credential.OAuth2)(o.OAuth2.value), TLS: (*credential.TLS)(o.TLS.value), Transform: o.Transform.value, Format: o.Format.value,
 		Channels: o.Channels.value, ExternalID: o.ExternalID.value, Metadata: o.Metadata.value, Version: o.Version.value,
+		Kind: o.Kind, AWS: (*credential.AWS)(o.AWS.value),
 	}
 	if o.Headers.value != nil {
 		f.Headers = new(message.HeadersOf(*o.Headers.value))
@@ -122,7 +138,7 @@ func (o EndpointOptions) fields(url, status *string) endpoint.Fields {
 
 // EndpointRequest creates an endpoint.
 type EndpointRequest struct {
-	URL string `json:"url"`
+	URL string `json:"url" doc:"For the kinds in a cloud, also an ARN or an s3:// address"`
 	EndpointOptions
 }
 
@@ -163,6 +179,7 @@ func fromEndpoint(h diagnosis.Endpoint) Endpoint {
 		RateLimit: e.RateLimit, Ordered: e.Ordered, Legacy: (*LegacySignature)(e.Legacy), OverlapEndsAt: (*timestamp)(e.OverlapEnds),
 		OAuth2: (*OAuth2)(e.Credentials.OAuth2), TLS: (*TLS)(e.Credentials.TLS), Transform: orNull(e.Transform.Expression), Format: orNull(string(e.Transform.Format)),
 		Channels: append([]string{}, e.Channels...), ExternalID: e.ExternalID, Metadata: map[string]string{}, Version: orNull(string(e.Version)),
+		Kind: e.Kind, AWS: (*AWS)(e.Credentials.AWS),
 		Status: e.Status, CreatedAt: timestamp(e.CreatedAt), UpdatedAt: timestamp(e.UpdatedAt),
 		Health: Health{h.State, h.Message(), (*timestamp)(h.FailingSince), (*timestamp)(h.LastSuccessAt), (*timestamp)(h.DisableAt), each.Map(h.Findings, fromFinding)},
 	}

@@ -83,7 +83,7 @@ func TestCredentialsAreWriteOnlyAndSurviveAChangeOfKey(t *testing.T) {
 	s.Must(err)
 	row, err := s.DB.GetEndpoint(t.Context(), store.GetEndpointParams{AccountID: "acme", ID: id})
 	s.Must(err)
-	set, err := endpoint.OpenCredentials(only, id, row.OAuth2Sealed, row.TLSSealed)
+	set, err := endpoint.OpenCredentials(only, id, row.OAuth2Sealed, row.TLSSealed, row.AWSSealed)
 	if s.Must(err); set.OAuth2.ClientSecret != "hunter2" || set.TLS.ClientKey != key || s.Count("audit_log WHERE detail LIKE 'New %'") != 0 {
 		t.Errorf("got %v and %v", set.OAuth2, set.TLS)
 	}

@@ -54,6 +54,9 @@ func (p *Pages) showDelivery(req page.Request) (err error) {
 	if d.Headers, err = sent.Headers(signing.Secret, req.Now.Truncate(time.Minute)); err != nil {
 		return err
 	}
+	if d.Cloud, err = cloudRequest(d, signing.AWS, sent); err != nil {
+		return err
+	}
 	if p.Settings.SvixHeaders {
 		d.Headers = message.WithSvixNames(d.Headers)
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/waybill-project/waybill/internal/identity/account"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/report/history"
+	"github.com/waybill-project/waybill/internal/webhook/cloud"
 	"github.com/waybill-project/waybill/internal/webhook/credential"
 	"github.com/waybill-project/waybill/internal/webhook/message"
 	"github.com/waybill-project/waybill/internal/webhook/netpolicy"
@@ -33,6 +34,7 @@ func (p *Pages) newEndpoint(req page.Request) error {
 		return err
 	}
 	form := views.EndpointForm{MaxInFlight: strconv.Itoa(endpoint.DefaultMaxInFlight), CaptureBytes: "0", EventVersion: string(max(own, calendar.Newest()))}
+	form.Kind = kindOr(req.QueryParam("kind"), cloud.HTTP)
 	return p.showEndpointForm(req, http.StatusOK, form)
 }
 
@@ -87,12 +89,17 @@ func (p *Pages) updateEndpoint(req page.Request) error {
 	})
 }
 
-// submitEndpointForm saves the form or, with ?try, previews its filter or its body. Unless it
+// submitEndpointForm saves the form or, with ?try, changes its kind or previews its filter or its body. Unless it
 // is saved, it is shown again as it was typed.
 func (p *Pages) submitEndpointForm(req page.Request, save func(endpoint.Fields) error) (err error) {
 	form, fields := readEndpointForm(req)
 	subscription := history.Subscription{EventTypes: form.EventTypes, Channels: form.Channels, Version: &form.EventVersion}
-	if req.QueryParam("try") == "body" {
+	if req.QueryParam("try") == "kind" {
+		req.ChangedNothing()
+		form.Kind = kindOr(req.Request().PostForm.Get("to"), form.Kind)
+	} else if recogniseKind(&form) {
+		req.ChangedNothing()
+	} else if req.QueryParam("try") == "body" {
 		req.ChangedNothing()
 		example := history.Event{ID: views.ExampleEventID, Type: publish.TestType, CreatedAt: req.Now, Payload: []byte(publish.TestPayload), Test: true}
 		form.BodyPreviews, err = history.PreviewTransform(req.Ctx, p.DB, req.Scope, form.Transform, form.Format, subscription, example)
@@ -133,7 +140,8 @@ func readEndpointForm(req page.Request) (views.EndpointForm, endpoint.Fields) {
 			Content: posted.Get("legacy_content"), TimestampHeader: posted.Get("legacy_timestamp_header"), Key: posted.Get("legacy_key"),
 		},
 		EventVersion: posted.Get("event_version"),
-		Transform:    posted.Get("transform"), Format: posted.Get("format"), Scopes: posted.Get("oauth2.scopes"),
+		Kind:         kindOr(posted.Get("kind"), cloud.HTTP), AWS: readAWS(posted),
+		Transform: posted.Get("transform"), Format: posted.Get("format"), Scopes: posted.Get("oauth2.scopes"),
 		OAuth2: credential.OAuth2{
 			TokenURL: posted.Get("oauth2.token_url"), ClientID: posted.Get("oauth2.client_id"),
 			ClientSecret: posted.Get("oauth2.client_secret"), Audience: posted.Get("oauth2.audience"), Resource: posted.Get("oauth2.resource"),
@@ -155,6 +163,9 @@ func readEndpointForm(req page.Request) (views.EndpointForm, endpoint.Fields) {
 	if strings.TrimSpace(oauth2.TokenURL) == "" && strings.TrimSpace(oauth2.ClientSecret) == netpolicy.Masked {
 		oauth2 = credential.OAuth2{} // emptying a saved token URL removes it, whatever the other fields still show
 	}
+	if f.Kind.IsCloud() {
+		f.CaptureBytes = "0"
+	}
 	var eventVersion *string
 	if posted.Has("event_version") {
 		eventVersion = &f.EventVersion
@@ -164,6 +175,7 @@ func readEndpointForm(req page.Request) (views.EndpointForm, endpoint.Fields) {
 		MaxInFlight: page.WholeNumber(f.MaxInFlight), RateLimit: cmp.Or(page.WholeNumber(f.RateLimit), new(0)), Ordered: &f.Ordered,
 		Headers: &headers, CaptureBytes: page.WholeNumber(f.CaptureBytes), Legacy: &legacy, SettingsVersion: f.Version,
 		Transform: &f.Transform, Format: &f.Format, OAuth2: &oauth2, TLS: &f.TLS, Version: eventVersion, FromForm: true,
+		Kind: new(posted.Get("kind")), AWS: &f.AWS,
 	}
 }
 
@@ -184,6 +196,9 @@ func (p *Pages) showEndpointForm(req page.Request, status int, form views.Endpoi
 	form.Versions = calendar.OfferedWith(own)
 	if typed := shape.Version(form.EventVersion); calendar.Find(typed) != nil { // the operator may have put it on a draft
 		form.Versions = calendar.OfferedWith(own, typed)
+	}
+	if form.Roles, err = p.roleTerms(req, form.Kind); err != nil {
+		return err
 	}
 	if form.Field != "event_types" {
 		if form.Unknown, err = eventtype.FindUnknown(req.Ctx, p.DB, req.Scope, form.EventTypes); err != nil {

@@ -31,6 +31,7 @@ func savedForm(e endpoint.Editable) views.EndpointForm {
 		Legacy: *cmp.Or(e.Legacy, &message.Legacy{Content: message.Body, Encoding: message.Hex, Key: message.DecodedKey}), Version: e.SettingsVersion,
 		Transform: e.Transform.Expression, Format: string(e.Transform.Format), EventVersion: string(e.Version),
 		OAuth2: *cmp.Or(e.Credentials.OAuth2, &credential.OAuth2{}), TLS: *cmp.Or(e.Credentials.TLS, &credential.TLS{}),
+		Kind: e.Kind, AWS: *cmp.Or(e.Credentials.AWS, &credential.AWS{}),
 	}
 	f.Scopes = strings.Join(f.OAuth2.Scopes, " ")
 	if e.RateLimit != nil {
@@ -73,6 +74,8 @@ func textSettings(f *views.EndpointForm) []textSetting {
 		{"Token URL", &f.OAuth2.TokenURL}, {"Client id", &f.OAuth2.ClientID}, {"Client secret", &f.OAuth2.ClientSecret},
 		{"Scopes", &f.Scopes}, {"Audience", &f.OAuth2.Audience}, {"Resource", &f.OAuth2.Resource},
 		{"Client certificate", &f.TLS.ClientCertificate}, {"Client key", &f.TLS.ClientKey}, {"Your own CA", &f.TLS.CA},
+		{"Region", &f.AWS.Region}, {"Event bus", &f.AWS.EventBus}, {"Role", &f.AWS.RoleARN},
+		{"Access key id", &f.AWS.AccessKeyID}, {"Secret access key", &f.AWS.SecretAccessKey},
 	}
 }
 

@@ -151,7 +151,7 @@ func TestServerThatDemandsATokenFromAnOAuth2Server(t *testing.T) {
 	s.firstAttempt(t, "200")
 
 	s.Edit(s.Scope, hook, client(testenv.BasicClient, "wrong hunter2"))
-	d := s.firstAttempt(t, "auth", "No OAuth2 token", "invalid_client", "needs a fix from you", "Your handler did not run")
+	d := s.firstAttempt(t, "auth", "No access token", "invalid_client", "needs a fix from you", "Your handler did not run")
 	if d.Attempts[0].Status != nil || d.Next.Number != 2 {
 		t.Errorf("got %+v, and then %+v", d.Attempts[0], d.Next)
 	}

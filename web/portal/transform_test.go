@@ -84,7 +84,7 @@ func TestFormKeepsCredentialsThatItCannotShow(t *testing.T) {
 	stored := func() string {
 		row, err := s.DB.GetEndpoint(t.Context(), store.GetEndpointParams{AccountID: "acme", ID: strings.Split(edit, "/")[4]})
 		s.Must(err)
-		set, err := endpoint.OpenCredentials(s.Box, row.ID, row.OAuth2Sealed, row.TLSSealed)
+		set, err := endpoint.OpenCredentials(s.Box, row.ID, row.OAuth2Sealed, row.TLSSealed, row.AWSSealed)
 		s.Must(err)
 		return fmt.Sprint(row.Format, set.OAuth2, set.TLS)
 	}

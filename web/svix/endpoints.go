@@ -166,6 +166,10 @@ func (s *server) editEndpoint(c *call, e endpoint.Endpoint, in endpointIn, repla
 	if err != nil {
 		return reply{}, err
 	}
+	// Svix's clients know only plain URLs, and one would go on getting requests that are signed for AWS.
+	if e.Kind.IsCloud() && fields.URL != nil && *fields.URL != e.URL {
+		return reply{}, fault.Invalid("url", "is that of an %s %s; change it in the portal or through /api/v1", e.Kind.Name(), e.Kind.Thing())
+	}
 	if err := s.lowerRate(c, &fields); err != nil {
 		return reply{}, err
 	}

@@ -18,6 +18,10 @@ import (
 // Update changes an endpoint. Workers lease under the same row lock, so every
 // send leased afterwards obeys the change.
 func (r Registry) Update(ctx context.Context, scope auth.Scope, endpointID string, f Fields) (Endpoint, error) {
+	f, err := r.tryNewAWS(ctx, scope, endpointID, f)
+	if err != nil {
+		return Endpoint{}, err
+	}
 	updated, err := r.update(ctx, scope, endpointID, func(q *store.Queries, row *store.Endpoint) (err error) {
 		before := *row
 		if row.Version, err = ChooseVersion(ctx, q, scope, row.Version, f.Version); err != nil {
@@ -81,7 +85,7 @@ func save(ctx context.Context, q *store.Queries, row store.Endpoint) (store.Endp
 		Description: row.Description, EventTypes: row.EventTypes, RetryPolicy: row.RetryPolicy,
 		MaxInFlight: row.MaxInFlight, CaptureBytes: row.CaptureBytes, Status: row.Status,
 		RateLimit: row.RateLimit, Ordered: row.Ordered, Filter: row.Filter, ExtrasSealed: row.ExtrasSealed,
-		OAuth2Sealed: row.OAuth2Sealed, TLSSealed: row.TLSSealed,
+		OAuth2Sealed: row.OAuth2Sealed, TLSSealed: row.TLSSealed, Resource: row.Resource, AWSSealed: row.AWSSealed,
 		Transform: row.Transform, Format: row.Format, TransformID: row.TransformID,
 		Channels: row.Channels, ExternalID: row.ExternalID, Metadata: row.Metadata, Version: row.Version,
 	})

@@ -34,7 +34,7 @@ func (r Registry) Create(ctx context.Context, scope auth.Scope, f Fields, idempo
 	if err != nil {
 		return Endpoint{}, "", err
 	}
-	row, refusal := r.newRow(scope, f)
+	row, refusal := r.newRow(ctx, scope, f)
 	if refusal != nil && key == "" {
 		return Endpoint{}, "", refusal
 	}
@@ -84,17 +84,20 @@ func keyWithin(integration, key string) string {
 	return integration + "\n" + key
 }
 
-func (r Registry) newRow(scope auth.Scope, f Fields) (store.Endpoint, error) {
+func (r Registry) newRow(ctx context.Context, scope auth.Scope, f Fields) (store.Endpoint, error) {
 	row := store.Endpoint{
 		ID: id.Endpoint.New(), AccountID: scope.Account(),
 		EventTypes: []string{}, MaxInFlight: DefaultMaxInFlight, Status: string(Active),
 	}
 	row.SecretSealed = r.Box.Seal(row.ID, signature.NewSecret())
-	if f.URL == nil {
-		return row, fault.Invalid("url", "is required")
+	f, err := r.withExternalID(ctx, scope, f)
+	if err != nil {
+		return row, err
 	}
-	err := r.apply(&row, f)
-	return row, err
+	if err := r.apply(&row, f); err != nil {
+		return row, err
+	}
+	return row, r.askSTS(ctx, nil, row)
 }
 
 // digest tells a repeated request from a different one under the same
@@ -153,7 +156,7 @@ func (r Registry) insert(ctx context.Context, q *store.Queries, scope auth.Scope
 		Description: row.Description, EventTypes: row.EventTypes, RetryPolicy: row.RetryPolicy,
 		MaxInFlight: row.MaxInFlight, CaptureBytes: row.CaptureBytes, Status: row.Status, IdempotencyKey: row.IdempotencyKey, RequestHash: row.RequestHash,
 		RateLimit: row.RateLimit, Ordered: row.Ordered, Filter: row.Filter, ExtrasSealed: row.ExtrasSealed,
-		OAuth2Sealed: row.OAuth2Sealed, TLSSealed: row.TLSSealed,
+		OAuth2Sealed: row.OAuth2Sealed, TLSSealed: row.TLSSealed, Kind: row.Kind, Resource: row.Resource, AWSSealed: row.AWSSealed,
 		Transform: row.Transform, Format: row.Format, TransformID: row.TransformID,
 		Channels: row.Channels, ExternalID: row.ExternalID, Metadata: row.Metadata, IntegrationID: row.IntegrationID, Version: row.Version,
 	})

@@ -11,22 +11,23 @@ import (
 )
 
 // OpenCredentials reads what an endpoint authenticates with.
-func OpenCredentials(box *seal.Box, endpointID string, oauth2Sealed, tlsSealed []byte) (credential.Set, error) {
+func OpenCredentials(box *seal.Box, endpointID string, oauth2Sealed, tlsSealed, awsSealed []byte) (credential.Set, error) {
 	oauth2, oauth2Err := openJSON[credential.OAuth2](box, endpointID, oauth2Sealed)
 	tls, tlsErr := openJSON[credential.TLS](box, endpointID, tlsSealed)
-	if err := cmp.Or(oauth2Err, tlsErr); err != nil {
+	aws, awsErr := openJSON[credential.AWS](box, endpointID, awsSealed)
+	if err := cmp.Or(oauth2Err, tlsErr, awsErr); err != nil {
 		return credential.Set{}, fmt.Errorf("decrypting the credentials of %s: %w", endpointID, err)
 	}
-	return credential.Set{OAuth2: oauth2, TLS: tls}, nil
+	return credential.Set{OAuth2: oauth2, TLS: tls, AWS: aws}, nil
 }
 
 func (r Registry) credentials(row store.Endpoint) credential.Set {
-	set, _ := OpenCredentials(r.Box, row.ID, row.OAuth2Sealed, row.TLSSealed) // a process with the wrong key does not start
+	set, _ := OpenCredentials(r.Box, row.ID, row.OAuth2Sealed, row.TLSSealed, row.AWSSealed) // a process with the wrong key does not start
 	return set
 }
 
 func (r Registry) applyCredentials(row *store.Endpoint, f Fields) error {
-	set, err := OpenCredentials(r.Box, row.ID, row.OAuth2Sealed, row.TLSSealed)
+	set, err := OpenCredentials(r.Box, row.ID, row.OAuth2Sealed, row.TLSSealed, row.AWSSealed)
 	if err == nil && f.OAuth2 != nil {
 		set.OAuth2, err = f.OAuth2.Check(r.Network, set.OAuth2)
 	}
@@ -52,7 +53,7 @@ func openJSON[T any](box *seal.Box, owner string, sealed []byte) (value *T, err 
 }
 
 // sealJSON keeps the stored bytes if they hold the value.
-func sealJSON[T credential.OAuth2 | credential.TLS | digests](r Registry, owner string, stored []byte, value *T) []byte {
+func sealJSON[T credential.OAuth2 | credential.TLS | credential.AWS | digests](r Registry, owner string, stored []byte, value *T) []byte {
 	if value == nil {
 		return nil
 	}

@@ -13,7 +13,9 @@ import (
 	"github.com/waybill-project/waybill/internal/base/seal"
 	"github.com/waybill-project/waybill/internal/base/version"
 	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/platform/awssts"
 	"github.com/waybill-project/waybill/internal/store"
+	"github.com/waybill-project/waybill/internal/webhook/cloud"
 	"github.com/waybill-project/waybill/internal/webhook/credential"
 	"github.com/waybill-project/waybill/internal/webhook/message"
 	"github.com/waybill-project/waybill/internal/webhook/netpolicy"
@@ -68,6 +70,8 @@ type Destination struct {
 // Endpoint is an endpoint without its secrets.
 type Endpoint struct {
 	ID string
+	// Target says whether it is a plain URL, a queue, an event bus or a bucket.
+	cloud.Target
 	// URL has its credentials masked, and its tokens too for a reader who may not edit it.
 	URL         string
 	Description string
@@ -110,6 +114,7 @@ func (r Registry) fromRow(row store.Endpoint) Endpoint {
 	x, _ := r.extras(row) // a process with the wrong key does not start
 	e := Endpoint{
 		Credentials: r.credentials(row).Masked(), Transform: transform.Of(row.Transform, row.Format), Version: row.Version,
+		Target:   cloud.Target{Kind: row.Kind, Resource: row.Resource},
 		Channels: row.Channels, ExternalID: row.ExternalID, Metadata: metadata.Decode(row.Metadata),
 		RateLimit: row.RateLimit, Ordered: row.Ordered, Filter: row.Filter, Headers: x.Masked().Headers, Legacy: x.Legacy,
 		ID: row.ID, URL: row.URL, Description: row.Description, EventTypes: row.EventTypes,
@@ -130,6 +135,8 @@ type Registry struct {
 	Box           *seal.Box
 	Network       netpolicy.Policy
 	MaxPerAccount int
+	// STS is nil while AWS roles are off.
+	STS *awssts.Client
 	// Probe, unless nil, tells the workers of an endpoint that has been edited, and so may work now.
 	Probe func(endpointIDs ...string)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
+	"github.com/waybill-project/waybill/internal/webhook/cloud"
 	"github.com/waybill-project/waybill/internal/webhook/message"
 )
 
@@ -32,7 +33,7 @@ func TestUpdateChangesOnlyTheFieldsThatAreGiven(t *testing.T) {
 	got, err := r.Endpoints.Update(t.Context(), scope, made.ID, endpoint.Fields{Status: new("Paused")})
 	r.Must(err)
 	want := endpoint.Endpoint{
-		ID: made.ID, URL: url + "/Hook", Description: "Billing", EventTypes: []string{"a.*"}, RetryPolicy: new("fixed"),
+		ID: made.ID, Target: cloud.Target{Kind: cloud.HTTP}, URL: url + "/Hook", Description: "Billing", EventTypes: []string{"a.*"}, RetryPolicy: new("fixed"),
 		MaxInFlight: 32, Status: endpoint.Paused, StatusVersion: got.StatusVersion, CreatedAt: made.CreatedAt, UpdatedAt: got.UpdatedAt,
 	}
 	if !reflect.DeepEqual(got, want) {

@@ -67,6 +67,10 @@ type Fields struct {
 	Version *string `json:"Version,omitzero"`
 	// SvixHeaders, if true, has the signature headers repeated under their svix- names from now on.
 	SvixHeaders bool `json:"SvixHeaders,omitzero"`
+	// Kind, if empty, is told from a new endpoint's URL. It never changes.
+	Kind *string `json:"Kind,omitzero"`
+	// AWS replaces the key or the role. A secret that is masked or left out, and an empty region or bus, are left as they are.
+	AWS *credential.AWS `json:"AWS,omitzero"`
 
 	// InAccountsVersion is for a new endpoint whose maker had no way to choose a version. It is otherwise given the newest.
 	InAccountsVersion bool `json:"-"`
@@ -79,10 +83,8 @@ type Fields struct {
 
 // apply checks the fields and writes them into a row.
 func (r Registry) apply(row *store.Endpoint, f Fields) (err error) {
-	if f.URL != nil {
-		if err := r.setURL(row, *f.URL); err != nil {
-			return err
-		}
+	if err := r.applyAddress(row, f); err != nil {
+		return err
 	}
 	if f.Description != nil {
 		if row.Description, err = input.Text("description", *f.Description, MaxDescriptionBytes); err != nil {
@@ -121,6 +123,9 @@ func (r Registry) apply(row *store.Endpoint, f Fields) (err error) {
 		row.CaptureBytes = int32(*f.CaptureBytes)
 	}
 	if err := r.applyControls(row, f, !bytes.Equal(formerSecret, row.SecretSealed)); err != nil {
+		return err
+	}
+	if err := r.refuseHTTPSettings(*row); err != nil {
 		return err
 	}
 	if f.Status != nil {

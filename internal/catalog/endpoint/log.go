@@ -89,6 +89,9 @@ func newSecrets(before, after credential.Set) (changes []string) {
 	if before.TLS != nil && after.TLS != nil && before.TLS.ClientKey != after.TLS.ClientKey && after.TLS.ClientKey != "" {
 		changes = append(changes, "New client key")
 	}
+	if before.AWS != nil && after.AWS != nil && before.AWS.SecretAccessKey != after.AWS.SecretAccessKey && after.AWS.SecretAccessKey != "" {
+		changes = append(changes, "New secret access key")
+	}
 	return changes
 }
 
@@ -112,6 +115,7 @@ func (e Endpoint) settings() []setting {
 		}
 	}
 	tls := cmp.Or(e.Credentials.TLS, &credential.TLS{})
+	aws := cmp.Or(e.Credentials.AWS, &credential.AWS{})
 	return []setting{
 		{"URL", e.URL},
 		{"Event types", cmp.Or(strings.Join(e.EventTypes, ", "), "every type")},
@@ -126,6 +130,9 @@ func (e Endpoint) settings() []setting {
 		{"Legacy signature", legacy},
 		{"Body", cmp.Or(e.Transform.Expression, e.Transform.Format.Name(), "the payload")},
 		{"OAuth2", oauth2},
+		{"Region", aws.Region},
+		{"Event bus", aws.EventBus},
+		{"AWS identity", cmp.Or(aws.RoleARN, aws.AccessKeyID)},
 		{"Client certificate", certificates(tls.ClientCertificate)},
 		{"Own CA", certificates(tls.CA)},
 		{"Bytes kept of an error response", fmt.Sprint(e.CaptureBytes)},

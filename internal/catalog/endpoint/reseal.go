@@ -52,7 +52,7 @@ func (r *resealer) endpoints(ctx context.Context, q *store.Queries, after string
 		err := q.ResealEndpoint(ctx, store.ResealEndpointParams{
 			ID: e.ID, URLSealed: r.again(e.ID, e.URLSealed), SecretSealed: r.again(e.ID, e.SecretSealed), RequestHash: r.again(e.ID, e.RequestHash),
 			ExtrasSealed: r.again(e.ID, e.ExtrasSealed), OAuth2Sealed: r.again(e.ID, e.OAuth2Sealed), TLSSealed: r.again(e.ID, e.TLSSealed),
-			ImportedSealed: r.again(e.ID, e.ImportedSealed),
+			ImportedSealed: r.again(e.ID, e.ImportedSealed), AWSSealed: r.again(e.ID, e.AWSSealed),
 		})
 		if err != nil {
 			return "", fmt.Errorf("saving endpoint %s: %w", e.ID, err)

@@ -17,6 +17,7 @@ import (
 	"github.com/waybill-project/waybill/internal/identity/audit"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/store"
+	"github.com/waybill-project/waybill/internal/webhook/credential"
 	"github.com/waybill-project/waybill/internal/webhook/message"
 	"github.com/waybill-project/waybill/internal/webhook/netpolicy"
 	"github.com/waybill-project/waybill/internal/webhook/signature"
@@ -47,6 +48,8 @@ type Signing struct {
 	// Secret is empty for a caller who may not see it. Custom headers are masked for all.
 	Secret string
 	Extras message.Extras
+	// AWS has its secret masked. It is nil for a plain URL.
+	AWS *credential.AWS
 }
 
 // Signing reads how an endpoint's or a callback host's requests are made now.
@@ -59,7 +62,7 @@ func (r Registry) Signing(ctx context.Context, scope auth.Scope, destinationID s
 		return s, fmt.Errorf("reading endpoint %s: %w", destinationID, err)
 	}
 	x, err := r.extras(row)
-	s.Extras = x.Masked()
+	s.Extras, s.AWS = x.Masked(), r.credentials(row).Masked().AWS
 	if row.OAuth2Sealed != nil {
 		s.Extras.Headers = append(s.Extras.Headers, message.Header{Name: "authorization", Value: "Bearer " + netpolicy.Masked})
 	}

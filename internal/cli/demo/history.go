@@ -1,7 +1,9 @@
 package demo
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -16,6 +18,8 @@ import (
 	"github.com/waybill-project/waybill/internal/sendqueue"
 	"github.com/waybill-project/waybill/internal/store"
 	"github.com/waybill-project/waybill/internal/webhook/attempt"
+	"github.com/waybill-project/waybill/internal/webhook/cloud"
+	"github.com/waybill-project/waybill/internal/webhook/credential"
 	"github.com/waybill-project/waybill/internal/webhook/netpolicy"
 	"github.com/waybill-project/waybill/internal/webhook/retry"
 	"github.com/waybill-project/waybill/internal/webhook/signature"
@@ -94,10 +98,16 @@ func (d *Demo) addEndpoint(ctx context.Context, q *store.Queries, s sampleEndpoi
 		}
 	}
 	first := s.urlAt(age)
+	to := cloud.Address{Kind: cmp.Or(s.kind, cloud.HTTP), URL: first, Region: "eu-west-1"}
+	var aws []byte
+	if to.Kind.IsCloud() {
+		key, _ := json.Marshal(credential.AWS{Region: to.Region, AccessKeyID: "SAMPLEKEY", SecretAccessKey: "sample"}) // strings always marshal
+		aws = d.Box.Seal(e.ID, string(key))
+	}
 	err := q.InsertSampleEndpoint(ctx, store.InsertSampleEndpointParams{
 		ID: e.ID, AccountID: s.account, URL: netpolicy.Mask(first), URLSealed: d.Box.Seal(e.ID, first), SecretSealed: d.Box.Seal(e.ID, signature.NewSecret()),
 		Description: s.description, EventTypes: []string{s.subscription}, Filter: s.filter, MaxInFlight: endpoint.DefaultMaxInFlight, CreatedAt: now.Add(-age),
-		Format: string(t.Format), TransformID: t.ID(), Channels: s.channels,
+		Format: string(t.Format), TransformID: t.ID(), Channels: s.channels, Kind: to.Kind, Resource: to.Target().Resource, AWSSealed: aws,
 	})
 	if err != nil {
 		return fmt.Errorf("inserting the sample endpoint %s: %w", s.description, err)

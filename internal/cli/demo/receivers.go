@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/waybill-project/waybill/internal/webhook/cloud"
 )
 
 const (
@@ -39,7 +41,11 @@ func startReceivers(out io.Writer) (*receivers, error) {
 		server: &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second},
 	}
 	for _, s := range scenarios {
-		mux.HandleFunc("POST "+pathPrefix+s.path, func(w http.ResponseWriter, r *http.Request) {
+		pattern := "POST " + pathPrefix + s.path
+		if s.kind == cloud.SQS { // a message goes to the service's own address, and names its queue in the body
+			pattern = "POST " + pathPrefix + "/{$}"
+		}
+		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			body, err := io.ReadAll(r.Body)
 			if err == nil && s.path == healthyPath && !bytes.HasPrefix(body, []byte(samplePrefix)) {
 				report(out, r, body)

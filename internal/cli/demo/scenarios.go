@@ -13,6 +13,7 @@ import (
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/catalog/eventtype"
 	"github.com/waybill-project/waybill/internal/webhook/attempt"
+	"github.com/waybill-project/waybill/internal/webhook/cloud"
 	"github.com/waybill-project/waybill/internal/webhook/netpolicy"
 	"github.com/waybill-project/waybill/internal/webhook/transform"
 )
@@ -22,6 +23,8 @@ type scenario struct {
 	path, description    string
 	subscription, filter string
 	format               transform.Format
+	// kind is empty for a plain URL.
+	kind cloud.Kind
 	// channels are the endpoint's, and those of its live events.
 	channels []string
 	// eventTypes are published for it, in turn.
@@ -71,6 +74,21 @@ var scenarios = []scenario{
 				reply = "Webhook message delivery failed with error: Microsoft Teams endpoint returned HTTP error 429"
 			}
 			_, _ = io.WriteString(w, reply) // the sender has its own account of a failure
+		},
+	},
+	{
+		path: "/123456789012/stock", description: "Stock queue in SQS", subscription: "stock.*", kind: cloud.SQS, eventTypes: []string{"stock.changed"},
+		pastInterval: 90 * time.Minute, liveInterval: 6 * time.Minute,
+		pastOutcome: func(n, try int, _ time.Duration) attempt.Outcome {
+			if n%8 == 0 && try == 1 {
+				throttled := answered(http.StatusBadRequest, 14)
+				throttled.Refusal = new("RequestThrottled")
+				return throttled
+			}
+			return answered(http.StatusOK, 18+n*7%25)
+		},
+		serve: func(w http.ResponseWriter, _ *http.Request, _ int) {
+			_, _ = io.WriteString(w, `{"MessageId": "sample"}`) // the sender has its own account of a failure
 		},
 	},
 	{

@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"log/slog"
 	"slices"
 	"strings"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/waybill-project/waybill/internal/base/timetext"
 	"github.com/waybill-project/waybill/internal/delivery/wakeup"
 	"github.com/waybill-project/waybill/internal/identity/sso"
+	"github.com/waybill-project/waybill/internal/platform/awssts"
 	"github.com/waybill-project/waybill/internal/platform/brand"
 	"github.com/waybill-project/waybill/internal/platform/config"
 	"github.com/waybill-project/waybill/internal/platform/mail"
@@ -112,7 +114,8 @@ func (r *Report) Data(ctx context.Context, db *store.DB, s config.Settings) {
 	}
 	if s.EgressProxy != "" {
 		r.require(q.BehindProxy == 0, "no send is waiting for the egress proxy",
-			"%d sends failed at the egress proxy, and wait to be tried again; check that it is up, WAYBILL_EGRESS_PROXY, and that it allows CONNECT to every port", q.BehindProxy)
+			"%d sends failed at the egress proxy, and wait to be tried again; check that it is up, WAYBILL_EGRESS_PROXY, and that it allows CONNECT to every port. "+
+				"Sends for which AWS STS failed count here too", q.BehindProxy)
 	}
 	r.require(f.StuckMail == 0, "no alert mail is stuck", "%d alert mails have not been accepted; check WAYBILL_SMTP_URL, and a worker's log", f.StuckMail)
 	r.noteIf(f.Holds > 0, "some sending is held; see /staff/holds")
@@ -148,5 +151,13 @@ func (r *Report) SignOn(ctx context.Context, s config.Settings) {
 	if s.Issuer != "" {
 		_, _, err := sso.Provider{Settings: s.OIDC}.Start(ctx)
 		r.Check("the identity provider answers", err)
+	}
+}
+
+// Roles asks STS who Waybill is, if AWS roles are on.
+func (r *Report) Roles(ctx context.Context, s config.Settings) {
+	if sts := awssts.New(s.AWS, slog.New(slog.DiscardHandler)); sts != nil {
+		_, err := sts.Principal(ctx)
+		r.Check("AWS STS knows Waybill's own identity", err)
 	}
 }

@@ -44,6 +44,8 @@ type record struct {
 	Status      *string            `json:"status"`
 	OAuth2      *credential.OAuth2 `json:"oauth2"`
 	TLS         *credential.TLS    `json:"tls"`
+	Kind        *string            `json:"kind"`
+	AWS         *credential.AWS    `json:"aws"`
 	Transform   *string            `json:"transform"`
 	Format      *string            `json:"format"`
 }
@@ -153,7 +155,7 @@ func (r record) store(ctx context.Context, endpoints endpoint.Registry, op auth.
 		URL: r.URL, Description: r.Description, EventTypes: r.EventTypes, Secret: r.Secret, RetryPolicy: r.RetryPolicy,
 		Headers: new(message.HeadersOf(r.Headers)), Filter: r.Filter, RateLimit: r.RateLimit, MaxInFlight: r.MaxInFlight,
 		Ordered: r.Ordered, Legacy: r.Legacy, Status: r.Status, OAuth2: r.OAuth2, TLS: r.TLS, Transform: r.Transform, Format: r.Format,
-		InAccountsVersion: true,
+		Kind: r.Kind, AWS: r.AWS, InAccountsVersion: true,
 	}, endpoint.ImportKey(string(r.ID)))
 	if errors.Is(err, endpoint.ErrDeletedSinceImport) {
 		return "deleted", nil

@@ -109,6 +109,7 @@ func findOne(ctx context.Context, db *store.DB, scope auth.Scope, which store.Li
 
 func find(ctx context.Context, db *store.DB, scope auth.Scope, which store.ListRecoveriesParams, request keyset.Request) (keyset.Page[Recovery], error) {
 	which.AccountID, which.IntegrationID, which.Rejections = scope.Account(), scope.Integration(), attempt.Rejections
+	which.RejectionCodes = attempt.RejectionCodes
 	return keyset.Fetch(request, func(w keyset.Window) ([]store.ListRecoveriesRow, error) {
 		which.BeforeTime, which.BeforeID, which.RowLimit = w.Before.Time(), w.Before.ID, w.Rows()
 		return store.ReadRows(ctx, db, "recoveries", (*store.Queries).ListRecoveries, which)

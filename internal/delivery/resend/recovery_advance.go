@@ -30,7 +30,7 @@ func AdvanceRecoveries(ctx context.Context, q *store.Queries, recoveryIDs ...str
 	if len(recoveryIDs) == 0 {
 		return nil
 	}
-	paces, err := q.ListRecoveryPaces(ctx, store.ListRecoveryPacesParams{IDs: recoveryIDs, FailureLimit: GiveUpAfter, Rejections: attempt.Rejections})
+	paces, err := q.ListRecoveryPaces(ctx, store.ListRecoveryPacesParams{IDs: recoveryIDs, FailureLimit: GiveUpAfter, Rejections: attempt.Rejections, RejectionCodes: attempt.RejectionCodes})
 	if err != nil {
 		return fmt.Errorf("reading the recoveries' progress: %w", err)
 	}

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/waybill-project/waybill/internal/platform/awssts"
 	"github.com/waybill-project/waybill/internal/webhook/credential"
 )
 
@@ -22,6 +23,8 @@ type identity struct {
 	client *client
 	// tokens is nil without OAuth2.
 	tokens *tokenSource
+	// role is nil unless the endpoint has an AWS role.
+	role *awssts.Role
 
 	// identities' lock guards these.
 	fingerprint [sha256.Size]byte
@@ -99,6 +102,9 @@ func (s *Sender) newIdentity(set credential.Set) (*identity, error) {
 		}
 	}
 	id := &identity{client: newClient(s.dialer, config, idlePerIdentity)}
+	if set.AWS != nil && set.AWS.RoleARN != "" {
+		id.role = s.config.STS.Role(set.AWS.RoleARN, set.AWS.ExternalID)
+	}
 	if set.OAuth2 != nil {
 		id.tokens = &tokenSource{sender: s, settings: *set.OAuth2, client: newClient(s.dialer, tokenConfig, 1)}
 	}

@@ -27,6 +27,8 @@ const (
 	ssoDir     = "internal/identity/sso"
 	tracingDir = "internal/platform/tracing"
 	otlpHTTP   = "go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
+	stsDir     = "internal/platform/awssts"
+	awsSDK     = "github.com/aws/aws-sdk-go-v2/"
 	catalogDir = "internal/cli/catalogfile"
 	svixDir    = "internal/cli/sviximport"
 )
@@ -82,6 +84,8 @@ func TestCheckCatchesRogueSource(t *testing.T) {
 		{"internal/platform/mail/a.go", `import "net/http"; var c http.Client`, true},
 		{"internal/cli/demo/a.go", `import "golang.org/x/oauth2/clientcredentials"; var c clientcredentials.Config`, true},
 		{"web/a.go", `import "` + otlpHTTP + `"; var export = otlptracehttp.New`, true},
+		{"internal/delivery/sender/a.go", `import _ "` + awsSDK + `service/sqs"`, true},
+		{"internal/platform/awssts/a.go", `import _ "` + awsSDK + `config"`, true},
 		{"web/a.go", `import _ "` + module + listenDir + `"`, true},
 		{"internal/platform/mail/a.go", `import "net"; var dial = net.Dial`, true},
 
@@ -147,6 +151,9 @@ func inspect(file *ast.File, dir string, report func(at ast.Node, what string)) 
 			report(spec, "only the command may import "+listenDir+", which can post")
 		case strings.HasPrefix(imported+"/", module+testenvDir+"/"):
 			report(spec, "only tests may import "+imported)
+		case strings.HasPrefix(imported, awsSDK) && dir != stsDir && imported != awsSDK+"aws" && imported != awsSDK+"aws/signer/v4",
+			strings.HasPrefix(imported, awsSDK+"service/") && imported != awsSDK+"service/sts", imported == awsSDK+"config":
+			report(spec, "AWS's library only signs, and in "+stsDir+" talks to the operator's STS")
 		case dir != senderDir && networkAPIs[imported] != nil:
 			local := path.Base(imported)
 			if spec.Name != nil {

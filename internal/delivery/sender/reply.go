@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/waybill-project/waybill/internal/webhook/attempt"
+	"github.com/waybill-project/waybill/internal/webhook/cloud"
 	"github.com/waybill-project/waybill/internal/webhook/netpolicy"
 	"github.com/waybill-project/waybill/internal/webhook/transform"
 )
@@ -42,7 +43,14 @@ func readReply(o *attempt.Outcome, reply *http.Response, r Request, abort contex
 	readRetryAfter(status)
 
 	// The body of a 101 is the bare connection, where abort would not end a read.
-	if status == http.StatusSwitchingProtocols || reply.ContentLength == 0 {
+	if status == http.StatusSwitchingProtocols {
+		return
+	}
+	if r.Kind.IsCloud() {
+		o.Refusal = r.Kind.Refusal(status, readBody(reply, cloud.RefusalBytes, abort))
+		return
+	}
+	if reply.ContentLength == 0 {
 		return
 	}
 	if n := r.Format.RefusalBytes(); n > 0 && o.Succeeded() {

@@ -24,11 +24,15 @@ var usualCase = map[string]string{"accept": "Accept", "content-type": "Content-T
 // unfitForRawPath matches what net/url does not accept in a RawPath.
 var unfitForRawPath = regexp.MustCompile("%[[:xdigit:]]{2}|[%\"<>\\\\^`{|}]")
 
-func (s *Sender) headerOf(target netpolicy.Target, r Request) (http.Header, error) {
+func (r Request) signedHeaders() ([]message.Header, error) {
 	if r.Secret == "" {
 		return nil, errors.New("there is no signing secret, and nothing is sent unsigned")
 	}
-	headers, err := r.Message.Headers(r.Secret, r.SentAt)
+	return r.Message.Headers(r.Secret, r.SentAt)
+}
+
+func (s *Sender) headerOf(target netpolicy.Target, r Request) (http.Header, error) {
+	headers, err := r.signedHeaders()
 	if err != nil {
 		return nil, err
 	}

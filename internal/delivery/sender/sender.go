@@ -13,7 +13,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/waybill-project/waybill/internal/platform/awssts"
 	"github.com/waybill-project/waybill/internal/webhook/attempt"
+	"github.com/waybill-project/waybill/internal/webhook/cloud"
 	"github.com/waybill-project/waybill/internal/webhook/credential"
 	"github.com/waybill-project/waybill/internal/webhook/message"
 	"github.com/waybill-project/waybill/internal/webhook/netpolicy"
@@ -38,6 +40,8 @@ type Config struct {
 	Proxy *url.URL
 	// SvixHeaders repeats the signature headers under their svix- names.
 	SvixHeaders bool
+	// STS is nil while roles are off.
+	STS *awssts.Client
 }
 
 // Request is one webhook to send.
@@ -46,12 +50,15 @@ type Request struct {
 	URL, Secret string
 	Credentials credential.Set
 	Message     message.Message
+	// Kind and Names are for an endpoint in a cloud, which has AWS credentials.
+	Kind  cloud.Kind
+	Names cloud.Names
 	// Format, if the endpoint has one, says how to read its service's reply.
 	Format transform.Format
 	// SentAt is the time that is signed.
 	SentAt time.Time
 	// Timeout covers everything from resolving the name to reading the reply. Getting an
-	// OAuth2 token may take as long again, up to credential.TokenTimeout.
+	// OAuth2 token or assuming a role may take as long again, up to credential.TokenTimeout.
 	Timeout time.Duration
 	// CaptureBytes is how much of a non-2xx body to keep, up to attempt.MaxPrefixBytes.
 	CaptureBytes int
@@ -114,6 +121,9 @@ func (s *Sender) Send(ctx context.Context, r Request) attempt.Outcome {
 	if err != nil {
 		return attempt.Failure(attempt.Blocked, errorText(err, r), time.Since(start))
 	}
+	if r.Kind.IsCloud() {
+		return s.sendToCloud(ctx, r, start)
+	}
 	header, headerErr := s.headerOf(target, r)
 	id, identityErr := s.identityFor(r)
 	if err := cmp.Or(headerErr, identityErr); err != nil {
@@ -143,9 +153,13 @@ func (s *Sender) Send(ctx context.Context, r Request) attempt.Outcome {
 }
 
 func (s *Sender) post(ctx context.Context, c *client, target netpolicy.Target, header http.Header, r Request, start time.Time) attempt.Outcome {
+	return s.roundTrip(ctx, c, target, func() *http.Request { return newPost(target, header, r.Message.Payload) }, r, start)
+}
+
+func (s *Sender) roundTrip(ctx context.Context, c *client, target netpolicy.Target, build func() *http.Request, r Request, start time.Time) attempt.Outcome {
 	ctx, cancel := context.WithTimeoutCause(ctx, r.Timeout, errTimeout)
 	defer cancel()
-	x := c.do(ctx, target, func() *http.Request { return newPost(target, header, r.Message.Payload) })
+	x := c.do(ctx, target, build)
 	outcome := attempt.Outcome{Duration: new(x.ended.Sub(start)), Phases: x.seen.phases}
 	if x.seen.remote != "" {
 		outcome.RemoteAddress = new(x.seen.remote)

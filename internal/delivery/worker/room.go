@@ -11,6 +11,7 @@ import (
 	"github.com/waybill-project/waybill/internal/base/loop"
 	"github.com/waybill-project/waybill/internal/sendqueue"
 	"github.com/waybill-project/waybill/internal/webhook/attempt"
+	"github.com/waybill-project/waybill/internal/webhook/cloud"
 	"github.com/waybill-project/waybill/internal/webhook/transform"
 )
 
@@ -246,9 +247,9 @@ func (r *room) admitLarge(h *holding, l *lease, like *slot) bool {
 	return true
 }
 
-// bodyBytes is the room for a transformed body, which each send has to itself.
+// bodyBytes is the room for a transformed body, or a request that wraps one, which each send has to itself.
 func (l *lease) bodyBytes() int {
-	if !l.makesBody() {
+	if !l.makesBody() && !cloud.Kind(l.Kind).Wraps() {
 		return 0
 	}
 	return transform.MaxBodyBytes(int(l.PayloadSize))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strconv"
 	"time"
 
 	"github.com/waybill-project/waybill/internal/base/loop"
@@ -13,6 +14,7 @@ import (
 	"github.com/waybill-project/waybill/internal/platform/tracing"
 	"github.com/waybill-project/waybill/internal/sendqueue"
 	"github.com/waybill-project/waybill/internal/webhook/attempt"
+	"github.com/waybill-project/waybill/internal/webhook/cloud"
 	"github.com/waybill-project/waybill/internal/webhook/message"
 	"github.com/waybill-project/waybill/internal/webhook/retry"
 	"github.com/waybill-project/waybill/internal/webhook/shape"
@@ -108,13 +110,23 @@ func (w *Worker) request(ctx context.Context, l lease) (sender.Request, error) {
 	url, urlErr := w.config.Box.Open(owed.EndpointID, l.URLSealed)
 	secret, secretErr := w.config.Box.Open(owed.EndpointID, l.SecretSealed)
 	extras, extrasErr := endpoint.OpenExtras(w.config.Box, owed.EndpointID, l.ExtrasSealed)
-	credentials, credentialsErr := endpoint.OpenCredentials(w.config.Box, owed.EndpointID, l.OAuth2Sealed, l.TLSSealed)
+	credentials, credentialsErr := endpoint.OpenCredentials(w.config.Box, owed.EndpointID, l.OAuth2Sealed, l.TLSSealed, l.AWSSealed)
 	return sender.Request{
 		EndpointID: owed.EndpointID, URL: url, Secret: secret, Credentials: credentials, Timeout: l.policy.Timeout, CaptureBytes: int(l.CaptureBytes),
 		Message: message.Message{
 			EventID: l.WebhookID, EventType: l.EventType, EventTime: l.EventCreatedAt, Payload: body, Test: l.Test, Extras: extras,
 			ContentType: l.transform().ContentType(), Version: string(owed.LeasedVersion),
 		},
-		Format: l.transform().Format,
+		Format: l.transform().Format, Kind: cloud.Kind(l.Kind), Names: l.names(),
 	}, cmp.Or(bodyErr, urlErr, secretErr, extrasErr, credentialsErr)
+}
+
+// names gives a delivery's automatic attempts one deduplication id. A replay or a recovery has its own, or a FIFO queue would drop it.
+func (l lease) names() cloud.Names {
+	owed := l.OwedSend
+	names := cloud.Names{EndpointID: owed.EndpointID, EventID: owed.EventID, Deduplication: owed.DeliveryID}
+	if owed.Trigger != attempt.Automatic {
+		names.Deduplication += "-" + strconv.FormatInt(owed.ID, 10)
+	}
+	return names
 }

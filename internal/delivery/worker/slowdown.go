@@ -8,6 +8,7 @@ import (
 
 	"github.com/waybill-project/waybill/internal/sendqueue"
 	"github.com/waybill-project/waybill/internal/webhook/attempt"
+	"github.com/waybill-project/waybill/internal/webhook/cloud"
 	"github.com/waybill-project/waybill/internal/webhook/transform"
 )
 
@@ -44,7 +45,7 @@ func (r *result) adjustSlowdown(e *sendqueue.Endpoint) (changed bool) {
 		return raise(e) || changed
 	case askedFor:
 		return false
-	case wait == nil && (r.outcome.HasStatus(http.StatusTooManyRequests) || transform.Throttled(r.outcome.Refusal)):
+	case wait == nil && (r.outcome.HasStatus(http.StatusTooManyRequests) || transform.Throttled(r.outcome.Refusal) || cloud.TroubleOf(r.outcome.Refusal) == cloud.Throttled):
 		e.ReducedInFlight = new(max(1, *cmp.Or(e.ReducedInFlight, new(float64(e.MaxInFlight)))/2))
 		return true
 	case wait != nil && r.policy.HonorRetryAfter && r.owed.Trigger == attempt.Automatic && e.CallbackHost == nil:

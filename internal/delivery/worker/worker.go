@@ -19,6 +19,7 @@ import (
 	"github.com/waybill-project/waybill/internal/base/seal"
 	"github.com/waybill-project/waybill/internal/delivery/sender"
 	"github.com/waybill-project/waybill/internal/delivery/wakeup"
+	"github.com/waybill-project/waybill/internal/platform/awssts"
 	"github.com/waybill-project/waybill/internal/platform/metrics"
 	"github.com/waybill-project/waybill/internal/platform/tracing"
 	"github.com/waybill-project/waybill/internal/store"
@@ -50,6 +51,8 @@ type Config struct {
 	Proxy *url.URL
 	// SvixHeaders repeats the signature headers under their svix- names.
 	SvixHeaders bool
+	// STS is nil while AWS roles are off.
+	STS *awssts.Client
 	// Metrics may be nil.
 	Metrics *metrics.Metrics
 	// Tracer may be nil.
@@ -87,7 +90,7 @@ func Run(ctx context.Context, config Config) error {
 	defer abandon()
 	w := &Worker{
 		config:   config,
-		sender:   sender.New(sender.Config{Network: config.Network, DNSServer: config.DNSServer, Proxy: config.Proxy, SvixHeaders: config.SvixHeaders}),
+		sender:   sender.New(sender.Config{Network: config.Network, DNSServer: config.DNSServer, Proxy: config.Proxy, SvixHeaders: config.SvixHeaders, STS: config.STS}),
 		room:     newRoom(),
 		nudge:    make(chan struct{}, 1),
 		claiming: ctx, sending: sending, recording: recording,

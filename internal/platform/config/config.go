@@ -67,6 +67,7 @@ type Settings struct {
 	LogLevel          slog.Level    `env:"WAYBILL_LOG_LEVEL" envDefault:"info" want:"debug, info, warn or error"`
 	OIDC
 	Traces Traces
+	AWS    AWS
 }
 
 // Load reads the settings from a list of NAME=value pairs, as os.Environ gives.
@@ -91,7 +92,7 @@ func Load(environ []string) (Settings, error) {
 	}
 	s.BaseURL = strings.ToLower(strings.TrimRight(s.BaseURL, "/"))
 	s.DefaultPolicy, s.LogFormat = input.Fold(s.DefaultPolicy), input.Fold(s.LogFormat)
-	return s, cmp.Or(s.checkSecrets(), s.checkLogins())
+	return s, cmp.Or(s.checkSecrets(), s.checkLogins(), s.AWS.check())
 }
 
 // outOfRange names the first field whose value was read but cannot be used.

@@ -75,7 +75,7 @@ func (m *Metrics) Attempt(trigger attempt.Trigger, o attempt.Outcome, late time.
 		return
 	}
 	outcome := o.Cause()
-	if o.Status != nil && o.Refusal == nil {
+	if o.Status != nil && outcome != attempt.Refused {
 		outcome = outcome[:1] + "xx"
 	}
 	m.attempts.WithLabelValues(string(trigger), outcome).Inc()

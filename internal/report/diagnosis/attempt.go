@@ -13,9 +13,9 @@ import (
 // AdviceOn says what happened in one of the delivery's attempts, and where to look. It is empty for a success.
 func (d Delivery) AdviceOn(a history.Attempt, sources Sources) string {
 	if a.Succeeded() || d.record.Incidents.Excusing(d.AsFailure(a)) == nil {
-		return sources.Advice(a.Outcome)
+		return sources.Advice(d.To.Kind, a.Outcome)
 	}
-	return strings.TrimSpace(Outcome(a.Outcome).Headline + " Many unrelated endpoints failed in the same way at this time, so it was probably our fault.")
+	return strings.TrimSpace(OutcomeAt(d.To.Kind, a.Outcome).Headline + " Many unrelated endpoints failed in the same way at this time, so it was probably our fault.")
 }
 
 // Lateness says how long after its due time an automatic attempt left, and what held

@@ -8,6 +8,7 @@ import (
 	"github.com/waybill-project/waybill/internal/delivery/hold"
 	"github.com/waybill-project/waybill/internal/report/health"
 	"github.com/waybill-project/waybill/internal/webhook/attempt"
+	"github.com/waybill-project/waybill/internal/webhook/cloud"
 )
 
 // mostReasons is how many of a backlog's reasons are worded.
@@ -130,14 +131,14 @@ func (e Endpoint) addReasons(f *Finding) {
 		if b.Deliveries() > health.BacklogSample {
 			who.Words += " of the oldest " + numtext.Number(health.BacklogSample)
 		}
-		f.Lines = append(f.Lines, Line{Cause, whyUndelivered(who, r)})
+		f.Lines = append(f.Lines, Line{Cause, whyUndelivered(e.Endpoint.Kind, who, r)})
 	}
 	if n := b.FilterFailures; n > 0 {
 		f.add(Cause, "{} {} not sent, because its filter failed on {}.", subject(n), agree(n, "was", "were"), agree(n, "it", "them"))
 	}
 }
 
-func whyUndelivered(who Part, r health.Reason) Text {
+func whyUndelivered(to cloud.Kind, who Part, r health.Reason) Text {
 	was := agree(r.Events, "was", "were")
 	switch {
 	case r.SkippedInQueue:
@@ -153,7 +154,7 @@ func whyUndelivered(who Part, r health.Reason) Text {
 	case unmade(r):
 		return say("{} {} not sent, because the transform failed.", who, was)
 	case rejected(r):
-		return say("{} {} rejected with {}. {}", who, was, badge(*r.Last), plain(Advice(*r.Last)))
+		return say("{} {} rejected with {}. {}", who, was, badge(*r.Last), plain(Advice(to, *r.Last)))
 	}
 	return say("{} last got {}.", who, badge(*r.Last))
 }

@@ -18,7 +18,7 @@ func (d deliveryEvidence) delivered(f *Finding) {
 	}
 	f.Kind, f.Verdict, f.Step = Delivered, AllDelivered, Nothing
 	f.Headline = say("Delivered "+how+", {} after the event.", span(success.EndedAt().Sub(d.CreatedAt)))
-	f.add(LastResult, "It was delivered at {}, when your server answered {}.", second(success.SentAt), badge(success.Outcome))
+	f.add(LastResult, "It was delivered at {}, when {} answered {}.", second(success.SentAt), receiver(d.to.Kind), badge(success.Outcome))
 	if failed := failures(d.Delivery); len(failed) > 0 {
 		d.addEarlierFailures(f, failed, past.Period{From: failed[0].SentAt, Until: success.SentAt})
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/waybill-project/waybill/internal/report/past"
 	"github.com/waybill-project/waybill/internal/store"
 	"github.com/waybill-project/waybill/internal/webhook/attempt"
+	"github.com/waybill-project/waybill/internal/webhook/cloud"
 	"github.com/waybill-project/waybill/internal/webhook/filter"
 )
 
@@ -24,6 +25,8 @@ const longOutage = time.Hour
 type Delivery struct {
 	history.Delivery
 	Finding Finding
+	// To is empty for a plain URL.
+	To cloud.Target
 	// ReplayProgress says in a few words how a queued replay stands.
 	ReplayProgress string
 	// Dismissed is true if the customer has dismissed it, and no attempt has failed since.
@@ -41,6 +44,7 @@ type deliveryEvidence struct {
 	health health.Health
 	queue  history.Queue
 	record past.Endpoint
+	to     cloud.Target
 	// cancelled is the change that ended its schedule early, if one did.
 	cancelled *cancellation
 	// othersAccepted is true if the endpoint accepted something during the disputedFailures.
@@ -61,7 +65,7 @@ type cancellation struct {
 }
 
 func (d deliveryEvidence) diagnose() Delivery {
-	f := Finding{Subject: Subject{Kind: id.Delivery, ID: d.ID}}
+	f := Finding{Subject: Subject{Kind: id.Delivery, ID: d.ID}, to: d.to}
 	switch {
 	case d.State == history.Delivered:
 		d.delivered(&f)
@@ -90,7 +94,7 @@ func (d deliveryEvidence) diagnose() Delivery {
 	if !d.withdrawing || d.Replay == nil || d.Replay.Sending {
 		progress = d.addReplay(&f)
 	}
-	return Delivery{Delivery: d.Delivery, Finding: f, ReplayProgress: progress, Dismissed: d.dismissed(), Withdrawing: d.withdrawing, record: d.record}
+	return Delivery{Delivery: d.Delivery, Finding: f, ReplayProgress: progress, Dismissed: d.dismissed(), Withdrawing: d.withdrawing, record: d.record, To: d.to}
 }
 
 // waitsToLeave reports whether it has an attempt or a replay to come, and no request in flight.
@@ -223,10 +227,10 @@ func (d deliveryEvidence) weighRetry(f *Finding, last history.Attempt) {
 	case mayBeCredentials(last.Outcome) && d.record.CredentialsChanged(since):
 		f.add(Cause, "The endpoint's secret, headers or credentials have changed since the last attempt.")
 		return
-	case last.FailedWith(attempt.Transform) && d.transformChanged(last):
+	case (last.FailedWith(attempt.Transform) || aboutOneEvent(last.Outcome)) && d.transformChanged(last):
 		f.add(Cause, "The endpoint's transform has changed since the last attempt.")
 		return
-	case last.HasStatus(http.StatusRequestEntityTooLarge), last.FailedWith(attempt.Transform):
+	case last.HasStatus(http.StatusRequestEntityTooLarge), last.FailedWith(attempt.Transform), aboutOneEvent(last.Outcome):
 		// A success proves nothing here, for that event may have been smaller, or of another shape.
 	case d.othersAccepted:
 		why = "The endpoint accepted other events between these attempts, and refused this one each time. "
@@ -238,7 +242,7 @@ func (d deliveryEvidence) weighRetry(f *Finding, last history.Attempt) {
 		return
 	case d.health.Down() && d.health.FailingFor(d.now) >= longOutage:
 		why = d.health.Message + " "
-	case !Outcome(last.Outcome).NeedsFix:
+	case !OutcomeAt(d.to.Kind, last.Outcome).NeedsFix:
 		f.addAdvice(Cause, "", last.Outcome)
 		return
 	}

@@ -75,7 +75,7 @@ func (e Endpoint) Message() string {
 
 func (e Endpoint) finding(kind Kind, verdict Verdict, step Step, headline Text) Finding {
 	subject := Subject{Kind: id.Endpoint, ID: e.Endpoint.ID, Callback: e.Endpoint.Callback}
-	return Finding{Kind: kind, Verdict: verdict, Step: step, Subject: subject, Headline: headline}
+	return Finding{Kind: kind, Verdict: verdict, Step: step, Subject: subject, Headline: headline, to: e.Endpoint.Target}
 }
 
 func (e Endpoint) blockedQueue() Finding {

@@ -38,7 +38,7 @@ func (e Endpoint) addFailures(f *Finding) {
 		f.add(General, "Its secret, headers or credentials have changed since the last attempt. A test shows whether the new ones work.")
 	default:
 		f.addAdvice(General, "", cause)
-		if Outcome(cause).NeedsFix || e.failedFor() >= longOutage || e.outOfAttempts() {
+		if OutcomeAt(e.Endpoint.Kind, cause).NeedsFix || e.failedFor() >= longOutage || e.outOfAttempts() {
 			f.Step = Fix
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/waybill-project/waybill/internal/base/id"
 	"github.com/waybill-project/waybill/internal/webhook/attempt"
+	"github.com/waybill-project/waybill/internal/webhook/cloud"
 )
 
 // Finding is one conclusion, in words that are fit for the customer.
@@ -23,6 +24,8 @@ type Finding struct {
 	Lines []Line
 	// mayBeFirewall is true if a firewall could be the cause, so that Sources should list our addresses.
 	mayBeFirewall bool
+	// to is where its endpoint's events go, in whose language it gives advice.
+	to cloud.Target
 }
 
 // Kind says what happened.
@@ -147,6 +150,8 @@ const (
 	QuotesPayload
 	// Repair says how to send a delivery again.
 	Repair
+	// PolicyToPaste ends with an access policy.
+	PolicyToPaste
 )
 
 func (f *Finding) add(topic Topic, sentence string, parts ...Part) {
@@ -160,7 +165,8 @@ func (f *Finding) addAfter(topic Topic, first Text, sentence string, parts ...Pa
 
 // addAdvice adds the advice for an outcome, after the words that lead to it.
 func (f *Finding) addAdvice(topic Topic, lead string, o attempt.Outcome) {
-	f.add(topic, "{}", plain(lead+Advice(o)))
+	f.add(topic, "{}", plain(lead+Advice(f.to.Kind, o)))
+	f.addPolicy(o)
 	f.mayBeFirewall = mayBeFirewall(o)
 }
 

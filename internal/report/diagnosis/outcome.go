@@ -1,12 +1,14 @@
 package diagnosis
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/waybill-project/waybill/internal/webhook/attempt"
+	"github.com/waybill-project/waybill/internal/webhook/cloud"
 )
 
 // Explanation describes one outcome.
@@ -46,7 +48,7 @@ var noResponses = map[attempt.FailureKind]Explanation{
 		Advice: "This was our fault, and there is nothing for you to fix."},
 	attempt.Proxy: {Label: "Our proxy failed", Headline: "The request did not get past our own proxy.",
 		Advice: "This was our fault, and there is nothing for you to fix."},
-	attempt.Auth: {Label: "No OAuth2 token", Headline: "We could not get an access token, so nothing was sent.", NeedsFix: true,
+	attempt.Auth: {Label: "No access token", Headline: "We could not get an access token, so nothing was sent.", NeedsFix: true,
 		Advice: "Check that the token server is up, and the endpoint's token URL, client id, secret and scopes."},
 	attempt.Transform: {Label: "Transform failed", Headline: "The endpoint's transform failed on this event, so nothing was sent.", NeedsFix: true,
 		Advice: "Correct the expression. Retries and replays then use the new one."},
@@ -55,11 +57,15 @@ var noResponses = map[attempt.FailureKind]Explanation{
 // mayBeCredentials reports whether another secret, header, OAuth2 client or certificate could mend a failure.
 func mayBeCredentials(o attempt.Outcome) bool {
 	return o.HasStatus(http.StatusBadRequest) || o.HasStatus(http.StatusUnauthorized) || o.HasStatus(http.StatusForbidden) ||
-		o.FailedWith(attempt.Auth) || o.FailedWith(attempt.TLS) || o.Refusal != nil && slices.Contains(deniedCodes, *o.Refusal)
+		o.FailedWith(attempt.Auth) || o.FailedWith(attempt.TLS) || o.Refusal != nil && slices.Contains(deniedCodes, *o.Refusal) ||
+		cloud.TroubleOf(o.Refusal) == cloud.Denied
 }
 
 // ourFault completes "It was", for an outcome that is Ours.
 func ourFault(o attempt.Outcome) string {
+	if o.StoppedAtSTS() {
+		return "not sent, because we could not ask AWS for the role"
+	}
 	if o.FailedWith(attempt.Proxy) {
 		return "stopped by a failure of our own proxy"
 	}
@@ -79,7 +85,7 @@ func arrival(o attempt.Outcome) string {
 	return ", and did not arrive."
 }
 
-// Outcome explains how an attempt ended. Only the status, the refusal and the failure kind matter, but for a payload that did not open.
+// Outcome explains how an attempt ended. Only the status, the refusal and the failure kind matter, but for two failures of our own.
 func Outcome(o attempt.Outcome) Explanation {
 	if o.Unreadable() {
 		return Explanation{
@@ -89,6 +95,9 @@ func Outcome(o attempt.Outcome) Explanation {
 	}
 	if o.Status == nil {
 		e := noResponses[*o.FailureKind]
+		if o.StoppedAtSTS() {
+			e.Label, e.Headline = "Our side failed", "We could not ask AWS for the endpoint's role, so nothing was sent."
+		}
 		e.Handler = "Your handler did not run."
 		if o.MayHaveArrived() {
 			e.Handler = "Your handler may have run: deduplicate on webhook-id."
@@ -96,10 +105,10 @@ func Outcome(o attempt.Outcome) Explanation {
 		return e
 	}
 	status := int(*o.Status)
-	if o.Refusal != nil {
+	if o.Cause() == attempt.Refused {
 		return refused(status, *o.Refusal)
 	}
-	e := Explanation{Label: strings.TrimSpace(fmt.Sprintf("%d %s", status, http.StatusText(status)))}
+	e := Explanation{Label: strings.TrimSpace(fmt.Sprintf("%d %s", status, *cmp.Or(o.Refusal, new(http.StatusText(status)))))}
 	e.Advice, e.NeedsFix = statusAdvice(status)
 	return e
 }
@@ -136,7 +145,7 @@ func statusAdvice(status int) (advice string, needsFix bool) {
 }
 
 // Advice says what happened, where that is not plain from a status, and where to look.
-func Advice(o attempt.Outcome) string {
-	e := Outcome(o)
+func Advice(to cloud.Kind, o attempt.Outcome) string {
+	e := OutcomeAt(to, o)
 	return strings.TrimSpace(e.Headline + " " + e.Advice)
 }

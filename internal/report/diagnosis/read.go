@@ -109,7 +109,7 @@ type gathering struct {
 }
 
 func (g gathering) gather(ctx context.Context) error {
-	for _, add := range []func(context.Context) error{g.addPresent, g.addRecords, g.addCancellations, g.addWithdrawals, g.addWithdrawing, g.addDowngradeWaits, g.addOthersAccepted} {
+	for _, add := range []func(context.Context) error{g.addPresent, g.addRecords, g.addTargets, g.addCancellations, g.addWithdrawals, g.addWithdrawing, g.addDowngradeWaits, g.addOthersAccepted} {
 		if err := add(ctx); err != nil {
 			return err
 		}

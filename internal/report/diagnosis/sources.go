@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/waybill-project/waybill/internal/webhook/attempt"
+	"github.com/waybill-project/waybill/internal/webhook/cloud"
 )
 
 // Sources are the addresses that requests come from, if the operator has stated them.
@@ -14,15 +15,15 @@ type Sources []string
 const allowList = "If a firewall or an allow-list stands in front of it, let in our addresses: {}."
 
 func mayBeFirewall(o attempt.Outcome) bool {
-	return o.FailedWith(attempt.ConnectTimeout) || o.FailedWith(attempt.ReadTimeout) || o.HasStatus(http.StatusForbidden)
+	return o.FailedWith(attempt.ConnectTimeout) || o.FailedWith(attempt.ReadTimeout) || o.HasStatus(http.StatusForbidden) && o.Refusal == nil
 }
 
 // Advice is the function of that name, with the addresses where a firewall may be the cause.
-func (s Sources) Advice(o attempt.Outcome) string {
+func (s Sources) Advice(to cloud.Kind, o attempt.Outcome) string {
 	if len(s) == 0 || !mayBeFirewall(o) {
-		return Advice(o)
+		return Advice(to, o)
 	}
-	return Advice(o) + " " + say(allowList, plain(strings.Join(s, ", "))).String()
+	return Advice(to, o) + " " + say(allowList, plain(strings.Join(s, ", "))).String()
 }
 
 // AddTo returns the finding with the addresses, where a firewall may be its cause.

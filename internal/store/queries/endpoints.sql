@@ -1,9 +1,9 @@
 -- name: CreateEndpoint :one
-INSERT INTO endpoints (id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy,
+INSERT INTO endpoints (id, account_id, kind, resource, aws_sealed, url, url_sealed, secret_sealed, description, event_types, retry_policy,
                        max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed,
                        oauth2_sealed, tls_sealed, transform, format, transform_id, channels, external_id, metadata, version,
                        status, idempotency_key, request_hash, integration_id, created_at, updated_at)
-VALUES (@id, @account_id, @url, @url_sealed, @secret_sealed, @description, @event_types, @retry_policy,
+VALUES (@id, @account_id, @kind, @resource, @aws_sealed, @url, @url_sealed, @secret_sealed, @description, @event_types, @retry_policy,
         @max_in_flight, @capture_bytes, @rate_limit, @ordered, @filter, @extras_sealed,
         @oauth2_sealed, @tls_sealed, @transform, @format, @transform_id, @channels, @external_id, @metadata, @version,
         @status, @idempotency_key, @request_hash, @integration_id, now(), now())
@@ -38,7 +38,7 @@ UPDATE endpoints
 SET url = @url, url_sealed = @url_sealed, secret_sealed = @secret_sealed, description = @description,
     event_types = @event_types, retry_policy = @retry_policy, max_in_flight = @max_in_flight, status = @status,
     capture_bytes = @capture_bytes, rate_limit = @rate_limit, ordered = @ordered, filter = @filter,
-    extras_sealed = @extras_sealed, oauth2_sealed = @oauth2_sealed, tls_sealed = @tls_sealed,
+    extras_sealed = @extras_sealed, oauth2_sealed = @oauth2_sealed, tls_sealed = @tls_sealed, aws_sealed = @aws_sealed, resource = @resource,
     transform = @transform, format = @format, transform_id = @transform_id,
     channels = @channels, external_id = @external_id, metadata = @metadata, version = @version, updated_at = now(),
     -- One receiver's 429 or Retry-After does not slow down the next.
@@ -52,7 +52,7 @@ RETURNING *;
 -- name: DeleteEndpoint :exec
 UPDATE endpoints
 SET status = 'deleted', url_sealed = '', secret_sealed = '', extras_sealed = NULL, retry_policy = NULL,
-    oauth2_sealed = NULL, tls_sealed = NULL, metadata = NULL, imported_sealed = NULL, version = NULL,
+    oauth2_sealed = NULL, tls_sealed = NULL, aws_sealed = NULL, metadata = NULL, imported_sealed = NULL, version = NULL,
     idempotency_key = CASE WHEN @keep_key::boolean THEN idempotency_key END, request_hash = NULL, updated_at = now()
 WHERE account_id = @account_id AND id = @id AND status <> 'deleted' AND callback_host IS NULL;
 

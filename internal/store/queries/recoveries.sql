@@ -15,12 +15,12 @@ SELECT sqlc.embed(r), t.kind, t.state, t.per_second, t.actor, e.max_in_flight, e
        statement_timestamp()::timestamptz AS now,
        (SELECT count(*) FROM owed_sends o WHERE o.recovery_id = r.id) AS owed,
        (SELECT count(*) FROM (
-           SELECT a.status, a.failure_kind FROM attempts a
+           SELECT a.status, a.failure_kind, a.refusal FROM attempts a
            WHERE a.recovery_id = r.id AND a.next_attempt_at IS NULL AND a.sent_at > (
                SELECT coalesce(max(s.sent_at), '-infinity') FROM successes s WHERE s.endpoint_id = r.endpoint_id)
            ORDER BY a.sent_at DESC
            LIMIT @failure_limit
-       ) latest WHERE latest.failure_kind <> 'transform' OR latest.status <> ALL(@rejections::int[])) AS failures
+       ) latest WHERE latest.failure_kind <> 'transform' OR latest.status <> ALL(@rejections::int[]) OR latest.refusal <> ALL(@rejection_codes::text[])) AS failures
 FROM recoveries r JOIN endpoints e ON e.id = r.endpoint_id
 CROSS JOIN LATERAL (SELECT kind, state, per_second, actor FROM actions WHERE id = r.action_id LIMIT 1) t
 WHERE r.id = ANY(@ids::text[]);
@@ -64,6 +64,7 @@ CROSS JOIN LATERAL (SELECT delivered, failed, passed, open FROM recovery_tallies
 CROSS JOIN LATERAL (
     SELECT count(*) AS rejected, array_agg(DISTINCT a.status) AS rejected_with
     FROM attempts a WHERE tally.failed > 0 AND a.recovery_id = r.id AND a.status = ANY(@rejections::int[])
+      AND (a.refusal IS NULL OR a.refusal = ANY(@rejection_codes::text[]))
 ) refused
 WHERE r.account_id = @account_id AND (@id::text = '' OR r.id = @id) AND (@action_id::text = '' OR r.action_id = @action_id)
   AND (@id::text <> '' OR @action_id::text <> '' OR t.kind = 'recover')

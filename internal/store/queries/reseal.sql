@@ -5,7 +5,7 @@ SELECT * FROM endpoints WHERE id > @after ORDER BY id LIMIT 500 FOR NO KEY UPDAT
 
 -- name: ResealEndpoint :exec
 UPDATE endpoints SET url_sealed = @url_sealed, secret_sealed = @secret_sealed, request_hash = @request_hash,
-    extras_sealed = @extras_sealed, oauth2_sealed = @oauth2_sealed, tls_sealed = @tls_sealed, imported_sealed = @imported_sealed
+    extras_sealed = @extras_sealed, oauth2_sealed = @oauth2_sealed, tls_sealed = @tls_sealed, aws_sealed = @aws_sealed, imported_sealed = @imported_sealed
 WHERE id = @id;
 
 -- name: ListSealedCallbacks :many

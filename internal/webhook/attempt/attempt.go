@@ -5,6 +5,7 @@ package attempt
 import (
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -41,7 +42,7 @@ const (
 var FailureKinds = []FailureKind{DNS, Connect, ConnectTimeout, TLS, ReadTimeout, ConnectionClosed, InvalidResponse, Blocked, Interrupted, Auth, Transform, Proxy}
 
 const (
-	// Refused is the Cause of every outcome with a Refusal.
+	// Refused is the Cause of a 2xx with a Refusal.
 	Refused = "refused"
 	// UnnamedRefusal is the Refusal of a service that gave no code, or one that we do not know.
 	UnnamedRefusal = "error"
@@ -58,7 +59,7 @@ type Outcome struct {
 	// Error is the transport's own text, with secrets masked: valid UTF-8,
 	// without NUL, and of 1 to 1,024 bytes.
 	Error *string
-	// Refusal is the error code with which a format's service refused the event inside a 2xx.
+	// Refusal is the error code with which a chat service or a cloud service refused the event, even inside a 2xx.
 	Refusal *string
 	// Duration runs until the status line, or until the failure. It is nil for
 	// an interrupted attempt alone.
@@ -95,6 +96,15 @@ func (o Outcome) Unreadable() bool {
 	return o.FailedWith(Interrupted) && o.Error != nil && *o.Error == UnreadablePayload
 }
 
+// OurSTSFailure begins the error of a send for which AWS STS, or our own identity there, failed. It is of the kind Proxy,
+// which is ours and is repeated at growing waits.
+const OurSTSFailure = "we could not ask AWS STS for the role"
+
+// StoppedAtSTS reports whether the error is an OurSTSFailure.
+func (o Outcome) StoppedAtSTS() bool {
+	return o.FailedWith(Proxy) && o.Error != nil && strings.HasPrefix(*o.Error, OurSTSFailure)
+}
+
 // Failure is the outcome of a request that failed before it could leave.
 func Failure(kind FailureKind, why string, took time.Duration) Outcome {
 	return Outcome{FailureKind: &kind, Error: &why, Duration: &took}
@@ -125,7 +135,7 @@ func (o Outcome) MayHaveArrived() bool {
 
 // Cause is Refused, the status in digits, or else the failure kind.
 func (o Outcome) Cause() string {
-	if o.Refusal != nil {
+	if o.Refusal != nil && *o.Status/100 == 2 {
 		return Refused
 	}
 	if o.Status == nil {

@@ -13,5 +13,10 @@ var Rejections = []int32{
 	http.StatusUnprocessableEntity, http.StatusLocked, http.StatusFailedDependency,
 }
 
-// Rejected reports whether the receiver answered with one of the Rejections.
-func (o Outcome) Rejected() bool { return o.Status != nil && slices.Contains(Rejections, *o.Status) }
+// RejectionCodes are the refusals that are about one event. AWS also answers 400 for a missing queue, or to throttle.
+var RejectionCodes = []string{"InvalidMessageContents", "InvalidParameterValue", "ValidationException", "EntityTooLarge"}
+
+// Rejected reports whether the receiver answered with one of the Rejections, and with no code but one of the RejectionCodes.
+func (o Outcome) Rejected() bool {
+	return o.Status != nil && slices.Contains(Rejections, *o.Status) && (o.Refusal == nil || slices.Contains(RejectionCodes, *o.Refusal))
+}

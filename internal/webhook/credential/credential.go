@@ -1,5 +1,5 @@
 // Package credential checks what an endpoint authenticates with: OAuth2 client
-// credentials, and TLS certificates. It does no I/O.
+// credentials, TLS certificates, and an AWS key or role. It does no I/O.
 package credential
 
 import (
@@ -12,15 +12,16 @@ import (
 	"github.com/waybill-project/waybill/internal/webhook/netpolicy"
 )
 
-// Set is an endpoint's credentials. Either may be nil.
+// Set is an endpoint's credentials. Each may be nil.
 type Set struct {
 	OAuth2 *OAuth2
 	TLS    *TLS
+	AWS    *AWS
 }
 
 // Fingerprint changes when any of the credentials does.
 func (s Set) Fingerprint() [sha256.Size]byte {
-	return sha256.Sum256(fmt.Appendf(nil, "%q %q", *cmp.Or(s.OAuth2, &OAuth2{}), *cmp.Or(s.TLS, &TLS{})))
+	return sha256.Sum256(fmt.Appendf(nil, "%q %q %q", *cmp.Or(s.OAuth2, &OAuth2{}), *cmp.Or(s.TLS, &TLS{}), *cmp.Or(s.AWS, &AWS{})))
 }
 
 // Masked returns a copy without its secrets.
@@ -33,6 +34,10 @@ func (s Set) Masked() Set {
 	if s.TLS != nil && s.TLS.ClientKey != "" {
 		t := *s.TLS
 		t.ClientKey, s.TLS = netpolicy.Masked, &t
+	}
+	if s.AWS != nil && s.AWS.SecretAccessKey != "" {
+		a := *s.AWS
+		a.SecretAccessKey, s.AWS = netpolicy.Masked, &a
 	}
 	return s
 }

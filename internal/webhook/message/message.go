@@ -24,6 +24,8 @@ type Message struct {
 	EventTime          time.Time
 	// Version is that of the payload's shape. It is empty for the original.
 	Version string
+	// OrderingKey is empty for an event that has none.
+	OrderingKey string
 	// Payload is the request's body, byte for byte.
 	Payload []byte
 	// ContentType is application/json if it is empty.

@@ -15,7 +15,7 @@ WITH offer AS (
 ), picked AS (
     SELECT due.id, e.revision_id, coalesce(d.callback_sealed, e.url_sealed) AS url_sealed,
            e.secret_sealed, e.extras_sealed, e.capture_bytes, d.policy_version_id, d.test, v.timeout_ms,
-           e.oauth2_sealed, e.tls_sealed, e.transform, e.format, e.transform_id,
+           e.kind, e.aws_sealed, e.oauth2_sealed, e.tls_sealed, e.transform, e.format, e.transform_id,
            ev.type, ev.payload, ev.payload_sealed, ev.size, ev.created_at, ev.webhook_id, ev.traceparent,
            CASE WHEN d.late_filter = 'put_off' THEN e.filter END AS late_filter, ev.version AS published_version,
            -- The request's version is the event's or the endpoint's, whichever is older. A test is made in the version that was asked for.
@@ -64,7 +64,7 @@ UPDATE owed_sends
 SET lease_token = @lease_token::bigint,
     leased_at = statement_timestamp(),
     leased_until = statement_timestamp() + interval '1 millisecond' * (sqlc.arg(grace_ms)::bigint + picked.timeout_ms
-        + CASE WHEN picked.oauth2_sealed IS NULL THEN 0 ELSE sqlc.arg(token_ms)::bigint END),
+        + CASE WHEN picked.oauth2_sealed IS NULL AND picked.aws_sealed IS NULL THEN 0 ELSE sqlc.arg(token_ms)::bigint END),
     leased_revision_id = picked.revision_id,
     leased_transform_id = picked.transform_id,
     leased_version = nullif(picked.version, ''),
@@ -75,7 +75,7 @@ FROM picked
 -- The array keeps the planner from joining by anything but a primary-key probe.
 WHERE owed_sends.id = ANY(ARRAY[picked.id])
 RETURNING sqlc.embed(owed_sends), picked.policy_version_id, picked.url_sealed, picked.secret_sealed, picked.extras_sealed,
-          picked.oauth2_sealed, picked.tls_sealed, picked.transform, picked.format,
+          picked.kind, picked.aws_sealed, picked.oauth2_sealed, picked.tls_sealed, picked.transform, picked.format,
           picked.capture_bytes, picked.test, picked.type AS event_type, picked.created_at AS event_created_at,
           coalesce(picked.webhook_id, owed_sends.event_id)::text AS webhook_id, picked.traceparent,
           picked.payload::bytea AS payload, picked.payload_sealed::bytea AS payload_sealed, picked.size::int AS payload_size,

@@ -32,7 +32,7 @@ WITH offer AS (
 ), picked AS (
     SELECT due.id, e.revision_id, coalesce(d.callback_sealed, e.url_sealed) AS url_sealed,
            e.secret_sealed, e.extras_sealed, e.capture_bytes, d.policy_version_id, d.test, v.timeout_ms,
-           e.oauth2_sealed, e.tls_sealed, e.transform, e.format, e.transform_id,
+           e.kind, e.aws_sealed, e.oauth2_sealed, e.tls_sealed, e.transform, e.format, e.transform_id,
            ev.type, ev.payload, ev.payload_sealed, ev.size, ev.created_at, ev.webhook_id, ev.traceparent,
            CASE WHEN d.late_filter = 'put_off' THEN e.filter END AS late_filter, ev.version AS published_version,
            -- The request's version is the event's or the endpoint's, whichever is older. A test is made in the version that was asked for.
@@ -40,7 +40,7 @@ WITH offer AS (
                 WHEN e.callback_host IS NULL THEN least(ev.version, coalesce(e.version, ''))
                 ELSE least(ev.version, (SELECT coalesce(a.version, '') FROM accounts a WHERE a.id = e.account_id)) END AS version
     FROM offer
-    CROSS JOIN LATERAL (SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id, version FROM endpoints WHERE id = offer.id LIMIT 1) e
+    CROSS JOIN LATERAL (SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id, version, kind, resource, aws_sealed FROM endpoints WHERE id = offer.id LIMIT 1) e
     -- room: how many more requests the endpoint may have in flight.
     CROSS JOIN LATERAL (
         SELECT greatest(0, least(offer.share, least(offer.ceiling, CASE WHEN e.ordered THEN 1 ELSE e.max_in_flight END,
@@ -81,7 +81,7 @@ UPDATE owed_sends
 SET lease_token = $1::bigint,
     leased_at = statement_timestamp(),
     leased_until = statement_timestamp() + interval '1 millisecond' * ($2::bigint + picked.timeout_ms
-        + CASE WHEN picked.oauth2_sealed IS NULL THEN 0 ELSE $3::bigint END),
+        + CASE WHEN picked.oauth2_sealed IS NULL AND picked.aws_sealed IS NULL THEN 0 ELSE $3::bigint END),
     leased_revision_id = picked.revision_id,
     leased_transform_id = picked.transform_id,
     leased_version = nullif(picked.version, ''),
@@ -91,7 +91,7 @@ SET lease_token = $1::bigint,
 FROM picked
 WHERE owed_sends.id = ANY(ARRAY[picked.id])
 RETURNING owed_sends.id, owed_sends.account_id, owed_sends.event_id, owed_sends.endpoint_id, owed_sends.delivery_id, owed_sends.trigger, owed_sends.number, owed_sends.interruptions, owed_sends.requested_by, owed_sends.recovery_id, owed_sends.due_at, owed_sends.sequence, owed_sends.lease_token, owed_sends.leased_at, owed_sends.leased_until, owed_sends.known_success_at, owed_sends.test, owed_sends.proxy_failures, owed_sends.leased_transform_id, owed_sends.held_by, owed_sends.state, owed_sends.leased_revision_id, owed_sends.leased_version, owed_sends.leased_downgrade_ids, picked.policy_version_id, picked.url_sealed, picked.secret_sealed, picked.extras_sealed,
-          picked.oauth2_sealed, picked.tls_sealed, picked.transform, picked.format,
+          picked.kind, picked.aws_sealed, picked.oauth2_sealed, picked.tls_sealed, picked.transform, picked.format,
           picked.capture_bytes, picked.test, picked.type AS event_type, picked.created_at AS event_created_at,
           coalesce(picked.webhook_id, owed_sends.event_id)::text AS webhook_id, picked.traceparent,
           picked.payload::bytea AS payload, picked.payload_sealed::bytea AS payload_sealed, picked.size::int AS payload_size,
@@ -124,6 +124,8 @@ type LeaseDueSendsRow struct {
 	URLSealed       []byte
 	SecretSealed    []byte
 	ExtrasSealed    []byte
+	Kind            string
+	AWSSealed       []byte
 	OAuth2Sealed    []byte
 	TLSSealed       []byte
 	Transform       string
@@ -202,6 +204,8 @@ func (q *Queries) LeaseDueSends(ctx context.Context, arg LeaseDueSendsParams) ([
 			&i.URLSealed,
 			&i.SecretSealed,
 			&i.ExtrasSealed,
+			&i.Kind,
+			&i.AWSSealed,
 			&i.OAuth2Sealed,
 			&i.TLSSealed,
 			&i.Transform,
