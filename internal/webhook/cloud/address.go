@@ -22,6 +22,8 @@ const (
 	busField       = "aws.event_bus"
 	regionPattern  = `[a-z]{2,4}(?:-[a-z]+)+-[0-9]+`
 	maxPrefixBytes = 900
+	maxRegionBytes = 64
+	maxBusBytes    = 400
 )
 
 var (
@@ -30,11 +32,11 @@ var (
 	// arn captures the service, the region, the account and the resource.
 	arn = regexp.MustCompile(`^(?i:arn:aws[a-z-]*:([a-z0-9]+):([a-z0-9-]*)):([0-9]*):(.+)$`)
 	// queuePath captures what comes before the account, the account, and the queue's name.
-	queuePath    = regexp.MustCompile(`^(.*/)([0-9]{12})/([\w-]{1,80}(?:\.fifo)?)$`)
+	queuePath    = regexp.MustCompile(`^(.*/)([0-9]{12})/([\w-]+(?:\.fifo)?)$`)
 	amazonRegion = regexp.MustCompile(`^` + regionPattern + `$`)
-	anyRegion    = regexp.MustCompile(`^[a-z0-9_-]{1,64}$`)
-	bucketName   = regexp.MustCompile(`^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$`)
-	busName      = regexp.MustCompile(`^(?:arn:aws[a-z-]*:events:[a-z0-9-]+:[0-9]{12}:event-bus/)?[\w./-]{1,256}$`)
+	anyRegion    = regexp.MustCompile(`^[a-z0-9_-]+$`)
+	bucketName   = regexp.MustCompile(`^[a-z0-9][a-z0-9.-]+[a-z0-9]$`)
+	busName      = regexp.MustCompile(`^(?:arn:aws[a-z-]*:events:[a-z0-9-]+:[0-9]{12}:event-bus/)?[\w./-]+$`)
 )
 
 // Address says where an endpoint's events go.
@@ -131,7 +133,7 @@ func (a Address) checkRegion() error {
 	if a.Region == "" {
 		return fault.Invalid(regionField, "is required, as in eu-west-1, because the address names none")
 	}
-	if !anyRegion.MatchString(a.Region) || (a.AtAmazon() || a.URL == "") && !amazonRegion.MatchString(a.Region) {
+	if len(a.Region) > maxRegionBytes || !anyRegion.MatchString(a.Region) || (a.AtAmazon() || a.URL == "") && !amazonRegion.MatchString(a.Region) {
 		return fault.Invalid(regionField, "must be a region's code, such as eu-west-1")
 	}
 	for _, named := range []string{RegionOf(a.URL), RegionOf(a.EventBus)} {
@@ -146,7 +148,7 @@ func (a Address) checkBus() error {
 	switch {
 	case a.Kind != EventBridge && a.EventBus != "":
 		return fault.Invalid(busField, "is only for EventBridge")
-	case a.Kind == EventBridge && !busName.MatchString(a.EventBus):
+	case a.Kind == EventBridge && (len(a.EventBus) > maxBusBytes || !busName.MatchString(a.EventBus)):
 		return fault.Invalid(busField, "must be the name of an event bus, such as default, or its ARN")
 	}
 	return nil

@@ -20,10 +20,13 @@ import (
 // Source is that of every event on an EventBridge bus.
 const Source = "webhooks"
 
-const maxDetailTypeBytes = 128
+const (
+	maxDetailTypeBytes = 128
+	maxGroupBytes      = 128
+)
 
 // fitGroup matches what SQS takes as a message's group.
-var fitGroup = regexp.MustCompile(`^[!-~]{1,128}$`)
+var fitGroup = regexp.MustCompile(`^[!-~]+$`)
 
 // Names are the ids that a service is given beside a message.
 type Names struct {
@@ -60,7 +63,7 @@ func (e Event) attributes() []message.Header {
 // group is the message's in a FIFO queue.
 func (e Event) group() string {
 	key := cmp.Or(e.Message.OrderingKey, e.EndpointID)
-	if !fitGroup.MatchString(key) {
+	if len(key) > maxGroupBytes || !fitGroup.MatchString(key) {
 		return fmt.Sprintf("%x", sha256.Sum256([]byte(key)))
 	}
 	return key

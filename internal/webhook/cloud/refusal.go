@@ -10,13 +10,16 @@ import (
 // RefusalBytes is how much of a response is read for its code.
 const RefusalBytes = 8 << 10
 
+// maxCodeBytes is the most that attempts.refusal holds.
+const maxCodeBytes = 64
+
 // Unconfirmed is the refusal of a 2xx that had no id for the event, and no error code either.
 const Unconfirmed = "unconfirmed"
 
 var (
 	xmlCode = regexp.MustCompile(`<Code>([^<]*)</Code>`)
 	// fitCode keeps free text, which may repeat the request, from being stored as a code.
-	fitCode = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_.]{0,63}$`)
+	fitCode = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_.]*$`)
 )
 
 // reply has the fields of SQS's and EventBridge's responses that say how it went.
@@ -51,7 +54,7 @@ func (k Kind) Refusal(status int, body []byte) *string {
 		code = string(m[1])
 	}
 	switch {
-	case fitCode.MatchString(code):
+	case len(code) <= maxCodeBytes && fitCode.MatchString(code):
 		return &code
 	case status/100 == 2:
 		return new(Unconfirmed)

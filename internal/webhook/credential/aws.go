@@ -18,12 +18,13 @@ const (
 
 const amazonSecretLength = 40
 
+// These leave lengths to the code, for a pattern that counts to hundreds takes as many kilobytes in every process.
 var (
 	// roleARN captures the prefix up to the account, the account, and the role's path and name.
-	roleARN     = regexp.MustCompile(`^((?i:arn:aws[a-z-]*:iam::))([0-9]{12}):(?i:role)/([\w+=,.@/-]{1,576})$`)
-	amazonKeyID = regexp.MustCompile(`^A[A-Z0-9]{15,127}$`)
+	roleARN     = regexp.MustCompile(`^((?i:arn:aws[a-z-]*:iam::))([0-9]{12}):(?i:role)/([\w+=,.@/-]+)$`)
+	amazonKeyID = regexp.MustCompile(`^A[A-Z0-9]{15,}$`)
 	// anyKeyID leaves out the marks that part an Authorization header.
-	anyKeyID = regexp.MustCompile(`^[\w.@:+$~-]{1,256}$`)
+	anyKeyID = regexp.MustCompile(`^[\w.@:+$~-]+$`)
 )
 
 // AWS holds either a key or a role, and where it is used. It is stored as sealed JSON, so its field names never change.
@@ -53,7 +54,7 @@ func (a AWS) Check(stored AWS, atAmazon bool) (_ AWS, err error) {
 	switch {
 	case a.AccessKeyID == "":
 		return a, fault.Invalid(KeyIDField, "is required")
-	case !anyKeyID.MatchString(a.AccessKeyID), atAmazon && !amazonKeyID.MatchString(a.AccessKeyID):
+	case len(a.AccessKeyID) > maxFieldBytes, !anyKeyID.MatchString(a.AccessKeyID), atAmazon && !amazonKeyID.MatchString(a.AccessKeyID):
 		// It is not quoted, for it may be the secret in the wrong field.
 		return a, fault.Invalid(KeyIDField, "is not an access key's id; at AWS that is 20 letters and digits, and begins with AKIA")
 	case atAmazon && strings.HasPrefix(a.AccessKeyID, "ASIA"):
@@ -78,7 +79,7 @@ func (a AWS) checkRole() (AWS, error) {
 		return a, fault.Invalid(RoleField, "cannot go with an access key; give one of the two, and leave the other empty")
 	}
 	m := roleARN.FindStringSubmatch(a.RoleARN)
-	if m == nil {
+	if m == nil || len(a.RoleARN) > maxFieldBytes {
 		return a, fault.Invalid(RoleField, "must be a role's ARN, as in arn:aws:iam::123456789012:role/webhooks")
 	}
 	a.RoleARN, a.SecretAccessKey = strings.ToLower(m[1])+m[2]+":role/"+m[3], ""
