@@ -1459,9 +1459,11 @@ CREATE TABLE event_types (
     deprecated boolean DEFAULT false NOT NULL,
     replaced_by text,
     features text[] DEFAULT '{}'::text[] NOT NULL,
+    may_mark boolean GENERATED ALWAYS AS ((encode(schema, 'escape'::text) ~* 'x-sensitive|\\u00'::text)) STORED,
     CONSTRAINT event_types_validation_check CHECK ((validation = ANY (ARRAY['off'::text, 'warn'::text, 'reject'::text])))
 );
 COMMENT ON TABLE event_types IS 'The operator''s catalogue. An event may be of a type that is not in it.';
+COMMENT ON COLUMN event_types.may_mark IS 'True unless the schema surely marks nothing as sensitive. A key can be written with escapes.';
 CREATE UNIQUE INDEX event_types_by_name ON event_types USING btree (lower(name));
 CREATE TRIGGER schemas_changed AFTER INSERT OR DELETE OR UPDATE ON event_types FOR EACH ROW EXECUTE FUNCTION renew_schemas_version();
 CREATE TRIGGER validation_changed AFTER UPDATE ON event_types FOR EACH ROW WHEN ((old.validation <> new.validation)) EXECUTE FUNCTION note_changed_versions();
@@ -1671,9 +1673,11 @@ CREATE TABLE impersonations (
     mode text NOT NULL,
     reason text NOT NULL,
     expires_at timestamptz NOT NULL,
+    revealed_event_id text DEFAULT ''::text NOT NULL COLLATE "C",
     CONSTRAINT impersonations_mode_check CHECK ((mode = ANY (ARRAY['read'::text, 'replay'::text])))
 );
 COMMENT ON TABLE impersonations IS 'A staff member''s present visit to an account. The audit log keeps the past ones.';
+COMMENT ON COLUMN impersonations.revealed_event_id IS 'The one event whose sensitive values the staff member sees.';
 ALTER TABLE ONLY impersonations ADD CONSTRAINT impersonations_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY impersonations ADD CONSTRAINT impersonations_staff_id_key UNIQUE (staff_id);
 
@@ -2106,7 +2110,8 @@ CREATE TABLE version_changes (
     schema bytea,
     schema_digest bytea GENERATED ALWAYS AS (sha256(schema)) STORED,
     example bytea,
-    downgrade_id bigint NOT NULL
+    downgrade_id bigint NOT NULL,
+    may_mark boolean GENERATED ALWAYS AS ((encode(schema, 'escape'::text) ~* 'x-sensitive|\\u00'::text)) STORED
 );
 COMMENT ON TABLE version_changes IS 'The shape of a type, named in lower case, from a version on. event_types has the original.';
 ALTER TABLE ONLY version_changes ADD CONSTRAINT version_changes_pkey PRIMARY KEY (event_type, version);

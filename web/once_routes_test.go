@@ -232,9 +232,15 @@ var openForm = map[string]func(s stage) site.Form{
 	"/staff/holds/:id/release": func(s stage) site.Form {
 		return s.holdForm().Submit().Follow().Form(`[data-hold="` + s.Scope.Account() + `"] form`)
 	},
-	"/staff/bulk-actions":                          func(s stage) site.Form { return s.bulkForm() },
-	"/staff/bulk-actions/:id/cancel":               func(s stage) site.Form { return s.bulkForm().Submit().Follow().Form("#bulk form") },
-	"/staff/accounts/:account/plan":                func(s stage) site.Form { return s.caseForm("plan").Fill("max_endpoints", "5") },
+	"/staff/bulk-actions":            func(s stage) site.Form { return s.bulkForm() },
+	"/staff/bulk-actions/:id/cancel": func(s stage) site.Form { return s.bulkForm().Submit().Follow().Form("#bulk form") },
+	"/staff/accounts/:account/plan":  func(s stage) site.Form { return s.caseForm("plan").Fill("max_endpoints", "5") },
+	"/staff/impersonation/reveal": func(s stage) site.Form {
+		s.API.Do("PUT", "/api/v1/event-types/marked", `{"schema": {"x-sensitive": true}}`)
+		agent := s.Staff("Sam", "sam-"+s.email, auth.Support)
+		agent.Impersonate(s.Scope.Account(), "A ticket", auth.ReadMode)
+		return agent.Get(ui.Link(s.Scope.Account(), "events", s.Publish(s.Scope, "marked", "1").ID)).Form("#reveal").Fill("reason", "A ticket")
+	},
 	"/staff/accounts/:account/events/:id/withdraw": func(s stage) site.Form { return s.caseForm("withdraw").Fill("why", "A mistake") },
 	"/staff/accounts/:account/events/:id/erase":    func(s stage) site.Form { return s.caseForm("erase") },
 	"/staff/team": func(s stage) site.Form {

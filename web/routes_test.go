@@ -95,6 +95,7 @@ var rules = map[string]rule{
 	"GET /staff/accounts/:account/events":       {supportStaff, 200, ""},
 	"POST /staff/accounts/:account/impersonate": {supportStaff, 303, "reason={new}"},
 	"POST /staff/impersonation/end":             {supportStaff, 303, ""},
+	"POST /staff/impersonation/reveal":          {supportStaff, 404, "event_id={new}&reason={new}"},
 	"GET /staff/password":                       {supportStaff, 200, ""},
 	"POST /staff/password":                      {supportStaff, 422, "present_password={new}&password=long-{new}"},
 	"GET /staff/team":                           {admin, 200, ""},
@@ -456,7 +457,7 @@ func (w *walk) limited(limit auth.Limit) caller {
 	return caller{name: "a key that may " + limit.String(), areas: apiArea, rank: operator, limit: limit, client: w.Visitor().WithKey(text)}
 }
 
-var fullKeysOnly = regexp.MustCompile(`^POST .*/users$|/(erasures|withdraw|payload|content)$|/v1/(holds|bulk-actions|broadcasts|usage|published-types|audit)`)
+var fullKeysOnly = regexp.MustCompile(`^POST .*/users$|/(erasures|withdraw|payload|content)$|/v1/(holds|bulk-actions|broadcasts|usage|published-types|audit|versions|catalog)|/subscribers$`)
 
 // routesOfJob has all that a key for the catalogue, or for the audit log, may use.
 var routesOfJob = map[auth.Job]*regexp.Regexp{

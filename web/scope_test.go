@@ -320,7 +320,7 @@ func (w *walk) serve(c caller, r request) {
 
 var (
 	parameter     = regexp.MustCompile(`[\w-]+/:\w+`)
-	spansAccounts = regexp.MustCompile(`^/(staff|api/v1)/(audit|deliveries)`)
+	spansAccounts = regexp.MustCompile(`^/(staff|api/v1)/(audit|deliveries|event-types/subscribers)`)
 	signingSecret = regexp.MustCompile(`whsec_[\w+/]{20}`)
 )
 

@@ -64,7 +64,7 @@ func (q *Queries) ListEventTypeNames(ctx context.Context, arg ListEventTypeNames
 }
 
 const listEventTypes = `-- name: ListEventTypes :many
-SELECT name, description, example, retry_policy, created_at, schema, schema_digest, validation, deprecated, replaced_by, features FROM event_types
+SELECT name, description, example, retry_policy, created_at, schema, schema_digest, validation, deprecated, replaced_by, features, may_mark FROM event_types
 WHERE (created_at, name) < ($1::timestamptz, $2::text)
 ORDER BY created_at DESC, name DESC
 LIMIT $3
@@ -97,6 +97,7 @@ func (q *Queries) ListEventTypes(ctx context.Context, arg ListEventTypesParams) 
 			&i.Deprecated,
 			&i.ReplacedBy,
 			&i.Features,
+			&i.MayMark,
 		); err != nil {
 			return nil, err
 		}
@@ -179,7 +180,7 @@ func (q *Queries) ListKnownEventTypes(ctx context.Context, arg ListKnownEventTyp
 }
 
 const listNamedEventTypes = `-- name: ListNamedEventTypes :many
-SELECT name, description, example, retry_policy, created_at, schema, schema_digest, validation, deprecated, replaced_by, features FROM event_types WHERE lower(name) = ANY(ARRAY(SELECT lower(n) FROM unnest($1::text[]) n)) ORDER BY lower(name)
+SELECT name, description, example, retry_policy, created_at, schema, schema_digest, validation, deprecated, replaced_by, features, may_mark FROM event_types WHERE lower(name) = ANY(ARRAY(SELECT lower(n) FROM unnest($1::text[]) n)) ORDER BY lower(name)
 `
 
 func (q *Queries) ListNamedEventTypes(ctx context.Context, names []string) ([]EventType, error) {
@@ -203,6 +204,7 @@ func (q *Queries) ListNamedEventTypes(ctx context.Context, names []string) ([]Ev
 			&i.Deprecated,
 			&i.ReplacedBy,
 			&i.Features,
+			&i.MayMark,
 		); err != nil {
 			return nil, err
 		}

@@ -21,7 +21,7 @@ func (q *Queries) DeleteAccessRequests(ctx context.Context, ids []string) error 
 
 const endImpersonationsOfAccount = `-- name: EndImpersonationsOfAccount :many
 WITH ended AS (
-    DELETE FROM impersonations i WHERE i.account_id = $1 AND i.expires_at > now() AND $2::text IN ('', i.staff_id) RETURNING i.id, i.staff_id, i.account_id, i.mode, i.reason, i.expires_at)
+    DELETE FROM impersonations i WHERE i.account_id = $1 AND i.expires_at > now() AND $2::text IN ('', i.staff_id) RETURNING i.id, i.staff_id, i.account_id, i.mode, i.reason, i.expires_at, i.revealed_event_id)
 SELECT i.id, i.reason, s.name, s.email FROM ended i JOIN staff s ON s.id = i.staff_id
 `
 

@@ -150,9 +150,10 @@ func (q *Queries) CountFailureCauses(ctx context.Context, arg CountFailureCauses
 const countFilterErrors = `-- name: CountFilterErrors :many
 SELECT e.id, count(*) AS events, min(dropped.created_at)::timestamptz AS since,
        (array_agg(dropped.id ORDER BY dropped.sequence DESC))[1]::text AS event_id,
+       (array_agg(dropped.type ORDER BY dropped.sequence DESC))[1]::text AS event_type,
        (array_agg(verdict.value ->> 'error' ORDER BY dropped.sequence DESC))[1]::text AS error
 FROM (
-    SELECT ev.id, ev.sequence, ev.created_at, ev.filtered_out FROM events ev
+    SELECT ev.id, ev.type, ev.sequence, ev.created_at, ev.filtered_out FROM events ev
     WHERE ev.account_id = $1 AND ev.filtered_out @? '$.*.error' AND ev.created_at >= $2
     ORDER BY ev.created_at DESC LIMIT $3
 ) dropped
@@ -171,11 +172,12 @@ type CountFilterErrorsParams struct {
 }
 
 type CountFilterErrorsRow struct {
-	ID      string
-	Events  int64
-	Since   time.Time
-	EventID string
-	Error   string
+	ID        string
+	Events    int64
+	Since     time.Time
+	EventID   string
+	EventType string
+	Error     string
 }
 
 // For each endpoint, the latest events that its present filter dropped with an error,
@@ -199,6 +201,7 @@ func (q *Queries) CountFilterErrors(ctx context.Context, arg CountFilterErrorsPa
 			&i.Events,
 			&i.Since,
 			&i.EventID,
+			&i.EventType,
 			&i.Error,
 		); err != nil {
 			return nil, err

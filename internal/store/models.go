@@ -395,6 +395,8 @@ type EventType struct {
 	Deprecated   bool
 	ReplacedBy   *string
 	Features     []string
+	// True unless the schema surely marks nothing as sensitive. A key can be written with escapes.
+	MayMark *bool
 }
 
 // The dates at which payloads changed their shape. Every column named version holds one of them, or null for the original shapes.

@@ -264,7 +264,7 @@ SELECT t.id, t.email, t.name, t.role, (t.oidc_subject IS NOT NULL)::boolean AS s
        (t.signed_on_at > now() - make_interval(secs => $1::float8) IS TRUE)::boolean AS signed_on_lately,
        (f.id IS NOT NULL)::boolean AS has_totp, coalesce(cardinality(f.recovery_hashes), 0)::integer AS recovery_codes,
        (SELECT staff_require_totp FROM installation)::boolean AS require_totp,
-       i.id AS impersonation_id, i.account_id, a.name AS account_name, a.label AS account_label, i.mode, i.reason, i.expires_at
+       i.id AS impersonation_id, i.account_id, a.name AS account_name, a.label AS account_label, i.mode, i.reason, i.expires_at, i.revealed_event_id
 FROM sessions s
 JOIN staff t ON t.id = s.staff_id
 LEFT JOIN second_factors f ON f.staff_id = t.id
@@ -295,6 +295,7 @@ type GetStaffSessionRow struct {
 	Mode            *string
 	Reason          *string
 	ExpiresAt       *time.Time
+	RevealedEventID *string
 }
 
 func (q *Queries) GetStaffSession(ctx context.Context, arg GetStaffSessionParams) (GetStaffSessionRow, error) {
@@ -317,6 +318,7 @@ func (q *Queries) GetStaffSession(ctx context.Context, arg GetStaffSessionParams
 		&i.Mode,
 		&i.Reason,
 		&i.ExpiresAt,
+		&i.RevealedEventID,
 	)
 	return i, err
 }

@@ -403,7 +403,7 @@ func (q *Queries) SpanEndpoints(ctx context.Context, arg SpanEndpointsParams) ([
 }
 
 const spanEventTypes = `-- name: SpanEventTypes :many
-SELECT name, description, example, retry_policy, created_at, schema, schema_digest, validation, deprecated, replaced_by, features FROM event_types
+SELECT name, description, example, retry_policy, created_at, schema, schema_digest, validation, deprecated, replaced_by, features, may_mark FROM event_types
 WHERE lower(name) > lower($1::text) AND ($2::text = '' OR lower(name) < lower($2::text))
 ORDER BY CASE WHEN $3::boolean THEN lower(name) END, CASE WHEN NOT $3::boolean THEN lower(name) END DESC
 LIMIT $4
@@ -442,6 +442,7 @@ func (q *Queries) SpanEventTypes(ctx context.Context, arg SpanEventTypesParams) 
 			&i.Deprecated,
 			&i.ReplacedBy,
 			&i.Features,
+			&i.MayMark,
 		); err != nil {
 			return nil, err
 		}

@@ -57,7 +57,7 @@ func (q *Queries) DeleteStaff(ctx context.Context, id string) error {
 }
 
 const endImpersonations = `-- name: EndImpersonations :many
-WITH ended AS (DELETE FROM impersonations WHERE staff_id = $1 OR expires_at <= now() RETURNING id, staff_id, account_id, mode, reason, expires_at)
+WITH ended AS (DELETE FROM impersonations WHERE staff_id = $1 OR expires_at <= now() RETURNING id, staff_id, account_id, mode, reason, expires_at, revealed_event_id)
 SELECT i.id, i.account_id, i.reason, i.expires_at, (i.expires_at <= now())::boolean AS expired, s.name, s.email
 FROM ended i JOIN staff s ON s.id = i.staff_id
 `

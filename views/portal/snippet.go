@@ -16,10 +16,23 @@ const snippetLead, snippetLength = 24, 200
 const (
 	erasedLine     = "The payload was erased."
 	unreadableLine = "We could not decrypt the stored payload."
+	withheldLine   = "The payload may hold sensitive values."
 )
 
 // previewBytes is how much of a payload a row of a list looks at.
 const previewBytes = 800
+
+func startOf(e history.Event) string {
+	switch {
+	case e.Erased():
+		return erasedLine
+	case e.Unreadable:
+		return unreadableLine
+	case e.Withheld:
+		return withheldLine
+	}
+	return payloadLine(e.Payload)
+}
 
 // payloadLine is the start of a payload, on one line.
 func payloadLine(payload []byte) string {
@@ -50,12 +63,7 @@ func anyOf(terms []string) *regexp.Regexp {
 
 // snippetOf looks in the payload, and then in the idempotency key, the webhook id and the subject. With no match, it is the payload's start.
 func snippetOf(e history.Event, searched *regexp.Regexp) snippet {
-	start := snippet{after: payloadLine(e.Payload)}
-	if e.Erased() {
-		start.after = erasedLine
-	} else if e.Unreadable {
-		start.after = unreadableLine
-	}
+	start := snippet{after: startOf(e)}
 	if searched == nil {
 		return start
 	}

@@ -27,11 +27,13 @@ type Event struct {
 	WithdrawnReason *string         `json:"withdrawn_reason"`
 	ErasedAt        *timestamp      `json:"erased_at" nullable:"true" doc:"Set once its payload is gone, and null"`
 	Unreadable      bool            `json:"unreadable,omitempty" doc:"Present if the stored payload could not be decrypted, and so is null"`
+	Masked          bool            `json:"masked,omitempty" doc:"Present for a viewer's key if the type has sensitive fields. Their values read ****"`
+	Withheld        bool            `json:"withheld,omitempty" doc:"Present if the sensitive values could not be told from the others, and so the payload is null"`
 }
 
 func fromEvent(e history.Event) Event {
 	event := Event{ID: e.ID, Type: e.Type, Payload: e.Payload, IdempotencyKey: e.IdempotencyKey, Test: e.Test, CreatedAt: timestamp(e.CreatedAt), Subject: e.Subject}
-	event.Version = orNull(string(e.Version))
+	event.Version, event.Masked, event.Withheld = orNull(string(e.Version)), e.Masked(), e.Withheld
 	event.WebhookID, event.Channels, event.Unreadable = e.WebhookID, append([]string{}, e.Channels...), e.Unreadable
 	if w := e.Withdrawal; w != nil {
 		event.WithdrawnAt, event.WithdrawnReason, event.ErasedAt = (*timestamp)(&w.WithdrawnAt), &w.Reason, (*timestamp)(w.ErasedAt)

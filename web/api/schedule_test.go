@@ -26,7 +26,7 @@ func TestEndpointsPolicyWinsOverTheEventTypesAndThatOverTheDefault(t *testing.T)
 	}
 	want("invoice.paid", "fixed", "standard")
 	want("invoice.voided", "exponential", "standard")
-	s.API.Do("DELETE", base+"/event-types/invoice.paid", "").Want(204)
+	s.API.Do("PUT", base+"/event-types/invoice.paid", `{"retry_policy": null}`).Want(200)
 	want("invoice.paid", "exponential", "standard")
 }
 

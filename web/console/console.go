@@ -48,6 +48,7 @@ func Mount(e *echo.Echo, site *page.Site, p *Pages) {
 	post("/accounts/:account/give-up", p.giveUpAccess)
 	post("/accounts/:account/break-glass", p.breakGlass)
 	post("/impersonation/end", p.endImpersonation)
+	post("/impersonation/reveal", p.revealEvent)
 	post("/accounts/:account/plan", p.setPlan)
 	post("/accounts/:account/erasures", p.eraseSubject)
 	post("/accounts/:account/events/:id/withdraw", p.withdrawEvent)

@@ -5,12 +5,14 @@ import (
 	"strings"
 	"time"
 
+	"github.com/waybill-project/waybill/internal/base/each"
 	"github.com/waybill-project/waybill/internal/catalog/eventtype"
 	"github.com/waybill-project/waybill/internal/delivery/outbox"
 	"github.com/waybill-project/waybill/internal/delivery/wakeup"
 	"github.com/waybill-project/waybill/internal/identity/consent"
 	"github.com/waybill-project/waybill/internal/jobs/broadcast"
 	"github.com/waybill-project/waybill/internal/report/fleet"
+	"github.com/waybill-project/waybill/internal/report/mask"
 	"github.com/waybill-project/waybill/internal/report/usage"
 	views "github.com/waybill-project/waybill/views/console"
 	"github.com/waybill-project/waybill/web/page"
@@ -70,6 +72,13 @@ func (p *Pages) showPublishing(req page.Request) (err error) {
 		view.AwaitingAccount, view.Outbox.Problem = p.Outbox.AwaitingAccount(req.Ctx, awaitingRowsShown)
 	}
 	// A refusal may name a part of its row's payload.
+	screen, err := mask.ForConsole(req.Ctx, p.DB.Queries, each.Map(view.Refused, func(row outbox.MarkedRow) string { return row.Type })...)
+	if err != nil {
+		return err
+	}
+	for i, row := range view.Refused {
+		view.Refused[i].Error = screen.Quote("", row.Type, row.Error)
+	}
 	err = consent.Withhold(req.Ctx, p.DB, req.Staff, view.Refused, func(row *outbox.MarkedRow) (string, *string) { return strings.TrimSpace(row.Account), &row.Error })
 	if err != nil {
 		return err

@@ -62,6 +62,18 @@ func (p *Pages) giveUpAccess(req page.Request) error {
 	return p.caseChanged(req, page.AccessGivenUp, p.Consent.GiveUp(req.Ctx, req.Staff, req.Param("account")))
 }
 
+func (p *Pages) revealEvent(req page.Request) error {
+	eventID := req.FormValue("event_id")
+	if err := staff.Reveal(req.Ctx, p.DB, req.Staff, eventID, req.FormValue("reason")); err != nil {
+		return err
+	}
+	account := req.Staff.Impersonation.Scope.Account()
+	if deliveryID := req.FormValue("delivery_id"); deliveryID != "" {
+		return req.Redirect(http.StatusSeeOther, ui.Link(account, "deliveries", deliveryID))
+	}
+	return req.Redirect(http.StatusSeeOther, ui.Link(account, "events", eventID))
+}
+
 func (p *Pages) endImpersonation(req page.Request) error {
 	if err := staff.EndImpersonation(req.Ctx, p.DB, req.Staff); err != nil {
 		return err

@@ -23,12 +23,11 @@ func (p *Pages) showDelivery(req page.Request) (err error) {
 	if err != nil {
 		return err
 	}
-	d.WebhookID, d.URL = event.WebhookID, d.Destination.URL
+	d.URL = d.Destination.URL
 	if err := p.Endpoints.ShowURLs(req.Ctx, req.Scope, map[string]*string{d.ID: &d.URL}); err != nil {
 		return err
 	}
-	d.Withdrawn, d.Erased, d.Unreadable = event.Withdrawal != nil, event.Erased(), event.Unreadable
-	if d.Erased || d.Unreadable {
+	if d.Event = event; event.NeedPayload() != nil || event.Masked() {
 		return req.Show(views.DeliveryPage(req.Page, d))
 	}
 	signing, err := p.Endpoints.Signing(req.Ctx, req.Scope, d.Destination.ID)
@@ -38,7 +37,6 @@ func (p *Pages) showDelivery(req page.Request) (err error) {
 	if d.Bodies, err = p.pastBodies(req, d.Attempts, event); err != nil {
 		return err
 	}
-	d.Payload, d.Version = event.Payload, event.Version
 	if d.Recipe, err = history.PresentRecipe(req.Ctx, p.DB, req.Scope, d.Destination.ID, event); err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -96,7 +97,10 @@ func (h *markedHistory) fill(v version) {
 // read returns what the API says of the first event's payload, and the texts of its attempts.
 func (h *markedHistory) read(operator *site.Client) (texts []string) {
 	event := h.repeats[acme+"/events"]
-	texts = append(texts, operator.Get(acme+"/events/"+event).Want(200).Body)
+	texts = append(texts, fmt.Sprintf("%s", site.JSON[struct {
+		ID, Type string
+		Payload  json.RawMessage
+	}](operator.Get(acme+"/events/"+event).Want(200))))
 	for _, listed := range site.JSON[struct{ Data []struct{ ID string } }](operator.Get(acme + "/deliveries?event_id=" + event).Want(200)).Data {
 		type attempt struct {
 			URL, Error, Location string

@@ -27,6 +27,8 @@ type Field struct {
 	Values []string
 	// Required is true if the field's object always has it.
 	Required, Deprecated bool
+	// Sensitive is true if the value, or each of its items, is masked.
+	Sensitive bool
 	// Conditional is true if Type and Values come from some of the schema's alternatives, and the others allow anything.
 	Conditional bool
 }
@@ -148,6 +150,7 @@ func (l *fieldLister) describe(field *Field, sh *shape) {
 	}
 	field.Description = cmp.Or(field.Description, title)
 	field.Deprecated = l.always(sh, everyKind&^kindNull, func(part *jsonschema.Schema) bool { return part.Deprecated })
+	field.Sensitive = l.HasMarks() && (slices.ContainsFunc(sh.parts(), l.isMarked) || slices.ContainsFunc(l.item(sh).parts(), l.isMarked))
 	hasFormat := func(part *jsonschema.Schema) bool { return l.annotation(part, "format") == field.Format }
 	if field.Format != "" && !field.Conditional && !l.always(sh, cmp.Or(set.kinds()&kindString, everyKind&^kindNull), hasFormat) {
 		field.Format = ""

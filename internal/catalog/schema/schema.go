@@ -31,6 +31,7 @@ type Schema struct {
 	// parts holds every subschema, by its JSON pointer.
 	parts    map[string]*jsonschema.Schema
 	patterns patterns
+	marks    marks
 }
 
 func refuse(format string, args ...any) error { return fault.Invalid("schema", format, args...) }
@@ -75,6 +76,7 @@ func Compile(text []byte) (*Schema, error) {
 			s.parts[pointer] = allowNull(part)
 		}
 	}
+	s.findMarks()
 	return s, nil
 }
 

@@ -31,7 +31,7 @@ const shipmentSchema = `{
   "required": ["shipment"],
   "properties": {
     "shipment": {"type": "integer", "description": "The shipment's number."},
-    "total": {"type": "string", "description": "The declared value."},
+    "total": {"type": "string", "description": "The declared value.", "x-sensitive": true},
     "currency": {"type": "string"}
   }
 }`

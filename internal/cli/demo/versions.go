@@ -10,10 +10,9 @@ import (
 )
 
 // The demo's accounts were there before its one version, so their endpoints can upgrade to it.
-const (
-	sampleVersion shape.Version = "2026-11-01"
-	changedType                 = "invoice.paid"
-)
+const sampleVersion shape.Version = "2026-11-01"
+
+const changedType = "invoice.paid"
 
 var (
 	newerPayload = strings.NewReplacer(`"total":`, `"amount":`)

@@ -26,7 +26,7 @@ func TestBatchHoldsVerdictsOnlyForTheEventsOfOneCommit(t *testing.T) {
 			held += len(r.filters.verdicts)
 		}
 		most = max(most, held)
-		g := group{subscribers: map[string][]store.ListSubscribersRow{"acme": subscribers}}
+		g := group{schemas: &schemaRules{}, subscribers: map[string][]store.ListSubscribersRow{"acme": subscribers}}
 		for _, r := range slices.Concat(members...) {
 			if _, refusals := g.choose(r); len(refusals) == len(subscribers) {
 				r.receipt = &Receipt{}

@@ -61,6 +61,7 @@ const (
 	Viewed               Action = "viewed"
 	WasRefused           Action = "was refused access to"
 	CouldNotOpen         Action = "could not open"
+	RevealedEvent        Action = "revealed the sensitive values of"
 	EndedImpersonation   Action = "ended their visit"
 
 	ChangedSupportAccess Action = "changed support access"

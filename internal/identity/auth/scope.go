@@ -36,6 +36,7 @@ const (
 	Replay        Action = "replay, test or recover"
 	EditEndpoints Action = "change endpoints"
 	RevealSecrets Action = "reveal signing secrets"
+	SeeSensitive  Action = "see sensitive values"
 	ManageMembers Action = "manage members"
 	Invite        Action = "invite people"
 	Promote       Action = "give a member a higher role"
@@ -47,10 +48,10 @@ const (
 // permissions is the one place where permissions are decided. What it lacks is denied.
 var permissions = map[Role][]Action{
 	staffReplay: {Replay},
-	accountKey:  {Replay, EditEndpoints, RevealSecrets},
-	Member:      {Replay, EditEndpoints, RevealSecrets},
-	Owner:       {Replay, EditEndpoints, RevealSecrets, EditAlerts, ManageMembers, Invite, Promote, ManageKeys, Consent},
-	operator:    {Replay, EditEndpoints, RevealSecrets, EditAlerts, ManageMembers, Invite, Promote, ManageKeys, Consent},
+	accountKey:  {Replay, EditEndpoints, RevealSecrets, SeeSensitive},
+	Member:      {Replay, EditEndpoints, RevealSecrets, SeeSensitive},
+	Owner:       {Replay, EditEndpoints, RevealSecrets, SeeSensitive, EditAlerts, ManageMembers, Invite, Promote, ManageKeys, Consent},
+	operator:    {Replay, EditEndpoints, RevealSecrets, SeeSensitive, EditAlerts, ManageMembers, Invite, Promote, ManageKeys, Consent},
 }
 
 // notInFrames is denied in a frame to every role. The operator's app decides who is in
@@ -88,11 +89,11 @@ func (a Actor) Address() string {
 // Scope is one caller's access to one account. The zero value names no account
 // and has no role, so it finds nothing and may do nothing.
 type Scope struct {
-	account, accountName, label string
-	actor                       Actor
-	role                        Role
-	framed                      bool
-	integration                 string
+	account, accountName, label  string
+	actor                        Actor
+	role                         Role
+	framed                       bool
+	integration, revealedEventID string
 }
 
 // Account is the account's id, by which every query must filter.
@@ -116,6 +117,9 @@ func (s Scope) Role() Role { return s.role }
 // Integration is empty unless the caller holds an integration key. Such a caller reaches only the endpoints
 // with this integration_id, through the operations that web/api lists for it. A list among those must filter by it.
 func (s Scope) Integration() string { return s.integration }
+
+// RevealedEventID is the event whose sensitive values a staff member has revealed on this visit, or "".
+func (s Scope) RevealedEventID() string { return s.revealedEventID }
 
 // IsOperator reports whether the caller holds an operator key.
 func (s Scope) IsOperator() bool { return s.role == operator }

@@ -157,7 +157,7 @@ func ResumeStaff(ctx context.Context, db *store.DB, token string) (Staff, error)
 	s.role = StaffRole(row.Role)
 	if row.ImpersonationID != nil {
 		scope := Scope{account: *row.AccountID, accountName: *row.AccountName, label: *row.AccountLabel, actor: s.Who(), role: staffRead}
-		scope.actor.Reason = *row.Reason
+		scope.actor.Reason, scope.revealedEventID = *row.Reason, *row.RevealedEventID
 		if Mode(*row.Mode) == ReplayMode {
 			scope.role = staffReplay
 		}

@@ -27,12 +27,18 @@ type Purpose struct {
 
 // ParsePurpose reads a reason and a mode as typed. An empty mode means read.
 func ParsePurpose(reasonField, typedReason, typedMode string) (Purpose, error) {
-	reason, reasonErr := input.Text(reasonField, typedReason, 500)
+	reason, reasonErr := ParseReason(reasonField, typedReason)
 	mode, modeErr := input.Choice("mode", cmp.Or(strings.TrimSpace(typedMode), string(auth.ReadMode)), auth.ReadMode, auth.ReplayMode)
-	if reasonErr == nil && reason == "" {
-		reasonErr = fault.Invalid(reasonField, "is required; give the ticket, for the customer reads it")
-	}
 	return Purpose{reason, mode}, cmp.Or(reasonErr, modeErr)
+}
+
+// ParseReason reads a reason that a customer will see.
+func ParseReason(field, typed string) (string, error) {
+	reason, err := input.Text(field, typed, 500)
+	if err == nil && reason == "" {
+		err = fault.Invalid(field, "is required; give the ticket, for the customer reads it")
+	}
+	return reason, err
 }
 
 // ErrNeeded refuses a visit to an account that wants to be asked.

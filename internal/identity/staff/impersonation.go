@@ -1,10 +1,12 @@
 package staff
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
 
+	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/base/id"
 	"github.com/waybill-project/waybill/internal/base/numtext"
 	"github.com/waybill-project/waybill/internal/identity/access"
@@ -52,6 +54,28 @@ func Impersonate(ctx context.Context, db *store.DB, s auth.Staff, accountID stri
 		}
 		detail := allows + ", for up to " + numtext.Count(minutes, "minute", "minutes")
 		return audit.RecordAs(ctx, q, actor, accountID, audit.Note{Action: audit.StartedImpersonation, SubjectID: params.ID, Detail: detail})
+	})
+}
+
+// Reveal shows a staff member one event's sensitive values, until they reveal another or their visit ends.
+// It finds only events of the account that they are visiting.
+func Reveal(ctx context.Context, db *store.DB, s auth.Staff, eventID, typedReason string) error {
+	visit := s.Impersonation
+	if visit == nil {
+		return fault.NotFound("event", eventID)
+	}
+	if _, err := db.GetEvent(ctx, store.GetEventParams{AccountID: visit.Scope.Account(), ID: eventID}); err != nil {
+		return store.Missing(err, "event", eventID)
+	}
+	reason, err := consent.ParseReason("reason", typedReason)
+	if err != nil {
+		return err
+	}
+	return db.Write(ctx, func(q *store.Queries) error {
+		if running, err := q.RevealEvent(ctx, store.RevealEventParams{ID: visit.ID, EventID: eventID}); err != nil || running == 0 {
+			return cmp.Or(err, fault.Forbidden("your visit has ended"))
+		}
+		return audit.Record(ctx, q, visit.Scope, audit.Note{Action: audit.RevealedEvent, SubjectID: eventID, Detail: "Because: " + reason})
 	})
 }
 

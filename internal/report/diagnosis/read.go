@@ -22,7 +22,7 @@ func OfEndpoints(ctx context.Context, db *store.DB, scope auth.Scope, endpoints 
 		return nil, nil
 	}
 	err = db.Read(ctx, func(q *store.Queries) error {
-		found, err = ReadEndpoints(ctx, q, scope.Account(), endpoints...)
+		found, err = readEndpoints(ctx, q, scope, scope.Account(), endpoints...)
 		return err
 	})
 	return found, err
@@ -30,7 +30,11 @@ func OfEndpoints(ctx context.Context, db *store.DB, scope auth.Scope, endpoints 
 
 // ReadEndpoints is OfEndpoints inside a background job's transaction.
 func ReadEndpoints(ctx context.Context, q *store.Queries, accountID string, endpoints ...endpoint.Endpoint) ([]Endpoint, error) {
-	reports, err := health.ReadReports(ctx, q, accountID, endpoints...)
+	return readEndpoints(ctx, q, auth.Scope{}, accountID, endpoints...)
+}
+
+func readEndpoints(ctx context.Context, q *store.Queries, reader auth.Scope, accountID string, endpoints ...endpoint.Endpoint) ([]Endpoint, error) {
+	reports, err := health.ReadReports(ctx, q, reader, accountID, endpoints...)
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/waybill-project/waybill/internal/base/id"
 	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/report/mask"
 	"github.com/waybill-project/waybill/internal/store"
 )
 
@@ -21,8 +22,12 @@ func OfPayload(ctx context.Context, db *store.DB, scope auth.Scope, eventID stri
 		return nil, fmt.Errorf("reading the event's schema mismatch: %w", err)
 	}
 	for _, m := range mismatches {
+		problem, err := mask.OpenQuote(ctx, db.Queries, scope, m.EventID, m.EventType, m.Problem)
+		if err != nil {
+			return nil, err
+		}
 		f := mismatchFinding(m, say("This event's payload did not fit our schema for {}.", code(m.EventType)))
-		f.add(Cause, "{}. We accepted it all the same, so their handler may have failed on it.", code(db.Vault().OpenQuote(m.EventID, m.Problem)))
+		f.add(Cause, "{}. We accepted it all the same, so their handler may have failed on it.", code(problem))
 		found = append(found, f)
 	}
 	return found, nil
@@ -45,9 +50,13 @@ func OfPayloads(ctx context.Context, db *store.DB, scope auth.Scope, since time.
 		return found, nil
 	}
 	latest := mismatches[0]
+	problem, err := mask.OpenQuote(ctx, db.Queries, scope, latest.EventID, latest.EventType, latest.Problem)
+	if err != nil {
+		return nil, err
+	}
 	f := mismatchFinding(latest, say("{} did not fit our schemas.", cappedEvents(int64(len(mismatches)), mismatchSample)))
 	f.add(Cause, "In the latest, of type {} at {}, {}. We accepted it all the same, so their handler may have failed on it.",
-		code(latest.EventType), minute(latest.CreatedAt), code(db.Vault().OpenQuote(latest.EventID, latest.Problem)))
+		code(latest.EventType), minute(latest.CreatedAt), code(problem))
 	return append(found, f), nil
 }
 

@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/waybill-project/waybill/internal/base/each"
 	"github.com/waybill-project/waybill/internal/base/fair"
 	"github.com/waybill-project/waybill/internal/catalog/eventtype"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/identity/consent"
+	"github.com/waybill-project/waybill/internal/report/mask"
 	"github.com/waybill-project/waybill/internal/store"
 )
 
@@ -50,6 +52,13 @@ func TypesForStaff(ctx context.Context, db *store.DB, by auth.Staff, now time.Ti
 	t, err := readTypes(ctx, db, now)
 	if err != nil {
 		return Types{}, err
+	}
+	screen, err := mask.ForConsole(ctx, db.Queries, each.Map(t.Unfit, func(u UnfitType) string { return u.Name })...)
+	if err != nil {
+		return Types{}, err
+	}
+	for i, u := range t.Unfit {
+		t.Unfit[i].Problem = screen.Quote(u.EventID, u.Name, u.Problem)
 	}
 	return t, consent.Withhold(ctx, db, by, t.Unfit, func(u *UnfitType) (string, *string) { return u.AccountID, &u.Problem })
 }

@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/waybill-project/waybill/internal/base/each"
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/report/mask"
 	"github.com/waybill-project/waybill/internal/store"
 	"github.com/waybill-project/waybill/internal/webhook/attempt"
 )
@@ -60,15 +62,16 @@ func Reports(ctx context.Context, db *store.DB, scope auth.Scope, endpoints ...e
 		return nil, nil
 	}
 	err = db.Read(ctx, func(q *store.Queries) error {
-		reports, err = ReadReports(ctx, q, scope.Account(), endpoints...)
+		reports, err = ReadReports(ctx, q, scope, scope.Account(), endpoints...)
 		return err
 	})
 	return reports, err
 }
 
 // ReadReports is Reports inside a transaction. Its number of queries does not grow with the endpoints.
-func ReadReports(ctx context.Context, q *store.Queries, accountID string, endpoints ...endpoint.Endpoint) ([]Report, error) {
-	r := reading{q: q, account: accountID, ids: idsOf(endpoints), byID: map[string]*Report{}}
+// A job gives the zero reader, who sees no sensitive value.
+func ReadReports(ctx context.Context, q *store.Queries, reader auth.Scope, accountID string, endpoints ...endpoint.Endpoint) ([]Report, error) {
+	r := reading{q: q, reader: reader, account: accountID, ids: idsOf(endpoints), byID: map[string]*Report{}}
 	healths, now, err := Read(ctx, q, accountID, r.ids)
 	if err != nil {
 		return nil, err
@@ -89,6 +92,7 @@ func ReadReports(ctx context.Context, q *store.Queries, accountID string, endpoi
 // reading is a set of reports being filled in.
 type reading struct {
 	q       *store.Queries
+	reader  auth.Scope
 	account string
 	now     time.Time
 	ids     []string
@@ -133,8 +137,12 @@ func (r reading) addDropped(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("counting filter errors: %w", err)
 	}
+	screen, err := mask.For(ctx, r.q, r.reader, each.Map(rows, func(row store.CountFilterErrorsRow) string { return row.EventType })...)
+	if err != nil {
+		return err
+	}
 	for _, row := range rows {
-		r.byID[row.ID].Dropped = &Dropped{row.Events, row.Since, row.EventID, r.q.Vault().OpenQuote(row.EventID, row.Error)}
+		r.byID[row.ID].Dropped = &Dropped{row.Events, row.Since, row.EventID, screen.Quote(row.EventID, row.EventType, r.q.Vault().OpenQuote(row.EventID, row.Error))}
 	}
 	return nil
 }

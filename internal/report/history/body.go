@@ -32,8 +32,11 @@ const Unconverted = "we could not convert it to the endpoint's version, which is
 // KeepsPayload reports whether the body is the payload as it was published.
 func (r Recipe) KeepsPayload() bool { return len(r.Downgrades) == 0 && !r.Transform.IsSet() }
 
-// Body makes an event's body.
+// Body makes an event's body. It refuses a masked event, which gives no body that was ever sent.
 func (r Recipe) Body(ctx context.Context, scope auth.Scope, e Event) (transform.Body, error) {
+	if e.Masked() {
+		return transform.Body{}, ErrWithheld
+	}
 	payload, failure, err := r.Downgrades.Apply(ctx, scope.Account(), e.Payload)
 	if err != nil || failure != nil {
 		return transform.Body{Error: Unconverted}, err

@@ -73,7 +73,7 @@ func CompareVersions(ctx context.Context, db *store.DB, scope auth.Scope, e endp
 			if err := cmp.Or(wasErr, err); err != nil {
 				return c, err
 			}
-			if wasFailure != nil || failure != nil {
+			if wasFailure != nil || failure != nil || was.Withheld || now.Withheld {
 				continue
 			}
 			if i < max(1, shownPairs/len(changed)) {
@@ -130,6 +130,9 @@ func (c *Comparison) samples(ctx context.Context, db *store.DB, scope auth.Scope
 }
 
 func (c *Comparison) try(ctx context.Context, scope auth.Scope, e endpoint.Endpoint, pair Pair) error {
+	if pair.Present.Masked() { // the results would not be those of the real values
+		return nil
+	}
 	c.Tried++
 	was, wasErr := verdictOn(ctx, e.Filter, pair.Present)
 	now, err := verdictOn(ctx, e.Filter, pair.Other)

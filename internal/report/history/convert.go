@@ -40,10 +40,18 @@ func (c Converter) Convert(ctx context.Context, e Event) (Event, *shape.Failure,
 		return e, nil, nil
 	}
 	payload, failure, err := c.downgrades.Between(e.Type, e.Version, c.Version).Apply(ctx, c.accountID, e.Payload)
-	if err == nil && failure == nil {
-		e.Payload, e.Version = payload, c.Version
+	switch {
+	case err != nil, failure != nil && !e.Masked():
+		return e, failure, err
+	case failure != nil: // the downgrade may need a value that was masked
+		e.setMasked(nil)
+	case e.Masked():
+		e.Payload = e.mask.MaskAgain(payload)
+	default:
+		e.Payload = payload
 	}
-	return e, failure, err
+	e.Version = c.Version
+	return e, nil, nil
 }
 
 // AsAskedFor converts events, in place, for a program that reads them. Unless it names a version, a customer's

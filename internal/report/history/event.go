@@ -19,6 +19,7 @@ import (
 	"github.com/waybill-project/waybill/internal/catalog/eventtype"
 	"github.com/waybill-project/waybill/internal/delivery/withdraw"
 	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/report/mask"
 	"github.com/waybill-project/waybill/internal/store"
 	"github.com/waybill-project/waybill/internal/webhook/shape"
 )
@@ -34,7 +35,9 @@ type Event struct {
 	Payload []byte
 	Version shape.Version
 	// Unreadable is true if the stored payload could not be decrypted. Payload is then null.
-	Unreadable     bool
+	Unreadable bool
+	// Withheld is true if the reader may see none of the payload, which is then null.
+	Withheld       bool
 	IdempotencyKey *string
 	Test           bool
 	CreatedAt      time.Time
@@ -49,15 +52,44 @@ type Event struct {
 	Withdrawal *store.Withdrawal
 
 	filterVerdicts []byte
+	// mask is nil if the reader sees all of the event.
+	mask *mask.Type
 }
 
-func openEvent(q *store.Queries, row store.Event) Event {
+// Masked reports whether the event has sensitive values that the reader may not see.
+func (e Event) Masked() bool { return e.mask != nil }
+
+// openEvent is the one way from a row to a payload. Whatever is made of that, or matched against it, is thus masked too.
+func openEvent(q *store.Queries, screen mask.Screen, row store.Event) Event {
 	e := Event{
 		ID: row.ID, Type: row.Type, Version: row.Version, IdempotencyKey: row.IdempotencyKey, Test: row.Test, CreatedAt: row.CreatedAt,
 		Subject: row.Subject, WebhookID: row.WebhookID, SvixEventID: row.SvixEventID, Channels: row.Channels, filterVerdicts: row.FilteredOut,
 	}
 	e.setPayload(q.OpenPayload(row.ID, row.Payload, row.PayloadSealed))
+	if e.mask = screen.Of(e.ID, e.Type); e.Masked() && !e.Unreadable {
+		e.setMasked(e.mask.Mask(e.Version, e.Payload))
+	}
 	return e
+}
+
+// openOne is openEvent in the account's turn, since checking a payload against its schema is work.
+func openOne(ctx context.Context, db *store.DB, scope auth.Scope, row store.Event) (e Event, err error) {
+	screen, err := mask.For(ctx, db.Queries, scope, row.Type)
+	switch {
+	case err != nil:
+		return e, err
+	case screen.Of(row.ID, row.Type) == nil:
+		return openEvent(db.Queries, screen, row), nil
+	}
+	err = fair.Compute(ctx, fair.AccountOf(ctx), func() error { e = openEvent(db.Queries, screen, row); return nil })
+	return e, err
+}
+
+// setMasked takes nil for a payload that is withheld.
+func (e *Event) setMasked(payload []byte) {
+	if e.Payload, e.Withheld = payload, payload == nil; e.Withheld {
+		e.Payload = []byte("null")
+	}
 }
 
 // setPayload lets an event that does not open be listed, so that it hides none of the others.
@@ -72,15 +104,18 @@ func (e *Event) setPayload(payload []byte, err error) {
 var (
 	ErrErased     = fault.Conflict("this event's payload was erased")
 	ErrUnreadable = fault.Conflict("we could not decrypt this event's stored payload, which is our fault")
+	ErrWithheld   = fault.Forbidden("this is withheld, because it may hold sensitive values; a member or an owner of this account can see it")
 )
 
-// NeedPayload returns ErrErased or ErrUnreadable if Payload is not what was published.
+// NeedPayload returns one of those if there is no payload to show.
 func (e Event) NeedPayload() error {
 	switch {
 	case e.Erased():
 		return ErrErased
 	case e.Unreadable:
 		return ErrUnreadable
+	case e.Withheld:
+		return ErrWithheld
 	}
 	return nil
 }
@@ -95,7 +130,9 @@ func addWithdrawals(ctx context.Context, q *store.Queries, events []Event) error
 	ids := each.Map(events, func(e Event) string { return e.ID })
 	withdrawals, err := withdraw.Of(ctx, q, ids...)
 	for i, e := range events {
-		events[i].Withdrawal = withdrawals[e.ID]
+		if events[i].Withdrawal = withdrawals[e.ID]; events[i].Erased() {
+			events[i].Payload, events[i].Withheld = []byte("null"), false
+		}
 	}
 	return err
 }
@@ -108,7 +145,8 @@ func LatestPublished(ctx context.Context, db *store.DB, scope auth.Scope) (*Even
 	} else if err != nil {
 		return nil, fmt.Errorf("reading the account's latest event: %w", err)
 	}
-	return new(openEvent(db.Queries, row)), nil
+	e, err := openOne(ctx, db, scope, row)
+	return &e, err
 }
 
 // GetEvent returns one event.
@@ -117,7 +155,11 @@ func GetEvent(ctx context.Context, db *store.DB, scope auth.Scope, id string) (E
 	if err != nil {
 		return Event{}, store.Missing(err, "event", id)
 	}
-	one := []Event{openEvent(db.Queries, row)}
+	e, err := openOne(ctx, db, scope, row)
+	if err != nil {
+		return e, err
+	}
+	one := []Event{e}
 	err = addWithdrawals(ctx, db.Queries, one)
 	return one[0], err
 }
@@ -197,6 +239,9 @@ func ListEvents(ctx context.Context, db *store.DB, scope auth.Scope, filter Even
 	rows, err := read()
 	for err == nil && len(rows) > 0 && !scan.done {
 		batch, last := rows, rows[len(rows)-1]
+		if scan.screen, err = mask.For(ctx, db.Queries, scope, each.Map(batch, func(row store.ListEventsRow) string { return row.Event.Type })...); err != nil {
+			break
+		}
 		params.BeforeTime, params.BeforeSequence, rows = last.Event.CreatedAt, last.Event.Sequence, nil
 		// Postgres reads the next batch while this one is opened and searched.
 		var ahead errgroup.Group
@@ -214,8 +259,9 @@ func ListEvents(ctx context.Context, db *store.DB, scope auth.Scope, filter Even
 
 // eventScan fills a page from batches of rows.
 type eventScan struct {
-	page  Events
-	limit int
+	page   Events
+	limit  int
+	screen mask.Screen
 
 	readBytes, keptBytes int
 	done                 bool
@@ -224,7 +270,7 @@ type eventScan struct {
 func (s *eventScan) add(q *store.Queries, rows []store.ListEventsRow) {
 	for _, row := range rows {
 		// The size is the query's, also for a payload that does not open, so that a batch cut by its budget fills the page.
-		e, size := openEvent(q, row.Event), len(row.Event.Payload)
+		e, size := openEvent(q, s.screen, row.Event), len(row.Event.Payload)
 		if row.Event.PayloadBytes != nil {
 			size = int(*row.Event.PayloadBytes)
 		}

@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/waybill-project/waybill/internal/base/each"
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/base/id"
 	"github.com/waybill-project/waybill/internal/base/keyset"
 	"github.com/waybill-project/waybill/internal/delivery/hold"
 	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/report/mask"
 	"github.com/waybill-project/waybill/internal/store"
 )
 
@@ -100,6 +102,10 @@ func (o FeedOptions) Read(ctx context.Context, db *store.DB, scope auth.Scope, r
 		if err != nil {
 			return fmt.Errorf("reading the feed: %w", err)
 		}
+		screen, err := mask.For(ctx, q, scope, each.Map(rows, func(row store.ListFeedRow) string { return row.Event.Type })...)
+		if err != nil {
+			return err
+		}
 		for _, row := range rows {
 			if row.HoldID != "" {
 				if feed.Held, err = explainFeedHold(ctx, q, scope, row); err != nil {
@@ -107,7 +113,7 @@ func (o FeedOptions) Read(ctx context.Context, db *store.DB, scope auth.Scope, r
 				}
 				break
 			}
-			event := openEvent(q, row.Event)
+			event := openEvent(q, screen, row.Event)
 			if event.Unreadable && !row.Withdrawn {
 				feed.More, feed.Held = false, &FeedHold{Reason: "unreadable", Message: "We could not decrypt the next event, " + event.ID + ", which is our fault." + then}
 				unreadableID = event.ID

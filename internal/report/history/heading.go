@@ -33,6 +33,9 @@ func PublishedUnder(ctx context.Context, db *store.DB, scope auth.Scope, key str
 // Payloads returns the payloads of some events by their ids, and leaves out those that are erased.
 // It has nil for one that could not be decrypted.
 func Payloads(ctx context.Context, db *store.DB, scope auth.Scope, eventIDs ...string) (map[string][]byte, error) {
+	if err := scope.Require(auth.SeeSensitive); err != nil {
+		return nil, err
+	}
 	rows, err := store.ReadRows(ctx, db, "payloads", (*store.Queries).ListKeptPayloads, store.ListKeptPayloadsParams{AccountID: scope.Account(), EventIDs: eventIDs})
 	payloads := make(map[string][]byte, len(rows))
 	for _, row := range rows {

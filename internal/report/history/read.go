@@ -8,9 +8,11 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/waybill-project/waybill/internal/base/each"
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/catalog/retrypolicy"
 	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/report/mask"
 	"github.com/waybill-project/waybill/internal/store"
 	"github.com/waybill-project/waybill/internal/webhook/attempt"
 )
@@ -88,9 +90,13 @@ func addAttempts(ctx context.Context, q *store.Queries, scope auth.Scope, delive
 	if err != nil {
 		return fmt.Errorf("listing attempts: %w", err)
 	}
+	screen, err := mask.For(ctx, q, scope, each.Map(deliveries, func(d Delivery) string { return d.EventType })...)
+	if err != nil {
+		return err
+	}
 	for _, row := range attempts {
 		d := byID[row.Attempt.DeliveryID]
-		d.Attempts = append(d.Attempts, openAttempt(q, row.Attempt, row.URL))
+		d.Attempts = append(d.Attempts, openAttempt(q, row.Attempt, row.URL, screen.Of(d.EventID, d.EventType) != nil))
 	}
 	replays, err := q.ListOwedReplays(ctx, store.ListOwedReplaysParams{AccountID: scope.Account(), DeliveryIDs: ids})
 	if err != nil {
@@ -102,7 +108,7 @@ func addAttempts(ctx context.Context, q *store.Queries, scope auth.Scope, delive
 	return nil
 }
 
-func openAttempt(q *store.Queries, row store.Attempt, url string) Attempt {
+func openAttempt(q *store.Queries, row store.Attempt, url string, masked bool) Attempt {
 	return Attempt{
 		ID: row.ID, Trigger: row.Trigger, Number: row.Number, Of: row.Total, RequestedBy: row.RequestedBy,
 		URL: url, SentAt: row.SentAt, NextAttemptAt: row.NextAttemptAt, Sample: row.Sample, TransformID: row.TransformID,
@@ -115,6 +121,11 @@ func openAttempt(q *store.Queries, row store.Attempt, url string) Attempt {
 				DNS: store.Duration(row.DNSMs), Connect: store.Duration(row.ConnectMs),
 				TLS: store.Duration(row.TLSMs), FirstByte: store.Duration(row.FirstByteMs),
 			},
-		}.MapQuotes(func(stored string) string { return q.Vault().OpenQuote(row.EventID, stored) }),
+		}.MapQuotes(func(stored string) string {
+			if masked && stored != "" {
+				return mask.Withheld
+			}
+			return q.Vault().OpenQuote(row.EventID, stored)
+		}),
 	}
 }

@@ -7,9 +7,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/waybill-project/waybill/internal/base/each"
 	"github.com/waybill-project/waybill/internal/base/keyset"
 	"github.com/waybill-project/waybill/internal/base/vault"
 	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/report/mask"
 	"github.com/waybill-project/waybill/internal/store"
 )
 
@@ -89,12 +91,16 @@ func (r *Results) addOlder(ctx context.Context, q *store.Queries, scope auth.Sco
 	if err != nil {
 		return fmt.Errorf("finding events by name or type: %w", err)
 	}
+	screen, err := mask.For(ctx, q, scope, each.Map(rows, func(row store.ListEventsByNameRow) string { return row.Type })...)
+	if err != nil {
+		return err
+	}
 	for _, row := range rows {
 		e := Event{
 			ID: row.ID, Type: row.Type, Test: row.Test, CreatedAt: row.CreatedAt,
 			IdempotencyKey: row.IdempotencyKey, WebhookID: row.WebhookID, SvixEventID: row.SvixEventID, Subject: row.Subject,
 		}
-		e.setPayload(q.OpenPayloadStart(row.ID, row.Payload, row.PayloadSealed))
+		e.openStart(q, screen, row.Payload, row.PayloadSealed)
 		r.Older = append(r.Older, e)
 	}
 	return nil

@@ -130,7 +130,7 @@ func SpanAttempts(ctx context.Context, db *store.DB, scope auth.Scope, f Attempt
 			found := make([]AttemptOf, len(rows))
 			for i, row := range rows {
 				a := row.Attempt
-				found[i] = AttemptOf{openAttempt(db.Queries, a, row.URL), a.EndpointID, Heading{a.EventID, row.Type, row.WebhookID, row.SvixEventID, row.Channels, row.CreatedAt, row.Size}}
+				found[i] = AttemptOf{openAttempt(db.Queries, a, row.URL, !scope.May(auth.SeeSensitive)), a.EndpointID, Heading{a.EventID, row.Type, row.WebhookID, row.SvixEventID, row.Channels, row.CreatedAt, row.Size}}
 			}
 			return found, err
 		},
@@ -143,5 +143,5 @@ func SpanAttempts(ctx context.Context, db *store.DB, scope auth.Scope, f Attempt
 // GetAttempt returns one of an event's attempts.
 func GetAttempt(ctx context.Context, db *store.DB, scope auth.Scope, event Heading, id string) (AttemptOf, error) {
 	row, err := db.GetAttempt(ctx, store.GetAttemptParams{AccountID: scope.Account(), EventID: event.ID, ID: id})
-	return AttemptOf{openAttempt(db.Queries, row.Attempt, row.URL), row.Attempt.EndpointID, event}, store.Missing(err, "attempt", id)
+	return AttemptOf{openAttempt(db.Queries, row.Attempt, row.URL, !scope.May(auth.SeeSensitive)), row.Attempt.EndpointID, event}, store.Missing(err, "attempt", id)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/catalog/eventtype"
 	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/report/mask"
 	"github.com/waybill-project/waybill/internal/report/past"
 	"github.com/waybill-project/waybill/internal/store"
 	"github.com/waybill-project/waybill/internal/webhook/channel"
@@ -75,7 +76,9 @@ func TraceEvent(ctx context.Context, db *store.DB, scope auth.Scope, eventID str
 		}
 	}
 	for endpointID, verdict := range verdicts {
-		verdict.Error = db.Vault().OpenQuote(eventID, verdict.Error)
+		if verdict.Error = db.Vault().OpenQuote(eventID, verdict.Error); verdict.Error != "" && trace.Masked() {
+			verdict.Error = mask.Withheld
+		}
 		verdicts[endpointID] = verdict
 	}
 	unreached := slices.DeleteFunc(slices.Clone(endpoints), func(e endpoint.Endpoint) bool {

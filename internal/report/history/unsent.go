@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/waybill-project/waybill/internal/base/each"
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/catalog/eventtype"
 	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/report/mask"
 	"github.com/waybill-project/waybill/internal/report/past"
 	"github.com/waybill-project/waybill/internal/store"
 	"github.com/waybill-project/waybill/internal/webhook/channel"
@@ -98,10 +100,14 @@ func ListUnsent(ctx context.Context, db *store.DB, scope auth.Scope, since time.
 		if len(rows) == 0 {
 			return nil
 		}
+		screen, err := mask.For(ctx, q, scope, each.Map(rows, func(row store.ListUnsentEventsRow) string { return row.Type })...)
+		if err != nil {
+			return err
+		}
 		subscribers, err := readSubscribers(ctx, q, scope.Account(), since)
 		for _, row := range rows {
 			u := Unsent{ID: row.ID, Type: row.Type, CreatedAt: row.CreatedAt, Filtered: row.Filtered, Channels: row.Channels}
-			u.FilterError = q.Vault().OpenQuote(row.ID, row.FilterError)
+			u.FilterError = screen.Quote(row.ID, row.Type, q.Vault().OpenQuote(row.ID, row.FilterError))
 			u.addReasons(subscribers)
 			unsent = append(unsent, u)
 		}

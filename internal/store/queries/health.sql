@@ -141,9 +141,10 @@ ORDER BY d.created_at DESC;
 -- and that are still undelivered.
 SELECT e.id, count(*) AS events, min(dropped.created_at)::timestamptz AS since,
        (array_agg(dropped.id ORDER BY dropped.sequence DESC))[1]::text AS event_id,
+       (array_agg(dropped.type ORDER BY dropped.sequence DESC))[1]::text AS event_type,
        (array_agg(verdict.value ->> 'error' ORDER BY dropped.sequence DESC))[1]::text AS error
 FROM (
-    SELECT ev.id, ev.sequence, ev.created_at, ev.filtered_out FROM events ev
+    SELECT ev.id, ev.type, ev.sequence, ev.created_at, ev.filtered_out FROM events ev
     WHERE ev.account_id = @account_id AND ev.filtered_out @? '$.*.error' AND ev.created_at >= @since
     ORDER BY ev.created_at DESC LIMIT @row_limit
 ) dropped

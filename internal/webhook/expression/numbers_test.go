@@ -27,12 +27,12 @@ func TestATransformWritesNumbersAsJSONDoes(t *testing.T) {
 		`payload.id % 10`:                 `1`,
 		`timestamp(payload.at)`:           `"2027-01-04T10:00:00.25Z"`,
 	} {
-		if got, err := Body(transform, e, 100); string(got) != want {
+		if got, err := Transform.Body(transform, e, 100); string(got) != want {
 			t.Errorf("%s: got %s, %v, want %s", transform, got, err, want)
 		}
 	}
 	for _, transform := range []string{`string(payload)`, `payload.total + "a"`, `payload.cents / 0`, `timestamp(payload.total * 1e20)`} {
-		if got, err := Body(transform, e, 100); err == nil {
+		if got, err := Transform.Body(transform, e, 100); err == nil {
 			t.Errorf("%s: got %s", transform, got)
 		}
 	}
