@@ -12,7 +12,7 @@ sql:
           sql_package: pgx/v5
           emit_pointers_for_null_types: true
           omit_unused_structs: true
-          initialisms: [id, ids, url, dns, tls, totp, oidc, uid]
+          initialisms: [id, ids, url, dns, tls, totp, oidc, uid, ttl]
           rename:
             ids: IDs
             account_ids: AccountIDs

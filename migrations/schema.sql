@@ -38,15 +38,16 @@ CREATE FUNCTION allow_only_erasure() RETURNS trigger
     AS $$
 DECLARE
     -- A damaged ciphertext may be restored too. Without the key, no other would open.
-    seals boolean := OLD.payload IS DISTINCT FROM 'null' AND NEW.payload IS NULL AND NEW.payload_sealed IS NOT NULL AND NEW.subject IS NOT DISTINCT FROM OLD.subject;
-    erases boolean := NEW.payload = 'null' AND num_nonnulls(NEW.payload_sealed, NEW.request_hash, NEW.subject) = 0;
+    seals boolean := OLD.payload IS DISTINCT FROM 'null' AND NEW.payload IS NULL AND NEW.payload_sealed IS NOT NULL
+        AND (NEW.subject, NEW.ordering_key) IS NOT DISTINCT FROM (OLD.subject, OLD.ordering_key);
+    erases boolean := NEW.payload = 'null' AND num_nonnulls(NEW.payload_sealed, NEW.request_hash, NEW.subject, NEW.ordering_key) = 0;
 BEGIN
     IF erases THEN
         erases := EXISTS (SELECT FROM withdrawals w WHERE w.event_id = OLD.id AND w.erased_at IS NOT NULL);
     END IF;
-    IF (NEW.id, NEW.account_id, NEW.sequence, NEW.type, NEW.idempotency_key, NEW.test, NEW.created_at, NEW.webhook_id, NEW.channels, NEW.source_id, NEW.svix_event_id, NEW.version)
+    IF (NEW.id, NEW.account_id, NEW.sequence, NEW.type, NEW.idempotency_key, NEW.test, NEW.created_at, NEW.webhook_id, NEW.channels, NEW.source_id, NEW.svix_event_id, NEW.version, NEW.stale_at)
        IS DISTINCT FROM
-       (OLD.id, OLD.account_id, OLD.sequence, OLD.type, OLD.idempotency_key, OLD.test, OLD.created_at, OLD.webhook_id, OLD.channels, OLD.source_id, OLD.svix_event_id, OLD.version)
+       (OLD.id, OLD.account_id, OLD.sequence, OLD.type, OLD.idempotency_key, OLD.test, OLD.created_at, OLD.webhook_id, OLD.channels, OLD.source_id, OLD.svix_event_id, OLD.version, OLD.stale_at)
        OR (seals OR erases) IS NOT TRUE
     THEN
         RAISE EXCEPTION 'an event can only be erased' USING ERRCODE = 'restrict_violation';
@@ -235,7 +236,8 @@ CREATE FUNCTION renew_schemas_version() RETURNS trigger
     AS $$
 BEGIN
     IF (OLD.schema IS NOT NULL OR NEW.schema IS NOT NULL)
-       AND (OLD.schema_digest, OLD.validation) IS DISTINCT FROM (NEW.schema_digest, NEW.validation) THEN
+       AND (OLD.schema_digest, OLD.validation) IS DISTINCT FROM (NEW.schema_digest, NEW.validation)
+       OR OLD.ttl_seconds IS DISTINCT FROM NEW.ttl_seconds THEN
         UPDATE installation SET schemas_version = hashtextextended(gen_random_uuid()::text, 0);
     END IF;
     RETURN NULL;
@@ -253,6 +255,18 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION require_totp() IS 'A login with a second factor gets no session for its password alone. As a trigger, it also sees a factor that was turned on while the insert waited for the login''s row.';
+
+CREATE FUNCTION unblock_next_of_key() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    UPDATE owed_sends n SET state = 'ready', due_at = greatest(n.due_at, statement_timestamp())
+    WHERE n.id = (SELECT k.id FROM owed_sends k WHERE k.endpoint_id = OLD.endpoint_id AND k.ordering_key = OLD.ordering_key ORDER BY k.sequence LIMIT 1)
+      AND n.state::text = 'blocked' AND (SELECT e.by_key FROM endpoints e WHERE e.id = OLD.endpoint_id);
+    RETURN NULL;
+END
+$$;
+COMMENT ON FUNCTION unblock_next_of_key() IS 'However a send ends, its key moves on, and nobody has to look through the keys that are blocked.';
 
 CREATE TYPE send_state AS ENUM (
     'ready',
@@ -518,6 +532,24 @@ BEGIN
 END
 $$;
 
+CREATE FUNCTION head_of_queue(endpoint text, key text) RETURNS SETOF bigint
+    LANGUAGE sql STABLE
+    AS $$
+    SELECT c.id FROM (
+        SELECT l.id, l.sequence, true AS sending FROM owed_sends l
+        WHERE l.endpoint_id = endpoint COLLATE "C" AND l.leased_until IS NOT NULL AND key COLLATE "C" IN ('', l.ordering_key)
+        UNION ALL
+        (SELECT w.id, w.sequence, false FROM owed_sends w
+         WHERE key = '' AND w.endpoint_id = endpoint COLLATE "C" AND w.leased_until IS NULL AND w.state = 'ready' ORDER BY w.due_at LIMIT 5000)
+        UNION ALL
+        (SELECT p.id, p.sequence, false FROM owed_sends p WHERE key = '' AND p.endpoint_id = endpoint COLLATE "C" AND p.state <> 'ready' ORDER BY p.sequence LIMIT 1)
+        UNION ALL
+        (SELECT k.id, k.sequence, false FROM owed_sends k WHERE k.endpoint_id = endpoint COLLATE "C" AND k.ordering_key = key COLLATE "C" ORDER BY k.sequence LIMIT 1)
+    ) c
+    WHERE c.sequence IS NOT NULL ORDER BY c.sending DESC, c.sequence LIMIT 1
+$$;
+COMMENT ON FUNCTION head_of_queue(endpoint text, key text) IS 'The send in flight or, with none, the first, of one ordering key or, for an empty key, of the whole endpoint.';
+
 CREATE FUNCTION holds_on(account text, event text, event_type text) RETURNS SETOF text
     LANGUAGE sql STABLE
     AS $$
@@ -630,7 +662,9 @@ CREATE TABLE events (
     payload_sealed bytea,
     payload_bytes integer,
     svix_event_id text COLLATE "C",
-    version text COLLATE "C"
+    version text COLLATE "C",
+    ordering_key text COLLATE "C",
+    stale_at timestamptz
 );
 ALTER TABLE ONLY events ALTER COLUMN payload_sealed SET STORAGE EXTERNAL;
 COMMENT ON TABLE events IS 'Immutable, but for erasure, and for sealing a payload that is still plain.';
@@ -1107,7 +1141,10 @@ CREATE TABLE broadcasts (
     idempotency_key text COLLATE "C",
     request_hash bytea,
     payload_sealed bytea,
-    version text COLLATE "C"
+    version text COLLATE "C",
+    ordering_key text DEFAULT ''::text NOT NULL,
+    ttl_seconds text DEFAULT ''::text NOT NULL,
+    made_at timestamptz DEFAULT now() NOT NULL
 );
 COMMENT ON TABLE broadcasts IS 'The event of an action that publishes it to every account that subscribes. The payload goes when the action ends.';
 COMMENT ON COLUMN broadcasts.payload IS 'Set only until unsealed_events is begun.';
@@ -1181,10 +1218,12 @@ CREATE TABLE deliveries (
     requested_by text,
     created_at timestamptz NOT NULL,
     late_filter text,
+    stale_at timestamptz,
     CONSTRAINT deliveries_check CHECK (((callback_url IS NULL) = (callback_sealed IS NULL)))
 );
 COMMENT ON TABLE deliveries IS 'One event to one endpoint or callback URL. It has no status: see delivery_states.';
 COMMENT ON COLUMN deliveries.late_filter IS 'Set where a downgrade failed before the filter could run: put_off, and then what the filter gave at the send, which is true, false or error.';
+COMMENT ON COLUMN deliveries.stale_at IS 'Its event''s, unless a person sent it to this endpoint after that.';
 ALTER TABLE ONLY deliveries ADD CONSTRAINT deliveries_pkey PRIMARY KEY (id) WITH (fillfactor='98');
 CREATE INDEX deliveries_by_account_time ON deliveries USING btree (account_id, created_at);
 CREATE INDEX deliveries_by_endpoint_time ON deliveries USING btree (endpoint_id, created_at);
@@ -1249,7 +1288,10 @@ CREATE TABLE endpoints (
     kind text DEFAULT 'http'::text NOT NULL,
     resource text DEFAULT ''::text NOT NULL,
     aws_sealed bytea,
+    by_key boolean DEFAULT false NOT NULL,
+    unsorted_after bigint,
     CONSTRAINT endpoints_capture_bytes_check CHECK (((capture_bytes >= 0) AND (capture_bytes <= 1024))),
+    CONSTRAINT endpoints_check CHECK ((ordered OR (NOT by_key))),
     CONSTRAINT endpoints_disabled_for_check CHECK ((disabled_for = ANY (ARRAY['gone'::text, 'failing'::text]))),
     CONSTRAINT endpoints_kind_check CHECK ((kind = ANY (ARRAY['http'::text, 'sqs'::text, 'eventbridge'::text, 's3'::text]))),
     CONSTRAINT endpoints_max_in_flight_check CHECK (((max_in_flight >= 1) AND (max_in_flight <= 256))),
@@ -1268,6 +1310,8 @@ COMMENT ON COLUMN endpoints.integration_id IS 'That of the integration key that 
 COMMENT ON COLUMN endpoints.version IS 'A callback host has none of its own, and follows its account.';
 COMMENT ON COLUMN endpoints.kind IS 'It never changes, so it holds for all of the endpoint''s attempts.';
 COMMENT ON COLUMN endpoints.resource IS 'The queue, bus or objects as an access policy names them. Empty if the URL does not tell.';
+COMMENT ON COLUMN endpoints.by_key IS 'True if each ordering key is a queue of its own.';
+COMMENT ON COLUMN endpoints.unsorted_after IS 'Set after a switch to by_key: a send with a higher sequence may be blocked although it heads its key.';
 ALTER TABLE ONLY endpoints ADD CONSTRAINT endpoints_account_id_id_key UNIQUE (account_id, id);
 ALTER TABLE ONLY endpoints ADD CONSTRAINT endpoints_pkey PRIMARY KEY (id);
 CREATE UNIQUE INDEX endpoints_by_callback_host ON endpoints USING btree (account_id, callback_host) WHERE (callback_host IS NOT NULL);
@@ -1304,6 +1348,8 @@ CREATE TABLE owed_sends (
     leased_revision_id bigint,
     leased_version text COLLATE "C",
     leased_downgrade_ids bigint[],
+    ordering_key text COLLATE "C",
+    stale_at timestamptz,
     CONSTRAINT held_names_its_hold CHECK (((state = 'held'::send_state) = (held_by IS NOT NULL))),
     CONSTRAINT owed_sends_check CHECK (((trigger = 'automatic'::text) = (number IS NOT NULL))),
     CONSTRAINT owed_sends_number_check CHECK ((number >= 1)),
@@ -1314,16 +1360,21 @@ COMMENT ON TABLE owed_sends IS 'The queue. A row is leased at most once, under i
 COMMENT ON COLUMN owed_sends.sequence IS 'The event''s, for an ordered queue. Null for a send that bypasses the queue.';
 COMMENT ON COLUMN owed_sends.known_success_at IS 'When the latest 2xx was sent that its asker knew of, if they asked for a copy. Any later 2xx makes this send needless.';
 COMMENT ON COLUMN owed_sends.held_by IS 'What holds it, as holds_on names that. Release gives it a new due time.';
+COMMENT ON COLUMN owed_sends.ordering_key IS 'The event''s, if the send has a sequence.';
+COMMENT ON COLUMN owed_sends.stale_at IS 'From then on it must not leave. A replay that was asked for later has none.';
 ALTER TABLE owed_sends ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY ( SEQUENCE NAME owed_sends_id_seq START WITH 1 INCREMENT BY 1 NO MINVALUE NO MAXVALUE CACHE 1 );
 ALTER TABLE owed_sends ADD CONSTRAINT lease_is_whole CHECK ((num_nulls(lease_token, leased_at, leased_until) = ANY (ARRAY[0, 3]))) NOT VALID;
 ALTER TABLE ONLY owed_sends ADD CONSTRAINT owed_sends_delivery_id_trigger_key UNIQUE (delivery_id, trigger);
 ALTER TABLE ONLY owed_sends ADD CONSTRAINT owed_sends_pkey PRIMARY KEY (id);
 CREATE INDEX owed_sends_asked_for ON owed_sends USING btree (endpoint_id, due_at) WHERE ((leased_until IS NULL) AND ((trigger = 'replay'::text) OR test));
+CREATE INDEX owed_sends_by_deadline ON owed_sends USING btree (stale_at) WHERE (stale_at IS NOT NULL);
+CREATE INDEX owed_sends_by_key ON owed_sends USING btree (endpoint_id, ordering_key, sequence) WHERE (ordering_key IS NOT NULL);
 CREATE INDEX owed_sends_by_recovery ON owed_sends USING btree (recovery_id) WHERE (recovery_id IS NOT NULL);
 CREATE INDEX owed_sends_held ON owed_sends USING btree (held_by, endpoint_id, id) WHERE (held_by IS NOT NULL);
 CREATE INDEX owed_sends_leased ON owed_sends USING btree (endpoint_id, leased_until) WHERE (leased_until IS NOT NULL);
 CREATE INDEX owed_sends_set_aside ON owed_sends USING btree (endpoint_id, sequence) WHERE (state <> 'ready'::send_state);
 CREATE INDEX owed_sends_waiting ON owed_sends USING btree (endpoint_id, state, due_at) WHERE (leased_until IS NULL);
+CREATE TRIGGER next_of_key AFTER DELETE ON owed_sends FOR EACH ROW WHEN ((old.ordering_key IS NOT NULL)) EXECUTE FUNCTION unblock_next_of_key();
 
 CREATE TABLE withdrawals (
     event_id text NOT NULL COLLATE "C",
@@ -1361,6 +1412,8 @@ CREATE VIEW delivery_states AS
             WHEN ( SELECT true
                FROM withdrawals w
               WHERE (w.event_id = d.event_id)) THEN 'withdrawn'::text
+            WHEN ((d.stale_at <= now()) AND (o.leased_at IS NULL) AND (d.late_filter IS DISTINCT FROM 'false'::text) AND ((h.attempts > 0) OR (o.id IS NOT NULL) OR ((d.created_at < ( SELECT installation.history_pruned_before
+               FROM installation)) IS NOT TRUE))) THEN 'stale'::text
             WHEN ((o.id IS NOT NULL) AND ((e.status = 'paused'::text) OR (o.state = 'held'::send_state))) THEN 'held'::text
             WHEN ((o.id IS NOT NULL) AND (o.leased_at IS NULL) AND (EXISTS ( SELECT
                FROM holds_on(d.account_id, d.event_id, d.event_type) holds_on(holds_on)
@@ -1375,7 +1428,13 @@ CREATE VIEW delivery_states AS
         CASE
             WHEN ((o.state = 'ready'::send_state) AND (e.retry_after_until > GREATEST(now(), o.due_at)) AND (NOT d.test)) THEN e.retry_after_until
             ELSE NULL::timestamptz
-        END AS retry_after_until
+        END AS retry_after_until,
+    d.stale_at,
+    COALESCE(
+        CASE
+            WHEN e.by_key THEN o.ordering_key
+            ELSE NULL::text
+        END, ''::text) AS next_key
    FROM (((deliveries d
      JOIN endpoints e ON ((e.id = d.endpoint_id)))
      CROSS JOIN LATERAL ( SELECT count(*) AS attempts,
@@ -1460,6 +1519,8 @@ CREATE TABLE event_types (
     replaced_by text,
     features text[] DEFAULT '{}'::text[] NOT NULL,
     may_mark boolean GENERATED ALWAYS AS ((encode(schema, 'escape'::text) ~* 'x-sensitive|\\u00'::text)) STORED,
+    ttl_seconds integer,
+    CONSTRAINT event_types_ttl_seconds_check CHECK ((ttl_seconds > 0)),
     CONSTRAINT event_types_validation_check CHECK ((validation = ANY (ARRAY['off'::text, 'warn'::text, 'reject'::text])))
 );
 COMMENT ON TABLE event_types IS 'The operator''s catalogue. An event may be of a type that is not in it.';
@@ -1731,16 +1792,19 @@ CREATE TABLE undelivered (
     test boolean NOT NULL,
     created_at timestamptz NOT NULL,
     kind text NOT NULL,
-    CONSTRAINT undelivered_kind_check CHECK ((kind = ANY (ARRAY['retrying'::text, 'failed'::text, 'skipped'::text])))
+    stale_at timestamptz,
+    CONSTRAINT undelivered_kind_check CHECK ((kind = ANY (ARRAY['retrying'::text, 'failed'::text, 'skipped'::text, 'stale'::text])))
 );
 COMMENT ON TABLE undelivered IS 'A cache of undelivered_source. Whatever changes a delivery''s attempts or owed sends refreshes it.';
-COMMENT ON COLUMN undelivered.test IS 'Also true for a delivery that its filter did not take. Both are listed, and neither is missed or recovered.';
+COMMENT ON COLUMN undelivered.test IS 'Also true for a delivery that is stale, or that its filter did not take. Those are listed, and not missed or recovered.';
+COMMENT ON COLUMN undelivered.stale_at IS 'When the row must be refreshed, to become stale.';
 ALTER TABLE ONLY undelivered ADD CONSTRAINT undelivered_pkey PRIMARY KEY (delivery_id);
+CREATE INDEX undelivered_by_deadline ON undelivered USING btree (stale_at) WHERE (stale_at IS NOT NULL);
 CREATE INDEX undelivered_by_endpoint ON undelivered USING btree (endpoint_id, created_at, delivery_id) INCLUDE (kind, account_id) WHERE (NOT test);
 CREATE INDEX undelivered_by_kind ON undelivered USING btree (account_id, kind, created_at, delivery_id);
 CREATE INDEX undelivered_by_kind_and_endpoint ON undelivered USING btree (endpoint_id, kind, created_at, delivery_id);
 CREATE INDEX undelivered_by_kind_and_type ON undelivered USING btree (account_id, kind, lower(event_type), created_at, delivery_id);
-CREATE INDEX undelivered_skips ON undelivered USING btree (created_at) WHERE (kind = 'skipped'::text);
+CREATE INDEX undelivered_skips ON undelivered USING btree (created_at) WHERE (kind = ANY (ARRAY['skipped'::text, 'stale'::text]));
 CREATE TRIGGER early_statistics AFTER INSERT ON undelivered FOR EACH STATEMENT EXECUTE FUNCTION analyze_while_small();
 
 CREATE VIEW recoverable AS
@@ -2060,17 +2124,22 @@ CREATE VIEW undelivered_source AS
     s.account_id,
     s.endpoint_id,
     s.event_type,
-    (s.test OR ((s.state = 'skipped'::text) AND (EXISTS ( SELECT
-           FROM deliveries d
-          WHERE ((d.id = s.id) AND (d.late_filter = 'false'::text))
-         OFFSET 0)))) AS test,
+    (s.test OR unwanted.is_so) AS test,
     s.created_at,
         CASE s.state
             WHEN 'held'::text THEN 'retrying'::text
             ELSE s.state
-        END AS kind
-   FROM delivery_states s
-  WHERE ((s.state = ANY (ARRAY['retrying'::text, 'failed'::text, 'skipped'::text])) OR ((s.state = 'held'::text) AND (s.next_number > 1)));
+        END AS kind,
+        CASE
+            WHEN (NOT unwanted.is_so) THEN s.stale_at
+            ELSE NULL::timestamptz
+        END AS stale_at
+   FROM (delivery_states s
+     CROSS JOIN LATERAL ( SELECT ((s.state = 'stale'::text) OR ((s.state = ANY (ARRAY['skipped'::text, 'failed'::text])) AND (EXISTS ( SELECT
+                   FROM deliveries d
+                  WHERE ((d.id = s.id) AND (d.late_filter = 'false'::text))
+                 OFFSET 0)))) AS is_so) unwanted)
+  WHERE ((s.state = ANY (ARRAY['retrying'::text, 'failed'::text, 'skipped'::text, 'stale'::text])) OR ((s.state = 'held'::text) AND (s.next_number > 1)));
 COMMENT ON VIEW undelivered_source IS 'The deliveries that have gone wrong and are not mended.';
 
 CREATE TABLE unreadable_events (

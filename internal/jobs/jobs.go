@@ -64,6 +64,7 @@ func (l Loop) lanes(alerts func(context.Context) error) []lane {
 			{"released holds", func(ctx context.Context) error { return sendqueue.Release(ctx, l.DB) }},
 		}},
 		{quick, []job{{"sunsets", func(ctx context.Context) error { return endpoint.EndVersions(ctx, l.DB) }}}},
+		{quick, []job{{"stale events", func(ctx context.Context) error { return sendqueue.DropStale(ctx, l.DB) }}}},
 		{slow, []job{
 			{"fleet alerts", l.Fleet},
 			{"downgrade alerts", l.Downgrades},

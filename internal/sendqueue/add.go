@@ -14,7 +14,8 @@ import (
 type NewDelivery struct {
 	ID string
 	// Sequence is the event's place in an ordered queue. Zero bypasses the order.
-	Sequence int64
+	Sequence    int64
+	OrderingKey string
 	// Skipped is true if the endpoint is disabled, so that nothing is sent.
 	Skipped bool
 }
@@ -30,6 +31,7 @@ func AddFirst(ctx context.Context, q *store.Queries, deliveries ...NewDelivery) 
 			continue
 		}
 		rows.DeliveryIDs, rows.Sequences = append(rows.DeliveryIDs, d.ID), append(rows.Sequences, d.Sequence)
+		rows.OrderingKeys = append(rows.OrderingKeys, d.OrderingKey)
 	}
 	if len(rows.DeliveryIDs) > 0 {
 		if err := in(q.Later()).InsertFirstSends(ctx, rows); err != nil {
@@ -48,12 +50,15 @@ type NewSend struct {
 	Interruptions, ProxyFailures int32
 	RequestedBy, RecoveryID      *string
 	// Sequence is nil for a send that bypasses an ordered queue.
-	Sequence *int64
-	DueAt    time.Time
+	Sequence    *int64
+	OrderingKey *string
+	DueAt       time.Time
 	// KnownSuccessAt is when the latest 2xx was sent that the asker knew of. It is nil unless they asked for a copy.
 	KnownSuccessAt *time.Time
 	// HeldBy, unless empty, sets it aside until that hold ends.
 	HeldBy string
+	// EvenIfStale frees it from its delivery's deadline.
+	EvenIfStale bool
 }
 
 // Add queues sends. The caller holds their endpoints' locks.
@@ -64,7 +69,8 @@ func Add(ctx context.Context, q *store.Queries, sends []NewSend) error {
 	var c queries.InsertOwedSendsParams
 	for _, s := range sends {
 		c.DeliveryIDs, c.ProxyFailures = append(c.DeliveryIDs, s.DeliveryID), append(c.ProxyFailures, s.ProxyFailures)
-		c.HeldBy = append(c.HeldBy, s.HeldBy)
+		c.HeldBy, c.EvenIfStale = append(c.HeldBy, s.HeldBy), append(c.EvenIfStale, s.EvenIfStale)
+		c.OrderingKeys = append(c.OrderingKeys, valueOr(s.OrderingKey, ""))
 		c.Triggers, c.Numbers = append(c.Triggers, string(s.Trigger)), append(c.Numbers, valueOr(s.Number, 0))
 		c.RequestedBy, c.RecoveryIDs = append(c.RequestedBy, valueOr(s.RequestedBy, "")), append(c.RecoveryIDs, valueOr(s.RecoveryID, ""))
 		c.Interruptions, c.Sequences = append(c.Interruptions, s.Interruptions), append(c.Sequences, valueOr(s.Sequence, 0))

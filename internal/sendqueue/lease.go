@@ -26,8 +26,8 @@ type Offer struct {
 	Share, Ceiling int
 	// MaxBytes is the largest payload that the worker has room to load.
 	MaxBytes int
-	// Head is the one send of an ordered queue that may leave, or 0.
-	Head int64
+	// Order is zero unless the endpoint is ordered.
+	Order Advanced
 }
 
 // Leased is a send that may be made now. Its payload is left out if it is over InlineBytes.
@@ -44,7 +44,8 @@ func Lease(ctx context.Context, q *store.Queries, offers []Offer, loadedEventIDs
 		InlineBytes: InlineBytes, LoadedEventIDs: loadedEventIDs,
 	}
 	for _, o := range offers {
-		params.EndpointIDs, params.Heads = append(params.EndpointIDs, o.EndpointID), append(params.Heads, o.Head)
+		params.EndpointIDs, params.Horizons = append(params.EndpointIDs, o.EndpointID), append(params.Horizons, o.Order.Horizon)
+		params.Heads = append(params.Heads, o.Order.Leasable...)
 		params.Shares, params.Ceilings = append(params.Shares, int32(o.Share)), append(params.Ceilings, int32(o.Ceiling))
 		params.MaxBytes = append(params.MaxBytes, int32(o.MaxBytes))
 	}
@@ -55,7 +56,7 @@ func Lease(ctx context.Context, q *store.Queries, offers []Offer, loadedEventIDs
 	return rows, nil
 }
 
-// Unsent is the leased sends that must not leave: those that a 2xx or a withdrawal has
+// Unsent is the leased sends that must not leave: those that a 2xx, a withdrawal or their deadline has
 // made needless, those under the operator's hold, and those for which there is no room.
 type Unsent struct{ needless, held, refused []Send }
 
@@ -80,6 +81,10 @@ func (u Unsent) Settle(ctx context.Context, q *store.Queries) (dropped []Send, e
 	if len(u.needless) > 0 {
 		if err := in(q.Later()).DeleteNeedlessSends(ctx, idsOf(u.needless)); err != nil {
 			return nil, fmt.Errorf("removing the sends of delivered events: %w", err)
+		}
+		timed := slices.DeleteFunc(slices.Clone(u.needless), func(s Send) bool { return s.StaleAt == nil })
+		if err := RefreshUndelivered(ctx, q, column(timed, func(s *Send) string { return s.DeliveryID })...); err != nil {
+			return nil, err
 		}
 	}
 	if freed := slices.Concat(u.held, u.refused); len(freed) > 0 {

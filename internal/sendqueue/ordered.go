@@ -12,32 +12,38 @@ import (
 )
 
 // Head is the first send of an ordered queue. Sending is true while it is in flight.
-type Head = queries.GetOrderedHeadRow
+type Head = queries.GetHeadBeforeRow
 
-// OrderedHead returns the first send of an endpoint's ordered queue, or the
-// zero Head if the queue is empty.
-func OrderedHead(ctx context.Context, q *store.Queries, endpointID string) (Head, error) {
-	head, err := in(q).GetOrderedHead(ctx, endpointID)
+// HeadBefore returns the head of the queue that a delivery waits in, or the zero Head if it is in none.
+func HeadBefore(ctx context.Context, q *store.Queries, deliveryID string) (Head, error) {
+	head, err := in(q).GetHeadBefore(ctx, deliveryID)
 	if err != nil && !errors.Is(err, pgx.ErrNoRows) {
-		return Head{}, fmt.Errorf("reading the ordered queue of %s: %w", endpointID, err)
+		return Head{}, fmt.Errorf("reading the ordered queue of %s: %w", deliveryID, err)
 	}
 	return head, nil
 }
 
-// Advanced is an ordered queue after AdvanceOrdered. Leasable is the id of the one
-// send that may be leased, or 0. More is true if it must be advanced again first.
+// Advanced is an endpoint after AdvanceOrdered. Leasable has the heads of its queues, and Horizon,
+// unless it is zero, the latest due time that may be leased. More is true if it must be advanced again.
 type Advanced = queries.AdvanceOrderedRow
 
-// AdvanceOrdered unblocks the first send of each ordered queue, and blocks a batch
-// of those behind it. The caller holds the endpoints' locks.
-func AdvanceOrdered(ctx context.Context, q *store.Queries, endpointIDs ...string) ([]Advanced, error) {
-	if len(endpointIDs) == 0 {
+// AdvanceOrdered unblocks the first send of each of the endpoints' ordered queues, and blocks a batch
+// of those behind it. It passes over endpoints that are not ordered. The caller holds their locks.
+func AdvanceOrdered(ctx context.Context, q *store.Queries, endpoints ...Endpoint) ([]Advanced, error) {
+	var asked queries.AdvanceOrderedParams
+	for _, e := range endpoints {
+		if e.Ordered {
+			asked.EndpointIDs, asked.ByKey = append(asked.EndpointIDs, e.ID), append(asked.ByKey, e.ByKey)
+		}
+	}
+	if len(asked.EndpointIDs) == 0 {
 		return nil, nil
 	}
-	const leastEach = 4
-	advanced, err := in(q).AdvanceOrdered(ctx, queries.AdvanceOrderedParams{
-		EndpointIDs: endpointIDs, RowLimit: int32(max(leastEach, batchSize/len(endpointIDs))),
-	})
+	// Each claim looks up the heads of mostKeys again, where a blocked send is written once.
+	const leastEach, mostKeys = 4, 64
+	asked.RowLimit = int32(max(leastEach, batchSize/len(asked.EndpointIDs)))
+	asked.KeyLimit = min(asked.RowLimit, mostKeys)
+	advanced, err := in(q).AdvanceOrdered(ctx, asked)
 	if err != nil {
 		return nil, fmt.Errorf("advancing ordered queues: %w", err)
 	}
@@ -54,7 +60,7 @@ func unblock(ctx context.Context, q *store.Queries, endpointID string) (more boo
 
 // ResumeOrdered unblocks an ordered queue whose first send was deleted, as
 // retention may do, by waking its endpoint. It also reconciles an endpoint that
-// has blocked sends although it is no longer ordered or active.
+// has blocked sends although it is no longer ordered or active, or has just been given by_key.
 func ResumeOrdered(ctx context.Context, db *store.DB, wake func(endpointIDs ...string)) error {
 	endpoints, err := in(db.Queries).ListEndpointsWithBlockedSends(ctx)
 	if err != nil {

@@ -58,7 +58,7 @@ func CancelEndpoints(ctx context.Context, q *store.Queries, endpointIDs ...strin
 
 // Reconcile makes an endpoint's queue agree with its settings, one batch to a
 // transaction. It cancels the sends of a disabled or deleted endpoint, and
-// unblocks those of one that is no longer ordered. If it is cut short, the
+// unblocks those of one that is no longer ordered as a whole. If it is cut short, the
 // workers finish the job.
 func Reconcile(ctx context.Context, db *store.DB, endpointID string) error {
 	err := store.Repeat(ctx, db.Pipeline, func(q *store.Queries) (bool, error) { return reconcileBatch(ctx, q, endpointID) })
@@ -77,6 +77,8 @@ func reconcileBatch(ctx context.Context, q *store.Queries, endpointID string) (m
 		return CancelEndpoints(ctx, q, endpointID)
 	case !locked[0].Ordered:
 		return unblock(ctx, q, endpointID)
+	case locked[0].ByKey:
+		return in(q).SortByKey(ctx, queries.SortByKeyParams{EndpointID: endpointID, RowLimit: batchSize})
 	}
 	return false, nil
 }

@@ -13,8 +13,8 @@ import (
 )
 
 const createBroadcast = `-- name: CreateBroadcast :execrows
-INSERT INTO broadcasts (id, type, version, payload_sealed, idempotency_key, request_hash)
-VALUES ($1, $2, $3, $4, nullif($5::text, ''), $6)
+INSERT INTO broadcasts (id, type, version, payload_sealed, idempotency_key, request_hash, ordering_key, ttl_seconds, made_at)
+VALUES ($1, $2, $3, $4, nullif($5::text, ''), $6, $7, $8, $9)
 ON CONFLICT (idempotency_key) DO NOTHING
 `
 
@@ -25,6 +25,9 @@ type CreateBroadcastParams struct {
 	PayloadSealed  []byte
 	IdempotencyKey string
 	RequestHash    []byte
+	OrderingKey    string
+	TTLSeconds     string
+	MadeAt         time.Time
 }
 
 // It waits for another transaction with the same key, and then adds nothing.
@@ -36,6 +39,9 @@ func (q *Queries) CreateBroadcast(ctx context.Context, arg CreateBroadcastParams
 		arg.PayloadSealed,
 		arg.IdempotencyKey,
 		arg.RequestHash,
+		arg.OrderingKey,
+		arg.TTLSeconds,
+		arg.MadeAt,
 	)
 	if err != nil {
 		return 0, err
@@ -76,7 +82,7 @@ func (q *Queries) EraseBroadcastHashes(ctx context.Context, eventIds []string) (
 }
 
 const findEventOfBroadcast = `-- name: FindEventOfBroadcast :one
-SELECT e.id, e.type, e.version, e.payload, e.payload_sealed FROM broadcasts b JOIN events e ON e.source_id = b.source_id
+SELECT e.id, e.payload, e.payload_sealed FROM broadcasts b JOIN events e ON e.source_id = b.source_id
 WHERE b.id = $1 AND NOT EXISTS (
     SELECT FROM events o WHERE o.source_id = b.source_id
       AND (EXISTS (SELECT FROM withdrawals w WHERE w.event_id = o.id) OR EXISTS (SELECT FROM events_being_withdrawn w WHERE w.event_id = o.id)))
@@ -85,8 +91,6 @@ LIMIT 1
 
 type FindEventOfBroadcastRow struct {
 	ID            string
-	Type          string
-	Version       shape.Version
 	Payload       []byte
 	PayloadSealed []byte
 }
@@ -95,18 +99,12 @@ type FindEventOfBroadcastRow struct {
 func (q *Queries) FindEventOfBroadcast(ctx context.Context, id string) (FindEventOfBroadcastRow, error) {
 	row := q.db.QueryRow(ctx, findEventOfBroadcast, id)
 	var i FindEventOfBroadcastRow
-	err := row.Scan(
-		&i.ID,
-		&i.Type,
-		&i.Version,
-		&i.Payload,
-		&i.PayloadSealed,
-	)
+	err := row.Scan(&i.ID, &i.Payload, &i.PayloadSealed)
 	return i, err
 }
 
 const getBroadcast = `-- name: GetBroadcast :one
-SELECT source_id, type, version, payload, payload_sealed FROM broadcasts WHERE id = $1
+SELECT source_id, type, version, payload, payload_sealed, ordering_key, ttl_seconds, made_at FROM broadcasts WHERE id = $1
 `
 
 type GetBroadcastRow struct {
@@ -115,6 +113,9 @@ type GetBroadcastRow struct {
 	Version       shape.Version
 	Payload       []byte
 	PayloadSealed []byte
+	OrderingKey   string
+	TTLSeconds    string
+	MadeAt        time.Time
 }
 
 func (q *Queries) GetBroadcast(ctx context.Context, id string) (GetBroadcastRow, error) {
@@ -126,6 +127,9 @@ func (q *Queries) GetBroadcast(ctx context.Context, id string) (GetBroadcastRow,
 		&i.Version,
 		&i.Payload,
 		&i.PayloadSealed,
+		&i.OrderingKey,
+		&i.TTLSeconds,
+		&i.MadeAt,
 	)
 	return i, err
 }

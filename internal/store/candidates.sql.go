@@ -97,7 +97,7 @@ WHERE c.account_id = $1 AND c.cause = $2
   AND ($7::text = '' OR c.endpoint_id IN (SELECT own.id FROM endpoints own WHERE own.integration_id = $7))
   AND is_of_type(c.event_type, $8::text)
   AND ($9::text <> 'delivered' OR u.delivery_id IS NULL)
-  AND ($9::text NOT IN ('retrying', 'failed', 'skipped') OR u.kind = $9)
+  AND ($9::text NOT IN ('retrying', 'failed', 'skipped', 'stale') OR u.kind = $9)
 ORDER BY c.created_at DESC, c.delivery_id DESC
 LIMIT $10
 `

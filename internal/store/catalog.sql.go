@@ -64,7 +64,7 @@ func (q *Queries) ListEventTypeNames(ctx context.Context, arg ListEventTypeNames
 }
 
 const listEventTypes = `-- name: ListEventTypes :many
-SELECT name, description, example, retry_policy, created_at, schema, schema_digest, validation, deprecated, replaced_by, features, may_mark FROM event_types
+SELECT name, description, example, retry_policy, created_at, schema, schema_digest, validation, deprecated, replaced_by, features, may_mark, ttl_seconds FROM event_types
 WHERE (created_at, name) < ($1::timestamptz, $2::text)
 ORDER BY created_at DESC, name DESC
 LIMIT $3
@@ -98,6 +98,7 @@ func (q *Queries) ListEventTypes(ctx context.Context, arg ListEventTypesParams) 
 			&i.ReplacedBy,
 			&i.Features,
 			&i.MayMark,
+			&i.TTLSeconds,
 		); err != nil {
 			return nil, err
 		}
@@ -180,7 +181,7 @@ func (q *Queries) ListKnownEventTypes(ctx context.Context, arg ListKnownEventTyp
 }
 
 const listNamedEventTypes = `-- name: ListNamedEventTypes :many
-SELECT name, description, example, retry_policy, created_at, schema, schema_digest, validation, deprecated, replaced_by, features, may_mark FROM event_types WHERE lower(name) = ANY(ARRAY(SELECT lower(n) FROM unnest($1::text[]) n)) ORDER BY lower(name)
+SELECT name, description, example, retry_policy, created_at, schema, schema_digest, validation, deprecated, replaced_by, features, may_mark, ttl_seconds FROM event_types WHERE lower(name) = ANY(ARRAY(SELECT lower(n) FROM unnest($1::text[]) n)) ORDER BY lower(name)
 `
 
 func (q *Queries) ListNamedEventTypes(ctx context.Context, names []string) ([]EventType, error) {
@@ -205,6 +206,7 @@ func (q *Queries) ListNamedEventTypes(ctx context.Context, names []string) ([]Ev
 			&i.ReplacedBy,
 			&i.Features,
 			&i.MayMark,
+			&i.TTLSeconds,
 		); err != nil {
 			return nil, err
 		}
@@ -217,12 +219,12 @@ func (q *Queries) ListNamedEventTypes(ctx context.Context, names []string) ([]Ev
 }
 
 const putEventType = `-- name: PutEventType :exec
-INSERT INTO event_types (name, description, example, retry_policy, schema, validation, deprecated, replaced_by, features)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
+INSERT INTO event_types (name, description, example, retry_policy, schema, validation, deprecated, replaced_by, features, ttl_seconds)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
 ON CONFLICT (lower(name)) DO UPDATE
     SET name = excluded.name, description = excluded.description, example = excluded.example, retry_policy = excluded.retry_policy,
         schema = excluded.schema, validation = excluded.validation, deprecated = excluded.deprecated, replaced_by = excluded.replaced_by,
-        features = excluded.features
+        features = excluded.features, ttl_seconds = excluded.ttl_seconds
 `
 
 type PutEventTypeParams struct {
@@ -235,6 +237,7 @@ type PutEventTypeParams struct {
 	Deprecated  bool
 	ReplacedBy  *string
 	Features    []string
+	TTLSeconds  *int32
 }
 
 func (q *Queries) PutEventType(ctx context.Context, arg PutEventTypeParams) error {
@@ -248,6 +251,7 @@ func (q *Queries) PutEventType(ctx context.Context, arg PutEventTypeParams) erro
 		arg.Deprecated,
 		arg.ReplacedBy,
 		arg.Features,
+		arg.TTLSeconds,
 	)
 	return err
 }

@@ -12,6 +12,17 @@ import (
 	"github.com/waybill-project/waybill/internal/webhook/attempt"
 )
 
+const hasOrderingKeys = `-- name: HasOrderingKeys :one
+SELECT count(latest.ordering_key) > 0 FROM (SELECT e.ordering_key FROM events e WHERE e.account_id = $1 ORDER BY e.sequence DESC LIMIT 500) latest
+`
+
+func (q *Queries) HasOrderingKeys(ctx context.Context, accountID string) (bool, error) {
+	row := q.db.QueryRow(ctx, hasOrderingKeys, accountID)
+	var column_1 bool
+	err := row.Scan(&column_1)
+	return column_1, err
+}
+
 const listCancellations = `-- name: ListCancellations :many
 SELECT asked.id::text AS delivery_id, entry.action, entry.actor, entry.created_at
 FROM (SELECT unnest($1::text[]) AS id, unnest($2::text[]) AS endpoint_id, unnest($3::timestamptz[]) AS at) asked
@@ -88,14 +99,14 @@ func (q *Queries) ListCancellations(ctx context.Context, arg ListCancellationsPa
 }
 
 const listEndpointLoads = `-- name: ListEndpointLoads :many
-SELECT e.id, (CASE WHEN e.ordered THEN 1 ELSE least(e.max_in_flight, nullif(a.max_in_flight, 0)) END)::int AS max_in_flight,
+SELECT e.id, (CASE WHEN e.ordered AND NOT e.by_key THEN 1 ELSE least(e.max_in_flight, nullif(a.max_in_flight, 0)) END)::int AS max_in_flight,
        coalesce(least(e.rate_limit, nullif(a.rate_limit, 0)), 0)::int AS rate_limit,
        e.dismissed_at, e.reduced_in_flight, e.retry_after_until, coalesce(e.retry_after_until > now(), false)::boolean AS asked_to_wait,
        (SELECT count(*) FROM owed_sends o WHERE o.endpoint_id = e.id AND o.leased_until > now()) AS in_flight,
-       blocked.sends::bigint AS blocked, head.delivery_id AS head_id, head.event_id AS head_event_id, head.number AS head_number,
-       d.event_type AS head_event_type, failed.sent_at AS head_failed_at, attempt_url(failed.url, failed.revision_id, failed.delivery_id)::text AS head_url,
-       failed.status AS head_status, failed.refusal AS head_refusal,
-       failed.failure_kind AS head_failure_kind, r.id AS recovery_id, expiry.expires_at,
+       blocked.sends::bigint AS blocked,
+       coalesce((SELECT k.ordering_key FROM owed_sends k
+                 WHERE e.by_key AND k.endpoint_id = e.id AND k.leased_until IS NULL AND k.state = 'blocked' ORDER BY k.due_at LIMIT 1), '')::text AS blocked_key,
+       r.id AS recovery_id, expiry.expires_at,
        EXISTS (SELECT FROM failing_endpoints f WHERE f.endpoint_id = e.id) AS failing,
        (SELECT count(*) FROM (
            SELECT FROM owed_sends u WHERE u.held_by = downgrade_hold(CASE WHEN e.callback_host IS NULL THEN e.version ELSE a.version END) AND u.endpoint_id = e.id
@@ -107,20 +118,6 @@ CROSS JOIN LATERAL (
     SELECT count(*) AS sends FROM (
         SELECT FROM owed_sends p WHERE p.endpoint_id = e.id AND p.leased_until IS NULL AND p.state = 'blocked' LIMIT $1) some_sends
 ) blocked
-LEFT JOIN owed_sends head ON head.id = CASE WHEN blocked.sends > 0 THEN (
-    SELECT candidates.id FROM (
-        SELECT l.id, l.sequence, true AS sending FROM owed_sends l WHERE l.endpoint_id = e.id AND l.leased_until IS NOT NULL
-        UNION ALL
-        (SELECT w.id, w.sequence, false FROM owed_sends w
-         WHERE w.endpoint_id = e.id AND w.leased_until IS NULL AND w.state = 'ready' ORDER BY w.due_at LIMIT $1)
-        UNION ALL
-        (SELECT p.id, p.sequence, false FROM owed_sends p WHERE p.endpoint_id = e.id AND p.state <> 'ready' ORDER BY p.sequence LIMIT 1)
-    ) candidates
-    WHERE candidates.sequence IS NOT NULL ORDER BY candidates.sending DESC, candidates.sequence LIMIT 1) END
-LEFT JOIN deliveries d ON d.id = head.delivery_id
-LEFT JOIN attempts failed ON failed.id = (
-    SELECT t.id FROM attempts t WHERE t.delivery_id = head.delivery_id AND (t.failure_kind IN ('interrupted', 'proxy')) IS NOT TRUE
-    ORDER BY t.sent_at DESC LIMIT 1)
 LEFT JOIN running_recoveries r ON r.endpoint_id = e.id
 WHERE e.account_id = $2 AND e.id = ANY($3::text[])
 `
@@ -141,23 +138,14 @@ type ListEndpointLoadsRow struct {
 	AskedToWait     bool
 	InFlight        int64
 	Blocked         int64
-	HeadID          *string
-	HeadEventID     *string
-	HeadNumber      *int32
-	HeadEventType   *string
-	HeadFailedAt    *time.Time
-	HeadURL         string
-	HeadStatus      *int32
-	HeadRefusal     *string
-	HeadFailureKind *attempt.FailureKind
+	BlockedKey      string
 	RecoveryID      *string
 	ExpiresAt       *time.Time
 	Failing         bool
 	Unconverted     int64
 }
 
-// What keeps each endpoint's sends waiting. The head is the send that an ordered
-// queue's blocked ones are behind.
+// What keeps each endpoint's sends waiting. blocked_key is the ordering key that has been blocked longest.
 func (q *Queries) ListEndpointLoads(ctx context.Context, arg ListEndpointLoadsParams) ([]ListEndpointLoadsRow, error) {
 	rows, err := q.db.Query(ctx, listEndpointLoads, arg.RowLimit, arg.AccountID, arg.EndpointIDs)
 	if err != nil {
@@ -177,15 +165,7 @@ func (q *Queries) ListEndpointLoads(ctx context.Context, arg ListEndpointLoadsPa
 			&i.AskedToWait,
 			&i.InFlight,
 			&i.Blocked,
-			&i.HeadID,
-			&i.HeadEventID,
-			&i.HeadNumber,
-			&i.HeadEventType,
-			&i.HeadFailedAt,
-			&i.HeadURL,
-			&i.HeadStatus,
-			&i.HeadRefusal,
-			&i.HeadFailureKind,
+			&i.BlockedKey,
 			&i.RecoveryID,
 			&i.ExpiresAt,
 			&i.Failing,
@@ -218,6 +198,84 @@ func (q *Queries) ListEventsBeingWithdrawn(ctx context.Context, eventIds []strin
 			return nil, err
 		}
 		items = append(items, w_event_id)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const listQueueHeads = `-- name: ListQueueHeads :many
+SELECT asked.endpoint_id::text AS endpoint_id, asked.key::text AS key, head.delivery_id, head.event_id, head.number, d.event_type,
+       failed.sent_at AS failed_at, attempt_url(failed.url, failed.revision_id, failed.delivery_id)::text AS url, failed.status, failed.refusal, failed.failure_kind,
+       (SELECT count(*) FROM (
+           SELECT FROM owed_sends p WHERE asked.key = '' AND p.endpoint_id = asked.endpoint_id AND p.leased_until IS NULL AND p.state = 'blocked'
+           UNION ALL
+           SELECT FROM owed_sends k WHERE k.endpoint_id = asked.endpoint_id AND k.ordering_key = asked.key AND k.id <> head.id
+           LIMIT $1) some_sends) AS behind
+FROM (SELECT unnest($2::text[]) AS endpoint_id, unnest($3::text[]) AS key) asked
+JOIN owed_sends head ON head.id = (SELECT id FROM head_of_queue(asked.endpoint_id, asked.key) AS id)
+JOIN deliveries d ON d.id = head.delivery_id
+LEFT JOIN attempts failed ON failed.id = (
+    SELECT t.id FROM attempts t WHERE t.delivery_id = head.delivery_id AND (t.failure_kind IN ('interrupted', 'proxy')) IS NOT TRUE
+    ORDER BY t.sent_at DESC LIMIT 1)
+WHERE head.account_id = $4
+`
+
+type ListQueueHeadsParams struct {
+	RowLimit    int32
+	EndpointIDs []string
+	Keys        []string
+	AccountID   string
+}
+
+type ListQueueHeadsRow struct {
+	EndpointID  string
+	Key         string
+	DeliveryID  string
+	EventID     string
+	Number      *int32
+	EventType   string
+	FailedAt    *time.Time
+	URL         string
+	Status      *int32
+	Refusal     *string
+	FailureKind *attempt.FailureKind
+	Behind      int64
+}
+
+// The head of each ordered queue, with its latest failure and the count of the blocked sends. An empty key stands for the whole endpoint.
+func (q *Queries) ListQueueHeads(ctx context.Context, arg ListQueueHeadsParams) ([]ListQueueHeadsRow, error) {
+	rows, err := q.db.Query(ctx, listQueueHeads,
+		arg.RowLimit,
+		arg.EndpointIDs,
+		arg.Keys,
+		arg.AccountID,
+	)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ListQueueHeadsRow
+	for rows.Next() {
+		var i ListQueueHeadsRow
+		if err := rows.Scan(
+			&i.EndpointID,
+			&i.Key,
+			&i.DeliveryID,
+			&i.EventID,
+			&i.Number,
+			&i.EventType,
+			&i.FailedAt,
+			&i.URL,
+			&i.Status,
+			&i.Refusal,
+			&i.FailureKind,
+			&i.Behind,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err

@@ -27,14 +27,14 @@ func (q *Queries) CountEndpoints(ctx context.Context, accountID string) (int64, 
 
 const createEndpoint = `-- name: CreateEndpoint :one
 INSERT INTO endpoints (id, account_id, kind, resource, aws_sealed, url, url_sealed, secret_sealed, description, event_types, retry_policy,
-                       max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed,
+                       max_in_flight, capture_bytes, rate_limit, ordered, by_key, filter, extras_sealed,
                        oauth2_sealed, tls_sealed, transform, format, transform_id, channels, external_id, metadata, version,
                        status, idempotency_key, request_hash, integration_id, created_at, updated_at)
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11,
-        $12, $13, $14, $15, $16, $17,
-        $18, $19, $20, $21, $22, $23, $24, $25, $26,
-        $27, $28, $29, $30, now(), now())
-RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id, version, kind, resource, aws_sealed
+        $12, $13, $14, $15, $16, $17, $18,
+        $19, $20, $21, $22, $23, $24, $25, $26, $27,
+        $28, $29, $30, $31, now(), now())
+RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id, version, kind, resource, aws_sealed, by_key, unsorted_after
 `
 
 type CreateEndpointParams struct {
@@ -53,6 +53,7 @@ type CreateEndpointParams struct {
 	CaptureBytes   int32
 	RateLimit      *int32
 	Ordered        bool
+	ByKey          bool
 	Filter         string
 	ExtrasSealed   []byte
 	OAuth2Sealed   []byte
@@ -87,6 +88,7 @@ func (q *Queries) CreateEndpoint(ctx context.Context, arg CreateEndpointParams) 
 		arg.CaptureBytes,
 		arg.RateLimit,
 		arg.Ordered,
+		arg.ByKey,
 		arg.Filter,
 		arg.ExtrasSealed,
 		arg.OAuth2Sealed,
@@ -145,6 +147,8 @@ func (q *Queries) CreateEndpoint(ctx context.Context, arg CreateEndpointParams) 
 		&i.Kind,
 		&i.Resource,
 		&i.AWSSealed,
+		&i.ByKey,
+		&i.UnsortedAfter,
 	)
 	return i, err
 }
@@ -169,7 +173,7 @@ func (q *Queries) DeleteEndpoint(ctx context.Context, arg DeleteEndpointParams) 
 }
 
 const disableEndpoints = `-- name: DisableEndpoints :many
-UPDATE endpoints SET status = 'disabled', disabled_for = $1::text, updated_at = now() WHERE id = ANY($2::text[]) RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id, version, kind, resource, aws_sealed
+UPDATE endpoints SET status = 'disabled', disabled_for = $1::text, updated_at = now() WHERE id = ANY($2::text[]) RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id, version, kind, resource, aws_sealed, by_key, unsorted_after
 `
 
 type DisableEndpointsParams struct {
@@ -227,6 +231,8 @@ func (q *Queries) DisableEndpoints(ctx context.Context, arg DisableEndpointsPara
 			&i.Kind,
 			&i.Resource,
 			&i.AWSSealed,
+			&i.ByKey,
+			&i.UnsortedAfter,
 		); err != nil {
 			return nil, err
 		}
@@ -255,7 +261,7 @@ func (q *Queries) DismissUndelivered(ctx context.Context, arg DismissUndelivered
 }
 
 const getDestination = `-- name: GetDestination :one
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id, version, kind, resource, aws_sealed FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted'
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id, version, kind, resource, aws_sealed, by_key, unsorted_after FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted'
 `
 
 type GetDestinationParams struct {
@@ -308,12 +314,14 @@ func (q *Queries) GetDestination(ctx context.Context, arg GetDestinationParams) 
 		&i.Kind,
 		&i.Resource,
 		&i.AWSSealed,
+		&i.ByKey,
+		&i.UnsortedAfter,
 	)
 	return i, err
 }
 
 const getEndpoint = `-- name: GetEndpoint :one
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id, version, kind, resource, aws_sealed FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted' AND callback_host IS NULL
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id, version, kind, resource, aws_sealed, by_key, unsorted_after FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted' AND callback_host IS NULL
 `
 
 type GetEndpointParams struct {
@@ -365,12 +373,14 @@ func (q *Queries) GetEndpoint(ctx context.Context, arg GetEndpointParams) (Endpo
 		&i.Kind,
 		&i.Resource,
 		&i.AWSSealed,
+		&i.ByKey,
+		&i.UnsortedAfter,
 	)
 	return i, err
 }
 
 const getEndpointByIdempotencyKey = `-- name: GetEndpointByIdempotencyKey :one
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id, version, kind, resource, aws_sealed FROM endpoints WHERE account_id = $1 AND idempotency_key = $2::text
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id, version, kind, resource, aws_sealed, by_key, unsorted_after FROM endpoints WHERE account_id = $1 AND idempotency_key = $2::text
 `
 
 type GetEndpointByIdempotencyKeyParams struct {
@@ -422,6 +432,8 @@ func (q *Queries) GetEndpointByIdempotencyKey(ctx context.Context, arg GetEndpoi
 		&i.Kind,
 		&i.Resource,
 		&i.AWSSealed,
+		&i.ByKey,
+		&i.UnsortedAfter,
 	)
 	return i, err
 }
@@ -498,7 +510,7 @@ func (q *Queries) ListEndpointStandings(ctx context.Context, arg ListEndpointSta
 }
 
 const listEndpoints = `-- name: ListEndpoints :many
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id, version, kind, resource, aws_sealed FROM endpoints
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id, version, kind, resource, aws_sealed, by_key, unsorted_after FROM endpoints
 WHERE account_id = $1 AND status <> 'deleted' AND callback_host IS NULL
   AND ($2::text = '' OR integration_id = $2)
   AND (created_at, id) < ($3::timestamptz, $4::text)
@@ -570,6 +582,8 @@ func (q *Queries) ListEndpoints(ctx context.Context, arg ListEndpointsParams) ([
 			&i.Kind,
 			&i.Resource,
 			&i.AWSSealed,
+			&i.ByKey,
+			&i.UnsortedAfter,
 		); err != nil {
 			return nil, err
 		}
@@ -653,7 +667,7 @@ func (q *Queries) ListTransformVersions(ctx context.Context, arg ListTransformVe
 }
 
 const lockDestination = `-- name: LockDestination :one
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id, version, kind, resource, aws_sealed FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted' FOR NO KEY UPDATE
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id, version, kind, resource, aws_sealed, by_key, unsorted_after FROM endpoints WHERE account_id = $1 AND id = $2 AND status <> 'deleted' FOR NO KEY UPDATE
 `
 
 type LockDestinationParams struct {
@@ -705,6 +719,8 @@ func (q *Queries) LockDestination(ctx context.Context, arg LockDestinationParams
 		&i.Kind,
 		&i.Resource,
 		&i.AWSSealed,
+		&i.ByKey,
+		&i.UnsortedAfter,
 	)
 	return i, err
 }
@@ -714,16 +730,17 @@ UPDATE endpoints
 SET url = $1, url_sealed = $2, secret_sealed = $3, description = $4,
     event_types = $5, retry_policy = $6, max_in_flight = $7, status = $8,
     capture_bytes = $9, rate_limit = $10, ordered = $11, filter = $12,
-    extras_sealed = $13, oauth2_sealed = $14, tls_sealed = $15, aws_sealed = $16, resource = $17,
-    transform = $18, format = $19, transform_id = $20,
-    channels = $21, external_id = $22, metadata = $23, version = $24, updated_at = now(),
+    by_key = $13, unsorted_after = CASE WHEN by_key = $13 THEN unsorted_after WHEN $13 THEN 0 END,
+    extras_sealed = $14, oauth2_sealed = $15, tls_sealed = $16, aws_sealed = $17, resource = $18,
+    transform = $19, format = $20, transform_id = $21,
+    channels = $22, external_id = $23, metadata = $24, version = $25, updated_at = now(),
     -- One receiver's 429 or Retry-After does not slow down the next.
     retry_after_until = CASE WHEN url_sealed = $2 OR retry_after_until < now() THEN retry_after_until WHEN retry_after_until IS NOT NULL THEN now() END,
     reduced_in_flight = CASE WHEN url_sealed = $2 AND max_in_flight = $7 THEN reduced_in_flight END,
     disabled_for = CASE WHEN status = $8 THEN disabled_for END,
     enabled_at = CASE WHEN status = $8 THEN enabled_at ELSE now() END
-WHERE account_id = $25 AND id = $26
-RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id, version, kind, resource, aws_sealed
+WHERE account_id = $26 AND id = $27
+RETURNING id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id, version, kind, resource, aws_sealed, by_key, unsorted_after
 `
 
 type UpdateEndpointParams struct {
@@ -739,6 +756,7 @@ type UpdateEndpointParams struct {
 	RateLimit    *int32
 	Ordered      bool
 	Filter       string
+	ByKey        bool
 	ExtrasSealed []byte
 	OAuth2Sealed []byte
 	TLSSealed    []byte
@@ -769,6 +787,7 @@ func (q *Queries) UpdateEndpoint(ctx context.Context, arg UpdateEndpointParams) 
 		arg.RateLimit,
 		arg.Ordered,
 		arg.Filter,
+		arg.ByKey,
 		arg.ExtrasSealed,
 		arg.OAuth2Sealed,
 		arg.TLSSealed,
@@ -826,6 +845,8 @@ func (q *Queries) UpdateEndpoint(ctx context.Context, arg UpdateEndpointParams) 
 		&i.Kind,
 		&i.Resource,
 		&i.AWSSealed,
+		&i.ByKey,
+		&i.UnsortedAfter,
 	)
 	return i, err
 }

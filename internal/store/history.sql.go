@@ -140,7 +140,7 @@ func (q *Queries) FindEventNames(ctx context.Context, arg FindEventNamesParams) 
 }
 
 const getDelivery = `-- name: GetDelivery :one
-SELECT d.id, d.account_id, d.event_id, d.endpoint_id, d.event_type, d.policy_version_id, d.created_at, d.test, d.requested_by, d.endpoint_url, d.endpoint_description, d.endpoint_status, d.callback_host, d.next_number, d.next_due_at, d.next_blocked, d.next_leased_at, d.state, d.retry_after_until, v.id, v.name, v.delays_ms, v.max_attempts, v.jitter, v.max_gap_ms, v.honor_retry_after, v.timeout_ms
+SELECT d.id, d.account_id, d.event_id, d.endpoint_id, d.event_type, d.policy_version_id, d.created_at, d.test, d.requested_by, d.endpoint_url, d.endpoint_description, d.endpoint_status, d.callback_host, d.next_number, d.next_due_at, d.next_blocked, d.next_leased_at, d.state, d.retry_after_until, d.stale_at, d.next_key, v.id, v.name, v.delays_ms, v.max_attempts, v.jitter, v.max_gap_ms, v.honor_retry_after, v.timeout_ms
 FROM delivery_states d JOIN retry_policy_versions v ON v.id = d.policy_version_id
 WHERE d.account_id = $1 AND d.id = $2
 `
@@ -178,6 +178,8 @@ func (q *Queries) GetDelivery(ctx context.Context, arg GetDeliveryParams) (GetDe
 		&i.DeliveryState.NextLeasedAt,
 		&i.DeliveryState.State,
 		&i.DeliveryState.RetryAfterUntil,
+		&i.DeliveryState.StaleAt,
+		&i.DeliveryState.NextKey,
 		&i.RetryPolicyVersion.ID,
 		&i.RetryPolicyVersion.Name,
 		&i.RetryPolicyVersion.DelaysMs,
@@ -191,7 +193,7 @@ func (q *Queries) GetDelivery(ctx context.Context, arg GetDeliveryParams) (GetDe
 }
 
 const getEvent = `-- name: GetEvent :one
-SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes, svix_event_id, version FROM events WHERE account_id = $1 AND id = $2
+SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes, svix_event_id, version, ordering_key, stale_at FROM events WHERE account_id = $1 AND id = $2
 `
 
 type GetEventParams struct {
@@ -222,6 +224,8 @@ func (q *Queries) GetEvent(ctx context.Context, arg GetEventParams) (Event, erro
 		&i.PayloadBytes,
 		&i.SvixEventID,
 		&i.Version,
+		&i.OrderingKey,
+		&i.StaleAt,
 	)
 	return i, err
 }
@@ -255,7 +259,7 @@ func (q *Queries) GetFeedEnd(ctx context.Context, accountID string) (GetFeedEndR
 }
 
 const getLatestPublished = `-- name: GetLatestPublished :one
-SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes, svix_event_id, version FROM events WHERE account_id = $1 AND NOT test ORDER BY sequence DESC LIMIT 1
+SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes, svix_event_id, version, ordering_key, stale_at FROM events WHERE account_id = $1 AND NOT test ORDER BY sequence DESC LIMIT 1
 `
 
 func (q *Queries) GetLatestPublished(ctx context.Context, accountID string) (Event, error) {
@@ -281,6 +285,8 @@ func (q *Queries) GetLatestPublished(ctx context.Context, accountID string) (Eve
 		&i.PayloadBytes,
 		&i.SvixEventID,
 		&i.Version,
+		&i.OrderingKey,
+		&i.StaleAt,
 	)
 	return i, err
 }
@@ -419,7 +425,7 @@ WITH page AS (
     SELECT id, sum(size) OVER newest - size AS spent, lead(id) OVER newest IS NOT NULL AS more
     FROM page WINDOW newest AS (ORDER BY created_at DESC, sequence DESC)
 )
-SELECT e.id, e.account_id, e.sequence, e.type, e.payload, e.idempotency_key, e.request_hash, e.test, e.filtered_out, e.created_at, e.subject, e.webhook_id, e.channels, e.source_id, e.traceparent, e.payload_sealed, e.payload_bytes, e.svix_event_id, e.version, sized.more::boolean AS more
+SELECT e.id, e.account_id, e.sequence, e.type, e.payload, e.idempotency_key, e.request_hash, e.test, e.filtered_out, e.created_at, e.subject, e.webhook_id, e.channels, e.source_id, e.traceparent, e.payload_sealed, e.payload_bytes, e.svix_event_id, e.version, e.ordering_key, e.stale_at, sized.more::boolean AS more
 FROM sized JOIN events e ON e.id = sized.id AND e.account_id = $1
 WHERE sized.spent < $2::bigint
 ORDER BY e.created_at DESC, e.sequence DESC
@@ -482,6 +488,8 @@ func (q *Queries) ListEvents(ctx context.Context, arg ListEventsParams) ([]ListE
 			&i.Event.PayloadBytes,
 			&i.Event.SvixEventID,
 			&i.Event.Version,
+			&i.Event.OrderingKey,
+			&i.Event.StaleAt,
 			&i.More,
 		); err != nil {
 			return nil, err
@@ -603,7 +611,7 @@ WITH page AS (
            count(*) FILTER (WHERE hold_id <> '') OVER (oldest ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS held_before
     FROM page WINDOW oldest AS (ORDER BY sequence)
 )
-SELECT e.id, e.account_id, e.sequence, e.type, e.payload, e.idempotency_key, e.request_hash, e.test, e.filtered_out, e.created_at, e.subject, e.webhook_id, e.channels, e.source_id, e.traceparent, e.payload_sealed, e.payload_bytes, e.svix_event_id, e.version, sized.more::boolean AS more, sized.hold_id::text AS hold_id,
+SELECT e.id, e.account_id, e.sequence, e.type, e.payload, e.idempotency_key, e.request_hash, e.test, e.filtered_out, e.created_at, e.subject, e.webhook_id, e.channels, e.source_id, e.traceparent, e.payload_sealed, e.payload_bytes, e.svix_event_id, e.version, e.ordering_key, e.stale_at, sized.more::boolean AS more, sized.hold_id::text AS hold_id,
        ($1::boolean AND EXISTS (SELECT FROM withdrawals w WHERE w.event_id = e.id OFFSET 0))::boolean AS withdrawn
 FROM sized JOIN events e ON e.id = sized.id AND e.account_id = $2
 WHERE sized.spent < $3::bigint AND sized.held_before = 0
@@ -663,6 +671,8 @@ func (q *Queries) ListFeed(ctx context.Context, arg ListFeedParams) ([]ListFeedR
 			&i.Event.PayloadBytes,
 			&i.Event.SvixEventID,
 			&i.Event.Version,
+			&i.Event.OrderingKey,
+			&i.Event.StaleAt,
 			&i.More,
 			&i.HoldID,
 			&i.Withdrawn,
@@ -707,7 +717,7 @@ func (q *Queries) ListLastSequences(ctx context.Context, accountIds []string) ([
 }
 
 const listOwedReplays = `-- name: ListOwedReplays :many
-SELECT id, account_id, event_id, endpoint_id, delivery_id, trigger, number, interruptions, requested_by, recovery_id, due_at, sequence, lease_token, leased_at, leased_until, known_success_at, test, proxy_failures, leased_transform_id, held_by, state, leased_revision_id, leased_version, leased_downgrade_ids FROM owed_sends
+SELECT id, account_id, event_id, endpoint_id, delivery_id, trigger, number, interruptions, requested_by, recovery_id, due_at, sequence, lease_token, leased_at, leased_until, known_success_at, test, proxy_failures, leased_transform_id, held_by, state, leased_revision_id, leased_version, leased_downgrade_ids, ordering_key, stale_at FROM owed_sends
 WHERE account_id = $1 AND delivery_id = ANY($2::text[]) AND trigger = 'replay'
 `
 
@@ -750,6 +760,8 @@ func (q *Queries) ListOwedReplays(ctx context.Context, arg ListOwedReplaysParams
 			&i.LeasedRevisionID,
 			&i.LeasedVersion,
 			&i.LeasedDowngradeIDs,
+			&i.OrderingKey,
+			&i.StaleAt,
 		); err != nil {
 			return nil, err
 		}
@@ -835,7 +847,7 @@ func (q *Queries) ListWebhookIDs(ctx context.Context, arg ListWebhookIDsParams) 
 }
 
 const matchDeliveries = `-- name: MatchDeliveries :many
-SELECT d.id, d.account_id, d.event_id, d.endpoint_id, d.event_type, d.policy_version_id, d.created_at, d.test, d.requested_by, d.endpoint_url, d.endpoint_description, d.endpoint_status, d.callback_host, d.next_number, d.next_due_at, d.next_blocked, d.next_leased_at, d.state, d.retry_after_until, v.id, v.name, v.delays_ms, v.max_attempts, v.jitter, v.max_gap_ms, v.honor_retry_after, v.timeout_ms
+SELECT d.id, d.account_id, d.event_id, d.endpoint_id, d.event_type, d.policy_version_id, d.created_at, d.test, d.requested_by, d.endpoint_url, d.endpoint_description, d.endpoint_status, d.callback_host, d.next_number, d.next_due_at, d.next_blocked, d.next_leased_at, d.state, d.retry_after_until, d.stale_at, d.next_key, v.id, v.name, v.delays_ms, v.max_attempts, v.jitter, v.max_gap_ms, v.honor_retry_after, v.timeout_ms
 FROM delivery_states d JOIN retry_policy_versions v ON v.id = d.policy_version_id
 WHERE d.account_id = $1 AND d.id = ANY($2::text[])
   AND ($3::text = '' OR d.endpoint_id IN (SELECT own.id FROM endpoints own WHERE own.integration_id = $3))
@@ -903,6 +915,8 @@ func (q *Queries) MatchDeliveries(ctx context.Context, arg MatchDeliveriesParams
 			&i.DeliveryState.NextLeasedAt,
 			&i.DeliveryState.State,
 			&i.DeliveryState.RetryAfterUntil,
+			&i.DeliveryState.StaleAt,
+			&i.DeliveryState.NextKey,
 			&i.RetryPolicyVersion.ID,
 			&i.RetryPolicyVersion.Name,
 			&i.RetryPolicyVersion.DelaysMs,

@@ -262,6 +262,8 @@ type DeliveryState struct {
 	NextLeasedAt        *time.Time
 	State               string
 	RetryAfterUntil     *time.Time
+	StaleAt             *time.Time
+	NextKey             string
 }
 
 // Turns a payload of its version into that of the version before. Immutable: an edit adds a row, and attempts name those that made their bodies.
@@ -326,6 +328,10 @@ type Endpoint struct {
 	// The queue, bus or objects as an access policy names them. Empty if the URL does not tell.
 	Resource  string
 	AWSSealed []byte
+	// True if each ordering key is a queue of its own.
+	ByKey bool
+	// Set after a switch to by_key: a send with a higher sequence may be blocked although it heads its key.
+	UnsortedAfter *int64
 }
 
 // An endpoint's settings for a period, without its secrets. Only ended_at is ever set. Of a time with no row, we do not know.
@@ -380,6 +386,8 @@ type Event struct {
 	// The eventId of a message under /svix. It is never sent, and a publish checks under its counter's lock that it is unique for a day.
 	SvixEventID *string
 	Version     shape.Version
+	OrderingKey *string
+	StaleAt     *time.Time
 }
 
 // The operator's catalogue. An event may be of a type that is not in it.
@@ -396,7 +404,8 @@ type EventType struct {
 	ReplacedBy   *string
 	Features     []string
 	// True unless the schema surely marks nothing as sensitive. A key can be written with escapes.
-	MayMark *bool
+	MayMark    *bool
+	TTLSeconds *int32
 }
 
 // The dates at which payloads changed their shape. Every column named version holds one of them, or null for the original shapes.
@@ -471,6 +480,10 @@ type OwedSend struct {
 	LeasedRevisionID   *int64
 	LeasedVersion      shape.Version
 	LeasedDowngradeIDs []int64
+	// The event's, if the send has a sequence.
+	OrderingKey *string
+	// From then on it must not leave. A replay that was asked for later has none.
+	StaleAt *time.Time
 }
 
 // One endpoint's share of a replay or a recovery. It changes under that endpoint's lock.

@@ -40,13 +40,13 @@ FROM (SELECT unnest($1::text[]) AS account_id, nullif(unnest($2::text[]), '') AS
              nullif(unnest($3::text[]), '') AS webhook_id, nullif(unnest($4::text[]), '')::uuid AS source_id,
              nullif(unnest($5::text[]), '') AS svix_event_id) asked
 CROSS JOIN LATERAL (
-    (SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes, svix_event_id, version FROM events k WHERE k.idempotency_key = asked.key AND k.account_id = asked.account_id LIMIT 1)
+    (SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes, svix_event_id, version, ordering_key, stale_at FROM events k WHERE k.idempotency_key = asked.key AND k.account_id = asked.account_id LIMIT 1)
     UNION ALL
-    (SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes, svix_event_id, version FROM events w WHERE w.webhook_id = asked.webhook_id AND w.account_id = asked.account_id LIMIT 1)
+    (SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes, svix_event_id, version, ordering_key, stale_at FROM events w WHERE w.webhook_id = asked.webhook_id AND w.account_id = asked.account_id LIMIT 1)
     UNION ALL
-    (SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes, svix_event_id, version FROM events s WHERE s.source_id = asked.source_id AND s.account_id = asked.account_id LIMIT 1)
+    (SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes, svix_event_id, version, ordering_key, stale_at FROM events s WHERE s.source_id = asked.source_id AND s.account_id = asked.account_id LIMIT 1)
     UNION ALL
-    (SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes, svix_event_id, version FROM events x WHERE x.svix_event_id = asked.svix_event_id AND x.account_id = asked.account_id ORDER BY x.created_at DESC LIMIT 1)
+    (SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes, svix_event_id, version, ordering_key, stale_at FROM events x WHERE x.svix_event_id = asked.svix_event_id AND x.account_id = asked.account_id ORDER BY x.created_at DESC LIMIT 1)
 ) e
 `
 
@@ -118,35 +118,36 @@ func (q *Queries) FindPublished(ctx context.Context, arg FindPublishedParams) ([
 const insertPublished = `-- name: InsertPublished :exec
 WITH new_events AS (
     INSERT INTO events (id, account_id, sequence, type, payload_sealed, payload_bytes, idempotency_key, request_hash, filtered_out, subject,
-                        webhook_id, channels, source_id, traceparent, svix_event_id, version, created_at)
+                        webhook_id, channels, source_id, traceparent, svix_event_id, version, ordering_key, stale_at, created_at)
     SELECT unnest($1::text[]), unnest($2::text[]), unnest($3::bigint[]),
            unnest($4::text[]), unnest($5::bytea[]), unnest($6::int[]), nullif(unnest($7::text[]), ''),
            unnest($8::bytea[]), nullif(unnest($9::text[]), '')::jsonb, nullif(unnest($10::text[]), ''),
            nullif(unnest($11::text[]), ''), string_to_array(nullif(unnest($12::text[]), ''), ','),
            nullif(unnest($13::text[]), '')::uuid, nullif(unnest($14::text[]), ''),
-           nullif(unnest($15::text[]), ''), nullif(unnest($16::text[]), ''), $17
+           nullif(unnest($15::text[]), ''), nullif(unnest($16::text[]), ''), nullif(unnest($17::text[]), ''),
+           nullif(unnest($18::timestamptz[]), '0001-01-01Z'), $19
     RETURNING account_id, sequence
 ), counters AS (
     UPDATE event_counters c
     SET last_sequence = (SELECT max(n.sequence) FROM new_events n WHERE n.account_id = c.account_id), epoch = database_epoch()
     WHERE c.account_id = ANY($2::text[])
 ), fanned AS (
-    SELECT unnest($18::text[]) AS id, unnest($19::text[]) AS account_id,
-           unnest($20::text[]) AS event_id, unnest($21::text[]) AS endpoint_id,
-           unnest($22::text[]) AS event_type, nullif(unnest($23::text[]), '') AS retry_policy,
-           nullif(unnest($24::text[]), '') AS callback_url, unnest($25::bytea[]) AS callback_sealed,
-           unnest($26::boolean[]) AS put_off
+    SELECT unnest($20::text[]) AS id, unnest($21::text[]) AS account_id,
+           unnest($22::text[]) AS event_id, unnest($23::text[]) AS endpoint_id,
+           unnest($24::text[]) AS event_type, nullif(unnest($25::text[]), '') AS retry_policy,
+           nullif(unnest($26::text[]), '') AS callback_url, unnest($27::bytea[]) AS callback_sealed,
+           unnest($28::boolean[]) AS put_off, nullif(unnest($29::timestamptz[]), '0001-01-01Z') AS stale_at
 ), new_deliveries AS (
     INSERT INTO deliveries (id, account_id, event_id, endpoint_id, event_type, callback_url, callback_sealed,
-                            created_at, late_filter, policy_version_id)
+                            created_at, stale_at, late_filter, policy_version_id)
     -- An endpoint of another account than the event's gives a null, which is refused.
     SELECT f.id, (SELECT CASE WHEN p.account_id = f.account_id THEN p.account_id END FROM endpoints p WHERE p.id = f.endpoint_id),
-           f.event_id, f.endpoint_id, f.event_type, f.callback_url, f.callback_sealed, $17, CASE WHEN f.put_off THEN 'put_off' END,
+           f.event_id, f.endpoint_id, f.event_type, f.callback_url, f.callback_sealed, $19, f.stale_at, CASE WHEN f.put_off THEN 'put_off' END,
            -- The endpoint's policy wins over the event type's, and that over the default.
            (SELECT p.version_id FROM retry_policies p WHERE p.name = coalesce(
                f.retry_policy,
                (SELECT t.retry_policy FROM event_types t WHERE lower(t.name) = lower(f.event_type)),
-               $27::text))
+               $30::text))
     FROM fanned f
 )
 SELECT 1
@@ -169,6 +170,8 @@ type InsertPublishedParams struct {
 	Traceparents      []string
 	SvixEventIDs      []string
 	Versions          []string
+	OrderingKeys      []string
+	StaleAt           []time.Time
 	CreatedAt         time.Time
 	DeliveryIDs       []string
 	DeliveryAccounts  []string
@@ -179,6 +182,7 @@ type InsertPublishedParams struct {
 	CallbackURLs      []string
 	CallbacksSealed   [][]byte
 	FiltersPutOff     []bool
+	DeliveriesStaleAt []time.Time
 	DefaultPolicy     string
 }
 
@@ -202,6 +206,8 @@ func (q *Queries) InsertPublished(ctx context.Context, arg InsertPublishedParams
 		arg.Traceparents,
 		arg.SvixEventIDs,
 		arg.Versions,
+		arg.OrderingKeys,
+		arg.StaleAt,
 		arg.CreatedAt,
 		arg.DeliveryIDs,
 		arg.DeliveryAccounts,
@@ -212,14 +218,16 @@ func (q *Queries) InsertPublished(ctx context.Context, arg InsertPublishedParams
 		arg.CallbackURLs,
 		arg.CallbacksSealed,
 		arg.FiltersPutOff,
+		arg.DeliveriesStaleAt,
 		arg.DefaultPolicy,
 	)
 	return err
 }
 
 const insertRequestedDelivery = `-- name: InsertRequestedDelivery :execrows
-INSERT INTO deliveries (id, account_id, event_id, endpoint_id, event_type, policy_version_id, test, requested_by, created_at)
-SELECT $1::text, e.account_id, e.id, p.id, e.type, $2::bigint, e.test, $3::text, e.created_at
+INSERT INTO deliveries (id, account_id, event_id, endpoint_id, event_type, policy_version_id, test, requested_by, created_at, stale_at)
+SELECT $1::text, e.account_id, e.id, p.id, e.type, $2::bigint, e.test, $3::text, e.created_at,
+       CASE WHEN e.stale_at > now() THEN e.stale_at END
 FROM events e JOIN endpoints p ON p.account_id = e.account_id WHERE e.id = $4 AND p.id = $5
 FOR KEY SHARE OF e
 `
@@ -253,7 +261,7 @@ WITH counter AS (
 )
 INSERT INTO events (id, account_id, sequence, type, payload_sealed, payload_bytes, version, test, created_at)
 SELECT $1, $2, last_sequence, $3, $4, $5::int, $6, true, clock_timestamp() FROM counter
-RETURNING id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes, svix_event_id, version
+RETURNING id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes, svix_event_id, version, ordering_key, stale_at
 `
 
 type InsertTestEventParams struct {
@@ -295,6 +303,8 @@ func (q *Queries) InsertTestEvent(ctx context.Context, arg InsertTestEventParams
 		&i.PayloadBytes,
 		&i.SvixEventID,
 		&i.Version,
+		&i.OrderingKey,
+		&i.StaleAt,
 	)
 	return i, err
 }
@@ -393,6 +403,35 @@ func (q *Queries) ListSubscribers(ctx context.Context, accountIds []string) ([]L
 			&i.Version,
 			&i.RetryPolicy,
 		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const listTypeLifetimes = `-- name: ListTypeLifetimes :many
+SELECT lower(name)::text AS name, ttl_seconds::int AS ttl_seconds FROM event_types WHERE ttl_seconds IS NOT NULL
+`
+
+type ListTypeLifetimesRow struct {
+	Name       string
+	TTLSeconds int32
+}
+
+func (q *Queries) ListTypeLifetimes(ctx context.Context) ([]ListTypeLifetimesRow, error) {
+	rows, err := q.db.Query(ctx, listTypeLifetimes)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ListTypeLifetimesRow
+	for rows.Next() {
+		var i ListTypeLifetimesRow
+		if err := rows.Scan(&i.Name, &i.TTLSeconds); err != nil {
 			return nil, err
 		}
 		items = append(items, i)

@@ -50,8 +50,8 @@ func (q *Queries) HasExpiredDeliveries(ctx context.Context, arg HasExpiredDelive
 }
 
 const insertDeliveriesOfMembers = `-- name: InsertDeliveriesOfMembers :many
-INSERT INTO deliveries (id, account_id, event_id, endpoint_id, event_type, policy_version_id, requested_by, created_at)
-SELECT m.member_id, e.account_id, e.id, m.endpoint_id, e.type, p.version_id, $1::text, e.created_at
+INSERT INTO deliveries (id, account_id, event_id, endpoint_id, event_type, policy_version_id, requested_by, created_at, stale_at)
+SELECT m.member_id, e.account_id, e.id, m.endpoint_id, e.type, p.version_id, $1::text, e.created_at, e.stale_at
 FROM action_members m JOIN events e ON e.id = m.event_id JOIN endpoints n ON n.id = m.endpoint_id AND n.account_id = e.account_id
 JOIN retry_policies p ON p.name = coalesce(n.retry_policy, (SELECT t.retry_policy FROM event_types t WHERE lower(t.name) = lower(e.type)), $2::text)
 WHERE m.action_id = $3 AND NOT EXISTS (SELECT FROM deliveries d WHERE d.event_id = e.id AND d.endpoint_id = m.endpoint_id)
@@ -89,22 +89,22 @@ func (q *Queries) InsertDeliveriesOfMembers(ctx context.Context, arg InsertDeliv
 const listDeliveriesInAction = `-- name: ListDeliveriesInAction :many
 WITH offered AS (
     -- By id.
-    SELECT s.id, s.account_id, s.endpoint_id, s.event_id, s.event_type, s.created_at, s.state,
+    SELECT s.id, s.account_id, s.endpoint_id, s.event_id, s.event_type, s.created_at, s.stale_at, s.state,
            CASE WHEN s.state = 'delivered' AND (s.id = ANY($1::text[])) IS NOT TRUE THEN 'infinity'::timestamptz END AS known_success_at
     FROM (SELECT DISTINCT unnest($2::text[]) AS id) asked
-    CROSS JOIN LATERAL (SELECT id, account_id, event_id, endpoint_id, event_type, policy_version_id, created_at, test, requested_by, endpoint_url, endpoint_description, endpoint_status, callback_host, next_number, next_due_at, next_blocked, next_leased_at, state, retry_after_until FROM delivery_states WHERE id = asked.id LIMIT 1) s
+    CROSS JOIN LATERAL (SELECT id, account_id, event_id, endpoint_id, event_type, policy_version_id, created_at, test, requested_by, endpoint_url, endpoint_description, endpoint_status, callback_host, next_number, next_due_at, next_blocked, next_leased_at, state, retry_after_until, stale_at, next_key FROM delivery_states WHERE id = asked.id LIMIT 1) s
     WHERE s.account_id = $3::text
     UNION ALL
     -- What an earlier action, or one of its recoveries, left without a result.
-    SELECT s.id, s.account_id, s.endpoint_id, s.event_id, s.event_type, s.created_at, s.state, m.known_success_at
+    SELECT s.id, s.account_id, s.endpoint_id, s.event_id, s.event_type, s.created_at, s.stale_at, s.state, m.known_success_at
     FROM recoveries r JOIN action_members m ON m.action_id = r.action_id AND m.endpoint_id = r.endpoint_id
-    CROSS JOIN LATERAL (SELECT id, account_id, event_id, endpoint_id, event_type, policy_version_id, created_at, test, requested_by, endpoint_url, endpoint_description, endpoint_status, callback_host, next_number, next_due_at, next_blocked, next_leased_at, state, retry_after_until FROM delivery_states WHERE id = m.member_id LIMIT 1) s
+    CROSS JOIN LATERAL (SELECT id, account_id, event_id, endpoint_id, event_type, policy_version_id, created_at, test, requested_by, endpoint_url, endpoint_description, endpoint_status, callback_host, next_number, next_due_at, next_blocked, next_leased_at, state, retry_after_until, stale_at, next_key FROM delivery_states WHERE id = m.member_id LIMIT 1) s
     WHERE $4::text <> '' AND $4::text IN (r.action_id, r.id) AND r.ending <> 'finished'
       AND NOT EXISTS (SELECT FROM actions n WHERE n.rest_of = r.id)
       AND NOT EXISTS (SELECT FROM attempts a WHERE a.delivery_id = s.id AND a.recovery_id = r.id AND a.next_attempt_at IS NULL OFFSET 0)
     UNION ALL
     -- By when the events were published or, with include_earlier, by when an attempt failed.
-    SELECT d.id, d.account_id, d.endpoint_id, d.event_id, d.event_type, d.created_at, r.kind, CASE WHEN r.kind = 'delivered' THEN 'infinity'::timestamptz END
+    SELECT d.id, d.account_id, d.endpoint_id, d.event_id, d.event_type, d.created_at, d.stale_at, r.kind, CASE WHEN r.kind = 'delivered' THEN 'infinity'::timestamptz END
     FROM recoverable r JOIN deliveries d ON d.id = r.delivery_id
     WHERE $5::timestamptz IS NOT NULL AND r.created_at < $6 AND (r.kind <> 'delivered' OR $7::boolean)
       AND (r.created_at >= $5::timestamptz OR $8::boolean AND r.kind <> 'delivered' AND EXISTS (
@@ -113,13 +113,18 @@ WITH offered AS (
       AND (coalesce(cardinality($10::text[]), 0) = 0 OR r.account_id = ANY($10::text[]))
       AND (coalesce(cardinality($11::text[]), 0) = 0 OR r.event_type ILIKE ANY($11::text[]))
     UNION ALL
-    SELECT s.id, s.account_id, s.endpoint_id, s.event_id, s.event_type, s.created_at, s.state, NULL FROM delivery_states s
+    SELECT s.id, s.account_id, s.endpoint_id, s.event_id, s.event_type, s.created_at, s.stale_at, s.state, NULL FROM delivery_states s
     WHERE $12::boolean AND s.endpoint_id = $9::text AND s.account_id = $3::text AND s.state = 'expired' AND NOT s.test
       AND s.created_at >= $5::timestamptz AND s.created_at < least($6, (SELECT history_pruned_before FROM installation))
       AND (coalesce(cardinality($11::text[]), 0) = 0 OR s.event_type ILIKE ANY($11::text[]))
     UNION ALL
+    -- Only to be counted as left out.
+    SELECT d.id, d.account_id, d.endpoint_id, d.event_id, d.event_type, d.created_at, d.stale_at, u.kind, NULL FROM undelivered u JOIN deliveries d ON d.id = u.delivery_id
+    WHERE u.endpoint_id = $9::text AND u.account_id = $3::text AND u.kind = 'stale' AND u.created_at >= $5::timestamptz AND u.created_at < $6
+      AND (coalesce(cardinality($11::text[]), 0) = 0 OR u.event_type ILIKE ANY($11::text[]))
+    UNION ALL
     -- Events that are to get a delivery, under the id beside them.
-    SELECT unsent.id, e.account_id, $9::text, e.id, e.type, e.created_at, 'filter_failed', NULL
+    SELECT unsent.id, e.account_id, $9::text, e.id, e.type, e.created_at, e.stale_at, 'filter_failed', NULL
     FROM (SELECT unnest($13::text[]) AS id, unnest($14::text[]) AS event_id) unsent
     JOIN events e ON e.id = unsent.event_id AND e.account_id = $3::text
 ), judged AS MATERIALIZED (
@@ -127,6 +132,7 @@ WITH offered AS (
            least(o.known_success_at, last.success_at) AS known_success_at,
            CASE WHEN o.state = 'withdrawn' OR starts_with(held.hold_id, 'blk_')
                   OR o.state = 'delivered' AND EXISTS (SELECT FROM withdrawals w WHERE w.event_id = o.event_id) THEN 'withdrawn'
+                WHEN o.stale_at <= now() THEN 'stale'
                 WHEN last.success_at > coalesce(o.known_success_at, '-infinity') THEN 'delivered_since'
                 WHEN e.status <> 'active' AND $9::text = '' THEN 'inactive'
                 WHEN starts_with(held.hold_id, 'suspension ') THEN 'suspended'

@@ -218,7 +218,7 @@ func (q *Queries) SpanAttempts(ctx context.Context, arg SpanAttemptsParams) ([]S
 }
 
 const spanDeliveries = `-- name: SpanDeliveries :many
-SELECT d.id, d.account_id, d.event_id, d.endpoint_id, d.event_type, d.policy_version_id, d.created_at, d.test, d.requested_by, d.endpoint_url, d.endpoint_description, d.endpoint_status, d.callback_host, d.next_number, d.next_due_at, d.next_blocked, d.next_leased_at, d.state, d.retry_after_until, e.webhook_id, e.svix_event_id, e.channels, payload_size(e)::bigint AS size,
+SELECT d.id, d.account_id, d.event_id, d.endpoint_id, d.event_type, d.policy_version_id, d.created_at, d.test, d.requested_by, d.endpoint_url, d.endpoint_description, d.endpoint_status, d.callback_host, d.next_number, d.next_due_at, d.next_blocked, d.next_leased_at, d.state, d.retry_after_until, d.stale_at, d.next_key, e.webhook_id, e.svix_event_id, e.channels, payload_size(e)::bigint AS size,
        coalesce((SELECT octet_length(concat(p.url, p.description, p.event_types, p.channels, p.metadata, p.filter, p.transform))
                  FROM endpoints p WHERE p.id = d.endpoint_id AND $1::boolean), 0)::bigint AS endpoint_size
 FROM delivery_states d JOIN events e ON e.id = d.event_id AND e.account_id = d.account_id
@@ -298,6 +298,8 @@ func (q *Queries) SpanDeliveries(ctx context.Context, arg SpanDeliveriesParams) 
 			&i.DeliveryState.NextLeasedAt,
 			&i.DeliveryState.State,
 			&i.DeliveryState.RetryAfterUntil,
+			&i.DeliveryState.StaleAt,
+			&i.DeliveryState.NextKey,
 			&i.WebhookID,
 			&i.SvixEventID,
 			&i.Channels,
@@ -315,7 +317,7 @@ func (q *Queries) SpanDeliveries(ctx context.Context, arg SpanDeliveriesParams) 
 }
 
 const spanEndpoints = `-- name: SpanEndpoints :many
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id, version, kind, resource, aws_sealed FROM endpoints
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id, version, kind, resource, aws_sealed, by_key, unsorted_after FROM endpoints
 WHERE account_id = $1 AND status <> 'deleted' AND callback_host IS NULL
   AND (created_at, id) > ($2::timestamptz, $3::text) AND (created_at, id) < ($4::timestamptz, $5::text)
 ORDER BY CASE WHEN $6::boolean THEN created_at END, CASE WHEN $6::boolean THEN id END,
@@ -391,6 +393,8 @@ func (q *Queries) SpanEndpoints(ctx context.Context, arg SpanEndpointsParams) ([
 			&i.Kind,
 			&i.Resource,
 			&i.AWSSealed,
+			&i.ByKey,
+			&i.UnsortedAfter,
 		); err != nil {
 			return nil, err
 		}
@@ -403,7 +407,7 @@ func (q *Queries) SpanEndpoints(ctx context.Context, arg SpanEndpointsParams) ([
 }
 
 const spanEventTypes = `-- name: SpanEventTypes :many
-SELECT name, description, example, retry_policy, created_at, schema, schema_digest, validation, deprecated, replaced_by, features, may_mark FROM event_types
+SELECT name, description, example, retry_policy, created_at, schema, schema_digest, validation, deprecated, replaced_by, features, may_mark, ttl_seconds FROM event_types
 WHERE lower(name) > lower($1::text) AND ($2::text = '' OR lower(name) < lower($2::text))
 ORDER BY CASE WHEN $3::boolean THEN lower(name) END, CASE WHEN NOT $3::boolean THEN lower(name) END DESC
 LIMIT $4
@@ -443,6 +447,7 @@ func (q *Queries) SpanEventTypes(ctx context.Context, arg SpanEventTypesParams) 
 			&i.ReplacedBy,
 			&i.Features,
 			&i.MayMark,
+			&i.TTLSeconds,
 		); err != nil {
 			return nil, err
 		}

@@ -22,7 +22,7 @@ func (q *Queries) BeginRedacting(ctx context.Context) error {
 
 const eraseEvents = `-- name: EraseEvents :exec
 WITH mismatches AS (DELETE FROM schema_mismatches WHERE event_id = ANY($1::text[]))
-UPDATE events e SET payload = 'null', payload_sealed = NULL, payload_bytes = NULL, request_hash = NULL, subject = NULL, filtered_out = (
+UPDATE events e SET payload = 'null', payload_sealed = NULL, payload_bytes = NULL, request_hash = NULL, subject = NULL, ordering_key = NULL, filtered_out = (
     SELECT jsonb_object_agg(v.key, CASE WHEN v.value ->> 'error' <> '' THEN jsonb_set(v.value, '{error}', '"[erased]"') ELSE v.value END)
     FROM jsonb_each(e.filtered_out) v)
 WHERE e.id = ANY($1::text[])

@@ -73,7 +73,7 @@ func snippetOf(e history.Event, searched *regexp.Regexp) snippet {
 	for _, key := range []struct {
 		label string
 		value *string
-	}{{"Idempotency key ", e.IdempotencyKey}, {"webhook-id ", e.WebhookID}, {"eventId ", e.SvixEventID}, {"Subject ", e.Subject}} {
+	}{{"Idempotency key ", e.IdempotencyKey}, {"webhook-id ", e.WebhookID}, {"eventId ", e.SvixEventID}, {"Subject ", e.Subject}, {"Ordering key ", e.OrderingKey}} {
 		if key.value == nil {
 			continue
 		}

@@ -41,6 +41,7 @@ type Look struct {
 var StateLooks = map[history.State]Look{
 	history.Delivered: {"Delivered", Good, IconCheck},
 	history.Withdrawn: {"Withdrawn", Neutral, IconOff},
+	history.Stale:     {"Stale", Neutral, IconOff},
 	history.Held:      {"Held", Neutral, IconPause},
 	history.Pending:   {"Pending", Neutral, IconClock},
 	history.Retrying:  {"Retrying", Warn, IconClock},
@@ -50,7 +51,7 @@ var StateLooks = map[history.State]Look{
 }
 
 // WorstFirst orders the states of deliveries for a summary.
-var WorstFirst = []history.State{history.Failed, history.Retrying, history.Skipped, history.Held, history.Pending, history.Expired, history.Withdrawn, history.Delivered}
+var WorstFirst = []history.State{history.Failed, history.Retrying, history.Skipped, history.Held, history.Pending, history.Stale, history.Expired, history.Withdrawn, history.Delivered}
 
 // HealthLooks has the look of each state of an endpoint.
 var HealthLooks = map[health.State]Look{
@@ -133,7 +134,7 @@ func Pill(l Look) templ.Component {
 		var templ_7745c5c3_Var4 string
 		templ_7745c5c3_Var4, templ_7745c5c3_Err = templ.JoinStringErrs(l.Name)
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/ui/badge.templ`, Line: 62, Col: 10}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/ui/badge.templ`, Line: 63, Col: 10}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var4))
 		if templ_7745c5c3_Err != nil {
@@ -210,7 +211,7 @@ func OutcomeBadge(o attempt.Outcome) templ.Component {
 			var templ_7745c5c3_Var8 string
 			templ_7745c5c3_Var8, templ_7745c5c3_Err = templ.JoinStringErrs(diagnosis.Outcome(o).Label)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/ui/badge.templ`, Line: 70, Col: 84}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/ui/badge.templ`, Line: 71, Col: 84}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var8))
 			if templ_7745c5c3_Err != nil {
@@ -228,7 +229,7 @@ func OutcomeBadge(o attempt.Outcome) templ.Component {
 			var templ_7745c5c3_Var9 string
 			templ_7745c5c3_Var9, templ_7745c5c3_Err = templ.JoinStringErrs(diagnosis.Outcome(o).Label)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/ui/badge.templ`, Line: 73, Col: 49}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/ui/badge.templ`, Line: 74, Col: 49}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var9))
 			if templ_7745c5c3_Err != nil {
@@ -397,7 +398,7 @@ func Icon(s Shape) templ.Component {
 		var templ_7745c5c3_Var14 string
 		templ_7745c5c3_Var14, templ_7745c5c3_Err = templruntime.NewAttributeExpression(string(s)).Resolve(ctx)
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/ui/badge.templ`, Line: 130, Col: 77}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/ui/badge.templ`, Line: 131, Col: 77}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var14)
 		if templ_7745c5c3_Err != nil {

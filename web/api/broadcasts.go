@@ -17,6 +17,7 @@ type BroadcastRequest struct {
 	Type    string          `json:"type" example:"maintenance.scheduled"`
 	Payload json.RawMessage `json:"payload" doc:"Any JSON value. Receivers get exactly these bytes"`
 	Version *string         `json:"version,omitempty" nullable:"true" doc:"The version whose shape the payload has. Absent is the original"`
+	Timing
 }
 
 // Broadcast is the progress of a broadcast.
@@ -54,8 +55,7 @@ func (a *api) broadcasts() {
 		if err := fair.Scan(ctx, publish.ManyAccounts, len(body), func() error { return readEnvelope(body, &sent) }); err != nil {
 			return nil, err
 		}
-		event := publish.Event{Type: sent.Type.value, Payload: sent.Payload.value, Version: sent.Version.value, IdempotencyKey: in.Key}
-		return broadcastReply(broadcast.Start(fair.WithAccount(ctx, publish.ManyAccounts), a.DB, a.Publisher, op, event))
+		return broadcastReply(broadcast.Start(fair.WithAccount(ctx, publish.ManyAccounts), a.DB, a.Publisher, op, sent.event(in.Key)))
 	})
 	documentBody[BroadcastRequest](a, start)
 

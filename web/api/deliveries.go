@@ -23,12 +23,13 @@ type Delivery struct {
 	EventType     string           `json:"event_type"`
 	EndpointID    *string          `json:"endpoint_id" doc:"Null for a delivery to a callback URL"`
 	CallbackURL   *string          `json:"callback_url" doc:"With credentials masked"`
-	State         history.State    `json:"state" enum:"delivered,withdrawn,held,pending,retrying,failed,expired,skipped"`
+	State         history.State    `json:"state" enum:"delivered,withdrawn,stale,held,pending,retrying,failed,expired,skipped"`
 	Test          bool             `json:"test"`
 	RetryPolicy   string           `json:"retry_policy"`
 	MaxAttempts   int              `json:"max_attempts"`
 	NextAttemptAt *timestamp       `json:"next_attempt_at" nullable:"true" doc:"When the next automatic attempt is due"`
 	HeldUntil     *timestamp       `json:"held_until" nullable:"true" doc:"Set while the endpoint's Retry-After holds that attempt past its due time"`
+	StaleAt       *timestamp       `json:"stale_at" nullable:"true" doc:"From then on only a replay sends it"`
 	Gap           *Gap             `json:"gap,omitempty" doc:"The wait before the next automatic attempt. Absent if none is queued after a failure"`
 	LastAttemptAt *timestamp       `json:"last_attempt_at" nullable:"true" doc:"When the last chance is expected, should all before it fail"`
 	Forecast      []PlannedAttempt `json:"forecast" nullable:"false" doc:"Every automatic attempt still to come. Empty while the endpoint is paused"`
@@ -92,7 +93,7 @@ func fromDelivery(d history.Delivery) Delivery {
 		ID: d.ID, EventID: d.EventID, EventType: d.EventType, EndpointID: &d.Destination.ID, State: d.State, Test: d.Test,
 		RetryPolicy: d.Policy.Name, MaxAttempts: d.Policy.MaxAttempts, NextAttemptAt: (*timestamp)(d.NextAttemptAt()),
 		ReplayPending: d.Replay != nil, CreatedAt: timestamp(d.CreatedAt), Attempts: each.Map(d.Attempts, fromAttempt),
-		Forecast: each.Map(d.Forecast(), fromPlanned), Blocked: d.Next != nil && d.Next.Blocked,
+		Forecast: each.Map(d.Forecast(), fromPlanned), Blocked: d.Next != nil && d.Next.Blocked, StaleAt: (*timestamp)(d.StaleAt),
 	}
 	if d.NextAttemptAt() != nil {
 		out.HeldUntil = (*timestamp)(d.Next.RetryAfterUntil)

@@ -30,6 +30,7 @@ type Endpoint struct {
 	Headers       map[string]string `json:"headers" doc:"Every value reads ****"`
 	RateLimit     *int32            `json:"rate_limit_per_second"`
 	Ordered       bool              `json:"ordered"`
+	OrderBy       endpoint.Order    `json:"order_by" enum:"endpoint,key"`
 	Legacy        *LegacySignature  `json:"legacy_signature,omitempty"`
 	OAuth2        *OAuth2           `json:"oauth2,omitempty"`
 	TLS           *TLS              `json:"tls,omitempty"`
@@ -111,6 +112,7 @@ type EndpointOptions struct {
 	Headers      clearable[map[string]string] `json:"headers,omitzero" doc:"Replaces all custom headers. A value of **** keeps the saved one"`
 	RateLimit    clearable[int]               `json:"rate_limit_per_second,omitzero" doc:"1 to 10000; null for no limit. Left out beside a new chat format, no limit becomes 1"`
 	Ordered      *bool                        `json:"ordered,omitempty" doc:"One event at a time, in the order of publishing"`
+	OrderBy      clearable[string]            `json:"order_by,omitzero" doc:"endpoint, the default, or key: only events with the same ordering_key wait for each other. key implies ordered"`
 	Legacy       clearable[LegacySignature]   `json:"legacy_signature,omitzero"`
 	OAuth2       clearable[OAuth2]            `json:"oauth2,omitzero"`
 	TLS          clearable[TLS]               `json:"tls,omitzero"`
@@ -125,7 +127,7 @@ func (o EndpointOptions) fields(url, status *string) endpoint.Fields {
 	f := endpoint.Fields{
 		URL: url, Status: status, Description: o.Description.value, EventTypes: o.EventTypes.value,
 		Secret: o.Secret, RetryPolicy: o.RetryPolicy.value, MaxInFlight: o.MaxInFlight, CaptureBytes: o.CaptureBytes,
-		Filter: o.Filter.value, RateLimit: o.RateLimit.value, Ordered: o.Ordered, Legacy: (*message.Legacy)(o.Legacy.value),
+		Filter: o.Filter.value, RateLimit: o.RateLimit.value, Ordered: o.Ordered, OrderBy: o.OrderBy.value, Legacy: (*message.Legacy)(o.Legacy.value),
 		OAuth2: (*credential.OAuth2)(o.OAuth2.value), TLS: (*credential.TLS)(o.TLS.value), Transform: o.Transform.value, Format: o.Format.value,
 		Channels: o.Channels.value, ExternalID: o.ExternalID.value, Metadata: o.Metadata.value, Version: o.Version.value,
 		Kind: o.Kind, AWS: (*credential.AWS)(o.AWS.value),
@@ -176,7 +178,7 @@ func fromEndpoint(h diagnosis.Endpoint) Endpoint {
 	out := Endpoint{
 		ID: e.ID, URL: e.URL, Description: e.Description, EventTypes: e.EventTypes, RetryPolicy: e.RetryPolicy,
 		MaxInFlight: e.MaxInFlight, CaptureBytes: e.CaptureBytes, Filter: orNull(e.Filter), Headers: map[string]string{},
-		RateLimit: e.RateLimit, Ordered: e.Ordered, Legacy: (*LegacySignature)(e.Legacy), OverlapEndsAt: (*timestamp)(e.OverlapEnds),
+		RateLimit: e.RateLimit, Ordered: e.Ordered, OrderBy: e.OrderBy, Legacy: (*LegacySignature)(e.Legacy), OverlapEndsAt: (*timestamp)(e.OverlapEnds),
 		OAuth2: (*OAuth2)(e.Credentials.OAuth2), TLS: (*TLS)(e.Credentials.TLS), Transform: orNull(e.Transform.Expression), Format: orNull(string(e.Transform.Format)),
 		Channels: append([]string{}, e.Channels...), ExternalID: e.ExternalID, Metadata: map[string]string{}, Version: orNull(string(e.Version)),
 		Kind: e.Kind, AWS: (*AWS)(e.Credentials.AWS),

@@ -12,9 +12,11 @@ import (
 
 // typeAndPayload is the body of a broadcast, and the start of any other publish.
 type typeAndPayload struct {
-	Type    once[string]          `json:"type"`
-	Payload once[json.RawMessage] `json:"payload"`
-	Version once[shape.Version]   `json:"version"`
+	Type        once[string]          `json:"type"`
+	Payload     once[json.RawMessage] `json:"payload"`
+	Version     once[shape.Version]   `json:"version"`
+	OrderingKey once[string]          `json:"ordering_key"`
+	TTLSeconds  once[json.Number]     `json:"ttl_seconds"`
 }
 
 func (t *typeAndPayload) field(quotedKey []byte) json.Unmarshaler {
@@ -25,8 +27,19 @@ func (t *typeAndPayload) field(quotedKey []byte) json.Unmarshaler {
 		return &t.Payload
 	case `"version"`:
 		return &t.Version
+	case `"ordering_key"`:
+		return &t.OrderingKey
+	case `"ttl_seconds"`:
+		return &t.TTLSeconds
 	}
 	return nil
+}
+
+func (t *typeAndPayload) event(idempotencyKey string) publish.Event {
+	return publish.Event{
+		Type: t.Type.value, Payload: t.Payload.value, Version: t.Version.value, Parsed: true, IdempotencyKey: idempotencyKey,
+		OrderingKey: t.OrderingKey.value, TTLSeconds: t.TTLSeconds.value.String(),
+	}
 }
 
 // envelope is the body of a publish.
@@ -53,10 +66,9 @@ func (e *envelope) field(quotedKey []byte) json.Unmarshaler {
 }
 
 func (e *envelope) event(idempotencyKey string) publish.Event {
-	return publish.Event{
-		Type: e.Type.value, Payload: e.Payload.value, Version: e.Version.value, Parsed: true, IdempotencyKey: idempotencyKey,
-		CallbackURL: e.CallbackURL.value, Subject: e.Subject.value, WebhookID: e.WebhookID.value, Channels: e.Channels.value,
-	}
+	event := e.typeAndPayload.event(idempotencyKey)
+	event.CallbackURL, event.Subject, event.WebhookID, event.Channels = e.CallbackURL.value, e.Subject.value, e.WebhookID.value, e.Channels.value
+	return event
 }
 
 // splittable is a pointer to a body that can give its fields by name. A name that it lacks gives nil.

@@ -21,10 +21,11 @@ type EventType struct {
 	Deprecated  bool            `json:"deprecated"`
 	ReplacedBy  *string         `json:"replaced_by"`
 	Features    []string        `json:"features" nullable:"false"`
+	TTLSeconds  *int32          `json:"ttl_seconds"`
 }
 
 func fromEventType(e eventtype.Entry) EventType {
-	return EventType{e.Name, e.Description, e.Example, e.RetryPolicy, timestamp(e.CreatedAt), e.Schema, string(e.Validation), e.Deprecated, e.ReplacedBy, e.Features}
+	return EventType{e.Name, e.Description, e.Example, e.RetryPolicy, timestamp(e.CreatedAt), e.Schema, string(e.Validation), e.Deprecated, e.ReplacedBy, e.Features, e.TTLSeconds}
 }
 
 // EventTypeRequest creates or changes an event type. An absent field stays as it is, and null clears it.
@@ -37,6 +38,7 @@ type EventTypeRequest struct {
 	Deprecated  clearable[bool]     `json:"deprecated,omitzero" doc:"Warns its subscribers, and is no longer offered to others"`
 	ReplacedBy  clearable[string]   `json:"replaced_by,omitzero" doc:"The name of the type to use instead"`
 	Features    clearable[[]string] `json:"features,omitzero" doc:"With any, it is shown only to accounts that have one of them, or that it has been published for"`
+	TTLSeconds  clearable[int64]    `json:"ttl_seconds,omitzero" doc:"Holds for events that name none"`
 }
 
 // Subscriber is an endpoint that takes an event type.
@@ -72,7 +74,7 @@ func (a *api) eventTypes() {
 			entry, created, err := eventtype.Put(ctx, a.DB, op, in.Name, eventtype.Spec{
 				Description: in.Body.Description.value, Example: in.Body.Example, RetryPolicy: in.Body.RetryPolicy.value,
 				Schema: in.Body.Schema, Validation: (*eventtype.Validation)(in.Body.Validation.value),
-				Deprecated: in.Body.Deprecated.value, ReplacedBy: in.Body.ReplacedBy.value, Features: in.Body.Features.value,
+				Deprecated: in.Body.Deprecated.value, ReplacedBy: in.Body.ReplacedBy.value, Features: in.Body.Features.value, TTLSeconds: in.Body.TTLSeconds.value,
 			})
 			return put(fromEventType(entry), created), err
 		})

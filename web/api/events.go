@@ -23,6 +23,8 @@ type Event struct {
 	Subject         *string         `json:"subject" doc:"Whom the payload is about"`
 	WebhookID       *string         `json:"webhook_id" doc:"Sent as webhook-id. If it is null, id is"`
 	Channels        []string        `json:"channels" nullable:"false"`
+	OrderingKey     *string         `json:"ordering_key"`
+	StaleAt         *timestamp      `json:"stale_at" nullable:"true" doc:"From then on it is sent only if a person asks. The feed has it all the same"`
 	WithdrawnAt     *timestamp      `json:"withdrawn_at" nullable:"true" doc:"Set once it is never sent again"`
 	WithdrawnReason *string         `json:"withdrawn_reason"`
 	ErasedAt        *timestamp      `json:"erased_at" nullable:"true" doc:"Set once its payload is gone, and null"`
@@ -35,6 +37,7 @@ func fromEvent(e history.Event) Event {
 	event := Event{ID: e.ID, Type: e.Type, Payload: e.Payload, IdempotencyKey: e.IdempotencyKey, Test: e.Test, CreatedAt: timestamp(e.CreatedAt), Subject: e.Subject}
 	event.Version, event.Masked, event.Withheld = orNull(string(e.Version)), e.Masked(), e.Withheld
 	event.WebhookID, event.Channels, event.Unreadable = e.WebhookID, append([]string{}, e.Channels...), e.Unreadable
+	event.OrderingKey, event.StaleAt = e.OrderingKey, (*timestamp)(e.StaleAt)
 	if w := e.Withdrawal; w != nil {
 		event.WithdrawnAt, event.WithdrawnReason, event.ErasedAt = (*timestamp)(&w.WithdrawnAt), &w.Reason, (*timestamp)(w.ErasedAt)
 	}

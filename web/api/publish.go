@@ -39,6 +39,13 @@ type EventRequest struct {
 	Subject     string          `json:"subject,omitempty" doc:"Whom the payload is about, such as your id of a person, so that it can be erased. Up to 255 bytes"`
 	Channels    []string        `json:"channels,omitempty" doc:"Up to 10 labels, such as a project's id. An endpoint with channels gets only events that have one of them"`
 	WebhookID   string          `json:"webhook_id,omitempty" doc:"Your own id, sent as webhook-id in place of ours. Unique in the account; up to 256 ASCII characters"`
+	Timing
+}
+
+// Timing is the part of a publish that says in which order, and until when, its event is sent.
+type Timing struct {
+	OrderingKey *string `json:"ordering_key,omitempty" nullable:"true" doc:"Events with one key arrive in order at an endpoint whose order_by is key. Up to 128 bytes"`
+	TTLSeconds  *int    `json:"ttl_seconds,omitempty" nullable:"true" doc:"After this long it is stale, and no longer sent. Absent is its type's"`
 }
 
 // Receipt says what a publish stored.

@@ -133,7 +133,7 @@ func readEndpointForm(req page.Request) (views.EndpointForm, endpoint.Fields) {
 		EventTypes: slices.Concat(posted["subscribe"], page.SplitList(posted.Get("event_types"))), Filter: posted.Get("filter"),
 		Channels:    page.SplitList(posted.Get("channels")),
 		RetryPolicy: posted.Get("retry_policy"), MaxInFlight: posted.Get("max_in_flight"), RateLimit: posted.Get("rate_limit_per_second"),
-		Ordered: posted.Get("ordered") != "", Headers: posted.Get("headers"), CaptureBytes: posted.Get("capture_response_bytes"),
+		Headers: posted.Get("headers"), CaptureBytes: posted.Get("capture_response_bytes"),
 		Version: req.OpenedAt(), Shown: version.Version(posted.Get("shown")),
 		Legacy: message.Legacy{
 			Header: posted.Get("legacy_signature"), Prefix: posted.Get("legacy_prefix"), Encoding: posted.Get("legacy_encoding"),
@@ -170,9 +170,13 @@ func readEndpointForm(req page.Request) (views.EndpointForm, endpoint.Fields) {
 	if posted.Has("event_version") {
 		eventVersion = &f.EventVersion
 	}
+	orderBy := endpoint.AsOne
+	if f.SetOrder(posted.Get("ordered")); f.ByKey {
+		orderBy = endpoint.ByKey
+	}
 	return f, endpoint.Fields{
 		URL: &f.URL, Description: &f.Description, Secret: &f.Secret, EventTypes: &f.EventTypes, Channels: &f.Channels, Filter: &f.Filter, RetryPolicy: &f.RetryPolicy,
-		MaxInFlight: page.WholeNumber(f.MaxInFlight), RateLimit: cmp.Or(page.WholeNumber(f.RateLimit), new(0)), Ordered: &f.Ordered,
+		MaxInFlight: page.WholeNumber(f.MaxInFlight), RateLimit: cmp.Or(page.WholeNumber(f.RateLimit), new(0)), Ordered: &f.Ordered, OrderBy: new(string(orderBy)),
 		Headers: &headers, CaptureBytes: page.WholeNumber(f.CaptureBytes), Legacy: &legacy, SettingsVersion: f.Version,
 		Transform: &f.Transform, Format: &f.Format, OAuth2: &oauth2, TLS: &f.TLS, Version: eventVersion, FromForm: true,
 		Kind: new(posted.Get("kind")), AWS: &f.AWS,
@@ -196,6 +200,9 @@ func (p *Pages) showEndpointForm(req page.Request, status int, form views.Endpoi
 	form.Versions = calendar.OfferedWith(own)
 	if typed := shape.Version(form.EventVersion); calendar.Find(typed) != nil { // the operator may have put it on a draft
 		form.Versions = calendar.OfferedWith(own, typed)
+	}
+	if form.OffersKeys, err = history.HasOrderingKeys(req.Ctx, p.DB, req.Scope); err != nil {
+		return err
 	}
 	if form.Roles, err = p.roleTerms(req, form.Kind); err != nil {
 		return err

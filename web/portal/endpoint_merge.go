@@ -27,7 +27,7 @@ const (
 func savedForm(e endpoint.Editable) views.EndpointForm {
 	f := views.EndpointForm{
 		ID: e.ID, URL: e.URL, Description: e.Description, EventTypes: e.EventTypes, Channels: e.Channels, RetryPolicy: *cmp.Or(e.RetryPolicy, new("")),
-		MaxInFlight: strconv.Itoa(e.MaxInFlight), CaptureBytes: strconv.Itoa(e.CaptureBytes), Filter: e.Filter, Ordered: e.Ordered,
+		MaxInFlight: strconv.Itoa(e.MaxInFlight), CaptureBytes: strconv.Itoa(e.CaptureBytes), Filter: e.Filter, Ordered: e.Ordered, ByKey: e.OrderBy == endpoint.ByKey,
 		Legacy: *cmp.Or(e.Legacy, &message.Legacy{Content: message.Body, Encoding: message.Hex, Key: message.DecodedKey}), Version: e.SettingsVersion,
 		Transform: e.Transform.Expression, Format: string(e.Transform.Format), EventVersion: string(e.Version),
 		OAuth2: *cmp.Or(e.Credentials.OAuth2, &credential.OAuth2{}), TLS: *cmp.Or(e.Credentials.TLS, &credential.TLS{}),
@@ -40,7 +40,7 @@ func savedForm(e endpoint.Editable) views.EndpointForm {
 	for _, h := range e.Headers {
 		f.Headers += h.Name + ": " + h.Value + "\n"
 	}
-	shown := []string{labelled(orderedLabel, onOff(f.Ordered))}
+	shown := []string{labelled(orderedLabel, f.Order())}
 	for _, s := range textSettings(&f) {
 		shown = append(shown, labelled(s.label, *s.value))
 	}
@@ -103,13 +103,6 @@ func lines(text string) []string {
 	return strings.FieldsFunc(text, func(r rune) bool { return r == '\r' || r == '\n' })
 }
 
-func onOff(on bool) string {
-	if on {
-		return "on"
-	}
-	return "off"
-}
-
 // mergeForms brings into a form what has been saved since it was opened. Where both
 // changed one setting, what was typed stays. It lists those changes for the reader.
 func mergeForms(typed, saved views.EndpointForm) views.EndpointForm {
@@ -118,7 +111,7 @@ func mergeForms(typed, saved views.EndpointForm) views.EndpointForm {
 		mine := textSettings(&typed)[i].value
 		*mine = m.text(theirs.label, *mine, *theirs.value)
 	}
-	typed.Ordered = m.text(orderedLabel, onOff(typed.Ordered), onOff(saved.Ordered)) == onOff(true)
+	typed.SetOrder(m.text(orderedLabel, typed.Order(), saved.Order()))
 	typed.EventTypes = m.choice(eventTypesLabel, typed.EventTypes, saved.EventTypes)
 	typed.Channels = m.choice(channelsLabel, typed.Channels, saved.Channels)
 	typed.Headers = strings.Join(m.list(headersLabel, lines(typed.Headers), lines(saved.Headers)), "\n")

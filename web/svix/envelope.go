@@ -21,8 +21,10 @@ type messageIn struct {
 	EventID     string         `json:"eventId"`
 	Channels    []string       `json:"channels"`
 	Application *applicationIn `json:"application"`
-	// Version is Waybill's own. Svix's libraries cannot add a field, so a header may have it.
-	Version string `json:"version"`
+	// These are Waybill's own. Svix's libraries cannot add a field, so a header may have each.
+	Version     string      `json:"version"`
+	OrderingKey string      `json:"ordering_key"`
+	TTLSeconds  json.Number `json:"ttl_seconds"`
 
 	Tags           []string `json:"tags"`
 	DeliverAt      *string  `json:"deliverAt"`

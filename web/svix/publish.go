@@ -34,6 +34,7 @@ func (s *server) createMessage(c *call) (reply, error) {
 	}
 	event := publish.Event{Type: in.EventType, Payload: in.payload, SvixEventID: in.EventID, Channels: in.Channels, IdempotencyKey: c.header("Idempotency-Key")}
 	event.Version = shape.Version(cmp.Or(in.Version, c.header(message.VersionHeader)))
+	event.OrderingKey, event.TTLSeconds = cmp.Or(in.OrderingKey, c.header("Webhook-Ordering-Key")), cmp.Or(in.TTLSeconds.String(), c.header("Webhook-TTL-Seconds"))
 	span := s.Tracer.StartPublish(tracing.Svix, c.header("Traceparent"))
 	event.Traceparent = span.Traceparent
 	receipt, err := s.publish(c, event, in.Application)

@@ -26,7 +26,7 @@ var statusTexts = [...]string{"success", "pending", "fail", "sending", "canceled
 // statuses lacks Expired, for Svix has no status that says "no longer known".
 var statuses = map[history.State]status{
 	history.Delivered: success, history.Pending: pending, history.Held: pending, history.Retrying: sending,
-	history.Failed: fail, history.Skipped: canceled, history.Withdrawn: canceled,
+	history.Failed: fail, history.Stale: canceled, history.Skipped: canceled, history.Withdrawn: canceled,
 }
 
 type statusOut struct {

@@ -70,7 +70,7 @@ func (r Registry) update(ctx context.Context, scope auth.Scope, endpointID strin
 			return err
 		}
 		updated, err = save(ctx, q, row)
-		queueAffected = Status(row.Status).Off() || before.Ordered && !row.Ordered
+		queueAffected = Status(row.Status).Off() || before.Ordered && !row.Ordered || row.ByKey && !before.ByKey
 		return err
 	})
 	if err == nil && queueAffected {
@@ -84,7 +84,7 @@ func save(ctx context.Context, q *store.Queries, row store.Endpoint) (store.Endp
 		AccountID: row.AccountID, ID: row.ID, URL: row.URL, URLSealed: row.URLSealed, SecretSealed: row.SecretSealed,
 		Description: row.Description, EventTypes: row.EventTypes, RetryPolicy: row.RetryPolicy,
 		MaxInFlight: row.MaxInFlight, CaptureBytes: row.CaptureBytes, Status: row.Status,
-		RateLimit: row.RateLimit, Ordered: row.Ordered, Filter: row.Filter, ExtrasSealed: row.ExtrasSealed,
+		RateLimit: row.RateLimit, Ordered: row.Ordered, ByKey: row.ByKey, Filter: row.Filter, ExtrasSealed: row.ExtrasSealed,
 		OAuth2Sealed: row.OAuth2Sealed, TLSSealed: row.TLSSealed, Resource: row.Resource, AWSSealed: row.AWSSealed,
 		Transform: row.Transform, Format: row.Format, TransformID: row.TransformID,
 		Channels: row.Channels, ExternalID: row.ExternalID, Metadata: row.Metadata, Version: row.Version,

@@ -155,7 +155,7 @@ func (r Registry) insert(ctx context.Context, q *store.Queries, scope auth.Scope
 		ID: row.ID, AccountID: row.AccountID, URL: row.URL, URLSealed: row.URLSealed, SecretSealed: row.SecretSealed,
 		Description: row.Description, EventTypes: row.EventTypes, RetryPolicy: row.RetryPolicy,
 		MaxInFlight: row.MaxInFlight, CaptureBytes: row.CaptureBytes, Status: row.Status, IdempotencyKey: row.IdempotencyKey, RequestHash: row.RequestHash,
-		RateLimit: row.RateLimit, Ordered: row.Ordered, Filter: row.Filter, ExtrasSealed: row.ExtrasSealed,
+		RateLimit: row.RateLimit, Ordered: row.Ordered, ByKey: row.ByKey, Filter: row.Filter, ExtrasSealed: row.ExtrasSealed,
 		OAuth2Sealed: row.OAuth2Sealed, TLSSealed: row.TLSSealed, Kind: row.Kind, Resource: row.Resource, AWSSealed: row.AWSSealed,
 		Transform: row.Transform, Format: row.Format, TransformID: row.TransformID,
 		Channels: row.Channels, ExternalID: row.ExternalID, Metadata: row.Metadata, IntegrationID: row.IntegrationID, Version: row.Version,

@@ -90,6 +90,7 @@ type Endpoint struct {
 	// RateLimit is in requests a second. It is nil for no limit.
 	RateLimit *int32
 	Ordered   bool
+	OrderBy   Order
 	Filter    string
 	// Headers have their values masked.
 	Headers []message.Header
@@ -116,7 +117,7 @@ func (r Registry) fromRow(row store.Endpoint) Endpoint {
 		Credentials: r.credentials(row).Masked(), Transform: transform.Of(row.Transform, row.Format), Version: row.Version,
 		Target:   cloud.Target{Kind: row.Kind, Resource: row.Resource},
 		Channels: row.Channels, ExternalID: row.ExternalID, Metadata: metadata.Decode(row.Metadata),
-		RateLimit: row.RateLimit, Ordered: row.Ordered, Filter: row.Filter, Headers: x.Masked().Headers, Legacy: x.Legacy,
+		RateLimit: row.RateLimit, Ordered: row.Ordered, OrderBy: orderOf(row), Filter: row.Filter, Headers: x.Masked().Headers, Legacy: x.Legacy,
 		ID: row.ID, URL: row.URL, Description: row.Description, EventTypes: row.EventTypes,
 		RetryPolicy: row.RetryPolicy, MaxInFlight: int(row.MaxInFlight), Status: Status(row.Status), StatusVersion: statusVersion(row),
 		CaptureBytes: int(row.CaptureBytes), Callback: row.CallbackHost != nil, CreatedAt: row.CreatedAt, UpdatedAt: row.UpdatedAt,

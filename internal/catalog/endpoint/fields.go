@@ -48,6 +48,7 @@ type Fields struct {
 	// RateLimit, if zero, removes the limit.
 	RateLimit *int    `json:"RateLimit"`
 	Ordered   *bool   `json:"Ordered"`
+	OrderBy   *string `json:",omitzero"`
 	Filter    *string `json:"Filter"`
 	// Headers replace all custom headers. A masked value is left as it is.
 	Headers *[]message.Header `json:"Headers"`
@@ -146,7 +147,9 @@ func (r Registry) applyControls(row *store.Endpoint, f Fields, secretReplaced bo
 			row.RateLimit = new(int32(*f.RateLimit))
 		}
 	}
-	row.Ordered = *cmp.Or(f.Ordered, &row.Ordered)
+	if err := applyOrder(row, f); err != nil {
+		return err
+	}
 	if f.Filter != nil {
 		if row.Filter, err = filter.Check(*f.Filter); err != nil {
 			return err

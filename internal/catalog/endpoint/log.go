@@ -126,6 +126,7 @@ func (e Endpoint) settings() []setting {
 		{"Requests at once", fmt.Sprint(e.MaxInFlight)},
 		{"Rate limit", rate},
 		{"Ordered", fmt.Sprint(e.Ordered)},
+		{"Ordered by", string(e.OrderBy)},
 		{"Custom headers", cmp.Or(strings.Join(e.HeaderNames(), ", "), "none")},
 		{"Legacy signature", legacy},
 		{"Body", cmp.Or(e.Transform.Expression, e.Transform.Format.Name(), "the payload")},

@@ -39,6 +39,8 @@ type Entry struct {
 	ReplacedBy *string
 	// Features, if there are any, hide it from the accounts that have none of them.
 	Features []string
+	// TTLSeconds holds for events that name none. It may be nil.
+	TTLSeconds *int32
 	// Changes come oldest first. Lists leave them out.
 	Changes []Change
 }
@@ -88,7 +90,7 @@ func (e Entry) Downgrades(from, to shape.Version) (steps shape.Downgrades) {
 func entryOf(row store.EventType) Entry {
 	return Entry{
 		Name: row.Name, Description: row.Description, Example: row.Example, Schema: row.Schema, RetryPolicy: row.RetryPolicy, CreatedAt: row.CreatedAt,
-		Validation: Validation(row.Validation), Deprecated: row.Deprecated, ReplacedBy: row.ReplacedBy, Features: row.Features,
+		Validation: Validation(row.Validation), Deprecated: row.Deprecated, ReplacedBy: row.ReplacedBy, Features: row.Features, TTLSeconds: row.TTLSeconds,
 	}
 }
 

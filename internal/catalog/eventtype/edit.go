@@ -4,7 +4,10 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"fmt"
+	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/waybill-project/waybill/internal/base/fault"
@@ -32,6 +35,7 @@ type Spec struct {
 	Deprecated               *bool
 	ReplacedBy               *string
 	Features                 *[]string
+	TTLSeconds               *int64
 	// Changes holds what each version, as typed, does to the type. Nil removes a change.
 	Changes map[string]*ChangeSpec
 }
@@ -40,6 +44,16 @@ type Spec struct {
 type ChangeSpec struct {
 	Example, Schema []byte
 	Downgrade       *string
+}
+
+// ParseTTL reads a time to live.
+func ParseTTL(typed string) (seconds int32, err error) {
+	const year = 365 * 24 * 60 * 60
+	n, err := strconv.ParseFloat(typed, 64)
+	if err != nil || n != math.Trunc(n) || n < 1 || n > year {
+		return 0, fault.Invalid("ttl_seconds", "must be a whole number between 1 and %d, which is a year", year)
+	}
+	return int32(n), nil
 }
 
 // applyTo checks the spec, but for its Changes, and makes it in an entry.
@@ -62,6 +76,15 @@ func (s Spec) applyTo(ctx context.Context, e *Entry) (err error) {
 	if s.Features != nil {
 		if e.Features, err = input.Labels("features", *s.Features); err != nil {
 			return err
+		}
+	}
+	if s.TTLSeconds != nil {
+		if e.TTLSeconds = nil; *s.TTLSeconds != 0 {
+			seconds, err := ParseTTL(fmt.Sprint(*s.TTLSeconds))
+			if err != nil {
+				return err
+			}
+			e.TTLSeconds = &seconds
 		}
 	}
 	if s.ReplacedBy != nil {

@@ -116,7 +116,7 @@ func (t TypePlan) saveEntry(ctx context.Context, q *store.Queries, op auth.Opera
 	e := t.After
 	err := q.PutEventType(ctx, store.PutEventTypeParams{
 		Name: e.Name, Description: e.Description, Example: e.Example, RetryPolicy: e.RetryPolicy, Schema: e.Schema, Validation: string(e.Validation),
-		Deprecated: e.Deprecated, ReplacedBy: e.ReplacedBy, Features: e.Features,
+		Deprecated: e.Deprecated, ReplacedBy: e.ReplacedBy, Features: e.Features, TTLSeconds: e.TTLSeconds,
 	})
 	if store.Violates(err, "event_types_retry_policy_fkey") {
 		return retrypolicy.Unknown(*e.RetryPolicy)
@@ -140,6 +140,11 @@ func (t TypePlan) auditDetail() string {
 	}
 	if len(t.After.Features)+len(t.before().Features) > 0 {
 		lines = append(lines, "Features: "+cmp.Or(strings.Join(t.After.Features, ", "), "none"))
+	}
+	if ttl := t.After.TTLSeconds; ttl != nil {
+		lines = append(lines, fmt.Sprintf("Stale after %d s", *ttl))
+	} else if t.before().TTLSeconds != nil {
+		lines = append(lines, "Never stale")
 	}
 	return strings.Join(lines, "\n")
 }

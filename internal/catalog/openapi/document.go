@@ -25,6 +25,7 @@ type (
 		Description string              `json:"description,omitempty"`
 		Deprecated  bool                `json:"deprecated,omitempty"`
 		ReplacedBy  string              `json:"x-replaced-by,omitempty"`
+		TTLSeconds  *int64              `json:"x-ttl-seconds,omitempty"`
 		Parameters  []json.RawMessage   `json:"parameters"`
 		RequestBody requestBody         `json:"requestBody"`
 		Responses   map[string]response `json:"responses"`

@@ -114,7 +114,7 @@ func (f *file) spec(ctx context.Context, name string, text []byte, present event
 		post.Description = post.Summary
 	}
 	spec = eventtype.Spec{
-		Description: &post.Description, Deprecated: &post.Deprecated, ReplacedBy: &post.ReplacedBy,
+		Description: &post.Description, Deprecated: &post.Deprecated, ReplacedBy: &post.ReplacedBy, TTLSeconds: post.TTLSeconds,
 		Features: post.Features, Validation: post.Validation, RetryPolicy: post.RetryPolicy, Changes: map[string]*eventtype.ChangeSpec{},
 	}
 	shapes, downgrades, err := f.shapes(post)

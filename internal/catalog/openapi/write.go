@@ -185,6 +185,9 @@ func (w *writer) writeWebhook(e eventtype.Entry) error {
 		headers = append(headers, message.VersionHeader)
 	}
 	post.Parameters = each.Map(headers, func(name string) json.RawMessage { return reference("/components/parameters/" + name) })
+	if e.TTLSeconds != nil {
+		post.TTLSeconds = new(int64(*e.TTLSeconds))
+	}
 	if w.Reader == eventtype.Operator {
 		post.Features, post.Validation, post.RetryPolicy = &e.Features, &e.Validation, cmp.Or(e.RetryPolicy, new(""))
 	}

@@ -165,6 +165,7 @@ func (d *Demo) requireConsent(ctx context.Context, accountID string) error {
 func (d *Demo) Trickle(ctx context.Context) error {
 	d.publish(publish.Event{Type: "report.ready", Payload: []byte(samplePrefix + `,"report":7}`), CallbackURL: d.receivers.url + "/reports/7"})
 	d.publishMistakes()
+	d.publishTimed()
 	// The only endpoint for deals takes another channel. The key makes a second start repeat it, and not reuse its webhook id.
 	d.publish(publish.Event{
 		Type: "deal.won", Payload: []byte(samplePrefix + `,"deal":10001,"total":"950.00","currency":"USD"}`),

@@ -107,7 +107,7 @@ func (d *Demo) addEndpoint(ctx context.Context, q *store.Queries, s sampleEndpoi
 	err := q.InsertSampleEndpoint(ctx, store.InsertSampleEndpointParams{
 		ID: e.ID, AccountID: s.account, URL: netpolicy.Mask(first), URLSealed: d.Box.Seal(e.ID, first), SecretSealed: d.Box.Seal(e.ID, signature.NewSecret()),
 		Description: s.description, EventTypes: []string{s.subscription}, Filter: s.filter, MaxInFlight: endpoint.DefaultMaxInFlight, CreatedAt: now.Add(-age),
-		Format: string(t.Format), TransformID: t.ID(), Channels: s.channels, Kind: to.Kind, Resource: to.Target().Resource, AWSSealed: aws,
+		Format: string(t.Format), TransformID: t.ID(), Channels: s.channels, Kind: to.Kind, Resource: to.Target().Resource, AWSSealed: aws, ByKey: s.byKey,
 	})
 	if err != nil {
 		return fmt.Errorf("inserting the sample endpoint %s: %w", s.description, err)

@@ -2,6 +2,7 @@ package demo
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/waybill-project/waybill/internal/delivery/publish"
 	"github.com/waybill-project/waybill/internal/jobs/broadcast"
@@ -25,4 +26,14 @@ func (d *Demo) addOtherWaysIn(ctx context.Context) error {
 		Type: "order.shipped", Payload: []byte(payload), IdempotencyKey: "sample-broadcast",
 	})
 	return err
+}
+
+// publishTimed blocks one booking's key while another's goes on, and gives an endpoint that is down an event that soon goes stale.
+func (d *Demo) publishTimed() {
+	for i, step := range [][2]string{{"booking.made", "41"}, {"booking.moved", "41"}, {"booking.cancelled", "41"}, {"booking.made", "42"}} {
+		d.publish(publish.Event{
+			Type: step[0], Payload: []byte(samplePrefix + `,"booking":` + step[1] + `}`), OrderingKey: "booking-" + step[1], IdempotencyKey: fmt.Sprint("sample-booking-", i),
+		})
+	}
+	d.publish(publish.Event{Type: "customer.code_requested", Payload: []byte(samplePrefix + `,"customer":10009}`), TTLSeconds: "10"})
 }

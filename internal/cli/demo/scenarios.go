@@ -23,6 +23,7 @@ type scenario struct {
 	path, description    string
 	subscription, filter string
 	format               transform.Format
+	byKey                bool
 	// kind is empty for a plain URL.
 	kind cloud.Kind
 	// channels are the endpoint's, and those of its live events.
@@ -89,6 +90,14 @@ var scenarios = []scenario{
 		},
 		serve: func(w http.ResponseWriter, _ *http.Request, _ int) {
 			_, _ = io.WriteString(w, `{"MessageId": "sample"}`) // the sender has its own account of a failure
+		},
+	},
+	{
+		path: "/bookings", description: "Bookings, in order", subscription: "booking.*", byKey: true,
+		serve: func(w http.ResponseWriter, r *http.Request, _ int) {
+			if r.Header.Get("webhook-event-type") == "booking.moved" {
+				w.WriteHeader(http.StatusUnprocessableEntity)
+			}
 		},
 	},
 	{

@@ -40,6 +40,7 @@ type record struct {
 	RateLimit   *int               `json:"rate_limit_per_second"`
 	MaxInFlight *int               `json:"max_in_flight"`
 	Ordered     *bool              `json:"ordered"`
+	OrderBy     *string            `json:"order_by"`
 	Legacy      *message.Legacy    `json:"legacy_signature"`
 	Status      *string            `json:"status"`
 	OAuth2      *credential.OAuth2 `json:"oauth2"`
@@ -154,7 +155,7 @@ func (r record) store(ctx context.Context, endpoints endpoint.Registry, op auth.
 	made, _, err := endpoints.Create(ctx, scope, endpoint.Fields{
 		URL: r.URL, Description: r.Description, EventTypes: r.EventTypes, Secret: r.Secret, RetryPolicy: r.RetryPolicy,
 		Headers: new(message.HeadersOf(r.Headers)), Filter: r.Filter, RateLimit: r.RateLimit, MaxInFlight: r.MaxInFlight,
-		Ordered: r.Ordered, Legacy: r.Legacy, Status: r.Status, OAuth2: r.OAuth2, TLS: r.TLS, Transform: r.Transform, Format: r.Format,
+		Ordered: r.Ordered, OrderBy: r.OrderBy, Legacy: r.Legacy, Status: r.Status, OAuth2: r.OAuth2, TLS: r.TLS, Transform: r.Transform, Format: r.Format,
 		Kind: r.Kind, AWS: r.AWS, InAccountsVersion: true,
 	}, endpoint.ImportKey(string(r.ID)))
 	if errors.Is(err, endpoint.ErrDeletedSinceImport) {

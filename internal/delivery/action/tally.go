@@ -56,6 +56,7 @@ const FilterFailed Standing = "filter_failed"
 // The reasons for leaving out.
 const (
 	Withdrawn Standing = "withdrawn"
+	Stale     Standing = "stale"
 	// Inactive is of an endpoint that is paused, disabled or deleted.
 	Inactive  Standing = "inactive"
 	Suspended Standing = "suspended"

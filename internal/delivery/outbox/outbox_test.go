@@ -200,10 +200,18 @@ func TestRowHasItsVersionAndATableWithoutThatColumnStillDrains(t *testing.T) {
 	s.run(`INSERT INTO waybill_outbox (account, type, payload, version) VALUES ('acme', 'a', '1', '` + site.Spring + `'), ('acme', 'a', '2', '2020-01-01')`)
 	s.drain(s.url)
 	s.awaitDrained()
-	s.run("ALTER TABLE waybill_outbox DROP COLUMN version")
+	s.run("ALTER TABLE waybill_outbox DROP COLUMN version, DROP COLUMN ordering_key, DROP COLUMN ttl_seconds")
 	s.run(insert + `VALUES ('acme', 'a', '3')`)
 	s.awaitDrained()
 	s.WantCount(1, "events WHERE version = $1", site.Spring)
 	s.WantCount(1, "events WHERE version IS NULL")
 	testenv.WantIn(t, "the refused row", testenv.Value[string](t, s.company, "SELECT error FROM waybill_outbox"), "there is no version 2020-01-01")
+}
+
+func TestRowsTimeToLiveCountsFromItsInsert(t *testing.T) {
+	s := newScene(t)
+	s.run(`INSERT INTO waybill_outbox (account, type, payload, ordering_key, ttl_seconds, created_at) VALUES ('acme', 'a', '1', 'k', 3600, now() - interval '40 minutes')`)
+	s.drain(s.url)
+	s.awaitDrained()
+	s.WantCount(1, "events WHERE ordering_key = 'k' AND stale_at - created_at BETWEEN '15 minutes' AND '20 minutes 5 seconds'")
 }

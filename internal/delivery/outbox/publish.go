@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/base/id"
@@ -68,6 +69,8 @@ func (d *Drainer) addRow(t *turn, row queries.ListWaitingRowsRow) {
 	t.events = append(t.events, publish.Event{
 		ID: eventID, SourceID: row.ID, AccountCreatedAt: t.owner.createdAt, Type: row.Type, Version: shape.Version(row.Version), Payload: []byte(row.Payload), IdempotencyKey: row.IdempotencyKey,
 		CallbackURL: row.CallbackURL, Subject: row.Subject, WebhookID: row.WebhookID, Channels: row.Channels, Traceparent: span.Traceparent,
+		// The two databases' clocks need not agree.
+		OrderingKey: row.OrderingKey, TTLSeconds: row.TTLSeconds, MadeAt: time.Now().Add(-max(0, row.Now.Sub(row.CreatedAt))),
 	})
 	t.bytes += int(row.PayloadBytes + row.FieldBytes)
 }

@@ -12,6 +12,8 @@ CREATE TABLE IF NOT EXISTS waybill_outbox (
     webhook_id      text,
     channels        text[],
     version         text, -- the date of the shape that the payload has
+    ordering_key    text,
+    ttl_seconds     integer, -- counted from created_at
     traceparent     text, -- the W3C trace context that its attempts continue
     -- Leave these to their defaults. error says why a row is still here. To have a refused row tried again, set it to NULL.
     id              uuid PRIMARY KEY DEFAULT gen_random_uuid(),

@@ -192,15 +192,16 @@ func (g *group) admit(r *request, mustWait bool) (*Receipt, error) {
 	if mustWait || unchecked || r.filters.pending > 0 || !g.hasRoomFor(r) {
 		return nil, nil
 	}
-	receipt := g.addEvent(r)
+	staleAt := g.staleAt(r)
+	receipt := g.addEvent(r, staleAt)
 	g.noteMismatch(r, receipt.ID)
 	g.rows.FilteredOut = append(g.rows.FilteredOut, SealVerdicts(g.DB.Vault(), receipt.ID, refusals))
 	g.earlier.add(r.account, r.IdempotencyKey, r.SourceID, earlierEvent{r.hash, receipt})
 	for _, s := range chosen {
-		g.addDelivery(receipt, s, "", r.filters.putsOff(r, s))
+		g.addDelivery(r, receipt, staleAt, s, "", r.filters.putsOff(r, s))
 	}
 	if r.callback.URL != "" {
-		g.addDelivery(receipt, g.host(r), r.callback.URL, false)
+		g.addDelivery(r, receipt, staleAt, g.host(r), r.callback.URL, false)
 	}
 	return receipt, nil
 }
@@ -214,7 +215,22 @@ func (g *group) hasRoomFor(r *request) bool {
 	return len(g.deliveries) == 0 || len(g.deliveries)+r.fanOut <= maxDeliveries
 }
 
-func (g *group) addEvent(r *request) *Receipt {
+// staleAt is zero for an event that never goes stale.
+func (g *group) staleAt(r *request) time.Time {
+	ttl := r.ttl
+	if ttl == 0 && len(g.schemas.ttls) > 0 {
+		ttl = g.schemas.ttls[strings.ToLower(r.Type)]
+	}
+	switch {
+	case ttl == 0:
+		return time.Time{}
+	case r.MadeAt.IsZero():
+		return g.now.Add(ttl)
+	}
+	return g.now.Add(ttl - time.Since(r.MadeAt))
+}
+
+func (g *group) addEvent(r *request, staleAt time.Time) *Receipt {
 	receipt := &Receipt{ID: r.ID, Type: r.Type, CreatedAt: g.now, WebhookID: r.WebhookID, SvixEventID: r.SvixEventID, Channels: r.Channels}
 	g.deliveriesOf[r.account] += r.fanOut
 	g.sequences[r.account]++
@@ -226,6 +242,7 @@ func (g *group) addEvent(r *request) *Receipt {
 	rows.PayloadsSealed = append(rows.PayloadsSealed, r.sealed)
 	rows.PayloadBytes = append(rows.PayloadBytes, int32(len(r.Payload)))
 	rows.Versions = append(rows.Versions, string(r.Version))
+	rows.OrderingKeys, rows.StaleAt = append(rows.OrderingKeys, r.OrderingKey), append(rows.StaleAt, staleAt)
 	rows.Subjects = append(rows.Subjects, r.Subject)
 	rows.WebhookIDs = append(rows.WebhookIDs, r.WebhookID)
 	rows.SvixEventIDs = append(rows.SvixEventIDs, r.SvixEventID)
@@ -239,7 +256,7 @@ func (g *group) addEvent(r *request) *Receipt {
 
 // addDelivery gives a disabled endpoint a delivery with no send queued, so that
 // what it missed can be seen and sent later.
-func (g *group) addDelivery(receipt *Receipt, to store.ListSubscribersRow, callbackURL string, filterPutOff bool) {
+func (g *group) addDelivery(r *request, receipt *Receipt, staleAt time.Time, to store.ListSubscribersRow, callbackURL string, filterPutOff bool) {
 	delivery := Delivery{id.Delivery.New(), to.ID}
 	var masked string
 	var sealed []byte
@@ -256,10 +273,11 @@ func (g *group) addDelivery(receipt *Receipt, to store.ListSubscribersRow, callb
 	rows.DeliveryEndpoints = append(rows.DeliveryEndpoints, to.ID)
 	rows.DeliveryTypes = append(rows.DeliveryTypes, receipt.Type)
 	rows.DeliveryPolicies = append(rows.DeliveryPolicies, to.RetryPolicy)
+	rows.DeliveriesStaleAt = append(rows.DeliveriesStaleAt, staleAt)
 	rows.FiltersPutOff = append(rows.FiltersPutOff, filterPutOff)
 	rows.CallbackURLs = append(rows.CallbackURLs, masked)
 	rows.CallbacksSealed = append(rows.CallbacksSealed, sealed)
-	g.deliveries = append(g.deliveries, sendqueue.NewDelivery{ID: delivery.ID, Sequence: g.sequences[to.AccountID], Skipped: status.Off()})
+	g.deliveries = append(g.deliveries, sendqueue.NewDelivery{ID: delivery.ID, Sequence: g.sequences[to.AccountID], OrderingKey: r.OrderingKey, Skipped: status.Off()})
 	if status == endpoint.Active {
 		g.wake = append(g.wake, to.ID)
 	}

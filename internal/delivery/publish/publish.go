@@ -37,6 +37,11 @@ type Event struct {
 	// SvixEventID is the eventId of a message under /svix, which has no WebhookID. It is unique in the account for a day, and is not sent.
 	SvixEventID string
 	Channels    []string
+	// OrderingKey may be empty.
+	OrderingKey string
+	// TTLSeconds is as typed. Empty leaves it to the type. It counts from MadeAt, by this process's clock, or else from the publish.
+	TTLSeconds string
+	MadeAt     time.Time
 	// SourceID is the UUID, in lower case, of the outbox row or the broadcast that this comes
 	// from. An account gets one event from each. It is empty for any other event.
 	SourceID string

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/waybill-project/waybill/internal/base/fair"
 	"github.com/waybill-project/waybill/internal/base/fault"
@@ -19,10 +21,11 @@ import (
 	"github.com/waybill-project/waybill/internal/webhook/shape"
 )
 
-// The longest subject and webhook id.
+// The longest subject, webhook id and ordering key.
 const (
-	MaxSubjectBytes   = 255
-	MaxWebhookIDBytes = 256
+	MaxSubjectBytes     = 255
+	MaxWebhookIDBytes   = 256
+	MaxOrderingKeyBytes = 128
 )
 
 // request is one event on its way into a group, and then its answer.
@@ -32,6 +35,8 @@ type request struct {
 	callback endpoint.Callback
 	// hash tells a repeat from a reuse of the key. It is nil without a key.
 	hash []byte
+	// ttl is zero if the event names none.
+	ttl time.Duration
 	// sealed is the payload as it is stored, for the event's ID.
 	sealed []byte
 
@@ -110,6 +115,16 @@ func (r *request) cleanFields() (err error) {
 	if r.SvixEventID, err = input.OptionalLine("eventId", r.SvixEventID, MaxWebhookIDBytes); err != nil {
 		return err
 	}
+	if r.OrderingKey, err = input.OptionalLine("ordering_key", r.OrderingKey, MaxOrderingKeyBytes); err != nil {
+		return err
+	}
+	if r.TTLSeconds = strings.TrimSpace(r.TTLSeconds); r.TTLSeconds != "" {
+		seconds, err := eventtype.ParseTTL(r.TTLSeconds)
+		if err != nil {
+			return err
+		}
+		r.ttl, r.TTLSeconds = time.Duration(seconds)*time.Second, fmt.Sprint(seconds)
+	}
 	r.Channels, err = channel.Clean(r.Channels, channel.Max)
 	return err
 }
@@ -135,11 +150,12 @@ func (p *Publisher) check(r *request) (err error) {
 }
 
 // digest counts a later field only when it is set, so that a request keeps the hash of earlier versions.
+// It leaves out the time to live, which a publisher may count down between its tries.
 func (r *request) digest() []byte {
 	digest := sha256.New()
 	digest.Write([]byte(r.Type + "\x00" + r.callback.URL + "\x00"))
 	digest.Write(r.Payload)
-	for mark, field := range []string{r.Subject, cmp.Or(r.WebhookID, r.SvixEventID), hashedChannels(r.Channels), string(r.Version)} {
+	for mark, field := range []string{r.Subject, cmp.Or(r.WebhookID, r.SvixEventID), hashedChannels(r.Channels), string(r.Version), r.OrderingKey} {
 		if field != "" {
 			digest.Write(append([]byte{byte(mark)}, field...))
 		}

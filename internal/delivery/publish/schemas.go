@@ -20,13 +20,14 @@ import (
 	"github.com/waybill-project/waybill/internal/webhook/shape"
 )
 
-// schemaRules is what publishing needs of the catalogue, as of one stamp. With the stamp 0 there has never been a schema or a version.
+// schemaRules is what publishing needs of the catalogue, as of one stamp. With the stamp 0 there has never been a schema, a version or a time to live.
 type schemaRules struct {
 	stamp int64
 	// byType has the shapes, newest first, of the types whose payloads are checked. Names are in lower case.
 	byType     map[string][]schemaRule
 	calendar   shape.Calendar
 	downgrades shape.Downgrades
+	ttls       map[string]time.Duration
 }
 
 // schemaRule is a type's schema from a version on. Its digest is zero if it has none then.
@@ -71,7 +72,7 @@ func currentRules(ctx context.Context, q *store.Queries, kept *atomic.Pointer[sc
 	if err != nil {
 		return nil, fmt.Errorf("listing the event types with schemas: %w", err)
 	}
-	rules := &schemaRules{stamp: stamp, byType: map[string][]schemaRule{}}
+	rules := &schemaRules{stamp: stamp, byType: map[string][]schemaRule{}, ttls: map[string]time.Duration{}}
 	for _, row := range rows {
 		rule := schemaRule{name: row.Name, since: shape.Version(row.Since), rejects: row.Validation == string(eventtype.Reject)}
 		copy(rule.digest[:], row.SchemaDigest)
@@ -82,6 +83,13 @@ func currentRules(ctx context.Context, q *store.Queries, kept *atomic.Pointer[sc
 	}
 	if rules.downgrades, err = q.PresentDowngrades(ctx); err != nil {
 		return nil, err
+	}
+	lifetimes, err := q.ListTypeLifetimes(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("listing the event types with a time to live: %w", err)
+	}
+	for _, row := range lifetimes {
+		rules.ttls[row.Name] = time.Duration(row.TTLSeconds) * time.Second
 	}
 	kept.Store(rules)
 	return rules, nil

@@ -20,10 +20,10 @@ func Skip(ctx context.Context, db *store.DB, wake func(endpointIDs ...string), s
 		if err := cmp.Or(err, scope.Require(auth.EditEndpoints)); err != nil {
 			return err
 		}
-		switch head, err := sendqueue.OrderedHead(ctx, q, d.EndpointID); {
+		switch head, err := sendqueue.HeadBefore(ctx, q, deliveryID); {
 		case err != nil:
 			return err
-		case !d.Ordered || head.DeliveryID != deliveryID:
+		case head.DeliveryID != deliveryID:
 			return fault.Conflict("this delivery is not at the front of an ordered endpoint's queue, so it holds nothing up")
 		case head.Sending:
 			return fault.Conflict("its request is in flight; skip it once that has a result")
@@ -31,7 +31,11 @@ func Skip(ctx context.Context, db *store.DB, wake func(endpointIDs ...string), s
 		if err := sendqueue.CancelRetries(ctx, q, deliveryID); err != nil {
 			return err
 		}
-		if _, err := sendqueue.AdvanceOrdered(ctx, q, d.EndpointID); err != nil {
+		locked, err := sendqueue.Lock(ctx, q, d.EndpointID)
+		if err != nil {
+			return err
+		}
+		if _, err := sendqueue.AdvanceOrdered(ctx, q, locked...); err != nil {
 			return err
 		}
 		return audit.Record(ctx, q, scope, audit.Note{Action: audit.SkippedInQueue, SubjectID: d.ID, SubjectName: d.EventType, Detail: d.EventID})

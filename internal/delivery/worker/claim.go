@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/waybill-project/waybill/internal/catalog/retrypolicy"
@@ -16,12 +18,13 @@ import (
 // claim leases the due sends of the locked endpoints for which slots were brought. It
 // leases only what can leave at once.
 func (g *group) claim(ctx context.Context) error {
-	var off, ordered, open, limited []string
+	var off, open, limited []string
+	var ordered []sendqueue.Endpoint
 	for id, e := range g.locked {
 		if e.Off {
 			off = append(off, id)
 		} else if e.Ordered {
-			ordered = append(ordered, id) // even with no claim, for a result may have removed the first send
+			ordered = append(ordered, e) // even with no claim, for a result may have removed the first send
 		}
 		if e.Active && g.brought[id] != nil {
 			open = append(open, id)
@@ -37,7 +40,7 @@ func (g *group) claim(ctx context.Context) error {
 	if more {
 		g.unfinished = off
 	}
-	heads, err := g.advanceOrdered(ctx, ordered)
+	orders, err := g.advanceOrdered(ctx, ordered)
 	if err != nil {
 		return err
 	}
@@ -47,7 +50,7 @@ func (g *group) claim(ctx context.Context) error {
 	}
 	offers, loaded := g.room.offer(g.brought, open)
 	for i, o := range offers {
-		offers[i].Head = heads[o.EndpointID]
+		offers[i].Order = orders[o.EndpointID]
 		if limit := g.locked[o.EndpointID].AccountMaxInFlight; limit > 0 {
 			offers[i].Ceiling = min(o.Ceiling, int(limit))
 		}
@@ -62,20 +65,20 @@ func (g *group) claim(ctx context.Context) error {
 	return nil
 }
 
-// advanceOrdered returns the one send that each ordered endpoint may lease.
-func (g *group) advanceOrdered(ctx context.Context, endpointIDs []string) (heads map[string]int64, err error) {
-	advanced, err := sendqueue.AdvanceOrdered(ctx, g.q, endpointIDs...)
+// advanceOrdered returns what each ordered endpoint may lease.
+func (g *group) advanceOrdered(ctx context.Context, endpoints []sendqueue.Endpoint) (orders map[string]sendqueue.Advanced, err error) {
+	advanced, err := sendqueue.AdvanceOrdered(ctx, g.q, endpoints...)
 	if err != nil {
 		return nil, err
 	}
-	heads = make(map[string]int64, len(advanced))
+	orders = make(map[string]sendqueue.Advanced, len(advanced))
 	for _, a := range advanced {
-		heads[a.EndpointID] = a.Leasable
+		orders[a.EndpointID] = a
 		if a.More {
 			g.unfinished = append(g.unfinished, a.EndpointID)
 		}
 	}
-	return heads, nil
+	return orders, nil
 }
 
 // wakeWhenRateFrees asks for a wake-up for each endpoint that has used up its rate limit.
@@ -137,18 +140,23 @@ func (g *group) addPolicies(ctx context.Context) error {
 }
 
 // settle takes back the leases that will not be sent. No result will follow them, so it also
-// advances their recoveries, and nudges the scheduler to fill their slots.
+// advances their recoveries and ordered queues, and nudges the scheduler to fill their slots.
 func (g *group) settle(ctx context.Context, unsent sendqueue.Unsent) error {
 	dropped, err := unsent.Settle(ctx, g.q)
 	if err != nil {
 		return err
 	}
 	var recoveries []string
+	endpoints := map[string]sendqueue.Endpoint{}
 	for _, send := range dropped {
 		g.dueSoon = true
+		endpoints[send.EndpointID] = g.locked[send.EndpointID]
 		if send.RecoveryID != nil {
 			recoveries = append(recoveries, *send.RecoveryID)
 		}
+	}
+	if _, err := g.advanceOrdered(ctx, slices.Collect(maps.Values(endpoints))); err != nil {
+		return err
 	}
 	return resend.AdvanceRecoveries(ctx, g.q, recoveries...)
 }

@@ -48,6 +48,10 @@ type result struct {
 	urlSealed []byte
 }
 
+func (r *result) staleBy(t time.Time) bool {
+	return r.owed.StaleAt != nil && !t.Before(*r.owed.StaleAt)
+}
+
 func (r *result) attempt() sendqueue.Attempt {
 	return sendqueue.Attempt{Send: r.owed, MaxAttempts: r.policy.MaxAttempts, SentAt: r.sentAt, Outcome: r.outcome}
 }
@@ -84,7 +88,7 @@ func (g *group) writeResults(ctx context.Context, results []*result, settled map
 			continue // no retry follows
 		}
 		// A 410 from a callback URL ends that delivery, and leaves its host enabled.
-		if next, more := r.next(2*rand.Float64() - 1); more && (e.CallbackHost == nil || !r.outcome.HasStatus(http.StatusGone)) {
+		if next, more := r.next(2*rand.Float64() - 1); more && !r.staleBy(next.DueAt) && (e.CallbackHost == nil || !r.outcome.HasStatus(http.StatusGone)) {
 			attempts[i].Next = &next
 			g.dueSoon = g.dueSoon || next.DueAt.Sub(r.endedAt) < 2*schedulerTick
 		} else if automatic && !r.test && e.AccountID != account.OperatorID {
@@ -201,7 +205,7 @@ func (r *result) repeated(dueAt time.Time) sendqueue.NewSend {
 	o := r.owed
 	return sendqueue.NewSend{
 		DeliveryID: o.DeliveryID, Trigger: o.Trigger, Number: o.Number, RequestedBy: o.RequestedBy, RecoveryID: o.RecoveryID, Sequence: o.Sequence,
-		KnownSuccessAt: o.KnownSuccessAt, DueAt: dueAt,
+		OrderingKey: o.OrderingKey, KnownSuccessAt: o.KnownSuccessAt, DueAt: dueAt, EvenIfStale: o.StaleAt == nil,
 	}
 }
 

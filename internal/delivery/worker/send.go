@@ -66,6 +66,8 @@ func (w *Worker) send(l lease) result {
 		}
 		switch body := w.body(ctx, l, request.Message.Payload, &r); {
 		case r.unsent:
+		case r.staleBy(l.now()):
+			r.unsent = true
 		case body.Error != "":
 			r.outcome = attempt.Failure(attempt.Transform, body.Error, l.now().Sub(r.sentAt))
 		default:
@@ -115,7 +117,7 @@ func (w *Worker) request(ctx context.Context, l lease) (sender.Request, error) {
 		EndpointID: owed.EndpointID, URL: url, Secret: secret, Credentials: credentials, Timeout: l.policy.Timeout, CaptureBytes: int(l.CaptureBytes),
 		Message: message.Message{
 			EventID: l.WebhookID, EventType: l.EventType, EventTime: l.EventCreatedAt, Payload: body, Test: l.Test, Extras: extras,
-			ContentType: l.transform().ContentType(), Version: string(owed.LeasedVersion),
+			ContentType: l.transform().ContentType(), Version: string(owed.LeasedVersion), OrderingKey: l.EventKey,
 		},
 		Format: l.transform().Format, Kind: cloud.Kind(l.Kind), Names: l.names(),
 	}, cmp.Or(bodyErr, urlErr, secretErr, extrasErr, credentialsErr)

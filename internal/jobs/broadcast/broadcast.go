@@ -42,10 +42,14 @@ func Start(ctx context.Context, db *store.DB, publisher *publish.Publisher, op a
 	a = action.Action{ID: id.Broadcast.New(), Kind: action.Broadcast, Until: time.Now(), By: op.Who()}
 	a.EventTypes = []string{event.Type}
 	row := store.CreateBroadcastParams{ID: a.ID, Type: event.Type, Version: event.Version, PayloadSealed: db.Vault().Seal(a.ID, event.Payload), IdempotencyKey: event.IdempotencyKey}
+	row.OrderingKey, row.TTLSeconds, row.MadeAt = event.OrderingKey, event.TTLSeconds, a.Until
 	if row.IdempotencyKey != "" {
 		digest := sha256.New()
 		digest.Write([]byte(row.Type + "\x00" + string(row.Version)))
 		digest.Write(event.Payload)
+		if row.OrderingKey != "" {
+			digest.Write([]byte("\x00" + row.OrderingKey))
+		}
 		row.RequestHash = db.Vault().SealDigest(publish.DigestOwner(publish.ManyAccounts, row.IdempotencyKey), digest.Sum(nil))
 	}
 	err = db.Write(ctx, func(q *store.Queries) error {
@@ -176,7 +180,14 @@ func copyEvent(ctx context.Context, q *store.Queries, fromID, toID string) error
 	if err != nil {
 		return fault.Conflict("%v; broadcast it again", err)
 	}
-	if _, err := q.CreateBroadcast(ctx, store.CreateBroadcastParams{ID: toID, Type: event.Type, Version: event.Version, PayloadSealed: q.Vault().Seal(toID, payload)}); err != nil {
+	b, err := q.GetBroadcast(ctx, fromID)
+	if err != nil {
+		return fmt.Errorf("reading the broadcast: %w", err)
+	}
+	rest := store.CreateBroadcastParams{
+		ID: toID, Type: b.Type, Version: b.Version, PayloadSealed: q.Vault().Seal(toID, payload), OrderingKey: b.OrderingKey, TTLSeconds: b.TTLSeconds, MadeAt: b.MadeAt,
+	}
+	if _, err := q.CreateBroadcast(ctx, rest); err != nil {
 		return fmt.Errorf("copying the broadcast: %w", err)
 	}
 	return nil

@@ -40,7 +40,9 @@ func (r Runner) step(ctx context.Context, q *store.Queries, a action.Action, nex
 	}
 	items := make([]publish.Item, min(len(next), max(1, stepBytes/len(payload))))
 	for i := range items {
-		items[i] = publish.Item{Account: next[i].AccountID, Event: publish.Event{Type: b.Type, Version: b.Version, Payload: payload, SourceID: b.SourceID}}
+		items[i] = publish.Item{Account: next[i].AccountID, Event: publish.Event{
+			Type: b.Type, Version: b.Version, Payload: payload, SourceID: b.SourceID, OrderingKey: b.OrderingKey, TTLSeconds: b.TTLSeconds, MadeAt: b.MadeAt,
+		}}
 	}
 	for _, result := range r.Publisher.PublishAll(ctx, auth.CommandLineOperator(r.DB), items) {
 		switch {

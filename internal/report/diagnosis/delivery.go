@@ -71,6 +71,8 @@ func (d deliveryEvidence) diagnose() Delivery {
 		d.delivered(&f)
 	case d.State == history.Withdrawn:
 		d.withdrawn(&f)
+	case d.State == history.Stale:
+		d.stale(&f)
 	case d.withdrawing && d.waitsToLeave():
 		f.Kind, f.Verdict, f.Step, f.Headline = Held, WithdrawnByUs, Nothing, say("Held, because we are withdrawing this event.")
 	case d.State == history.Held && d.Destination.Status != endpoint.Paused && d.unconverted:
@@ -90,6 +92,7 @@ func (d deliveryEvidence) diagnose() Delivery {
 	default:
 		d.ended(&f)
 	}
+	d.addDeadline(&f)
 	progress := "Held, because we are withdrawing the event"
 	if !d.withdrawing || d.Replay == nil || d.Replay.Sending {
 		progress = d.addReplay(&f)
@@ -199,8 +202,9 @@ func (d deliveryEvidence) scheduled(f *Finding) {
 	}
 	d.addNextAttempt(f)
 	if head := d.queue.Head; head != nil && head.DeliveryID == d.ID && head.Failures > 0 {
-		f.add(AheadOfOthers, "The endpoint takes its events in order, so later ones are waiting behind this: {} so far. "+
+		f.add(AheadOfOthers, "The endpoint takes "+inOrder(head.Key)+", so later ones are waiting behind this: {} so far. "+
 			"Skipping gives up its remaining attempts; you can still replay it.", cappedEvents(head.Behind, history.BlockedCap))
+		f.nameKey(head.Key)
 	}
 }
 

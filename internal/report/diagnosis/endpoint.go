@@ -82,8 +82,18 @@ func (e Endpoint) blockedQueue() Finding {
 	head := e.Queue.Head
 	f := e.finding(QueueBlocked, Theirs, Fix, say("Its queue is blocked, with {} waiting behind one that has not been delivered.",
 		cappedEvents(head.Behind, history.BlockedCap)))
-	f.add(AheadOfOthers, "This endpoint takes its events in order, and {} has failed {}. Nothing else is sent until it is accepted, skipped or out of attempts.",
+	rest := "Nothing else is sent"
+	if head.Key != "" {
+		f.Headline = say("The ordering key {} is blocked, with {} waiting behind one that has not been delivered.", code(head.Key), cappedEvents(head.Behind, history.BlockedCap))
+		rest = "Other keys go on, and this one waits"
+	}
+	f.add(AheadOfOthers, "This endpoint takes "+inOrder(head.Key)+", and {} has failed {}. "+rest+" until it is accepted, skipped or out of attempts.",
 		link(Subject{Kind: id.Delivery, ID: head.DeliveryID}, head.EventType+" "+head.EventID), count(head.Failures, "attempt", "attempts"))
+	if others := e.Queue.Blocked - head.Behind; others > 0 && e.Queue.Blocked < history.BlockedCap {
+		f.add(General, "{} of other keys {} waiting too.", count(others, "event", "events"), agree(others, "is", "are"))
+	} else if others > 0 {
+		f.add(General, "Events of other keys are waiting too.")
+	}
 	f.blameHead(e.Queue)
 	return f
 }

@@ -36,6 +36,7 @@ const (
 	Delivered Kind = "delivered"
 	Sending   Kind = "on_its_way"
 	Withdrawn Kind = "withdrawn"
+	Stale     Kind = "stale"
 	Held      Kind = "held"
 	InQueue   Kind = "in_queue"
 	Retrying  Kind = "retrying"

@@ -3,6 +3,7 @@ package diagnosis
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
@@ -113,7 +114,7 @@ type gathering struct {
 }
 
 func (g gathering) gather(ctx context.Context) error {
-	for _, add := range []func(context.Context) error{g.addPresent, g.addRecords, g.addTargets, g.addCancellations, g.addWithdrawals, g.addWithdrawing, g.addDowngradeWaits, g.addOthersAccepted} {
+	for _, add := range []func(context.Context) error{g.addPresent, g.addKeyHeads, g.addRecords, g.addTargets, g.addCancellations, g.addWithdrawals, g.addWithdrawing, g.addDowngradeWaits, g.addOthersAccepted} {
 		if err := add(ctx); err != nil {
 			return err
 		}
@@ -149,6 +150,24 @@ func (g gathering) addPresent(ctx context.Context) error {
 		d.now, d.health, d.queue = now, healths[i], queues[d.Destination.ID]
 	}
 	return nil
+}
+
+// addKeyHeads gives a delivery with an ordering key the head of that key, in place of its endpoint's.
+func (g gathering) addKeyHeads(ctx context.Context) error {
+	keyed := map[history.Line][]*deliveryEvidence{}
+	for _, d := range g.byID {
+		if d.Next != nil && d.Next.Key != "" {
+			line := history.Line{EndpointID: d.Destination.ID, Key: d.Next.Key}
+			keyed[line] = append(keyed[line], d)
+		}
+	}
+	heads, err := history.ReadHeads(ctx, g.q, g.account, slices.Collect(maps.Keys(keyed)))
+	for line, deliveries := range keyed {
+		for _, d := range deliveries {
+			d.queue.Head = heads[line]
+		}
+	}
+	return err
 }
 
 func (g gathering) addRecords(ctx context.Context) error {

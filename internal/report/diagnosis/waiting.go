@@ -17,7 +17,8 @@ const unreportedAfter = 30 * time.Second
 // inQueue is for a delivery that waits behind another on an ordered endpoint.
 func (d deliveryEvidence) inQueue(f *Finding) {
 	f.Kind, f.Verdict, f.Step, f.Headline = InQueue, OnItsWay, Wait, say("Waiting in the queue.")
-	const behind = "The endpoint takes its events in order, and {} has not been delivered yet. Waiting spends no attempt."
+	behind := "The endpoint takes " + inOrder(d.Next.Key) + ", and {} has not been delivered yet. Waiting spends no attempt."
+	defer f.nameKey(d.Next.Key)
 	head := d.queue.Head
 	if head == nil || head.DeliveryID == d.ID {
 		f.add(BehindOthers, behind, plain("an earlier one"))
@@ -25,6 +26,19 @@ func (d deliveryEvidence) inQueue(f *Finding) {
 	}
 	f.add(BehindOthers, behind, link(Subject{Kind: id.Delivery, ID: head.DeliveryID}, "an earlier one"))
 	f.blameHead(d.queue)
+}
+
+func inOrder(key string) string {
+	if key == "" {
+		return "its events in order"
+	}
+	return "the events of each ordering key in order"
+}
+
+func (f *Finding) nameKey(key string) {
+	if key != "" {
+		f.add(General, "Its key is {}. Other keys do not wait for it.", code(key))
+	}
 }
 
 // blameHead gives a finding about an ordered queue the verdict of the delivery at its head.
@@ -50,6 +64,8 @@ func (d deliveryEvidence) addNextAttempt(f *Finding) {
 	switch plan := d.Forecast(); {
 	case len(plan) > 1:
 		f.add(NextAttempt, d.nextName()+" {}. The last attempt is at about {}.", due, minute(plan[len(plan)-1].Expected))
+	case len(plan) == 0:
+		f.add(NextAttempt, d.nextName()+" could not leave before the event goes stale.")
 	case d.Policy.MaxAttempts > 1:
 		f.add(NextAttempt, d.nextName()+" {}. It is the last.", due)
 	default:

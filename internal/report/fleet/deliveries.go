@@ -39,7 +39,7 @@ func Deliveries(ctx context.Context, db *store.DB, by auth.Staff, f Filter, requ
 	}
 	from := store.ListFleetCandidatesParams{Source: "all", BeforeID: cmp.Or(window.Before.ID, "~")}
 	switch state {
-	case history.Failed, history.Retrying, history.Skipped:
+	case history.Failed, history.Retrying, history.Skipped, history.Stale:
 		from.Source = "undelivered"
 	case history.Held, history.Pending:
 		from.Source = "queue"

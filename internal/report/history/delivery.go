@@ -22,6 +22,7 @@ type State string
 const (
 	Delivered State = "delivered"
 	Withdrawn State = "withdrawn"
+	Stale     State = "stale"
 	Held      State = "held"
 	Pending   State = "pending"
 	Retrying  State = "retrying"
@@ -31,7 +32,7 @@ const (
 )
 
 // States lists every State.
-var States = []State{Delivered, Withdrawn, Held, Pending, Retrying, Failed, Expired, Skipped}
+var States = []State{Delivered, Withdrawn, Stale, Held, Pending, Retrying, Failed, Expired, Skipped}
 
 // Delivery is one event to one destination, with all that happened to it.
 type Delivery struct {
@@ -45,6 +46,8 @@ type Delivery struct {
 	RequestedBy *string
 	// Policy is the retry policy as it stood when the event was published.
 	Policy retrypolicy.Version
+	// StaleAt is when its event's time runs out. It may be nil.
+	StaleAt *time.Time
 	// Attempts come oldest first.
 	Attempts []Attempt
 	// Next is the automatic send that is owed, if any.
@@ -66,6 +69,8 @@ type Next struct {
 	LeasedAt *time.Time
 	// RetryAfterUntil is set while the endpoint's Retry-After keeps it waiting past DueAt.
 	RetryAfterUntil *time.Time
+	// Key is its ordering key, if the endpoint orders by key.
+	Key string
 }
 
 // LeavesAt is the earliest that the send can leave.
@@ -123,8 +128,11 @@ func (d Delivery) Forecast() []retry.Planned {
 	if d.NextAttemptAt() == nil {
 		return nil
 	}
-	return d.Policy.Forecast(d.Next.Number, d.Next.LeavesAt())
+	return slices.DeleteFunc(d.Policy.Forecast(d.Next.Number, d.Next.LeavesAt()), func(p retry.Planned) bool { return d.StaleBy(p.Expected) })
 }
+
+// StaleBy reports whether its event's time will have run out.
+func (d Delivery) StaleBy(t time.Time) bool { return d.StaleAt != nil && !t.Before(*d.StaleAt) }
 
 // Wait is the gap that follows a failed automatic attempt.
 type Wait struct {

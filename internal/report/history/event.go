@@ -48,6 +48,9 @@ type Event struct {
 	// SvixEventID is the eventId of a message under /svix, or nil.
 	SvixEventID *string
 	Channels    []string
+	// OrderingKey and StaleAt may be nil.
+	OrderingKey *string
+	StaleAt     *time.Time
 	// Withdrawal is nil unless the event is never sent again. If it was erased, Payload is null.
 	Withdrawal *store.Withdrawal
 
@@ -64,6 +67,7 @@ func openEvent(q *store.Queries, screen mask.Screen, row store.Event) Event {
 	e := Event{
 		ID: row.ID, Type: row.Type, Version: row.Version, IdempotencyKey: row.IdempotencyKey, Test: row.Test, CreatedAt: row.CreatedAt,
 		Subject: row.Subject, WebhookID: row.WebhookID, SvixEventID: row.SvixEventID, Channels: row.Channels, filterVerdicts: row.FilteredOut,
+		OrderingKey: row.OrderingKey, StaleAt: row.StaleAt,
 	}
 	e.setPayload(q.OpenPayload(row.ID, row.Payload, row.PayloadSealed))
 	if e.mask = screen.Of(e.ID, e.Type); e.Masked() && !e.Unreadable {

@@ -173,7 +173,7 @@ func (l listing) candidates(ctx context.Context, before keyset.Key, limit int32)
 			BeforeTime: before.Time(), BeforeID: before.ID, Since: l.since, RowLimit: limit,
 		})
 		return asCandidates(rows), err
-	case state == Failed || state == Retrying || state == Skipped:
+	case state == Failed || state == Retrying || state == Skipped || state == Stale:
 		rows, err := l.q.ListUndeliveredKeys(ctx, store.ListUndeliveredKeysParams{
 			AccountID: l.account, IntegrationID: l.integration, Kind: l.State, EndpointID: l.EndpointID, EventType: l.EventType, WithoutTests: l.WithoutTests,
 			BeforeTime: before.Time(), BeforeID: before.ID, Since: l.since, RowLimit: limit,

@@ -69,10 +69,10 @@ func deliveryFromRow(row store.DeliveryState, version store.RetryPolicyVersion) 
 		Destination: endpoint.Destination{
 			ID: row.EndpointID, URL: row.EndpointURL, Description: row.EndpointDescription, Status: endpoint.Status(row.EndpointStatus), Callback: row.CallbackHost != nil,
 		},
-		State: State(row.State), Policy: retrypolicy.FromRow(version), Test: row.Test, RequestedBy: row.RequestedBy,
+		State: State(row.State), Policy: retrypolicy.FromRow(version), Test: row.Test, RequestedBy: row.RequestedBy, StaleAt: row.StaleAt,
 	}
-	if row.NextNumber != nil && d.State != Withdrawn {
-		d.Next = &Next{int(*row.NextNumber), *row.NextDueAt, row.NextLeasedAt != nil, row.NextBlocked, row.NextLeasedAt, nil}
+	if row.NextNumber != nil && d.State != Withdrawn && d.State != Stale {
+		d.Next = &Next{int(*row.NextNumber), *row.NextDueAt, row.NextLeasedAt != nil, row.NextBlocked, row.NextLeasedAt, nil, row.NextKey}
 		if !d.Next.Sending {
 			d.Next.RetryAfterUntil = row.RetryAfterUntil
 		}

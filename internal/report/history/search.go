@@ -134,7 +134,7 @@ func (s Search) Finds(e Event) bool {
 		payload = []byte(normal(Readable(string(e.Payload))))
 	}
 	eventType, key := strings.ToLower(e.Type), ""
-	for _, name := range []*string{e.IdempotencyKey, e.WebhookID, e.SvixEventID, e.Subject} {
+	for _, name := range []*string{e.IdempotencyKey, e.WebhookID, e.SvixEventID, e.Subject, e.OrderingKey} {
 		if name != nil {
 			key += "\n" + normal(*name) // no reading has a line break, so none matches across it
 		}

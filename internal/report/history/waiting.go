@@ -7,11 +7,8 @@ import (
 	"time"
 
 	"github.com/waybill-project/waybill/internal/delivery/hold"
-	"github.com/waybill-project/waybill/internal/report/incident"
-	"github.com/waybill-project/waybill/internal/report/past"
 	"github.com/waybill-project/waybill/internal/sendqueue"
 	"github.com/waybill-project/waybill/internal/store"
-	"github.com/waybill-project/waybill/internal/webhook/attempt"
 )
 
 const (
@@ -34,8 +31,10 @@ type Queue struct {
 	RateLimit *int32
 	// TakesTurns is true if its latest attempt failed, and so many endpoints fail that a worker rations them.
 	TakesTurns bool
-	// Head is the first delivery in an ordered queue, while others are blocked behind it.
+	// Head is the first delivery in an ordered queue, while others are blocked behind it. Of many keys, it is that of the one blocked longest.
 	Head *Head
+	// Blocked counts the blocked sends of all its keys, up to BlockedCap.
+	Blocked int64
 	// DismissedAt is when its undelivered events were last dismissed. It may be nil.
 	DismissedAt *time.Time
 	// ExpiresAt is set if retention will soon delete what waits behind its pause.
@@ -52,18 +51,6 @@ type Queue struct {
 	RecoveryHold *hold.Notice
 }
 
-// Head is the delivery that an ordered endpoint must accept before any other.
-type Head struct {
-	DeliveryID, EventID, EventType string
-	// Failures counts its automatic attempts so far.
-	Failures int
-	// Behind counts the blocked sends, up to BlockedCap.
-	Behind int64
-	// LastFailure is nil unless an attempt has failed at the receiver. Excuse is set if that was probably our fault.
-	LastFailure *incident.Failure
-	Excuse      *incident.Incident
-}
-
 // ReadQueues returns the Queue of each of an account's endpoints, by its id.
 func ReadQueues(ctx context.Context, q *store.Queries, accountID string, endpointIDs []string) (map[string]Queue, error) {
 	loads, err := q.ListEndpointLoads(ctx, store.ListEndpointLoadsParams{AccountID: accountID, EndpointIDs: endpointIDs, RowLimit: BlockedCap})
@@ -71,12 +58,20 @@ func ReadQueues(ctx context.Context, q *store.Queries, accountID string, endpoin
 		return nil, fmt.Errorf("reading the endpoints' queues: %w", err)
 	}
 	var limited []string
+	var blocked []Line
 	for _, load := range loads {
+		if load.Blocked > 0 {
+			blocked = append(blocked, Line{load.ID, load.BlockedKey})
+		}
 		if load.RateLimit > 0 {
 			limited = append(limited, load.ID)
 		}
 	}
 	uses, err := sendqueue.ReadRateUse(ctx, q, limited...)
+	if err != nil {
+		return nil, err
+	}
+	heads, err := ReadHeads(ctx, q, accountID, blocked)
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +89,7 @@ func ReadQueues(ctx context.Context, q *store.Queries, accountID string, endpoin
 	for _, load := range loads {
 		queue := Queue{
 			AtMaxInFlight: load.InFlight >= int64(load.MaxInFlight), RetryAfterUntil: load.RetryAfterUntil, AskedToWait: load.AskedToWait,
-			Head: headOf(load), DismissedAt: load.DismissedAt, ExpiresAt: load.ExpiresAt, RecoveryID: load.RecoveryID, Holds: holds,
+			Head: heads[Line{load.ID, load.BlockedKey}], Blocked: load.Blocked, DismissedAt: load.DismissedAt, ExpiresAt: load.ExpiresAt, RecoveryID: load.RecoveryID, Holds: holds,
 			TakesTurns: load.Failing && full.Rations(), Unconverted: load.Unconverted,
 		}
 		if n := load.ReducedInFlight; n != nil && *n < float64(load.MaxInFlight) {
@@ -105,9 +100,6 @@ func ReadQueues(ctx context.Context, q *store.Queries, accountID string, endpoin
 			queue.RateLimit = &load.RateLimit
 		}
 		queues[load.ID] = queue
-	}
-	if err := addExcuses(ctx, q, queues); err != nil {
-		return nil, err
 	}
 	if len(holds) == 0 {
 		return queues, nil
@@ -120,34 +112,6 @@ func ReadQueues(ctx context.Context, q *store.Queries, accountID string, endpoin
 		queues[row.ID] = queues[row.ID].withWaiting(row.EventType, row.OfRecovery)
 	}
 	return queues, nil
-}
-
-func headOf(load store.ListEndpointLoadsRow) *Head {
-	if load.HeadNumber == nil {
-		return nil
-	}
-	head := &Head{DeliveryID: *load.HeadID, EventID: *load.HeadEventID, EventType: *load.HeadEventType, Failures: int(*load.HeadNumber) - 1, Behind: load.Blocked}
-	if load.HeadFailedAt != nil {
-		outcome := attempt.Outcome{Status: load.HeadStatus, FailureKind: load.HeadFailureKind, Refusal: load.HeadRefusal}
-		head.LastFailure = &incident.Failure{SentAt: *load.HeadFailedAt, URL: load.HeadURL, EventType: head.EventType, Outcome: outcome}
-	}
-	return head
-}
-
-// addExcuses looks for an incident of ours behind each head that has failed.
-func addExcuses(ctx context.Context, q *store.Queries, queues map[string]Queue) error {
-	since := past.Since{}
-	for id, queue := range queues {
-		if queue.Head != nil && queue.Head.LastFailure != nil {
-			since.Include(id, queue.Head.LastFailure.SentAt)
-		}
-	}
-	records, err := past.Read(ctx, q, since)
-	for id, record := range records {
-		head := queues[id].Head
-		head.Excuse = record.Incidents.Excusing(*head.LastFailure)
-	}
-	return err
 }
 
 // withWaiting notes the hold, if there is one, on a queued send's type.

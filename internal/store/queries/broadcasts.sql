@@ -1,14 +1,14 @@
 -- name: CreateBroadcast :execrows
 -- It waits for another transaction with the same key, and then adds nothing.
-INSERT INTO broadcasts (id, type, version, payload_sealed, idempotency_key, request_hash)
-VALUES (@id, @type, @version, @payload_sealed, nullif(@idempotency_key::text, ''), @request_hash)
+INSERT INTO broadcasts (id, type, version, payload_sealed, idempotency_key, request_hash, ordering_key, ttl_seconds, made_at)
+VALUES (@id, @type, @version, @payload_sealed, nullif(@idempotency_key::text, ''), @request_hash, @ordering_key, @ttl_seconds, @made_at)
 ON CONFLICT (idempotency_key) DO NOTHING;
 
 -- name: GetBroadcastByKey :one
 SELECT id, request_hash FROM broadcasts WHERE idempotency_key = @idempotency_key::text;
 
 -- name: GetBroadcast :one
-SELECT source_id, type, version, payload, payload_sealed FROM broadcasts WHERE id = @id;
+SELECT source_id, type, version, payload, payload_sealed, ordering_key, ttl_seconds, made_at FROM broadcasts WHERE id = @id;
 
 -- name: ListSubscribersInAction :execrows
 -- The accounts with an endpoint that takes the type.
@@ -27,7 +27,7 @@ WHERE m.action_id = @rest_of AND m.place <= @remaining
 
 -- name: FindEventOfBroadcast :one
 -- A broadcast that has ended keeps no payload, so its rest takes it from one of its events. There is none if any is withdrawn.
-SELECT e.id, e.type, e.version, e.payload, e.payload_sealed FROM broadcasts b JOIN events e ON e.source_id = b.source_id
+SELECT e.id, e.payload, e.payload_sealed FROM broadcasts b JOIN events e ON e.source_id = b.source_id
 WHERE b.id = @id AND NOT EXISTS (
     SELECT FROM events o WHERE o.source_id = b.source_id
       AND (EXISTS (SELECT FROM withdrawals w WHERE w.event_id = o.id) OR EXISTS (SELECT FROM events_being_withdrawn w WHERE w.event_id = o.id)))

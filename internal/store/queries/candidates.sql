@@ -72,7 +72,7 @@ WHERE c.account_id = @account_id AND c.cause = @cause
   AND (@integration_id::text = '' OR c.endpoint_id IN (SELECT own.id FROM endpoints own WHERE own.integration_id = @integration_id))
   AND is_of_type(c.event_type, @event_type::text)
   AND (@state::text <> 'delivered' OR u.delivery_id IS NULL)
-  AND (@state::text NOT IN ('retrying', 'failed', 'skipped') OR u.kind = @state)
+  AND (@state::text NOT IN ('retrying', 'failed', 'skipped', 'stale') OR u.kind = @state)
 ORDER BY c.created_at DESC, c.delivery_id DESC
 LIMIT @row_limit;
 

@@ -1,10 +1,10 @@
 -- name: PutEventType :exec
-INSERT INTO event_types (name, description, example, retry_policy, schema, validation, deprecated, replaced_by, features)
-VALUES (@name, @description, @example, @retry_policy, @schema, @validation, @deprecated, @replaced_by, @features)
+INSERT INTO event_types (name, description, example, retry_policy, schema, validation, deprecated, replaced_by, features, ttl_seconds)
+VALUES (@name, @description, @example, @retry_policy, @schema, @validation, @deprecated, @replaced_by, @features, @ttl_seconds)
 ON CONFLICT (lower(name)) DO UPDATE
     SET name = excluded.name, description = excluded.description, example = excluded.example, retry_policy = excluded.retry_policy,
         schema = excluded.schema, validation = excluded.validation, deprecated = excluded.deprecated, replaced_by = excluded.replaced_by,
-        features = excluded.features;
+        features = excluded.features, ttl_seconds = excluded.ttl_seconds;
 
 -- name: ListEventTypes :many
 SELECT * FROM event_types

@@ -1,14 +1,13 @@
 -- name: ListEndpointLoads :many
--- What keeps each endpoint's sends waiting. The head is the send that an ordered
--- queue's blocked ones are behind.
-SELECT e.id, (CASE WHEN e.ordered THEN 1 ELSE least(e.max_in_flight, nullif(a.max_in_flight, 0)) END)::int AS max_in_flight,
+-- What keeps each endpoint's sends waiting. blocked_key is the ordering key that has been blocked longest.
+SELECT e.id, (CASE WHEN e.ordered AND NOT e.by_key THEN 1 ELSE least(e.max_in_flight, nullif(a.max_in_flight, 0)) END)::int AS max_in_flight,
        coalesce(least(e.rate_limit, nullif(a.rate_limit, 0)), 0)::int AS rate_limit,
        e.dismissed_at, e.reduced_in_flight, e.retry_after_until, coalesce(e.retry_after_until > now(), false)::boolean AS asked_to_wait,
        (SELECT count(*) FROM owed_sends o WHERE o.endpoint_id = e.id AND o.leased_until > now()) AS in_flight,
-       blocked.sends::bigint AS blocked, head.delivery_id AS head_id, head.event_id AS head_event_id, head.number AS head_number,
-       d.event_type AS head_event_type, failed.sent_at AS head_failed_at, attempt_url(failed.url, failed.revision_id, failed.delivery_id)::text AS head_url,
-       failed.status AS head_status, failed.refusal AS head_refusal,
-       failed.failure_kind AS head_failure_kind, r.id AS recovery_id, expiry.expires_at,
+       blocked.sends::bigint AS blocked,
+       coalesce((SELECT k.ordering_key FROM owed_sends k
+                 WHERE e.by_key AND k.endpoint_id = e.id AND k.leased_until IS NULL AND k.state = 'blocked' ORDER BY k.due_at LIMIT 1), '')::text AS blocked_key,
+       r.id AS recovery_id, expiry.expires_at,
        EXISTS (SELECT FROM failing_endpoints f WHERE f.endpoint_id = e.id) AS failing,
        (SELECT count(*) FROM (
            SELECT FROM owed_sends u WHERE u.held_by = downgrade_hold(CASE WHEN e.callback_host IS NULL THEN e.version ELSE a.version END) AND u.endpoint_id = e.id
@@ -20,22 +19,28 @@ CROSS JOIN LATERAL (
     SELECT count(*) AS sends FROM (
         SELECT FROM owed_sends p WHERE p.endpoint_id = e.id AND p.leased_until IS NULL AND p.state = 'blocked' LIMIT @row_limit) some_sends
 ) blocked
-LEFT JOIN owed_sends head ON head.id = CASE WHEN blocked.sends > 0 THEN (
-    SELECT candidates.id FROM (
-        SELECT l.id, l.sequence, true AS sending FROM owed_sends l WHERE l.endpoint_id = e.id AND l.leased_until IS NOT NULL
-        UNION ALL
-        (SELECT w.id, w.sequence, false FROM owed_sends w
-         WHERE w.endpoint_id = e.id AND w.leased_until IS NULL AND w.state = 'ready' ORDER BY w.due_at LIMIT @row_limit)
-        UNION ALL
-        (SELECT p.id, p.sequence, false FROM owed_sends p WHERE p.endpoint_id = e.id AND p.state <> 'ready' ORDER BY p.sequence LIMIT 1)
-    ) candidates
-    WHERE candidates.sequence IS NOT NULL ORDER BY candidates.sending DESC, candidates.sequence LIMIT 1) END
-LEFT JOIN deliveries d ON d.id = head.delivery_id
+LEFT JOIN running_recoveries r ON r.endpoint_id = e.id
+WHERE e.account_id = @account_id AND e.id = ANY(@endpoint_ids::text[]);
+
+-- name: ListQueueHeads :many
+-- The head of each ordered queue, with its latest failure and the count of the blocked sends. An empty key stands for the whole endpoint.
+SELECT asked.endpoint_id::text AS endpoint_id, asked.key::text AS key, head.delivery_id, head.event_id, head.number, d.event_type,
+       failed.sent_at AS failed_at, attempt_url(failed.url, failed.revision_id, failed.delivery_id)::text AS url, failed.status, failed.refusal, failed.failure_kind,
+       (SELECT count(*) FROM (
+           SELECT FROM owed_sends p WHERE asked.key = '' AND p.endpoint_id = asked.endpoint_id AND p.leased_until IS NULL AND p.state = 'blocked'
+           UNION ALL
+           SELECT FROM owed_sends k WHERE k.endpoint_id = asked.endpoint_id AND k.ordering_key = asked.key AND k.id <> head.id
+           LIMIT @row_limit) some_sends) AS behind
+FROM (SELECT unnest(@endpoint_ids::text[]) AS endpoint_id, unnest(@keys::text[]) AS key) asked
+JOIN owed_sends head ON head.id = (SELECT id FROM head_of_queue(asked.endpoint_id, asked.key) AS id)
+JOIN deliveries d ON d.id = head.delivery_id
 LEFT JOIN attempts failed ON failed.id = (
     SELECT t.id FROM attempts t WHERE t.delivery_id = head.delivery_id AND (t.failure_kind IN ('interrupted', 'proxy')) IS NOT TRUE
     ORDER BY t.sent_at DESC LIMIT 1)
-LEFT JOIN running_recoveries r ON r.endpoint_id = e.id
-WHERE e.account_id = @account_id AND e.id = ANY(@endpoint_ids::text[]);
+WHERE head.account_id = @account_id;
+
+-- name: HasOrderingKeys :one
+SELECT count(latest.ordering_key) > 0 FROM (SELECT e.ordering_key FROM events e WHERE e.account_id = @account_id ORDER BY e.sequence DESC LIMIT 500) latest;
 
 -- name: ListWaitingTypes :many
 -- The event types of each endpoint's sends that wait longest, which are the held ones, and of its recovery's.

@@ -1,10 +1,10 @@
 -- name: CreateEndpoint :one
 INSERT INTO endpoints (id, account_id, kind, resource, aws_sealed, url, url_sealed, secret_sealed, description, event_types, retry_policy,
-                       max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed,
+                       max_in_flight, capture_bytes, rate_limit, ordered, by_key, filter, extras_sealed,
                        oauth2_sealed, tls_sealed, transform, format, transform_id, channels, external_id, metadata, version,
                        status, idempotency_key, request_hash, integration_id, created_at, updated_at)
 VALUES (@id, @account_id, @kind, @resource, @aws_sealed, @url, @url_sealed, @secret_sealed, @description, @event_types, @retry_policy,
-        @max_in_flight, @capture_bytes, @rate_limit, @ordered, @filter, @extras_sealed,
+        @max_in_flight, @capture_bytes, @rate_limit, @ordered, @by_key, @filter, @extras_sealed,
         @oauth2_sealed, @tls_sealed, @transform, @format, @transform_id, @channels, @external_id, @metadata, @version,
         @status, @idempotency_key, @request_hash, @integration_id, now(), now())
 RETURNING *;
@@ -38,6 +38,7 @@ UPDATE endpoints
 SET url = @url, url_sealed = @url_sealed, secret_sealed = @secret_sealed, description = @description,
     event_types = @event_types, retry_policy = @retry_policy, max_in_flight = @max_in_flight, status = @status,
     capture_bytes = @capture_bytes, rate_limit = @rate_limit, ordered = @ordered, filter = @filter,
+    by_key = @by_key, unsorted_after = CASE WHEN by_key = @by_key THEN unsorted_after WHEN @by_key THEN 0 END,
     extras_sealed = @extras_sealed, oauth2_sealed = @oauth2_sealed, tls_sealed = @tls_sealed, aws_sealed = @aws_sealed, resource = @resource,
     transform = @transform, format = @format, transform_id = @transform_id,
     channels = @channels, external_id = @external_id, metadata = @metadata, version = @version, updated_at = now(),

@@ -45,13 +45,14 @@ ORDER BY account_id, id;
 -- counters' locks, which keep the accounts and their endpoints from being deleted.
 WITH new_events AS (
     INSERT INTO events (id, account_id, sequence, type, payload_sealed, payload_bytes, idempotency_key, request_hash, filtered_out, subject,
-                        webhook_id, channels, source_id, traceparent, svix_event_id, version, created_at)
+                        webhook_id, channels, source_id, traceparent, svix_event_id, version, ordering_key, stale_at, created_at)
     SELECT unnest(@event_ids::text[]), unnest(@account_ids::text[]), unnest(@sequences::bigint[]),
            unnest(@types::text[]), unnest(@payloads_sealed::bytea[]), unnest(@payload_bytes::int[]), nullif(unnest(@keys::text[]), ''),
            unnest(@request_hashes::bytea[]), nullif(unnest(@filtered_out::text[]), '')::jsonb, nullif(unnest(@subjects::text[]), ''),
            nullif(unnest(@webhook_ids::text[]), ''), string_to_array(nullif(unnest(@channels::text[]), ''), ','),
            nullif(unnest(@source_ids::text[]), '')::uuid, nullif(unnest(@traceparents::text[]), ''),
-           nullif(unnest(@svix_event_ids::text[]), ''), nullif(unnest(@versions::text[]), ''), @created_at
+           nullif(unnest(@svix_event_ids::text[]), ''), nullif(unnest(@versions::text[]), ''), nullif(unnest(@ordering_keys::text[]), ''),
+           nullif(unnest(@stale_at::timestamptz[]), '0001-01-01Z'), @created_at
     RETURNING account_id, sequence
 ), counters AS (
     UPDATE event_counters c
@@ -62,13 +63,13 @@ WITH new_events AS (
            unnest(@delivery_events::text[]) AS event_id, unnest(@delivery_endpoints::text[]) AS endpoint_id,
            unnest(@delivery_types::text[]) AS event_type, nullif(unnest(@delivery_policies::text[]), '') AS retry_policy,
            nullif(unnest(@callback_urls::text[]), '') AS callback_url, unnest(@callbacks_sealed::bytea[]) AS callback_sealed,
-           unnest(@filters_put_off::boolean[]) AS put_off
+           unnest(@filters_put_off::boolean[]) AS put_off, nullif(unnest(@deliveries_stale_at::timestamptz[]), '0001-01-01Z') AS stale_at
 ), new_deliveries AS (
     INSERT INTO deliveries (id, account_id, event_id, endpoint_id, event_type, callback_url, callback_sealed,
-                            created_at, late_filter, policy_version_id)
+                            created_at, stale_at, late_filter, policy_version_id)
     -- An endpoint of another account than the event's gives a null, which is refused.
     SELECT f.id, (SELECT CASE WHEN p.account_id = f.account_id THEN p.account_id END FROM endpoints p WHERE p.id = f.endpoint_id),
-           f.event_id, f.endpoint_id, f.event_type, f.callback_url, f.callback_sealed, @created_at, CASE WHEN f.put_off THEN 'put_off' END,
+           f.event_id, f.endpoint_id, f.event_type, f.callback_url, f.callback_sealed, @created_at, f.stale_at, CASE WHEN f.put_off THEN 'put_off' END,
            -- The endpoint's policy wins over the event type's, and that over the default.
            (SELECT p.version_id FROM retry_policies p WHERE p.name = coalesce(
                f.retry_policy,
@@ -111,11 +112,15 @@ SELECT id FROM deliveries WHERE account_id = @account_id AND event_id = @event_i
 
 -- name: InsertRequestedDelivery :execrows
 -- The caller holds the endpoint's lock. The event's lock keeps retention from deleting it unaware of this delivery.
-INSERT INTO deliveries (id, account_id, event_id, endpoint_id, event_type, policy_version_id, test, requested_by, created_at)
-SELECT @id::text, e.account_id, e.id, p.id, e.type, @policy_version_id::bigint, e.test, @requested_by::text, e.created_at
+INSERT INTO deliveries (id, account_id, event_id, endpoint_id, event_type, policy_version_id, test, requested_by, created_at, stale_at)
+SELECT @id::text, e.account_id, e.id, p.id, e.type, @policy_version_id::bigint, e.test, @requested_by::text, e.created_at,
+       CASE WHEN e.stale_at > now() THEN e.stale_at END
 FROM events e JOIN endpoints p ON p.account_id = e.account_id WHERE e.id = @event_id AND p.id = @endpoint_id
 FOR KEY SHARE OF e;
 
 -- name: ListPayloads :many
 SELECT e.id, e.version, e.payload, e.payload_sealed FROM events e
 WHERE e.id = ANY(@ids::text[]) AND NOT EXISTS (SELECT FROM withdrawals w WHERE w.event_id = e.id OFFSET 0);
+
+-- name: ListTypeLifetimes :many
+SELECT lower(name)::text AS name, ttl_seconds::int AS ttl_seconds FROM event_types WHERE ttl_seconds IS NOT NULL;

@@ -32,8 +32,8 @@ FROM (SELECT unnest(@recovery_ids::text[]) AS id, unnest(@action_ids::text[]) AS
              unnest(@triggers::text[]) AS trigger, unnest(@first::bigint[]) AS first, unnest(@stop::bigint[]) AS stop, unnest(@row_limits::int[]) AS row_limit) asked
 CROSS JOIN LATERAL (
     SELECT m.place, d.id AS delivery_id, d.event_id, m.known_success_at FROM action_members m
-    CROSS JOIN LATERAL (SELECT id, event_id FROM deliveries WHERE id = m.member_id LIMIT 1) d
-    WHERE m.action_id = asked.action_id AND m.endpoint_id = asked.endpoint_id AND m.place <= asked.first AND m.place > asked.stop
+    CROSS JOIN LATERAL (SELECT id, event_id, stale_at FROM deliveries WHERE id = m.member_id LIMIT 1) d
+    WHERE (d.stale_at <= now()) IS NOT TRUE AND m.action_id = asked.action_id AND m.endpoint_id = asked.endpoint_id AND m.place <= asked.first AND m.place > asked.stop
       AND NOT EXISTS (SELECT FROM withdrawals w WHERE w.event_id = d.event_id OFFSET 0)
       AND NOT EXISTS (SELECT FROM owed_sends o WHERE o.delivery_id = d.id AND o.trigger = asked.trigger OFFSET 0)
       AND ((SELECT max(a.sent_at) FILTER (WHERE succeeded(a.status, a.refusal)) FROM attempts a WHERE a.delivery_id = d.id) > coalesce(m.known_success_at, '-infinity')) IS NOT TRUE

@@ -3,14 +3,14 @@
 -- by their standing. A member's known_success_at is null unless its asker saw it as delivered, and so wants a copy.
 WITH offered AS (
     -- By id.
-    SELECT s.id, s.account_id, s.endpoint_id, s.event_id, s.event_type, s.created_at, s.state,
+    SELECT s.id, s.account_id, s.endpoint_id, s.event_id, s.event_type, s.created_at, s.stale_at, s.state,
            CASE WHEN s.state = 'delivered' AND (s.id = ANY(@seen_undelivered::text[])) IS NOT TRUE THEN 'infinity'::timestamptz END AS known_success_at
     FROM (SELECT DISTINCT unnest(@ids::text[]) AS id) asked
     CROSS JOIN LATERAL (SELECT * FROM delivery_states WHERE id = asked.id LIMIT 1) s
     WHERE s.account_id = @account_id::text
     UNION ALL
     -- What an earlier action, or one of its recoveries, left without a result.
-    SELECT s.id, s.account_id, s.endpoint_id, s.event_id, s.event_type, s.created_at, s.state, m.known_success_at
+    SELECT s.id, s.account_id, s.endpoint_id, s.event_id, s.event_type, s.created_at, s.stale_at, s.state, m.known_success_at
     FROM recoveries r JOIN action_members m ON m.action_id = r.action_id AND m.endpoint_id = r.endpoint_id
     CROSS JOIN LATERAL (SELECT * FROM delivery_states WHERE id = m.member_id LIMIT 1) s
     WHERE @rest_of::text <> '' AND @rest_of::text IN (r.action_id, r.id) AND r.ending <> 'finished'
@@ -18,7 +18,7 @@ WITH offered AS (
       AND NOT EXISTS (SELECT FROM attempts a WHERE a.delivery_id = s.id AND a.recovery_id = r.id AND a.next_attempt_at IS NULL OFFSET 0)
     UNION ALL
     -- By when the events were published or, with include_earlier, by when an attempt failed.
-    SELECT d.id, d.account_id, d.endpoint_id, d.event_id, d.event_type, d.created_at, r.kind, CASE WHEN r.kind = 'delivered' THEN 'infinity'::timestamptz END
+    SELECT d.id, d.account_id, d.endpoint_id, d.event_id, d.event_type, d.created_at, d.stale_at, r.kind, CASE WHEN r.kind = 'delivered' THEN 'infinity'::timestamptz END
     FROM recoverable r JOIN deliveries d ON d.id = r.delivery_id
     WHERE sqlc.narg(since)::timestamptz IS NOT NULL AND r.created_at < @until AND (r.kind <> 'delivered' OR @include_delivered::boolean)
       AND (r.created_at >= sqlc.narg(since)::timestamptz OR @include_earlier::boolean AND r.kind <> 'delivered' AND EXISTS (
@@ -27,13 +27,18 @@ WITH offered AS (
       AND (coalesce(cardinality(@accounts::text[]), 0) = 0 OR r.account_id = ANY(@accounts::text[]))
       AND (coalesce(cardinality(@patterns::text[]), 0) = 0 OR r.event_type ILIKE ANY(@patterns::text[]))
     UNION ALL
-    SELECT s.id, s.account_id, s.endpoint_id, s.event_id, s.event_type, s.created_at, s.state, NULL FROM delivery_states s
+    SELECT s.id, s.account_id, s.endpoint_id, s.event_id, s.event_type, s.created_at, s.stale_at, s.state, NULL FROM delivery_states s
     WHERE @include_expired::boolean AND s.endpoint_id = @endpoint_id::text AND s.account_id = @account_id::text AND s.state = 'expired' AND NOT s.test
       AND s.created_at >= sqlc.narg(since)::timestamptz AND s.created_at < least(@until, (SELECT history_pruned_before FROM installation))
       AND (coalesce(cardinality(@patterns::text[]), 0) = 0 OR s.event_type ILIKE ANY(@patterns::text[]))
     UNION ALL
+    -- Only to be counted as left out.
+    SELECT d.id, d.account_id, d.endpoint_id, d.event_id, d.event_type, d.created_at, d.stale_at, u.kind, NULL FROM undelivered u JOIN deliveries d ON d.id = u.delivery_id
+    WHERE u.endpoint_id = @endpoint_id::text AND u.account_id = @account_id::text AND u.kind = 'stale' AND u.created_at >= sqlc.narg(since)::timestamptz AND u.created_at < @until
+      AND (coalesce(cardinality(@patterns::text[]), 0) = 0 OR u.event_type ILIKE ANY(@patterns::text[]))
+    UNION ALL
     -- Events that are to get a delivery, under the id beside them.
-    SELECT unsent.id, e.account_id, @endpoint_id::text, e.id, e.type, e.created_at, 'filter_failed', NULL
+    SELECT unsent.id, e.account_id, @endpoint_id::text, e.id, e.type, e.created_at, e.stale_at, 'filter_failed', NULL
     FROM (SELECT unnest(@new_ids::text[]) AS id, unnest(@event_ids::text[]) AS event_id) unsent
     JOIN events e ON e.id = unsent.event_id AND e.account_id = @account_id::text
 ), judged AS MATERIALIZED (
@@ -41,6 +46,7 @@ WITH offered AS (
            least(o.known_success_at, last.success_at) AS known_success_at,
            CASE WHEN o.state = 'withdrawn' OR starts_with(held.hold_id, 'blk_')
                   OR o.state = 'delivered' AND EXISTS (SELECT FROM withdrawals w WHERE w.event_id = o.event_id) THEN 'withdrawn'
+                WHEN o.stale_at <= now() THEN 'stale'
                 WHEN last.success_at > coalesce(o.known_success_at, '-infinity') THEN 'delivered_since'
                 WHEN e.status <> 'active' AND @endpoint_id::text = '' THEN 'inactive'
                 WHEN starts_with(held.hold_id, 'suspension ') THEN 'suspended'
@@ -86,8 +92,8 @@ ON CONFLICT (event_id, endpoint_id) DO UPDATE SET filter_hash = excluded.filter_
 
 -- name: InsertDeliveriesOfMembers :many
 -- For the members that have none yet. The policy is chosen as in ResolvePolicy. The caller holds the endpoint's lock.
-INSERT INTO deliveries (id, account_id, event_id, endpoint_id, event_type, policy_version_id, requested_by, created_at)
-SELECT m.member_id, e.account_id, e.id, m.endpoint_id, e.type, p.version_id, @requested_by::text, e.created_at
+INSERT INTO deliveries (id, account_id, event_id, endpoint_id, event_type, policy_version_id, requested_by, created_at, stale_at)
+SELECT m.member_id, e.account_id, e.id, m.endpoint_id, e.type, p.version_id, @requested_by::text, e.created_at, e.stale_at
 FROM action_members m JOIN events e ON e.id = m.event_id JOIN endpoints n ON n.id = m.endpoint_id AND n.account_id = e.account_id
 JOIN retry_policies p ON p.name = coalesce(n.retry_policy, (SELECT t.retry_policy FROM event_types t WHERE lower(t.name) = lower(e.type)), @default_policy::text)
 WHERE m.action_id = @action_id AND NOT EXISTS (SELECT FROM deliveries d WHERE d.event_id = e.id AND d.endpoint_id = m.endpoint_id)

@@ -20,7 +20,7 @@ FROM events e WHERE w.event_id = ANY(@event_ids::text[]) AND e.id = w.event_id A
 -- name: EraseEvents :exec
 -- A schema's mismatch may name the payload's keys.
 WITH mismatches AS (DELETE FROM schema_mismatches WHERE event_id = ANY(@event_ids::text[]))
-UPDATE events e SET payload = 'null', payload_sealed = NULL, payload_bytes = NULL, request_hash = NULL, subject = NULL, filtered_out = (
+UPDATE events e SET payload = 'null', payload_sealed = NULL, payload_bytes = NULL, request_hash = NULL, subject = NULL, ordering_key = NULL, filtered_out = (
     SELECT jsonb_object_agg(v.key, CASE WHEN v.value ->> 'error' <> '' THEN jsonb_set(v.value, '{error}', '"[erased]"') ELSE v.value END)
     FROM jsonb_each(e.filtered_out) v)
 WHERE e.id = ANY(@event_ids::text[]);

@@ -18,7 +18,7 @@ judged AS (
 	FROM attempts a JOIN deliveries d ON d.id = a.delivery_id JOIN retry_policy_versions v ON v.id = d.policy_version_id, edge
 	WHERE $1 IN ('', a.account_id)
 ), history AS (
-	SELECT concat_ws(' ', 'undelivered', id, account_id, endpoint_id, event_type, test, created_at, replace(state, 'held', 'retrying')) AS fact
+	SELECT concat_ws(' ', 'undelivered', id, account_id, endpoint_id, event_type, test OR state = 'stale', created_at, replace(state, 'held', 'retrying')) AS fact
 	FROM delivery_states
 	WHERE $1 IN ('', account_id) AND state NOT IN ('delivered', 'withdrawn', 'expired') AND next_number IS DISTINCT FROM 1
 	UNION

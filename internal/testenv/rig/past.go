@@ -45,7 +45,7 @@ func (r *Rig) BlockQueue(scope auth.Scope, endpointID string) string {
 	r.Owe(head, 2)
 	r.Exec("UPDATE owed_sends o SET sequence = e.sequence FROM events e WHERE e.id = o.event_id AND o.delivery_id = $1", head)
 	r.PublishOne(scope)
-	_, err := sendqueue.AdvanceOrdered(r.t.Context(), r.DB.Queries, endpointID)
+	_, err := sendqueue.AdvanceOrdered(r.t.Context(), r.DB.Queries, sendqueue.Endpoint{ID: endpointID, Ordered: true})
 	r.Must(err)
 	return head
 }

@@ -12,35 +12,38 @@ import (
 
 const insertFirstSends = `-- name: InsertFirstSends :exec
 
-INSERT INTO owed_sends (account_id, event_id, endpoint_id, delivery_id, trigger, number, sequence, test, due_at)
-SELECT d.account_id, d.event_id, d.endpoint_id, s.delivery_id, 'automatic', 1, nullif(s.sequence, 0), d.test, statement_timestamp()
-FROM (SELECT unnest($1::text[]) AS delivery_id, unnest($2::bigint[]) AS sequence) s
-CROSS JOIN LATERAL (SELECT account_id, event_id, endpoint_id, test FROM deliveries WHERE id = s.delivery_id LIMIT 1) d
+INSERT INTO owed_sends (account_id, event_id, endpoint_id, delivery_id, trigger, number, sequence, ordering_key, test, stale_at, due_at)
+SELECT d.account_id, d.event_id, d.endpoint_id, s.delivery_id, 'automatic', 1, nullif(s.sequence, 0), nullif(s.ordering_key, ''), d.test, d.stale_at, statement_timestamp()
+FROM (SELECT unnest($1::text[]) AS delivery_id, unnest($2::bigint[]) AS sequence, unnest($3::text[]) AS ordering_key) s
+CROSS JOIN LATERAL (SELECT account_id, event_id, endpoint_id, test, stale_at FROM deliveries WHERE id = s.delivery_id LIMIT 1) d
 `
 
 type InsertFirstSendsParams struct {
-	DeliveryIDs []string
-	Sequences   []int64
+	DeliveryIDs  []string
+	Sequences    []int64
+	OrderingKeys []string
 }
 
 // A send takes its account, event and endpoint from its delivery. Unless that is the transaction's own, it is
 // locked, so that DeleteEvents either sees the send or has already removed the delivery.
 func (q *Queries) InsertFirstSends(ctx context.Context, arg InsertFirstSendsParams) error {
-	_, err := q.db.Exec(ctx, insertFirstSends, arg.DeliveryIDs, arg.Sequences)
+	_, err := q.db.Exec(ctx, insertFirstSends, arg.DeliveryIDs, arg.Sequences, arg.OrderingKeys)
 	return err
 }
 
 const insertOwedSends = `-- name: InsertOwedSends :exec
 INSERT INTO owed_sends (account_id, event_id, endpoint_id, delivery_id, trigger, number, interruptions,
-                        requested_by, recovery_id, sequence, due_at, known_success_at, test, proxy_failures, held_by, state)
+                        requested_by, recovery_id, sequence, due_at, known_success_at, test, proxy_failures, held_by, state, ordering_key, stale_at)
 SELECT d.account_id, d.event_id, d.endpoint_id, s.delivery_id, s.trigger, nullif(s.number, 0), s.interruptions,
        nullif(s.requested_by, ''), nullif(s.recovery_id, ''), nullif(s.sequence, 0), s.due_at, nullif(s.known_success_at, '0001-01-01Z'), d.test, s.proxy_failures,
-       nullif(s.held_by, ''), (CASE WHEN s.held_by = '' THEN 'ready' ELSE 'held' END)::send_state
+       nullif(s.held_by, ''), (CASE WHEN s.held_by = '' THEN 'ready' ELSE 'held' END)::send_state,
+       nullif(s.ordering_key, ''), CASE WHEN NOT s.even_if_stale THEN d.stale_at END
 FROM (SELECT unnest($1::text[]) AS delivery_id, unnest($2::text[]) AS trigger, unnest($3::int[]) AS number,
              unnest($4::int[]) AS interruptions, unnest($5::text[]) AS requested_by, unnest($6::text[]) AS recovery_id,
              unnest($7::bigint[]) AS sequence, unnest($8::timestamptz[]) AS due_at,
-             unnest($9::timestamptz[]) AS known_success_at, unnest($10::int[]) AS proxy_failures, unnest($11::text[]) AS held_by) s
-CROSS JOIN LATERAL (SELECT account_id, event_id, endpoint_id, test FROM deliveries WHERE id = s.delivery_id LIMIT 1 FOR KEY SHARE) d
+             unnest($9::timestamptz[]) AS known_success_at, unnest($10::int[]) AS proxy_failures, unnest($11::text[]) AS held_by,
+             unnest($12::text[]) AS ordering_key, unnest($13::boolean[]) AS even_if_stale) s
+CROSS JOIN LATERAL (SELECT account_id, event_id, endpoint_id, test, stale_at FROM deliveries WHERE id = s.delivery_id LIMIT 1 FOR KEY SHARE) d
 `
 
 type InsertOwedSendsParams struct {
@@ -55,6 +58,8 @@ type InsertOwedSendsParams struct {
 	KnownSuccessAt []time.Time
 	ProxyFailures  []int32
 	HeldBy         []string
+	OrderingKeys   []string
+	EvenIfStale    []bool
 }
 
 // sqlc's arrays cannot hold nulls, so zero values stand for them.
@@ -71,6 +76,8 @@ func (q *Queries) InsertOwedSends(ctx context.Context, arg InsertOwedSendsParams
 		arg.KnownSuccessAt,
 		arg.ProxyFailures,
 		arg.HeldBy,
+		arg.OrderingKeys,
+		arg.EvenIfStale,
 	)
 	return err
 }
@@ -79,8 +86,8 @@ const insertReplay = `-- name: InsertReplay :one
 WITH last AS (
     SELECT max(a.sent_at) FILTER (WHERE succeeded(a.status, a.refusal)) AS success_at FROM attempts a WHERE a.delivery_id = $1
 ), added AS (
-    INSERT INTO owed_sends (account_id, event_id, endpoint_id, delivery_id, trigger, requested_by, known_success_at, due_at)
-    SELECT d.account_id, d.event_id, d.endpoint_id, d.id, 'replay', $2::text, last.success_at, statement_timestamp()
+    INSERT INTO owed_sends (account_id, event_id, endpoint_id, delivery_id, trigger, requested_by, known_success_at, due_at, stale_at)
+    SELECT d.account_id, d.event_id, d.endpoint_id, d.id, 'replay', $2::text, last.success_at, statement_timestamp(), CASE WHEN d.stale_at > now() THEN d.stale_at END
     FROM deliveries d, last WHERE d.id = $1 AND (last.success_at IS NULL OR $3::boolean)
     FOR KEY SHARE OF d
     ON CONFLICT (delivery_id, trigger) DO NOTHING

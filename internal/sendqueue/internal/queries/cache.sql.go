@@ -12,7 +12,9 @@ import (
 
 const deleteExpiredSkips = `-- name: DeleteExpiredSkips :execrows
 DELETE FROM undelivered WHERE delivery_id = ANY(ARRAY(
-    SELECT u.delivery_id FROM undelivered u WHERE u.kind = 'skipped' AND u.created_at < $1 ORDER BY u.created_at LIMIT $2))
+    SELECT u.delivery_id FROM undelivered u WHERE u.kind IN ('skipped', 'stale') AND u.created_at < $1
+      AND NOT EXISTS (SELECT FROM attempts a WHERE a.delivery_id = u.delivery_id OFFSET 0)
+    ORDER BY u.created_at LIMIT $2))
 `
 
 type DeleteExpiredSkipsParams struct {
@@ -49,7 +51,7 @@ func (q *Queries) EmptyCaches(ctx context.Context) error {
 }
 
 const fillUndelivered = `-- name: FillUndelivered :exec
-INSERT INTO undelivered SELECT delivery_id, account_id, endpoint_id, event_type, test, created_at, kind FROM undelivered_source
+INSERT INTO undelivered SELECT delivery_id, account_id, endpoint_id, event_type, test, created_at, kind, stale_at FROM undelivered_source
 `
 
 func (q *Queries) FillUndelivered(ctx context.Context) error {
@@ -59,14 +61,14 @@ func (q *Queries) FillUndelivered(ctx context.Context) error {
 
 const refreshUndelivered = `-- name: RefreshUndelivered :exec
 WITH fresh AS (
-    SELECT s.delivery_id, s.account_id, s.endpoint_id, s.event_type, s.test, s.created_at, s.kind FROM (SELECT DISTINCT unnest($1::text[]) AS id) asked
-    CROSS JOIN LATERAL (SELECT delivery_id, account_id, endpoint_id, event_type, test, created_at, kind FROM undelivered_source WHERE delivery_id = asked.id LIMIT 1) s
+    SELECT s.delivery_id, s.account_id, s.endpoint_id, s.event_type, s.test, s.created_at, s.kind, s.stale_at FROM (SELECT DISTINCT unnest($1::text[]) AS id) asked
+    CROSS JOIN LATERAL (SELECT delivery_id, account_id, endpoint_id, event_type, test, created_at, kind, stale_at FROM undelivered_source WHERE delivery_id = asked.id LIMIT 1) s
 ), resolved AS (
     DELETE FROM undelivered
     WHERE delivery_id = ANY(ARRAY(SELECT unnest($1::text[]) EXCEPT SELECT delivery_id FROM fresh))
 )
-INSERT INTO undelivered SELECT delivery_id, account_id, endpoint_id, event_type, test, created_at, kind FROM fresh
-ON CONFLICT (delivery_id) DO UPDATE SET kind = excluded.kind WHERE undelivered.kind <> excluded.kind
+INSERT INTO undelivered SELECT delivery_id, account_id, endpoint_id, event_type, test, created_at, kind, stale_at FROM fresh
+ON CONFLICT (delivery_id) DO UPDATE SET kind = excluded.kind, test = excluded.test, stale_at = excluded.stale_at WHERE undelivered.kind <> excluded.kind
 `
 
 func (q *Queries) RefreshUndelivered(ctx context.Context, deliveryIds []string) error {

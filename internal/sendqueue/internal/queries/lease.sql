@@ -5,18 +5,18 @@
 
 -- name: LeaseDueSends :many
 -- A delivery has one request in flight at most: a send waits while another of its
--- delivery is leased, or is due before it. An ordered endpoint has one in all.
+-- delivery is leased, or is due before it. An ordered endpoint has one in all, or one for each key.
 -- During an endpoint's Retry-After only replays and tests leave, and they have an index of their own.
 -- A send is "needless" once its delivery has a 2xx that its asker did not know of, or its event is
--- withdrawn. hold_id names what holds a send, which then must not leave either.
+-- withdrawn or stale. hold_id names what holds a send, which then must not leave either.
 WITH offer AS (
     SELECT unnest(@endpoint_ids::text[]) AS id, unnest(@shares::int[]) AS share, unnest(@ceilings::int[]) AS ceiling,
-           unnest(@heads::bigint[]) AS head, unnest(@max_bytes::int[]) AS max_bytes
+           nullif(unnest(@horizons::timestamptz[]), '0001-01-01Z') AS horizon, unnest(@max_bytes::int[]) AS max_bytes
 ), picked AS (
     SELECT due.id, e.revision_id, coalesce(d.callback_sealed, e.url_sealed) AS url_sealed,
            e.secret_sealed, e.extras_sealed, e.capture_bytes, d.policy_version_id, d.test, v.timeout_ms,
            e.kind, e.aws_sealed, e.oauth2_sealed, e.tls_sealed, e.transform, e.format, e.transform_id,
-           ev.type, ev.payload, ev.payload_sealed, ev.size, ev.created_at, ev.webhook_id, ev.traceparent,
+           ev.type, ev.payload, ev.payload_sealed, ev.size, ev.created_at, ev.webhook_id, ev.traceparent, ev.ordering_key,
            CASE WHEN d.late_filter = 'put_off' THEN e.filter END AS late_filter, ev.version AS published_version,
            -- The request's version is the event's or the endpoint's, whichever is older. A test is made in the version that was asked for.
            CASE WHEN ev.version IS NULL OR d.test THEN ev.version
@@ -26,7 +26,7 @@ WITH offer AS (
     CROSS JOIN LATERAL (SELECT * FROM endpoints WHERE id = offer.id LIMIT 1) e
     -- room: how many more requests the endpoint may have in flight.
     CROSS JOIN LATERAL (
-        SELECT greatest(0, least(offer.share, least(offer.ceiling, CASE WHEN e.ordered THEN 1 ELSE e.max_in_flight END,
+        SELECT greatest(0, least(offer.share, least(offer.ceiling, CASE WHEN e.ordered AND NOT e.by_key THEN 1 ELSE e.max_in_flight END,
                                                     floor(e.reduced_in_flight)::int) - count(*))) AS sends,
                coalesce(e.retry_after_until > statement_timestamp(), false) AS asked_to_wait
         FROM owed_sends l WHERE l.endpoint_id = e.id AND l.leased_until > statement_timestamp()
@@ -34,8 +34,8 @@ WITH offer AS (
     -- due: that many sends, oldest first. The second branch runs during a Retry-After, and the first otherwise.
     CROSS JOIN LATERAL (
         (SELECT w.id, w.delivery_id, w.event_id FROM owed_sends w
-         WHERE NOT room.asked_to_wait AND w.endpoint_id = e.id AND w.leased_until IS NULL AND w.state = 'ready' AND w.due_at <= statement_timestamp()
-           AND (NOT e.ordered OR w.sequence IS NULL OR w.id = offer.head)
+         WHERE NOT room.asked_to_wait AND w.endpoint_id = e.id AND w.leased_until IS NULL AND w.state = 'ready' AND w.due_at <= coalesce(offer.horizon, statement_timestamp())
+           AND (NOT e.ordered OR w.sequence IS NULL OR e.by_key AND w.ordering_key IS NULL OR w.id = ANY(@heads::bigint[]))
            AND NOT EXISTS (
                SELECT FROM owed_sends s WHERE s.delivery_id = w.delivery_id AND s.trigger <> w.trigger
                  AND (s.leased_until IS NOT NULL OR s.state = 'ready' AND (s.due_at, s.id) < (w.due_at, w.id)) OFFSET 0)
@@ -54,7 +54,7 @@ WITH offer AS (
         SELECT policy_version_id, callback_sealed, test, late_filter FROM deliveries WHERE id = due.delivery_id LIMIT 1) d
     CROSS JOIN LATERAL (SELECT timeout_ms FROM retry_policy_versions WHERE id = d.policy_version_id LIMIT 1) v
     CROSS JOIN LATERAL (
-        SELECT type, created_at, webhook_id, traceparent, version, payload_size(v) AS size,
+        SELECT type, created_at, webhook_id, traceparent, ordering_key, version, payload_size(v) AS size,
                CASE WHEN payload_size(v) <= @inline_bytes::int THEN payload END AS payload,
                CASE WHEN payload_size(v) <= @inline_bytes::int THEN payload_sealed END AS payload_sealed
         FROM events v WHERE id = due.event_id LIMIT 1) ev
@@ -77,13 +77,14 @@ WHERE owed_sends.id = ANY(ARRAY[picked.id])
 RETURNING sqlc.embed(owed_sends), picked.policy_version_id, picked.url_sealed, picked.secret_sealed, picked.extras_sealed,
           picked.kind, picked.aws_sealed, picked.oauth2_sealed, picked.tls_sealed, picked.transform, picked.format,
           picked.capture_bytes, picked.test, picked.type AS event_type, picked.created_at AS event_created_at,
-          coalesce(picked.webhook_id, owed_sends.event_id)::text AS webhook_id, picked.traceparent,
+          coalesce(picked.webhook_id, owed_sends.event_id)::text AS webhook_id, picked.traceparent, coalesce(picked.ordering_key, '')::text AS event_key,
           picked.payload::bytea AS payload, picked.payload_sealed::bytea AS payload_sealed, picked.size::int AS payload_size,
           coalesce(picked.late_filter, '')::text AS late_filter,
           (CASE WHEN owed_sends.leased_downgrade_ids IS NULL THEN '' ELSE downgrade_hold(picked.version) END)::text AS downgrade_hold,
           coalesce(
               (SELECT max(a.sent_at) FILTER (WHERE succeeded(a.status, a.refusal)) FROM attempts a WHERE a.delivery_id = owed_sends.delivery_id)
                   > coalesce(owed_sends.known_success_at, '-infinity')
+              OR owed_sends.stale_at <= statement_timestamp()
               OR owed_sends.event_id <= (SELECT max(event_id) FROM withdrawals) AND (SELECT true FROM withdrawals x WHERE x.event_id = owed_sends.event_id),
               false)::boolean AS needless,
           coalesce((SELECT hold_id FROM holds_on(owed_sends.account_id, owed_sends.event_id, picked.type) AS hold_id LIMIT 1), '')::text AS hold_id;

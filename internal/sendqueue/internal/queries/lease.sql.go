@@ -28,22 +28,22 @@ const leaseDueSends = `-- name: LeaseDueSends :many
 
 WITH offer AS (
     SELECT unnest($4::text[]) AS id, unnest($5::int[]) AS share, unnest($6::int[]) AS ceiling,
-           unnest($7::bigint[]) AS head, unnest($8::int[]) AS max_bytes
+           nullif(unnest($7::timestamptz[]), '0001-01-01Z') AS horizon, unnest($8::int[]) AS max_bytes
 ), picked AS (
     SELECT due.id, e.revision_id, coalesce(d.callback_sealed, e.url_sealed) AS url_sealed,
            e.secret_sealed, e.extras_sealed, e.capture_bytes, d.policy_version_id, d.test, v.timeout_ms,
            e.kind, e.aws_sealed, e.oauth2_sealed, e.tls_sealed, e.transform, e.format, e.transform_id,
-           ev.type, ev.payload, ev.payload_sealed, ev.size, ev.created_at, ev.webhook_id, ev.traceparent,
+           ev.type, ev.payload, ev.payload_sealed, ev.size, ev.created_at, ev.webhook_id, ev.traceparent, ev.ordering_key,
            CASE WHEN d.late_filter = 'put_off' THEN e.filter END AS late_filter, ev.version AS published_version,
            -- The request's version is the event's or the endpoint's, whichever is older. A test is made in the version that was asked for.
            CASE WHEN ev.version IS NULL OR d.test THEN ev.version
                 WHEN e.callback_host IS NULL THEN least(ev.version, coalesce(e.version, ''))
                 ELSE least(ev.version, (SELECT coalesce(a.version, '') FROM accounts a WHERE a.id = e.account_id)) END AS version
     FROM offer
-    CROSS JOIN LATERAL (SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id, version, kind, resource, aws_sealed FROM endpoints WHERE id = offer.id LIMIT 1) e
+    CROSS JOIN LATERAL (SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id, version, kind, resource, aws_sealed, by_key, unsorted_after FROM endpoints WHERE id = offer.id LIMIT 1) e
     -- room: how many more requests the endpoint may have in flight.
     CROSS JOIN LATERAL (
-        SELECT greatest(0, least(offer.share, least(offer.ceiling, CASE WHEN e.ordered THEN 1 ELSE e.max_in_flight END,
+        SELECT greatest(0, least(offer.share, least(offer.ceiling, CASE WHEN e.ordered AND NOT e.by_key THEN 1 ELSE e.max_in_flight END,
                                                     floor(e.reduced_in_flight)::int) - count(*))) AS sends,
                coalesce(e.retry_after_until > statement_timestamp(), false) AS asked_to_wait
         FROM owed_sends l WHERE l.endpoint_id = e.id AND l.leased_until > statement_timestamp()
@@ -51,8 +51,8 @@ WITH offer AS (
     -- due: that many sends, oldest first. The second branch runs during a Retry-After, and the first otherwise.
     CROSS JOIN LATERAL (
         (SELECT w.id, w.delivery_id, w.event_id FROM owed_sends w
-         WHERE NOT room.asked_to_wait AND w.endpoint_id = e.id AND w.leased_until IS NULL AND w.state = 'ready' AND w.due_at <= statement_timestamp()
-           AND (NOT e.ordered OR w.sequence IS NULL OR w.id = offer.head)
+         WHERE NOT room.asked_to_wait AND w.endpoint_id = e.id AND w.leased_until IS NULL AND w.state = 'ready' AND w.due_at <= coalesce(offer.horizon, statement_timestamp())
+           AND (NOT e.ordered OR w.sequence IS NULL OR e.by_key AND w.ordering_key IS NULL OR w.id = ANY($9::bigint[]))
            AND NOT EXISTS (
                SELECT FROM owed_sends s WHERE s.delivery_id = w.delivery_id AND s.trigger <> w.trigger
                  AND (s.leased_until IS NOT NULL OR s.state = 'ready' AND (s.due_at, s.id) < (w.due_at, w.id)) OFFSET 0)
@@ -71,11 +71,11 @@ WITH offer AS (
         SELECT policy_version_id, callback_sealed, test, late_filter FROM deliveries WHERE id = due.delivery_id LIMIT 1) d
     CROSS JOIN LATERAL (SELECT timeout_ms FROM retry_policy_versions WHERE id = d.policy_version_id LIMIT 1) v
     CROSS JOIN LATERAL (
-        SELECT type, created_at, webhook_id, traceparent, version, payload_size(v) AS size,
-               CASE WHEN payload_size(v) <= $9::int THEN payload END AS payload,
-               CASE WHEN payload_size(v) <= $9::int THEN payload_sealed END AS payload_sealed
+        SELECT type, created_at, webhook_id, traceparent, ordering_key, version, payload_size(v) AS size,
+               CASE WHEN payload_size(v) <= $10::int THEN payload END AS payload,
+               CASE WHEN payload_size(v) <= $10::int THEN payload_sealed END AS payload_sealed
         FROM events v WHERE id = due.event_id LIMIT 1) ev
-    WHERE ev.size <= greatest($9::int, offer.max_bytes) OR due.event_id = ANY($10::text[])
+    WHERE ev.size <= greatest($10::int, offer.max_bytes) OR due.event_id = ANY($11::text[])
 )
 UPDATE owed_sends
 SET lease_token = $1::bigint,
@@ -90,16 +90,17 @@ SET lease_token = $1::bigint,
         WHERE c.event_type = lower(picked.type) AND c.version > picked.version AND c.version <= picked.published_version) END
 FROM picked
 WHERE owed_sends.id = ANY(ARRAY[picked.id])
-RETURNING owed_sends.id, owed_sends.account_id, owed_sends.event_id, owed_sends.endpoint_id, owed_sends.delivery_id, owed_sends.trigger, owed_sends.number, owed_sends.interruptions, owed_sends.requested_by, owed_sends.recovery_id, owed_sends.due_at, owed_sends.sequence, owed_sends.lease_token, owed_sends.leased_at, owed_sends.leased_until, owed_sends.known_success_at, owed_sends.test, owed_sends.proxy_failures, owed_sends.leased_transform_id, owed_sends.held_by, owed_sends.state, owed_sends.leased_revision_id, owed_sends.leased_version, owed_sends.leased_downgrade_ids, picked.policy_version_id, picked.url_sealed, picked.secret_sealed, picked.extras_sealed,
+RETURNING owed_sends.id, owed_sends.account_id, owed_sends.event_id, owed_sends.endpoint_id, owed_sends.delivery_id, owed_sends.trigger, owed_sends.number, owed_sends.interruptions, owed_sends.requested_by, owed_sends.recovery_id, owed_sends.due_at, owed_sends.sequence, owed_sends.lease_token, owed_sends.leased_at, owed_sends.leased_until, owed_sends.known_success_at, owed_sends.test, owed_sends.proxy_failures, owed_sends.leased_transform_id, owed_sends.held_by, owed_sends.state, owed_sends.leased_revision_id, owed_sends.leased_version, owed_sends.leased_downgrade_ids, owed_sends.ordering_key, owed_sends.stale_at, picked.policy_version_id, picked.url_sealed, picked.secret_sealed, picked.extras_sealed,
           picked.kind, picked.aws_sealed, picked.oauth2_sealed, picked.tls_sealed, picked.transform, picked.format,
           picked.capture_bytes, picked.test, picked.type AS event_type, picked.created_at AS event_created_at,
-          coalesce(picked.webhook_id, owed_sends.event_id)::text AS webhook_id, picked.traceparent,
+          coalesce(picked.webhook_id, owed_sends.event_id)::text AS webhook_id, picked.traceparent, coalesce(picked.ordering_key, '')::text AS event_key,
           picked.payload::bytea AS payload, picked.payload_sealed::bytea AS payload_sealed, picked.size::int AS payload_size,
           coalesce(picked.late_filter, '')::text AS late_filter,
           (CASE WHEN owed_sends.leased_downgrade_ids IS NULL THEN '' ELSE downgrade_hold(picked.version) END)::text AS downgrade_hold,
           coalesce(
               (SELECT max(a.sent_at) FILTER (WHERE succeeded(a.status, a.refusal)) FROM attempts a WHERE a.delivery_id = owed_sends.delivery_id)
                   > coalesce(owed_sends.known_success_at, '-infinity')
+              OR owed_sends.stale_at <= statement_timestamp()
               OR owed_sends.event_id <= (SELECT max(event_id) FROM withdrawals) AND (SELECT true FROM withdrawals x WHERE x.event_id = owed_sends.event_id),
               false)::boolean AS needless,
           coalesce((SELECT hold_id FROM holds_on(owed_sends.account_id, owed_sends.event_id, picked.type) AS hold_id LIMIT 1), '')::text AS hold_id
@@ -112,8 +113,9 @@ type LeaseDueSendsParams struct {
 	EndpointIDs    []string
 	Shares         []int32
 	Ceilings       []int32
-	Heads          []int64
+	Horizons       []time.Time
 	MaxBytes       []int32
+	Heads          []int64
 	InlineBytes    int32
 	LoadedEventIDs []string
 }
@@ -136,6 +138,7 @@ type LeaseDueSendsRow struct {
 	EventCreatedAt  time.Time
 	WebhookID       string
 	Traceparent     *string
+	EventKey        string
 	Payload         []byte
 	PayloadSealed   []byte
 	PayloadSize     int32
@@ -150,10 +153,10 @@ type LeaseDueSendsRow struct {
 // A delivery's 2xx is not read from the successes view: while attempts is small, the
 // planner would scan that view's whole partial index instead of probing by delivery.
 // A delivery has one request in flight at most: a send waits while another of its
-// delivery is leased, or is due before it. An ordered endpoint has one in all.
+// delivery is leased, or is due before it. An ordered endpoint has one in all, or one for each key.
 // During an endpoint's Retry-After only replays and tests leave, and they have an index of their own.
 // A send is "needless" once its delivery has a 2xx that its asker did not know of, or its event is
-// withdrawn. hold_id names what holds a send, which then must not leave either.
+// withdrawn or stale. hold_id names what holds a send, which then must not leave either.
 // The array keeps the planner from joining by anything but a primary-key probe.
 func (q *Queries) LeaseDueSends(ctx context.Context, arg LeaseDueSendsParams) ([]LeaseDueSendsRow, error) {
 	rows, err := q.db.Query(ctx, leaseDueSends,
@@ -163,8 +166,9 @@ func (q *Queries) LeaseDueSends(ctx context.Context, arg LeaseDueSendsParams) ([
 		arg.EndpointIDs,
 		arg.Shares,
 		arg.Ceilings,
-		arg.Heads,
+		arg.Horizons,
 		arg.MaxBytes,
+		arg.Heads,
 		arg.InlineBytes,
 		arg.LoadedEventIDs,
 	)
@@ -200,6 +204,8 @@ func (q *Queries) LeaseDueSends(ctx context.Context, arg LeaseDueSendsParams) ([
 			&i.OwedSend.LeasedRevisionID,
 			&i.OwedSend.LeasedVersion,
 			&i.OwedSend.LeasedDowngradeIDs,
+			&i.OwedSend.OrderingKey,
+			&i.OwedSend.StaleAt,
 			&i.PolicyVersionID,
 			&i.URLSealed,
 			&i.SecretSealed,
@@ -216,6 +222,7 @@ func (q *Queries) LeaseDueSends(ctx context.Context, arg LeaseDueSendsParams) ([
 			&i.EventCreatedAt,
 			&i.WebhookID,
 			&i.Traceparent,
+			&i.EventKey,
 			&i.Payload,
 			&i.PayloadSealed,
 			&i.PayloadSize,
@@ -235,7 +242,7 @@ func (q *Queries) LeaseDueSends(ctx context.Context, arg LeaseDueSendsParams) ([
 }
 
 const listExpiredLeases = `-- name: ListExpiredLeases :many
-SELECT o.id, o.account_id, o.event_id, o.endpoint_id, o.delivery_id, o.trigger, o.number, o.interruptions, o.requested_by, o.recovery_id, o.due_at, o.sequence, o.lease_token, o.leased_at, o.leased_until, o.known_success_at, o.test, o.proxy_failures, o.leased_transform_id, o.held_by, o.state, o.leased_revision_id, o.leased_version, o.leased_downgrade_ids, v.id, v.name, v.delays_ms, v.max_attempts, v.jitter, v.max_gap_ms, v.honor_retry_after, v.timeout_ms, d.test, statement_timestamp()::timestamptz AS now
+SELECT o.id, o.account_id, o.event_id, o.endpoint_id, o.delivery_id, o.trigger, o.number, o.interruptions, o.requested_by, o.recovery_id, o.due_at, o.sequence, o.lease_token, o.leased_at, o.leased_until, o.known_success_at, o.test, o.proxy_failures, o.leased_transform_id, o.held_by, o.state, o.leased_revision_id, o.leased_version, o.leased_downgrade_ids, o.ordering_key, o.stale_at, v.id, v.name, v.delays_ms, v.max_attempts, v.jitter, v.max_gap_ms, v.honor_retry_after, v.timeout_ms, d.test, statement_timestamp()::timestamptz AS now
 FROM owed_sends o
 CROSS JOIN LATERAL (SELECT policy_version_id, test FROM deliveries WHERE id = o.delivery_id LIMIT 1) d
 JOIN retry_policy_versions v ON v.id = d.policy_version_id
@@ -293,6 +300,8 @@ func (q *Queries) ListExpiredLeases(ctx context.Context, arg ListExpiredLeasesPa
 			&i.OwedSend.LeasedRevisionID,
 			&i.OwedSend.LeasedVersion,
 			&i.OwedSend.LeasedDowngradeIDs,
+			&i.OwedSend.OrderingKey,
+			&i.OwedSend.StaleAt,
 			&i.RetryPolicyVersion.ID,
 			&i.RetryPolicyVersion.Name,
 			&i.RetryPolicyVersion.DelaysMs,

@@ -11,7 +11,7 @@ import (
 )
 
 const lockEndpointOfDelivery = `-- name: LockEndpointOfDelivery :one
-SELECT d.id, d.event_id, d.event_type, d.endpoint_id, e.status, e.ordered
+SELECT d.id, d.event_id, d.event_type, d.endpoint_id, e.status
 FROM deliveries d JOIN endpoints e ON e.id = d.endpoint_id
 WHERE d.account_id = $1 AND d.id = $2
 FOR NO KEY UPDATE OF e
@@ -28,7 +28,6 @@ type LockEndpointOfDeliveryRow struct {
 	EventType  string
 	EndpointID string
 	Status     string
-	Ordered    bool
 }
 
 func (q *Queries) LockEndpointOfDelivery(ctx context.Context, arg LockEndpointOfDeliveryParams) (LockEndpointOfDeliveryRow, error) {
@@ -40,14 +39,13 @@ func (q *Queries) LockEndpointOfDelivery(ctx context.Context, arg LockEndpointOf
 		&i.EventType,
 		&i.EndpointID,
 		&i.Status,
-		&i.Ordered,
 	)
 	return i, err
 }
 
 const lockEndpoints = `-- name: LockEndpoints :many
 SELECT id, account_id, (status = 'active')::boolean AS active, (status IN ('disabled', 'deleted'))::boolean AS off,
-       url_sealed, callback_host, rate_limit, ordered, max_in_flight, reduced_in_flight, retry_after_until, false AS busy,
+       url_sealed, callback_host, rate_limit, ordered, by_key, max_in_flight, reduced_in_flight, retry_after_until, false AS busy,
        0::int AS account_max_in_flight, 0::int AS account_rate_limit, '{}'::bigint[] AS not_ended
 FROM endpoints WHERE id = ANY($1::text[]) ORDER BY id FOR NO KEY UPDATE
 `
@@ -61,6 +59,7 @@ type LockEndpointsRow struct {
 	CallbackHost       *string
 	RateLimit          *int32
 	Ordered            bool
+	ByKey              bool
 	MaxInFlight        int32
 	ReducedInFlight    *float64
 	RetryAfterUntil    *time.Time
@@ -89,6 +88,7 @@ func (q *Queries) LockEndpoints(ctx context.Context, ids []string) ([]LockEndpoi
 			&i.CallbackHost,
 			&i.RateLimit,
 			&i.Ordered,
+			&i.ByKey,
 			&i.MaxInFlight,
 			&i.ReducedInFlight,
 			&i.RetryAfterUntil,
@@ -109,7 +109,7 @@ func (q *Queries) LockEndpoints(ctx context.Context, ids []string) ([]LockEndpoi
 
 const tryLockEndpoints = `-- name: TryLockEndpoints :many
 WITH locked AS (
-    SELECT l.id, l.account_id, l.status, l.url_sealed, l.callback_host, l.rate_limit, l.ordered,
+    SELECT l.id, l.account_id, l.status, l.url_sealed, l.callback_host, l.rate_limit, l.ordered, l.by_key,
            l.max_in_flight, l.reduced_in_flight, l.retry_after_until
     FROM endpoints l WHERE l.id = ANY($1::text[]) FOR NO KEY UPDATE SKIP LOCKED
 ), ended AS (
@@ -118,13 +118,13 @@ WITH locked AS (
     RETURNING o.id
 )
 SELECT id, account_id, (status = 'active')::boolean AS active, (status IN ('disabled', 'deleted'))::boolean AS off,
-       url_sealed, callback_host, rate_limit, ordered, max_in_flight, reduced_in_flight, retry_after_until, false AS busy,
+       url_sealed, callback_host, rate_limit, ordered, by_key, max_in_flight, reduced_in_flight, retry_after_until, false AS busy,
        account_max_in_flight, account_rate_limit,
        ARRAY(SELECT unnest($2::bigint[]) EXCEPT SELECT id FROM ended)::bigint[] AS not_ended
 FROM locked CROSS JOIN LATERAL (
     SELECT a.max_in_flight AS account_max_in_flight, a.rate_limit AS account_rate_limit FROM accounts a WHERE a.id = locked.account_id LIMIT 1) limits
 UNION ALL
-SELECT e.id, e.account_id, false, false, e.url_sealed, e.callback_host, e.rate_limit, e.ordered,
+SELECT e.id, e.account_id, false, false, e.url_sealed, e.callback_host, e.rate_limit, e.ordered, e.by_key,
        e.max_in_flight, e.reduced_in_flight, e.retry_after_until, true, 0, 0, '{}'
 FROM endpoints e
 WHERE e.id = ANY(ARRAY(SELECT unnest($1::text[]) EXCEPT SELECT id FROM locked))
@@ -145,6 +145,7 @@ type TryLockEndpointsRow struct {
 	CallbackHost       *string
 	RateLimit          *int32
 	Ordered            bool
+	ByKey              bool
 	MaxInFlight        int32
 	ReducedInFlight    *float64
 	RetryAfterUntil    *time.Time
@@ -175,6 +176,7 @@ func (q *Queries) TryLockEndpoints(ctx context.Context, arg TryLockEndpointsPara
 			&i.CallbackHost,
 			&i.RateLimit,
 			&i.Ordered,
+			&i.ByKey,
 			&i.MaxInFlight,
 			&i.ReducedInFlight,
 			&i.RetryAfterUntil,

@@ -86,6 +86,10 @@ type OwedSend struct {
 	LeasedRevisionID   *int64
 	LeasedVersion      shape.Version
 	LeasedDowngradeIDs []int64
+	// The event's, if the send has a sequence.
+	OrderingKey *string
+	// From then on it must not leave. A replay that was asked for later has none.
+	StaleAt *time.Time
 }
 
 // Immutable. Editing a policy adds one, so a delivery keeps the one that it began with.

@@ -25,18 +25,20 @@ SELECT step.account::text FROM hops CROSS JOIN LATERAL (SELECT DISTINCT unnest(h
 -- after one row at least, and has each account's rows in order. A row past a limit comes with its sizes alone.
 -- An account is left out while any row has the mark that is given beside it, which may be empty.
 -- A locked row comes with its sizes alone too, and is its account's last.
--- The table need not have the column version. The name then finds the null of the same name in accounts.
+-- The table need not have the columns version, ordering_key and ttl_seconds. Each name then finds the null of the same name in accounts.
 WITH marks_in_use AS MATERIALIZED (
     SELECT DISTINCT m.error FROM waybill_outbox m WHERE '' <> ANY(@marks::text[]) AND m.error IS NOT NULL AND m.error = ANY(@marks::text[])
 ), accounts AS MATERIALIZED (
-    SELECT asked.account, NULL::text AS version FROM (SELECT unnest(@accounts::text[]) AS account, unnest(@marks::text[]) AS mark) asked
+    SELECT asked.account, NULL::text AS version, NULL::text AS ordering_key, NULL::text AS ttl_seconds
+    FROM (SELECT unnest(@accounts::text[]) AS account, unnest(@marks::text[]) AS mark) asked
     WHERE asked.mark = '' OR asked.mark NOT IN (SELECT error FROM marks_in_use)
 ), heads AS (
     SELECT h.*, h.payload_bytes <= @max_payload_bytes::int AND h.field_bytes <= @max_field_bytes::int AND NOT h.locked AS fits,
            bool_or(h.locked) OVER (PARTITION BY h.account ORDER BY h.position ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS behind_lock
     FROM accounts a CROSS JOIN LATERAL (
         SELECT o.id, o.account, o.type, o.payload, o.idempotency_key, o.callback_url, o.subject, o.webhook_id, o.channels, o.traceparent, o.position, o.created_at,
-               left(version::text, 200) AS shape, row_number() OVER (ORDER BY o.position) AS place, octet_length(o.payload) AS payload_bytes,
+               left(version::text, 200) AS shape, left(ordering_key::text, 1000) AS key, left(ttl_seconds::text, 200) AS ttl,
+               row_number() OVER (ORDER BY o.position) AS place, octet_length(o.payload) AS payload_bytes,
                octet_length(concat(o.type, o.idempotency_key, o.callback_url, o.subject, o.webhook_id, o.channels)) AS field_bytes,
                o.xmax <> '0' AND NOT EXISTS (SELECT FROM waybill_outbox free WHERE free.id = o.id FOR UPDATE SKIP LOCKED) AS locked
         FROM waybill_outbox o WHERE o.error IS NULL AND o.account = a.account
@@ -54,7 +56,8 @@ SELECT id::uuid, account::text, (CASE WHEN isfinite(created_at) THEN created_at 
        coalesce(CASE WHEN fits THEN subject END, '')::text AS subject,
        coalesce(CASE WHEN fits THEN webhook_id END, '')::text AS webhook_id,
        (CASE WHEN fits THEN array_replace(channels, NULL, '') END)::text[] AS channels,
-       coalesce(left(traceparent, 200), '')::text AS traceparent, coalesce(shape, '')::text AS version
+       coalesce(left(traceparent, 200), '')::text AS traceparent, coalesce(shape, '')::text AS version,
+       coalesce(key, '')::text AS ordering_key, coalesce(ttl, '')::text AS ttl_seconds, statement_timestamp()::timestamptz AS now
 FROM sized WHERE spent < @byte_budget::bigint ORDER BY place, position;
 
 -- name: ListNextIDs :many

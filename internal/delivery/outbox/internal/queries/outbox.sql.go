@@ -536,20 +536,22 @@ const listWaitingRows = `-- name: ListWaitingRows :many
 WITH marks_in_use AS MATERIALIZED (
     SELECT DISTINCT m.error FROM waybill_outbox m WHERE '' <> ANY($2::text[]) AND m.error IS NOT NULL AND m.error = ANY($2::text[])
 ), accounts AS MATERIALIZED (
-    SELECT asked.account, NULL::text AS version FROM (SELECT unnest($3::text[]) AS account, unnest($2::text[]) AS mark) asked
+    SELECT asked.account, NULL::text AS version, NULL::text AS ordering_key, NULL::text AS ttl_seconds
+    FROM (SELECT unnest($3::text[]) AS account, unnest($2::text[]) AS mark) asked
     WHERE asked.mark = '' OR asked.mark NOT IN (SELECT error FROM marks_in_use)
 ), heads AS (
-    SELECT h.id, h.account, h.type, h.payload, h.idempotency_key, h.callback_url, h.subject, h.webhook_id, h.channels, h.traceparent, h.position, h.created_at, h.shape, h.place, h.payload_bytes, h.field_bytes, h.locked, h.payload_bytes <= $4::int AND h.field_bytes <= $5::int AND NOT h.locked AS fits,
+    SELECT h.id, h.account, h.type, h.payload, h.idempotency_key, h.callback_url, h.subject, h.webhook_id, h.channels, h.traceparent, h.position, h.created_at, h.shape, h.key, h.ttl, h.place, h.payload_bytes, h.field_bytes, h.locked, h.payload_bytes <= $4::int AND h.field_bytes <= $5::int AND NOT h.locked AS fits,
            bool_or(h.locked) OVER (PARTITION BY h.account ORDER BY h.position ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS behind_lock
     FROM accounts a CROSS JOIN LATERAL (
         SELECT o.id, o.account, o.type, o.payload, o.idempotency_key, o.callback_url, o.subject, o.webhook_id, o.channels, o.traceparent, o.position, o.created_at,
-               left(version::text, 200) AS shape, row_number() OVER (ORDER BY o.position) AS place, octet_length(o.payload) AS payload_bytes,
+               left(version::text, 200) AS shape, left(ordering_key::text, 1000) AS key, left(ttl_seconds::text, 200) AS ttl,
+               row_number() OVER (ORDER BY o.position) AS place, octet_length(o.payload) AS payload_bytes,
                octet_length(concat(o.type, o.idempotency_key, o.callback_url, o.subject, o.webhook_id, o.channels)) AS field_bytes,
                o.xmax <> '0' AND NOT EXISTS (SELECT FROM waybill_outbox free WHERE free.id = o.id FOR UPDATE SKIP LOCKED) AS locked
         FROM waybill_outbox o WHERE o.error IS NULL AND o.account = a.account
         ORDER BY o.position LIMIT $6::int / cardinality($3::text[])) h
 ), sized AS (
-    SELECT heads.id, heads.account, heads.type, heads.payload, heads.idempotency_key, heads.callback_url, heads.subject, heads.webhook_id, heads.channels, heads.traceparent, heads.position, heads.created_at, heads.shape, heads.place, heads.payload_bytes, heads.field_bytes, heads.locked, heads.fits, heads.behind_lock, coalesce(sum(payload_bytes + field_bytes) FILTER (WHERE fits) OVER (
+    SELECT heads.id, heads.account, heads.type, heads.payload, heads.idempotency_key, heads.callback_url, heads.subject, heads.webhook_id, heads.channels, heads.traceparent, heads.position, heads.created_at, heads.shape, heads.key, heads.ttl, heads.place, heads.payload_bytes, heads.field_bytes, heads.locked, heads.fits, heads.behind_lock, coalesce(sum(payload_bytes + field_bytes) FILTER (WHERE fits) OVER (
         ORDER BY place, position ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), 0) AS spent
     FROM heads WHERE behind_lock IS NOT TRUE
 )
@@ -561,7 +563,8 @@ SELECT id::uuid, account::text, (CASE WHEN isfinite(created_at) THEN created_at 
        coalesce(CASE WHEN fits THEN subject END, '')::text AS subject,
        coalesce(CASE WHEN fits THEN webhook_id END, '')::text AS webhook_id,
        (CASE WHEN fits THEN array_replace(channels, NULL, '') END)::text[] AS channels,
-       coalesce(left(traceparent, 200), '')::text AS traceparent, coalesce(shape, '')::text AS version
+       coalesce(left(traceparent, 200), '')::text AS traceparent, coalesce(shape, '')::text AS version,
+       coalesce(key, '')::text AS ordering_key, coalesce(ttl, '')::text AS ttl_seconds, statement_timestamp()::timestamptz AS now
 FROM sized WHERE spent < $1::bigint ORDER BY place, position
 `
 
@@ -590,13 +593,16 @@ type ListWaitingRowsRow struct {
 	Channels       []string
 	Traceparent    string
 	Version        string
+	OrderingKey    string
+	TTLSeconds     string
+	Now            time.Time
 }
 
 // Gives each account an equal part of row_limit, and takes its oldest rows. The result ends at byte_budget,
 // after one row at least, and has each account's rows in order. A row past a limit comes with its sizes alone.
 // An account is left out while any row has the mark that is given beside it, which may be empty.
 // A locked row comes with its sizes alone too, and is its account's last.
-// The table need not have the column version. The name then finds the null of the same name in accounts.
+// The table need not have the columns version, ordering_key and ttl_seconds. Each name then finds the null of the same name in accounts.
 func (q *Queries) ListWaitingRows(ctx context.Context, arg ListWaitingRowsParams) ([]ListWaitingRowsRow, error) {
 	rows, err := q.db.Query(ctx, listWaitingRows,
 		arg.ByteBudget,
@@ -629,6 +635,9 @@ func (q *Queries) ListWaitingRows(ctx context.Context, arg ListWaitingRowsParams
 			&i.Channels,
 			&i.Traceparent,
 			&i.Version,
+			&i.OrderingKey,
+			&i.TTLSeconds,
+			&i.Now,
 		); err != nil {
 			return nil, err
 		}
