@@ -17,7 +17,7 @@ import (
 var FS embed.FS
 
 // StopBefore is the latest migration that the processes of earlier releases cannot run beside.
-const StopBefore = 56
+const StopBefore = 57
 
 // InGo has the function of each migration that needs Go, by its file's name. It runs outside
 // any transaction, and must be safe to repeat. Its SQL is its own, for the schema moves on.

@@ -85,7 +85,7 @@ CREATE FUNCTION count_added_events() RETURNS trigger
 BEGIN
     INSERT INTO count_log (account_id, first_at, last_at, events, payload_bytes, event_type)
     SELECT account_id, min(created_at), max(created_at), count(*), sum(coalesce(payload_bytes, octet_length(payload))), type COLLATE "C"
-    FROM added WHERE NOT test AND account_id <> '_operator'
+    FROM added WHERE NOT test AND NOT alert AND account_id <> '_operator'
     GROUP BY account_id, date_bin('1 hour', created_at, 'epoch'), type COLLATE "C";
     RETURN NULL;
 END
@@ -384,7 +384,9 @@ BEGIN
     ), counted AS (
         INSERT INTO count_log (account_id, first_at, last_at, attempts, successes)
         SELECT s.account_id, min(s.first_at), max(s.last_at), sum(s.n), sum(s.n) * (s.result = 'success')::int
-        FROM sums s WHERE are_new AND NOT s.test AND s.account_id <> '_operator' AND s.result IN ('success', 'ours') GROUP BY s.account_id, s.minute, s.result
+        FROM sums s WHERE are_new AND NOT s.test AND s.account_id <> '_operator' AND s.result IN ('success', 'ours')
+          AND NOT EXISTS (SELECT FROM endpoints e WHERE e.id = s.endpoint_id AND e.alerts OFFSET 0)
+        GROUP BY s.account_id, s.minute, s.result
     )
     SELECT array_agg(s.endpoint_id) FILTER (WHERE s.result <> 'success'
                OR (SELECT true FROM failing_endpoints f WHERE f.endpoint_id = s.endpoint_id)
@@ -405,6 +407,7 @@ BEGIN
         INSERT INTO count_log (account_id, first_at, last_at, attempts, error_statuses, no_responses, endpoint_id, event_type)
         SELECT f.account_id, min(f.sent_at), max(f.sent_at), count(*), count(f.status), count(f.failure_kind), f.endpoint_id, lower(f.event_type)
         FROM failed f WHERE are_new AND NOT f.test AND f.account_id <> '_operator' AND (f.failure_kind IN ('interrupted', 'proxy')) IS NOT TRUE
+          AND NOT EXISTS (SELECT FROM endpoints e WHERE e.id = f.endpoint_id AND e.alerts OFFSET 0)
         GROUP BY f.account_id, date_bin('1 hour', f.sent_at, 'epoch'), f.status IS NULL, 7, 8;
     END IF;
     IF are_new AND changed IS NOT NULL THEN
@@ -664,7 +667,8 @@ CREATE TABLE events (
     svix_event_id text COLLATE "C",
     version text COLLATE "C",
     ordering_key text COLLATE "C",
-    stale_at timestamptz
+    stale_at timestamptz,
+    alert boolean DEFAULT false NOT NULL
 );
 ALTER TABLE ONLY events ALTER COLUMN payload_sealed SET STORAGE EXTERNAL;
 COMMENT ON TABLE events IS 'Immutable, but for erasure, and for sealing a payload that is still plain.';
@@ -674,6 +678,7 @@ COMMENT ON COLUMN events.filtered_out IS 'By the id of each endpoint whose filte
 COMMENT ON COLUMN events.payload_sealed IS 'Compressed and encrypted, and bound to the event''s id.';
 COMMENT ON COLUMN events.payload_bytes IS 'The plain length of payload_sealed.';
 COMMENT ON COLUMN events.svix_event_id IS 'The eventId of a message under /svix. It is never sent, and a publish checks under its counter''s lock that it is unique for a day.';
+COMMENT ON COLUMN events.alert IS 'An alert to its account, or a test of one. It goes to endpoints with alerts alone.';
 ALTER TABLE ONLY events ADD CONSTRAINT events_account_id_sequence_key UNIQUE (account_id, sequence) WITH (fillfactor='98');
 ALTER TABLE ONLY events ADD CONSTRAINT events_pkey PRIMARY KEY (id, account_id) WITH (fillfactor='98');
 CREATE INDEX events_by_account_time ON events USING btree (account_id, created_at);
@@ -1290,6 +1295,7 @@ CREATE TABLE endpoints (
     aws_sealed bytea,
     by_key boolean DEFAULT false NOT NULL,
     unsorted_after bigint,
+    alerts boolean DEFAULT false NOT NULL,
     CONSTRAINT endpoints_capture_bytes_check CHECK (((capture_bytes >= 0) AND (capture_bytes <= 1024))),
     CONSTRAINT endpoints_check CHECK ((ordered OR (NOT by_key))),
     CONSTRAINT endpoints_disabled_for_check CHECK ((disabled_for = ANY (ARRAY['gone'::text, 'failing'::text]))),
@@ -1312,12 +1318,14 @@ COMMENT ON COLUMN endpoints.kind IS 'It never changes, so it holds for all of th
 COMMENT ON COLUMN endpoints.resource IS 'The queue, bus or objects as an access policy names them. Empty if the URL does not tell.';
 COMMENT ON COLUMN endpoints.by_key IS 'True if each ordering key is a queue of its own.';
 COMMENT ON COLUMN endpoints.unsorted_after IS 'Set after a switch to by_key: a send with a higher sequence may be blocked although it heads its key.';
+COMMENT ON COLUMN endpoints.alerts IS 'It gets the account''s alerts, and no events. That never changes, so it holds for all of its deliveries.';
 ALTER TABLE ONLY endpoints ADD CONSTRAINT endpoints_account_id_id_key UNIQUE (account_id, id);
 ALTER TABLE ONLY endpoints ADD CONSTRAINT endpoints_pkey PRIMARY KEY (id);
 CREATE UNIQUE INDEX endpoints_by_callback_host ON endpoints USING btree (account_id, callback_host) WHERE (callback_host IS NOT NULL);
 CREATE UNIQUE INDEX endpoints_by_external_id ON endpoints USING btree (external_id, account_id) WHERE ((external_id IS NOT NULL) AND (status <> 'deleted'::text));
 CREATE UNIQUE INDEX endpoints_by_idempotency_key ON endpoints USING btree (idempotency_key, account_id) WHERE (idempotency_key IS NOT NULL);
 CREATE INDEX endpoints_by_integration ON endpoints USING btree (integration_id) WHERE (integration_id IS NOT NULL);
+CREATE INDEX endpoints_for_alerts ON endpoints USING btree (id) WHERE alerts;
 CREATE INDEX endpoints_in_use ON endpoints USING btree (account_id, id) WHERE ((callback_host IS NULL) AND (status <> 'deleted'::text));
 CREATE TRIGGER changed_status AFTER UPDATE OF status, enabled_at ON endpoints FOR EACH ROW WHEN (((old.status <> new.status) OR (old.enabled_at <> new.enabled_at))) EXECUTE FUNCTION note_changed_status();
 CREATE TRIGGER early_statistics AFTER INSERT ON endpoints FOR EACH STATEMENT EXECUTE FUNCTION analyze_while_small();
@@ -2034,7 +2042,7 @@ CREATE VIEW version_users AS
     COALESCE(e.version, ''::text) AS pinned,
     e.event_types
    FROM endpoints e
-  WHERE ((e.status <> 'deleted'::text) AND (e.callback_host IS NULL) AND (e.account_id <> '_operator'::text))
+  WHERE ((e.status <> 'deleted'::text) AND (e.callback_host IS NULL) AND (NOT e.alerts) AND (e.account_id <> '_operator'::text))
 UNION ALL
  SELECT a.id AS account_id,
     'callbacks'::text AS way,

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"os"
 
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
@@ -12,7 +13,8 @@ import (
 
 type importSvixCommand struct {
 	local
-	URL string `required:"" help:"The server URL that your Svix client uses, such as https://api.eu.svix.com."`
+	URL  string `required:"" help:"The server URL that your Svix client uses, such as https://api.eu.svix.com."`
+	Keys string `placeholder:"FILE" help:"A file of Ed25519 private keys, one whsk_ key to a line. Svix gives out only the public ones."`
 }
 
 // Run prints each endpoint's account, its id in Svix and its new one, separated by tabs.
@@ -21,13 +23,28 @@ func (c importSvixCommand) Run(ctx context.Context, s config.Settings) error {
 	if err != nil {
 		return err
 	}
+	keys, err := c.readKeys()
+	if err != nil {
+		return fmt.Errorf("--keys: %w", err)
+	}
 	return c.with(ctx, s, func(p *process) error {
 		if err := p.openBox(ctx); err != nil {
 			return err
 		}
 		return (&sviximport.Import{
-			From: source, Operator: auth.CommandLineOperator(p.db), Out: os.Stdout, Notes: os.Stderr,
+			From: source, Keys: keys, Operator: auth.CommandLineOperator(p.db), Out: os.Stdout, Notes: os.Stderr,
 			Endpoints: endpoint.Registry{DB: p.db, Box: p.box, Network: s.Network(), MaxPerAccount: s.MaxEndpoints},
 		}).Run(ctx)
 	})
+}
+
+func (c importSvixCommand) readKeys() (sviximport.Keys, error) {
+	if c.Keys == "" {
+		return nil, nil
+	}
+	text, err := os.ReadFile(c.Keys)
+	if err != nil {
+		return nil, err
+	}
+	return sviximport.ParseKeys(string(text))
 }

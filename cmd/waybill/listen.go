@@ -20,7 +20,7 @@ import (
 type listenCommand struct {
 	Port       uint16   `default:"3000" help:"The port to listen on."`
 	Host       string   `default:"127.0.0.1" help:"The address to listen on."`
-	Secret     []string `sep:"none" help:"Verify signatures with the endpoint's secret, or with WAYBILL_LISTEN_SECRET. Repeat it during a rotation. With --from, sign with it."`
+	Secret     []string `sep:"none" help:"Verify signatures with the endpoint's secret or public key, or with WAYBILL_LISTEN_SECRET. Repeat it during a rotation. With --from, sign with it."`
 	Status     int      `default:"200" placeholder:"N" help:"Answer with this status. With --fail-first, one outside 2xx is for the failures alone."`
 	FailFirst  uint16   `placeholder:"N" help:"Fail the first N tries of each webhook-id, with 503."`
 	Stall      string   `default:"0" placeholder:"DURATION" help:"Wait this long before answering, such as 15s."`
@@ -66,7 +66,14 @@ func (c listenCommand) options() (o listen.Options, err error) {
 		c.Secret = []string{secret}
 	}
 	for _, typed := range c.Secret {
-		secret, err := signature.ParseSecret(typed)
+		parse := signature.ParseSecret
+		if signature.IsPublicKey(typed) {
+			if c.forwards() {
+				return o, errors.New("a public key cannot sign; with --from, give --secret a whsk_ key of your own, and your server the public key that is then printed")
+			}
+			parse = signature.ParsePublicKey
+		}
+		secret, err := parse(typed)
 		if err != nil {
 			return o, fmt.Errorf("%w; copy it whole from the endpoint's page into --secret or WAYBILL_LISTEN_SECRET", err)
 		}

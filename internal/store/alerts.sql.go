@@ -30,11 +30,36 @@ func (q *Queries) DeleteMail(ctx context.Context, id int64) error {
 	return err
 }
 
+const listAccountsWithAlertEndpoints = `-- name: ListAccountsWithAlertEndpoints :many
+SELECT DISTINCT account_id FROM endpoints WHERE account_id = ANY($1::text[]) AND alerts AND status <> 'deleted' AND callback_host IS NULL
+`
+
+func (q *Queries) ListAccountsWithAlertEndpoints(ctx context.Context, accountIds []string) ([]string, error) {
+	rows, err := q.db.Query(ctx, listAccountsWithAlertEndpoints, accountIds)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var account_id string
+		if err := rows.Scan(&account_id); err != nil {
+			return nil, err
+		}
+		items = append(items, account_id)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const listAccountsWithNobodyToAlert = `-- name: ListAccountsWithNobodyToAlert :many
 SELECT a.id, count(*) OVER () AS total FROM accounts a
 WHERE NOT a.deleting AND a.id <> '_operator'
   AND EXISTS (SELECT FROM endpoints e WHERE e.account_id = a.id AND e.status <> 'deleted' AND e.callback_host IS NULL)
   AND NOT EXISTS (SELECT FROM alert_recipients r WHERE r.account_id = a.id OFFSET 0)
+  AND NOT EXISTS (SELECT FROM endpoints n WHERE n.account_id = a.id AND n.alerts AND n.status = 'active')
 ORDER BY a.id LIMIT 5
 `
 
@@ -279,6 +304,7 @@ SELECT d.id, d.account_id, d.event_id, d.event_type, d.endpoint_id, d.callback_u
        a.number, a.status, a.failure_kind, a.refusal
 FROM taken
 JOIN deliveries d ON d.id = taken.delivery_id
+JOIN endpoints e ON e.id = d.endpoint_id AND NOT e.alerts
 JOIN attempts a ON a.id = (
     SELECT l.id FROM attempts l WHERE l.delivery_id = d.id AND l.trigger = 'automatic' ORDER BY l.sent_at DESC LIMIT 1)
 ORDER BY d.id

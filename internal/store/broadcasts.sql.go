@@ -231,7 +231,7 @@ func (q *Queries) ListRestOfBroadcastInAction(ctx context.Context, arg ListRestO
 const listSubscribersInAction = `-- name: ListSubscribersInAction :execrows
 INSERT INTO action_members (action_id, place, account_id, member_id)
 SELECT $1::text, row_number() OVER (ORDER BY e.account_id DESC), e.account_id, e.account_id FROM endpoints e JOIN accounts a ON a.id = e.account_id
-WHERE e.status <> 'deleted' AND e.callback_host IS NULL AND e.channels IS NULL AND NOT a.deleting AND a.id <> '_operator'
+WHERE e.status <> 'deleted' AND e.callback_host IS NULL AND e.channels IS NULL AND NOT e.alerts AND NOT a.deleting AND a.id <> '_operator'
   AND subscribes(e.event_types, $2::text)
 GROUP BY e.account_id
 `

@@ -209,7 +209,7 @@ const listEventsInAction = `-- name: ListEventsInAction :one
 WITH offered AS (
     SELECT e.account_id, e.id, e.sequence FROM accounts a CROSS JOIN LATERAL (
         SELECT v.account_id, v.id, v.sequence FROM events v
-        WHERE v.account_id = a.id AND v.created_at >= $1::timestamptz AND v.created_at < $2 AND NOT v.test
+        WHERE v.account_id = a.id AND v.created_at >= $1::timestamptz AND v.created_at < $2 AND NOT v.test AND NOT v.alert
           AND (coalesce(cardinality($3::text[]), 0) = 0 OR v.type ILIKE ANY($3::text[]))
         UNION ALL
         SELECT b.account_id, b.id, b.sequence FROM unnest($4::uuid[]) AS source (id)

@@ -41,7 +41,7 @@ const findCallbackHosts = `-- name: FindCallbackHosts :many
 SELECT e.id, e.account_id, e.callback_host::text AS host
 FROM (SELECT unnest($1::text[]) AS account_id, unnest($2::text[]) AS host) asked
 CROSS JOIN LATERAL (
-    SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id, version, kind, resource, aws_sealed, by_key, unsorted_after FROM endpoints WHERE account_id = asked.account_id AND callback_host = asked.host LIMIT 1
+    SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id, version, kind, resource, aws_sealed, by_key, unsorted_after, alerts FROM endpoints WHERE account_id = asked.account_id AND callback_host = asked.host LIMIT 1
 ) e
 `
 
@@ -77,7 +77,7 @@ func (q *Queries) FindCallbackHosts(ctx context.Context, arg FindCallbackHostsPa
 }
 
 const getCallbackHost = `-- name: GetCallbackHost :one
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id, version, kind, resource, aws_sealed, by_key, unsorted_after FROM endpoints WHERE account_id = $1 AND id = $2 AND callback_host IS NOT NULL
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id, version, kind, resource, aws_sealed, by_key, unsorted_after, alerts FROM endpoints WHERE account_id = $1 AND id = $2 AND callback_host IS NOT NULL
 `
 
 type GetCallbackHostParams struct {
@@ -131,6 +131,7 @@ func (q *Queries) GetCallbackHost(ctx context.Context, arg GetCallbackHostParams
 		&i.AWSSealed,
 		&i.ByKey,
 		&i.UnsortedAfter,
+		&i.Alerts,
 	)
 	return i, err
 }
@@ -179,7 +180,7 @@ func (q *Queries) KeepCallbackSecrets(ctx context.Context, arg KeepCallbackSecre
 }
 
 const listCallbackHosts = `-- name: ListCallbackHosts :many
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id, version, kind, resource, aws_sealed, by_key, unsorted_after FROM endpoints
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id, version, kind, resource, aws_sealed, by_key, unsorted_after, alerts FROM endpoints
 WHERE account_id = $1 AND callback_host IS NOT NULL
   AND (created_at, id) < ($2::timestamptz, $3::text)
 ORDER BY created_at DESC, id DESC
@@ -250,6 +251,7 @@ func (q *Queries) ListCallbackHosts(ctx context.Context, arg ListCallbackHostsPa
 			&i.AWSSealed,
 			&i.ByKey,
 			&i.UnsortedAfter,
+			&i.Alerts,
 		); err != nil {
 			return nil, err
 		}
@@ -262,7 +264,7 @@ func (q *Queries) ListCallbackHosts(ctx context.Context, arg ListCallbackHostsPa
 }
 
 const listTroubledCallbackHosts = `-- name: ListTroubledCallbackHosts :many
-SELECT e.id, e.account_id, e.url, e.url_sealed, e.secret_sealed, e.description, e.event_types, e.retry_policy, e.max_in_flight, e.capture_bytes, e.rate_limit, e.ordered, e.filter, e.extras_sealed, e.callback_host, e.status, e.disabled_for, e.enabled_at, e.dismissed_at, e.idempotency_key, e.request_hash, e.created_at, e.updated_at, e.oauth2_sealed, e.tls_sealed, e.transform, e.format, e.transform_id, e.retry_after_until, e.reduced_in_flight, e.channels, e.external_id, e.metadata, e.imported_sealed, e.revision_id, e.integration_id, e.version, e.kind, e.resource, e.aws_sealed, e.by_key, e.unsorted_after FROM endpoints e
+SELECT e.id, e.account_id, e.url, e.url_sealed, e.secret_sealed, e.description, e.event_types, e.retry_policy, e.max_in_flight, e.capture_bytes, e.rate_limit, e.ordered, e.filter, e.extras_sealed, e.callback_host, e.status, e.disabled_for, e.enabled_at, e.dismissed_at, e.idempotency_key, e.request_hash, e.created_at, e.updated_at, e.oauth2_sealed, e.tls_sealed, e.transform, e.format, e.transform_id, e.retry_after_until, e.reduced_in_flight, e.channels, e.external_id, e.metadata, e.imported_sealed, e.revision_id, e.integration_id, e.version, e.kind, e.resource, e.aws_sealed, e.by_key, e.unsorted_after, e.alerts FROM endpoints e
 CROSS JOIN LATERAL (SELECT max(f.sent_at) AS at FROM failures f WHERE f.endpoint_id = e.id) failed
 WHERE e.account_id = $1 AND e.callback_host IS NOT NULL AND failed.at >= $2::timestamptz
   AND (NOT EXISTS (SELECT FROM successes s WHERE s.endpoint_id = e.id AND s.sent_at > failed.at)
@@ -335,6 +337,7 @@ func (q *Queries) ListTroubledCallbackHosts(ctx context.Context, arg ListTrouble
 			&i.Endpoint.AWSSealed,
 			&i.Endpoint.ByKey,
 			&i.Endpoint.UnsortedAfter,
+			&i.Endpoint.Alerts,
 		); err != nil {
 			return nil, err
 		}

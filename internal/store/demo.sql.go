@@ -96,9 +96,9 @@ type InsertSampleDeliveriesParams struct {
 const insertSampleEndpoint = `-- name: InsertSampleEndpoint :exec
 
 INSERT INTO endpoints (id, account_id, url, url_sealed, secret_sealed, description, event_types, filter, max_in_flight, status,
-                       format, transform_id, channels, kind, resource, aws_sealed, ordered, by_key, created_at, updated_at, enabled_at)
+                       format, transform_id, channels, kind, resource, aws_sealed, ordered, by_key, alerts, created_at, updated_at, enabled_at)
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, 'active',
-        $10, $11, $12, $13, $14, $15, $16, $16, $17, $17, $17)
+        $10, $11, $12, $13, $14, $15, $16, $16, $17, $18, $18, $18)
 `
 
 type InsertSampleEndpointParams struct {
@@ -118,6 +118,7 @@ type InsertSampleEndpointParams struct {
 	Resource     string
 	AWSSealed    []byte
 	ByKey        bool
+	Alerts       bool
 	CreatedAt    time.Time
 }
 
@@ -140,6 +141,7 @@ func (q *Queries) InsertSampleEndpoint(ctx context.Context, arg InsertSampleEndp
 		arg.Resource,
 		arg.AWSSealed,
 		arg.ByKey,
+		arg.Alerts,
 		arg.CreatedAt,
 	)
 	return err

@@ -349,7 +349,7 @@ func (q *Queries) CountUndelivered(ctx context.Context, arg CountUndeliveredPara
 }
 
 const getHealthFacts = `-- name: GetHealthFacts :many
-SELECT e.id, e.account_id, e.status, e.disabled_for, e.callback_host, e.created_at, e.enabled_at,
+SELECT e.id, e.account_id, e.status, e.disabled_for, e.callback_host, e.alerts, e.created_at, e.enabled_at,
        ok.sent_at AS last_success_at,
        first_bad.sent_at AS failing_since,
        last_bad.sent_at AS last_failure_at,
@@ -404,6 +404,7 @@ type GetHealthFactsRow struct {
 	Status                 string
 	DisabledFor            *string
 	CallbackHost           *string
+	Alerts                 bool
 	CreatedAt              time.Time
 	EnabledAt              time.Time
 	LastSuccessAt          *time.Time
@@ -445,6 +446,7 @@ func (q *Queries) GetHealthFacts(ctx context.Context, arg GetHealthFactsParams) 
 			&i.Status,
 			&i.DisabledFor,
 			&i.CallbackHost,
+			&i.Alerts,
 			&i.CreatedAt,
 			&i.EnabledAt,
 			&i.LastSuccessAt,
@@ -757,7 +759,7 @@ func (q *Queries) ListOutages(ctx context.Context, arg ListOutagesParams) ([]Lis
 
 const listRecentEventTypes = `-- name: ListRecentEventTypes :many
 SELECT recent.type, recent.channels, max(recent.created_at)::timestamptz AS last_at FROM (
-    SELECT e.type, e.channels, e.created_at FROM events e WHERE e.account_id = $1 AND NOT e.test ORDER BY e.sequence DESC LIMIT 500
+    SELECT e.type, e.channels, e.created_at FROM events e WHERE e.account_id = $1 AND NOT e.test AND NOT e.alert ORDER BY e.sequence DESC LIMIT 500
 ) recent
 GROUP BY recent.type, recent.channels
 ORDER BY recent.type

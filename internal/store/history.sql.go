@@ -193,7 +193,7 @@ func (q *Queries) GetDelivery(ctx context.Context, arg GetDeliveryParams) (GetDe
 }
 
 const getEvent = `-- name: GetEvent :one
-SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes, svix_event_id, version, ordering_key, stale_at FROM events WHERE account_id = $1 AND id = $2
+SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes, svix_event_id, version, ordering_key, stale_at, alert FROM events WHERE account_id = $1 AND id = $2
 `
 
 type GetEventParams struct {
@@ -226,6 +226,7 @@ func (q *Queries) GetEvent(ctx context.Context, arg GetEventParams) (Event, erro
 		&i.Version,
 		&i.OrderingKey,
 		&i.StaleAt,
+		&i.Alert,
 	)
 	return i, err
 }
@@ -259,7 +260,7 @@ func (q *Queries) GetFeedEnd(ctx context.Context, accountID string) (GetFeedEndR
 }
 
 const getLatestPublished = `-- name: GetLatestPublished :one
-SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes, svix_event_id, version, ordering_key, stale_at FROM events WHERE account_id = $1 AND NOT test ORDER BY sequence DESC LIMIT 1
+SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes, svix_event_id, version, ordering_key, stale_at, alert FROM events WHERE account_id = $1 AND NOT test AND NOT alert ORDER BY sequence DESC LIMIT 1
 `
 
 func (q *Queries) GetLatestPublished(ctx context.Context, accountID string) (Event, error) {
@@ -287,6 +288,7 @@ func (q *Queries) GetLatestPublished(ctx context.Context, accountID string) (Eve
 		&i.Version,
 		&i.OrderingKey,
 		&i.StaleAt,
+		&i.Alert,
 	)
 	return i, err
 }
@@ -417,15 +419,15 @@ const listEvents = `-- name: ListEvents :many
 WITH page AS (
     SELECT e.id, e.created_at, e.sequence, payload_size(e) AS size FROM events e
     WHERE e.account_id = $1 AND (e.created_at, e.sequence) < ($4::timestamptz, $5::bigint)
-      AND e.created_at >= $6 AND is_of_type(e.type, $7::text)
-      AND ($8::text[] IS NULL OR lower(e.type) = ANY($8::text[]))
+      AND e.created_at >= $6 AND is_of_type(e.type, $7::text) AND (NOT e.alert OR $8::boolean)
+      AND ($9::text[] IS NULL OR lower(e.type) = ANY($9::text[]))
     ORDER BY e.created_at DESC, e.sequence DESC
     LIMIT $3::int + 1
 ), sized AS (
     SELECT id, sum(size) OVER newest - size AS spent, lead(id) OVER newest IS NOT NULL AS more
     FROM page WINDOW newest AS (ORDER BY created_at DESC, sequence DESC)
 )
-SELECT e.id, e.account_id, e.sequence, e.type, e.payload, e.idempotency_key, e.request_hash, e.test, e.filtered_out, e.created_at, e.subject, e.webhook_id, e.channels, e.source_id, e.traceparent, e.payload_sealed, e.payload_bytes, e.svix_event_id, e.version, e.ordering_key, e.stale_at, sized.more::boolean AS more
+SELECT e.id, e.account_id, e.sequence, e.type, e.payload, e.idempotency_key, e.request_hash, e.test, e.filtered_out, e.created_at, e.subject, e.webhook_id, e.channels, e.source_id, e.traceparent, e.payload_sealed, e.payload_bytes, e.svix_event_id, e.version, e.ordering_key, e.stale_at, e.alert, sized.more::boolean AS more
 FROM sized JOIN events e ON e.id = sized.id AND e.account_id = $1
 WHERE sized.spent < $2::bigint
 ORDER BY e.created_at DESC, e.sequence DESC
@@ -440,6 +442,7 @@ type ListEventsParams struct {
 	BeforeSequence int64
 	Since          time.Time
 	Type           string
+	WithAlerts     bool
 	AmongTypes     []string
 }
 
@@ -459,6 +462,7 @@ func (q *Queries) ListEvents(ctx context.Context, arg ListEventsParams) ([]ListE
 		arg.BeforeSequence,
 		arg.Since,
 		arg.Type,
+		arg.WithAlerts,
 		arg.AmongTypes,
 	)
 	if err != nil {
@@ -490,6 +494,7 @@ func (q *Queries) ListEvents(ctx context.Context, arg ListEventsParams) ([]ListE
 			&i.Event.Version,
 			&i.Event.OrderingKey,
 			&i.Event.StaleAt,
+			&i.Event.Alert,
 			&i.More,
 		); err != nil {
 			return nil, err
@@ -602,7 +607,7 @@ WITH page AS (
     SELECT e.id, e.sequence, payload_size(e) AS size,
            coalesce((SELECT hold_id FROM holds_on(e.account_id, e.id, e.type) AS hold_id LIMIT 1), '') AS hold_id
     FROM events e
-    WHERE e.account_id = $2 AND e.sequence > $5::bigint AND NOT e.test
+    WHERE e.account_id = $2 AND e.sequence > $5::bigint AND NOT e.test AND NOT e.alert
       AND ($1::boolean OR NOT EXISTS (SELECT FROM withdrawals w WHERE w.event_id = e.id OFFSET 0))
     ORDER BY e.sequence
     LIMIT $4::int + 1
@@ -611,7 +616,7 @@ WITH page AS (
            count(*) FILTER (WHERE hold_id <> '') OVER (oldest ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS held_before
     FROM page WINDOW oldest AS (ORDER BY sequence)
 )
-SELECT e.id, e.account_id, e.sequence, e.type, e.payload, e.idempotency_key, e.request_hash, e.test, e.filtered_out, e.created_at, e.subject, e.webhook_id, e.channels, e.source_id, e.traceparent, e.payload_sealed, e.payload_bytes, e.svix_event_id, e.version, e.ordering_key, e.stale_at, sized.more::boolean AS more, sized.hold_id::text AS hold_id,
+SELECT e.id, e.account_id, e.sequence, e.type, e.payload, e.idempotency_key, e.request_hash, e.test, e.filtered_out, e.created_at, e.subject, e.webhook_id, e.channels, e.source_id, e.traceparent, e.payload_sealed, e.payload_bytes, e.svix_event_id, e.version, e.ordering_key, e.stale_at, e.alert, sized.more::boolean AS more, sized.hold_id::text AS hold_id,
        ($1::boolean AND EXISTS (SELECT FROM withdrawals w WHERE w.event_id = e.id OFFSET 0))::boolean AS withdrawn
 FROM sized JOIN events e ON e.id = sized.id AND e.account_id = $2
 WHERE sized.spent < $3::bigint AND sized.held_before = 0
@@ -673,6 +678,7 @@ func (q *Queries) ListFeed(ctx context.Context, arg ListFeedParams) ([]ListFeedR
 			&i.Event.Version,
 			&i.Event.OrderingKey,
 			&i.Event.StaleAt,
+			&i.Event.Alert,
 			&i.More,
 			&i.HoldID,
 			&i.Withdrawn,

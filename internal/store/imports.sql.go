@@ -67,7 +67,7 @@ func (q *Queries) ListAccountsWithImportedEndpoints(ctx context.Context, keyPref
 }
 
 const listImportedEndpoints = `-- name: ListImportedEndpoints :many
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id, version, kind, resource, aws_sealed, by_key, unsorted_after FROM endpoints
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id, version, kind, resource, aws_sealed, by_key, unsorted_after, alerts FROM endpoints
 WHERE account_id = $1 AND status <> 'deleted' AND starts_with(idempotency_key, $2::text)
 ORDER BY id
 `
@@ -129,6 +129,7 @@ func (q *Queries) ListImportedEndpoints(ctx context.Context, arg ListImportedEnd
 			&i.AWSSealed,
 			&i.ByKey,
 			&i.UnsortedAfter,
+			&i.Alerts,
 		); err != nil {
 			return nil, err
 		}

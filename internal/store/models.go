@@ -332,6 +332,8 @@ type Endpoint struct {
 	ByKey bool
 	// Set after a switch to by_key: a send with a higher sequence may be blocked although it heads its key.
 	UnsortedAfter *int64
+	// It gets the account's alerts, and no events. That never changes, so it holds for all of its deliveries.
+	Alerts bool
 }
 
 // An endpoint's settings for a period, without its secrets. Only ended_at is ever set. Of a time with no row, we do not know.
@@ -388,6 +390,8 @@ type Event struct {
 	Version     shape.Version
 	OrderingKey *string
 	StaleAt     *time.Time
+	// An alert to its account, or a test of one. It goes to endpoints with alerts alone.
+	Alert bool
 }
 
 // The operator's catalogue. An event may be of a type that is not in it.

@@ -116,7 +116,7 @@ func (q *Queries) ListEndpointRevisions(ctx context.Context, arg ListEndpointRev
 
 const listEndpointsSince = `-- name: ListEndpointsSince :many
 SELECT id, created_at FROM endpoints
-WHERE account_id = $1 AND callback_host IS NULL AND (status <> 'deleted' OR updated_at >= $2)
+WHERE account_id = $1 AND callback_host IS NULL AND NOT alerts AND (status <> 'deleted' OR updated_at >= $2)
 ORDER BY id
 `
 
@@ -130,7 +130,7 @@ type ListEndpointsSinceRow struct {
 	CreatedAt time.Time
 }
 
-// The account's endpoints, with those that were deleted since a time. Callback hosts are left out.
+// The account's endpoints, with those that were deleted since a time. Callback hosts and endpoints for alerts are left out.
 func (q *Queries) ListEndpointsSince(ctx context.Context, arg ListEndpointsSinceParams) ([]ListEndpointsSinceRow, error) {
 	rows, err := q.db.Query(ctx, listEndpointsSince, arg.AccountID, arg.Since)
 	if err != nil {

@@ -40,13 +40,13 @@ FROM (SELECT unnest($1::text[]) AS account_id, nullif(unnest($2::text[]), '') AS
              nullif(unnest($3::text[]), '') AS webhook_id, nullif(unnest($4::text[]), '')::uuid AS source_id,
              nullif(unnest($5::text[]), '') AS svix_event_id) asked
 CROSS JOIN LATERAL (
-    (SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes, svix_event_id, version, ordering_key, stale_at FROM events k WHERE k.idempotency_key = asked.key AND k.account_id = asked.account_id LIMIT 1)
+    (SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes, svix_event_id, version, ordering_key, stale_at, alert FROM events k WHERE k.idempotency_key = asked.key AND k.account_id = asked.account_id LIMIT 1)
     UNION ALL
-    (SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes, svix_event_id, version, ordering_key, stale_at FROM events w WHERE w.webhook_id = asked.webhook_id AND w.account_id = asked.account_id LIMIT 1)
+    (SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes, svix_event_id, version, ordering_key, stale_at, alert FROM events w WHERE w.webhook_id = asked.webhook_id AND w.account_id = asked.account_id LIMIT 1)
     UNION ALL
-    (SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes, svix_event_id, version, ordering_key, stale_at FROM events s WHERE s.source_id = asked.source_id AND s.account_id = asked.account_id LIMIT 1)
+    (SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes, svix_event_id, version, ordering_key, stale_at, alert FROM events s WHERE s.source_id = asked.source_id AND s.account_id = asked.account_id LIMIT 1)
     UNION ALL
-    (SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes, svix_event_id, version, ordering_key, stale_at FROM events x WHERE x.svix_event_id = asked.svix_event_id AND x.account_id = asked.account_id ORDER BY x.created_at DESC LIMIT 1)
+    (SELECT id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes, svix_event_id, version, ordering_key, stale_at, alert FROM events x WHERE x.svix_event_id = asked.svix_event_id AND x.account_id = asked.account_id ORDER BY x.created_at DESC LIMIT 1)
 ) e
 `
 
@@ -118,36 +118,36 @@ func (q *Queries) FindPublished(ctx context.Context, arg FindPublishedParams) ([
 const insertPublished = `-- name: InsertPublished :exec
 WITH new_events AS (
     INSERT INTO events (id, account_id, sequence, type, payload_sealed, payload_bytes, idempotency_key, request_hash, filtered_out, subject,
-                        webhook_id, channels, source_id, traceparent, svix_event_id, version, ordering_key, stale_at, created_at)
+                        webhook_id, channels, source_id, traceparent, svix_event_id, version, ordering_key, stale_at, alert, created_at)
     SELECT unnest($1::text[]), unnest($2::text[]), unnest($3::bigint[]),
            unnest($4::text[]), unnest($5::bytea[]), unnest($6::int[]), nullif(unnest($7::text[]), ''),
            unnest($8::bytea[]), nullif(unnest($9::text[]), '')::jsonb, nullif(unnest($10::text[]), ''),
            nullif(unnest($11::text[]), ''), string_to_array(nullif(unnest($12::text[]), ''), ','),
            nullif(unnest($13::text[]), '')::uuid, nullif(unnest($14::text[]), ''),
            nullif(unnest($15::text[]), ''), nullif(unnest($16::text[]), ''), nullif(unnest($17::text[]), ''),
-           nullif(unnest($18::timestamptz[]), '0001-01-01Z'), $19
+           nullif(unnest($18::timestamptz[]), '0001-01-01Z'), unnest($19::boolean[]), $20
     RETURNING account_id, sequence
 ), counters AS (
     UPDATE event_counters c
     SET last_sequence = (SELECT max(n.sequence) FROM new_events n WHERE n.account_id = c.account_id), epoch = database_epoch()
     WHERE c.account_id = ANY($2::text[])
 ), fanned AS (
-    SELECT unnest($20::text[]) AS id, unnest($21::text[]) AS account_id,
-           unnest($22::text[]) AS event_id, unnest($23::text[]) AS endpoint_id,
-           unnest($24::text[]) AS event_type, nullif(unnest($25::text[]), '') AS retry_policy,
-           nullif(unnest($26::text[]), '') AS callback_url, unnest($27::bytea[]) AS callback_sealed,
-           unnest($28::boolean[]) AS put_off, nullif(unnest($29::timestamptz[]), '0001-01-01Z') AS stale_at
+    SELECT unnest($21::text[]) AS id, unnest($22::text[]) AS account_id,
+           unnest($23::text[]) AS event_id, unnest($24::text[]) AS endpoint_id,
+           unnest($25::text[]) AS event_type, nullif(unnest($26::text[]), '') AS retry_policy,
+           nullif(unnest($27::text[]), '') AS callback_url, unnest($28::bytea[]) AS callback_sealed,
+           unnest($29::boolean[]) AS put_off, nullif(unnest($30::timestamptz[]), '0001-01-01Z') AS stale_at
 ), new_deliveries AS (
     INSERT INTO deliveries (id, account_id, event_id, endpoint_id, event_type, callback_url, callback_sealed,
                             created_at, stale_at, late_filter, policy_version_id)
     -- An endpoint of another account than the event's gives a null, which is refused.
     SELECT f.id, (SELECT CASE WHEN p.account_id = f.account_id THEN p.account_id END FROM endpoints p WHERE p.id = f.endpoint_id),
-           f.event_id, f.endpoint_id, f.event_type, f.callback_url, f.callback_sealed, $19, f.stale_at, CASE WHEN f.put_off THEN 'put_off' END,
+           f.event_id, f.endpoint_id, f.event_type, f.callback_url, f.callback_sealed, $20, f.stale_at, CASE WHEN f.put_off THEN 'put_off' END,
            -- The endpoint's policy wins over the event type's, and that over the default.
            (SELECT p.version_id FROM retry_policies p WHERE p.name = coalesce(
                f.retry_policy,
                (SELECT t.retry_policy FROM event_types t WHERE lower(t.name) = lower(f.event_type)),
-               $30::text))
+               $31::text))
     FROM fanned f
 )
 SELECT 1
@@ -172,6 +172,7 @@ type InsertPublishedParams struct {
 	Versions          []string
 	OrderingKeys      []string
 	StaleAt           []time.Time
+	Alerts            []bool
 	CreatedAt         time.Time
 	DeliveryIDs       []string
 	DeliveryAccounts  []string
@@ -208,6 +209,7 @@ func (q *Queries) InsertPublished(ctx context.Context, arg InsertPublishedParams
 		arg.Versions,
 		arg.OrderingKeys,
 		arg.StaleAt,
+		arg.Alerts,
 		arg.CreatedAt,
 		arg.DeliveryIDs,
 		arg.DeliveryAccounts,
@@ -259,9 +261,9 @@ const insertTestEvent = `-- name: InsertTestEvent :one
 WITH counter AS (
     UPDATE event_counters SET last_sequence = last_sequence + 1 WHERE account_id = $2 RETURNING last_sequence
 )
-INSERT INTO events (id, account_id, sequence, type, payload_sealed, payload_bytes, version, test, created_at)
-SELECT $1, $2, last_sequence, $3, $4, $5::int, $6, true, clock_timestamp() FROM counter
-RETURNING id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes, svix_event_id, version, ordering_key, stale_at
+INSERT INTO events (id, account_id, sequence, type, payload_sealed, payload_bytes, version, alert, test, created_at)
+SELECT $1, $2, last_sequence, $3, $4, $5::int, $6, $7, true, clock_timestamp() FROM counter
+RETURNING id, account_id, sequence, type, payload, idempotency_key, request_hash, test, filtered_out, created_at, subject, webhook_id, channels, source_id, traceparent, payload_sealed, payload_bytes, svix_event_id, version, ordering_key, stale_at, alert
 `
 
 type InsertTestEventParams struct {
@@ -271,6 +273,7 @@ type InsertTestEventParams struct {
 	PayloadSealed []byte
 	PayloadBytes  int32
 	Version       shape.Version
+	Alert         bool
 }
 
 func (q *Queries) InsertTestEvent(ctx context.Context, arg InsertTestEventParams) (Event, error) {
@@ -281,6 +284,7 @@ func (q *Queries) InsertTestEvent(ctx context.Context, arg InsertTestEventParams
 		arg.PayloadSealed,
 		arg.PayloadBytes,
 		arg.Version,
+		arg.Alert,
 	)
 	var i Event
 	err := row.Scan(
@@ -305,6 +309,7 @@ func (q *Queries) InsertTestEvent(ctx context.Context, arg InsertTestEventParams
 		&i.Version,
 		&i.OrderingKey,
 		&i.StaleAt,
+		&i.Alert,
 	)
 	return i, err
 }
@@ -367,7 +372,7 @@ func (q *Queries) ListPayloads(ctx context.Context, ids []string) ([]ListPayload
 }
 
 const listSubscribers = `-- name: ListSubscribers :many
-SELECT id, account_id, event_types, channels, status, filter, version, coalesce(retry_policy, '')::text AS retry_policy
+SELECT id, account_id, event_types, channels, status, filter, version, alerts, coalesce(retry_policy, '')::text AS retry_policy
 FROM endpoints
 WHERE account_id = ANY($1::text[]) AND status <> 'deleted' AND callback_host IS NULL
 ORDER BY account_id, id
@@ -381,6 +386,7 @@ type ListSubscribersRow struct {
 	Status      string
 	Filter      string
 	Version     shape.Version
+	Alerts      bool
 	RetryPolicy string
 }
 
@@ -401,6 +407,7 @@ func (q *Queries) ListSubscribers(ctx context.Context, accountIds []string) ([]L
 			&i.Status,
 			&i.Filter,
 			&i.Version,
+			&i.Alerts,
 			&i.RetryPolicy,
 		); err != nil {
 			return nil, err

@@ -65,7 +65,7 @@ func (q *Queries) LockCallbackSecrets(ctx context.Context, after string) ([]Call
 
 const lockSealedEndpoints = `-- name: LockSealedEndpoints :many
 
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id, version, kind, resource, aws_sealed, by_key, unsorted_after FROM endpoints WHERE id > $1 ORDER BY id LIMIT 500 FOR NO KEY UPDATE
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id, version, kind, resource, aws_sealed, by_key, unsorted_after, alerts FROM endpoints WHERE id > $1 ORDER BY id LIMIT 500 FOR NO KEY UPDATE
 `
 
 // Everything that is sealed with the secret key, in batches.
@@ -121,6 +121,7 @@ func (q *Queries) LockSealedEndpoints(ctx context.Context, after string) ([]Endp
 			&i.AWSSealed,
 			&i.ByKey,
 			&i.UnsortedAfter,
+			&i.Alerts,
 		); err != nil {
 			return nil, err
 		}

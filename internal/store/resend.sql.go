@@ -109,7 +109,8 @@ WITH offered AS (
     WHERE $5::timestamptz IS NOT NULL AND r.created_at < $6 AND (r.kind <> 'delivered' OR $7::boolean)
       AND (r.created_at >= $5::timestamptz OR $8::boolean AND r.kind <> 'delivered' AND EXISTS (
           SELECT FROM attempts a WHERE a.delivery_id = r.delivery_id AND a.sent_at >= $5::timestamptz AND a.sent_at < $6))
-      AND ($9::text = '' AND r.account_id <> '_operator' OR r.endpoint_id = $9::text AND r.account_id = $3::text)
+      AND ($9::text = '' AND r.account_id <> '_operator' AND r.endpoint_id NOT IN (SELECT n.id FROM endpoints n WHERE n.alerts)
+           OR r.endpoint_id = $9::text AND r.account_id = $3::text)
       AND (coalesce(cardinality($10::text[]), 0) = 0 OR r.account_id = ANY($10::text[]))
       AND (coalesce(cardinality($11::text[]), 0) = 0 OR r.event_type ILIKE ANY($11::text[]))
     UNION ALL

@@ -317,7 +317,7 @@ func (q *Queries) SpanDeliveries(ctx context.Context, arg SpanDeliveriesParams) 
 }
 
 const spanEndpoints = `-- name: SpanEndpoints :many
-SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id, version, kind, resource, aws_sealed, by_key, unsorted_after FROM endpoints
+SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id, version, kind, resource, aws_sealed, by_key, unsorted_after, alerts FROM endpoints
 WHERE account_id = $1 AND status <> 'deleted' AND callback_host IS NULL
   AND (created_at, id) > ($2::timestamptz, $3::text) AND (created_at, id) < ($4::timestamptz, $5::text)
 ORDER BY CASE WHEN $6::boolean THEN created_at END, CASE WHEN $6::boolean THEN id END,
@@ -395,6 +395,7 @@ func (q *Queries) SpanEndpoints(ctx context.Context, arg SpanEndpointsParams) ([
 			&i.AWSSealed,
 			&i.ByKey,
 			&i.UnsortedAfter,
+			&i.Alerts,
 		); err != nil {
 			return nil, err
 		}
@@ -461,7 +462,7 @@ func (q *Queries) SpanEventTypes(ctx context.Context, arg SpanEventTypesParams) 
 
 const spanEvents = `-- name: SpanEvents :many
 SELECT e.id, e.sequence, e.type, e.webhook_id, e.svix_event_id, e.channels, e.created_at, payload_size(e)::bigint AS size FROM events e
-WHERE e.account_id = $1 AND ($2::text = '' OR lower(e.type) = lower($2))
+WHERE e.account_id = $1 AND NOT e.alert AND ($2::text = '' OR lower(e.type) = lower($2))
   AND (e.created_at, e.sequence) > ($3::timestamptz, $4::bigint)
   AND (e.created_at, e.sequence) < ($5::timestamptz, $6::bigint)
 ORDER BY CASE WHEN $7::boolean THEN e.created_at END, CASE WHEN $7::boolean THEN e.sequence END,

@@ -159,7 +159,7 @@ const listSubscribersOfType = `-- name: ListSubscribersOfType :many
 SELECT page.account_id, page.id AS endpoint_id, page.url, page.description, page.version, page.created_at, last.sent_at AS last_delivered_at
 FROM (
     SELECT e.account_id, e.id, e.url, e.description, e.version, e.created_at FROM endpoints e JOIN accounts a ON a.id = e.account_id AND NOT a.deleting
-    WHERE e.status <> 'deleted' AND e.callback_host IS NULL AND e.account_id <> '_operator' AND subscribes(e.event_types, $1::text)
+    WHERE e.status <> 'deleted' AND e.callback_host IS NULL AND NOT e.alerts AND e.account_id <> '_operator' AND subscribes(e.event_types, $1::text)
       AND (e.created_at, e.id) < ($2::timestamptz, $3::text)
     ORDER BY e.created_at DESC, e.id DESC LIMIT $4) page
 LEFT JOIN attempts last ON last.id = (
@@ -374,7 +374,7 @@ func (q *Queries) MoveAccountsUp(ctx context.Context, arg MoveAccountsUpParams) 
 const moveEndpointsUp = `-- name: MoveEndpointsUp :many
 WITH old AS (
     SELECT e.id, e.version FROM endpoints e
-    WHERE coalesce(e.version, '') < $1::text AND e.status <> 'deleted' AND e.callback_host IS NULL AND e.account_id <> '_operator'
+    WHERE coalesce(e.version, '') < $1::text AND e.status <> 'deleted' AND e.callback_host IS NULL AND NOT e.alerts AND e.account_id <> '_operator'
     LIMIT $2 FOR NO KEY UPDATE SKIP LOCKED
 )
 UPDATE endpoints m SET version = $1::text, updated_at = now() FROM old WHERE m.id = old.id

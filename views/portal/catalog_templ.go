@@ -59,7 +59,7 @@ func (c Catalog) subscribers(p ui.Page) templ.Component {
 	for _, s := range subscriberSentences {
 		var links []templ.Component
 		for _, e := range c.Endpoints {
-			if e.Status == s.status && eventtype.Matches(e.EventTypes, c.Open.Name) {
+			if e.Status == s.status && e.Subscribes(c.Open.Name) {
 				links = append(links, subscriber(p, e))
 			}
 		}

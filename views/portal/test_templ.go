@@ -49,7 +49,7 @@ func (t Tests) refreshInterval() ui.RefreshSeconds {
 func (t Tests) testOptions(p ui.Page) []ui.Option {
 	options := []ui.Option{{Value: "", Name: publish.TestType}}
 	for _, entry := range t.Catalog {
-		if eventtype.Matches(t.Endpoint.EventTypes, entry.Name) {
+		if t.Endpoint.Subscribes(entry.Name) {
 			options = append(options, ui.Option{Value: entry.Name, Name: entry.Name})
 		}
 	}

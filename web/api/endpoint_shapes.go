@@ -40,10 +40,20 @@ type Endpoint struct {
 	Version       *string           `json:"version" doc:"The newest shape that it is sent. Null is the original"`
 	HeldUntil     *timestamp        `json:"held_until" nullable:"true" doc:"Set while the endpoint's own Retry-After holds its events"`
 	OverlapEndsAt *timestamp        `json:"secret_overlap_ends_at" nullable:"true" doc:"When the last earlier secret stops signing"`
+	Signature     signature.Scheme  `json:"signature" enum:"hmac,ed25519"`
+	PublicKey     *string           `json:"public_key" doc:"With the signature ed25519: whpk_ and base64"`
+	EarlierKeys   []EarlierKey      `json:"earlier_public_keys,omitempty" doc:"Those that still sign after a rotation, oldest first"`
+	Alerts        bool              `json:"alerts" doc:"It gets the account's alerts about its other endpoints, and no events"`
 	Status        endpoint.Status   `json:"status" enum:"active,paused,disabled"`
 	Health        Health            `json:"health"`
 	CreatedAt     timestamp         `json:"created_at"`
 	UpdatedAt     timestamp         `json:"updated_at"`
+}
+
+// EarlierKey is a public key that was replaced.
+type EarlierKey struct {
+	PublicKey string    `json:"public_key"`
+	Until     timestamp `json:"until" doc:"When it stops signing"`
 }
 
 // Health is derived from an endpoint's attempts.
@@ -56,9 +66,9 @@ type Health struct {
 	Findings      []Finding    `json:"findings" nullable:"false" doc:"What the endpoint's page says, the most pressing first"`
 }
 
-// Secret is the key with which requests are signed.
+// Secret is what a receiver verifies requests with.
 type Secret struct {
-	Secret   string `json:"secret"`
+	Secret   string `json:"secret" doc:"With the signature ed25519, both fields have the public key. A private key is never shown"`
 	Standard string `json:"standard_secret" doc:"The same key as whsec_ and base64, which the Standard Webhooks libraries take"`
 }
 
@@ -104,7 +114,9 @@ type EndpointOptions struct {
 	Channels     clearable[[]string]          `json:"channels,omitzero" doc:"Up to 10. With any, it gets only events that have one of them"`
 	ExternalID   clearable[string]            `json:"external_id,omitzero" doc:"Your own id for it, unique in the account. Up to 256 bytes"`
 	Metadata     clearable[map[string]string] `json:"metadata,omitzero" doc:"Up to 50 strings of your own. Replaces all of them"`
-	Secret       *string                      `json:"secret,omitempty" doc:"whsec_ and base64, or raw text. Generated when absent"`
+	Secret       *string                      `json:"secret,omitempty" doc:"whsec_ and base64, raw text, or an Ed25519 private key as whsk_ and base64. Generated when absent"`
+	Signature    *string                      `json:"signature,omitempty" doc:"hmac, the default, or ed25519. A change with no secret is a rotation, with an overlap of a day"`
+	Alerts       *bool                        `json:"alerts,omitempty" doc:"Send it the account's alerts about its other endpoints, and no events. It cannot be changed later"`
 	RetryPolicy  clearable[string]            `json:"retry_policy,omitzero"`
 	MaxInFlight  *int                         `json:"max_in_flight,omitempty" doc:"1 to 256; 32 by default"`
 	CaptureBytes *int                         `json:"capture_response_bytes,omitempty" doc:"How much to keep of a response that is not 2xx: 0, the default, to 1024"`
@@ -119,13 +131,14 @@ type EndpointOptions struct {
 	Kind         *string                      `json:"kind,omitempty" doc:"http, sqs, eventbridge or s3; it never changes. Absent is http, unless url is an ARN, or is Amazon's and comes with aws"`
 	AWS          clearable[AWS]               `json:"aws,omitzero"`
 	Transform    clearable[string]            `json:"transform,omitzero" doc:"CEL over id, type, created_at and payload. Its value, as JSON, is the body"`
-	Format       clearable[string]            `json:"format,omitzero" doc:"slack, teams, discord or cloudevents. Not together with transform"`
+	Format       clearable[string]            `json:"format,omitzero" doc:"slack, teams, discord, cloudevents or standard. Not together with transform"`
 	Version      clearable[string]            `json:"version,omitzero" doc:"A date, or null for the original. A new endpoint gets the newest"`
 }
 
 func (o EndpointOptions) fields(url, status *string) endpoint.Fields {
 	f := endpoint.Fields{
 		URL: url, Status: status, Description: o.Description.value, EventTypes: o.EventTypes.value,
+		Signature: o.Signature, Alerts: o.Alerts,
 		Secret: o.Secret, RetryPolicy: o.RetryPolicy.value, MaxInFlight: o.MaxInFlight, CaptureBytes: o.CaptureBytes,
 		Filter: o.Filter.value, RateLimit: o.RateLimit.value, Ordered: o.Ordered, OrderBy: o.OrderBy.value, Legacy: (*message.Legacy)(o.Legacy.value),
 		OAuth2: (*credential.OAuth2)(o.OAuth2.value), TLS: (*credential.TLS)(o.TLS.value), Transform: o.Transform.value, Format: o.Format.value,
@@ -171,6 +184,7 @@ type LegacySignature struct {
 type RotationRequest struct {
 	OverlapSeconds *int32 `json:"overlap_seconds,omitempty" doc:"How long the old secret signs too: 86400 by default, up to 30 days. 0 ends every old secret now"`
 	Secret         string `json:"secret,omitempty" doc:"Generated when absent"`
+	Signature      string `json:"signature,omitempty" doc:"hmac or, for an endpoint, ed25519. Absent is the secret's, or else the present one"`
 }
 
 func fromEndpoint(h diagnosis.Endpoint) Endpoint {
@@ -182,10 +196,14 @@ func fromEndpoint(h diagnosis.Endpoint) Endpoint {
 		OAuth2: (*OAuth2)(e.Credentials.OAuth2), TLS: (*TLS)(e.Credentials.TLS), Transform: orNull(e.Transform.Expression), Format: orNull(string(e.Transform.Format)),
 		Channels: append([]string{}, e.Channels...), ExternalID: e.ExternalID, Metadata: map[string]string{}, Version: orNull(string(e.Version)),
 		Kind: e.Kind, AWS: (*AWS)(e.Credentials.AWS),
+		Signature: e.Signature(), PublicKey: orNull(e.PublicKey), Alerts: e.Alerts,
 		Status: e.Status, CreatedAt: timestamp(e.CreatedAt), UpdatedAt: timestamp(e.UpdatedAt),
 		Health: Health{h.State, h.Message(), (*timestamp)(h.FailingSince), (*timestamp)(h.LastSuccessAt), (*timestamp)(h.DisableAt), each.Map(h.Findings, fromFinding)},
 	}
 	maps.Copy(out.Metadata, e.Metadata)
+	for _, key := range e.EarlierKeysAt(h.Now) {
+		out.EarlierKeys = append(out.EarlierKeys, EarlierKey{key.PublicKey, timestamp(key.Until)})
+	}
 	if h.Queue.AskedToWait {
 		out.HeldUntil = (*timestamp)(h.Queue.RetryAfterUntil)
 	}

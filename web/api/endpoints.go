@@ -30,12 +30,13 @@ func (a *api) withHealth(ctx context.Context, scope auth.Scope, endpoints ...end
 }
 
 // terms fills in the defaults. The request may be absent.
-func (r *RotationRequest) terms() (secret string, overlap time.Duration) {
+func (r *RotationRequest) terms() (secret string, overlap time.Duration, err error) {
 	r = cmp.Or(r, &RotationRequest{})
+	secret, err = endpoint.SecretFor(r.Signature, r.Secret)
 	if r.OverlapSeconds == nil {
-		return r.Secret, endpoint.DefaultOverlap
+		return secret, endpoint.DefaultOverlap, err
 	}
-	return r.Secret, time.Duration(*r.OverlapSeconds) * time.Second
+	return secret, time.Duration(*r.OverlapSeconds) * time.Second, err
 }
 
 func (a *api) endpoints() {
@@ -107,7 +108,10 @@ func (a *api) endpoints() {
 			Item
 			Body *RotationRequest
 		}) (*reply[Secret], error) {
-			typed, overlap := in.Body.terms()
+			typed, overlap, err := in.Body.terms()
+			if err != nil {
+				return nil, err
+			}
 			secret, err := a.Endpoints.Rotate(ctx, scope, in.ID, typed, overlap)
 			return &reply[Secret]{fromSecret(secret)}, err
 		})
@@ -133,7 +137,10 @@ func (a *api) endpoints() {
 			InAccount
 			Body *RotationRequest
 		}) (*reply[Secret], error) {
-			typed, overlap := in.Body.terms()
+			typed, overlap, err := in.Body.terms()
+			if err != nil {
+				return nil, err
+			}
 			secret, err := a.Endpoints.RotateCallbackSecret(ctx, scope, typed, overlap)
 			return &reply[Secret]{fromSecret(secret)}, err
 		})

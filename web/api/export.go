@@ -94,7 +94,7 @@ func Export(ctx context.Context, endpoints endpoint.Registry, accountID string, 
 		return diagnosed, err
 	})
 	writeList(w, "event", fromEvent, func(r keyset.Request) (keyset.Page[history.Event], error) {
-		events, err := history.ListEvents(ctx, db, scope, history.EventFilter{}, r)
+		events, err := history.ListEvents(ctx, db, scope, history.EventFilter{WithAlerts: true}, r)
 		return events.Page, err
 	})
 	writeList(w, "delivery", fromDelivery, func(r keyset.Request) (keyset.Page[history.Delivery], error) {

@@ -40,6 +40,7 @@ func TestWithRealServices(t *testing.T) {
 	all := servers{newMoto(t), testenv.NewSeaweedFS(t)}
 	for name, test := range map[string]func(*testing.T, servers){
 		"QueueGetsTheBytesAndTheSignature":           queueGetsTheBytesAndTheSignature,
+		"QueueGetsAlertsThatAPublicKeyVerifies":      queueGetsAlertsThatAPublicKeyVerifies,
 		"FIFOQueueDropsARetryAndTakesAReplay":        fifoQueueDropsARetryAndTakesAReplay,
 		"BusGetsAnEnvelopeThatRulesMatch":            busGetsAnEnvelopeThatRulesMatch,
 		"BucketGetsOneObjectForEachEvent":            bucketGetsOneObjectForEachEvent,
@@ -95,6 +96,8 @@ type request struct {
 	Format      string            `json:"format,omitempty"`
 	Ordered     bool              `json:"ordered,omitempty"`
 	Headers     map[string]string `json:"headers,omitempty"`
+	Alerts      bool              `json:"alerts,omitempty"`
+	Signature   string            `json:"signature,omitempty"`
 	Capture     int               `json:"capture_response_bytes,omitempty"`
 }
 

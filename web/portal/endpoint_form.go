@@ -35,6 +35,7 @@ func (p *Pages) newEndpoint(req page.Request) error {
 	}
 	form := views.EndpointForm{MaxInFlight: strconv.Itoa(endpoint.DefaultMaxInFlight), CaptureBytes: "0", EventVersion: string(max(own, calendar.Newest()))}
 	form.Kind = kindOr(req.QueryParam("kind"), cloud.HTTP)
+	form.Alerts = req.QueryParam("alerts") != ""
 	return p.showEndpointForm(req, http.StatusOK, form)
 }
 
@@ -93,7 +94,7 @@ func (p *Pages) updateEndpoint(req page.Request) error {
 // is saved, it is shown again as it was typed.
 func (p *Pages) submitEndpointForm(req page.Request, save func(endpoint.Fields) error) (err error) {
 	form, fields := readEndpointForm(req)
-	subscription := history.Subscription{EventTypes: form.EventTypes, Channels: form.Channels, Version: &form.EventVersion}
+	subscription := history.Subscription{EventTypes: form.EventTypes, Channels: form.Channels, Version: &form.EventVersion, Alerts: form.Alerts}
 	if req.QueryParam("try") == "kind" {
 		req.ChangedNothing()
 		form.Kind = kindOr(req.Request().PostForm.Get("to"), form.Kind)
@@ -102,6 +103,9 @@ func (p *Pages) submitEndpointForm(req page.Request, save func(endpoint.Fields) 
 	} else if req.QueryParam("try") == "body" {
 		req.ChangedNothing()
 		example := history.Event{ID: views.ExampleEventID, Type: publish.TestType, CreatedAt: req.Now, Payload: []byte(publish.TestPayload), Test: true}
+		if form.Alerts {
+			example.Payload, example.Alert = publish.TestAlert(req.Scope.Account()), true
+		}
 		form.BodyPreviews, err = history.PreviewTransform(req.Ctx, p.DB, req.Scope, form.Transform, form.Format, subscription, example)
 	} else if req.QueryParam("try") != "" {
 		req.ChangedNothing()
@@ -140,7 +144,8 @@ func readEndpointForm(req page.Request) (views.EndpointForm, endpoint.Fields) {
 			Content: posted.Get("legacy_content"), TimestampHeader: posted.Get("legacy_timestamp_header"), Key: posted.Get("legacy_key"),
 		},
 		EventVersion: posted.Get("event_version"),
-		Kind:         kindOr(posted.Get("kind"), cloud.HTTP), AWS: readAWS(posted),
+		Signature:    posted.Get("signature"), Alerts: posted.Get("alerts") != "",
+		Kind: kindOr(posted.Get("kind"), cloud.HTTP), AWS: readAWS(posted),
 		Transform: posted.Get("transform"), Format: posted.Get("format"), Scopes: posted.Get("oauth2.scopes"),
 		OAuth2: credential.OAuth2{
 			TokenURL: posted.Get("oauth2.token_url"), ClientID: posted.Get("oauth2.client_id"),
@@ -179,7 +184,7 @@ func readEndpointForm(req page.Request) (views.EndpointForm, endpoint.Fields) {
 		MaxInFlight: page.WholeNumber(f.MaxInFlight), RateLimit: cmp.Or(page.WholeNumber(f.RateLimit), new(0)), Ordered: &f.Ordered, OrderBy: new(string(orderBy)),
 		Headers: &headers, CaptureBytes: page.WholeNumber(f.CaptureBytes), Legacy: &legacy, SettingsVersion: f.Version,
 		Transform: &f.Transform, Format: &f.Format, OAuth2: &oauth2, TLS: &f.TLS, Version: eventVersion, FromForm: true,
-		Kind: new(posted.Get("kind")), AWS: &f.AWS,
+		Kind: new(posted.Get("kind")), AWS: &f.AWS, Signature: new(schemeOfForm(f.Signature, f.Secret)), Alerts: &f.Alerts,
 	}
 }
 

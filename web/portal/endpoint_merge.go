@@ -29,7 +29,7 @@ func savedForm(e endpoint.Editable) views.EndpointForm {
 		ID: e.ID, URL: e.URL, Description: e.Description, EventTypes: e.EventTypes, Channels: e.Channels, RetryPolicy: *cmp.Or(e.RetryPolicy, new("")),
 		MaxInFlight: strconv.Itoa(e.MaxInFlight), CaptureBytes: strconv.Itoa(e.CaptureBytes), Filter: e.Filter, Ordered: e.Ordered, ByKey: e.OrderBy == endpoint.ByKey,
 		Legacy: *cmp.Or(e.Legacy, &message.Legacy{Content: message.Body, Encoding: message.Hex, Key: message.DecodedKey}), Version: e.SettingsVersion,
-		Transform: e.Transform.Expression, Format: string(e.Transform.Format), EventVersion: string(e.Version),
+		Transform: e.Transform.Expression, Format: string(e.Transform.Format), EventVersion: string(e.Version), Alerts: e.Alerts,
 		OAuth2: *cmp.Or(e.Credentials.OAuth2, &credential.OAuth2{}), TLS: *cmp.Or(e.Credentials.TLS, &credential.TLS{}),
 		Kind: e.Kind, AWS: *cmp.Or(e.Credentials.AWS, &credential.AWS{}),
 	}

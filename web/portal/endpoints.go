@@ -14,6 +14,7 @@ import (
 	"github.com/waybill-project/waybill/internal/report/diagnosis"
 	"github.com/waybill-project/waybill/internal/report/history"
 	"github.com/waybill-project/waybill/internal/webhook/shape"
+	"github.com/waybill-project/waybill/internal/webhook/signature"
 	views "github.com/waybill-project/waybill/views/portal"
 	"github.com/waybill-project/waybill/views/ui"
 	"github.com/waybill-project/waybill/web/page"
@@ -46,7 +47,7 @@ func (p *Pages) revealSecret(req page.Request) error {
 // isSigningSecret is false for an old secret, also while that signs beside the new one.
 func (p *Pages) isSigningSecret(req page.Request, shown string) (bool, error) {
 	signing, err := p.Endpoints.Signing(req.Ctx, req.Scope, req.Param("id"))
-	return signing.Secret == shown, err
+	return signature.Shown(signing.Secret) == shown, err
 }
 
 func (p *Pages) endpointPage(req page.Request, secret string) error {

@@ -10,6 +10,7 @@ import (
 	"github.com/waybill-project/waybill/internal/base/version"
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/webhook/signature"
 	views "github.com/waybill-project/waybill/views/portal"
 	"github.com/waybill-project/waybill/web/page"
 )
@@ -46,6 +47,9 @@ func (p *Pages) describeSecret(req page.Request, r *views.Rotation) (version.Ver
 	}
 	e, err := p.Endpoints.Editable(req.Ctx, req.Scope, req.Param("id"))
 	r.Name, r.OverlapEnds = endpoint.Name(e.Description, e.URL), e.OverlapEnds
+	if r.Signature == "" || r.New != "" {
+		r.Signature = string(e.Signature())
+	}
 	return e.SecretVersion, err
 }
 
@@ -57,8 +61,15 @@ func secretPage(req page.Request) string {
 	return req.Link("endpoints", req.Param("id"))
 }
 
-func (p *Pages) rotateSecret(req page.Request) (err error) {
+func (p *Pages) rotateSecret(req page.Request) error {
 	r := views.Rotation{Overlap: req.FormValue("overlap"), Secret: req.Request().PostFormValue("secret")}
+	if req.Param("id") != "" {
+		r.Signature = req.FormValue("signature")
+	}
+	typed, err := endpoint.SecretFor(schemeOfForm(r.Signature, r.Secret), r.Secret)
+	if err != nil {
+		return p.rotationPage(req, r, err)
+	}
 	var overlap time.Duration
 	if strings.TrimSpace(r.Overlap) != "0" {
 		if overlap, err = input.Duration("overlap", r.Overlap, 0, endpoint.LongestOverlap); err != nil {
@@ -66,12 +77,20 @@ func (p *Pages) rotateSecret(req page.Request) (err error) {
 		}
 	}
 	if req.Param("id") == "" {
-		r.New, err = p.Endpoints.RotateCallbackSecret(req.Ctx, req.Scope, r.Secret, overlap, req.OpenedAt())
+		r.New, err = p.Endpoints.RotateCallbackSecret(req.Ctx, req.Scope, typed, overlap, req.OpenedAt())
 	} else {
-		r.New, err = p.Endpoints.Rotate(req.Ctx, req.Scope, req.Param("id"), r.Secret, overlap, req.OpenedAt())
+		r.New, err = p.Endpoints.Rotate(req.Ctx, req.Scope, req.Param("id"), typed, overlap, req.OpenedAt())
 	}
 	req.ShowsSecret(r.New, secretPage(req))
 	return p.rotationPage(req, r, err)
+}
+
+// schemeOfForm lets a pasted key decide, since the form's choice has a value whether or not anybody looked at it.
+func schemeOfForm(chosen, secret string) string {
+	if signature.IsKey(secret) {
+		return ""
+	}
+	return chosen
 }
 
 func (p *Pages) isCallbackSecret(req page.Request, shown string) (bool, error) {

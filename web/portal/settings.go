@@ -11,6 +11,7 @@ import (
 	"github.com/waybill-project/waybill/internal/base/id"
 	"github.com/waybill-project/waybill/internal/base/input"
 	"github.com/waybill-project/waybill/internal/base/version"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/identity/account"
 	"github.com/waybill-project/waybill/internal/identity/apikey"
 	"github.com/waybill-project/waybill/internal/identity/auth"
@@ -46,6 +47,10 @@ func (p *Pages) settingsPage(req page.Request, s views.Settings, refusal error) 
 	if s.Recipients, err = account.AlertRecipients(req.Ctx, p.DB, req.Scope); err != nil {
 		return err
 	}
+	if s.AlertEndpoints, err = p.Endpoints.All(req.Ctx, req.Scope); err != nil {
+		return err
+	}
+	s.AlertEndpoints = slices.DeleteFunc(s.AlertEndpoints, func(e endpoint.Endpoint) bool { return !e.Alerts })
 	if s.Invitations, err = p.Links.Invitations(req.Ctx, req.Scope); err != nil {
 		return err
 	}

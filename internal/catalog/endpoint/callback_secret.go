@@ -9,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/base/version"
 	"github.com/waybill-project/waybill/internal/identity/audit"
 	"github.com/waybill-project/waybill/internal/identity/auth"
@@ -109,6 +110,9 @@ func (r Registry) IsCallbackSecret(ctx context.Context, scope auth.Scope, secret
 func (r Registry) RotateCallbackSecret(ctx context.Context, scope auth.Scope, typed string, overlap time.Duration, opened ...version.Version) (secret string, err error) {
 	if err := scope.Require(auth.EditEndpoints); err != nil {
 		return "", err
+	}
+	if signature.IsKey(typed) {
+		return "", fault.Invalid("secret", "callbacks are signed with HMAC alone; ed25519 is for endpoints")
 	}
 	err = r.DB.Write(ctx, func(q *store.Queries) error {
 		signers, err := r.lockCallbackSecrets(ctx, q, scope.Account())

@@ -30,6 +30,9 @@ func (r Registry) Update(ctx context.Context, scope auth.Scope, endpointID strin
 		if err := r.apply(row, f); err != nil {
 			return err
 		}
+		if err := r.changeScheme(ctx, q, row, f); err != nil {
+			return err
+		}
 		return r.refuseStale(before, *row, f)
 	})
 	if err != nil {

@@ -20,14 +20,14 @@ import (
 	"github.com/waybill-project/waybill/internal/webhook/signature"
 )
 
-// Create adds an endpoint and returns it with its signing secret. The same
+// Create adds an endpoint and returns it with its secret, as Reveal does. The same
 // idempotency key with the same fields returns the endpoint made the first time.
 func (r Registry) Create(ctx context.Context, scope auth.Scope, f Fields, idempotencyKey string) (Endpoint, string, error) {
 	if err := scope.Require(auth.EditEndpoints); err != nil {
 		return Endpoint{}, "", err
 	}
 	key, err := input.IdempotencyKey(idempotencyKey)
-	if err != nil {
+	if err := cmp.Or(err, mayAskForAlerts(scope, f)); err != nil {
 		return Endpoint{}, "", err
 	}
 	digest, err := f.digest()
@@ -72,7 +72,7 @@ func (r Registry) Create(ctx context.Context, scope auth.Scope, f Fields, idempo
 	if err != nil {
 		return Endpoint{}, "", fmt.Errorf("opening the secret of %s: %w", row.ID, err)
 	}
-	return r.shownTo(scope, row), secret, nil
+	return r.shownTo(scope, row), signature.Shown(secret), nil
 }
 
 // keyWithin gives each integration idempotency keys of its own, or a repeat could
@@ -89,7 +89,11 @@ func (r Registry) newRow(ctx context.Context, scope auth.Scope, f Fields) (store
 		ID: id.Endpoint.New(), AccountID: scope.Account(),
 		EventTypes: []string{}, MaxInFlight: DefaultMaxInFlight, Status: string(Active),
 	}
+	row.Alerts = f.Alerts != nil && *f.Alerts
 	row.SecretSealed = r.Box.Seal(row.ID, signature.NewSecret())
+	if secret, err := SecretFor(*cmp.Or(f.Signature, new("")), *cmp.Or(f.Secret, new(""))); err == nil { // apply reports the error
+		f.Secret = &secret
+	}
 	f, err := r.withExternalID(ctx, scope, f)
 	if err != nil {
 		return row, err
@@ -148,7 +152,7 @@ func (r Registry) insert(ctx context.Context, q *store.Queries, scope auth.Scope
 		return row, err
 	}
 	row.MaxInFlight = min(row.MaxInFlight, cmp.Or(account.MaxInFlight, highestMaxInFlight))
-	if err := audit.Record(ctx, q, scope, note(audit.AddedEndpoint, row, row.URL)); err != nil {
+	if err := audit.Record(ctx, q, scope, note(audit.AddedEndpoint, row, r.addedDetail(row))); err != nil {
 		return row, err
 	}
 	created, err := q.CreateEndpoint(ctx, store.CreateEndpointParams{
@@ -158,7 +162,7 @@ func (r Registry) insert(ctx context.Context, q *store.Queries, scope auth.Scope
 		RateLimit: row.RateLimit, Ordered: row.Ordered, ByKey: row.ByKey, Filter: row.Filter, ExtrasSealed: row.ExtrasSealed,
 		OAuth2Sealed: row.OAuth2Sealed, TLSSealed: row.TLSSealed, Kind: row.Kind, Resource: row.Resource, AWSSealed: row.AWSSealed,
 		Transform: row.Transform, Format: row.Format, TransformID: row.TransformID,
-		Channels: row.Channels, ExternalID: row.ExternalID, Metadata: row.Metadata, IntegrationID: row.IntegrationID, Version: row.Version,
+		Channels: row.Channels, ExternalID: row.ExternalID, Metadata: row.Metadata, IntegrationID: row.IntegrationID, Version: row.Version, Alerts: row.Alerts,
 	})
 	if err != nil {
 		return row, fmt.Errorf("inserting the endpoint: %w", err)

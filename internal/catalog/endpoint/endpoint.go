@@ -20,6 +20,7 @@ import (
 	"github.com/waybill-project/waybill/internal/webhook/message"
 	"github.com/waybill-project/waybill/internal/webhook/netpolicy"
 	"github.com/waybill-project/waybill/internal/webhook/shape"
+	"github.com/waybill-project/waybill/internal/webhook/signature"
 	"github.com/waybill-project/waybill/internal/webhook/transform"
 )
 
@@ -102,6 +103,11 @@ type Endpoint struct {
 	Version shape.Version
 	// OverlapEnds is when the last of the earlier secrets stops signing. It may be past, or nil.
 	OverlapEnds *time.Time
+	// PublicKey is empty for an endpoint that signs with HMAC.
+	PublicKey   string
+	earlierKeys []EarlierKey
+	// Alerts is true if it gets the account's alerts about its other endpoints, and no events.
+	Alerts bool
 	// Callback is true for a host of callback URLs, whose name is then in URL.
 	Callback bool
 	Status   Status
@@ -122,7 +128,11 @@ func (r Registry) fromRow(row store.Endpoint) Endpoint {
 		RetryPolicy: row.RetryPolicy, MaxInFlight: int(row.MaxInFlight), Status: Status(row.Status), StatusVersion: statusVersion(row),
 		CaptureBytes: int(row.CaptureBytes), Callback: row.CallbackHost != nil, CreatedAt: row.CreatedAt, UpdatedAt: row.UpdatedAt,
 	}
+	e.Alerts, e.PublicKey = row.Alerts, signature.PublicKey(r.opened(row.ID, row.SecretSealed))
 	for _, old := range x.OldSecrets {
+		if public := signature.PublicKey(old.Secret); public != "" {
+			e.earlierKeys = append(e.earlierKeys, EarlierKey{public, old.Until})
+		}
 		if e.OverlapEnds == nil || old.Until.After(*e.OverlapEnds) {
 			e.OverlapEnds = &old.Until
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/waybill-project/waybill/internal/store"
 	"github.com/waybill-project/waybill/internal/webhook/message"
 	"github.com/waybill-project/waybill/internal/webhook/netpolicy"
+	"github.com/waybill-project/waybill/internal/webhook/signature"
 )
 
 const (
@@ -68,6 +69,9 @@ func (r Registry) editExtras(row *store.Endpoint, edit func(*message.Extras) err
 		taken["authorization"] = "OAuth2"
 	}
 	if l := x.Legacy; l != nil {
+		if r.scheme(*row) == signature.Ed25519 {
+			return fault.Invalid("legacy_signature", "needs a shared secret, so an endpoint cannot have both it and the signature ed25519")
+		}
 		for _, name := range []string{l.Header, l.TimestampHeader} {
 			if source := taken[strings.ToLower(name)]; source != "" {
 				return fault.Invalid("legacy_signature", "%s is already set by %s", name, source)

@@ -3,7 +3,6 @@ package endpoint
 import (
 	"bytes"
 	"cmp"
-	"strings"
 
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/base/input"
@@ -66,6 +65,10 @@ type Fields struct {
 	Metadata   *map[string]string `json:"Metadata,omitzero"`
 	// Version, if empty, is the original.
 	Version *string `json:"Version,omitzero"`
+	// Signature, if empty, is the secret's scheme. In an edit with no Secret, another one is a rotation with the DefaultOverlap.
+	Signature *string `json:"Signature,omitzero"`
+	// Alerts is for a new endpoint. It never changes.
+	Alerts *bool `json:"Alerts,omitzero"`
 	// SvixHeaders, if true, has the signature headers repeated under their svix- names from now on.
 	SvixHeaders bool `json:"SvixHeaders,omitzero"`
 	// Kind, if empty, is told from a new endpoint's URL. It never changes.
@@ -98,13 +101,11 @@ func (r Registry) apply(row *store.Endpoint, f Fields) (err error) {
 		}
 	}
 	formerSecret := row.SecretSealed
-	// The stored secret may come back, even if it would be refused as a new one.
-	if typed := strings.TrimSpace(*cmp.Or(f.Secret, new(""))); typed != "" && !r.holds(row.ID, row.SecretSealed, typed) {
-		secret, err := r.parseSecret(*row, typed, f.Legacy)
-		if err != nil {
-			return err
-		}
-		row.SecretSealed = r.Box.Seal(row.ID, secret)
+	if err := r.applySecret(row, f); err != nil {
+		return err
+	}
+	if err := refuseEventSettings(*row, f); err != nil {
+		return err
 	}
 	if f.RetryPolicy != nil {
 		if row.RetryPolicy, err = retrypolicy.Reference(*f.RetryPolicy); err != nil {

@@ -16,10 +16,23 @@ import (
 	"github.com/waybill-project/waybill/internal/store"
 	"github.com/waybill-project/waybill/internal/webhook/credential"
 	"github.com/waybill-project/waybill/internal/webhook/message"
+	"github.com/waybill-project/waybill/internal/webhook/signature"
 )
 
 func note(action audit.Action, row store.Endpoint, detail string) audit.Note {
 	return audit.Note{Action: action, SubjectID: row.ID, SubjectName: Name(row.Description, row.URL), Detail: detail}
+}
+
+// addedDetail is a new endpoint's URL, and what sets it apart from most.
+func (r Registry) addedDetail(row store.Endpoint) string {
+	detail := row.URL
+	if row.Alerts {
+		detail += "\nIt gets alerts, and no events"
+	}
+	if scheme := r.scheme(row); scheme != signature.HMAC {
+		detail += "\nSignature: " + scheme.Name()
+	}
+	return detail
 }
 
 // logChanges says what an edit changed, in words that hold no secret. An edit
@@ -64,7 +77,7 @@ func (r Registry) differences(before, after store.Endpoint) (changes []string) {
 		changes = append(changes, "New secret in the URL")
 	}
 	if !bytes.Equal(before.SecretSealed, after.SecretSealed) {
-		changes = append(changes, "New signing secret")
+		changes = append(append(changes, schemeChange(r.scheme(before), r.scheme(after))...), "New signing secret")
 	}
 	old, _ := r.extras(before) // both were opened by the edit
 	now, _ := r.extras(after)

@@ -35,6 +35,8 @@ func firstVersion(ctx context.Context, q *store.Queries, scope auth.Scope, f Fie
 	switch {
 	case err != nil:
 		return "", err
+	case f.Alerts != nil && *f.Alerts:
+		return shape.Original, nil
 	case f.Version != nil:
 		return calendar.Choose(*f.Version, scope.IsOperator(), own)
 	case f.InAccountsVersion || scope.Account() == account.OperatorID:

@@ -23,7 +23,7 @@ func withinPlan(account store.Account, before, row store.Endpoint) error {
 
 // noteSwitchedOff has the operator told when a customer pauses, disables or deletes an endpoint.
 func noteSwitchedOff(ctx context.Context, q *store.Queries, scope auth.Scope, before store.Endpoint, status Status) error {
-	if scope.IsOperator() || status == Active || Status(before.Status) == status || Status(before.Status) == Disabled {
+	if scope.IsOperator() || before.Alerts || status == Active || Status(before.Status) == status || Status(before.Status) == Disabled {
 		return nil
 	}
 	err := q.NoteSwitchedOff(ctx, store.NoteSwitchedOffParams{AccountID: before.AccountID, EndpointID: before.ID, URL: before.URL, Status: string(status), Actor: scope.Actor()})

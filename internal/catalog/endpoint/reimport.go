@@ -1,6 +1,7 @@
 package endpoint
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -27,12 +28,12 @@ type importedSetting struct {
 // StatusSetting is how Reimported names the status.
 const StatusSetting = "its status"
 
-const headerSetting = "the header "
+const headerSetting, secretSetting = "the header ", "its secret"
 
 var importedSettings = []importedSetting{
 	{"its URL", func(r Registry, e store.Endpoint) string { return r.opened(e.ID, e.URLSealed) }, func(to *Fields, f Fields) { to.URL = f.URL }},
 	{
-		"its secret", func(r Registry, e store.Endpoint) string { return signature.Standard(r.opened(e.ID, e.SecretSealed)) },
+		secretSetting, func(r Registry, e store.Endpoint) string { return signature.Standard(r.opened(e.ID, e.SecretSealed)) },
 		func(to *Fields, f Fields) { to.Secret = f.Secret },
 	},
 	{StatusSetting, func(_ Registry, e store.Endpoint) string { return e.Status }, func(to *Fields, f Fields) { to.Status = f.Status }},
@@ -63,9 +64,11 @@ func asJSON[T string | int32](value *T) string {
 // digests holds a hash of each imported setting, by its name. It is stored as sealed JSON, so those names never change.
 type digests map[string]string
 
+func digestOf(value string) string { return fmt.Sprintf("%.16x", sha256.Sum256([]byte(value))) }
+
 func (r Registry) digestsOf(row store.Endpoint) digests {
 	d := digests{}
-	put := func(name, value string) { d[name] = fmt.Sprintf("%.16x", sha256.Sum256([]byte(value))) }
+	put := func(name, value string) { d[name] = digestOf(value) }
 	for _, setting := range importedSettings {
 		put(setting.name, setting.value(r, row))
 	}
@@ -98,17 +101,21 @@ func svixIDOf(row store.Endpoint) string {
 type Reimported struct {
 	// Updated now have Svix's values. Kept were changed here, and stay.
 	Updated, Kept []string
+	// LacksKey is true if Svix signs with a private key that the endpoint has yet to be given. It is then not made active.
+	LacksKey bool
 }
 
 // Reimport gives an endpoint each of Svix's settings that has not been changed here since the last import.
+// Their Secret may be a public key, which is all that Svix gives out of a private one.
 func (r Registry) Reimport(ctx context.Context, scope auth.Scope, endpointID string, theirs Fields) (result Reimported, err error) {
 	_, err = r.update(ctx, scope, endpointID, func(q *store.Queries, row *store.Endpoint) error {
-		wanted := *row
-		if err := r.apply(&wanted, theirs); err != nil {
+		before, last, ours := *row, r.lastImported(*row), r.digestsOf(*row)
+		wanted, lacksKey, err := r.wanted(*row, &theirs, ours[secretSetting] == last[secretSetting])
+		if err != nil {
 			return err
 		}
-		before, last := *row, r.lastImported(*row)
-		result = last.merge(r.digestsOf(*row), r.digestsOf(wanted))
+		result = last.merge(ours, wanted)
+		result.LacksKey = lacksKey
 		if err := r.take(ctx, q, row, theirs, result.Updated); err != nil {
 			return err
 		}
@@ -124,6 +131,26 @@ func (r Registry) Reimport(ctx context.Context, scope auth.Scope, endpointID str
 		return nil
 	})
 	return result, nameViolation(err, theirs)
+}
+
+// wanted gives the digests that a row would have with their settings. It takes a public key out of those, since that cannot be applied.
+func (r Registry) wanted(row store.Endpoint, theirs *Fields, secretAsImported bool) (_ digests, lacksKey bool, err error) {
+	public := *cmp.Or(theirs.Secret, new(""))
+	if !signature.IsPublicKey(public) {
+		err = r.apply(&row, *theirs)
+		return r.digestsOf(row), false, err
+	}
+	theirs.Secret = nil
+	lacksKey = secretAsImported && public != r.fromRow(row).PublicKey
+	if lacksKey && Status(*theirs.Status) == Active {
+		theirs.Status = new(string(Paused))
+	}
+	err = r.apply(&row, *theirs)
+	wanted := r.digestsOf(row)
+	if !lacksKey {
+		wanted[secretSetting] = digestOf(public)
+	}
+	return wanted, lacksKey, err
 }
 
 // merge decides each setting, and moves last on to theirs for all but those that are kept.

@@ -31,10 +31,16 @@ const (
 	maxOldSecrets  = 4
 )
 
-// Reveal returns an endpoint's signing secret, and logs that it was shown.
+// Reveal returns an endpoint's signing secret, and logs that it was shown. Of a key it returns the public half, which anybody may read.
 func (r Registry) Reveal(ctx context.Context, scope auth.Scope, id string) (string, error) {
 	row, err := r.row(ctx, scope, id)
-	if err := cmp.Or(err, scope.Require(auth.RevealSecrets)); err != nil {
+	if err != nil {
+		return "", err
+	}
+	if public := signature.PublicKey(r.opened(row.ID, row.SecretSealed)); public != "" {
+		return public, nil
+	}
+	if err := scope.Require(auth.RevealSecrets); err != nil {
 		return "", err
 	}
 	if err := audit.RecordShown(ctx, r.DB, scope, audit.Note{Action: audit.RevealedSecret, SubjectName: Name(row.Description, row.URL)}); err != nil {
@@ -45,7 +51,7 @@ func (r Registry) Reveal(ctx context.Context, scope auth.Scope, id string) (stri
 
 // Signing is what a page needs to show a request.
 type Signing struct {
-	// Secret is empty for a caller who may not see it. Custom headers are masked for all.
+	// Secret may be a private key, so it is only for signing. It is empty for a caller who may not reveal secrets. Custom headers are masked for all.
 	Secret string
 	Extras message.Extras
 	// AWS has its secret masked. It is nil for a plain URL.
@@ -87,18 +93,19 @@ func (r Registry) parseSecret(row store.Endpoint, typed string, legacy *message.
 	return signature.ParseSecret(typed)
 }
 
-// Rotate gives an endpoint a new secret, which is made up if typed is empty.
+// Rotate gives an endpoint a new secret, and returns it as Reveal does. If typed is empty, one of the present scheme is made up.
 // The old one signs beside it for the overlap. An overlap of zero ends every
 // old secret now. A form passes the SecretVersion that it was opened at.
 func (r Registry) Rotate(ctx context.Context, scope auth.Scope, endpointID, typed string, overlap time.Duration, opened ...version.Version) (secret string, err error) {
 	err = r.change(ctx, scope, endpointID, func(q *store.Queries, row store.Endpoint) error {
+		was := r.scheme(row)
 		if secret, err = r.replaceSecret(ctx, q, &row, typed, overlap, opened...); err != nil {
 			return err
 		}
 		if _, err := save(ctx, q, row); err != nil {
 			return err
 		}
-		return audit.Record(ctx, q, scope, note(audit.RotatedSecret, row, overlapDetail(overlap)))
+		return audit.Record(ctx, q, scope, note(audit.RotatedSecret, row, strings.Join(append(schemeChange(was, r.scheme(row)), overlapDetail(overlap)), "\n")))
 	})
 	if err != nil {
 		return "", err
@@ -111,7 +118,7 @@ func (r Registry) replaceSecret(ctx context.Context, q *store.Queries, row *stor
 	if overlap < 0 || overlap > LongestOverlap {
 		return "", fault.Invalid("overlap_seconds", "must be between 0 and %d, which is 30 days", int(LongestOverlap.Seconds()))
 	}
-	secret, secretErr := r.parseSecret(*row, cmp.Or(strings.TrimSpace(typed), signature.NewSecret()), nil)
+	secret, secretErr := r.parseSecret(*row, cmp.Or(strings.TrimSpace(typed), r.scheme(*row).New()), nil)
 	old, openErr := r.Box.Open(row.ID, row.SecretSealed)
 	now, nowErr := q.Now(ctx)
 	if err := cmp.Or(secretErr, openErr, nowErr); err != nil {
@@ -122,7 +129,7 @@ func (r Registry) replaceSecret(ctx context.Context, q *store.Queries, row *stor
 	if version.Undoes(r.secretVersion(*row), present, opened...) {
 		return "", fault.Stale("", "the secret was replaced after you opened this page, and has not been rotated again. Go back to reveal the present one")
 	}
-	return secret, r.editExtras(row, func(x *message.Extras) error {
+	return signature.Shown(secret), r.editExtras(row, func(x *message.Extras) error {
 		x.OldSecrets = x.Overlapping(now)
 		if overlap == 0 {
 			x.OldSecrets = nil

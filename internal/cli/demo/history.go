@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/waybill-project/waybill/internal/base/id"
@@ -104,10 +105,14 @@ func (d *Demo) addEndpoint(ctx context.Context, q *store.Queries, s sampleEndpoi
 		key, _ := json.Marshal(credential.AWS{Region: to.Region, AccessKeyID: "SAMPLEKEY", SecretAccessKey: "sample"}) // strings always marshal
 		aws = d.Box.Seal(e.ID, string(key))
 	}
-	err := q.InsertSampleEndpoint(ctx, store.InsertSampleEndpointParams{
-		ID: e.ID, AccountID: s.account, URL: netpolicy.Mask(first), URLSealed: d.Box.Seal(e.ID, first), SecretSealed: d.Box.Seal(e.ID, signature.NewSecret()),
-		Description: s.description, EventTypes: []string{s.subscription}, Filter: s.filter, MaxInFlight: endpoint.DefaultMaxInFlight, CreatedAt: now.Add(-age),
-		Format: string(t.Format), TransformID: t.ID(), Channels: s.channels, Kind: to.Kind, Resource: to.Target().Resource, AWSSealed: aws, ByKey: s.byKey,
+	secret, err := signature.ParseSecret(s.signature.New())
+	if err != nil {
+		return err
+	}
+	err = q.InsertSampleEndpoint(ctx, store.InsertSampleEndpointParams{
+		ID: e.ID, AccountID: s.account, URL: netpolicy.Mask(first), URLSealed: d.Box.Seal(e.ID, first), SecretSealed: d.Box.Seal(e.ID, secret),
+		Description: s.description, EventTypes: append([]string{}, strings.Fields(s.subscription)...), Filter: s.filter, MaxInFlight: endpoint.DefaultMaxInFlight, CreatedAt: now.Add(-age),
+		Format: string(t.Format), TransformID: t.ID(), Channels: s.channels, Kind: to.Kind, Resource: to.Target().Resource, AWSSealed: aws, ByKey: s.byKey, Alerts: s.alerts,
 	})
 	if err != nil {
 		return fmt.Errorf("inserting the sample endpoint %s: %w", s.description, err)

@@ -15,6 +15,7 @@ import (
 	"github.com/waybill-project/waybill/internal/webhook/attempt"
 	"github.com/waybill-project/waybill/internal/webhook/cloud"
 	"github.com/waybill-project/waybill/internal/webhook/netpolicy"
+	"github.com/waybill-project/waybill/internal/webhook/signature"
 	"github.com/waybill-project/waybill/internal/webhook/transform"
 )
 
@@ -25,7 +26,9 @@ type scenario struct {
 	format               transform.Format
 	byKey                bool
 	// kind is empty for a plain URL.
-	kind cloud.Kind
+	kind      cloud.Kind
+	signature signature.Scheme
+	alerts    bool
 	// channels are the endpoint's, and those of its live events.
 	channels []string
 	// eventTypes are published for it, in turn.
@@ -58,6 +61,9 @@ var scenarios = []scenario{
 		path: "/services/T0SAMPLE/B0SAMPLE/sampletoken", description: "Sales channel in Slack", subscription: "deal.*", format: transform.Slack,
 		channels:   []string{"europe"},
 		eventTypes: []string{"deal.won"}, liveInterval: 3 * time.Minute, serve: accept,
+	},
+	{
+		path: "/services/T0SAMPLE/B0ONCALL/sampletoken", description: "On-call channel in Slack", format: transform.Slack, alerts: true, serve: accept,
 	},
 	{
 		path: "/teams", description: "Support channel in Teams", subscription: "ticket.*", format: transform.Teams, eventTypes: []string{"ticket.opened"},
@@ -129,6 +135,7 @@ var scenarios = []scenario{
 	},
 	{
 		path: repairedPath, description: "Subscriptions", subscription: "subscription.*", eventTypes: []string{"subscription.renewed", "subscription.cancelled"},
+		signature: signature.Ed25519, format: transform.Standard,
 		pastInterval: 4 * time.Minute, liveInterval: 4 * time.Minute,
 		pastOutcome: func(n, _ int, ago time.Duration) attempt.Outcome {
 			if ago < outageBegan && ago > outageEnded {

@@ -53,7 +53,11 @@ func (f *Forwarder) Run(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("cannot read %s: %w", f.FeedURL, err)
 	}
-	fmt.Fprintf(f.Notes, "Forwarding new events to %s, signed with the secret\n\n  %s\n\n", f.To, signature.Standard(f.Secrets[0]))
+	with := "with the secret"
+	if signature.SchemeOf(f.Secrets[0]) == signature.Ed25519 {
+		with = "for the public key"
+	}
+	fmt.Fprintf(f.Notes, "Forwarding new events to %s, signed %s\n\n  %s\n\n", f.To, with, signature.Standard(f.Secrets[0]))
 	for cursor, lost, held := page.NextCursor, false, ""; ctx.Err() == nil; {
 		page, err := f.poll(ctx, feed, cursor)
 		if _, refused := errors.AsType[*refusal](err); refused {

@@ -27,7 +27,7 @@ const (
 
 // Options say how to answer. The zero value verifies nothing, and answers 200.
 type Options struct {
-	// Secrets have passed signature.ParseSecret. Any one of them may have signed.
+	// Secrets have passed signature.ParseSecret or ParsePublicKey. Any one of them may have signed.
 	Secrets []string
 	// Status answers every webhook. With FailFirst, a status outside 2xx answers
 	// only the tries that fail, and later ones get 200.

@@ -191,3 +191,19 @@ func TestBodiesOutputAndRememberedIDsAreBounded(t *testing.T) {
 		t.Errorf("%d ids are kept, and the oldest has %+v", rc.seen.Len(), before)
 	}
 }
+
+func TestPublicKeyVerifiesV1a(t *testing.T) {
+	key, err := signature.ParseSecret(signature.Ed25519.New())
+	testenv.Must(t, err)
+	l, header := start(t, Options{Secrets: []string{signature.PublicKey(key)}}), signed(t, "evt_1", 0, secret)
+	if got := l.post(header, payload); got.status != 401 {
+		t.Errorf("without its signature it got %v", got)
+	}
+	seconds, _ := strconv.ParseInt(header.Get("Webhook-Timestamp"), 10, 64)
+	v1a, err := signature.Sign(key, "evt_1", time.Unix(seconds, 0), []byte(payload))
+	testenv.Must(t, err)
+	header.Add("Webhook-Signature", v1a)
+	if got := l.post(header, payload); got.status != 200 {
+		t.Errorf("with it it got %v", got)
+	}
+}

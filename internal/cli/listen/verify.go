@@ -1,7 +1,6 @@
 package listen
 
 import (
-	"crypto/hmac"
 	"errors"
 	"fmt"
 	"net/http"
@@ -28,8 +27,7 @@ func verify(secrets []string, header http.Header, body []byte, now time.Time) er
 	}
 	signedAt, offered := time.Unix(seconds, 0), strings.Fields(strings.Join(header.Values("webhook-signature"), " "))
 	signed := slices.ContainsFunc(secrets, func(secret string) bool {
-		want, err := signature.Sign(secret, header.Get("webhook-id"), signedAt, body)
-		return err == nil && slices.ContainsFunc(offered, func(got string) bool { return hmac.Equal([]byte(got), []byte(want)) })
+		return signature.Verify(secret, header.Get("webhook-id"), signedAt, body, offered)
 	})
 	switch {
 	case !signed:

@@ -1,6 +1,7 @@
 package sviximport
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"github.com/waybill-project/waybill/internal/catalog/retrypolicy"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/webhook/message"
+	"github.com/waybill-project/waybill/internal/webhook/signature"
 	"github.com/waybill-project/waybill/internal/webhook/svixapi"
 )
 
@@ -37,10 +39,11 @@ func (e endpointImport) run(ctx context.Context) error {
 	if err != nil && !missing {
 		return err
 	}
+	private.secret = cmp.Or(e.Keys[private.secret], private.secret)
 	lacking := private.lackingIn(ours)
 	fields := e.fields(private, ours, len(lacking) == 0)
 	if missing {
-		ours, _, err = e.Endpoints.Create(ctx, e.scope, fields, endpoint.SvixImportKey(e.theirs.ID))
+		ours, _, err = e.Endpoints.Create(ctx, e.scope, withoutPublicKey(fields), endpoint.SvixImportKey(e.theirs.ID))
 	}
 	if errors.Is(err, endpoint.ErrDeletedSinceImport) {
 		e.note(e.subject, "its customer has deleted it here, so it was not made again")
@@ -54,10 +57,28 @@ func (e endpointImport) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if result.LacksKey {
+		lacking, fields.Status = append(lacking, "the private key of "+private.secret+" (give it with --keys)"), pausedUnlessDisabled(fields.Status)
+	}
 	e.endpoints.count(missing)
 	fmt.Fprintf(e.Out, "%s\t%s\t%s\n", e.scope.Account(), e.theirs.ID, ours.ID)
 	e.report(ours, result, *fields.Status, lacking)
 	return nil
+}
+
+// withoutPublicKey has a new endpoint wait, with a key of its own, for the private key that its receiver expects.
+func withoutPublicKey(f endpoint.Fields) endpoint.Fields {
+	if signature.IsPublicKey(*f.Secret) {
+		f.Secret, f.Signature, f.Status = nil, new(string(signature.Ed25519)), pausedUnlessDisabled(f.Status)
+	}
+	return f
+}
+
+func pausedUnlessDisabled(status *string) *string {
+	if endpoint.Status(*status) == endpoint.Disabled {
+		return status
+	}
+	return new(string(endpoint.Paused))
 }
 
 func (e endpointImport) report(ours endpoint.Endpoint, result endpoint.Reimported, status string, lacking []string) {

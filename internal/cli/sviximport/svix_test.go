@@ -26,6 +26,7 @@ type scene struct {
 	*rig.Rig
 	t      *testing.T
 	source sviximport.Source
+	keys   sviximport.Keys
 
 	mu       sync.Mutex
 	replies  map[string]string
@@ -72,7 +73,7 @@ func (s *scene) list(path string, items ...string) {
 func (s *scene) run(wantNotes ...string) string {
 	s.t.Helper()
 	var notes strings.Builder
-	if err := (&sviximport.Import{From: s.source, Endpoints: s.Endpoints, Operator: s.Operator, Out: io.Discard, Notes: &notes}).Run(s.t.Context()); err != nil {
+	if err := (&sviximport.Import{From: s.source, Keys: s.keys, Endpoints: s.Endpoints, Operator: s.Operator, Out: io.Discard, Notes: &notes}).Run(s.t.Context()); err != nil {
 		notes.WriteString("error: " + err.Error())
 	}
 	testenv.WantIn(s.t, "the list of notes", notes.String(), wantNotes...)

@@ -22,6 +22,7 @@ type Import struct {
 	From      Source
 	Endpoints endpoint.Registry
 	Operator  auth.Operator
+	Keys      Keys
 	// Out gets a line for each endpoint that is there now: its account, its id in Svix and its id here.
 	Out io.Writer
 	// Notes gets a line for all that was refused or left behind, and then the totals.

@@ -90,7 +90,7 @@ func (r *request) evaluateFilters() {
 
 // isFor reports whether a subscriber gets the event if its filter agrees.
 func (r *request) isFor(s store.ListSubscribersRow) bool {
-	return eventtype.Matches(s.EventTypes, r.Type) && (!r.OptIn || names(s.EventTypes, r.Type)) && channel.Matches(s.Channels, r.Channels)
+	return s.Alerts == r.isAlertToAccount() && eventtype.Matches(s.EventTypes, r.Type) && (!r.OptIn || names(s.EventTypes, r.Type)) && channel.Matches(s.Channels, r.Channels)
 }
 
 // choose returns the subscribers that get an event, and the verdicts of those whose

@@ -243,6 +243,7 @@ func (g *group) addEvent(r *request, staleAt time.Time) *Receipt {
 	rows.PayloadBytes = append(rows.PayloadBytes, int32(len(r.Payload)))
 	rows.Versions = append(rows.Versions, string(r.Version))
 	rows.OrderingKeys, rows.StaleAt = append(rows.OrderingKeys, r.OrderingKey), append(rows.StaleAt, staleAt)
+	rows.Alerts = append(rows.Alerts, r.isAlertToAccount())
 	rows.Subjects = append(rows.Subjects, r.Subject)
 	rows.WebhookIDs = append(rows.WebhookIDs, r.WebhookID)
 	rows.SvixEventIDs = append(rows.SvixEventIDs, r.SvixEventID)

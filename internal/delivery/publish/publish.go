@@ -4,14 +4,11 @@ package publish
 
 import (
 	"context"
-	"fmt"
-	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/waybill-project/waybill/internal/base/fair"
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
-	"github.com/waybill-project/waybill/internal/identity/account"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/store"
 	"github.com/waybill-project/waybill/internal/store/batch"
@@ -53,6 +50,8 @@ type Event struct {
 	Traceparent string
 	// OptIn keeps an alert from endpoints that do not name its type, whose code may not expect it.
 	OptIn bool
+	// AlertTo is the account whose endpoints for alerts get an alert. It is empty for one to the operator, and for any other event.
+	AlertTo string
 }
 
 // Receipt says what was stored.
@@ -112,24 +111,4 @@ func (p *Publisher) Publish(op auth.Operator, accountID string, event Event) (Re
 	}
 	result := r.result()
 	return result.Receipt, result.Err
-}
-
-// Alert publishes Waybill's own events to the operator, in the caller's
-// transaction. The scheduler finds their sends, so nobody need be woken.
-func (p *Publisher) Alert(ctx context.Context, q *store.Queries, events ...Event) error {
-	requests := make([]*request, len(events))
-	for i, event := range events {
-		requests[i] = &request{Event: event, account: account.OperatorID, waitsForLock: true}
-		p.seal(requests[i])
-	}
-	for len(requests) > 0 {
-		if _, err := p.store(ctx, q, [][]*request{requests}); err != nil {
-			return fmt.Errorf("publishing an alert: %w", err)
-		}
-		requests = slices.DeleteFunc(requests, (*request).answered)
-		for _, r := range requests {
-			r.evaluateFilters()
-		}
-	}
-	return nil
 }

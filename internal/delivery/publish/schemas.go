@@ -46,7 +46,7 @@ type schemaCheck struct {
 
 // of returns nil for a request that is not checked.
 func (rules *schemaRules) of(r *request) *schemaRule {
-	if len(rules.byType) == 0 || r.account == account.OperatorID {
+	if len(rules.byType) == 0 || r.account == account.OperatorID || r.isAlertToAccount() {
 		return nil
 	}
 	shapes := rules.byType[strings.ToLower(r.Type)]

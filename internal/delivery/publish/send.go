@@ -51,6 +51,12 @@ func (p *Publisher) TestIn(ctx context.Context, scope auth.Scope, endpointID, ev
 		if example := entry.In(event.Version).Example; example != nil {
 			event.Type, payload = entry.Name, example
 		}
+		if to.Alerts {
+			if event.Type != TestType {
+				return fault.Invalid("type", "must be left out for an endpoint for alerts, which gets no events")
+			}
+			event.Alert, payload = true, TestAlert(to.AccountID)
+		}
 		event.PayloadSealed, event.PayloadBytes = q.Vault().Seal(event.ID, payload), int32(len(payload))
 		stored, err := q.InsertTestEvent(ctx, event)
 		if err != nil {
@@ -71,6 +77,9 @@ func (p *Publisher) Send(ctx context.Context, scope auth.Scope, eventID, endpoin
 		return "", store.Missing(err, "event", eventID)
 	}
 	err = p.sendTo(ctx, scope, endpointID, event.Type, "send", func(q *store.Queries, to store.Endpoint) (err error) {
+		if to.Alerts != event.Alert {
+			return fault.Conflict("an endpoint for alerts gets no events, and no other endpoint gets alerts")
+		}
 		if err := withdraw.Refuse(ctx, q, eventID); err != nil {
 			return err
 		}

@@ -43,7 +43,7 @@ func (w *Worker) body(ctx context.Context, l lease, payload []byte, r *result) (
 	if r.unsent = failure != nil || err != nil || r.filteredOut(); r.unsent {
 		return body
 	}
-	body, err = l.transform().Apply(ctx, transform.Event{AccountID: owed.AccountID, ID: l.WebhookID, Type: l.EventType, CreatedAt: l.EventCreatedAt, Payload: payload})
+	body, err = l.transform().Apply(ctx, transform.Event{AccountID: owed.AccountID, ID: l.WebhookID, Type: l.EventType, CreatedAt: l.EventCreatedAt, Payload: payload, Alert: l.Alerts})
 	r.unsent = err != nil
 	return body
 }

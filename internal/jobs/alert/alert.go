@@ -1,6 +1,6 @@
 // Package alert watches endpoints. It disables one that has failed for seven
 // days and was warned, and sends each alert once for each outage: to the
-// account by mail, and to the operator as an event.
+// account by mail and at its endpoints for alerts, and to the operator as an event.
 package alert
 
 import (

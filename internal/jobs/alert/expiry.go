@@ -14,6 +14,7 @@ import (
 	"github.com/waybill-project/waybill/internal/identity/audit"
 	"github.com/waybill-project/waybill/internal/report/diagnosis"
 	"github.com/waybill-project/waybill/internal/store"
+	"github.com/waybill-project/waybill/internal/webhook/transform"
 )
 
 const (
@@ -66,8 +67,8 @@ func (a Alerter) warnOfPauses(ctx context.Context, q *store.Queries) (more bool,
 	if err != nil {
 		return false, fmt.Errorf("taking the warnings about paused endpoints: %w", err)
 	}
-	events := make([]publish.Event, len(paused))
-	for i, e := range paused {
+	var events []publish.Event
+	for _, e := range paused {
 		name, link := endpoint.Name(e.Description, e.URL), a.URLs.Endpoint(e.AccountID, e.ID)
 		holds, err := hold.On(ctx, q, e.AccountID)
 		if err != nil {
@@ -78,16 +79,14 @@ func (a Alerter) warnOfPauses(ctx context.Context, q *store.Queries) (more bool,
 		if err := audit.RecordAs(ctx, q.Later(), audit.System, e.AccountID, note); err != nil {
 			return false, err
 		}
-		if a.Mailer != nil {
-			err := q.Later().QueueAlertMail(ctx, store.QueueAlertMailParams{
-				AccountID: e.AccountID, Subject: fmt.Sprintf("A paused webhook endpoint is about to lose events: %.80s", name),
-				Body: a.mailBody([]string{e.URL, warning.String()}, link, e.Now),
-			})
-			if err != nil {
-				return false, fmt.Errorf("queueing the warning's mail: %w", err)
-			}
+		own, err := a.tellAccount(ctx, q, transform.Alert{
+			Type: string(PauseExpiring), AccountID: e.AccountID, EndpointID: e.ID, URL: e.URL,
+			Title: title(PauseExpiring, e.Description, e.URL), Message: warning.String(), ExpiresAt: e.ExpiresAt, PortalURL: link,
+		}, e.Now)
+		if err != nil {
+			return false, err
 		}
-		events[i] = event(PauseExpiring, pauseAlert{PauseExpiring, e.AccountID, e.ID, e.URL, warning.String(), e.ExpiresAt, link})
+		events = append(events, own, event(PauseExpiring, pauseAlert{PauseExpiring, e.AccountID, e.ID, e.URL, warning.String(), e.ExpiresAt, link}))
 	}
 	return len(paused) == checkBatch, a.Publisher.Alert(ctx, q, events...)
 }

@@ -8,32 +8,33 @@ import (
 	"time"
 
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
+	"github.com/waybill-project/waybill/internal/delivery/publish"
 	"github.com/waybill-project/waybill/internal/report/diagnosis"
 	"github.com/waybill-project/waybill/internal/store"
+	"github.com/waybill-project/waybill/internal/webhook/cloud"
+	"github.com/waybill-project/waybill/internal/webhook/transform"
 )
 
 const worksAgain = "This endpoint works again."
 
-var mailSubjects = map[Kind]string{
-	Failing:     "A webhook endpoint is failing",
-	FailingDays: "A webhook endpoint has been failing for three days",
-	Disabled:    "A webhook endpoint was disabled",
-	Recovered:   "A webhook endpoint works again",
+var titles = map[Kind]string{
+	Failing:       "A webhook endpoint is failing",
+	FailingDays:   "A webhook endpoint has been failing for three days",
+	Disabled:      "A webhook endpoint was disabled",
+	Recovered:     "A webhook endpoint works again",
+	PauseExpiring: "A paused webhook endpoint is about to lose events",
 }
 
 func mailTime(t time.Time) string { return t.UTC().Format("15:04 UTC on 2 Jan 2006") }
 
-// queueMail writes what the endpoint's page says at this moment.
-func (a Alerter) queueMail(ctx context.Context, q *store.Queries, s subject, kind Kind, e store.Endpoint, link string) error {
-	if a.Mailer == nil {
-		return nil
-	}
-	diagnosed, err := diagnosis.ReadEndpoints(ctx, q, s.accountID, endpoint.Endpoint{ID: e.ID, EventTypes: e.EventTypes, Channels: e.Channels, Filter: e.Filter, CreatedAt: e.CreatedAt})
+// describe writes what the endpoint's page says at this moment, in paragraphs.
+func (a Alerter) describe(ctx context.Context, q *store.Queries, s subject, kind Kind, e store.Endpoint) (paragraphs []string, err error) {
+	diagnosed, err := diagnosis.ReadEndpoints(ctx, q, s.accountID, endpoint.Endpoint{
+		ID: e.ID, Target: cloud.Target{Kind: e.Kind, Resource: e.Resource}, EventTypes: e.EventTypes, Channels: e.Channels, Filter: e.Filter, CreatedAt: e.CreatedAt,
+	})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	m := store.QueueAlertMailParams{AccountID: s.accountID, Subject: fmt.Sprintf("%s: %.80s", mailSubjects[kind], endpoint.Name(e.Description, e.URL))}
-	paragraphs := []string{e.URL}
 	if kind == Recovered {
 		paragraphs = append(paragraphs, worksAgain+" Its failures began at "+mailTime(s.told.FailingSince)+".")
 	}
@@ -41,19 +42,35 @@ func (a Alerter) queueMail(ctx context.Context, q *store.Queries, s subject, kin
 		if f.Kind.IsNews() {
 			continue
 		}
-		// The time of disabling depends on when this mail leaves, so it is given below as the earliest.
-		// Nothing of a payload goes into mail, which waits in a table and then in other people's hands.
+		// The time of disabling depends on when the mail leaves, so it is given below as the earliest.
+		// Nothing of a payload goes into an alert, which ends up in other people's hands.
 		f.Lines = slices.DeleteFunc(f.Lines, func(l diagnosis.Line) bool {
 			return l.Topic == diagnosis.DisableWarning || l.Topic == diagnosis.QuotesPayload
 		})
 		paragraphs = append(paragraphs, a.Sources.AddTo(f).String())
 	}
 	if kind == FailingDays {
-		m.WarnsOf = &s.endpointID
 		paragraphs = append(paragraphs, fmt.Sprintf("If deliveries keep failing it will be disabled, at %s at the earliest.", mailTime(s.EarliestDisabling(s.now))))
 	}
-	m.Body = a.mailBody(paragraphs, link, s.now)
-	return q.QueueAlertMail(ctx, m)
+	return paragraphs, nil
+}
+
+// tellAccount queues an alert's mail, and returns it as an event for the account's endpoints for alerts.
+func (a Alerter) tellAccount(ctx context.Context, q *store.Queries, alert transform.Alert, now time.Time) (publish.Event, error) {
+	if a.Mailer != nil {
+		m := store.QueueAlertMailParams{AccountID: alert.AccountID, Subject: alert.Title, Body: a.mailBody([]string{alert.URL, alert.Message}, alert.PortalURL, now)}
+		if Kind(alert.Type) == FailingDays {
+			m.WarnsOf = &alert.EndpointID
+		}
+		if err := q.Later().QueueAlertMail(ctx, m); err != nil {
+			return publish.Event{}, fmt.Errorf("queueing the alert's mail: %w", err)
+		}
+	}
+	return publish.Event{Type: alert.Type, Payload: alert.Payload(), AlertTo: alert.AccountID}, nil
+}
+
+func title(kind Kind, description, url string) string {
+	return fmt.Sprintf("%s: %.80s", titles[kind], endpoint.Name(description, url))
 }
 
 func (a Alerter) mailBody(paragraphs []string, link string, now time.Time) string {

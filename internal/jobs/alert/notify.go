@@ -4,12 +4,13 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/waybill-project/waybill/internal/delivery/publish"
-	"github.com/waybill-project/waybill/internal/identity/account"
 	"github.com/waybill-project/waybill/internal/store"
 	"github.com/waybill-project/waybill/internal/webhook/attempt"
+	"github.com/waybill-project/waybill/internal/webhook/transform"
 )
 
 // event is an alert as the operator's endpoints get it.
@@ -30,21 +31,29 @@ type endpointAlert struct {
 	PortalURL    string    `json:"portal_url"`
 }
 
-// notify queues the mail and publishes the event, both in the caller's transaction.
+// notify queues the mail and publishes the events, all in the caller's transaction.
 func (a Alerter) notify(ctx context.Context, q *store.Queries, s subject, kind Kind) error {
 	accountID, endpointID, since := s.accountID, s.endpointID, s.told.FailingSince
-	if accountID == account.OperatorID {
+	if s.NoAlerts {
 		return nil // an alert about a failing alert endpoint would be sent to that endpoint
 	}
 	e, err := q.GetEndpoint(ctx, store.GetEndpointParams{AccountID: accountID, ID: endpointID})
 	if err != nil {
 		return fmt.Errorf("reading the endpoint: %w", err)
 	}
-	link := a.URLs.Endpoint(accountID, endpointID)
-	if err := a.queueMail(ctx, q, s, kind, e, link); err != nil {
-		return fmt.Errorf("queueing the alert's mail: %w", err)
+	paragraphs, err := a.describe(ctx, q, s, kind, e)
+	if err != nil {
+		return err
 	}
-	return a.Publisher.Alert(ctx, q, event(kind, endpointAlert{kind, accountID, endpointID, e.URL, s.Message, since, link}))
+	link := a.URLs.Endpoint(accountID, endpointID)
+	own, err := a.tellAccount(ctx, q, transform.Alert{
+		Type: string(kind), AccountID: accountID, EndpointID: endpointID, URL: e.URL,
+		Title: title(kind, e.Description, e.URL), Message: strings.Join(paragraphs, "\n\n"), FailingSince: since, PortalURL: link,
+	}, s.now)
+	if err != nil {
+		return err
+	}
+	return a.Publisher.Alert(ctx, q, own, event(kind, endpointAlert{kind, accountID, endpointID, e.URL, s.Message, since, link}))
 }
 
 // deliveryAlert is the payload of an Exhausted alert. Its last fields describe the last attempt.

@@ -156,6 +156,8 @@ func (e Endpoint) condition() Finding {
 func (e Endpoint) addWhyNoTraffic(f *Finding) {
 	subscribed := slices.ContainsFunc(e.Published.Types, func(name string) bool { return eventtype.Matches(e.Endpoint.EventTypes, name) })
 	switch {
+	case e.Endpoint.Alerts:
+		f.add(General, "It gets an alert when another endpoint has failed for an hour or for three days, is disabled, or works again. It gets no events.")
 	case len(e.Published.Types) == 0 && !e.WholeHistory:
 		f.add(General, "No event has been published in the time that we keep them. It will get the next one that matches.")
 	case len(e.Published.Types) == 0:

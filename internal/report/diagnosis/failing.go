@@ -2,10 +2,13 @@ package diagnosis
 
 import (
 	"fmt"
+	"net/http"
+	"slices"
 	"time"
 
 	"github.com/waybill-project/waybill/internal/base/numtext"
 	"github.com/waybill-project/waybill/internal/report/health"
+	"github.com/waybill-project/waybill/internal/webhook/attempt"
 )
 
 // addFailures is for an active endpoint whose latest attempt failed.
@@ -38,6 +41,9 @@ func (e Endpoint) addFailures(f *Finding) {
 		f.add(General, "Its secret, headers or credentials have changed since the last attempt. A test shows whether the new ones work.")
 	default:
 		f.addAdvice(General, "", cause)
+		if e.Endpoint.PublicKey != "" && !e.Endpoint.Kind.IsCloud() && mayBeSignature(cause) {
+			f.add(General, "Its requests are signed with Ed25519, as {}. A library that checks only {} refuses them.", code("v1a"), code("v1"))
+		}
 		if OutcomeAt(e.Endpoint.Kind, cause).NeedsFix || e.failedFor() >= longOutage || e.outOfAttempts() {
 			f.Step = Fix
 		}
@@ -95,4 +101,8 @@ func causeShare(s health.FailureSummary) string {
 		return fmt.Sprintf("All %s attempts", all)
 	}
 	return fmt.Sprintf("%s of %s attempts", some, all)
+}
+
+func mayBeSignature(o attempt.Outcome) bool {
+	return o.Status != nil && o.Refusal == nil && slices.Contains([]int32{http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden}, *o.Status)
 }

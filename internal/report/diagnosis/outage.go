@@ -38,6 +38,9 @@ func OfOutages(uses []retrypolicy.Use, endpoints []endpoint.Endpoint, callbacks 
 	for _, use := range uses {
 		var whom []Text
 		for _, e := range endpoints {
+			if e.Alerts {
+				continue
+			}
 			name := link(Subject{Kind: id.Endpoint, ID: e.ID}, endpoint.Name(e.Description, e.URL))
 			if e.RetryPolicy == nil {
 				whom = append(whom, byType(name, e.EventTypes, use, uses)...)

@@ -71,7 +71,7 @@ type Facts struct {
 	// true while every mail of that warning is still in the outbox.
 	WarnedAt      *time.Time
 	WarningUnsent bool
-	// NoAlerts is true for an endpoint of the operator's own account.
+	// NoAlerts is true for an endpoint that gets alerts: the operator's, or an account's own.
 	NoAlerts bool
 	// The last hour's attempts. A slow success took over half the timeout.
 	HourSuccesses, HourSlow, HourFailures int64

@@ -57,7 +57,7 @@ func Evaluate(ctx context.Context, q *store.Queries, accountIDs, ids []string) (
 			TestedAt: row.TestedAt, TestPassed: attempt.Outcome{Status: row.TestStatus, Refusal: row.TestRefusal}.Succeeded(),
 			FailingThroughoutSince: row.FailingThroughoutSince, WarnedAt: row.WarnedAt, WarningUnsent: row.WarningUnsent,
 			CertificateExpires: row.CertificateExpiresAt,
-			NoAlerts:           row.AccountID == account.OperatorID,
+			NoAlerts:           row.AccountID == account.OperatorID || row.Alerts,
 			HourSuccesses:      row.HourSuccesses, HourSlow: row.HourSlow, HourFailures: row.HourFailures,
 		}
 	}

@@ -41,7 +41,7 @@ func (r Recipe) Body(ctx context.Context, scope auth.Scope, e Event) (transform.
 	if err != nil || failure != nil {
 		return transform.Body{Error: Unconverted}, err
 	}
-	return r.Transform.Apply(ctx, transform.Event{AccountID: scope.Account(), ID: e.SentID(), Type: e.Type, CreatedAt: e.CreatedAt, Payload: payload})
+	return r.Transform.Apply(ctx, transform.Event{AccountID: scope.Account(), ID: e.SentID(), Type: e.Type, CreatedAt: e.CreatedAt, Payload: payload, Alert: e.Alert})
 }
 
 // PresentRecipe is that of a request sent now. A deleted endpoint's keeps the payload.

@@ -99,7 +99,7 @@ func (c *Comparison) addReleases(ctx context.Context, db *store.DB, scope auth.S
 		}
 		changes := ReleaseChanges{Release: release}
 		for _, entry := range version.Types {
-			if !eventtype.Matches(e.EventTypes, entry.Name) {
+			if !e.Subscribes(entry.Name) {
 				continue
 			}
 			differences, err := entry.Before(release.Version).Compare(ctx, entry.In(release.Version))

@@ -40,7 +40,9 @@ type Event struct {
 	Withheld       bool
 	IdempotencyKey *string
 	Test           bool
-	CreatedAt      time.Time
+	// Alert is true for an alert to the account, or a test of one.
+	Alert     bool
+	CreatedAt time.Time
 	// Subject is nil if the operator gave none, and once it is erased.
 	Subject *string
 	// WebhookID is nil unless the operator gave its own id to send.
@@ -65,7 +67,7 @@ func (e Event) Masked() bool { return e.mask != nil }
 // openEvent is the one way from a row to a payload. Whatever is made of that, or matched against it, is thus masked too.
 func openEvent(q *store.Queries, screen mask.Screen, row store.Event) Event {
 	e := Event{
-		ID: row.ID, Type: row.Type, Version: row.Version, IdempotencyKey: row.IdempotencyKey, Test: row.Test, CreatedAt: row.CreatedAt,
+		ID: row.ID, Type: row.Type, Version: row.Version, IdempotencyKey: row.IdempotencyKey, Test: row.Test, Alert: row.Alert, CreatedAt: row.CreatedAt,
 		Subject: row.Subject, WebhookID: row.WebhookID, SvixEventID: row.SvixEventID, Channels: row.Channels, filterVerdicts: row.FilteredOut,
 		OrderingKey: row.OrderingKey, StaleAt: row.StaleAt,
 	}
@@ -175,6 +177,8 @@ type EventFilter struct {
 	// Text is a Search.
 	Text string
 	input.Period
+	// WithAlerts also lists the alerts to the account, which are otherwise reached through their deliveries.
+	WithAlerts bool
 }
 
 func (f EventFilter) params(scope auth.Scope, request keyset.Request) (params store.ListEventsParams, err error) {
@@ -187,7 +191,7 @@ func (f EventFilter) params(scope auth.Scope, request keyset.Request) (params st
 		return params, err
 	}
 	params = store.ListEventsParams{
-		AccountID: scope.Account(), Type: eventType, Since: since,
+		AccountID: scope.Account(), Type: eventType, Since: since, WithAlerts: f.WithAlerts,
 		BeforeTime: window.Before.Time(), RowLimit: window.Limit, PayloadBudget: PageBytes,
 	}
 	if params.BeforeSequence, err = strconv.ParseInt(cmp.Or(window.Before.ID, "0"), 10, 64); err != nil {

@@ -23,6 +23,8 @@ type Subscription struct {
 	EventTypes, Channels []string
 	// Version, if nil, is the account's.
 	Version *string
+	// Alerts is true for an endpoint that takes no events.
+	Alerts bool
 }
 
 // FilterPreview is the result of running a filter on one past event.
@@ -91,7 +93,7 @@ func PreviewTransform(ctx context.Context, db *store.DB, scope auth.Scope, typed
 func latestOf(ctx context.Context, db *store.DB, scope auth.Scope, typed Subscription, most int) ([]Event, error) {
 	types, typesErr := eventtype.Subscriptions("event_types", typed.EventTypes)
 	channels, channelsErr := channel.Clean(typed.Channels, 10*channel.Max) // an endpoint may have more than Max
-	if err := cmp.Or(typesErr, channelsErr); err != nil {
+	if err := cmp.Or(typesErr, channelsErr); err != nil || typed.Alerts {
 		return nil, err
 	}
 	recent, listErr := ListEvents(ctx, db, scope, EventFilter{}, keyset.Request{Limit: previewWindow})

@@ -82,9 +82,9 @@ func TraceEvent(ctx context.Context, db *store.DB, scope auth.Scope, eventID str
 		verdicts[endpointID] = verdict
 	}
 	unreached := slices.DeleteFunc(slices.Clone(endpoints), func(e endpoint.Endpoint) bool {
-		return slices.ContainsFunc(trace.Deliveries, func(d Delivery) bool { return d.Destination.ID == e.ID })
+		return e.Alerts || slices.ContainsFunc(trace.Deliveries, func(d Delivery) bool { return d.Destination.ID == e.ID })
 	})
-	if len(unreached) == 0 && len(trace.Deliveries) > 0 {
+	if (trace.Alert || len(unreached) == 0) && len(trace.Deliveries) > 0 {
 		return trace, nil
 	}
 	var subscribers map[string]subscriber

@@ -57,6 +57,7 @@ SELECT d.id, d.account_id, d.event_id, d.event_type, d.endpoint_id, d.callback_u
        a.number, a.status, a.failure_kind, a.refusal
 FROM taken
 JOIN deliveries d ON d.id = taken.delivery_id
+JOIN endpoints e ON e.id = d.endpoint_id AND NOT e.alerts
 JOIN attempts a ON a.id = (
     SELECT l.id FROM attempts l WHERE l.delivery_id = d.id AND l.trigger = 'automatic' ORDER BY l.sent_at DESC LIMIT 1)
 ORDER BY d.id;
@@ -64,6 +65,9 @@ ORDER BY d.id;
 -- name: QueueAlertMail :exec
 INSERT INTO alert_mails (account_id, recipient, subject, body, warns_of)
 SELECT r.account_id, r.email, @subject, @body, sqlc.narg(warns_of) FROM alert_recipients r WHERE r.account_id = @account_id;
+
+-- name: ListAccountsWithAlertEndpoints :many
+SELECT DISTINCT account_id FROM endpoints WHERE account_id = ANY(@account_ids::text[]) AND alerts AND status <> 'deleted' AND callback_host IS NULL;
 
 -- name: ListAlertRecipients :many
 SELECT email, reason FROM alert_recipients WHERE account_id = @account_id ORDER BY email;
@@ -74,6 +78,7 @@ SELECT a.id, count(*) OVER () AS total FROM accounts a
 WHERE NOT a.deleting AND a.id <> '_operator'
   AND EXISTS (SELECT FROM endpoints e WHERE e.account_id = a.id AND e.status <> 'deleted' AND e.callback_host IS NULL)
   AND NOT EXISTS (SELECT FROM alert_recipients r WHERE r.account_id = a.id OFFSET 0)
+  AND NOT EXISTS (SELECT FROM endpoints n WHERE n.account_id = a.id AND n.alerts AND n.status = 'active')
 ORDER BY a.id LIMIT 5;
 
 -- name: TakeMail :one

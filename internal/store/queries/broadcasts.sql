@@ -14,7 +14,7 @@ SELECT source_id, type, version, payload, payload_sealed, ordering_key, ttl_seco
 -- The accounts with an endpoint that takes the type.
 INSERT INTO action_members (action_id, place, account_id, member_id)
 SELECT @action_id::text, row_number() OVER (ORDER BY e.account_id DESC), e.account_id, e.account_id FROM endpoints e JOIN accounts a ON a.id = e.account_id
-WHERE e.status <> 'deleted' AND e.callback_host IS NULL AND e.channels IS NULL AND NOT a.deleting AND a.id <> '_operator'
+WHERE e.status <> 'deleted' AND e.callback_host IS NULL AND e.channels IS NULL AND NOT e.alerts AND NOT a.deleting AND a.id <> '_operator'
   AND subscribes(e.event_types, @type::text)
 GROUP BY e.account_id;
 

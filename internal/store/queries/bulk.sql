@@ -4,7 +4,7 @@
 WITH offered AS (
     SELECT e.account_id, e.id, e.sequence FROM accounts a CROSS JOIN LATERAL (
         SELECT v.account_id, v.id, v.sequence FROM events v
-        WHERE v.account_id = a.id AND v.created_at >= sqlc.narg(since)::timestamptz AND v.created_at < @until AND NOT v.test
+        WHERE v.account_id = a.id AND v.created_at >= sqlc.narg(since)::timestamptz AND v.created_at < @until AND NOT v.test AND NOT v.alert
           AND (coalesce(cardinality(@patterns::text[]), 0) = 0 OR v.type ILIKE ANY(@patterns::text[]))
         UNION ALL
         SELECT b.account_id, b.id, b.sequence FROM unnest(@source_ids::uuid[]) AS source (id)

@@ -2,9 +2,9 @@
 
 -- name: InsertSampleEndpoint :exec
 INSERT INTO endpoints (id, account_id, url, url_sealed, secret_sealed, description, event_types, filter, max_in_flight, status,
-                       format, transform_id, channels, kind, resource, aws_sealed, ordered, by_key, created_at, updated_at, enabled_at)
+                       format, transform_id, channels, kind, resource, aws_sealed, ordered, by_key, alerts, created_at, updated_at, enabled_at)
 VALUES (@id, @account_id, @url, @url_sealed, @secret_sealed, @description, @event_types, @filter, @max_in_flight, 'active',
-        @format, @transform_id, @channels, @kind, @resource, @aws_sealed, @by_key, @by_key, @created_at, @created_at, @created_at);
+        @format, @transform_id, @channels, @kind, @resource, @aws_sealed, @by_key, @by_key, @alerts, @created_at, @created_at, @created_at);
 
 -- name: ChangeSampleEndpoint :exec
 -- Its revision begins at updated_at.

@@ -110,7 +110,7 @@ SELECT recent.id, recent.type, recent.created_at, (recent.filtered_out IS NOT NU
        coalesce(jsonb_path_query_first(recent.filtered_out, '$.*.error') #>> '{}', '')::text AS filter_error, recent.channels
 FROM (
     SELECT e.id, e.type, e.sequence, e.created_at, e.filtered_out, e.channels FROM events e
-    WHERE e.account_id = @account_id AND e.created_at >= @since AND NOT e.test
+    WHERE e.account_id = @account_id AND e.created_at >= @since AND NOT e.test AND NOT e.alert
     ORDER BY e.created_at DESC, e.sequence DESC LIMIT @row_limit
 ) recent
 WHERE NOT EXISTS (SELECT FROM deliveries d WHERE d.event_id = recent.id OFFSET 0)

@@ -2,11 +2,11 @@
 INSERT INTO endpoints (id, account_id, kind, resource, aws_sealed, url, url_sealed, secret_sealed, description, event_types, retry_policy,
                        max_in_flight, capture_bytes, rate_limit, ordered, by_key, filter, extras_sealed,
                        oauth2_sealed, tls_sealed, transform, format, transform_id, channels, external_id, metadata, version,
-                       status, idempotency_key, request_hash, integration_id, created_at, updated_at)
+                       status, idempotency_key, request_hash, integration_id, alerts, created_at, updated_at)
 VALUES (@id, @account_id, @kind, @resource, @aws_sealed, @url, @url_sealed, @secret_sealed, @description, @event_types, @retry_policy,
         @max_in_flight, @capture_bytes, @rate_limit, @ordered, @by_key, @filter, @extras_sealed,
         @oauth2_sealed, @tls_sealed, @transform, @format, @transform_id, @channels, @external_id, @metadata, @version,
-        @status, @idempotency_key, @request_hash, @integration_id, now(), now())
+        @status, @idempotency_key, @request_hash, @integration_id, @alerts, now(), now())
 RETURNING *;
 
 -- name: GetEndpointByIdempotencyKey :one

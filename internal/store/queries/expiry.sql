@@ -4,7 +4,7 @@
 WITH oldest_sends AS (
     SELECT o.account_id, o.endpoint_id, d.event_type, min(d.created_at) AS published_at
     FROM owed_sends o CROSS JOIN LATERAL (SELECT created_at, event_type FROM deliveries WHERE id = o.delivery_id LIMIT 1) d
-    WHERE NOT o.test AND o.account_id <> '_operator'
+    WHERE NOT o.test AND o.account_id <> '_operator' AND o.endpoint_id NOT IN (SELECT n.id FROM endpoints n WHERE n.alerts)
     GROUP BY 1, 2, 3
 ), old_sends AS MATERIALIZED (
     SELECT s.account_id, s.endpoint_id, s.event_type, least(

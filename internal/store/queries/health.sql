@@ -1,6 +1,6 @@
 -- name: GetHealthFacts :many
 -- Each endpoint is paired with its account.
-SELECT e.id, e.account_id, e.status, e.disabled_for, e.callback_host, e.created_at, e.enabled_at,
+SELECT e.id, e.account_id, e.status, e.disabled_for, e.callback_host, e.alerts, e.created_at, e.enabled_at,
        ok.sent_at AS last_success_at,
        first_bad.sent_at AS failing_since,
        last_bad.sent_at AS last_failure_at,
@@ -217,7 +217,7 @@ LIMIT @row_limit;
 -- name: ListRecentEventTypes :many
 -- The types and channels of the account's latest events, each pair with when it was last published.
 SELECT recent.type, recent.channels, max(recent.created_at)::timestamptz AS last_at FROM (
-    SELECT e.type, e.channels, e.created_at FROM events e WHERE e.account_id = @account_id AND NOT e.test ORDER BY e.sequence DESC LIMIT 500
+    SELECT e.type, e.channels, e.created_at FROM events e WHERE e.account_id = @account_id AND NOT e.test AND NOT e.alert ORDER BY e.sequence DESC LIMIT 500
 ) recent
 GROUP BY recent.type, recent.channels
 ORDER BY recent.type;

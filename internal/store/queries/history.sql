@@ -123,7 +123,7 @@ WHERE account_id = @account_id AND delivery_id = ANY(@delivery_ids::text[]) AND 
 SELECT * FROM events WHERE account_id = @account_id AND id = @id;
 
 -- name: GetLatestPublished :one
-SELECT * FROM events WHERE account_id = @account_id AND NOT test ORDER BY sequence DESC LIMIT 1;
+SELECT * FROM events WHERE account_id = @account_id AND NOT test AND NOT alert ORDER BY sequence DESC LIMIT 1;
 
 -- name: ListEvents :many
 -- payload_budget ends a page early, after one event at least, so that a page
@@ -131,7 +131,7 @@ SELECT * FROM events WHERE account_id = @account_id AND NOT test ORDER BY sequen
 WITH page AS (
     SELECT e.id, e.created_at, e.sequence, payload_size(e) AS size FROM events e
     WHERE e.account_id = @account_id AND (e.created_at, e.sequence) < (@before_time::timestamptz, @before_sequence::bigint)
-      AND e.created_at >= @since AND is_of_type(e.type, @type::text)
+      AND e.created_at >= @since AND is_of_type(e.type, @type::text) AND (NOT e.alert OR @with_alerts::boolean)
       AND (@among_types::text[] IS NULL OR lower(e.type) = ANY(@among_types::text[]))
     ORDER BY e.created_at DESC, e.sequence DESC
     LIMIT sqlc.arg(row_limit)::int + 1
@@ -158,7 +158,7 @@ WITH page AS (
     SELECT e.id, e.sequence, payload_size(e) AS size,
            coalesce((SELECT hold_id FROM holds_on(e.account_id, e.id, e.type) AS hold_id LIMIT 1), '') AS hold_id
     FROM events e
-    WHERE e.account_id = @account_id AND e.sequence > @after_sequence::bigint AND NOT e.test
+    WHERE e.account_id = @account_id AND e.sequence > @after_sequence::bigint AND NOT e.test AND NOT e.alert
       AND (@include_withdrawn::boolean OR NOT EXISTS (SELECT FROM withdrawals w WHERE w.event_id = e.id OFFSET 0))
     ORDER BY e.sequence
     LIMIT sqlc.arg(row_limit)::int + 1

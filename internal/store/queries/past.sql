@@ -35,9 +35,9 @@ WHERE m.endpoint_id = ANY(@endpoint_ids::text[])
 ORDER BY i.began_at DESC;
 
 -- name: ListEndpointsSince :many
--- The account's endpoints, with those that were deleted since a time. Callback hosts are left out.
+-- The account's endpoints, with those that were deleted since a time. Callback hosts and endpoints for alerts are left out.
 SELECT id, created_at FROM endpoints
-WHERE account_id = @account_id AND callback_host IS NULL AND (status <> 'deleted' OR updated_at >= @since)
+WHERE account_id = @account_id AND callback_host IS NULL AND NOT alerts AND (status <> 'deleted' OR updated_at >= @since)
 ORDER BY id;
 
 -- name: DeleteOldPeriods :one

@@ -35,7 +35,7 @@ SELECT c.account_id, coalesce((
 FROM event_counters c WHERE c.account_id = ANY(@account_ids::text[]);
 
 -- name: ListSubscribers :many
-SELECT id, account_id, event_types, channels, status, filter, version, coalesce(retry_policy, '')::text AS retry_policy
+SELECT id, account_id, event_types, channels, status, filter, version, alerts, coalesce(retry_policy, '')::text AS retry_policy
 FROM endpoints
 WHERE account_id = ANY(@account_ids::text[]) AND status <> 'deleted' AND callback_host IS NULL
 ORDER BY account_id, id;
@@ -45,14 +45,14 @@ ORDER BY account_id, id;
 -- counters' locks, which keep the accounts and their endpoints from being deleted.
 WITH new_events AS (
     INSERT INTO events (id, account_id, sequence, type, payload_sealed, payload_bytes, idempotency_key, request_hash, filtered_out, subject,
-                        webhook_id, channels, source_id, traceparent, svix_event_id, version, ordering_key, stale_at, created_at)
+                        webhook_id, channels, source_id, traceparent, svix_event_id, version, ordering_key, stale_at, alert, created_at)
     SELECT unnest(@event_ids::text[]), unnest(@account_ids::text[]), unnest(@sequences::bigint[]),
            unnest(@types::text[]), unnest(@payloads_sealed::bytea[]), unnest(@payload_bytes::int[]), nullif(unnest(@keys::text[]), ''),
            unnest(@request_hashes::bytea[]), nullif(unnest(@filtered_out::text[]), '')::jsonb, nullif(unnest(@subjects::text[]), ''),
            nullif(unnest(@webhook_ids::text[]), ''), string_to_array(nullif(unnest(@channels::text[]), ''), ','),
            nullif(unnest(@source_ids::text[]), '')::uuid, nullif(unnest(@traceparents::text[]), ''),
            nullif(unnest(@svix_event_ids::text[]), ''), nullif(unnest(@versions::text[]), ''), nullif(unnest(@ordering_keys::text[]), ''),
-           nullif(unnest(@stale_at::timestamptz[]), '0001-01-01Z'), @created_at
+           nullif(unnest(@stale_at::timestamptz[]), '0001-01-01Z'), unnest(@alerts::boolean[]), @created_at
     RETURNING account_id, sequence
 ), counters AS (
     UPDATE event_counters c
@@ -83,8 +83,8 @@ SELECT 1;
 WITH counter AS (
     UPDATE event_counters SET last_sequence = last_sequence + 1 WHERE account_id = @account_id RETURNING last_sequence
 )
-INSERT INTO events (id, account_id, sequence, type, payload_sealed, payload_bytes, version, test, created_at)
-SELECT @id, @account_id, last_sequence, @type, @payload_sealed, @payload_bytes::int, @version, true, clock_timestamp() FROM counter
+INSERT INTO events (id, account_id, sequence, type, payload_sealed, payload_bytes, version, alert, test, created_at)
+SELECT @id, @account_id, last_sequence, @type, @payload_sealed, @payload_bytes::int, @version, @alert, true, clock_timestamp() FROM counter
 RETURNING *;
 
 -- name: ResolvePolicy :one

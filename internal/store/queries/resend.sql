@@ -23,7 +23,8 @@ WITH offered AS (
     WHERE sqlc.narg(since)::timestamptz IS NOT NULL AND r.created_at < @until AND (r.kind <> 'delivered' OR @include_delivered::boolean)
       AND (r.created_at >= sqlc.narg(since)::timestamptz OR @include_earlier::boolean AND r.kind <> 'delivered' AND EXISTS (
           SELECT FROM attempts a WHERE a.delivery_id = r.delivery_id AND a.sent_at >= sqlc.narg(since)::timestamptz AND a.sent_at < @until))
-      AND (@endpoint_id::text = '' AND r.account_id <> '_operator' OR r.endpoint_id = @endpoint_id::text AND r.account_id = @account_id::text)
+      AND (@endpoint_id::text = '' AND r.account_id <> '_operator' AND r.endpoint_id NOT IN (SELECT n.id FROM endpoints n WHERE n.alerts)
+           OR r.endpoint_id = @endpoint_id::text AND r.account_id = @account_id::text)
       AND (coalesce(cardinality(@accounts::text[]), 0) = 0 OR r.account_id = ANY(@accounts::text[]))
       AND (coalesce(cardinality(@patterns::text[]), 0) = 0 OR r.event_type ILIKE ANY(@patterns::text[]))
     UNION ALL

@@ -25,7 +25,7 @@ LIMIT @row_limit;
 
 -- name: SpanEvents :many
 SELECT e.id, e.sequence, e.type, e.webhook_id, e.svix_event_id, e.channels, e.created_at, payload_size(e)::bigint AS size FROM events e
-WHERE e.account_id = @account_id AND (@type::text = '' OR lower(e.type) = lower(@type))
+WHERE e.account_id = @account_id AND NOT e.alert AND (@type::text = '' OR lower(e.type) = lower(@type))
   AND (e.created_at, e.sequence) > (@after_time::timestamptz, @after_sequence::bigint)
   AND (e.created_at, e.sequence) < (@before_time::timestamptz, @before_sequence::bigint)
 ORDER BY CASE WHEN @ascending::boolean THEN e.created_at END, CASE WHEN @ascending::boolean THEN e.sequence END,

@@ -42,7 +42,7 @@ SELECT count(*) FROM endpoints e WHERE e.status <> 'deleted' AND e.callback_host
 SELECT page.account_id, page.id AS endpoint_id, page.url, page.description, page.version, page.created_at, last.sent_at AS last_delivered_at
 FROM (
     SELECT e.account_id, e.id, e.url, e.description, e.version, e.created_at FROM endpoints e JOIN accounts a ON a.id = e.account_id AND NOT a.deleting
-    WHERE e.status <> 'deleted' AND e.callback_host IS NULL AND e.account_id <> '_operator' AND subscribes(e.event_types, @name::text)
+    WHERE e.status <> 'deleted' AND e.callback_host IS NULL AND NOT e.alerts AND e.account_id <> '_operator' AND subscribes(e.event_types, @name::text)
       AND (e.created_at, e.id) < (@before_time::timestamptz, @before_id::text)
     ORDER BY e.created_at DESC, e.id DESC LIMIT @row_limit) page
 LEFT JOIN attempts last ON last.id = (
@@ -78,7 +78,7 @@ RETURNING account_id;
 -- name: MoveEndpointsUp :many
 WITH old AS (
     SELECT e.id, e.version FROM endpoints e
-    WHERE coalesce(e.version, '') < @version::text AND e.status <> 'deleted' AND e.callback_host IS NULL AND e.account_id <> '_operator'
+    WHERE coalesce(e.version, '') < @version::text AND e.status <> 'deleted' AND e.callback_host IS NULL AND NOT e.alerts AND e.account_id <> '_operator'
     LIMIT @row_limit FOR NO KEY UPDATE SKIP LOCKED
 )
 UPDATE endpoints m SET version = @version::text, updated_at = now() FROM old WHERE m.id = old.id

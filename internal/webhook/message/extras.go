@@ -82,12 +82,15 @@ func (x Extras) Secrets() (secrets []string) {
 
 // signatures gives webhook-signature, with one entry for each secret in force,
 // and the legacy headers. A legacy header holds one signature, so during an overlap
-// it uses the oldest secret, which a receiver that has not been updated still has.
+// it uses the oldest HMAC secret, which a receiver that has not been updated still has.
 func (m Message) signatures(secret string, at time.Time) ([]Header, error) {
 	value, err := signature.Sign(secret, m.EventID, at, m.Payload)
 	for _, old := range slices.Backward(m.Extras.Overlapping(at)) {
 		another, oldErr := signature.Sign(old.Secret, m.EventID, at, m.Payload)
-		secret, value, err = old.Secret, value+" "+another, cmp.Or(err, oldErr)
+		value, err = value+" "+another, cmp.Or(err, oldErr)
+		if signature.SchemeOf(old.Secret) == signature.HMAC {
+			secret = old.Secret
+		}
 	}
 	headers, l := []Header{{"webhook-signature", value}}, m.Extras.Legacy
 	if err != nil || l == nil {

@@ -3,11 +3,14 @@
 package signature
 
 import (
+	"cmp"
+	"crypto/ed25519"
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base64"
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -57,9 +60,12 @@ func ParseSecret(typed string) (string, error) {
 	return secret, nil
 }
 
-// ParseText is ParseSecret for a secret that is used as text, whatever it begins with.
+// ParseText is ParseSecret for a secret that is used as text, even if it begins with whsec_.
 func ParseText(typed string) (string, error) {
 	secret, err := cleanSecret(typed)
+	if err == nil && IsKey(secret) {
+		return parsePrivateKey(secret)
+	}
 	if err == nil && (len(secret) < minRawBytes || len(secret) > maxRawBytes) {
 		return "", fault.Invalid("secret", "must be between %d and %d bytes long, not %d", minRawBytes, maxRawBytes, len(secret))
 	}
@@ -75,33 +81,52 @@ func cleanSecret(typed string) (string, error) {
 	if strings.ContainsFunc(secret, unicode.IsControl) {
 		return "", fault.Invalid("secret", "must not contain line breaks or other control characters")
 	}
-	// HMAC would take such a key as text, and no receiver that holds the public key could verify that.
-	if kind, _, _ := strings.Cut(strings.ToLower(secret), "_"); kind == "whsk" || kind == "whpk" {
-		return "", fault.Invalid("secret", "begins with %s_, so it is an ed25519 key, and webhooks are signed with HMAC-SHA256 alone; give a %s secret, or none to have one made", kind, prefix)
-	}
 	return secret, nil
 }
 
-// Standard gives a secret's key as whsec_ and base64, the one form that the official libraries take.
+// Shown is what a receiver needs of a stored secret: all of an HMAC secret, or the public key. A private key is never shown.
+func Shown(secret string) string { return cmp.Or(PublicKey(secret), secret) }
+
+// Standard is Shown with an HMAC key as whsec_ and base64, the one form that the official libraries take.
+// A public key stays as it is.
 func Standard(secret string) string {
-	return prefix + base64.StdEncoding.EncodeToString(Key(secret))
+	if isPublic(secret) {
+		return secret
+	}
+	return cmp.Or(PublicKey(secret), prefix+base64.StdEncoding.EncodeToString(Key(secret)))
 }
 
-// Sign returns the value of the webhook-signature header for one request.
+// Sign returns one signature for the webhook-signature header of a request.
 func Sign(secret, id string, at time.Time, body []byte) (string, error) {
+	if private := privateKey(secret); private != nil {
+		return "v1a," + base64.StdEncoding.EncodeToString(ed25519.Sign(private, append(lead(id, at), body...))), nil
+	}
 	key := Key(secret)
 	if len(key) == 0 {
 		return "", errEmpty
 	}
-	return "v1," + base64.StdEncoding.EncodeToString(Digest(key, []byte(id+"."+strconv.FormatInt(at.Unix(), 10)+"."), body)), nil
+	return "v1," + base64.StdEncoding.EncodeToString(Digest(key, lead(id, at), body)), nil
 }
 
-// Key is what the base64 after whsec_ decodes to, or else the secret's own bytes.
+// Verify reports whether one of a request's signatures is that of a secret, or of a public key from ParsePublicKey.
+func Verify(secret, id string, at time.Time, body []byte, signatures []string) bool {
+	if isPublic(secret) {
+		public, signed := decodeAfter(publicPrefix, secret), append(lead(id, at), body...)
+		return slices.ContainsFunc(signatures, func(got string) bool { return ed25519.Verify(public, signed, decodeAfter("v1a,", got)) })
+	}
+	want, err := Sign(secret, id, at, body)
+	return err == nil && slices.ContainsFunc(signatures, func(got string) bool { return hmac.Equal([]byte(got), []byte(want)) })
+}
+
+// lead is what is signed before the body.
+func lead(id string, at time.Time) []byte {
+	return []byte(id + "." + strconv.FormatInt(at.Unix(), 10) + ".")
+}
+
+// Key is an HMAC secret's: what the base64 after whsec_ decodes to, or else its own bytes.
 func Key(secret string) []byte {
-	if encoded, ok := strings.CutPrefix(secret, prefix); ok {
-		if key, err := base64.StdEncoding.DecodeString(encoded); err == nil {
-			return key
-		}
+	if key := decodeAfter(prefix, secret); key != nil {
+		return key
 	}
 	return []byte(secret)
 }

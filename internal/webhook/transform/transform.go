@@ -76,6 +76,8 @@ type Event struct {
 	AccountID, ID, Type string
 	CreatedAt           time.Time
 	Payload             []byte
+	// Alert is true if the payload is an Alert.
+	Alert bool
 }
 
 // MaxBodyBytes is the largest body that may be made from a payload of the given size.

@@ -17,7 +17,7 @@ WITH offer AS (
            e.secret_sealed, e.extras_sealed, e.capture_bytes, d.policy_version_id, d.test, v.timeout_ms,
            e.kind, e.aws_sealed, e.oauth2_sealed, e.tls_sealed, e.transform, e.format, e.transform_id,
            ev.type, ev.payload, ev.payload_sealed, ev.size, ev.created_at, ev.webhook_id, ev.traceparent, ev.ordering_key,
-           CASE WHEN d.late_filter = 'put_off' THEN e.filter END AS late_filter, ev.version AS published_version,
+           CASE WHEN d.late_filter = 'put_off' THEN e.filter END AS late_filter, ev.version AS published_version, e.alerts,
            -- The request's version is the event's or the endpoint's, whichever is older. A test is made in the version that was asked for.
            CASE WHEN ev.version IS NULL OR d.test THEN ev.version
                 WHEN e.callback_host IS NULL THEN least(ev.version, coalesce(e.version, ''))
@@ -76,7 +76,7 @@ FROM picked
 WHERE owed_sends.id = ANY(ARRAY[picked.id])
 RETURNING sqlc.embed(owed_sends), picked.policy_version_id, picked.url_sealed, picked.secret_sealed, picked.extras_sealed,
           picked.kind, picked.aws_sealed, picked.oauth2_sealed, picked.tls_sealed, picked.transform, picked.format,
-          picked.capture_bytes, picked.test, picked.type AS event_type, picked.created_at AS event_created_at,
+          picked.capture_bytes, picked.test, picked.alerts, picked.type AS event_type, picked.created_at AS event_created_at,
           coalesce(picked.webhook_id, owed_sends.event_id)::text AS webhook_id, picked.traceparent, coalesce(picked.ordering_key, '')::text AS event_key,
           picked.payload::bytea AS payload, picked.payload_sealed::bytea AS payload_sealed, picked.size::int AS payload_size,
           coalesce(picked.late_filter, '')::text AS late_filter,

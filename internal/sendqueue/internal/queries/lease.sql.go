@@ -34,13 +34,13 @@ WITH offer AS (
            e.secret_sealed, e.extras_sealed, e.capture_bytes, d.policy_version_id, d.test, v.timeout_ms,
            e.kind, e.aws_sealed, e.oauth2_sealed, e.tls_sealed, e.transform, e.format, e.transform_id,
            ev.type, ev.payload, ev.payload_sealed, ev.size, ev.created_at, ev.webhook_id, ev.traceparent, ev.ordering_key,
-           CASE WHEN d.late_filter = 'put_off' THEN e.filter END AS late_filter, ev.version AS published_version,
+           CASE WHEN d.late_filter = 'put_off' THEN e.filter END AS late_filter, ev.version AS published_version, e.alerts,
            -- The request's version is the event's or the endpoint's, whichever is older. A test is made in the version that was asked for.
            CASE WHEN ev.version IS NULL OR d.test THEN ev.version
                 WHEN e.callback_host IS NULL THEN least(ev.version, coalesce(e.version, ''))
                 ELSE least(ev.version, (SELECT coalesce(a.version, '') FROM accounts a WHERE a.id = e.account_id)) END AS version
     FROM offer
-    CROSS JOIN LATERAL (SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id, version, kind, resource, aws_sealed, by_key, unsorted_after FROM endpoints WHERE id = offer.id LIMIT 1) e
+    CROSS JOIN LATERAL (SELECT id, account_id, url, url_sealed, secret_sealed, description, event_types, retry_policy, max_in_flight, capture_bytes, rate_limit, ordered, filter, extras_sealed, callback_host, status, disabled_for, enabled_at, dismissed_at, idempotency_key, request_hash, created_at, updated_at, oauth2_sealed, tls_sealed, transform, format, transform_id, retry_after_until, reduced_in_flight, channels, external_id, metadata, imported_sealed, revision_id, integration_id, version, kind, resource, aws_sealed, by_key, unsorted_after, alerts FROM endpoints WHERE id = offer.id LIMIT 1) e
     -- room: how many more requests the endpoint may have in flight.
     CROSS JOIN LATERAL (
         SELECT greatest(0, least(offer.share, least(offer.ceiling, CASE WHEN e.ordered AND NOT e.by_key THEN 1 ELSE e.max_in_flight END,
@@ -92,7 +92,7 @@ FROM picked
 WHERE owed_sends.id = ANY(ARRAY[picked.id])
 RETURNING owed_sends.id, owed_sends.account_id, owed_sends.event_id, owed_sends.endpoint_id, owed_sends.delivery_id, owed_sends.trigger, owed_sends.number, owed_sends.interruptions, owed_sends.requested_by, owed_sends.recovery_id, owed_sends.due_at, owed_sends.sequence, owed_sends.lease_token, owed_sends.leased_at, owed_sends.leased_until, owed_sends.known_success_at, owed_sends.test, owed_sends.proxy_failures, owed_sends.leased_transform_id, owed_sends.held_by, owed_sends.state, owed_sends.leased_revision_id, owed_sends.leased_version, owed_sends.leased_downgrade_ids, owed_sends.ordering_key, owed_sends.stale_at, picked.policy_version_id, picked.url_sealed, picked.secret_sealed, picked.extras_sealed,
           picked.kind, picked.aws_sealed, picked.oauth2_sealed, picked.tls_sealed, picked.transform, picked.format,
-          picked.capture_bytes, picked.test, picked.type AS event_type, picked.created_at AS event_created_at,
+          picked.capture_bytes, picked.test, picked.alerts, picked.type AS event_type, picked.created_at AS event_created_at,
           coalesce(picked.webhook_id, owed_sends.event_id)::text AS webhook_id, picked.traceparent, coalesce(picked.ordering_key, '')::text AS event_key,
           picked.payload::bytea AS payload, picked.payload_sealed::bytea AS payload_sealed, picked.size::int AS payload_size,
           coalesce(picked.late_filter, '')::text AS late_filter,
@@ -134,6 +134,7 @@ type LeaseDueSendsRow struct {
 	Format          string
 	CaptureBytes    int32
 	Test            bool
+	Alerts          bool
 	EventType       string
 	EventCreatedAt  time.Time
 	WebhookID       string
@@ -218,6 +219,7 @@ func (q *Queries) LeaseDueSends(ctx context.Context, arg LeaseDueSendsParams) ([
 			&i.Format,
 			&i.CaptureBytes,
 			&i.Test,
+			&i.Alerts,
 			&i.EventType,
 			&i.EventCreatedAt,
 			&i.WebhookID,
