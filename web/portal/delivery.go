@@ -1,6 +1,7 @@
 package portal
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
 	"time"
@@ -48,6 +49,7 @@ func (p *Pages) showDelivery(req page.Request) (err error) {
 	sent := message.Message{
 		EventID: event.SentID(), EventType: event.Type, EventTime: event.CreatedAt, Test: event.Test,
 		Payload: d.Body.Bytes, Version: string(d.Recipe.Version), ContentType: d.Recipe.Transform.ContentType(), Extras: signing.Extras,
+		OrderingKey: *cmp.Or(event.OrderingKey, new("")),
 	}
 	if d.Headers, err = sent.Headers(signing.Secret, req.Now.Truncate(time.Minute)); err != nil {
 		return err

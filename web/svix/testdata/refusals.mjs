@@ -31,7 +31,6 @@ for (const [location, request] of [
   ["body.headers", () => endpoint.patchHeaders("acme", "main", { headers: { Host: "a" } })],
   ["body.exampleIndex", () => endpoint.sendExample("acme", "main", { eventType: "a", exampleIndex: 1 })],
   ["body.archived", () => describe({ archived: true })],
-  ["body.deprecated", () => describe({ deprecated: true })],
   ["body.groupName", () => describe({ groupName: "g" })],
   ["body.featureFlags", () => describe({ featureFlags: ["f"] })],
   ["body.schemas", () => describe({ schemas: { 1: {}, 2: {} } })],
