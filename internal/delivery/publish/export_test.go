@@ -34,6 +34,7 @@ func (p *Publisher) PublishTogether(ctx context.Context, op auth.Operator, membe
 			arrived <- one[0]
 			return <-committed
 		})}
+		front.schemas.Store(p.schemas.Load())
 		answers.Go(func() { m.Receipt, m.Err = front.Publish(op, m.Account, m.Event) })
 		group = append(group, <-arrived)
 	}
