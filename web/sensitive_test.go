@@ -13,6 +13,7 @@ import (
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/delivery/outbox"
 	"github.com/waybill-project/waybill/internal/identity/apikey"
+	"github.com/waybill-project/waybill/internal/identity/audit"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/platform/config"
 	"github.com/waybill-project/waybill/internal/report/fleet"
@@ -200,4 +201,18 @@ func TestStaffRevealOneEventAndTheCustomerReadsWhy(t *testing.T) {
 
 	staff.Impersonate("acme", "Ticket 8", auth.ReadMode)
 	site.WantText(t, staff.Get(first), "#payload-text", "****")
+}
+
+func TestAMarkIsNeitherMisspeltNorRemovedInSilence(t *testing.T) {
+	s := site.NewScene(t)
+	put := func(mark string) site.Response {
+		return s.API.Do("PUT", payout, `{"schema": {"properties": {"iban": {`+mark+`}}}}`)
+	}
+	put(`"x_sensitive": true`).Want(422).WantBody("did you mean x-sensitive?")
+	put(`"x-sensitive": true`).Want(201)
+	document := s.API.Get("/api/v1/catalog").Want(200).Body
+	s.API.Do("POST", "/api/v1/catalog/diff", strings.Replace(document, "x-sensitive", "deprecated", 1)).WantBody("iban is no longer sensitive")
+	s.API.Do("POST", "/api/v1/catalog/diff", strings.Replace(document, "x-features", "x-feature", 1)).Want(422).WantBody("did you mean x-features?")
+	put("").Want(200)
+	s.WantCount(1, "audit_log WHERE action = $1 AND detail = 'iban'", audit.UnmarkedFields)
 }

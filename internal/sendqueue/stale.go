@@ -27,6 +27,9 @@ func DropStale(ctx context.Context, db *store.DB) error {
 		if err != nil {
 			return false, fmt.Errorf("listing stale sends: %w", err)
 		}
+		if err := in(q.Later()).NoteStaleCauses(ctx, stale); err != nil {
+			return false, fmt.Errorf("noting what stale sends waited for: %w", err)
+		}
 		if err := in(q.Later()).DeleteNeedlessSends(ctx, stale); err != nil {
 			return false, fmt.Errorf("removing stale sends: %w", err)
 		}

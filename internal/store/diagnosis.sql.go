@@ -207,6 +207,7 @@ func (q *Queries) ListEventsBeingWithdrawn(ctx context.Context, eventIds []strin
 
 const listQueueHeads = `-- name: ListQueueHeads :many
 SELECT asked.endpoint_id::text AS endpoint_id, asked.key::text AS key, head.delivery_id, head.event_id, head.number, d.event_type,
+       coalesce(starts_with(head.held_by, 'downgrade '), false)::boolean AS unconverted,
        failed.sent_at AS failed_at, attempt_url(failed.url, failed.revision_id, failed.delivery_id)::text AS url, failed.status, failed.refusal, failed.failure_kind,
        (SELECT count(*) FROM (
            SELECT FROM owed_sends p WHERE asked.key = '' AND p.endpoint_id = asked.endpoint_id AND p.leased_until IS NULL AND p.state = 'blocked'
@@ -236,6 +237,7 @@ type ListQueueHeadsRow struct {
 	EventID     string
 	Number      *int32
 	EventType   string
+	Unconverted bool
 	FailedAt    *time.Time
 	URL         string
 	Status      *int32
@@ -266,6 +268,7 @@ func (q *Queries) ListQueueHeads(ctx context.Context, arg ListQueueHeadsParams) 
 			&i.EventID,
 			&i.Number,
 			&i.EventType,
+			&i.Unconverted,
 			&i.FailedAt,
 			&i.URL,
 			&i.Status,

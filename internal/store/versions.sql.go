@@ -119,7 +119,7 @@ func (q *Queries) ListChangesOfTypes(ctx context.Context, names []string) ([]Lis
 }
 
 const listDowngradeWaits = `-- name: ListDowngradeWaits :many
-SELECT d.id, coalesce(d.late_filter, '')::text AS late_filter,
+SELECT d.id, coalesce(d.late_filter, '')::text AS late_filter, coalesce(d.stale_behind, '')::text AS stale_behind,
        EXISTS (SELECT FROM owed_sends o WHERE o.delivery_id = d.id AND starts_with(o.held_by, 'downgrade ') OFFSET 0) AS unconverted
 FROM deliveries d WHERE d.account_id = $1 AND d.id = ANY($2::text[])
 `
@@ -132,10 +132,11 @@ type ListDowngradeWaitsParams struct {
 type ListDowngradeWaitsRow struct {
 	ID          string
 	LateFilter  string
+	StaleBehind string
 	Unconverted bool
 }
 
-// For each delivery, whether a downgrade that failed holds one of its sends, and what became of a filter that was put off.
+// For each delivery, whether a downgrade that failed holds one of its sends, what became of a filter that was put off, and what it went stale behind.
 func (q *Queries) ListDowngradeWaits(ctx context.Context, arg ListDowngradeWaitsParams) ([]ListDowngradeWaitsRow, error) {
 	rows, err := q.db.Query(ctx, listDowngradeWaits, arg.AccountID, arg.IDs)
 	if err != nil {
@@ -145,7 +146,12 @@ func (q *Queries) ListDowngradeWaits(ctx context.Context, arg ListDowngradeWaits
 	var items []ListDowngradeWaitsRow
 	for rows.Next() {
 		var i ListDowngradeWaitsRow
-		if err := rows.Scan(&i.ID, &i.LateFilter, &i.Unconverted); err != nil {
+		if err := rows.Scan(
+			&i.ID,
+			&i.LateFilter,
+			&i.StaleBehind,
+			&i.Unconverted,
+		); err != nil {
 			return nil, err
 		}
 		items = append(items, i)

@@ -132,3 +132,22 @@ func TestNoRetryIsPlannedPastTheDeadline(t *testing.T) {
 	s.API.Get(site.AcmeAPI + "/deliveries/" + long).Want(200).WantBody(`"kind":"stale"`)
 	s.CheckCaches()
 }
+
+func TestAStaleDeliverySaysWhatItWaitedBehind(t *testing.T) {
+	s := site.NewScene(t)
+	s.Receiver.Script(rig.Status(500))
+	s.Endpoint(s.Scope, s.Receiver.URL, endpoint.Fields{OrderBy: new("key"), RetryPolicy: s.Policy("own", 5, 3600)})
+	s.API.Do("PUT", "/api/v1/event-types/code", `{}`).Want(201)
+	s.API.Do("PUT", "/api/v1/versions/"+site.Spring, `{"changes": {"code": {"downgrade": "payload.missing"}}}`).Want(201)
+	s.StartWorker()
+	publishOne := func(fields string) string { return publishTimed(s, fields).Deliveries[0].ID }
+	s.WaitState(s.Scope, publishOne(`"ordering_key": "a"`), history.Retrying)
+	s.WaitState(s.Scope, publishOne(`"ordering_key": "b", "version": "`+site.Spring+`"`), history.Held)
+	behindTheirs, behindOurs := publishOne(`"ordering_key": "a", "ttl_seconds": 600`), publishOne(`"ordering_key": "b", "ttl_seconds": 600`)
+	testenv.Eventually(t, "both to be blocked", func() bool { return s.Count("owed_sends WHERE state = 'blocked'") == 2 })
+	s.API.Get(site.AcmeAPI + "/deliveries/" + behindOurs).WantBody("could not convert that one")
+	outlive(s)
+	s.Must(sendqueue.DropStale(t.Context(), s.DB))
+	s.API.Get(site.AcmeAPI + "/deliveries/" + behindTheirs).WantBody("an earlier event, which had failed")
+	s.API.Get(site.AcmeAPI + "/deliveries/" + behindOurs).WantBody("That is our fault")
+}

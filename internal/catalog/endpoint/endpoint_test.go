@@ -34,7 +34,7 @@ func TestUpdateChangesOnlyTheFieldsThatAreGiven(t *testing.T) {
 	r.Must(err)
 	want := endpoint.Endpoint{
 		ID: made.ID, Target: cloud.Target{Kind: cloud.HTTP}, URL: url + "/Hook", Description: "Billing", EventTypes: []string{"a.*"}, RetryPolicy: new("fixed"),
-		MaxInFlight: 32, Status: endpoint.Paused, StatusVersion: got.StatusVersion, CreatedAt: made.CreatedAt, UpdatedAt: got.UpdatedAt,
+		MaxInFlight: 32, OrderBy: endpoint.AsOne, Status: endpoint.Paused, StatusVersion: got.StatusVersion, CreatedAt: made.CreatedAt, UpdatedAt: got.UpdatedAt,
 	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got  %+v\nwant %+v", got, want)

@@ -19,7 +19,7 @@ import (
 type Diff struct {
 	// Changes are what applying it would do.
 	Changes []string
-	// Problems are the breaking changes that have no version, and the examples that miss their schemas.
+	// Problems are the breaking changes that have no version, the marks that go, and the examples that miss their schemas.
 	Problems []string
 	// Absent are the types of the catalogue that the plan leaves out.
 	Absent []string
@@ -51,8 +51,12 @@ func (p Plan) Diff(ctx context.Context, db *store.DB) (d Diff, err error) {
 		}
 		breaking, breakingErr := t.breaking(ctx, p.Before.Offered())
 		unfit, unfitErr := t.After.unfitExamples(ctx)
-		if err := cmp.Or(breakingErr, unfitErr); err != nil {
+		unmasked, unmaskedErr := t.unmasked(ctx)
+		if err := cmp.Or(breakingErr, unfitErr, unmaskedErr); err != nil {
 			return d, err
+		}
+		for _, path := range unmasked {
+			d.Problems = append(d.Problems, fmt.Sprintf("%s: %s is no longer sensitive, so staff and viewers will see it, in stored events too", t.After.Name, path))
 		}
 		d.Problems = slices.Concat(d.Problems, breaking, unfit)
 	}

@@ -141,7 +141,9 @@ func (s Shape) with(ctx context.Context, typed Shape) (Shape, error) {
 	if s.Schema = unlessNull(typed.Schema); s.Schema == nil {
 		return s, nil
 	}
-	return s, WithSchema(ctx, s.Schema, 0, func(*schema.Schema) {})
+	var extensions []string
+	err := WithSchema(ctx, s.Schema, 0, func(compiled *schema.Schema) { extensions = compiled.Extensions() })
+	return s, cmp.Or(err, RefuseMisspelt("schema", extensions, "x-sensitive"))
 }
 
 func unlessNull(text []byte) []byte {

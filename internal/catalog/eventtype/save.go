@@ -110,11 +110,15 @@ func (p Plan) saveRelease(ctx context.Context, q *store.Queries, r shape.Release
 }
 
 func (t TypePlan) saveEntry(ctx context.Context, q *store.Queries, op auth.Operator) error {
-	if !t.changed() {
-		return nil
+	unmasked, err := t.unmasked(ctx)
+	if err == nil && len(unmasked) > 0 {
+		err = audit.RecordAs(ctx, q, op.Who(), "", audit.Note{Action: audit.UnmarkedFields, SubjectName: t.After.Name, Detail: strings.Join(unmasked, ", ")})
+	}
+	if err != nil || !t.changed() {
+		return err
 	}
 	e := t.After
-	err := q.PutEventType(ctx, store.PutEventTypeParams{
+	err = q.PutEventType(ctx, store.PutEventTypeParams{
 		Name: e.Name, Description: e.Description, Example: e.Example, RetryPolicy: e.RetryPolicy, Schema: e.Schema, Validation: string(e.Validation),
 		Deprecated: e.Deprecated, ReplacedBy: e.ReplacedBy, Features: e.Features, TTLSeconds: e.TTLSeconds,
 	})

@@ -110,6 +110,11 @@ func (f *file) spec(ctx context.Context, name string, text []byte, present event
 	if post == nil {
 		return spec, fault.Invalid("post", "is required")
 	}
+	var keys struct{ Post map[string]json.RawMessage }
+	_ = json.Unmarshal(text, &keys) // it has just been read
+	if err := eventtype.RefuseMisspelt("post", slices.Collect(maps.Keys(keys.Post)), "x-changes", "x-features", "x-replaced-by", "x-retry-policy", "x-ttl-seconds", "x-validation"); err != nil {
+		return spec, err
+	}
 	if post.Description == "" && !strings.EqualFold(post.Summary, name) {
 		post.Description = post.Summary
 	}

@@ -173,3 +173,32 @@ func markedAlone(fields, others []Field) (count int) {
 	}
 	return count
 }
+
+// Sensitive lists the paths of the marked fields.
+func (s *Schema) Sensitive() (paths []string) {
+	if !s.HasMarks() {
+		return nil
+	}
+	fields, _ := s.fields(mostCompared)
+	for _, f := range fields {
+		if f.Sensitive {
+			paths = append(paths, f.path())
+		}
+	}
+	if paths == nil {
+		return []string{"the payload"}
+	}
+	return paths
+}
+
+// Extensions lists, in lower case, the keywords that begin with an x.
+func (s *Schema) Extensions() (keywords []string) {
+	for pointer := range s.parts {
+		for _, member := range s.outline[pointer].members {
+			if key := strings.ToLower(lastKey(member)); strings.HasPrefix(key, "x") {
+				keywords = append(keywords, key)
+			}
+		}
+	}
+	return keywords
+}

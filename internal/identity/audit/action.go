@@ -62,6 +62,7 @@ const (
 	WasRefused           Action = "was refused access to"
 	CouldNotOpen         Action = "could not open"
 	RevealedEvent        Action = "revealed the sensitive values of"
+	UnmarkedFields       Action = "took the sensitive mark off fields of"
 	EndedImpersonation   Action = "ended their visit"
 
 	ChangedSupportAccess Action = "changed support access"

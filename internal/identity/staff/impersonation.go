@@ -75,7 +75,7 @@ func Reveal(ctx context.Context, db *store.DB, s auth.Staff, eventID, typedReaso
 		if running, err := q.RevealEvent(ctx, store.RevealEventParams{ID: visit.ID, EventID: eventID}); err != nil || running == 0 {
 			return cmp.Or(err, fault.Forbidden("your visit has ended"))
 		}
-		return audit.Record(ctx, q, visit.Scope, audit.Note{Action: audit.RevealedEvent, SubjectID: eventID, Detail: "Because: " + reason})
+		return audit.Record(ctx, q, visit.Scope, audit.Note{Action: audit.RevealedEvent, SubjectID: eventID, SubjectName: eventID, Detail: "Because: " + reason})
 	})
 }
 

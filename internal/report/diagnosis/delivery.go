@@ -56,6 +56,8 @@ type deliveryEvidence struct {
 	// unconverted is true while a downgrade that failed holds one of its sends.
 	unconverted bool
 	lateFilter  filter.Late
+	// staleBehind is the column of that name.
+	staleBehind string
 }
 
 type cancellation struct {

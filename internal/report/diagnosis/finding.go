@@ -90,6 +90,8 @@ const (
 	NotSubscribed    Verdict = "not_subscribed"
 	NothingPublished Verdict = "nothing_published"
 	Unknown          Verdict = "unknown"
+	// RanOutOfTime is for an event that went stale while it waited its turn.
+	RanOutOfTime Verdict = "stale"
 	// WithdrawnByUs is for an event that the operator withdrew, which leaves nothing to fix.
 	WithdrawnByUs Verdict = "withdrawn"
 	OnItsWay      Verdict = "on_its_way"
@@ -97,7 +99,7 @@ const (
 )
 
 // verdictOrder lists the verdicts, the most pressing first.
-var verdictOrder = []Verdict{Ours, Theirs, SwitchedOff, NotSubscribed, NothingPublished, Unknown, WithdrawnByUs, OnItsWay, AllDelivered}
+var verdictOrder = []Verdict{Ours, Theirs, SwitchedOff, NotSubscribed, NothingPublished, RanOutOfTime, Unknown, WithdrawnByUs, OnItsWay, AllDelivered}
 
 // Step is what the customer should do next.
 type Step string

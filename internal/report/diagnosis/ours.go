@@ -58,7 +58,7 @@ func OfHold(n hold.Notice) Finding {
 	if n.Text != "" {
 		f.add(Cause, "{}", plain(n.Text))
 	}
-	f.add(General, "Held events are sent when that ends, unless we have withdrawn them or no longer keep them. Waiting spends no attempt. Replays, tests and recoveries of them cannot be started until then.")
+	f.add(General, "Held events are sent when that ends, unless we have withdrawn them or no longer keep them, or they have gone stale. Waiting spends no attempt. Replays, tests and recoveries of them cannot be started until then.")
 	return f
 }
 

@@ -8,9 +8,12 @@ import (
 
 // stale is for a delivery whose event's time ran out. It says what the time went on.
 func (d deliveryEvidence) stale(f *Finding) {
-	f.Kind, f.Verdict, f.Step, f.Headline = Stale, Unknown, Nothing, say("Not delivered before it went stale, at {}.", second(*d.StaleAt))
+	f.Kind, f.Verdict, f.Step, f.Headline = Stale, RanOutOfTime, Nothing, say("Not delivered before it went stale, at {}.", second(*d.StaleAt))
 	failed, then := failures(d.Delivery), d.record.At(*d.StaleAt)
 	switch stops := d.record.StopsOf(d.EventType, past.Period{From: d.CreatedAt, Until: *d.StaleAt}); {
+	case d.staleBehind == "downgrade" || d.unconverted:
+		f.Verdict = Ours
+		f.add(Cause, "We could not convert it, or an event before it in its queue, to the endpoint's version. That is our fault.")
 	case len(failed) > 0:
 		f.Verdict = Theirs
 		d.addLastResult(f)
@@ -21,6 +24,9 @@ func (d deliveryEvidence) stale(f *Finding) {
 	case len(d.Attempts) > 0:
 		f.Verdict = Ours
 		f.add(Cause, "It was "+ourFault(d.Latest().Outcome)+arrival(d.Latest().Outcome))
+	case d.staleBehind == "failure":
+		f.Verdict = Theirs
+		f.add(Cause, "It waited in order behind an earlier event, which had failed.")
 	case len(stops) > 0:
 		if f.Verdict = SwitchedOff; 2*stops.Of(past.Held).Length() > stops.Length() {
 			f.Verdict = Ours
@@ -29,8 +35,8 @@ func (d deliveryEvidence) stale(f *Finding) {
 	case then != nil && then.Status == endpoint.Deleted:
 		f.Verdict = SwitchedOff
 		f.add(Cause, "The endpoint had been deleted.")
-	case then != nil && then.Ordered:
-		f.add(Cause, "It may have waited behind earlier events, which the endpoint then took in order.")
+	case d.staleBehind == "queue":
+		f.add(Cause, "It waited in order behind earlier events.")
 	default:
 		f.add(Cause, "It was still waiting for its turn.")
 	}

@@ -144,6 +144,10 @@ func (e Endpoint) unconverted() Finding {
 func (d deliveryEvidence) heldForDowngrade(f *Finding) {
 	f.Kind, f.Verdict, f.Step, f.Headline = Held, Ours, Wait, say("Held, because we could not convert this event to the endpoint's version.")
 	d.addLastResult(f)
+	if d.StaleAt != nil {
+		f.add(Cause, "That is our fault, and we have been told. It is sent if we mend that in time.")
+		return
+	}
 	f.add(Cause, untilMended, plain("it is"))
 }
 
@@ -159,7 +163,7 @@ func (d deliveryEvidence) filteredLate(f *Finding) {
 func (g gathering) addDowngradeWaits(ctx context.Context) error {
 	var ids []string
 	for _, d := range g.byID {
-		if d.State == history.Held || d.State == history.Skipped || d.Replay != nil && d.Replay.Held {
+		if d.State == history.Held || d.State == history.Skipped || d.State == history.Stale || d.Replay != nil && d.Replay.Held {
 			ids = append(ids, d.ID)
 		}
 	}
@@ -172,6 +176,7 @@ func (g gathering) addDowngradeWaits(ctx context.Context) error {
 	}
 	for _, row := range rows {
 		g.byID[row.ID].unconverted, g.byID[row.ID].lateFilter = row.Unconverted, filter.Late(row.LateFilter)
+		g.byID[row.ID].staleBehind = row.StaleBehind
 	}
 	return nil
 }

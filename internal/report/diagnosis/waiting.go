@@ -48,6 +48,9 @@ func (f *Finding) blameHead(queue history.Queue) {
 	case n != nil:
 		f.Verdict, f.Step = verdictOf(*n), Wait
 		f.add(Cause, "That one is held, because {}.", whyHeld(*n))
+	case head.Unconverted:
+		f.Verdict, f.Step = Ours, Wait
+		f.add(Cause, "We could not convert that one to the endpoint's version, which is our fault.")
 	case head.Excuse != nil:
 		f.Step = Wait
 		f.blame(head.Excuse)
@@ -130,7 +133,7 @@ func (d deliveryEvidence) addReplay(f *Finding) (progress string) {
 		}
 		f.add(Delay, "The replay is sent "+d.onceResumed(), link(d.destination(), "resume the endpoint"))
 		return "Held until the endpoint is resumed"
-	case d.Replay.Held && d.unconverted:
+	case d.unconverted:
 		f.add(Delay, "The replay is sent once we can convert the event to the endpoint's version.")
 		return "Held until we have mended its conversion"
 	case d.Replay.Held || d.queue.Holds.Of(d.EventType) != nil:

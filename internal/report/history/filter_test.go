@@ -10,7 +10,9 @@ import (
 
 	"github.com/waybill-project/waybill/internal/base/input"
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
+	"github.com/waybill-project/waybill/internal/delivery/publish"
 	"github.com/waybill-project/waybill/internal/report/history"
+	"github.com/waybill-project/waybill/internal/sendqueue"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
 	"github.com/waybill-project/waybill/internal/testenv/seed"
 	"github.com/waybill-project/waybill/internal/webhook/attempt"
@@ -58,6 +60,12 @@ func TestEveryCombinationOfFiltersFindsWhatLookingAtEachDeliveryDoes(t *testing.
 			ids = append(ids, d.ID)
 		}
 	}
+	for range 2 {
+		for _, d := range r.PublishEvent("acme", publish.Event{Type: "a", Payload: []byte("1"), TTLSeconds: "1", MadeAt: time.Now().Add(-time.Hour)}).Deliveries {
+			ids = append(ids, d.ID)
+		}
+	}
+	r.Must(sendqueue.DropStale(t.Context(), r.DB))
 	for i := 0; i < 120; i += 13 {
 		r.Withdraw(scope, ids[i])
 	}

@@ -22,6 +22,8 @@ type Head struct {
 	Failures int
 	// Behind counts the sends that wait for it, up to BlockedCap.
 	Behind int64
+	// Unconverted is true while a downgrade that failed holds it.
+	Unconverted bool
 	// LastFailure is nil unless an attempt has failed at the receiver. Excuse is set if that was probably our fault.
 	LastFailure *incident.Failure
 	Excuse      *incident.Incident
@@ -46,6 +48,7 @@ func ReadHeads(ctx context.Context, q *store.Queries, accountID string, lines []
 			continue
 		}
 		head := &Head{Line: Line{row.EndpointID, row.Key}, DeliveryID: row.DeliveryID, EventID: row.EventID, EventType: row.EventType, Failures: int(*row.Number) - 1, Behind: row.Behind}
+		head.Unconverted = row.Unconverted
 		if heads[head.Line] = head; row.FailedAt != nil {
 			outcome := attempt.Outcome{Status: row.Status, FailureKind: row.FailureKind, Refusal: row.Refusal}
 			head.LastFailure = &incident.Failure{SentAt: *row.FailedAt, URL: row.URL, EventType: head.EventType, Outcome: outcome}

@@ -25,6 +25,7 @@ WHERE e.account_id = @account_id AND e.id = ANY(@endpoint_ids::text[]);
 -- name: ListQueueHeads :many
 -- The head of each ordered queue, with its latest failure and the count of the blocked sends. An empty key stands for the whole endpoint.
 SELECT asked.endpoint_id::text AS endpoint_id, asked.key::text AS key, head.delivery_id, head.event_id, head.number, d.event_type,
+       coalesce(starts_with(head.held_by, 'downgrade '), false)::boolean AS unconverted,
        failed.sent_at AS failed_at, attempt_url(failed.url, failed.revision_id, failed.delivery_id)::text AS url, failed.status, failed.refusal, failed.failure_kind,
        (SELECT count(*) FROM (
            SELECT FROM owed_sends p WHERE asked.key = '' AND p.endpoint_id = asked.endpoint_id AND p.leased_until IS NULL AND p.state = 'blocked'

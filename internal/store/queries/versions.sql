@@ -88,8 +88,8 @@ ORDER BY d.id, taken.minute;
 SELECT DISTINCT c.version, c.event_type FROM version_changes c JOIN downgrade_failures f ON f.downgrade_id = c.downgrade_id ORDER BY 1, 2;
 
 -- name: ListDowngradeWaits :many
--- For each delivery, whether a downgrade that failed holds one of its sends, and what became of a filter that was put off.
-SELECT d.id, coalesce(d.late_filter, '')::text AS late_filter,
+-- For each delivery, whether a downgrade that failed holds one of its sends, what became of a filter that was put off, and what it went stale behind.
+SELECT d.id, coalesce(d.late_filter, '')::text AS late_filter, coalesce(d.stale_behind, '')::text AS stale_behind,
        EXISTS (SELECT FROM owed_sends o WHERE o.delivery_id = d.id AND starts_with(o.held_by, 'downgrade ') OFFSET 0) AS unconverted
 FROM deliveries d WHERE d.account_id = @account_id AND d.id = ANY(@ids::text[]);
 

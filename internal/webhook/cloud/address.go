@@ -198,9 +198,14 @@ func (a Address) tidyURL() (string, error) {
 		return "", fault.Invalid("url", "must be a queue's URL or ARN, as in https://sqs.eu-west-1.amazonaws.com/123456789012/orders")
 	case a.Kind == S3 && a.AtAmazon() && bucketOf(target.Host)+path == "":
 		return "", fault.Invalid("url", "must name a bucket, as in s3://my-bucket/webhooks")
+	case a.Kind == S3 && path == "" && bareHost.MatchString(target.Host):
+		return "", fault.Invalid("url", "must end in the bucket's name, as in https://storage.example.com/my-bucket")
 	}
 	return target.Scheme + "://" + target.Host + httpbinding.EscapePath(path, false), nil
 }
+
+// bareHost matches an IP address, or a name too short to begin with a bucket's.
+var bareHost = regexp.MustCompile(`^(\[.*\]|[\d.]+|[^.]+)(:\d+)?$`)
 
 // bucketOf is the bucket in a host of Amazon's, or "" if that is in the path.
 func bucketOf(host string) string {

@@ -51,18 +51,19 @@ func TestEditToAnotherRegionNeedsOnlyOneField(t *testing.T) {
 
 func TestBadAddressSaysWhatIsWrong(t *testing.T) {
 	for want, typed := range map[string]Address{
-		"address says eu-west-1":  {SQS, orders, "us-east-1", ""},
-		"is of the service sns":   {SQS, "arn:aws:sns:eu-west-1:123456789012:orders", "", ""},
-		"must be a queue's URL":   {SQS, "https://sqs.eu-west-1.amazonaws.com/orders", "", ""},
-		"page of the AWS console": {S3, "https://eu-west-1.console.aws.amazon.com/s3/buckets/logs?region=eu-west-1", "", ""},
-		"must be a region's code": {EventBridge, "", "example.com/", "default"},
-		"name of an event bus":    {EventBridge, "", "eu-west-1", ""},
-		"only for EventBridge":    {SQS, orders, "", "default"},
-		"address names none":      {S3, "https://logs.s3.amazonaws.com", "", ""},
-		"must name a bucket":      {S3, "s3://example.com#/", "eu-west-1", ""},
-		"must have no query":      {S3, "https://key:secret@storage.example.com/logs", "", ""},
-		"still has ****":          {S3, "https://storage.example.com/****/a", "", ""},
-		"without //":              {S3, "https://storage.example.com/logs/../a", "", ""},
+		"address says eu-west-1":   {SQS, orders, "us-east-1", ""},
+		"is of the service sns":    {SQS, "arn:aws:sns:eu-west-1:123456789012:orders", "", ""},
+		"must be a queue's URL":    {SQS, "https://sqs.eu-west-1.amazonaws.com/orders", "", ""},
+		"page of the AWS console":  {S3, "https://eu-west-1.console.aws.amazon.com/s3/buckets/logs?region=eu-west-1", "", ""},
+		"must be a region's code":  {EventBridge, "", "example.com/", "default"},
+		"name of an event bus":     {EventBridge, "", "eu-west-1", ""},
+		"only for EventBridge":     {SQS, orders, "", "default"},
+		"address names none":       {S3, "https://logs.s3.amazonaws.com", "", ""},
+		"end in the bucket's name": {S3, "https://192.0.2.7:9000/", "eu-west-1", ""},
+		"must name a bucket":       {S3, "s3://example.com#/", "eu-west-1", ""},
+		"must have no query":       {S3, "https://key:secret@storage.example.com/logs", "", ""},
+		"still has ****":           {S3, "https://storage.example.com/****/a", "", ""},
+		"without //":               {S3, "https://storage.example.com/logs/../a", "", ""},
 	} {
 		if _, err := typed.Complete(Address{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%v: got %v, want %q", typed, err, want)

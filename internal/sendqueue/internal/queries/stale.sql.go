@@ -66,3 +66,22 @@ func (q *Queries) ListStaleSends(ctx context.Context, deliveryIds []string) ([]i
 	}
 	return items, nil
 }
+
+const noteStaleCauses = `-- name: NoteStaleCauses :exec
+UPDATE deliveries d SET stale_behind = waited.cause FROM (
+    SELECT o.delivery_id, CASE WHEN starts_with(coalesce(o.held_by, h.held_by), 'downgrade ') THEN 'downgrade'
+                               WHEN o.state::text = 'blocked' AND h.number > 1 THEN 'failure'
+                               WHEN o.state::text = 'blocked' THEN 'queue' END AS cause
+    FROM owed_sends o JOIN endpoints e ON e.id = o.endpoint_id
+    LEFT JOIN LATERAL (
+        SELECT f.held_by, f.number FROM owed_sends f WHERE o.state::text = 'blocked'
+          AND f.id = (SELECT head FROM head_of_queue(e.id, CASE WHEN e.by_key THEN o.ordering_key ELSE '' END) AS head) LIMIT 1) h ON true
+    WHERE o.id = ANY($1::bigint[]) OFFSET 0
+) waited
+WHERE d.id = ANY(ARRAY[waited.delivery_id]) AND waited.cause IS NOT NULL
+`
+
+func (q *Queries) NoteStaleCauses(ctx context.Context, ids []int64) error {
+	_, err := q.db.Exec(ctx, noteStaleCauses, ids)
+	return err
+}
