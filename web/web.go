@@ -110,7 +110,7 @@ func New(c Config) (*echo.Echo, error) {
 	}
 	desk := consent.Desk{DB: c.DB, URLs: urls, Product: look.Name, CanMail: mailer != nil}
 	endpoints := endpoint.Registry{DB: c.DB, Box: c.Box, Network: c.Settings.Network(), MaxPerAccount: c.Settings.MaxEndpoints, Probe: c.Waker.Probe}
-	endpoints.STS = awssts.New(c.Settings.AWS, c.Log)
+	endpoints.STS, endpoints.Hide = awssts.New(c.Settings.AWS, c.Log), c.Settings.PortalHide
 	publisher := publish.New(publish.Config{
 		DB: c.DB, Endpoints: endpoints, Wake: c.Waker.Wake, Probe: c.Waker.Probe, DefaultPolicy: c.Settings.DefaultPolicy, MaxPayloadBytes: c.Settings.MaxPayloadBytes,
 	})

@@ -61,7 +61,7 @@ func (q *Queries) FindMember(ctx context.Context, arg FindMemberParams) (string,
 }
 
 const getAccount = `-- name: GetAccount :one
-SELECT id, name, alert_emails, deleting, created_at, label, metadata, require_totp, suspended, max_endpoints, max_in_flight, rate_limit, alias, event_retention_days, waiting_kept_until, events_deleted_until, uid, version, features, support_access, aws_external_id FROM accounts WHERE id = $1 AND NOT deleting
+SELECT id, name, alert_emails, deleting, created_at, label, metadata, require_totp, suspended, max_endpoints, max_in_flight, rate_limit, alias, event_retention_days, waiting_kept_until, events_deleted_until, uid, version, features, support_access, aws_external_id, hide FROM accounts WHERE id = $1 AND NOT deleting
 `
 
 func (q *Queries) GetAccount(ctx context.Context, id string) (Account, error) {
@@ -89,6 +89,7 @@ func (q *Queries) GetAccount(ctx context.Context, id string) (Account, error) {
 		&i.Features,
 		&i.SupportAccess,
 		&i.AWSExternalID,
+		&i.Hide,
 	)
 	return i, err
 }
@@ -137,7 +138,7 @@ func (q *Queries) GetUser(ctx context.Context, id string) (User, error) {
 }
 
 const listAccounts = `-- name: ListAccounts :many
-SELECT id, name, alert_emails, deleting, created_at, label, metadata, require_totp, suspended, max_endpoints, max_in_flight, rate_limit, alias, event_retention_days, waiting_kept_until, events_deleted_until, uid, version, features, support_access, aws_external_id FROM accounts
+SELECT id, name, alert_emails, deleting, created_at, label, metadata, require_totp, suspended, max_endpoints, max_in_flight, rate_limit, alias, event_retention_days, waiting_kept_until, events_deleted_until, uid, version, features, support_access, aws_external_id, hide FROM accounts
 WHERE NOT deleting AND id <> '_operator' AND starts_with(id, $1::text) AND (created_at, id) < ($2::timestamptz, $3::text)
 ORDER BY created_at DESC, id DESC
 LIMIT $4
@@ -186,6 +187,7 @@ func (q *Queries) ListAccounts(ctx context.Context, arg ListAccountsParams) ([]A
 			&i.Features,
 			&i.SupportAccess,
 			&i.AWSExternalID,
+			&i.Hide,
 		); err != nil {
 			return nil, err
 		}
@@ -364,11 +366,11 @@ WITH put AS (
         SET name = excluded.name, alert_emails = coalesce($3::text[], accounts.alert_emails),
             label = coalesce($4::text, accounts.label), metadata = coalesce($5::text::jsonb, accounts.metadata)
         WHERE NOT accounts.deleting
-    RETURNING id, name, alert_emails, deleting, created_at, label, metadata, require_totp, suspended, max_endpoints, max_in_flight, rate_limit, alias, event_retention_days, waiting_kept_until, events_deleted_until, uid, version, features, support_access, aws_external_id
+    RETURNING id, name, alert_emails, deleting, created_at, label, metadata, require_totp, suspended, max_endpoints, max_in_flight, rate_limit, alias, event_retention_days, waiting_kept_until, events_deleted_until, uid, version, features, support_access, aws_external_id, hide
 ), counter AS (
     INSERT INTO event_counters (account_id) SELECT id FROM put ON CONFLICT DO NOTHING RETURNING account_id
 )
-SELECT put.id, put.name, put.alert_emails, put.deleting, put.created_at, put.label, put.metadata, put.require_totp, put.suspended, put.max_endpoints, put.max_in_flight, put.rate_limit, put.alias, put.event_retention_days, put.waiting_kept_until, put.events_deleted_until, put.uid, put.version, put.features, put.support_access, put.aws_external_id, EXISTS (SELECT FROM counter) AS created FROM put
+SELECT put.id, put.name, put.alert_emails, put.deleting, put.created_at, put.label, put.metadata, put.require_totp, put.suspended, put.max_endpoints, put.max_in_flight, put.rate_limit, put.alias, put.event_retention_days, put.waiting_kept_until, put.events_deleted_until, put.uid, put.version, put.features, put.support_access, put.aws_external_id, put.hide, EXISTS (SELECT FROM counter) AS created FROM put
 `
 
 type PutAccountParams struct {
@@ -401,6 +403,7 @@ type PutAccountRow struct {
 	Features           []string
 	SupportAccess      string
 	AWSExternalID      string
+	Hide               []string
 	Created            bool
 }
 
@@ -435,6 +438,7 @@ func (q *Queries) PutAccount(ctx context.Context, arg PutAccountParams) (PutAcco
 		&i.Features,
 		&i.SupportAccess,
 		&i.AWSExternalID,
+		&i.Hide,
 		&i.Created,
 	)
 	return i, err

@@ -86,6 +86,8 @@ type Account struct {
 	SupportAccess string
 	// What the account's roles must demand. Nobody chooses it, so no account can use another's role.
 	AWSExternalID string
+	// The parts of the portal that it is not offered, beside those of WAYBILL_PORTAL_HIDE.
+	Hide []string
 }
 
 // A replay, recovery, withdrawal, erasure or broadcast of a counted set. One without an account is the operator's. Each step holds this row's lock.

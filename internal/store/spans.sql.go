@@ -12,7 +12,7 @@ import (
 
 const spanAccounts = `-- name: SpanAccounts :many
 
-SELECT id, name, alert_emails, deleting, created_at, label, metadata, require_totp, suspended, max_endpoints, max_in_flight, rate_limit, alias, event_retention_days, waiting_kept_until, events_deleted_until, uid, version, features, support_access, aws_external_id FROM accounts
+SELECT id, name, alert_emails, deleting, created_at, label, metadata, require_totp, suspended, max_endpoints, max_in_flight, rate_limit, alias, event_retention_days, waiting_kept_until, events_deleted_until, uid, version, features, support_access, aws_external_id, hide FROM accounts
 WHERE NOT deleting AND id <> '_operator' AND starts_with(id, $1::text)
   AND (created_at, id) > ($2::timestamptz, $3::text) AND (created_at, id) < ($4::timestamptz, $5::text)
 ORDER BY CASE WHEN $6::boolean THEN created_at END, CASE WHEN $6::boolean THEN id END,
@@ -71,6 +71,7 @@ func (q *Queries) SpanAccounts(ctx context.Context, arg SpanAccountsParams) ([]A
 			&i.Features,
 			&i.SupportAccess,
 			&i.AWSExternalID,
+			&i.Hide,
 		); err != nil {
 			return nil, err
 		}

@@ -438,18 +438,24 @@ func (q *Queries) NoteFeedPoll(ctx context.Context, arg NoteFeedPollParams) erro
 
 const setAccountCatalog = `-- name: SetAccountCatalog :exec
 
-UPDATE accounts SET version = $1, features = $2 WHERE id = $3
+UPDATE accounts SET version = $1, features = $2, hide = $3 WHERE id = $4
 `
 
 type SetAccountCatalogParams struct {
 	Version  shape.Version
 	Features []string
+	Hide     []string
 	ID       string
 }
 
 // Who gets which type, and in which version.
 func (q *Queries) SetAccountCatalog(ctx context.Context, arg SetAccountCatalogParams) error {
-	_, err := q.db.Exec(ctx, setAccountCatalog, arg.Version, arg.Features, arg.ID)
+	_, err := q.db.Exec(ctx, setAccountCatalog,
+		arg.Version,
+		arg.Features,
+		arg.Hide,
+		arg.ID,
+	)
 	return err
 }
 

@@ -16,8 +16,8 @@ import (
 	"github.com/waybill-project/waybill/views/ui"
 )
 
-// EventPage says, for every endpoint, what happened to an event or why it was not sent.
-func EventPage(p ui.Page, f diagnosis.Event) templ.Component {
+// EventPage says, for every endpoint, what happened to an event or why it was not sent. list is the query of the list that led here.
+func EventPage(p ui.Page, f diagnosis.Event, list string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -46,7 +46,7 @@ func EventPage(p ui.Page, f diagnosis.Event) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = ui.Back(p.Link("events"), "Events").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = ui.Back(listAt(p.Link("events"), list), "Events").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -114,7 +114,8 @@ func filterText(f ui.Form, query url.Values, name, label, placeholder string) te
 }
 
 var ranges = []ui.Option{
-	{Value: "", Name: "Any time"}, {Value: "1h", Name: "The last hour"}, {Value: "today", Name: "Today"}, {Value: "yesterday", Name: "Yesterday"}, {Value: "3d", Name: "The last 3 days"}, {Value: "7d", Name: "The last 7 days"},
+	{Value: "", Name: "Any time"}, {Value: "1h", Name: "The last hour"}, {Value: "today", Name: "Today"}, {Value: "yesterday", Name: "Yesterday"},
+	{Value: "since-yesterday", Name: "Since yesterday"}, {Value: "3d", Name: "The last 3 days"}, {Value: "7d", Name: "The last 7 days"},
 }
 
 // periodFilter ends a form of filters: a named range, the button, and exact bounds in a fold.
@@ -146,7 +147,7 @@ func periodFilter(p ui.Page, f ui.Form, query url.Values, button string) templ.C
 		var templ_7745c5c3_Var6 string
 		templ_7745c5c3_Var6, templ_7745c5c3_Err = templ.JoinStringErrs(button)
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/portal/filter.templ`, Line: 44, Col: 32}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/portal/filter.templ`, Line: 45, Col: 32}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var6))
 		if templ_7745c5c3_Err != nil {
@@ -202,7 +203,7 @@ func boundFields(p ui.Page, f ui.Form, since, until string) templ.Component {
 		var templ_7745c5c3_Var8 string
 		templ_7745c5c3_Var8, templ_7745c5c3_Err = templruntime.NewAttributeExpression(p.Zone.String()).Resolve(ctx)
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/portal/filter.templ`, Line: 54, Col: 55}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/portal/filter.templ`, Line: 55, Col: 55}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var8)
 		if templ_7745c5c3_Err != nil {

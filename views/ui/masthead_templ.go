@@ -30,7 +30,7 @@ func (p Page) tabs() (tabs []tab) {
 	switch {
 	case p.Scope.Account() != "":
 		for _, s := range sections {
-			tabs = append(tabs, tab{strings.TrimSuffix(p.Link(s.path), "/"), s.path, s.name})
+			tabs = append(tabs, tab{strings.TrimSuffix(p.Link(s.pages[0].Value), "/"), s.pages[0].Value, s.name})
 		}
 	case p.Staff.Is(auth.Admin):
 		tabs = []tab{{"/staff/fleet", "fleet", "Fleet"}, {"/staff", "", "Accounts"}, {"/staff/team", "team", "Staff"}, {"/staff/operator-keys", "keys", "Keys"}, {"/staff/audit", "audit", "Audit log"}, {"/staff/password", "password", "Your login"}}
@@ -178,7 +178,7 @@ func masthead(p Page, s Screen) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = tabLinks(tabs, s).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = tabLinks(tabs, p.tabOf(s)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -237,7 +237,7 @@ func embeddedTabs(p Page, s Screen) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = tabLinks(tabs, s).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = tabLinks(tabs, p.tabOf(s)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -254,7 +254,7 @@ func embeddedTabs(p Page, s Screen) templ.Component {
 	})
 }
 
-func tabLinks(tabs []tab, s Screen) templ.Component {
+func tabLinks(tabs []tab, current string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -289,7 +289,7 @@ func tabLinks(tabs []tab, s Screen) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			if t.section == s.Section {
+			if t.section == current {
 				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 20, " aria-current=\"page\"")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err

@@ -10,6 +10,7 @@ import (
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/identity/consent"
 	"github.com/waybill-project/waybill/internal/platform/brand"
+	"github.com/waybill-project/waybill/internal/platform/hide"
 	"github.com/waybill-project/waybill/internal/report/diagnosis"
 )
 
@@ -40,6 +41,8 @@ type Page struct {
 	Holds hold.Notices
 	// AccessRequests are those of staff that the reader, as an owner, can answer or end.
 	AccessRequests []consent.Request
+	// Hidden is what the account is not offered.
+	Hidden hide.Parts
 	// Embedded is true inside a frame in the operator's own app.
 	Embedded bool
 	// CanMail is false if no mail server is set up.
@@ -53,7 +56,7 @@ type Page struct {
 // Screen is what a page tells the layout about itself.
 type Screen struct {
 	Title string
-	// Section is the tab that the page belongs under.
+	// Section is the tab that the page belongs under, or the path of one of that tab's pages.
 	Section string
 	// Refresh is how often the regions marked data-live are fetched again.
 	Refresh RefreshSeconds
@@ -68,11 +71,6 @@ const (
 	RefreshFast RefreshSeconds = 1
 	RefreshSlow RefreshSeconds = 5
 )
-
-var sections = []struct{ path, name string }{
-	{"", "Overview"}, {"endpoints", "Endpoints"}, {"deliveries", "Deliveries"}, {"events", "Events"},
-	{"schedule", "Schedule"}, {"activity", "Activity"}, {"settings", "Settings"}, {"docs", "Docs"},
-}
 
 // Form is the state of a form that was refused.
 type Form struct {

@@ -26,6 +26,7 @@ type Account struct {
 	Limits      Limits            `json:"limits"`
 	Version     *string           `json:"version" doc:"For its feed, its callback URLs and imported endpoints. Null is the original"`
 	Features    []string          `json:"features" nullable:"false"`
+	Hide        []string          `json:"hide" nullable:"false"`
 	CreatedAt   timestamp         `json:"created_at"`
 
 	SupportAccess consent.Setting `json:"support_access" enum:"open,ask"`
@@ -33,7 +34,7 @@ type Account struct {
 
 func fromAccount(a account.Account) Account {
 	limits := Limits{orNone(a.MaxEndpoints), orNone(a.MaxInFlight), orNone(a.RateLimit), orNone(a.RetentionDays)}
-	return Account{a.ID, a.Name, a.AlertEmails, a.Label, a.Metadata, a.RequireTOTP, a.Suspended, limits, orNull(string(a.Catalog.Version)), a.Catalog.Features, timestamp(a.CreatedAt), a.SupportAccess}
+	return Account{a.ID, a.Name, a.AlertEmails, a.Label, a.Metadata, a.RequireTOTP, a.Suspended, limits, orNull(string(a.Catalog.Version)), a.Catalog.Features, a.Catalog.Hide, timestamp(a.CreatedAt), a.SupportAccess}
 }
 
 // Limits are the operator's on one account. Null is no limit.
@@ -78,6 +79,7 @@ type AccountRequest struct {
 	Limits      LimitsRequest                `json:"limits,omitzero"`
 	Version     clearable[string]            `json:"version,omitzero" doc:"A date, or null for the original. A new account gets the newest that is no draft. Its endpoints keep their own"`
 	Features    clearable[[]string]          `json:"features,omitzero" doc:"Shows it the event types that have one of them"`
+	Hide        clearable[[]string]          `json:"hide,omitzero" doc:"Parts of the portal that it is not shown, and is refused: any of transforms, filters, credentials, destinations, ordering, retry_policy, keys, members and usage"`
 
 	SupportAccess clearable[string] `json:"support_access,omitzero" doc:"open, the default, or ask: staff then need an owner's approval to enter. An owner can set it too"`
 }
@@ -87,7 +89,7 @@ func (r AccountRequest) fields(name string, longestRetention time.Duration) acco
 		Suspended: r.Suspended.value, MaxEndpoints: r.Limits.MaxEndpoints.value, MaxInFlight: r.Limits.MaxInFlight.value, RateLimit: r.Limits.RateLimit.value,
 		RetentionDays: r.Limits.RetentionDays.value, LongestRetention: longestRetention,
 	}}
-	f.Catalog = account.CatalogChange{Version: r.Version.value, Features: r.Features.value}
+	f.Catalog = account.CatalogChange{Version: r.Version.value, Features: r.Features.value, Hide: r.Hide.value}
 	// Whoever sends 0 may mean "keep nothing", so it is refused as out of range, and does not clear the limit.
 	if days := r.Limits.RetentionDays; days.value != nil && *days.value == 0 && !days.null {
 		f.RetentionDays = new(int32(-1))

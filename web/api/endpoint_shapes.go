@@ -20,6 +20,7 @@ type Endpoint struct {
 	URL           string            `json:"url" doc:"Credentials are masked"`
 	Description   string            `json:"description"`
 	EventTypes    []string          `json:"event_types" nullable:"false" doc:"Empty means every type"`
+	Warnings      []string          `json:"warnings,omitempty" doc:"In the answer to a change of event_types, the names that match no known type"`
 	Channels      []string          `json:"channels" nullable:"false" doc:"Empty means every event"`
 	ExternalID    *string           `json:"external_id"`
 	Metadata      map[string]string `json:"metadata"`

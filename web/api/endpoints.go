@@ -9,6 +9,7 @@ import (
 	"github.com/waybill-project/waybill/internal/base/each"
 	"github.com/waybill-project/waybill/internal/base/keyset"
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
+	"github.com/waybill-project/waybill/internal/catalog/eventtype"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/report/diagnosis"
 )
@@ -52,11 +53,11 @@ func (a *api) endpoints() {
 			if err != nil {
 				return nil, err
 			}
-			out, err := a.withHealth(ctx, scope, made)
+			out, err := a.withWarnings(ctx, scope, made, in.Body.EventTypes.value)
 			if err != nil {
 				return nil, err
 			}
-			return &reply[NewEndpoint]{NewEndpoint{out[0], fromSecret(secret)}}, nil
+			return &reply[NewEndpoint]{NewEndpoint{out, fromSecret(secret)}}, nil
 		})
 
 	scoped(a, route("GET"+all, "listEndpoints", "List endpoints", http.StatusOK),
@@ -91,11 +92,8 @@ func (a *api) endpoints() {
 			if err != nil {
 				return nil, err
 			}
-			out, err := a.withHealth(ctx, scope, updated)
-			if err != nil {
-				return nil, err
-			}
-			return &reply[Endpoint]{out[0]}, nil
+			out, err := a.withWarnings(ctx, scope, updated, in.Body.EventTypes.value)
+			return &reply[Endpoint]{out}, err
 		})
 
 	scoped(a, route("DELETE"+one, "deleteEndpoint", "Delete an endpoint; its history stays", http.StatusNoContent),
@@ -150,4 +148,25 @@ func (a *api) endpoints() {
 			secret, err := a.Endpoints.Reveal(ctx, scope, in.ID)
 			return &reply[Secret]{fromSecret(secret)}, err
 		})
+}
+
+// withWarnings is withHealth for an endpoint that has just been saved. It looks at the types if the request had any.
+func (a *api) withWarnings(ctx context.Context, scope auth.Scope, e endpoint.Endpoint, given *[]string) (Endpoint, error) {
+	all, err := a.withHealth(ctx, scope, e)
+	if err != nil {
+		return Endpoint{}, err
+	}
+	out := all[0]
+	if given == nil || scope.Integration() != "" { // a suggestion could name a type that it may not know of
+		return out, nil
+	}
+	unknown, err := eventtype.FindUnknown(ctx, a.DB, scope, e.EventTypes)
+	for _, u := range unknown {
+		warning := u.Name + " matches no event type that we know of."
+		if u.Meant != "" {
+			warning += " Did you mean " + u.Meant + "?"
+		}
+		out.Warnings = append(out.Warnings, warning)
+	}
+	return out, err
 }

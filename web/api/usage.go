@@ -1,11 +1,14 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 
 	"github.com/waybill-project/waybill/internal/base/input"
+	"github.com/waybill-project/waybill/internal/identity/account"
 	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/platform/hide"
 	"github.com/waybill-project/waybill/internal/report/usage"
 )
 
@@ -37,6 +40,10 @@ func (a *api) usage() {
 			AccountPage
 			Period
 		}) (*reply[List[Usage]], error) {
+			hidden, err := account.Hidden(ctx, a.DB, scope, a.Endpoints.Hide)
+			if err := cmp.Or(err, hidden.Refuse(hide.Usage)); err != nil {
+				return nil, err
+			}
 			page, err := usage.OfAccount(a.DB, scope, input.Period(in.Period)).List(ctx, in.request())
 			return list(page, fromDay), err
 		})

@@ -6,10 +6,13 @@ import (
 
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/base/id"
+	"github.com/waybill-project/waybill/internal/base/input"
+	"github.com/waybill-project/waybill/internal/base/keyset"
 	"github.com/waybill-project/waybill/internal/delivery/withdraw"
 	"github.com/waybill-project/waybill/internal/identity/account"
 	"github.com/waybill-project/waybill/internal/identity/consent"
 	"github.com/waybill-project/waybill/internal/report/support"
+	"github.com/waybill-project/waybill/internal/report/usage"
 	views "github.com/waybill-project/waybill/views/console"
 	"github.com/waybill-project/waybill/views/ui"
 	"github.com/waybill-project/waybill/web/page"
@@ -60,6 +63,11 @@ func (p *Pages) casePage(req page.Request, refusal error) error {
 	if c.Standing, err = consent.StandingOf(req.Ctx, p.DB, req.Staff, scope); err != nil {
 		return err
 	}
+	days, err := usage.OfAccount(p.DB, scope, input.Period{}).List(req.Ctx, keyset.Request{Limit: 7})
+	if err != nil {
+		return err
+	}
+	c.Usage = days.Items
 	c.Typed, c.LongestRetention = req.Request().PostForm, p.EventRetention
 	req.Sources.AddToAll(c.Findings)
 	return page.Render(req, status, views.CasePage(req.Page, c))

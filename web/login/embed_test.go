@@ -340,7 +340,7 @@ func TestPortalWorksInAFrameOnAnotherSiteWithoutCookies(t *testing.T) {
 	browser.Eval[bool](page, "renews = false")
 	frame.Fill("#name", "Half typed")
 	h.endSession()
-	frame.Click(`.tabs a[href$="/events"]`)
+	frame.Click(`.tabs a[href$="/deliveries"]`)
 	frame.WaitFor("[data-frame=ended]")
 	if violations := frame.Violations(); len(violations) > 0 || strings.Contains(frame.Text("body"), "example.com") {
 		t.Errorf("it reads %q, with %q", frame.Text("body"), violations)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/delivery/hold"
+	"github.com/waybill-project/waybill/internal/identity/account"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/identity/consent"
 	"github.com/waybill-project/waybill/views/ui"
@@ -71,8 +72,11 @@ func (s *Site) withRequest(authorize func(*Request) error, handle func(Request) 
 			return err
 		}
 		req.Notice, req.Embedded = NoticeIn(c), embedToken(c) != ""
-		if account := req.Scope.Account(); account != "" {
-			if req.Holds, err = hold.On(req.Ctx, s.DB.Queries, account); err != nil {
+		if accountID := req.Scope.Account(); accountID != "" {
+			if req.Hidden, err = account.Hidden(req.Ctx, s.DB, req.Scope, s.Settings.PortalHide); err != nil {
+				return err
+			}
+			if req.Holds, err = hold.On(req.Ctx, s.DB.Queries, accountID); err != nil {
 				return err
 			}
 			if req.AccessRequests, err = consent.ForOwner(req.Ctx, s.DB, req.Scope); err != nil {
@@ -167,24 +171,24 @@ func (s *Site) findStaff(req *Request) (err error) {
 // who is impersonating it, and nobody else.
 func (s *Site) Scoped(handle func(Request) error) echo.HandlerFunc {
 	return s.withRequest(func(req *Request) error {
-		account := req.Param("account")
+		accountID := req.Param("account")
 		staff, staffErr := s.Staff(req)
 		if staffErr != nil && !fault.Is(staffErr, fault.KindUnauthenticated) {
 			return staffErr
 		}
-		if imp := staff.Impersonation; imp != nil && imp.Scope.Account() == account {
+		if imp := staff.Impersonation; imp != nil && imp.Scope.Account() == accountID {
 			req.Staff, req.Scope = staff, imp.Scope
 			return nil
 		}
 		var err error
 		switch req.Person, err = s.Person(req); {
 		case err == nil:
-			req.Scope, err = req.Person.Scope(account)
+			req.Scope, err = req.Person.Scope(accountID)
 			if errors.Is(err, auth.ErrTOTPRequired) {
-				return toLogin(req, CustomerDoor.TOTP, ui.Link(account))
+				return toLogin(req, CustomerDoor.TOTP, ui.Link(accountID))
 			}
 			if err != nil && embedToken(req) == "" {
-				req.OtherLogin = "/login?next=" + url.QueryEscape(returnPath(req, ui.Link(account)))
+				req.OtherLogin = "/login?next=" + url.QueryEscape(returnPath(req, ui.Link(accountID)))
 			}
 			if err != nil && !req.Person.ByLink() {
 				req.Home = CustomerDoor.Home
@@ -194,11 +198,11 @@ func (s *Site) Scoped(handle func(Request) error) echo.HandlerFunc {
 			return err
 		case staff.Impersonation != nil:
 			req.Staff, req.Home = staff, StaffDoor.Home
-			return fault.NotFound("account", account)
+			return fault.NotFound("account", accountID)
 		case staffErr == nil:
-			return toLogin(req, ui.CaseLink(account, ""), ui.Link(account))
+			return toLogin(req, ui.CaseLink(accountID, ""), ui.Link(accountID))
 		}
-		return toLogin(req, "/login", ui.Link(account))
+		return toLogin(req, "/login", ui.Link(accountID))
 	}, handle)
 }
 

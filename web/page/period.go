@@ -81,6 +81,8 @@ func (req Request) namedRange() (since, until *time.Time, err error) {
 		return nil, nil, nil
 	case "today":
 		return midnight(0), nil, nil
+	case "since-yesterday":
+		return midnight(-1), nil, nil
 	case "yesterday":
 		return midnight(-1), midnight(0), nil
 	default:

@@ -26,7 +26,7 @@ func TestActivityNamesWhoDidWhatAndHoldsNoSecret(t *testing.T) {
 	}
 
 	s.API.Do("PATCH", api+"/endpoints/"+id, `{"url": "`+address("hunter22")+`", "secret": "`+signing+`2"}`).Want(200)
-	s.Owner.Get(path+"/edit").Form("main form").Submit("event_types", "invoice.paid").Want(303)
+	s.Owner.Get(path+"/edit").Form("main form").Submit("events", "choose", "event_types", "invoice.paid").Want(303)
 	for _, status := range []string{"paused", "active", "disabled", "active"} {
 		s.Owner.Post(path+"/status", url.Values{"status": {status}}).Want(303)
 	}

@@ -60,13 +60,13 @@ func TestNextTryIsRightWhenTheReadersClockIsTenMinutesOff(t *testing.T) {
 
 	// The attempt then appears by itself, and what the reader opened stays open.
 	stayed := r.StaysPut()
-	r.Click("#payload summary")
+	r.Click("#headers summary")
 	s.Exec("UPDATE owed_sends SET due_at = now()")
 	r.Returns()
 	testenv.Eventually(t, "the countdown to end", func() bool { return r.Text("[data-countdown]") == "Sending" })
 	s.StartWorker()
 	r.Sees("#delivery[data-state=delivered]", "Delivered on attempt 2 of 10")
-	r.WaitFor("#payload[open]")
+	r.WaitFor("#headers[open]")
 	stayed()
 }
 

@@ -21,7 +21,7 @@ func TestEveryControlCanBeSetInTheFormAndIsLoggedWithoutItsSecrets(t *testing.T)
 	form := edit()
 	form.Set("subscribe", "invoice.*")
 	form.Set("ordered", "on")
-	page := form.Submit("event_types", "order.created", "filter", "payload.invoice > 0", "rate_limit_per_second", "1,000",
+	page := form.Submit("events", "choose", "event_types", "order.created", "filter", "payload.invoice > 0", "rate_limit_per_second", "1,000",
 		"headers", "X-Key: hunter2\r\n\r\n X-Url : https://example.com \r\n", "legacy_signature", "X-Old", "legacy_prefix", "sha256=").Follow()
 	site.WantText(t, page, "main", "invoice.*, order.created", "payload.invoice > 0", "X-Key, X-Url", "X-Old, in hex", "in order, and at most 1,000 a second")
 

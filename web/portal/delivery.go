@@ -6,7 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/delivery/resend"
+	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/report/diagnosis"
 	"github.com/waybill-project/waybill/internal/report/history"
 	"github.com/waybill-project/waybill/internal/webhook/message"
@@ -27,6 +29,14 @@ func (p *Pages) showDelivery(req page.Request) (err error) {
 	d.URL = d.Destination.URL
 	if err := p.Endpoints.ShowURLs(req.Ctx, req.Scope, map[string]*string{d.ID: &d.URL}); err != nil {
 		return err
+	}
+	if last := d.Latest(); last != nil && last.Status != nil && d.State != history.Delivered && d.Replay == nil && event.Withdrawal == nil && !d.Withdrawing &&
+		d.Destination.Status == endpoint.Active && !d.Destination.Callback && !d.To.Kind.IsCloud() && req.Scope.May(auth.EditEndpoints) && req.MaySend(d.EventType) {
+		e, err := p.Endpoints.Get(req.Ctx, req.Scope, d.Destination.ID)
+		if err != nil {
+			return err
+		}
+		d.CanKeepReplies = e.CaptureBytes == 0 && *last.Status >= http.StatusBadRequest
 	}
 	if d.Event = event; event.NeedPayload() != nil || event.Masked() {
 		return req.Show(views.DeliveryPage(req.Page, d))
@@ -61,6 +71,15 @@ func (p *Pages) showDelivery(req page.Request) (err error) {
 		d.Headers = message.WithSvixNames(d.Headers)
 	}
 	return req.Show(views.DeliveryPage(req.Page, d))
+}
+
+func (p *Pages) keepReplies(req page.Request) error {
+	const keptBytes = 1024
+	d, err := history.GetDelivery(req.Ctx, p.DB, req.Scope, req.Param("id"))
+	if err == nil {
+		_, err = p.Endpoints.Update(req.Ctx, req.Scope, d.Destination.ID, endpoint.Fields{CaptureBytes: new(keptBytes)})
+	}
+	return err
 }
 
 // mostBodies is how many of a delivery's bodies its page holds. The others are downloads.

@@ -15,6 +15,7 @@ import (
 	"github.com/waybill-project/waybill/internal/delivery/publish"
 	"github.com/waybill-project/waybill/internal/identity/account"
 	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/platform/hide"
 	"github.com/waybill-project/waybill/internal/report/history"
 	"github.com/waybill-project/waybill/internal/webhook/cloud"
 	"github.com/waybill-project/waybill/internal/webhook/credential"
@@ -94,6 +95,7 @@ func (p *Pages) updateEndpoint(req page.Request) error {
 // is saved, it is shown again as it was typed.
 func (p *Pages) submitEndpointForm(req page.Request, save func(endpoint.Fields) error) (err error) {
 	form, fields := readEndpointForm(req)
+	leaveHidden(req.Hidden, &fields)
 	subscription := history.Subscription{EventTypes: form.EventTypes, Channels: form.Channels, Version: &form.EventVersion, Alerts: form.Alerts}
 	if req.QueryParam("try") == "kind" {
 		req.ChangedNothing()
@@ -111,6 +113,8 @@ func (p *Pages) submitEndpointForm(req page.Request, save func(endpoint.Fields) 
 		req.ChangedNothing()
 		form.Previews, err = history.PreviewFilter(req.Ctx, p.DB, req.Scope, form.Filter, subscription)
 		form.Previewed = err == nil
+	} else if form.Chooses && len(form.EventTypes) == 0 {
+		err = fault.Invalid("event_types", "needs one type at least; or choose All events")
 	} else if err = save(fields); err == nil {
 		return nil
 	}
@@ -124,10 +128,30 @@ func (p *Pages) submitEndpointForm(req page.Request, save func(endpoint.Fields) 
 			return err
 		}
 		form = mergeForms(form, savedForm(saved))
+		form.Chooses = false // the merged list decides
 		refused.Error += ". The form now holds those changes and yours: check it, and save again"
 	}
 	form.Form = refused
 	return p.showEndpointForm(req, status, form)
+}
+
+// leaveHidden keeps the settings that the form did not show as they are.
+func leaveHidden(hidden hide.Parts, f *endpoint.Fields) {
+	if hidden.Has(hide.Transforms) {
+		f.Transform, f.Format = nil, nil
+	}
+	if hidden.Has(hide.Filters) {
+		f.Filter = nil
+	}
+	if hidden.Has(hide.Credentials) {
+		f.OAuth2, f.TLS = nil, nil
+	}
+	if hidden.Has(hide.Ordering) {
+		f.Ordered, f.OrderBy = nil, nil
+	}
+	if hidden.Has(hide.RetryPolicy) {
+		f.RetryPolicy = nil
+	}
 }
 
 func readEndpointForm(req page.Request) (views.EndpointForm, endpoint.Fields) {
@@ -152,6 +176,9 @@ func readEndpointForm(req page.Request) (views.EndpointForm, endpoint.Fields) {
 			ClientSecret: posted.Get("oauth2.client_secret"), Audience: posted.Get("oauth2.audience"), Resource: posted.Get("oauth2.resource"),
 		},
 		TLS: credential.TLS{ClientCertificate: posted.Get("tls.client_certificate"), ClientKey: posted.Get("tls.client_key"), CA: posted.Get("tls.ca")},
+	}
+	if f.Chooses = posted.Get("events") == "choose"; posted.Get("events") == "all" {
+		f.EventTypes = nil // what was ticked is out of sight
 	}
 	legacy := f.Legacy
 	if strings.TrimSpace(legacy.Header) == "" && f.ID != "" {
@@ -209,6 +236,11 @@ func (p *Pages) showEndpointForm(req page.Request, status int, form views.Endpoi
 	if form.OffersKeys, err = history.HasOrderingKeys(req.Ctx, p.DB, req.Scope); err != nil {
 		return err
 	}
+	all, err := p.Endpoints.All(req.Ctx, req.Scope)
+	if err != nil {
+		return err
+	}
+	form.OffersLegacy = form.Legacy.Header != "" || form.Field == "legacy_signature" || slices.ContainsFunc(all, func(e endpoint.Endpoint) bool { return e.Legacy != nil })
 	if form.Roles, err = p.roleTerms(req, form.Kind); err != nil {
 		return err
 	}

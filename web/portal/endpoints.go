@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/url"
 
+	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/base/keyset"
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/catalog/eventtype"
@@ -32,7 +33,7 @@ func (p *Pages) listEndpoints(req page.Request) error {
 	return req.Show(views.EndpointsPage(req.Page, diagnosed))
 }
 
-func (p *Pages) showEndpoint(req page.Request) error { return p.endpointPage(req, "") }
+func (p *Pages) showEndpoint(req page.Request) error { return p.endpointPage(req, "", nil) }
 
 // revealSecret is a POST, so that no link, prefetch or history entry shows a secret.
 func (p *Pages) revealSecret(req page.Request) error {
@@ -41,7 +42,7 @@ func (p *Pages) revealSecret(req page.Request) error {
 		return err
 	}
 	req.ShowsSecret(secret, req.Link("endpoints", req.Param("id")))
-	return p.endpointPage(req, secret)
+	return p.endpointPage(req, secret, nil)
 }
 
 // isSigningSecret is false for an old secret, also while that signs beside the new one.
@@ -50,12 +51,16 @@ func (p *Pages) isSigningSecret(req page.Request, shown string) (bool, error) {
 	return signature.Shown(signing.Secret) == shown, err
 }
 
-func (p *Pages) endpointPage(req page.Request, secret string) error {
+func (p *Pages) endpointPage(req page.Request, secret string, refusal error) error {
+	form, status, ok := page.OptionalFormFault(refusal)
+	if !ok {
+		return refusal
+	}
 	e, err := p.Endpoints.Get(req.Ctx, req.Scope, req.Param("id"))
 	if err != nil {
 		return err
 	}
-	view := views.Endpoint{Secret: secret}
+	view := views.Endpoint{Secret: secret, Form: form}
 	if view.RecentHistory, view.Diagnosis, err = p.recentHistory(req, e); err != nil {
 		return err
 	}
@@ -72,7 +77,7 @@ func (p *Pages) endpointPage(req page.Request, secret string) error {
 		return err
 	}
 	view.Policy = retries.Version
-	return req.Show(views.EndpointPage(req.Page, view))
+	return page.Render(req, status, views.EndpointPage(req.Page, view))
 }
 
 func (p *Pages) testsOf(req page.Request, e endpoint.Endpoint) (t views.Tests, err error) {
@@ -119,6 +124,9 @@ func (p *Pages) sendTest(req page.Request) error {
 
 func (p *Pages) switchEndpoint(req page.Request) error {
 	e, err := p.Endpoints.Update(req.Ctx, req.Scope, req.Param("id"), endpoint.Fields{Status: new(req.FormValue("status")), StatusVersion: req.OpenedAt()})
+	if fault.Is(err, fault.KindStale) {
+		return p.endpointPage(req, "", err)
+	}
 	if err != nil {
 		return err
 	}

@@ -24,7 +24,7 @@ func TestOwnerAddsRevealsEditsAndDeletesAnEndpoint(t *testing.T) {
 	s := newScene(t)
 	s.StartWorker()
 	added := s.Owner.Get("/a/acme/endpoints/new").Form("main form").Submit(
-		"url", " "+s.Receiver.URL+"/first ", "description", "Billing\r\nSecond line", "event_types", "invoice.*, order.created\r\n\r\nrefund.made\r\n",
+		"url", " "+s.Receiver.URL+"/first ", "description", "Billing\r\nSecond line", "events", "choose", "event_types", "invoice.*, order.created\r\n\r\nrefund.made\r\n",
 		"retry_policy", "fixed", "max_in_flight", " 4 ")
 	path, _, _ := strings.Cut(added.Location(), "?")
 	page := added.Follow().Want(200)
@@ -87,7 +87,7 @@ func TestRefusedFormKeepsWhatWasTypedAndMarksTheField(t *testing.T) {
 			form := s.Owner.Get("/a/acme/endpoints/" + path).Form("main form")
 			var page site.Response
 			s.StoresNothing("a refused "+c.field, func() {
-				page = form.Submit("url", s.Receiver.URL+"/typed", "description", "\"Typed\" <b>\r\n</textarea>", "event_types", "a.*\r\nb",
+				page = form.Submit("url", s.Receiver.URL+"/typed", "description", "\"Typed\" <b>\r\n</textarea>", "events", "choose", "event_types", "a.*\r\nb",
 					"retry_policy", "standard", "max_in_flight", "7", c.field, c.value).Want(422)
 			})
 

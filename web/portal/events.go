@@ -57,7 +57,7 @@ func (p *Pages) showEvent(req page.Request) error {
 	if err != nil {
 		return err
 	}
-	return req.Show(views.EventPage(req.Page, trace))
+	return req.Show(views.EventPage(req.Page, trace, req.QueryParam("list")))
 }
 
 func (p *Pages) sendEvent(req page.Request) error {

@@ -12,7 +12,7 @@ import (
 	"github.com/waybill-project/waybill/web/page"
 )
 
-// overviewRows is how many failed deliveries the overview lists, and how many retrying ones.
+// overviewRows is how many of the latest retrying deliveries the overview looks at.
 const overviewRows = 5
 
 func (p *Pages) overview(req page.Request) (err error) {
@@ -36,27 +36,28 @@ func (p *Pages) overview(req page.Request) (err error) {
 	if o.Sunsets, err = diagnosis.OfOtherWays(req.Ctx, p.DB, req.Scope); err != nil {
 		return err
 	}
-	if o.Act, o.Wait, err = p.latestUndelivered(req); err != nil {
+	if o.Refused, err = p.latestRefused(req, diagnosed); err != nil {
 		return err
 	}
 	latest, err := history.ListDeliveries(req.Ctx, p.DB, req.Scope, history.DeliveryFilter{}, keyset.Request{Limit: 1})
 	if err != nil {
 		return err
 	}
-	o.Sent = len(latest.Items) > 0
+	if o.Sent = len(latest.Items) > 0; len(own) == 1 && o.Totals == (health.Totals{}) {
+		recent, _, err := p.recentHistory(req, own[0])
+		if err != nil {
+			return err
+		}
+		o.Steps = views.FirstStepsOf(req.Page, recent)
+	}
 	return req.Show(views.OverviewPage(req.Page, o))
 }
 
-func (p *Pages) latestUndelivered(req page.Request) (act, wait []diagnosis.Delivery, err error) {
-	failed, err := history.Undelivered(req.Ctx, p.DB, req.Scope, history.Failed, req.Now.Add(-health.Window), overviewRows)
-	if err != nil {
-		return nil, nil, err
-	}
+func (p *Pages) latestRefused(req page.Request, endpoints []diagnosis.Endpoint) ([]history.Delivery, error) {
 	retrying, err := history.Undelivered(req.Ctx, p.DB, req.Scope, history.Retrying, time.Time{}, overviewRows)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	diagnosed, err := diagnosis.OfDeliveries(req.Ctx, p.DB, req.Scope, slices.Concat(failed, retrying)...)
-	act, wait = diagnosis.Triage(diagnosed)
-	return act, wait, err
+	diagnosed, err := diagnosis.OfDeliveries(req.Ctx, p.DB, req.Scope, retrying...)
+	return diagnosis.Refused(diagnosed, endpoints), err
 }

@@ -138,10 +138,6 @@ func TestHoldDoesNotPromiseToSendWhatRanOutOfAttempts(t *testing.T) {
 	s.holdTypes("[]")
 
 	overview := s.Owner.Get("/a/acme")
-	if overview.Find("#act [data-key="+failed+"]").Length() != 1 {
-		t.Errorf("it does not need action: %s", overview.Text("#overview"))
-	}
-	wantNoText(t, overview, "main", "We are still trying these")
 	site.WantText(t, overview, "[data-backlog]", "Recover has to wait, because we are holding all events")
 	s.wantEverywhere(t, sam, failed, "The end of the hold does not send it")
 	wantNoText(t, s.Owner.Get("/a/acme/endpoints/"+orders), "main", "Send test")
@@ -331,8 +327,8 @@ func TestOverviewIsCalmOnlyWithNoRowThatNeedsAction(t *testing.T) {
 	page := s.Owner.Get("/a/acme")
 	site.WantText(t, page, "[data-backlog]", "1 event since", "is undelivered")
 	wantNoText(t, page, "main", "No endpoint needs")
-	if page.Find("#act [data-key="+failed+"]").Length() != 1 {
-		t.Errorf("it does not need action: %s", page.Text("#act"))
+	if page.Find("[data-key="+failed+"]").Length() != 0 {
+		t.Errorf("it is told twice: %s", page.Text("#overview"))
 	}
 
 	page.Form("[data-backlog] form").Submit().Want(303)

@@ -11,6 +11,7 @@ import (
 	"github.com/waybill-project/waybill/internal/identity/loginlink"
 	"github.com/waybill-project/waybill/internal/identity/throttle"
 	"github.com/waybill-project/waybill/internal/platform/config"
+	"github.com/waybill-project/waybill/internal/platform/hide"
 	"github.com/waybill-project/waybill/internal/store"
 	views "github.com/waybill-project/waybill/views/portal"
 	"github.com/waybill-project/waybill/web/page"
@@ -90,19 +91,28 @@ func Mount(e *echo.Echo, site *page.Site, p *Pages) {
 	get("/search", p.search)
 	get("/activity", p.listActivity)
 	get("/activity/export", p.exportActivity)
-	get("/usage", p.showUsage)
-	get("/usage/export", p.exportUsage)
+	get("/usage", unlessHidden(hide.Usage, p.showUsage))
+	get("/usage/export", unlessHidden(hide.Usage, p.exportUsage))
 	get("/settings", p.showSettings)
-	post("/settings/members/:id/role", p.setRole)
-	post("/settings/members/:id/remove", p.removeMember)
-	post("/settings/invitations", p.invite, page.WhileSecretWorks(p.hasInvitation))
-	post("/settings/invitations/:id/withdraw", p.withdrawInvitation)
-	post("/settings/link-sessions/end", p.endVisitor)
-	post("/settings/keys", p.createKey, page.WhileSecretWorks(p.hasKey))
+	post("/settings/members/:id/role", unlessHidden(hide.Members, p.setRole))
+	post("/settings/members/:id/remove", unlessHidden(hide.Members, p.removeMember))
+	post("/settings/invitations", unlessHidden(hide.Members, p.invite), page.WhileSecretWorks(p.hasInvitation))
+	post("/settings/invitations/:id/withdraw", unlessHidden(hide.Members, p.withdrawInvitation))
+	post("/settings/link-sessions/end", unlessHidden(hide.Members, p.endVisitor))
+	post("/settings/keys", unlessHidden(hide.Keys, p.createKey), page.WhileSecretWorks(p.hasKey))
 	post("/settings/keys/:id/revoke", p.revokeKey)
 	post("/settings/alerts", p.setAlerts)
 	post("/settings/support", p.setSupportAccess)
 	post("/settings/support/approve", p.approveAccess)
 	post("/settings/support/refuse", p.refuseAccess)
-	post("/settings/totp", p.requireTOTPOfMembers)
+	post("/settings/totp", unlessHidden(hide.Members, p.requireTOTPOfMembers))
+}
+
+func unlessHidden(part hide.Part, handle func(page.Request) error) func(page.Request) error {
+	return func(req page.Request) error {
+		if err := req.Hidden.Refuse(part); err != nil {
+			return err
+		}
+		return handle(req)
+	}
 }

@@ -24,6 +24,11 @@ func (p *Pages) replayOne(req page.Request, deliveryID string) error {
 }
 
 func (p *Pages) replay(req page.Request) error {
+	if req.FormValue(views.KeepRepliesField) != "" {
+		if err := p.keepReplies(req); err != nil {
+			return err
+		}
+	}
 	err := p.replayOne(req, req.Param("id"))
 	if errors.Is(err, resend.ErrDeliveredSince) {
 		return req.Done(page.DeliveredSince, req.Link("deliveries", req.Param("id")))

@@ -32,7 +32,7 @@ func TestEventTypeCheckboxesAreGroupedByFamily(t *testing.T) {
 func TestTypeThatMatchesNothingKnownIsSavedWithAWarning(t *testing.T) {
 	s := newScene(t)
 	add := func(typed string) (warning, path string) {
-		added := s.Owner.Get("/a/acme/endpoints/new").Form("main form").Submit("url", s.Receiver.URL, "event_types", typed)
+		added := s.Owner.Get("/a/acme/endpoints/new").Form("main form").Submit("url", s.Receiver.URL, "events", "choose", "event_types", typed)
 		path, _, _ = strings.Cut(added.Location(), "?")
 		return added.Follow().Want(200).Text("[data-unknown-types] code"), path
 	}
@@ -72,7 +72,7 @@ func TestDocsHaveATabOfTheirOwn(t *testing.T) {
 	s := newScene(t)
 	for path, want := range map[string]string{"/a/acme/docs": "/api/v1/accounts/acme/feed", "/a/acme/api": "createEndpoint"} {
 		page := s.Owner.Get(path).Want(200)
-		if page.Text(".tabs [aria-current]") != "Docs" || page.Find(".subtabs a").Length() != 2 || !strings.Contains(page.Body, want) {
+		if page.Text(".tabs [aria-current]") != "Docs" || page.Find(".subtabs a").Length() != 4 || !strings.Contains(page.Body, want) {
 			t.Errorf("want the Docs tab and %s, but %s", want, page)
 		}
 	}

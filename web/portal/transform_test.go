@@ -21,6 +21,7 @@ func TestCustomerPicksSlackSeesThePreviewSavesAndGetsAPassingTest(t *testing.T) 
 	pickSlack := func() {
 		r.Go(r.Home + "/endpoints/new")
 		r.Fill("#url", s.Receiver.URL+"/services/T01/B02/hunter2")
+		r.Click("#advanced > summary")
 		r.Click("#body summary")
 		r.Fill("#format", "slack")
 		r.Submit("#preview-body")

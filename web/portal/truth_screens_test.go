@@ -86,12 +86,10 @@ func (w *world) checkAccount() {
 func (w *world) checkOverview() {
 	page := w.Owner.Get("/a/acme").Want(200)
 	calm := strings.Contains(page.Text("#overview"), "No endpoint needs your attention")
-	act, wait := page.Find("#act"), page.Find("#wait")
 	for _, d := range w.deliveries() {
 		want, row := w.expect(d), "[data-key="+d.id+"]"
-		acts, waits := act.Find(row).Length() > 0, wait.Find(row).Length() > 0
-		if acts && (want.step == "wait" || !w.undelivered(d)) || waits && !w.owed(d) {
-			w.t.Errorf("the overview puts %+v in the wrong list: %s", want, page.Text("#overview"))
+		if page.Find("#act "+row).Length() > 0 && (want.step == "wait" || !w.owed(d)) {
+			w.t.Errorf("the overview asks for a fix of %+v: %s", want, page.Text("#overview"))
 		}
 		if calm && w.undelivered(d) && d.to.status != endpoint.Deleted {
 			w.t.Errorf("the overview is calm, beside %+v", want)

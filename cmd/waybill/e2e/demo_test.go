@@ -64,8 +64,8 @@ func TestDemoRunsTheReadmeWithoutRedisAndSurvivesAKill(t *testing.T) {
 	second := start(t, settings, "demo", "--data", data)
 	operator = site.NewClient(t, second.url()).WithKey(demo.APIKey)
 	operator.Get(shop + "/events/" + eventID).Want(200)
-	if n := len(site.JSON[struct{ Data []endpointJSON }](operator.Get(shop + "/endpoints")).Data); n != 12 {
-		t.Errorf("after a restart there are %d endpoints, want the eleven samples and ours", n)
+	if n := len(site.JSON[struct{ Data []endpointJSON }](operator.Get(shop + "/endpoints")).Data); n != 13 {
+		t.Errorf("after a restart there are %d endpoints, want the twelve samples and ours", n)
 	}
 	operator.Do("PATCH", shop+"/endpoints/"+added.ID, `{"status": "active"}`).Want(200)
 	site.WantSigned(t, own.Wait(1)[0], added.Secret, `"owed across a kill"`)

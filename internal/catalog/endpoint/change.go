@@ -60,7 +60,7 @@ func (r Registry) update(ctx context.Context, scope auth.Scope, endpointID strin
 			return err
 		}
 		account, err := q.GetAccount(ctx, row.AccountID)
-		if err := cmp.Or(store.Missing(err, "account", row.AccountID), withinPlan(account, before, row)); err != nil {
+		if err := cmp.Or(store.Missing(err, "account", row.AccountID), withinPlan(account, before, row), r.refuseHidden(scope, account, before, row)); err != nil {
 			return err
 		}
 		if err := retrypolicy.CheckChoice(ctx, q, scope, before.RetryPolicy, row.RetryPolicy); err != nil {

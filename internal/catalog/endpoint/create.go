@@ -148,7 +148,7 @@ func (r Registry) insert(ctx context.Context, q *store.Queries, scope auth.Scope
 	if limit := cmp.Or(int(account.MaxEndpoints), r.MaxPerAccount); count >= int64(limit) {
 		return row, fault.Conflict("this account is at its limit of %d endpoints; delete one first", limit)
 	}
-	if err := withinPlan(account, store.Endpoint{MaxInFlight: DefaultMaxInFlight}, row); err != nil {
+	if err := cmp.Or(withinPlan(account, store.Endpoint{MaxInFlight: DefaultMaxInFlight}, row), r.refuseHidden(scope, account, store.Endpoint{}, row)); err != nil {
 		return row, err
 	}
 	row.MaxInFlight = min(row.MaxInFlight, cmp.Or(account.MaxInFlight, highestMaxInFlight))

@@ -14,6 +14,7 @@ import (
 	"github.com/waybill-project/waybill/internal/base/version"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/platform/awssts"
+	"github.com/waybill-project/waybill/internal/platform/hide"
 	"github.com/waybill-project/waybill/internal/store"
 	"github.com/waybill-project/waybill/internal/webhook/cloud"
 	"github.com/waybill-project/waybill/internal/webhook/credential"
@@ -142,6 +143,8 @@ func (r Registry) fromRow(row store.Endpoint) Endpoint {
 
 // Registry reads and changes endpoints.
 type Registry struct {
+	// Hide is what no customer is offered.
+	Hide          hide.Parts
 	DB            *store.DB
 	Box           *seal.Box
 	Network       netpolicy.Policy

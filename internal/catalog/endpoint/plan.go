@@ -1,12 +1,17 @@
 package endpoint
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/platform/hide"
 	"github.com/waybill-project/waybill/internal/store"
+	"github.com/waybill-project/waybill/internal/webhook/transform"
 )
 
 // withinPlan refuses a setting that is being raised past the operator's limit on the account.
@@ -17,6 +22,24 @@ func withinPlan(account store.Account, before, row store.Endpoint) error {
 	}
 	if limit := account.RateLimit; limit > 0 && row.RateLimit != nil && *row.RateLimit > limit && (before.RateLimit == nil || *before.RateLimit != *row.RateLimit) {
 		return fault.Invalid("rate_limit_per_second", "this account's limit is %d", limit)
+	}
+	return nil
+}
+
+// refuseHidden refuses a customer's change to a setting that the operator does not offer them. What is set already stays.
+func (r Registry) refuseHidden(scope auth.Scope, account store.Account, before, row store.Endpoint) error {
+	hidden := slices.Concat(r.Hide, account.Hide)
+	for part, changed := range map[hide.Part]bool{
+		hide.Transforms:   transform.Of(row.Transform, row.Format) != transform.Of(before.Transform, before.Format),
+		hide.Filters:      row.Filter != before.Filter,
+		hide.Credentials:  !bytes.Equal(row.OAuth2Sealed, before.OAuth2Sealed) || !bytes.Equal(row.TLSSealed, before.TLSSealed),
+		hide.Destinations: row.Kind != before.Kind && row.Kind.IsCloud(),
+		hide.Ordering:     row.Ordered != before.Ordered || row.ByKey != before.ByKey,
+		hide.RetryPolicy:  *cmp.Or(row.RetryPolicy, new("")) != *cmp.Or(before.RetryPolicy, new("")),
+	} {
+		if changed && hidden.Has(part) && !scope.IsOperator() {
+			return hidden.Refuse(part)
+		}
 	}
 	return nil
 }

@@ -52,8 +52,9 @@ func (r Registry) keyedVersion(row store.Endpoint, text string) version.Version 
 
 // refuseStale refuses an update that would undo a change made after its form was opened.
 func (r Registry) refuseStale(before, after store.Endpoint, f Fields) error {
-	if version.Undoes(statusVersion(after), statusVersion(before), f.StatusVersion) {
-		return fault.Stale("", "this endpoint's status was changed after you opened the page, and it is now %s; it was left so. Open it again to change that", before.Status)
+	pauses := Status(before.Status) == Active && Status(after.Status) == Paused // that loses nothing, whatever has happened meanwhile
+	if !pauses && version.Undoes(statusVersion(after), statusVersion(before), f.StatusVersion) {
+		return fault.Stale("", "this endpoint's status was changed after you opened the page, and it is now %s; it was left so", before.Status)
 	}
 	if version.Undoes(r.settingsVersion(after), r.settingsVersion(before), f.SettingsVersion) {
 		return fault.Stale("", "this endpoint was changed after you opened the form, so nothing was saved")

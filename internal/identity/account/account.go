@@ -63,7 +63,7 @@ type Account struct {
 func fromRow(row store.Account) Account {
 	return Account{
 		row.ID, row.Name, row.AlertEmails, row.Label, metadata.Decode(row.Metadata), row.RequireTOTP, planOf(row), row.CreatedAt,
-		*cmp.Or(row.Alias, new("")), uidOf(row.ID, row.UID), row.EventsDeletedUntil, Catalog{row.Version, row.Features}, consent.Setting(row.SupportAccess),
+		*cmp.Or(row.Alias, new("")), uidOf(row.ID, row.UID), row.EventsDeletedUntil, Catalog{row.Version, row.Features, row.Hide}, consent.Setting(row.SupportAccess),
 	}
 }
 

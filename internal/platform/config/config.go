@@ -19,6 +19,7 @@ import (
 	"github.com/caarlos0/env/v11"
 
 	"github.com/waybill-project/waybill/internal/base/input"
+	"github.com/waybill-project/waybill/internal/platform/hide"
 	"github.com/waybill-project/waybill/internal/webhook/netpolicy"
 )
 
@@ -50,6 +51,7 @@ type Settings struct {
 	SourceIPs         Networks      `env:"WAYBILL_SOURCE_IPS" want:"a comma-separated list of addresses or CIDRs, such as 203.0.113.7,203.0.113.8"`
 	RequireHTTPS      bool          `env:"WAYBILL_REQUIRE_HTTPS" want:"true or false"`
 	PublicCatalog     bool          `env:"WAYBILL_PUBLIC_CATALOG" want:"true or false"`
+	PortalHide        hide.Parts    `env:"WAYBILL_PORTAL_HIDE" want:"a comma-separated list of transforms, filters, credentials, destinations, ordering, retry_policy, keys, members and usage"`
 	SvixHeaders       bool          `env:"WAYBILL_SVIX_HEADERS" want:"true or false"`
 	DefaultPolicy     string        `env:"WAYBILL_DEFAULT_RETRY_POLICY" envDefault:"exponential"`
 	AttemptRetention  time.Duration `env:"WAYBILL_ATTEMPT_RETENTION" envDefault:"30d" want:"a length of time with its unit, such as 30d, and no longer than WAYBILL_EVENT_RETENTION"`

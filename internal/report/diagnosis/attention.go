@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/waybill-project/waybill/internal/report/health"
+	"github.com/waybill-project/waybill/internal/report/history"
 )
 
 // urgency ranks an endpoint's findings, lowest first.
@@ -92,15 +93,13 @@ func Concerns(endpoints ...Endpoint) (concerns []Concern) {
 	return concerns
 }
 
-// Triage splits undelivered deliveries into those for which the customer must act, and those that we are still trying.
-// The customer need not act on what they have dismissed.
-func Triage(deliveries []Delivery) (act, wait []Delivery) {
+// Refused returns the deliveries that need a fix which no finding of their endpoint asks for, since that accepts other events.
+func Refused(deliveries []Delivery, endpoints []Endpoint) (refused []history.Delivery) {
 	for _, d := range deliveries {
-		if d.Finding.Step == Wait || d.Dismissed && d.Next != nil {
-			wait = append(wait, d)
-		} else if !d.Dismissed {
-			act = append(act, d)
+		down := slices.ContainsFunc(endpoints, func(e Endpoint) bool { return e.Endpoint.ID == d.Destination.ID && (e.Down() || e.Has(QueueBlocked)) })
+		if d.Finding.Step == Fix && !d.Dismissed && !down {
+			refused = append(refused, d.Delivery)
 		}
 	}
-	return act, wait
+	return refused
 }

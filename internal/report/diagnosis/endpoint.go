@@ -78,6 +78,12 @@ func (e Endpoint) finding(kind Kind, verdict Verdict, step Step, headline Text) 
 	return Finding{Kind: kind, Verdict: verdict, Step: step, Subject: subject, Headline: headline, to: e.Endpoint.Target}
 }
 
+// HeadMayPass reports whether the receiver has accepted something since it last failed the head of its queue.
+func (e Endpoint) HeadMayPass() bool {
+	failure := e.Queue.Head.LastFailure
+	return failure == nil || e.PassedTest() || e.Queue.Head.Key == "" && e.LastSuccessAt != nil && e.LastSuccessAt.After(failure.SentAt)
+}
+
 func (e Endpoint) blockedQueue() Finding {
 	head := e.Queue.Head
 	f := e.finding(QueueBlocked, Theirs, Fix, say("Its queue is blocked, with {} waiting behind one that has not been delivered.",

@@ -103,7 +103,7 @@ func latestOf(ctx context.Context, db *store.DB, scope auth.Scope, typed Subscri
 	}
 	var matching []Event
 	for _, e := range recent.Items {
-		if len(matching) == most || e.Unreadable || !eventtype.Matches(types, e.Type) || !channel.Matches(channels, e.Channels) {
+		if len(matching) == most || e.Test || e.NeedPayload() != nil || !eventtype.Matches(types, e.Type) || !channel.Matches(channels, e.Channels) {
 			continue
 		}
 		converted, failure, err := converter.Convert(ctx, e)

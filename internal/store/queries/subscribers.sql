@@ -1,7 +1,7 @@
 -- Who gets which type, and in which version.
 
 -- name: SetAccountCatalog :exec
-UPDATE accounts SET version = @version, features = @features WHERE id = @id;
+UPDATE accounts SET version = @version, features = @features, hide = @hide WHERE id = @id;
 
 -- name: NoteFeedPoll :exec
 INSERT INTO feed_polls (account_id, polled_version) SELECT @account_id::text, @polled_version::text

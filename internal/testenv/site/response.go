@@ -100,7 +100,7 @@ func (r Response) Form(selector string) Form {
 	form := Form{Values: url.Values{}, action: found.AttrOr("action", ""), client: r.client}
 	for _, control := range found.Find("[name]").EachIter() {
 		value := control.AttrOr("value", "")
-		if control.Is("[type=checkbox]") {
+		if control.Is("[type=checkbox], [type=radio]") {
 			if value = control.AttrOr("value", "on"); !control.Is("[checked]") {
 				continue
 			}
