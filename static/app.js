@@ -79,7 +79,7 @@ function patch(node, fresh) {
   while (node.childNodes.length > wanted.length) node.lastChild.remove();
 }
 
-// say shows one of two messages at the foot of the window, where it moves nothing.
+// say shows a named message at the foot of the window, where it moves nothing.
 // With no text it takes the message away.
 const messages = Object.assign(document.createElement("div"), { className: "messages", role: "status" });
 
@@ -105,13 +105,28 @@ function setStale(why) {
 let held;
 const inRows = () => document.querySelector("[data-steady]:hover, [data-steady] :focus-visible");
 
+// "Skip it" cannot be undone, so it must not come to mean another event just as it is pressed.
+const atSkip = () => document.querySelector(":is(.banner, form):has([data-skip]):hover, [data-skip]:focus-visible");
+const skipTargets = (root) => [...root.querySelectorAll("[data-skip]")].map((button) => button.form.getAttribute("action")).join();
+const skipMoves = (fresh) => skipTargets(fresh) !== skipTargets(document);
+
+// pauseSkip is for a finger, which does not hover before it lands.
+function pauseSkip() {
+  for (const button of document.querySelectorAll("[data-skip]")) {
+    button.disabled = true;
+    setTimeout(() => (button.disabled = false), 1000);
+  }
+}
+
 function show(fresh) {
   held = undefined;
   say("held");
+  const moved = skipMoves(fresh);
   for (const region of document.querySelectorAll("[data-live]")) {
     const twin = fresh.getElementById(region.id);
     if (twin) patch(region, twin);
   }
+  if (moved) pauseSkip();
 }
 
 // hold updates each row where it stands. Whatever would move one waits.
@@ -126,11 +141,11 @@ function hold(fresh) {
   }
   const moved = rows(document).map(keyOf).join() !== [...twins.keys()].join();
   const button = Object.assign(document.createElement("button"), { className: "link", textContent: "Update", onclick: () => show(held) });
-  say("held", moved ? "This list has changed." : undefined, button);
+  say("held", moved ? "This list has changed." : skipMoves(fresh) ? "The queue has moved on." : undefined, button);
 }
 
 for (const type of ["pointerover", "focusin"]) {
-  document.addEventListener(type, () => held && !inRows() && !document.querySelector(ticked) && show(held));
+  document.addEventListener(type, () => held && !inRows() && !atSkip() && !document.querySelector(ticked) && show(held));
 }
 
 let timer;
@@ -179,7 +194,7 @@ async function refresh() {
   fetching = false;
   if (fresh) {
     document.body.dataset.refresh = fresh.body.dataset.refresh;
-    if (selecting || inRows()) hold(fresh);
+    if (selecting || inRows() || (atSkip() && skipMoves(fresh))) hold(fresh);
     else show(fresh);
   }
   schedule();
@@ -209,6 +224,15 @@ document.addEventListener("click", async (event) => {
   const label = (button.label ??= button.textContent);
   button.textContent = "Copied";
   setTimeout(() => (button.textContent = label), 1500);
+});
+
+// A download link saves whatever comes, even the login page. Followed as a plain link, only an
+// attachment is saved. A frame fetches its own downloads.
+document.addEventListener("click", (event) => {
+  const link = event.target.closest("a[download]");
+  if (!link || parent !== window) return;
+  event.preventDefault();
+  location.assign(link.href);
 });
 
 document.addEventListener("submit", (event) => {

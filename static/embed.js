@@ -5,6 +5,8 @@
 
   const attributes = ["src", "path", "theme", "accent", "font", "radius"];
   const systemDark = matchMedia("(prefers-color-scheme: dark)");
+  // These bound the pause between two requests for a link, in milliseconds.
+  const [firstPause, longestPause] = [2000, 30_000];
 
   class WaybillPortal extends HTMLElement {
     static observedAttributes = attributes;
@@ -17,6 +19,9 @@
     #origin;
     #ready = false;
     #listening;
+    // asking is the timer of the next request for a link. pause grows until a link has worked.
+    #asking;
+    #pause = 0;
 
     constructor() {
       super();
@@ -41,11 +46,14 @@
       const { signal } = this.#listening;
       addEventListener("message", (event) => this.#hear(event), { signal });
       systemDark.addEventListener("change", () => this.#sendLook(), { signal });
+      this.#pause = 0;
+      this.#askForLink(firstPause); // in case the page's own first request fails
       this.#open();
     }
 
     disconnectedCallback() {
       this.#listening.abort();
+      this.#stopAsking();
       this.#frame.remove();
       this.#listening = this.#link = undefined;
       this.#ready = false;
@@ -62,8 +70,11 @@
     #open() {
       const link = this.src.trim();
       if (!link || link === this.#link) return;
-      const url = new URL(link, location);
-      if (!/^https?:$/.test(url.protocol)) return console.error("waybill-portal: src must be a portal link");
+      const url = URL.canParse(link, location) && new URL(link, location);
+      // The text of a failed request would pass for a relative address, and replace the frame.
+      const isLink = url && /^https?:$/.test(url.protocol) && url.searchParams.has("token");
+      if (!isLink) return console.error("waybill-portal: src must be a portal link");
+      this.#stopAsking();
       this.#link = link;
       if (this.#ready && url.origin === this.#origin) return this.#send({ type: "link", link: url.href, path: this.path });
       [this.#origin, this.#ready] = [url.origin, false];
@@ -72,6 +83,24 @@
       this.#frame.remove();
       this.#frame.src = url;
       this.shadowRoot.append(this.#frame);
+    }
+
+    #askForLink(pause = this.#pause) {
+      this.#asking ??= setTimeout(() => {
+        this.#asking = undefined;
+        this.#pause = Math.min(Math.max(2 * this.#pause, firstPause), longestPause);
+        this.#askForLink();
+        this.#emit("waybill-expired");
+      }, pause);
+    }
+
+    #stopAsking() {
+      clearTimeout(this.#asking);
+      this.#asking = undefined;
+    }
+
+    #emit(name, detail) {
+      this.dispatchEvent(new CustomEvent(name, { detail, bubbles: true, composed: true }));
     }
 
     #look() {
@@ -90,7 +119,6 @@
 
     #hear({ source, origin, data }) {
       if (source !== this.#frame.contentWindow || origin !== this.#origin) return;
-      const emit = (name, detail) => this.dispatchEvent(new CustomEvent(name, { detail, bubbles: true, composed: true }));
       switch (data.type) {
         case "ready":
           this.#ready = true;
@@ -98,24 +126,26 @@
         case "height":
           return void (this.#frame.style.height = `${data.height}px`);
         case "navigate":
-          return emit("waybill-navigate", { path: data.path, title: data.title, replace: data.replace });
+          return this.#emit("waybill-navigate", { path: data.path, title: data.title, replace: data.replace });
         case "expired":
-          return emit("waybill-expired");
+          return this.#askForLink();
+        case "working":
+          return void (this.#pause = 0);
         case "download": {
           const href = URL.createObjectURL(data.file);
           Object.assign(document.createElement("a"), { href, download: data.name }).click();
           return void setTimeout(URL.revokeObjectURL, 60_000, href);
         }
         case "reveal":
-          return this.#reveal(data.top);
+          return this.#reveal(data.top, data.height);
       }
     }
 
-    // reveal scrolls the page, if it must, to a point that is top pixels down the frame.
-    #reveal(top) {
+    // reveal scrolls the page, if it must, to something that is top pixels down the frame.
+    #reveal(top, height) {
       const y = this.#frame.getBoundingClientRect().top + top;
-      if (y >= 0 && y < innerHeight - 80) return;
-      this.#frame.style.scrollMarginTop = `${80 - top}px`;
+      if (y >= 0 && y + Math.min(height, innerHeight / 2) < innerHeight - 80) return;
+      this.#frame.style.scrollMarginTop = `${(top ? innerHeight / 4 : 80) - top}px`;
       this.#frame.scrollIntoView();
     }
 

@@ -198,8 +198,8 @@ const hostPage = `<!DOCTYPE html><html lang="en"><title>Host</title><body>
 <script src="%s/static/embed.js"></script>
 <script>
 	const portal = document.querySelector("waybill-portal");
-	let links = 0, renews = true;
-	const newLink = async () => { portal.src = await (await fetch("/link")).text(); links++ };
+	let links = 0, renews = true, failures = Number(new URLSearchParams(location.search).get("failures"));
+	const newLink = async () => { portal.src = await (await fetch(failures-- > 0 ? "/broken" : "/link")).text(); links++ };
 	portal.addEventListener("waybill-expired", () => renews && newLink());
 	portal.addEventListener("waybill-navigate", ({detail}) => history[detail.replace ? "replaceState" : "pushState"](null, "", "#" + detail.path));
 	onpopstate = () => portal.path = location.hash.slice(1);
@@ -222,6 +222,7 @@ func newHosted(t *testing.T) hosted {
 	mux.HandleFunc("/bare", func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprint(w, "<!DOCTYPE html><title>Host</title><body>")
 	})
+	mux.HandleFunc("/broken", func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "Bad gateway", http.StatusBadGateway) })
 	mux.HandleFunc("/link", func(w http.ResponseWriter, r *http.Request) {
 		links := loginlink.Links{DB: h.DB, URLs: ui.URLs{Base: h.URL}, Embeddable: true}
 		link, err := links.MakePortalLink(r.Context(), h.Operator, "acme", loginlink.LinkRequest{Email: "ann@example.com", Role: "owner", Embed: true})

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"github.com/labstack/echo/v4"
 
@@ -211,7 +212,15 @@ func returnPath(c echo.Context, instead string) string {
 	if c.Request().Method != http.MethodGet {
 		return instead
 	}
-	return c.Request().URL.RequestURI()
+	// A login that led to an export would stay on the screen, so an export's button returns to its list.
+	address := *c.Request().URL
+	query := address.Query()
+	list, isExport := strings.CutSuffix(address.Path, "/export")
+	if isExport && query.Has("for") {
+		query.Del("for")
+		address = url.URL{Path: list, RawQuery: query.Encode()}
+	}
+	return address.RequestURI()
 }
 
 // loginNeeded is the address of the page that a visitor must pass first.

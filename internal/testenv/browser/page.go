@@ -33,6 +33,22 @@ func (p *Page) Click(sel string) {
 	run(p, "clicking "+sel, chromedp.Click(chromedp.CSS(sel)))
 }
 
+// Hover moves the mouse to the first match, once it is visible.
+func (p *Page) Hover(sel string) {
+	p.t.Helper()
+	at := p.middleOf(sel)
+	run(p, "pointing at "+sel, chromedp.MouseEvent("mouseMoved", at[0], at[1]))
+}
+
+// middleOf scrolls to the first visible match, and returns where its middle is in the window.
+func (p *Page) middleOf(sel string) [2]float64 {
+	p.t.Helper()
+	return run(p, "finding "+sel, onVisible[[2]float64](sel, `
+		el.scrollIntoView({block: "center"});
+		const box = el.getBoundingClientRect();
+		return [box.x + box.width / 2, box.y + box.height / 2]`))
+}
+
 // Submit clicks a button or a link, and waits until the next page has loaded.
 func (p *Page) Submit(sel string) {
 	p.t.Helper()
@@ -43,10 +59,7 @@ func (p *Page) Submit(sel string) {
 // drops the first request for the second, if it has had no answer by then.
 func (p *Page) SubmitTwice(sel string, gap time.Duration) {
 	p.t.Helper()
-	at := run(p, "finding "+sel, onVisible[[2]float64](sel, `
-		el.scrollIntoView({block: "center"});
-		const box = el.getBoundingClientRect();
-		return [box.x + box.width / 2, box.y + box.height / 2]`))
+	at := p.middleOf(sel)
 	click := chromedp.MouseClickXY(at[0], at[1])
 	run(p, "double-clicking "+sel, chromedp.WaitEvent(page.LoadEventFired, nil, chromedp.Steps(click, chromedp.Sleep(gap), click)))
 }
