@@ -853,6 +853,7 @@ CREATE TABLE accounts (
     features text[] DEFAULT '{}'::text[] NOT NULL,
     support_access text DEFAULT 'open'::text NOT NULL,
     aws_external_id uuid DEFAULT gen_random_uuid() NOT NULL,
+    hide text[] DEFAULT '{}'::text[] NOT NULL,
     CONSTRAINT accounts_id_check CHECK ((id ~ '^[A-Za-z0-9_.-]{1,128}$'::text)),
     CONSTRAINT accounts_support_access_check CHECK ((support_access = ANY (ARRAY['open'::text, 'ask'::text])))
 );
@@ -862,6 +863,7 @@ COMMENT ON COLUMN accounts.waiting_kept_until IS 'Until then event_retention_day
 COMMENT ON COLUMN accounts.events_deleted_until IS 'When the newest event that event_retention_days has deleted was published. It outlasts that setting.';
 COMMENT ON COLUMN accounts.uid IS 'The uid of its Svix application, where that is not its id. Empty if the application has none.';
 COMMENT ON COLUMN accounts.aws_external_id IS 'What the account''s roles must demand. Nobody chooses it, so no account can use another''s role.';
+COMMENT ON COLUMN accounts.hide IS 'The parts of the portal that it is not offered, beside those of WAYBILL_PORTAL_HIDE.';
 ALTER TABLE ONLY accounts ADD CONSTRAINT accounts_pkey PRIMARY KEY (id);
 CREATE INDEX accounts_being_deleted ON accounts USING btree (id) WHERE deleting;
 CREATE INDEX accounts_by_age ON accounts USING btree (created_at);
@@ -1224,11 +1226,13 @@ CREATE TABLE deliveries (
     created_at timestamptz NOT NULL,
     late_filter text,
     stale_at timestamptz,
+    stale_behind text,
     CONSTRAINT deliveries_check CHECK (((callback_url IS NULL) = (callback_sealed IS NULL)))
 );
 COMMENT ON TABLE deliveries IS 'One event to one endpoint or callback URL. It has no status: see delivery_states.';
 COMMENT ON COLUMN deliveries.late_filter IS 'Set where a downgrade failed before the filter could run: put_off, and then what the filter gave at the send, which is true, false or error.';
 COMMENT ON COLUMN deliveries.stale_at IS 'Its event''s, unless a person sent it to this endpoint after that.';
+COMMENT ON COLUMN deliveries.stale_behind IS 'What its send was set aside for when it went stale: a downgrade, an earlier event''s failure, or else the queue.';
 ALTER TABLE ONLY deliveries ADD CONSTRAINT deliveries_pkey PRIMARY KEY (id) WITH (fillfactor='98');
 CREATE INDEX deliveries_by_account_time ON deliveries USING btree (account_id, created_at);
 CREATE INDEX deliveries_by_endpoint_time ON deliveries USING btree (endpoint_id, created_at);
