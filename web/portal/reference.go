@@ -11,12 +11,18 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"github.com/waybill-project/waybill/internal/webhook/shape"
 	views "github.com/waybill-project/waybill/views/portal"
 	"github.com/waybill-project/waybill/web/page"
 )
 
 func (p *Pages) showGuide(req page.Request) error {
-	return req.Show(views.GuidePage(req.Page, p.APIURL+"/accounts/"+req.Scope.Account()+"/feed"))
+	c, err := p.ownCatalog(req)
+	if err != nil {
+		return err
+	}
+	hasVersions := slices.Max(c.Versions) != shape.Original
+	return req.Show(views.GuidePage(req.Page, p.APIURL+"/accounts/"+req.Scope.Account()+"/feed", hasVersions))
 }
 
 func (p *Pages) showReference(req page.Request) error {
