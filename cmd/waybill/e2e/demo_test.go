@@ -18,7 +18,7 @@ import (
 
 const (
 	shop          = "/api/v1/accounts/sample-shop"
-	readmePayload = `{"order": 10482, "total": "49.90"}`
+	readmePayload = `{"type": "order.created", "order": 10482, "total": "49.90"}`
 )
 
 // One test covers every step, because a first start is slow.

@@ -211,7 +211,7 @@ Publish an event, with the API key %[4]s
 
 curl %[1]s/api/v1/accounts/%[5]s/events \
   -H 'Authorization: Bearer %[4]s' \
-  -d '{"type": "order.created", "payload": {"order": 10482, "total": "49.90"}}'
+  -d '{"type": "order.created", "payload": {"type": "order.created", "order": 10482, "total": "49.90"}}'
 
 Ctrl-C stops it, and its data is kept.
 
