@@ -49,8 +49,8 @@ func (v tour) check(name string) {
 		if !judged {
 			continue
 		}
-		// The content of closed <details> elements is checked too.
-		browser.Eval[int](v.Page, `(window.folded = [...document.querySelectorAll("details:not([open])")]).map((d) => d.open = true).length`)
+		// The content of closed <details> elements is checked too. The API reference has hundreds that are built alike.
+		browser.Eval[int](v.Page, `(window.folded = [...document.querySelectorAll("details:not([open])")].slice(-40)).map((d) => d.open = true).length`)
 		for _, violation := range v.Violations() {
 			v.t.Errorf("%s%s: %s", name, look.name, violation)
 		}
