@@ -1200,17 +1200,17 @@ COMMENT ON TABLE count_log IS 'Triggers append counts in the transaction that th
 CREATE TRIGGER folded AFTER DELETE ON count_log REFERENCING OLD TABLE AS taken FOR EACH STATEMENT EXECUTE FUNCTION fold_published_types();
 CREATE TRIGGER sent AFTER DELETE ON count_log REFERENCING OLD TABLE AS taken FOR EACH STATEMENT EXECUTE FUNCTION keep_sent_types();
 
-CREATE TABLE data_keys (
-    id integer NOT NULL,
-    made_for bytea NOT NULL,
-    secret_sealed bytea NOT NULL,
-    CONSTRAINT data_keys_id_check CHECK (((id >= 1) AND (id <= 65535)))
+CREATE TABLE daily_tallies (
+    endpoint_id text NOT NULL COLLATE "C",
+    starts_at timestamptz NOT NULL,
+    successes bigint NOT NULL,
+    error_statuses bigint NOT NULL,
+    no_responses bigint NOT NULL,
+    reply_ms bigint NOT NULL
 );
-COMMENT ON TABLE data_keys IS 'The random keys that encrypt payloads, one for each secret key that the installation has had.';
-COMMENT ON COLUMN data_keys.made_for IS 'The fingerprint of the secret key whose processes seal with this one.';
-COMMENT ON COLUMN data_keys.secret_sealed IS 'Under the secret key that installation.key_check names, which every process has.';
-ALTER TABLE ONLY data_keys ADD CONSTRAINT data_keys_made_for_key UNIQUE (made_for);
-ALTER TABLE ONLY data_keys ADD CONSTRAINT data_keys_pkey PRIMARY KEY (id);
+COMMENT ON TABLE daily_tallies IS 'A cache of daily_tallies_source. It takes over the hours that attempt_tallies drops.';
+ALTER TABLE ONLY daily_tallies ADD CONSTRAINT daily_tallies_pkey PRIMARY KEY (endpoint_id, starts_at);
+CREATE INDEX daily_tallies_by_time ON daily_tallies USING btree (starts_at);
 
 CREATE TABLE deliveries (
     id text NOT NULL COLLATE "C",
@@ -1241,20 +1241,6 @@ CREATE INDEX deliveries_by_type_time ON deliveries USING btree (endpoint_id, low
 CREATE INDEX deliveries_of_tests ON deliveries USING btree (endpoint_id, created_at) WHERE test;
 CREATE TRIGGER early_statistics AFTER INSERT ON deliveries FOR EACH STATEMENT EXECUTE FUNCTION analyze_while_small();
 CREATE TRIGGER immutable BEFORE UPDATE OF id, account_id, event_id, endpoint_id, event_type, policy_version_id, callback_url, test, requested_by, created_at ON deliveries FOR EACH STATEMENT EXECUTE FUNCTION refuse_update();
-
-CREATE TABLE delivery_causes (
-    delivery_id text NOT NULL COLLATE "C",
-    cause text NOT NULL COLLATE "C",
-    account_id text NOT NULL COLLATE "C",
-    endpoint_id text NOT NULL COLLATE "C",
-    event_type text NOT NULL,
-    created_at timestamptz NOT NULL
-);
-COMMENT ON TABLE delivery_causes IS 'A cache of each error status and failure kind that a delivery has met.';
-ALTER TABLE ONLY delivery_causes ADD CONSTRAINT delivery_causes_pkey PRIMARY KEY (delivery_id, cause);
-CREATE INDEX delivery_causes_by_cause ON delivery_causes USING btree (account_id, cause, created_at, delivery_id);
-CREATE INDEX delivery_causes_by_endpoint ON delivery_causes USING btree (endpoint_id, cause, created_at, delivery_id);
-CREATE INDEX delivery_causes_by_type ON delivery_causes USING btree (account_id, lower(event_type), cause, created_at, delivery_id);
 
 CREATE TABLE endpoints (
     id text NOT NULL COLLATE "C",
@@ -1334,6 +1320,47 @@ CREATE INDEX endpoints_in_use ON endpoints USING btree (account_id, id) WHERE ((
 CREATE TRIGGER changed_status AFTER UPDATE OF status, enabled_at ON endpoints FOR EACH ROW WHEN (((old.status <> new.status) OR (old.enabled_at <> new.enabled_at))) EXECUTE FUNCTION note_changed_status();
 CREATE TRIGGER early_statistics AFTER INSERT ON endpoints FOR EACH STATEMENT EXECUTE FUNCTION analyze_while_small();
 CREATE TRIGGER revised AFTER INSERT OR UPDATE OF updated_at, status, url, event_types, channels, filter, retry_policy, max_in_flight, rate_limit, ordered, transform_id, capture_bytes, version ON endpoints FOR EACH ROW WHEN ((new.callback_host IS NULL)) EXECUTE FUNCTION add_endpoint_revision();
+
+CREATE VIEW daily_tallies_source AS
+ SELECT a.endpoint_id,
+    date_bin('1 day'::interval, a.sent_at, '1970-01-01 00:00:00+00'::timestamptz) AS starts_at,
+    count(*) FILTER (WHERE succeeded(a.status, a.refusal)) AS successes,
+    (count(a.status) - count(*) FILTER (WHERE succeeded(a.status, a.refusal))) AS error_statuses,
+    count(a.failure_kind) AS no_responses,
+    COALESCE(sum(a.duration_ms) FILTER (WHERE (a.status IS NOT NULL)), (0)::bigint) AS reply_ms
+   FROM attempts a
+  WHERE ((a.sent_at < (date_bin('01:00:00'::interval, now(), '1970-01-01 00:00:00+00'::timestamptz) - '96:00:00'::interval)) AND (a.sent_at >= (date_bin('1 day'::interval, now(), '1970-01-01 00:00:00+00'::timestamptz) - '720:00:00'::interval)) AND ((a.failure_kind = ANY (ARRAY['interrupted'::text, 'proxy'::text])) IS NOT TRUE) AND (NOT (EXISTS ( SELECT
+           FROM deliveries d
+          WHERE ((d.id = a.delivery_id) AND d.test)))) AND (EXISTS ( SELECT
+           FROM endpoints e
+          WHERE (e.id = a.endpoint_id))))
+  GROUP BY a.endpoint_id, (date_bin('1 day'::interval, a.sent_at, '1970-01-01 00:00:00+00'::timestamptz));
+
+CREATE TABLE data_keys (
+    id integer NOT NULL,
+    made_for bytea NOT NULL,
+    secret_sealed bytea NOT NULL,
+    CONSTRAINT data_keys_id_check CHECK (((id >= 1) AND (id <= 65535)))
+);
+COMMENT ON TABLE data_keys IS 'The random keys that encrypt payloads, one for each secret key that the installation has had.';
+COMMENT ON COLUMN data_keys.made_for IS 'The fingerprint of the secret key whose processes seal with this one.';
+COMMENT ON COLUMN data_keys.secret_sealed IS 'Under the secret key that installation.key_check names, which every process has.';
+ALTER TABLE ONLY data_keys ADD CONSTRAINT data_keys_made_for_key UNIQUE (made_for);
+ALTER TABLE ONLY data_keys ADD CONSTRAINT data_keys_pkey PRIMARY KEY (id);
+
+CREATE TABLE delivery_causes (
+    delivery_id text NOT NULL COLLATE "C",
+    cause text NOT NULL COLLATE "C",
+    account_id text NOT NULL COLLATE "C",
+    endpoint_id text NOT NULL COLLATE "C",
+    event_type text NOT NULL,
+    created_at timestamptz NOT NULL
+);
+COMMENT ON TABLE delivery_causes IS 'A cache of each error status and failure kind that a delivery has met.';
+ALTER TABLE ONLY delivery_causes ADD CONSTRAINT delivery_causes_pkey PRIMARY KEY (delivery_id, cause);
+CREATE INDEX delivery_causes_by_cause ON delivery_causes USING btree (account_id, cause, created_at, delivery_id);
+CREATE INDEX delivery_causes_by_endpoint ON delivery_causes USING btree (endpoint_id, cause, created_at, delivery_id);
+CREATE INDEX delivery_causes_by_type ON delivery_causes USING btree (account_id, lower(event_type), cause, created_at, delivery_id);
 
 CREATE TABLE owed_sends (
     id bigint NOT NULL,
@@ -2212,6 +2239,7 @@ ALTER TABLE ONLY broadcasts ADD CONSTRAINT broadcasts_id_fkey FOREIGN KEY (id) R
 ALTER TABLE ONLY broadcasts ADD CONSTRAINT broadcasts_version_fkey FOREIGN KEY (version) REFERENCES event_versions(version) ON DELETE SET NULL;
 ALTER TABLE ONLY bulk_action_endpoints ADD CONSTRAINT bulk_action_endpoints_action_id_fkey FOREIGN KEY (action_id) REFERENCES actions(id) ON DELETE CASCADE;
 ALTER TABLE ONLY callback_secrets ADD CONSTRAINT callback_secrets_account_id_fkey FOREIGN KEY (account_id) REFERENCES accounts(id) ON DELETE CASCADE;
+ALTER TABLE ONLY daily_tallies ADD CONSTRAINT daily_tallies_endpoint_id_fkey FOREIGN KEY (endpoint_id) REFERENCES endpoints(id) ON DELETE CASCADE;
 ALTER TABLE ONLY delivery_causes ADD CONSTRAINT delivery_causes_delivery_id_fkey FOREIGN KEY (delivery_id) REFERENCES deliveries(id) ON DELETE CASCADE;
 ALTER TABLE ONLY downgrade_failures ADD CONSTRAINT downgrade_failures_downgrade_id_fkey FOREIGN KEY (downgrade_id) REFERENCES downgrades(id);
 ALTER TABLE ONLY endpoint_revisions ADD CONSTRAINT endpoint_revisions_account_id_endpoint_id_fkey FOREIGN KEY (account_id, endpoint_id) REFERENCES endpoints(account_id, id) ON DELETE CASCADE;

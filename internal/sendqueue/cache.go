@@ -41,7 +41,7 @@ func ForgetSkipped(ctx context.Context, q *store.Queries, before time.Time) (mor
 
 // RebuildCaches remakes every cache from the history. Publishing and recording wait meanwhile.
 func RebuildCaches(ctx context.Context, q *store.Queries) error {
-	for _, step := range []func(context.Context) error{in(q).EmptyCaches, in(q).FillUndelivered, q.FillAttemptCaches, q.FillFailingEndpoints, q.FoldTallies} {
+	for _, step := range []func(context.Context) error{in(q).EmptyCaches, in(q).FillUndelivered, q.FillAttemptCaches, q.FillFailingEndpoints, q.FoldTallies, q.EmptyDailyTallies, q.FillDailyTallies} {
 		if err := step(ctx); err != nil {
 			return fmt.Errorf("rebuilding the caches: %w", err)
 		}

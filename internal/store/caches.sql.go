@@ -7,7 +7,70 @@ package store
 
 import (
 	"context"
+	"time"
 )
+
+const countAttemptsByDay = `-- name: CountAttemptsByDay :many
+SELECT floor(date_part('epoch', t.starts_at - $1::timestamptz) / 86400)::int AS day,
+       sum(t.successes)::bigint AS successes, sum(t.error_statuses)::bigint AS error_statuses,
+       sum(t.no_responses)::bigint AS no_responses, sum(t.reply_ms)::bigint AS reply_ms
+FROM (
+    SELECT d.endpoint_id, d.starts_at, d.successes, d.error_statuses, d.no_responses, d.reply_ms FROM daily_tallies d
+    UNION ALL
+    SELECT h.endpoint_id, h.starts_at, h.successes, h.error_statuses, h.no_responses, h.reply_ms FROM attempt_tallies h
+) t JOIN endpoints e ON e.id = t.endpoint_id
+WHERE e.account_id = $2 AND t.endpoint_id = $3::text AND t.starts_at >= $1::timestamptz
+GROUP BY 1
+`
+
+type CountAttemptsByDayParams struct {
+	Since      time.Time
+	AccountID  string
+	EndpointID string
+}
+
+type CountAttemptsByDayRow struct {
+	Day           int32
+	Successes     int64
+	ErrorStatuses int64
+	NoResponses   int64
+	ReplyMs       int64
+}
+
+func (q *Queries) CountAttemptsByDay(ctx context.Context, arg CountAttemptsByDayParams) ([]CountAttemptsByDayRow, error) {
+	rows, err := q.db.Query(ctx, countAttemptsByDay, arg.Since, arg.AccountID, arg.EndpointID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []CountAttemptsByDayRow
+	for rows.Next() {
+		var i CountAttemptsByDayRow
+		if err := rows.Scan(
+			&i.Day,
+			&i.Successes,
+			&i.ErrorStatuses,
+			&i.NoResponses,
+			&i.ReplyMs,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const emptyDailyTallies = `-- name: EmptyDailyTallies :exec
+DELETE FROM daily_tallies
+`
+
+func (q *Queries) EmptyDailyTallies(ctx context.Context) error {
+	_, err := q.db.Exec(ctx, emptyDailyTallies)
+	return err
+}
 
 const fillAttemptCaches = `-- name: FillAttemptCaches :exec
 SELECT cache_attempts(array_agg(a), false) FROM attempts a
@@ -15,9 +78,18 @@ WHERE a.sent_at > now() - interval '5 days' OR succeeded(a.status, a.refusal) IS
 GROUP BY date_bin('1 minute', a.sent_at, 'epoch')
 `
 
-// Old successes are left out, because FoldTallies would drop their tallies at once.
+// Old successes are left out, because FillDailyTallies counts them.
 func (q *Queries) FillAttemptCaches(ctx context.Context) error {
 	_, err := q.db.Exec(ctx, fillAttemptCaches)
+	return err
+}
+
+const fillDailyTallies = `-- name: FillDailyTallies :exec
+INSERT INTO daily_tallies SELECT endpoint_id, starts_at, successes, error_statuses, no_responses, reply_ms FROM daily_tallies_source
+`
+
+func (q *Queries) FillDailyTallies(ctx context.Context) error {
+	_, err := q.db.Exec(ctx, fillDailyTallies)
 	return err
 }
 
@@ -33,16 +105,28 @@ func (q *Queries) FillFailingEndpoints(ctx context.Context) error {
 const foldTallies = `-- name: FoldTallies :exec
 WITH hours AS (
     DELETE FROM attempt_tallies
-    WHERE starts_at = date_bin('1 hour', starts_at, 'epoch') AND starts_at < date_bin('1 hour', now(), 'epoch') - interval '4 days'
+    WHERE starts_at = date_bin('1 hour', starts_at, 'epoch') AND starts_at < date_bin('1 hour', now(), 'epoch') - interval '96 hours'
+    RETURNING endpoint_id, starts_at, successes, slow, error_statuses, no_responses, reply_ms, good_minutes
 ), minutes AS (
     DELETE FROM attempt_tallies
     WHERE starts_at <> date_bin('1 hour', starts_at, 'epoch') AND starts_at < now() - interval '2 hours'
     RETURNING endpoint_id, starts_at, successes, slow, error_statuses, no_responses, reply_ms, good_minutes
+), past AS (
+    DELETE FROM daily_tallies WHERE starts_at < date_bin('1 day', now(), 'epoch') - interval '720 hours'
+), days AS (
+    INSERT INTO daily_tallies AS d
+    SELECT old.endpoint_id, date_bin('1 day', old.starts_at, 'epoch'), sum(old.successes), sum(old.error_statuses), sum(old.no_responses), sum(old.reply_ms)
+    FROM (SELECT endpoint_id, starts_at, successes, slow, error_statuses, no_responses, reply_ms, good_minutes FROM hours UNION ALL SELECT endpoint_id, starts_at, successes, slow, error_statuses, no_responses, reply_ms, good_minutes FROM minutes) old
+    WHERE old.starts_at < date_bin('1 hour', now(), 'epoch') - interval '96 hours' AND old.starts_at >= date_bin('1 day', now(), 'epoch') - interval '720 hours'
+    GROUP BY 1, 2
+    ON CONFLICT (endpoint_id, starts_at) DO UPDATE SET
+        successes = d.successes + excluded.successes, error_statuses = d.error_statuses + excluded.error_statuses,
+        no_responses = d.no_responses + excluded.no_responses, reply_ms = d.reply_ms + excluded.reply_ms
 )
 INSERT INTO attempt_tallies AS t
 SELECT endpoint_id, date_bin('1 hour', starts_at, 'epoch'),
        sum(successes), sum(slow), sum(error_statuses), sum(no_responses), sum(reply_ms), bit_or(good_minutes)
-FROM minutes WHERE starts_at >= date_bin('1 hour', now(), 'epoch') - interval '4 days'
+FROM minutes WHERE starts_at >= date_bin('1 hour', now(), 'epoch') - interval '96 hours'
 GROUP BY 1, 2
 ON CONFLICT (endpoint_id, starts_at) DO UPDATE SET
     successes = t.successes + excluded.successes, slow = t.slow + excluded.slow,
@@ -51,8 +135,8 @@ ON CONFLICT (endpoint_id, starts_at) DO UPDATE SET
     good_minutes = t.good_minutes | excluded.good_minutes
 `
 
-// Merges minutes that are over two hours old into their hours, and drops what
-// no chart shows any more. Each DELETE matches one of the two partial indexes on starts_at.
+// Merges minutes that are over two hours old into their hours, and hours that are over four days old into their days.
+// It drops the days that no chart shows. Each of the first two DELETEs matches one of the two partial indexes on starts_at.
 func (q *Queries) FoldTallies(ctx context.Context) error {
 	_, err := q.db.Exec(ctx, foldTallies)
 	return err

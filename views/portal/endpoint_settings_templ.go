@@ -703,7 +703,7 @@ func signing(p ui.Page, e Endpoint) templ.Component {
 					return templ_7745c5c3_Err
 				}
 			} else {
-				templ_7745c5c3_Err = verifyExamples(secretExamples).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = verifyExamples(slices.Concat(secretExamples, plainExamples)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

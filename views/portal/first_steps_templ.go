@@ -38,8 +38,8 @@ func FirstStepsOf(p ui.Page, recent ui.RecentHistory) *FirstSteps {
 	for _, d := range recent.Deliveries {
 		s.tested = s.tested || len(d.Receptions()) > 0
 		if passed := d.FirstSuccess(); passed != nil {
-			revealed := func(c audit.Entry) bool { return c.Action == audit.RevealedSecret && c.At.Before(passed.SentAt) }
-			s.verified = s.verified || !verifies(s.endpoint) || s.endpoint.PublicKey != "" || slices.ContainsFunc(recent.Changes, revealed)
+			revealed := func(c audit.Entry) bool { return c.At.Before(passed.SentAt) }
+			s.verified = s.verified || !verifies(s.endpoint) || s.endpoint.PublicKey != "" || slices.ContainsFunc(recent.Reveals, revealed)
 		}
 	}
 	return &s

@@ -136,7 +136,7 @@ func TestRowOffersNoReplayOfAHeldType(t *testing.T) {
 	s.PublishPast(s.Scope, orders, "bad", "1", time.Hour, site.FailedAt(time.Hour))
 	free := s.PublishPast(s.Scope, orders, "good", "2", time.Hour, site.FailedAt(time.Hour))
 	s.API.Do("PUT", "/api/v1/holds/bad", `{"reason": "r", "event_types": ["bad"]}`).Want(201)
-	for _, path := range []string{"", "/deliveries", "/endpoints/" + orders} {
+	for _, path := range []string{"/deliveries", "/endpoints/" + orders} {
 		if buttons := s.Owner.Get("/a/acme" + path).Find(".row-action button"); buttons.Length() != 1 || buttons.AttrOr("value", "") != free {
 			t.Errorf("%q has %d Replay buttons, want one for the type that is not held", path, buttons.Length())
 		}

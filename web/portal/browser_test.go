@@ -51,6 +51,7 @@ func TestNextTryIsRightWhenTheReadersClockIsTenMinutesOff(t *testing.T) {
 	if ahead := time.Until(time.UnixMilli(browser.Eval[int64](r.Page, "Date.now()"))); ahead < 5*time.Minute {
 		t.Fatalf("the reader's clock is only %s ahead", ahead)
 	}
+	r.Follow(".banner-subject a")
 	// A countdown by the reader's clock would say "5 h 18 min".
 	r.Sees(".delivery-row[data-state=retrying]", "Attempt 2 of 10 in 5 h 2")
 	r.Follow(".delivery-row[data-state=retrying]")
@@ -114,6 +115,7 @@ func TestReplayWorksWithoutScript(t *testing.T) {
 	s := newScene(t)
 	s.PublishPast(s.Scope, s.Named("Orders"), "order.created", "1", time.Hour, site.FailedAt(time.Hour))
 	r := s.Browse(t, (*browser.Page).DisableScript)
+	r.Follow(".banner-subject a")
 	r.Follow(".delivery-row[data-state=failed]")
 	r.Follow("#replay")
 	r.WaitFor("#delivery[data-state=failed]")

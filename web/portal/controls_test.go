@@ -18,6 +18,10 @@ func TestEveryControlCanBeSetInTheFormAndIsLoggedWithoutItsSecrets(t *testing.T)
 	s.API.Do("PUT", "/api/v1/event-types/invoice.paid", `{}`).Want(201)
 	e := s.Endpoint(s.Scope, s.Receiver.URL)
 	edit := func() site.Form { return s.Owner.Get("/a/acme/endpoints/" + e.ID + "/edit").Form("main form") }
+	if edit().Has("legacy_signature") {
+		t.Error("an account with no legacy signature is offered one")
+	}
+	s.Endpoint(s.Scope, s.Receiver.URL, endpoint.Fields{EventTypes: &[]string{"other"}, Legacy: &message.Legacy{Header: "X-Other"}})
 	form := edit()
 	form.Set("subscribe", "invoice.*")
 	form.Set("ordered", "on")

@@ -188,7 +188,8 @@ func TestEachFailureKindComesFromARealSocketAndLooksDifferent(t *testing.T) {
 			continue
 		}
 		page := s.Owner.Get("/a/acme/deliveries/" + deliveries[kind]).Want(200)
-		site.WantText(t, page, "[data-attempt][data-status=none]", append(words, "No response", *recorded.Error)...)
+		site.WantText(t, page, "[data-attempt][data-status=none]", "No response", *recorded.Error)
+		site.WantText(t, page, "#delivery", words...)
 		label := page.Text("[data-attempt] .kind")
 		if other, taken := seen[label]; taken {
 			t.Errorf("%s and %s are both labelled %q", kind, other, label)

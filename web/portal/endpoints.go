@@ -13,6 +13,7 @@ import (
 	"github.com/waybill-project/waybill/internal/identity/audit"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/report/diagnosis"
+	"github.com/waybill-project/waybill/internal/report/health"
 	"github.com/waybill-project/waybill/internal/report/history"
 	"github.com/waybill-project/waybill/internal/webhook/shape"
 	"github.com/waybill-project/waybill/internal/webhook/signature"
@@ -106,8 +107,22 @@ func (p *Pages) recentHistory(req page.Request, e endpoint.Endpoint) (recent ui.
 	if err != nil {
 		return recent, findings, err
 	}
-	recent.Report, recent.Changes, recent.Deliveries = diagnosed[0].Report, changes.Items, deliveries.Items
-	return recent, diagnosed[0], nil
+	recent.Report, recent.Deliveries = diagnosed[0].Report, deliveries.Items
+	for _, entry := range changes.Items {
+		if entry.Action == audit.RevealedSecret {
+			recent.Reveals = append(recent.Reveals, entry)
+		} else {
+			recent.Changes = append(recent.Changes, entry)
+		}
+	}
+	switch span := ui.ChartSpan(req.QueryParam("chart")); span {
+	case ui.ChartOfDay:
+		recent.Span, recent.Hours = span, recent.Hours[len(recent.Hours)-24:]
+	case ui.ChartOfMonth:
+		recent.Span = span
+		recent.Hours, err = health.Month(req.Ctx, p.DB, req.Scope, e.ID, req.Now)
+	}
+	return recent, diagnosed[0], err
 }
 
 func (p *Pages) sendTest(req page.Request) error {

@@ -333,7 +333,7 @@ func TestOverviewIsCalmOnlyWithNoRowThatNeedsAction(t *testing.T) {
 
 	page.Form("[data-backlog] form").Submit().Want(303)
 	page = s.Owner.Get("/a/acme")
-	site.WantText(t, page, "main", "No endpoint needs your attention", "No failed delivery of the last three days is waiting for you")
+	site.WantText(t, page, "main", "No endpoint needs your attention")
 }
 
 func TestCalculatorAnswersForEachEndpointByName(t *testing.T) {

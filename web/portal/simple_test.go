@@ -12,43 +12,11 @@ import (
 	"github.com/waybill-project/waybill/internal/platform/config"
 	"github.com/waybill-project/waybill/internal/platform/hide"
 	"github.com/waybill-project/waybill/internal/report/history"
+	"github.com/waybill-project/waybill/internal/sendqueue"
+	"github.com/waybill-project/waybill/internal/store"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
 	"github.com/waybill-project/waybill/internal/testenv/site"
 )
-
-func TestNewCustomerGetsToAVerifiedTestWithoutAdvancedOrDocs(t *testing.T) {
-	s := newScene(t)
-	s.StartWorker()
-	r := s.Browse(t)
-	ticked := func(want int) {
-		t.Helper()
-		if got := r.Count("#first-steps [data-done]"); got != want {
-			t.Fatalf("%d steps are ticked, want %d", got, want)
-		}
-	}
-	ticked(0)
-	if tabs := r.Count(".tabs a"); tabs != 5 || strings.Contains(r.Text("main"), "waybill") {
-		t.Errorf("the first page has %d tabs, and reads %s", tabs, r.Text("main"))
-	}
-	r.Follow("#first-steps .primary")
-	r.Fill("#url", s.Receiver.URL)
-	r.Follow("main form .primary")
-	ticked(1)
-	r.Follow("#test button")
-	r.WaitFor("[data-test=delivered]")
-	ticked(2)
-	r.Follow("#secret button")
-	secret := r.Text("#secret-value")
-	r.Follow("#test button")
-	r.Sees("#first-steps", "ready for events")
-	ticked(3)
-	site.WantSigned(t, s.Receiver.Wait(2)[1], secret, `{"test":true}`)
-
-	s.Publish(s.Scope, "a", "1")
-	if s.Owner.Get("/a/acme").Find("#first-steps").Length() > 0 {
-		t.Error("the steps stay after a real event")
-	}
-}
 
 func TestChoosingNoTypeIsRefusedAndAllDropsWhatWasTicked(t *testing.T) {
 	s := newScene(t)
@@ -145,4 +113,23 @@ func TestBlockedQueueOffersReplayOnceTheReceiverWorks(t *testing.T) {
 	s.PublishPast(s.Scope, e.ID, "a", "1", time.Minute, rig.Past{Status: 200})
 	s.Owner.Get(path).Form("form:has([data-replay-head])").Submit().Want(303)
 	s.WantCount(1, "owed_sends WHERE delivery_id = $1 AND trigger = 'replay'", head)
+}
+
+func TestChartOfAMonthCountsEachAttemptOnceThroughFoldingAndARebuild(t *testing.T) {
+	s := newScene(t)
+	const day = 24 * time.Hour
+	orders := s.Named("Orders")
+	for _, ago := range []time.Duration{time.Hour, 2 * day, 95 * time.Hour, 98 * time.Hour, 20 * day, 40 * day} {
+		s.PublishPast(s.Scope, orders, "a", "1", ago, site.FailedAt(ago), site.PassedAt(ago-time.Minute))
+	}
+	fold := func() { s.Must(s.DB.FoldTallies(t.Context())) }
+	rebuild := func() {
+		s.Must(s.DB.Write(t.Context(), func(q *store.Queries) error { return sendqueue.RebuildCaches(t.Context(), q) }))
+	}
+	for _, step := range []func(){func() {}, fold, fold, rebuild, fold} {
+		step()
+		for span, want := range map[string]string{"day": "1", "": "2", "month": "5"} {
+			site.WantText(t, s.Owner.Get("/a/acme/endpoints/"+orders+"?chart="+span), "#past .legend", want+" succeeded", want+" error status")
+		}
+	}
 }

@@ -163,6 +163,9 @@ func TestMergedEditsNeverComeToAllTypesOrChannelsByThemselves(t *testing.T) {
 			}
 			path, form, patch := s.opened(fields)
 			patch(`{"` + field + `": ` + c.theirs + `}`)
+			if field == "event_types" && c.typed == "" {
+				form.Fill("events", "all")
+			}
 			refused := form.Submit(field, c.typed).Want(409)
 			if got := refused.Text("[data-changes] li"); !strings.HasPrefix(got, label+": "+c.said) || strings.Contains(got, "too") != strings.Contains(c.said, "too") {
 				t.Errorf("%+v: the form says %q", c, got)

@@ -122,6 +122,7 @@ func (v tour) customerScreens(endpoints map[string]string) {
 	v.visit("overview", home)
 	v.visit("endpoints", home+"/endpoints")
 	v.visit("endpoint-failing", home+"/endpoints/"+endpoints["Old CRM"])
+	v.visit("endpoint-month", home+"/endpoints/"+endpoints["Old CRM"]+"?chart=month")
 	v.Click("#settings summary")
 	v.follow("endpoint-delete", `a[href$="/delete"]`)
 	v.visit("endpoint-unused", home+"/endpoints/"+endpoints["Refunds ledger"])

@@ -43,7 +43,7 @@ func (r Registry) Reveal(ctx context.Context, scope auth.Scope, id string) (stri
 	if err := scope.Require(auth.RevealSecrets); err != nil {
 		return "", err
 	}
-	if err := audit.RecordShown(ctx, r.DB, scope, audit.Note{Action: audit.RevealedSecret, SubjectName: Name(row.Description, row.URL)}); err != nil {
+	if err := audit.RecordShown(ctx, r.DB, scope, audit.Note{Action: audit.RevealedSecret, SubjectID: row.ID, SubjectName: Name(row.Description, row.URL)}); err != nil {
 		return "", err
 	}
 	return r.Box.Open(row.ID, row.SecretSealed)

@@ -9,7 +9,7 @@ import (
 	"github.com/waybill-project/waybill/internal/store"
 )
 
-// Hour counts the attempts sent in the hour from Start.
+// Hour counts the attempts sent in the hour from Start or, from Month, in the day.
 type Hour struct {
 	Start                                 time.Time
 	Successes, ErrorStatuses, NoResponses int64
@@ -52,12 +52,34 @@ func (r reading) addHours(ctx context.Context) error {
 	}
 	for _, row := range rows {
 		if hours := r.byID[row.EndpointID].Hours; int(row.Hour) < len(hours) {
-			h := &hours[row.Hour]
-			h.Successes, h.ErrorStatuses, h.NoResponses = row.Successes, row.ErrorStatuses, row.NoResponses
-			if replies := h.Successes + h.ErrorStatuses; replies > 0 {
-				h.Latency = store.Duration(new(row.ReplyMs / replies))
-			}
+			hours[row.Hour].set(row.Successes, row.ErrorStatuses, row.NoResponses, row.ReplyMs)
 		}
 	}
 	return nil
+}
+
+func (h *Hour) set(successes, errorStatuses, noResponses, replyMs int64) {
+	h.Successes, h.ErrorStatuses, h.NoResponses = successes, errorStatuses, noResponses
+	if replies := successes + errorStatuses; replies > 0 {
+		h.Latency = store.Duration(new(replyMs / replies))
+	}
+}
+
+// Month counts an endpoint's attempts on each of the last 30 days in UTC, oldest first.
+func Month(ctx context.Context, db *store.DB, scope auth.Scope, endpointID string, now time.Time) ([]Hour, error) {
+	const day = 24 * time.Hour
+	days := make([]Hour, 30)
+	for i := range days {
+		days[i].Start = now.Truncate(day).Add(time.Duration(i+1-len(days)) * day)
+	}
+	rows, err := db.CountAttemptsByDay(ctx, store.CountAttemptsByDayParams{AccountID: scope.Account(), EndpointID: endpointID, Since: days[0].Start})
+	if err != nil {
+		return nil, fmt.Errorf("counting attempts by day: %w", err)
+	}
+	for _, row := range rows {
+		if int(row.Day) < len(days) {
+			days[row.Day].set(row.Successes, row.ErrorStatuses, row.NoResponses, row.ReplyMs)
+		}
+	}
+	return days, nil
 }
