@@ -116,7 +116,7 @@ func failureOfSTSIsOursAndADenialIsTheirs(t *testing.T, at servers) {
 	at.moto.iam(t, "UpdateAssumeRolePolicy", url.Values{"RoleName": {"revoked"}, "PolicyDocument": {strings.Replace(s.trust(), s.externalID, "another", 1)}})
 	s.startWorker()
 	d = s.send("order.paid", "{}", history.Failed)
-	testenv.WantIn(t, "the timeline", s.page(d).Text(".timeline"), "AWS did not let us assume", "It did not reach the queue", "AccessDenied")
+	testenv.WantIn(t, "the timeline", s.page(d).Text("#delivery"), "AWS did not let us assume", "It did not reach the queue", "AccessDenied")
 	s.WantCount(1, "failures")
 	q.take(1)
 }

@@ -216,6 +216,8 @@ func (v tour) staffScreens(endpoints map[string]string) {
 	v.follow("staff-delivery", ".delivery-row")
 	v.Fill("#reason", "Sample ticket 4711")
 	v.follow("impersonating", "#impersonate button")
+	v.Go(v.base + home + "/deliveries?endpoint_id=" + endpoints["Warehouse"])
+	v.follow("delivery-masked", ".delivery-row")
 	v.Submit("[data-impersonating] button")
 	v.visit("staff-audit", "/staff/audit")
 	v.visit("activity-staff", home+"/activity")
