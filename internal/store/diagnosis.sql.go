@@ -286,51 +286,6 @@ func (q *Queries) ListQueueHeads(ctx context.Context, arg ListQueueHeadsParams) 
 	return items, nil
 }
 
-const listRepairableIDs = `-- name: ListRepairableIDs :many
-SELECT latest.delivery_id FROM endpoints e
-CROSS JOIN LATERAL (
-    SELECT u.delivery_id, u.created_at FROM undelivered u
-    WHERE u.endpoint_id = e.id AND u.kind = $1 AND NOT u.test AND u.created_at >= $2
-    ORDER BY u.created_at DESC, u.delivery_id DESC LIMIT $3
-) latest
-WHERE e.account_id = $4 AND e.status <> 'deleted' AND (e.status <> 'paused' OR $1 <> 'retrying')
-ORDER BY (latest.created_at <= e.dismissed_at) IS TRUE, latest.created_at DESC, latest.delivery_id DESC
-LIMIT $3
-`
-
-type ListRepairableIDsParams struct {
-	Kind      string
-	Since     time.Time
-	RowLimit  int32
-	AccountID string
-}
-
-// The cache counts a paused endpoint's held deliveries as retrying. Those that may have been dismissed come last.
-func (q *Queries) ListRepairableIDs(ctx context.Context, arg ListRepairableIDsParams) ([]string, error) {
-	rows, err := q.db.Query(ctx, listRepairableIDs,
-		arg.Kind,
-		arg.Since,
-		arg.RowLimit,
-		arg.AccountID,
-	)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []string
-	for rows.Next() {
-		var delivery_id string
-		if err := rows.Scan(&delivery_id); err != nil {
-			return nil, err
-		}
-		items = append(items, delivery_id)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
 const listSpansWithSuccess = `-- name: ListSpansWithSuccess :many
 SELECT asked.id::text
 FROM (SELECT unnest($1::text[]) AS id, unnest($2::text[]) AS endpoint_id,

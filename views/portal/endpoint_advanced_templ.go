@@ -57,7 +57,7 @@ func advancedFields(p ui.Page, f EndpointForm, action string) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		if !p.Hidden.Has(hide.Transforms) {
+		if f.Alerts || !p.Hidden.Has(hide.Transforms) {
 			templ_7745c5c3_Err = bodyFields(f, action).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

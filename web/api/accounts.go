@@ -12,6 +12,7 @@ import (
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/identity/consent"
 	"github.com/waybill-project/waybill/internal/jobs/retention"
+	"github.com/waybill-project/waybill/internal/platform/hide"
 )
 
 // Account is one customer of the operator.
@@ -144,4 +145,9 @@ func (a *api) accounts() {
 			page, err := account.List(ctx, a.DB, op, in.request())
 			return list(page, fromAccount), err
 		})
+}
+
+func (a *api) refuseHidden(ctx context.Context, scope auth.Scope, part hide.Part) error {
+	hidden, err := account.Hidden(ctx, a.DB, scope, a.Endpoints.Hide)
+	return cmp.Or(err, hidden.Refuse(part))
 }

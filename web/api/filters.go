@@ -6,6 +6,7 @@ import (
 
 	"github.com/waybill-project/waybill/internal/base/keyset"
 	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/platform/hide"
 	"github.com/waybill-project/waybill/internal/report/history"
 )
 
@@ -32,6 +33,9 @@ func (a *api) filters() {
 			InAccount
 			Body TrialRequest
 		}) (*reply[List[Trial]], error) {
+			if err := a.refuseHidden(ctx, scope, hide.Filters); err != nil {
+				return nil, err
+			}
 			previews, err := history.PreviewFilter(ctx, a.DB, scope, in.Body.Filter, history.Subscription{EventTypes: in.Body.EventTypes, Channels: in.Body.Channels, Version: in.Body.Version.value})
 			return list(keyset.Page[history.FilterPreview]{Items: previews}, func(t history.FilterPreview) Trial { return Trial{t.ID, t.Type, t.Matches, orNull(t.Error)} }), err
 		})

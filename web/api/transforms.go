@@ -9,6 +9,7 @@ import (
 	"github.com/waybill-project/waybill/internal/base/id"
 	"github.com/waybill-project/waybill/internal/base/keyset"
 	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/platform/hide"
 	"github.com/waybill-project/waybill/internal/report/history"
 )
 
@@ -40,6 +41,9 @@ func (a *api) transforms() {
 			InAccount
 			Body TransformTrialRequest
 		}) (*reply[List[TransformTrial]], error) {
+			if err := a.refuseHidden(ctx, scope, hide.Transforms); err != nil {
+				return nil, err
+			}
 			previews, err := history.PreviewTransform(ctx, a.DB, scope, in.Body.Transform, in.Body.Format, history.Subscription{EventTypes: in.Body.EventTypes, Channels: in.Body.Channels, Version: in.Body.Version.value})
 			return list(keyset.Page[history.BodyPreview]{Items: previews}, func(p history.BodyPreview) TransformTrial {
 				return TransformTrial{p.ID, p.Type, orNull(string(p.Body.Bytes)), orNull(p.Body.Error)}

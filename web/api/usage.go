@@ -1,12 +1,10 @@
 package api
 
 import (
-	"cmp"
 	"context"
 	"net/http"
 
 	"github.com/waybill-project/waybill/internal/base/input"
-	"github.com/waybill-project/waybill/internal/identity/account"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/platform/hide"
 	"github.com/waybill-project/waybill/internal/report/usage"
@@ -40,8 +38,7 @@ func (a *api) usage() {
 			AccountPage
 			Period
 		}) (*reply[List[Usage]], error) {
-			hidden, err := account.Hidden(ctx, a.DB, scope, a.Endpoints.Hide)
-			if err := cmp.Or(err, hidden.Refuse(hide.Usage)); err != nil {
+			if err := a.refuseHidden(ctx, scope, hide.Usage); err != nil {
 				return nil, err
 			}
 			page, err := usage.OfAccount(a.DB, scope, input.Period(in.Period)).List(ctx, in.request())

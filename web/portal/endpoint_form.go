@@ -95,7 +95,7 @@ func (p *Pages) updateEndpoint(req page.Request) error {
 // is saved, it is shown again as it was typed.
 func (p *Pages) submitEndpointForm(req page.Request, save func(endpoint.Fields) error) (err error) {
 	form, fields := readEndpointForm(req)
-	leaveHidden(req.Hidden, &fields)
+	leaveHidden(req, &fields)
 	subscription := history.Subscription{EventTypes: form.EventTypes, Channels: form.Channels, Version: &form.EventVersion, Alerts: form.Alerts}
 	if req.QueryParam("try") == "kind" {
 		req.ChangedNothing()
@@ -136,20 +136,23 @@ func (p *Pages) submitEndpointForm(req page.Request, save func(endpoint.Fields) 
 }
 
 // leaveHidden keeps the settings that the form did not show as they are.
-func leaveHidden(hidden hide.Parts, f *endpoint.Fields) {
-	if hidden.Has(hide.Transforms) {
+func leaveHidden(req page.Request, f *endpoint.Fields) {
+	lacks := func(part hide.Part, field string) bool {
+		return req.Hidden.Has(part) && !req.Request().PostForm.Has(field)
+	}
+	if lacks(hide.Transforms, "format") {
 		f.Transform, f.Format = nil, nil
 	}
-	if hidden.Has(hide.Filters) {
+	if lacks(hide.Filters, "filter") {
 		f.Filter = nil
 	}
-	if hidden.Has(hide.Credentials) {
+	if lacks(hide.Credentials, "tls.ca") {
 		f.OAuth2, f.TLS = nil, nil
 	}
-	if hidden.Has(hide.Ordering) {
+	if lacks(hide.Ordering, "ordered") {
 		f.Ordered, f.OrderBy = nil, nil
 	}
-	if hidden.Has(hide.RetryPolicy) {
+	if lacks(hide.RetryPolicy, "retry_policy") {
 		f.RetryPolicy = nil
 	}
 }

@@ -2,7 +2,6 @@ package portal
 
 import (
 	"slices"
-	"time"
 
 	"github.com/waybill-project/waybill/internal/base/keyset"
 	"github.com/waybill-project/waybill/internal/report/diagnosis"
@@ -11,9 +10,6 @@ import (
 	views "github.com/waybill-project/waybill/views/portal"
 	"github.com/waybill-project/waybill/web/page"
 )
-
-// overviewRows is how many of the latest retrying deliveries the overview looks at.
-const overviewRows = 5
 
 func (p *Pages) overview(req page.Request) (err error) {
 	var o views.Overview
@@ -32,11 +28,11 @@ func (p *Pages) overview(req page.Request) (err error) {
 	if err != nil {
 		return err
 	}
-	o.Endpoints, o.Concerns = diagnosed[:len(own)], diagnosis.Concerns(diagnosed...)
+	o.Endpoints = diagnosed[:len(own)]
 	if o.Sunsets, err = diagnosis.OfOtherWays(req.Ctx, p.DB, req.Scope); err != nil {
 		return err
 	}
-	if o.Refused, err = p.latestRefused(req, diagnosed); err != nil {
+	if o.Refused, o.Concerns, err = diagnosis.Refused(req.Ctx, p.DB, req.Scope, diagnosed); err != nil {
 		return err
 	}
 	latest, err := history.ListDeliveries(req.Ctx, p.DB, req.Scope, history.DeliveryFilter{}, keyset.Request{Limit: 1})
@@ -51,13 +47,4 @@ func (p *Pages) overview(req page.Request) (err error) {
 		o.Steps = views.FirstStepsOf(req.Page, recent)
 	}
 	return req.Show(views.OverviewPage(req.Page, o))
-}
-
-func (p *Pages) latestRefused(req page.Request, endpoints []diagnosis.Endpoint) ([]history.Delivery, error) {
-	retrying, err := history.Undelivered(req.Ctx, p.DB, req.Scope, history.Retrying, time.Time{}, overviewRows)
-	if err != nil {
-		return nil, err
-	}
-	diagnosed, err := diagnosis.OfDeliveries(req.Ctx, p.DB, req.Scope, retrying...)
-	return diagnosis.Refused(diagnosed, endpoints), err
 }

@@ -78,6 +78,9 @@ func TestWhatIsHiddenIsNeitherShownNorAllowedAndWhatIsSetStays(t *testing.T) {
 	s.Must(err)
 	key := s.Visitor().WithKey(text)
 	key.Get(site.AcmeAPI + "/usage").Want(403)
+	key.Do("POST", site.AcmeAPI+"/filter-trials", `{"filter": "true"}`).Want(403)
+	key.Do("POST", site.AcmeAPI+"/endpoints", `{"url": "`+s.Receiver.URL+`", "alerts": true, "format": "slack"}`).Want(201)
+	s.Owner.Post("/a/acme/endpoints", url.Values{"url": {s.Receiver.URL}, "max_in_flight": {"1"}, "capture_response_bytes": {"0"}, "filter": {"true"}}).Want(403)
 	for _, change := range []string{
 		`"filter": null`, `"format": "teams"`, `"ordered": false`, `"retry_policy": null`,
 		`"oauth2": {"token_url": "` + s.Receiver.URL + `", "client_id": "a", "client_secret": "b"}`,
@@ -131,5 +134,23 @@ func TestChartOfAMonthCountsEachAttemptOnceThroughFoldingAndARebuild(t *testing.
 		for span, want := range map[string]string{"day": "1", "": "2", "month": "5"} {
 			site.WantText(t, s.Owner.Get("/a/acme/endpoints/"+orders+"?chart="+span), "#past .legend", want+" succeeded", want+" error status")
 		}
+	}
+}
+
+func TestOverviewTellsARefusedEventOnceBesideAnEndpointThatIsDown(t *testing.T) {
+	s := newScene(t)
+	busy, down := s.Named("Busy"), s.Named("Down")
+	refusal := func(ago time.Duration) rig.Past { return rig.Past{Status: 422, Ago: ago} }
+	poison := s.PublishPast(s.Scope, busy, "a", "1", time.Hour, refusal(9*time.Minute), refusal(2*time.Minute))
+	s.Owe(poison, 3)
+	for _, ago := range []time.Duration{5 * time.Minute, time.Minute} {
+		s.PublishPast(s.Scope, busy, "a", "1", ago, site.PassedAt(ago))
+	}
+	for range 6 {
+		s.Owe(s.PublishPast(s.Scope, down, "a", "1", 30*time.Minute, site.FailedAt(30*time.Minute)), 2)
+	}
+	page := s.Owner.Get("/a/acme")
+	if page.Find("#act [data-key]").Length() != 1 || page.Find("#act [data-key="+poison+"]").Length() != 1 || page.Find("[data-backlog]").Length() > 0 {
+		t.Errorf("it reads %s", page.Text("#overview"))
 	}
 }

@@ -30,7 +30,7 @@ func withinPlan(account store.Account, before, row store.Endpoint) error {
 func (r Registry) refuseHidden(scope auth.Scope, account store.Account, before, row store.Endpoint) error {
 	hidden := slices.Concat(r.Hide, account.Hide)
 	for part, changed := range map[hide.Part]bool{
-		hide.Transforms:   transform.Of(row.Transform, row.Format) != transform.Of(before.Transform, before.Format),
+		hide.Transforms:   !row.Alerts && transform.Of(row.Transform, row.Format) != transform.Of(before.Transform, before.Format),
 		hide.Filters:      row.Filter != before.Filter,
 		hide.Credentials:  !bytes.Equal(row.OAuth2Sealed, before.OAuth2Sealed) || !bytes.Equal(row.TLSSealed, before.TLSSealed),
 		hide.Destinations: row.Kind != before.Kind && row.Kind.IsCloud(),

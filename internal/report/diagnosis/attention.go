@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/waybill-project/waybill/internal/report/health"
-	"github.com/waybill-project/waybill/internal/report/history"
 )
 
 // urgency ranks an endpoint's findings, lowest first.
@@ -91,15 +90,4 @@ func Concerns(endpoints ...Endpoint) (concerns []Concern) {
 		return cmp.Compare(a.urgency(a.Finding), b.urgency(b.Finding))
 	})
 	return concerns
-}
-
-// Refused returns the deliveries that need a fix which no finding of their endpoint asks for, since that accepts other events.
-func Refused(deliveries []Delivery, endpoints []Endpoint) (refused []history.Delivery) {
-	for _, d := range deliveries {
-		down := slices.ContainsFunc(endpoints, func(e Endpoint) bool { return e.Endpoint.ID == d.Destination.ID && (e.Down() || e.Has(QueueBlocked)) })
-		if d.Finding.Step == Fix && !d.Dismissed && !down {
-			refused = append(refused, d.Delivery)
-		}
-	}
-	return refused
 }

@@ -95,6 +95,9 @@ func (e Endpoint) blockedQueue() Finding {
 	}
 	f.add(AheadOfOthers, "This endpoint takes "+inOrder(head.Key)+", and {} has failed {}. "+rest+" until it is accepted, skipped or out of attempts.",
 		link(Subject{Kind: id.Delivery, ID: head.DeliveryID}, head.EventType+" "+head.EventID), count(head.Failures, "attempt", "attempts"))
+	if head.LastFailure != nil {
+		f.add(General, "Its last attempt got {}.", badge(head.LastFailure.Outcome))
+	}
 	if others := e.Queue.Blocked - head.Behind; others > 0 && e.Queue.Blocked < history.BlockedCap {
 		f.add(General, "{} of other keys {} waiting too.", count(others, "event", "events"), agree(others, "is", "are"))
 	} else if others > 0 {

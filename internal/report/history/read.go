@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -29,29 +28,6 @@ func GetDelivery(ctx context.Context, db *store.DB, scope auth.Scope, id string)
 		return addAttempts(ctx, q, scope, one)
 	})
 	return one[0], err
-}
-
-// Undelivered returns the latest few deliveries since a time that are failed, retrying or
-// skipped, whichever is asked for. It leaves out tests, and deleted endpoints.
-func Undelivered(ctx context.Context, db *store.DB, scope auth.Scope, state State, since time.Time, limit int32) (found []Delivery, err error) {
-	err = db.Read(ctx, func(q *store.Queries) error {
-		ids, err := q.ListRepairableIDs(ctx, store.ListRepairableIDsParams{AccountID: scope.Account(), Kind: string(state), Since: since, RowLimit: limit})
-		if err != nil || len(ids) == 0 {
-			return err
-		}
-		rows, err := q.MatchDeliveries(ctx, store.MatchDeliveriesParams{AccountID: scope.Account(), IDs: ids, State: string(state), RowLimit: limit})
-		if err != nil {
-			return err
-		}
-		for _, row := range rows {
-			found = append(found, deliveryFromRow(row.DeliveryState, row.RetryPolicyVersion))
-		}
-		return addAttempts(ctx, q, scope, found)
-	})
-	if err != nil {
-		return nil, fmt.Errorf("listing the latest %s deliveries: %w", state, err)
-	}
-	return found, nil
 }
 
 // LatestTestID returns the delivery of an endpoint's latest test of the last hour, or "".

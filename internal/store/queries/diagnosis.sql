@@ -93,18 +93,6 @@ WHERE EXISTS (
     SELECT FROM successes s
     WHERE s.account_id = @account_id AND s.endpoint_id = asked.endpoint_id AND s.sent_at > asked.since AND s.sent_at < asked.until OFFSET 0);
 
--- name: ListRepairableIDs :many
--- The cache counts a paused endpoint's held deliveries as retrying. Those that may have been dismissed come last.
-SELECT latest.delivery_id FROM endpoints e
-CROSS JOIN LATERAL (
-    SELECT u.delivery_id, u.created_at FROM undelivered u
-    WHERE u.endpoint_id = e.id AND u.kind = @kind AND NOT u.test AND u.created_at >= @since
-    ORDER BY u.created_at DESC, u.delivery_id DESC LIMIT @row_limit
-) latest
-WHERE e.account_id = @account_id AND e.status <> 'deleted' AND (e.status <> 'paused' OR @kind <> 'retrying')
-ORDER BY (latest.created_at <= e.dismissed_at) IS TRUE, latest.created_at DESC, latest.delivery_id DESC
-LIMIT @row_limit;
-
 -- name: ListUnsentEvents :many
 -- Those of the account's latest events that have no delivery, newest first.
 SELECT recent.id, recent.type, recent.created_at, (recent.filtered_out IS NOT NULL)::boolean AS filtered,
