@@ -153,7 +153,7 @@ linters:
         pure:
           files: ["${base-path}/internal/webhook/**"]
           deny:
-            - { pkg: database/sql, desc: this package is pure }
+            - { pkg: database/sql$, desc: this package is pure }
             - { pkg: github.com/hibiken/asynq, desc: this package is pure }
             - { pkg: github.com/jackc/pgx, desc: this package is pure }
             - { pkg: github.com/redis/go-redis, desc: this package is pure }

@@ -54,7 +54,6 @@ func plant(t *testing.T) planted {
 	s.API.Do("PUT", payout, `{"schema": {"properties": {"iban": {}, "n": {}}, "additionalProperties": false}}`).Want(201)
 	s.API.Do("PUT", "/api/v1/versions/"+site.Spring, `{"changes": {"payout.sent": {"schema": {"properties": {"number": {}, "n": {}}}, "downgrade": "payload.rename('number', 'iban')"}}}`).Want(201)
 	stop := s.StartWorker()
-	defer stop()
 	for _, event := range []string{
 		`"version": "original", "payload": {"iban": "` + iban + `", "n": "shown"}`,
 		`"version": "original", "payload": {"iban": "` + iban + `", "` + iban + `": 1}`,
@@ -69,6 +68,8 @@ func plant(t *testing.T) planted {
 			s.ids["deliveries"], s.attempts = append(s.ids["deliveries"], d.ID), append(s.attempts, s.WaitAttempts(s.Scope, d.ID, 1).Attempts[0].ID)
 		}
 	}
+	stop()
+	s.Exec("UPDATE owed_sends SET due_at = now() + interval '1 hour'") // or a slow walk would find the queue late
 	s.Must(fleet.FoldCounts(t.Context(), s.DB))
 	return s
 }
@@ -129,15 +130,15 @@ func (s planted) leaks(t *testing.T, client *site.Client, prefixes ...string) (f
 func TestNoRouteShowsASensitiveValueToAViewerOrToStaff(t *testing.T) {
 	s := plant(t)
 	viewer, key, staff := s.readers(t)
-	all := func() []string {
-		return slices.Concat(s.leaks(t, viewer, "/a/"), s.leaks(t, key, "/api/", "/svix/"), s.leaks(t, staff, "/a/", "/staff"))
+	all := func(ofStaff ...string) []string {
+		return slices.Concat(s.leaks(t, viewer, "/a/"), s.leaks(t, key, "/api/", "/svix/"), s.leaks(t, staff, ofStaff...))
 	}
 	// Without this control, a walk that reached no payload would pass.
-	testenv.WantIn(t, "the routes that show an unmarked value", strings.Join(all(), " ")+" ",
+	testenv.WantIn(t, "the routes that show an unmarked value", strings.Join(all("/staff"), " ")+" ",
 		"/a/:account/endpoints/:id ", "/deliveries/export ", "/deliveries/:id/body ", "/events/:id/payload ", "/endpoints/:id/version ", "/feed ",
 		"/api/v1/accounts/:account/deliveries ", "/staff/accounts/:account ", "/staff/event-types ", "/staff/publishing ")
 	s.mark()
-	if found := all(); len(found) > 0 {
+	if found := all("/a/", "/staff"); len(found) > 0 {
 		t.Errorf("the value is shown by %v", found)
 	}
 

@@ -38,7 +38,6 @@ func (s asking) plant() (ids []string) {
 	}
 	s.API.Do("PUT", invoiceType, `{"schema": {"properties": {"a": {}, "b": {}, "c": {}}, "additionalProperties": false}}`).Want(201)
 	stop := s.StartWorker()
-	defer stop()
 	for _, eventType := range []string{"invoice.paid", "only.filtered"} {
 		receipt := s.PublishEvent("acme", publish.Event{
 			Type: eventType, Subject: "PLANTED_SUBJECT", IdempotencyKey: "key-of-" + eventType,
@@ -49,6 +48,8 @@ func (s asking) plant() (ids []string) {
 			ids = append(ids, d.ID, s.WaitAttempts(s.Scope, d.ID, 1).Attempts[0].ID)
 		}
 	}
+	stop()
+	s.Exec("UPDATE owed_sends SET due_at = now() + interval '1 hour'") // or a slow walk would find the queue late
 	s.Must(fleet.FoldCounts(s.t.Context(), s.DB))
 	return ids
 }
@@ -99,7 +100,7 @@ func TestNoRouteOfTheConsoleQuotesAPayloadWithoutConsent(t *testing.T) {
 
 	// Without this control, a walk that reached no quote would pass.
 	s.setAccess(`"open"`).Want(200)
-	testenv.WantIn(t, "what an open account shows", fmt.Sprint(slices.Sorted(maps.Keys(s.plantedInConsole(ada, ids)))), "PLANTED_FILTER", "PLANTED_KEY", "PLANTED_OUTBOX")
+	testenv.WantIn(t, "what an open account shows", fmt.Sprint(slices.Sorted(maps.Keys(s.plantedInConsole(ada, nil)))), "PLANTED_FILTER", "PLANTED_KEY", "PLANTED_OUTBOX")
 }
 
 func TestConsoleSearchMatchesOnlyIDsWithoutConsent(t *testing.T) {

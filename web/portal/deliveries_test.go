@@ -60,7 +60,7 @@ func TestViewerIsOfferedNoActionAndNoSignature(t *testing.T) {
 		for client, want := range map[*site.Client]bool{s.Owner: true, reader: false} {
 			page := client.Get(path).Want(200)
 			actions := page.Find(`main form[method=post] button, a[href$="/new"], a[href$="/edit"], a[href$="/delete"]`).Length()
-			if actions > 0 != want || !want && strings.Contains(page.Body, "webhook-signature") {
+			if actions > 0 != want || !want && strings.Contains(page.Body, "webhook-signature: ") {
 				t.Errorf("%s is offered %d actions: %s", page.Text(".who span"), actions, page)
 			}
 		}

@@ -100,6 +100,7 @@ func customerReplays(t *testing.T, url string) {
 	page.Fill("#email", "ann@example.com")
 	page.Fill("#password", rig.Password)
 	page.Submit(`form[action="/login"] button`)
+	page.Submit(`.tabs a[href$="/deliveries"]`)
 	page.Submit(`a[data-state="retrying"]`)
 	wantAttempts("none", "502")
 	wantText("#verdict", "Attempt 3 of 5")

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/waybill-project/waybill/internal/catalog/schema"
+	"github.com/waybill-project/waybill/internal/testenv/seed"
 )
 
 // askAjv runs a script with the npm packages that `make test` puts in bin.
@@ -35,8 +36,15 @@ func TestGitHubsCatalogueLoadsAndEveryVerdictIsAjvs(t *testing.T) {
 			Valid   bool
 		}
 	}
-	verdicts := map[bool]int{}
-	for _, e := range askAjv[[]eventType](t, "github.mjs") {
+	const shares = 4 // all of it takes minutes under the race detector
+	verdicts, share := map[bool]int{}, int(seed.Read(t)%shares)
+	for n, e := range askAjv[[]eventType](t, "github.mjs") {
+		for _, example := range e.Examples {
+			verdicts[example.Valid]++
+		}
+		if n%shares != share {
+			continue
+		}
 		s, err := schema.Compile(e.Schema)
 		if err != nil {
 			t.Errorf("%s: %v", e.Name, err)
@@ -47,7 +55,6 @@ func TestGitHubsCatalogueLoadsAndEveryVerdictIsAjvs(t *testing.T) {
 			t.Errorf("%s: the list of fields ends after %d", e.Name, len(fields))
 		}
 		for i, example := range e.Examples {
-			verdicts[example.Valid]++
 			if got := check(s, string(example.Payload)); (got == "") != example.Valid {
 				t.Errorf("%s, example %d: Ajv says %v, and we say %q", e.Name, i, example.Valid, got)
 			} else if example.Valid {

@@ -129,7 +129,7 @@ components:`, 1)
 func TestBadFileNamesItsLineOrFieldAndChangesNothing(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
-	edited := func(old, new string) string { return strings.Replace(byHand, old, new, 1) }
+	edited := func(from, to string) string { return strings.Replace(byHand, from, to, 1) }
 	second := func(post string) string {
 		return edited("components:", "  zebra.born:\n    post: "+post+"\ncomponents:")
 	}

@@ -10,8 +10,10 @@ import (
 	"github.com/waybill-project/waybill/internal/base/input"
 	"github.com/waybill-project/waybill/internal/base/keyset"
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
+	"github.com/waybill-project/waybill/internal/delivery/publish"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/report/history"
+	"github.com/waybill-project/waybill/internal/sendqueue"
 	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
 	"github.com/waybill-project/waybill/internal/webhook/attempt"
@@ -63,13 +65,20 @@ func TestEachStateIsDerivedAndFoundByItsFilter(t *testing.T) {
 		{"disabled after a failure", false, 2, []rig.Past{failure}, endpoint.Disabled, history.Failed},
 		{"disabled first", false, 1, nil, endpoint.Disabled, history.Skipped},
 		{"deleted first", false, 1, nil, endpoint.Deleted, history.Skipped},
+		{"stale while paused", false, 1, nil, endpoint.Paused, history.Stale},
+		{"stale after a failure", false, 2, []rig.Past{failure}, endpoint.Active, history.Stale},
+		{"stale after a success", false, 0, []rig.Past{success}, endpoint.Active, history.Delivered},
 		{"withdrawn after a failure", false, 2, []rig.Past{failure}, endpoint.Paused, history.Withdrawn},
 		{"withdrawn after a success", false, 0, []rig.Past{success}, endpoint.Active, history.Delivered},
 	}
 	var ids []string
 	for _, c := range cases {
 		e := r.Endpoint(scope, url, endpoint.Fields{EventTypes: &[]string{c.name}})
-		id := r.Publish(scope, c.name, "1").Deliveries[0].ID
+		event := publish.Event{Type: c.name, Payload: []byte("1")}
+		if strings.HasPrefix(c.name, "stale") {
+			event.TTLSeconds, event.MadeAt = "1", time.Now().Add(-time.Hour)
+		}
+		id := r.PublishEvent("acme", event).Deliveries[0].ID
 		r.Exec("DELETE FROM owed_sends WHERE delivery_id = $1 AND $2 = 0", id, c.owed)
 		r.Exec("UPDATE owed_sends SET number = $2 WHERE delivery_id = $1", id, c.owed)
 		r.AddPast(id, c.past...)
@@ -82,6 +91,7 @@ func TestEachStateIsDerivedAndFoundByItsFilter(t *testing.T) {
 		}
 	}
 
+	r.Must(sendqueue.DropStale(t.Context(), r.DB))
 	newestFirst := map[history.State][]string{}
 	for i, c := range slices.Backward(cases) {
 		d := r.Delivery(scope, ids[i])

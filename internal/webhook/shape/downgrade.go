@@ -42,13 +42,13 @@ func CheckDowngrade(typed string) (string, error) {
 type Downgrades []Downgrade
 
 // Between returns those that take a type's payload from one version down to another.
-func (all Downgrades) Between(eventType string, from, to Version) (steps Downgrades) {
-	for _, d := range all {
+func (steps Downgrades) Between(eventType string, from, to Version) (between Downgrades) {
+	for _, d := range steps {
 		if to < d.Version && d.Version <= from && d.EventType == strings.ToLower(eventType) {
-			steps = append(steps, d)
+			between = append(between, d)
 		}
 	}
-	return steps
+	return between
 }
 
 // Failure is a downgrade that gave no payload.

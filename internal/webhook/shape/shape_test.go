@@ -71,7 +71,7 @@ func TestThirtyEditsOfAMebibyteFitTheBudgetButACopyForEachLineDoesNot(t *testing
 }
 
 func TestVersionIsReadAsPeopleWriteDates(t *testing.T) {
-	for typed, want := range map[string]shape.Version{" 2027-03-01\n": "2027-03-01", "2027-3-1": "2027-03-01", "2027/03/01": "2027-03-01", "20270301": "2027-03-01", "Original": "", "": ""} {
+	for typed, want := range map[string]shape.Version{"\t 2027-03-01\n": "2027-03-01", "2027-3-1": "2027-03-01", "2027/03/01": "2027-03-01", "20270301": "2027-03-01", "Original": "", "": ""} {
 		if got, err := shape.Parse("version", typed); got != want || err != nil {
 			t.Errorf("%q gave %q, %v", typed, got, err)
 		}
