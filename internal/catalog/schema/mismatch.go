@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
@@ -113,10 +114,11 @@ func keyAtFault(k jsonschema.ErrorKind) string {
 	return ""
 }
 
-var plainKey = regexp.MustCompile(`^[\pL\pN_$@-]{1,64}$`)
+// A counted repeat of these classes would compile to 2 MB.
+var plainKey = regexp.MustCompile(`^[\pL\pN_$@-]+$`)
 
 func member(path, key string) string {
-	if plainKey.MatchString(key) {
+	if utf8.RuneCountInString(key) <= 64 && plainKey.MatchString(key) {
 		return path + "." + key
 	}
 	return fmt.Sprintf("%s[%.64q]", path, key)
