@@ -226,15 +226,6 @@ document.addEventListener("click", async (event) => {
   setTimeout(() => (button.textContent = label), 1500);
 });
 
-// A download link saves whatever comes, even the login page. Followed as a plain link, only an
-// attachment is saved. A frame fetches its own downloads.
-document.addEventListener("click", (event) => {
-  const link = event.target.closest("a[download]");
-  if (!link || parent !== window) return;
-  event.preventDefault();
-  location.assign(link.href);
-});
-
 document.addEventListener("submit", (event) => {
   const question = event.target.dataset.confirm;
   if (question && !confirm(question)) event.preventDefault();

@@ -264,7 +264,7 @@ func TestPlanBelongsToTheOperator(t *testing.T) {
 func wantExcelButton(t *testing.T, c *site.Client, path string) {
 	t.Helper()
 	plain := c.Get(path + "/export").Want(200).Body
-	marked := c.Get(c.Get(path).Find("a[download]").AttrOr("href", "")).Body
+	marked := c.Get(c.Get(path).Find("a[data-download]").AttrOr("href", "")).Body
 	if !strings.HasPrefix(plain, "account_id,") || marked != "\xef\xbb\xbf"+plain {
 		t.Errorf("the exports of %s are %q and %q", path, plain, marked)
 	}

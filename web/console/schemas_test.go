@@ -142,7 +142,7 @@ func TestCustomersGetTheFieldsAndAnOpenAPIDocument(t *testing.T) {
 		t.Errorf("the fields are %q", page.Text("[data-fields]"))
 	}
 
-	text := viewer.Get(page.Find("a[download]").AttrOr("href", "")).Want(200).Body
+	text := viewer.Get(page.Find("a[data-download]").AttrOr("href", "")).Want(200).Body
 	if fromAPI := s.API.Get("/api/v1/accounts/acme/event-types/openapi.json").Want(200).Body; fromAPI != text || strings.Count(text, "9007199254740993") != 2 {
 		t.Errorf("the portal has %s and the API %s", text, fromAPI)
 	}

@@ -269,7 +269,7 @@ func TestPortalWorksInAFrameOnAnotherSiteWithoutCookies(t *testing.T) {
 	frame.Fill("#state", "failed")
 	frame.Click(".filters button")
 	h.until(page, `location.hash.includes("state=failed")`)
-	frame.Click(`a[download]`)
+	frame.Click(`a[data-download]`)
 	testenv.Eventually(t, "the export", func() bool {
 		files, _ := filepath.Glob(downloads + "/deliveries-*.csv")
 		if len(files) == 0 {

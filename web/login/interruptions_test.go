@@ -148,7 +148,7 @@ func TestFrameKeepsThePlaceInAListAndExportsAfterItsSessionEnded(t *testing.T) {
 	}
 
 	h.endSession()
-	frame.Click("a[download]")
+	frame.Click("a[data-download]")
 	waitForExport(t, downloads)
 }
 
@@ -165,12 +165,13 @@ func TestExportAfterTheSessionEndedLeadsToTheLoginAndBackToItsList(t *testing.T)
 	s.PublishPast(s.Scope, s.Named("Orders"), "order.created", "1", time.Hour, site.FailedAt(time.Hour))
 	downloads := t.TempDir()
 	r := s.Browse(t, func(p *browser.Page) { p.SaveDownloadsIn(downloads) })
+	r.DisableScript()
 	r.Go(r.Home + "/deliveries?state=failed")
-	r.Click("a[download]")
+	r.Click("a[data-download]")
 	waitForExport(t, downloads)
 
 	s.Exec("DELETE FROM sessions")
-	r.Submit("a[download]")
+	r.Submit("a[data-download]")
 	r.Sees("h1", "Log in")
 	if next := testenv.URL(t, testenv.URL(t, r.URL()).Query().Get("next")); next.Path != "/a/acme/deliveries" || next.Query().Get("state") != "failed" {
 		t.Errorf("the login leads to %s", next)

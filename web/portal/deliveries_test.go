@@ -94,7 +94,7 @@ func TestPortalShowsAPayloadsOwnDigitsAndOrder(t *testing.T) {
 	page := s.Owner.Get("/a/acme/deliveries/" + s.Publish(s.Scope, "invoice.paid", payload).Deliveries[0].ID)
 
 	site.WantText(t, page, "#payload-text", `"z": 12345678901234567890, "a": 1.10, "name": "Zoë 東京 😀"`)
-	if got := s.Owner.Get(page.Find("a[download]").AttrOr("href", "")).Want(200).Body; got != payload {
+	if got := s.Owner.Get(page.Find("a[data-download]").AttrOr("href", "")).Want(200).Body; got != payload {
 		t.Errorf("the download is %s", got)
 	}
 }
@@ -117,7 +117,7 @@ func TestCopiedCurlReproducesTheRequest(t *testing.T) {
 		page := s.Owner.Get("/a/acme/deliveries/" + event.Deliveries[0].ID)
 		folder, own := t.TempDir(), rig.NewReceiver(t)
 		if strings.Contains(page.Text("#curl"), "Download the payload first") {
-			s.Must(os.WriteFile(filepath.Join(folder, event.ID+".json"), []byte(s.Owner.Get(page.Find("a[download]").AttrOr("href", "")).Body), 0o600))
+			s.Must(os.WriteFile(filepath.Join(folder, event.ID+".json"), []byte(s.Owner.Get(page.Find("a[data-download]").AttrOr("href", "")).Body), 0o600))
 		}
 
 		if printed := site.Paste(t, folder, page.Find("#curl-text").Text(), "3000", own.URL); printed != "" {

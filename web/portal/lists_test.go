@@ -229,7 +229,7 @@ func TestListsExportIsThePlainOneAfterAByteOrderMark(t *testing.T) {
 	s := newScene(t)
 	s.PublishPast(s.Scope, s.Named("Orders"), "Zoë", "1", time.Hour)
 	plain := s.Owner.Get("/a/acme/deliveries/export").Body
-	marked := s.Owner.Get(s.Owner.Get("/a/acme/deliveries").Find("a[download]").AttrOr("href", "")).Body
+	marked := s.Owner.Get(s.Owner.Get("/a/acme/deliveries").Find("a[data-download]").AttrOr("href", "")).Body
 	if !strings.HasPrefix(plain, "delivery_id,") || !strings.Contains(plain, ",Zoë,") || marked != "\xef\xbb\xbf"+plain {
 		t.Errorf("the exports are %q and %q", plain, marked)
 	}
@@ -247,7 +247,7 @@ func TestExportHoldsEveryPageOfTheFilteredListAndNothingElse(t *testing.T) {
 		s.Publish(s.Scope, eventType, "1")
 	}
 	older := s.Owner.Get(s.Owner.Get("/a/acme/deliveries?event_type=a&range=1h").Find("[rel=next]").AttrOr("href", ""))
-	rows, seen := s.export(older.Find("a[download]").AttrOr("href", "")), map[string]bool{}
+	rows, seen := s.export(older.Find("a[data-download]").AttrOr("href", "")), map[string]bool{}
 	for _, row := range rows {
 		if row["event_type"] == "a" {
 			seen[row["delivery_id"]] = true
