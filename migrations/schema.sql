@@ -1009,6 +1009,7 @@ CREATE TABLE api_keys (
     integration_id text COLLATE "C",
     expires_at timestamptz,
     warn_at timestamptz,
+    cut_off_at timestamptz,
     last_used_at timestamptz,
     CONSTRAINT account_key_has_a_role CHECK (((role IS NOT NULL) = (account_id IS NOT NULL))),
     CONSTRAINT api_keys_role_check CHECK ((role = ANY (ARRAY['member'::text, 'viewer'::text, 'integration'::text]))),
@@ -1019,10 +1020,12 @@ CREATE TABLE api_keys (
 COMMENT ON TABLE api_keys IS 'A key without an account is the operator''s. Revoking a key deletes its row.';
 COMMENT ON COLUMN api_keys.integration_id IS 'Shared by an integration key and those that replace it. It is the id of the first.';
 COMMENT ON COLUMN api_keys.warn_at IS 'When to warn that it will expire. Null once that is done.';
+COMMENT ON COLUMN api_keys.cut_off_at IS 'When an integration key''s expiry may end its integration. Null once that is seen to.';
 COMMENT ON COLUMN api_keys.last_used_at IS 'Up to a minute behind.';
 ALTER TABLE ONLY api_keys ADD CONSTRAINT api_keys_key_hash_key UNIQUE (key_hash);
 ALTER TABLE ONLY api_keys ADD CONSTRAINT api_keys_pkey PRIMARY KEY (id);
 CREATE INDEX api_keys_by_account ON api_keys USING btree (account_id, created_at, id);
+CREATE INDEX api_keys_to_cut_off ON api_keys USING btree (cut_off_at) WHERE (cut_off_at IS NOT NULL);
 CREATE INDEX api_keys_to_warn_of ON api_keys USING btree (warn_at) WHERE (warn_at IS NOT NULL);
 
 CREATE TABLE attempt_tallies (
@@ -1288,7 +1291,7 @@ CREATE TABLE endpoints (
     alerts boolean DEFAULT false NOT NULL,
     CONSTRAINT endpoints_capture_bytes_check CHECK (((capture_bytes >= 0) AND (capture_bytes <= 1024))),
     CONSTRAINT endpoints_check CHECK ((ordered OR (NOT by_key))),
-    CONSTRAINT endpoints_disabled_for_check CHECK ((disabled_for = ANY (ARRAY['gone'::text, 'failing'::text]))),
+    CONSTRAINT endpoints_disabled_for_check CHECK ((disabled_for = ANY (ARRAY['gone'::text, 'failing'::text, 'key_ended'::text]))),
     CONSTRAINT endpoints_kind_check CHECK ((kind = ANY (ARRAY['http'::text, 'sqs'::text, 'eventbridge'::text, 's3'::text]))),
     CONSTRAINT endpoints_max_in_flight_check CHECK (((max_in_flight >= 1) AND (max_in_flight <= 256))),
     CONSTRAINT endpoints_rate_limit_check CHECK ((rate_limit > 0)),

@@ -51,7 +51,7 @@ type pass struct {
 func (s openScene) key(keys apikey.Set) pass {
 	key, text, err := keys.Create(s.t.Context(), "A test")
 	s.Must(err)
-	return pass{"Authorization: Bearer " + text, func() { s.Must(keys.Revoke(s.t.Context(), key.ID)) }}
+	return pass{"Authorization: Bearer " + text, func() { s.RevokeKey(key) }}
 }
 
 func (s openScene) session() pass {

@@ -371,7 +371,7 @@ func (w *walk) everyCaller() []caller {
 		made, text, err := keys.Create(w.t.Context(), "a test", terms...)
 		w.Must(err)
 		if revoke {
-			w.Must(keys.Revoke(w.t.Context(), made.ID))
+			w.RevokeKey(made)
 		}
 		return w.Visitor().WithKey(text)
 	}

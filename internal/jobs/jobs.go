@@ -73,6 +73,7 @@ func (l Loop) lanes(alerts func(context.Context) error) []lane {
 			{"delivery alerts", l.Deliveries},
 			{"ordered queues", func(ctx context.Context) error { return sendqueue.ResumeOrdered(ctx, l.DB, l.Wake) }},
 			{"chart tallies", l.foldTallies},
+			{"expired integrations", func(ctx context.Context) error { return endpoint.CutOffExpired(ctx, l.DB) }},
 			{"expired logins", l.DB.DeleteExpiredLogins},
 			{"sent forms", func(ctx context.Context) error { return submission.Prune(ctx, l.DB) }},
 			{"expired impersonations", func(ctx context.Context) error { return staff.CloseExpiredImpersonations(ctx, l.DB) }},

@@ -35,6 +35,23 @@ func (q *Queries) GetReplacedKey(ctx context.Context, arg GetReplacedKeyParams) 
 	return i, err
 }
 
+const integrationHasKey = `-- name: IntegrationHasKey :one
+SELECT EXISTS (
+    SELECT FROM api_keys k WHERE k.account_id = $1::text AND k.integration_id = $2::text AND (k.expires_at <= clock_timestamp()) IS NOT TRUE)
+`
+
+type IntegrationHasKeyParams struct {
+	AccountID     string
+	IntegrationID string
+}
+
+func (q *Queries) IntegrationHasKey(ctx context.Context, arg IntegrationHasKeyParams) (bool, error) {
+	row := q.db.QueryRow(ctx, integrationHasKey, arg.AccountID, arg.IntegrationID)
+	var exists bool
+	err := row.Scan(&exists)
+	return exists, err
+}
+
 const integrationOwns = `-- name: IntegrationOwns :one
 SELECT EXISTS (
     SELECT FROM endpoints e WHERE e.integration_id = $1::text AND e.id = coalesce(
@@ -161,4 +178,50 @@ func (q *Queries) ListIntegrations(ctx context.Context, accountID string) ([]Lis
 		return nil, err
 	}
 	return items, nil
+}
+
+const lockEndpointsOfIntegration = `-- name: LockEndpointsOfIntegration :many
+SELECT id, status FROM endpoints WHERE integration_id = $1::text AND status <> 'deleted' ORDER BY id FOR NO KEY UPDATE
+`
+
+type LockEndpointsOfIntegrationRow struct {
+	ID     string
+	Status string
+}
+
+func (q *Queries) LockEndpointsOfIntegration(ctx context.Context, integrationID string) ([]LockEndpointsOfIntegrationRow, error) {
+	rows, err := q.db.Query(ctx, lockEndpointsOfIntegration, integrationID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []LockEndpointsOfIntegrationRow
+	for rows.Next() {
+		var i LockEndpointsOfIntegrationRow
+		if err := rows.Scan(&i.ID, &i.Status); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const takeExpiredIntegrationKey = `-- name: TakeExpiredIntegrationKey :one
+UPDATE api_keys SET cut_off_at = NULL WHERE id = (SELECT k.id FROM api_keys k WHERE k.cut_off_at <= now() LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED)
+RETURNING account_id::text AS account_id, integration_id::text AS integration_id
+`
+
+type TakeExpiredIntegrationKeyRow struct {
+	AccountID     string
+	IntegrationID string
+}
+
+func (q *Queries) TakeExpiredIntegrationKey(ctx context.Context) (TakeExpiredIntegrationKeyRow, error) {
+	row := q.db.QueryRow(ctx, takeExpiredIntegrationKey)
+	var i TakeExpiredIntegrationKeyRow
+	err := row.Scan(&i.AccountID, &i.IntegrationID)
+	return i, err
 }

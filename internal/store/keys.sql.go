@@ -12,9 +12,9 @@ import (
 
 const createKey = `-- name: CreateKey :one
 
-INSERT INTO api_keys (id, account_id, name, key_hash, ending, scope, account_prefix, role, integration_id, expires_at, warn_at, created_by, created_by_person)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
-RETURNING id, account_id, name, key_hash, ending, created_at, account_prefix, created_by, created_by_person, scope, role, integration_id, expires_at, warn_at, last_used_at
+INSERT INTO api_keys (id, account_id, name, key_hash, ending, scope, account_prefix, role, integration_id, expires_at, warn_at, cut_off_at, created_by, created_by_person)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)
+RETURNING id, account_id, name, key_hash, ending, created_at, account_prefix, created_by, created_by_person, scope, role, integration_id, expires_at, warn_at, cut_off_at, last_used_at
 `
 
 type CreateKeyParams struct {
@@ -29,6 +29,7 @@ type CreateKeyParams struct {
 	IntegrationID   *string
 	ExpiresAt       *time.Time
 	WarnAt          *time.Time
+	CutOffAt        *time.Time
 	CreatedBy       string
 	CreatedByPerson bool
 }
@@ -47,6 +48,7 @@ func (q *Queries) CreateKey(ctx context.Context, arg CreateKeyParams) (ApiKey, e
 		arg.IntegrationID,
 		arg.ExpiresAt,
 		arg.WarnAt,
+		arg.CutOffAt,
 		arg.CreatedBy,
 		arg.CreatedByPerson,
 	)
@@ -66,6 +68,7 @@ func (q *Queries) CreateKey(ctx context.Context, arg CreateKeyParams) (ApiKey, e
 		&i.IntegrationID,
 		&i.ExpiresAt,
 		&i.WarnAt,
+		&i.CutOffAt,
 		&i.LastUsedAt,
 	)
 	return i, err
@@ -77,7 +80,7 @@ WITH deleted AS (
 ), remembered AS (
     INSERT INTO revoked_integration_keys (id, account_id, integration_id, name) SELECT id, account_id, integration_id, name FROM deleted WHERE deleted.integration_id IS NOT NULL
 )
-SELECT deleted.name FROM deleted
+SELECT deleted.name, deleted.integration_id FROM deleted
 `
 
 type DeleteKeyParams struct {
@@ -85,11 +88,16 @@ type DeleteKeyParams struct {
 	AccountID *string
 }
 
-func (q *Queries) DeleteKey(ctx context.Context, arg DeleteKeyParams) (string, error) {
+type DeleteKeyRow struct {
+	Name          string
+	IntegrationID *string
+}
+
+func (q *Queries) DeleteKey(ctx context.Context, arg DeleteKeyParams) (DeleteKeyRow, error) {
 	row := q.db.QueryRow(ctx, deleteKey, arg.ID, arg.AccountID)
-	var name string
-	err := row.Scan(&name)
-	return name, err
+	var i DeleteKeyRow
+	err := row.Scan(&i.Name, &i.IntegrationID)
+	return i, err
 }
 
 const findKeys = `-- name: FindKeys :many
@@ -149,7 +157,7 @@ func (q *Queries) FindKeys(ctx context.Context, keyHashes [][]byte) ([]FindKeysR
 }
 
 const listKeys = `-- name: ListKeys :many
-SELECT k.id, k.account_id, k.name, k.key_hash, k.ending, k.created_at, k.account_prefix, k.created_by, k.created_by_person, k.scope, k.role, k.integration_id, k.expires_at, k.warn_at, k.last_used_at, (k.created_by_person AND CASE
+SELECT k.id, k.account_id, k.name, k.key_hash, k.ending, k.created_at, k.account_prefix, k.created_by, k.created_by_person, k.scope, k.role, k.integration_id, k.expires_at, k.warn_at, k.cut_off_at, k.last_used_at, (k.created_by_person AND CASE
            WHEN k.account_id IS NULL THEN NOT EXISTS (SELECT FROM staff s WHERE s.email = k.created_by AND s.role = 'admin')
            ELSE NOT EXISTS (SELECT FROM account_people p WHERE p.account_id = k.account_id AND p.email = k.created_by)
        END)::boolean AS maker_gone, now()::timestamptz AS now
@@ -203,6 +211,7 @@ func (q *Queries) ListKeys(ctx context.Context, arg ListKeysParams) ([]ListKeysR
 			&i.ApiKey.IntegrationID,
 			&i.ApiKey.ExpiresAt,
 			&i.ApiKey.WarnAt,
+			&i.ApiKey.CutOffAt,
 			&i.ApiKey.LastUsedAt,
 			&i.MakerGone,
 			&i.Now,
@@ -275,7 +284,7 @@ func (q *Queries) RenameOperatorKeysMaker(ctx context.Context, arg RenameOperato
 
 const takeKeyWarnings = `-- name: TakeKeyWarnings :many
 UPDATE api_keys SET warn_at = NULL WHERE id IN (SELECT k.id FROM api_keys k WHERE k.warn_at <= now() LIMIT $1 FOR NO KEY UPDATE SKIP LOCKED)
-RETURNING id, account_id, name, key_hash, ending, created_at, account_prefix, created_by, created_by_person, scope, role, integration_id, expires_at, warn_at, last_used_at
+RETURNING id, account_id, name, key_hash, ending, created_at, account_prefix, created_by, created_by_person, scope, role, integration_id, expires_at, warn_at, cut_off_at, last_used_at
 `
 
 func (q *Queries) TakeKeyWarnings(ctx context.Context, rowLimit int32) ([]ApiKey, error) {
@@ -302,6 +311,7 @@ func (q *Queries) TakeKeyWarnings(ctx context.Context, rowLimit int32) ([]ApiKey
 			&i.IntegrationID,
 			&i.ExpiresAt,
 			&i.WarnAt,
+			&i.CutOffAt,
 			&i.LastUsedAt,
 		); err != nil {
 			return nil, err

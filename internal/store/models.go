@@ -164,6 +164,8 @@ type ApiKey struct {
 	ExpiresAt     *time.Time
 	// When to warn that it will expire. Null once that is done.
 	WarnAt *time.Time
+	// When an integration key's expiry may end its integration. Null once that is seen to.
+	CutOffAt *time.Time
 	// Up to a minute behind.
 	LastUsedAt *time.Time
 }

@@ -84,7 +84,7 @@ func keys(p ui.Page, s Settings) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = ui.KeyCard(p, f, s.Typed, s.Keys, p.Link("settings", "keys"), "A viewer only reads. An integration, such as an automation service, sees only the endpoints that it makes, and a key that replaces it inherits those.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = ui.KeyCard(p, f, s.Typed, s.Keys, p.Link("settings", "keys"), "A viewer only reads. An integration, such as an automation service, sees only the endpoints that it makes, which are disabled when it ends, unless a key that replaces it has inherited them.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -306,6 +306,11 @@ func keyRow(p Page, k apikey.Key, path string) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
+		} else if k.Integration != "" {
+			templ_7745c5c3_Err = RowButton(path+"/"+k.ID+"/revoke", "Revoke", k.Name+" and, unless another key replaces it, disable its endpoints").Render(ctx, templ_7745c5c3_Buffer)
+			if templ_7745c5c3_Err != nil {
+				return templ_7745c5c3_Err
+			}
 		} else {
 			templ_7745c5c3_Err = RowButton(path+"/"+k.ID+"/revoke", "Revoke", k.Name).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {

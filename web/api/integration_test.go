@@ -3,11 +3,13 @@ package api_test
 import (
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/waybill-project/waybill/internal/base/each"
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
+	"github.com/waybill-project/waybill/internal/testenv"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
 	"github.com/waybill-project/waybill/internal/testenv/site"
 )
@@ -110,4 +112,60 @@ func TestKeyThatReplacesAnIntegrationsInheritsItsEndpoints(t *testing.T) {
 	_, third := s.addKey(`"role": "integration"`, `"replaces": "`+secondKey.ID+`"`)
 	sees("a key that replaces a revoked one", third)
 	s.WantCount(2, "audit_log WHERE detail = 'As integration, with the endpoints of the key A test'")
+}
+
+func TestIntegrationGetsNoEventOnceItsLastKeyHasEnded(t *testing.T) {
+	for name, end := range map[string]func(scene, keyJSON){
+		"revoked": func(s scene, key keyJSON) { s.API.Do("DELETE", acme+"/keys/"+key.ID, "").Want(204) },
+		"expired": func(s scene, key keyJSON) {
+			s.Exec("UPDATE api_keys SET expires_at = now(), cut_off_at = cut_off_at - (expires_at - now()) WHERE id = $1", key.ID)
+			s.Must(s.Jobs().Once(s.t.Context()))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t)
+			first, client := s.addKey(`"role": "integration"`, `"expires_at": "30 days"`)
+			second, _ := s.addKey(`"replaces": "`+first.ID+`"`, `"expires_at": "60 days"`)
+			_, other := s.addKey(`"role": "integration"`)
+			own, paused := s.addEndpointAs(client).ID, s.addEndpointAs(client).ID
+			s.addEndpointAs(other)
+			s.SetStatus(s.scope, paused, endpoint.Paused)
+			s.publish("order.paid", "{}")
+
+			end(s, first)
+			s.WantCount(0, "endpoints WHERE status = 'disabled'")
+			end(s, second)
+			s.WantCount(2, "endpoints WHERE status = 'disabled'")
+			s.publish("order.paid", "{}")
+			s.WantCount(0, "owed_sends WHERE endpoint_id IN ($1, $2)", own, paused)
+			s.WantCount(2, "audit_log WHERE action = 'disabled the endpoint' AND detail LIKE '%key that made it was revoked or has expired'")
+			testenv.WantIn(t, "its health", s.API.Get(acme+"/endpoints/"+own).Want(200).Body, "disabled: the integration key that made it")
+
+			s.SetStatus(s.scope, own, endpoint.Active)
+			s.Must(s.Jobs().Once(t.Context()))
+			s.WantCount(1, "endpoints WHERE status = 'disabled'") // what a member has enabled stays so
+		})
+	}
+}
+
+func TestIntegrationCannotRaceTheEndOfItsKeys(t *testing.T) {
+	s := newScene(t)
+	for range 5 {
+		first, client := s.addKey(`"role": "integration"`)
+		second, _ := s.addKey(`"replaces": "` + first.ID + `"`)
+		path := acme + "/endpoints/" + s.addEndpointAs(client).ID
+		var racing sync.WaitGroup
+		for range 4 {
+			racing.Go(func() {
+				for client.Do("PATCH", path, `{"status": "active"}`).Status == 200 {
+				}
+			})
+		}
+		racing.Go(func() { client.Do("POST", acme+"/endpoints", `{"url": "`+s.receiver.URL+`"}`) })
+		for _, key := range []keyJSON{first, second} {
+			racing.Go(func() { s.API.Do("DELETE", acme+"/keys/"+key.ID, "").Want(204) })
+		}
+		racing.Wait()
+		s.WantCount(0, "endpoints WHERE integration_id IS NOT NULL AND status <> 'disabled'")
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/identity/apikey"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 )
@@ -55,8 +56,9 @@ func (a *api) keys() {
 			return list(page, fromKey), err
 		})
 
-	scoped(a, a.forOperator(route("DELETE /accounts/{account}/keys/{id}", "revokeKey", "Revoke an API key", http.StatusNoContent)),
+	scoped(a, a.forOperator(route("DELETE /accounts/{account}/keys/{id}", "revokeKey", "Revoke an API key. With an integration's last, its endpoints are disabled", http.StatusNoContent)),
 		func(ctx context.Context, scope auth.Scope, in *Item) (*struct{}, error) {
-			return nil, apikey.OfAccount(a.DB, scope).Revoke(ctx, in.ID)
+			_, err := endpoint.RevokeKey(ctx, a.DB, scope, in.ID)
+			return nil, err
 		})
 }

@@ -87,7 +87,7 @@ func (p *Pages) hasOperatorKey(req page.Request, id string) (bool, error) {
 }
 
 func (p *Pages) revokeOperatorKey(req page.Request) error {
-	if err := apikey.OfOperator(p.DB, req.Staff).Revoke(req.Ctx, req.Param("id")); err != nil {
+	if err := apikey.RevokeOfOperator(req.Ctx, p.DB, req.Staff, req.Param("id")); err != nil {
 		return err
 	}
 	return req.Done(page.KeyRevoked, "/staff/operator-keys")

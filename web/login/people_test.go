@@ -144,7 +144,7 @@ func TestRevokingAnOperatorKeyEndsThePortalLinksThatItMade(t *testing.T) {
 	}
 	inside, unused, bystander := s.Visitor(), link(), s.ByLink("acme", "ann@example.com", auth.Owner)
 	inside.Use(link()).Follow().Want(200)
-	s.Must(keys.Revoke(t.Context(), key.ID))
+	s.RevokeKey(key)
 	inside.Get("/a/acme").Want(303)
 	s.Visitor().Get(unused).Want(404)
 	bystander.Get("/a/acme").Want(200)

@@ -27,6 +27,7 @@ const (
 	VisitorEnded        Notice = "link-ended"
 	Joined              Notice = "joined"
 	KeyRevoked          Notice = "revoked"
+	IntegrationEnded    Notice = "integration-ended"
 	AlertsSaved         Notice = "alerts"
 	PasswordChanged     Notice = "password"
 	StaffAdded          Notice = "staff"
@@ -59,6 +60,7 @@ var notices = map[Notice]string{
 	VisitorEnded:        "Their access through portal links has ended. A new link from our app lets them in again.",
 	Joined:              "You have joined the account. Log in with the password that you already have.",
 	KeyRevoked:          "The key was revoked.",
+	IntegrationEnded:    "The key was revoked, and the endpoints that it made are disabled.",
 	AlertsSaved:         "The alert addresses were saved.",
 	PasswordChanged:     "Your password was changed, and you were logged out everywhere else.",
 	StaffAdded:          "They were added, and can log in now.",

@@ -18,6 +18,8 @@ func TestOwnerReplacesALeakedIntegrationKeyInSettings(t *testing.T) {
 	site.WantText(t, s.Owner.Get(settings), "[data-api-key]", "Integration", "works until", "by owner@example.com")
 
 	after := s.Owner.Get(settings).Form("[data-api-key] form").Submit().Follow()
+	testenv.WantIn(t, "the page", after.Body, "the endpoints that it made are disabled")
+	site.WantText(t, s.Owner.Get("/a/acme/endpoints/"+made.ID), "[data-health]", "the integration key that made it was revoked")
 	choice := after.Find("#key-role option").Last()
 	testenv.WantIn(t, "the last role", choice.Text(), "Replace Automation (1 endpoint, key revoked)")
 	create("name", "Automation 2", "role", choice.AttrOr("value", "")).Get(site.AcmeAPI + "/endpoints/" + made.ID).Want(200)

@@ -130,7 +130,11 @@ func (p *Pages) hasKey(req page.Request, id string) (bool, error) {
 }
 
 func (p *Pages) revokeKey(req page.Request) error {
-	return p.settingsChanged(req, page.KeyRevoked, apikey.OfAccount(p.DB, req.Scope).Revoke(req.Ctx, req.Param("id")))
+	disabled, err := endpoint.RevokeKey(req.Ctx, p.DB, req.Scope, req.Param("id"))
+	if disabled > 0 {
+		return p.settingsChanged(req, page.IntegrationEnded, err)
+	}
+	return p.settingsChanged(req, page.KeyRevoked, err)
 }
 
 func (p *Pages) setAlerts(req page.Request) error {

@@ -143,7 +143,7 @@ func Lock(ctx context.Context, q *store.Queries, scope auth.Scope, destinationID
 	if err != nil {
 		return row, store.Missing(err, "endpoint", destinationID)
 	}
-	return row, scope.Require(action)
+	return row, cmp.Or(scope.Require(action), refuseCutOff(ctx, q, scope))
 }
 
 func (r Registry) change(ctx context.Context, scope auth.Scope, endpointID string, fn func(*store.Queries, store.Endpoint) error) error {

@@ -56,7 +56,7 @@ func (r Registry) Create(ctx context.Context, scope auth.Scope, f Fields, idempo
 			row = *first
 			return nil
 		}
-		if err := cmp.Or(refusal, err); err != nil {
+		if err := cmp.Or(refusal, err, refuseCutOff(ctx, q, scope)); err != nil {
 			return err
 		}
 		if row.Version, err = firstVersion(ctx, q, scope, f); err != nil {

@@ -11,18 +11,23 @@ import (
 // Cause is why Waybill itself disabled an endpoint.
 type Cause string
 
-// The two causes.
+// The causes.
 const (
-	Gone    Cause = "gone"
-	Failing Cause = "failing"
+	Gone     Cause = "gone"
+	Failing  Cause = "failing"
+	KeyEnded Cause = "key_ended"
 )
 
 // Words finishes the sentence "It is disabled: …".
 func (c Cause) Words() string {
-	if c == Gone {
+	switch c {
+	case Gone:
 		return "it answered 410 Gone"
+	case KeyEnded:
+		return "the integration key that made it was revoked or has expired"
+	default:
+		return "it failed every delivery for seven days"
 	}
-	return "it failed every delivery for seven days"
 }
 
 // Disable switches off endpoints whose locks the caller holds. Their queued

@@ -104,25 +104,33 @@ func (s Set) All(ctx context.Context) ([]Key, error) {
 	return keyset.All(func(page keyset.Request) (keyset.Page[Key], error) { return s.List(ctx, page) })
 }
 
-// Revoke deletes a key, which stops working at once. So do the portal links that it made.
-func (s Set) Revoke(ctx context.Context, keyID string) error {
-	if s.refusal != nil {
-		return s.refusal
-	}
-	return s.db.Write(ctx, func(q *store.Queries) error { return s.revoke(ctx, q, keyID, "") })
+// RevokeOfOperator deletes an operator key, which stops working at once. So do the portal links that it made.
+func RevokeOfOperator(ctx context.Context, db *store.DB, by auth.Staff, keyID string) error {
+	return db.Write(ctx, func(q *store.Queries) error {
+		_, err := OfOperator(db, by).revoke(ctx, q, keyID, "")
+		return err
+	})
 }
 
-func (s Set) revoke(ctx context.Context, q *store.Queries, keyID, why string) error {
-	name, err := q.DeleteKey(ctx, store.DeleteKeyParams{AccountID: s.account, ID: keyID})
+// RevokeOfAccount deletes an account's key, and returns its integration if it has one, for the caller to cut off.
+func RevokeOfAccount(ctx context.Context, q *store.Queries, scope auth.Scope, keyID string) (integration *string, err error) {
+	return OfAccount(nil, scope).revoke(ctx, q, keyID, "")
+}
+
+func (s Set) revoke(ctx context.Context, q *store.Queries, keyID, why string) (integration *string, err error) {
+	if s.refusal != nil {
+		return nil, s.refusal
+	}
+	key, err := q.DeleteKey(ctx, store.DeleteKeyParams{AccountID: s.account, ID: keyID})
 	if err != nil {
-		return store.Missing(err, "key", keyID)
+		return nil, store.Missing(err, "key", keyID)
 	}
 	if s.account == nil { // an account's key makes no links
 		if _, err := access.End(ctx, q, access.Key(keyID)); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	return s.log(ctx, q, audit.Note{Action: audit.RevokedKey, SubjectID: keyID, SubjectName: name, Detail: why})
+	return key.IntegrationID, s.log(ctx, q, audit.Note{Action: audit.RevokedKey, SubjectID: keyID, SubjectName: key.Name, Detail: why})
 }
 
 // RevokeUnconfirmed is for an admin whom the identity provider no longer names as one. It revokes the keys
@@ -134,7 +142,7 @@ func RevokeUnconfirmed(ctx context.Context, q *store.Queries, email string, last
 	}
 	why := "Made by " + email + ", who may have left the admins' group by then"
 	for _, keyID := range ids {
-		if err := (Set{actor: audit.System}).revoke(ctx, q, keyID, why); err != nil {
+		if _, err := (Set{actor: audit.System}).revoke(ctx, q, keyID, why); err != nil {
 			return err
 		}
 	}

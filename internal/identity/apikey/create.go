@@ -83,6 +83,9 @@ func (s Set) setTerms(ctx context.Context, q *store.Queries, row *store.CreateKe
 		return detail, err
 	}
 	row.WarnAt = warningTime(now, row.ExpiresAt)
+	if row.IntegrationID != nil {
+		row.CutOffAt = row.ExpiresAt
+	}
 	return strings.TrimPrefix(detail+". It expires at "+inWords(*row.ExpiresAt), ". "), nil
 }
 

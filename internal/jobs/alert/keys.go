@@ -70,7 +70,7 @@ func (a Alerter) mailOfKey(ctx context.Context, q *store.Queries, key apikey.Key
 	}
 	step := "If it is still needed, make a new key and put that in its place."
 	if key.Role == auth.IntegrationKey {
-		step = "If it is still needed, make a key that replaces it, and so inherits its endpoints. They go on getting events either way."
+		step = "If it is still needed, make a key that replaces it, and so inherits its endpoints. Without one, they are disabled when it expires."
 	}
 	subject := fmt.Sprintf("An API key is about to expire: %.80s", key.Name)
 	body := strings.Join([]string{warning.Message + " From then on its requests are refused. " + use, step, warning.PortalURL}, "\n\n")

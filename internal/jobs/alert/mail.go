@@ -36,7 +36,7 @@ func (a Alerter) describe(ctx context.Context, q *store.Queries, s subject, kind
 		return nil, err
 	}
 	if kind == Recovered {
-		paragraphs = append(paragraphs, worksAgain+" Its failures began at "+mailTime(s.told.FailingSince)+".")
+		paragraphs = append(paragraphs, worksAgain+" Its outage began at "+mailTime(s.told.FailingSince)+".")
 	}
 	for _, f := range diagnosed[0].Findings {
 		if f.Kind.IsNews() {

@@ -38,3 +38,14 @@ SELECT newest.id, newest.created_at FROM endpoints e CROSS JOIN LATERAL (
 WHERE e.integration_id = @integration_id::text AND (@endpoint_id::text = '' OR e.id = @endpoint_id)
 ORDER BY newest.created_at DESC, newest.id DESC
 LIMIT @row_limit;
+
+-- name: IntegrationHasKey :one
+SELECT EXISTS (
+    SELECT FROM api_keys k WHERE k.account_id = @account_id::text AND k.integration_id = @integration_id::text AND (k.expires_at <= clock_timestamp()) IS NOT TRUE);
+
+-- name: LockEndpointsOfIntegration :many
+SELECT id, status FROM endpoints WHERE integration_id = @integration_id::text AND status <> 'deleted' ORDER BY id FOR NO KEY UPDATE;
+
+-- name: TakeExpiredIntegrationKey :one
+UPDATE api_keys SET cut_off_at = NULL WHERE id = (SELECT k.id FROM api_keys k WHERE k.cut_off_at <= now() LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED)
+RETURNING account_id::text AS account_id, integration_id::text AS integration_id;

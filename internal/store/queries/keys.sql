@@ -1,8 +1,8 @@
 -- A null account_id means the operator's own keys.
 
 -- name: CreateKey :one
-INSERT INTO api_keys (id, account_id, name, key_hash, ending, scope, account_prefix, role, integration_id, expires_at, warn_at, created_by, created_by_person)
-VALUES (@id, @account_id, @name, @key_hash, @ending, @scope, @account_prefix, @role, @integration_id, @expires_at, @warn_at, @created_by, @created_by_person)
+INSERT INTO api_keys (id, account_id, name, key_hash, ending, scope, account_prefix, role, integration_id, expires_at, warn_at, cut_off_at, created_by, created_by_person)
+VALUES (@id, @account_id, @name, @key_hash, @ending, @scope, @account_prefix, @role, @integration_id, @expires_at, @warn_at, @cut_off_at, @created_by, @created_by_person)
 RETURNING *;
 
 -- name: FindKeys :many
@@ -46,4 +46,4 @@ WITH deleted AS (
 ), remembered AS (
     INSERT INTO revoked_integration_keys (id, account_id, integration_id, name) SELECT * FROM deleted WHERE deleted.integration_id IS NOT NULL
 )
-SELECT deleted.name FROM deleted;
+SELECT deleted.name, deleted.integration_id FROM deleted;

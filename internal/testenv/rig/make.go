@@ -6,6 +6,7 @@ import (
 	"github.com/waybill-project/waybill/internal/delivery/publish"
 	"github.com/waybill-project/waybill/internal/delivery/withdraw"
 	"github.com/waybill-project/waybill/internal/identity/account"
+	"github.com/waybill-project/waybill/internal/identity/apikey"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 )
 
@@ -31,6 +32,20 @@ func (r *Rig) User(in auth.Scope, email string, role auth.Role) auth.Scope {
 	scope, err := person.Scope(in.Account())
 	r.Must(err)
 	return scope
+}
+
+// RevokeKey revokes an account's key or the operator's.
+func (r *Rig) RevokeKey(key apikey.Key) {
+	r.t.Helper()
+	ctx := r.t.Context()
+	if key.AccountID == "" {
+		r.Must(apikey.RevokeOfOperator(ctx, r.DB, auth.CommandLine(), key.ID))
+		return
+	}
+	scope, err := r.Operator.Scope(ctx, key.AccountID)
+	r.Must(err)
+	_, err = endpoint.RevokeKey(ctx, r.DB, scope, key.ID)
+	r.Must(err)
 }
 
 // Policy makes or edits a policy without jitter, and returns its name as
