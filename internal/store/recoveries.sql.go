@@ -126,9 +126,11 @@ func (q *Queries) ListIdleRecoveries(ctx context.Context, rowLimit int32) ([]Lis
 }
 
 const listNextRecoveryItems = `-- name: ListNextRecoveryItems :many
-SELECT asked.id::text AS recovery_id, next.place::bigint AS place, next.delivery_id::text AS delivery_id, next.event_id::text AS event_id, next.known_success_at
+SELECT asked.id::text AS recovery_id, next.place::bigint AS place, next.delivery_id::text AS delivery_id, next.event_id::text AS event_id, next.known_success_at,
+       coalesce((SELECT v.ordering_key FROM events v WHERE asked.by_key AND v.id = next.event_id), '')::text AS ordering_key
 FROM (SELECT unnest($1::text[]) AS id, unnest($2::text[]) AS action_id, unnest($3::text[]) AS endpoint_id,
-             unnest($4::text[]) AS trigger, unnest($5::bigint[]) AS first, unnest($6::bigint[]) AS stop, unnest($7::int[]) AS row_limit) asked
+             unnest($4::text[]) AS trigger, unnest($5::bigint[]) AS first, unnest($6::bigint[]) AS stop, unnest($7::int[]) AS row_limit,
+             unnest($8::boolean[]) AS by_key) asked
 CROSS JOIN LATERAL (
     SELECT m.place, d.id AS delivery_id, d.event_id, m.known_success_at FROM action_members m
     CROSS JOIN LATERAL (SELECT id, event_id, stale_at FROM deliveries WHERE id = m.member_id LIMIT 1) d
@@ -150,6 +152,7 @@ type ListNextRecoveryItemsParams struct {
 	First       []int64
 	Stop        []int64
 	RowLimits   []int32
+	ByKey       []bool
 }
 
 type ListNextRecoveryItemsRow struct {
@@ -158,6 +161,7 @@ type ListNextRecoveryItemsRow struct {
 	DeliveryID     string
 	EventID        string
 	KnownSuccessAt *time.Time
+	OrderingKey    string
 }
 
 // For each recovery, the first members in a range of places that still need a send. The caller holds their endpoints' locks.
@@ -170,6 +174,7 @@ func (q *Queries) ListNextRecoveryItems(ctx context.Context, arg ListNextRecover
 		arg.First,
 		arg.Stop,
 		arg.RowLimits,
+		arg.ByKey,
 	)
 	if err != nil {
 		return nil, err
@@ -184,6 +189,7 @@ func (q *Queries) ListNextRecoveryItems(ctx context.Context, arg ListNextRecover
 			&i.DeliveryID,
 			&i.EventID,
 			&i.KnownSuccessAt,
+			&i.OrderingKey,
 		); err != nil {
 			return nil, err
 		}
@@ -197,7 +203,7 @@ func (q *Queries) ListNextRecoveryItems(ctx context.Context, arg ListNextRecover
 
 const listRecoveries = `-- name: ListRecoveries :many
 SELECT r.id, r.account_id, r.endpoint_id, r.total, r.taken, r.passed, r.next_at, r.ending, r.created_at, r.ended_at, r.action_id, t.id, t.kind, t.account_id, t.state, t.choice, t.since, t.until, t.event_types, t.accounts, t.include_delivered, t.filters, t.standings, t.rest_of, t.per_second, t.reason, t.actor, t.actor_email, t.actor_kind, t.total, t.worked, t.failed, t.passed, t.last_account, t.listed, t.created_at, t.ended_at, e.url AS endpoint_url, e.description AS endpoint_description, e.status AS endpoint_status, e.callback_host,
-       e.ordered, tally.delivered::bigint AS delivered, tally.failed::bigint AS failed, tally.passed::bigint AS passed, tally.open::boolean AS open,
+       e.ordered, e.by_key, tally.delivered::bigint AS delivered, tally.failed::bigint AS failed, tally.passed::bigint AS passed, tally.open::boolean AS open,
        refused.rejected::bigint AS rejected, coalesce(refused.rejected_with, '{}')::int[] AS rejected_with,
        coalesce((SELECT min(n.id) FROM actions x JOIN recoveries n ON n.action_id = x.id AND n.endpoint_id = r.endpoint_id
                  WHERE x.rest_of IN (r.id, r.action_id)), '')::text AS rest_id
@@ -236,6 +242,7 @@ type ListRecoveriesRow struct {
 	EndpointStatus      string
 	CallbackHost        *string
 	Ordered             bool
+	ByKey               bool
 	Delivered           int64
 	Failed              int64
 	Passed              int64
@@ -308,6 +315,7 @@ func (q *Queries) ListRecoveries(ctx context.Context, arg ListRecoveriesParams) 
 			&i.EndpointStatus,
 			&i.CallbackHost,
 			&i.Ordered,
+			&i.ByKey,
 			&i.Delivered,
 			&i.Failed,
 			&i.Passed,
@@ -327,9 +335,11 @@ func (q *Queries) ListRecoveries(ctx context.Context, arg ListRecoveriesParams) 
 }
 
 const listRecoveryPaces = `-- name: ListRecoveryPaces :many
-SELECT r.id, r.account_id, r.endpoint_id, r.total, r.taken, r.passed, r.next_at, r.ending, r.created_at, r.ended_at, r.action_id, t.kind, t.state, t.per_second, t.actor, e.max_in_flight, e.ordered, (e.status IN ('disabled', 'deleted'))::boolean AS off,
+SELECT r.id, r.account_id, r.endpoint_id, r.total, r.taken, r.passed, r.next_at, r.ending, r.created_at, r.ended_at, r.action_id, t.kind, t.state, t.per_second, t.actor, e.max_in_flight, e.ordered, e.by_key, (e.status IN ('disabled', 'deleted'))::boolean AS off,
        statement_timestamp()::timestamptz AS now,
        (SELECT count(*) FROM owed_sends o WHERE o.recovery_id = r.id) AS owed,
+       ARRAY(SELECT coalesce((SELECT v.ordering_key FROM events v WHERE v.id = o.event_id), '')
+             FROM owed_sends o WHERE e.by_key AND o.recovery_id = r.id)::text[] AS owed_keys,
        (SELECT count(*) FROM (
            SELECT a.status, a.failure_kind, a.refusal FROM attempts a
            WHERE a.recovery_id = r.id AND a.next_attempt_at IS NULL AND a.sent_at > (
@@ -357,9 +367,11 @@ type ListRecoveryPacesRow struct {
 	Actor       string
 	MaxInFlight int32
 	Ordered     bool
+	ByKey       bool
 	Off         bool
 	Now         time.Time
 	Owed        int64
+	OwedKeys    []string
 	Failures    int64
 }
 
@@ -398,9 +410,11 @@ func (q *Queries) ListRecoveryPaces(ctx context.Context, arg ListRecoveryPacesPa
 			&i.Actor,
 			&i.MaxInFlight,
 			&i.Ordered,
+			&i.ByKey,
 			&i.Off,
 			&i.Now,
 			&i.Owed,
+			&i.OwedKeys,
 			&i.Failures,
 		); err != nil {
 			return nil, err

@@ -352,9 +352,9 @@ func recoveryCautions(r RecoveryPlan) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		var templ_7745c5c3_Var11 string
-		templ_7745c5c3_Var11, templ_7745c5c3_Err = templ.JoinStringErrs(orderAndRate(r.Endpoint.Ordered, preview.PerSecond))
+		templ_7745c5c3_Var11, templ_7745c5c3_Err = templ.JoinStringErrs(orderAndRate(r.Endpoint.Ordered, r.Endpoint.OrderBy == endpoint.ByKey, preview.PerSecond))
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/portal/recover.templ`, Line: 137, Col: 63}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/portal/recover.templ`, Line: 137, Col: 101}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var11))
 		if templ_7745c5c3_Err != nil {
@@ -367,7 +367,7 @@ func recoveryCautions(r RecoveryPlan) templ.Component {
 		var templ_7745c5c3_Var12 string
 		templ_7745c5c3_Var12, templ_7745c5c3_Err = templ.JoinStringErrs(timetext.Span(max(time.Second, time.Duration(preview.Total)*time.Second/time.Duration(preview.PerSecond))))
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/portal/recover.templ`, Line: 137, Col: 196}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/portal/recover.templ`, Line: 137, Col: 234}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var12))
 		if templ_7745c5c3_Err != nil {
@@ -377,7 +377,7 @@ func recoveryCautions(r RecoveryPlan) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		if r.Endpoint.Ordered {
+		if r.Endpoint.Ordered && r.Endpoint.OrderBy != endpoint.ByKey {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 22, "Live events take turns with them. ")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

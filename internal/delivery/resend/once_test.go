@@ -1,12 +1,15 @@
 package resend_test
 
 import (
+	"fmt"
 	"net/http"
+	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
+	"github.com/waybill-project/waybill/internal/delivery/publish"
 	"github.com/waybill-project/waybill/internal/delivery/resend"
 	"github.com/waybill-project/waybill/internal/testenv/rig"
 )
@@ -116,4 +119,41 @@ func TestOrderedEndpointGetsARecoveryAndReplaysOneAtATimeInOrder(t *testing.T) {
 	s.WaitIdle()
 	const inOrder = "0 1 2 3 4 5 6 7 8 9"
 	s.wantReceived(inOrder + " " + inOrder)
+}
+
+func TestRecoveryByKeySendsKeysSideBySideAndEachInOrder(t *testing.T) {
+	const keys = "aabc-abcc--cba"
+	var inFlight [256]sync.Mutex
+	var together sync.WaitGroup // the second a, and the b, c and - after it
+	together.Add(4)
+	var next [256]int
+	s := newScene(t, 32, func(_ http.ResponseWriter, r *http.Request) {
+		var n int
+		_, _ = fmt.Fscan(r.Body, &n)
+		if key := keys[n]; key != '-' {
+			if !inFlight[key].TryLock() {
+				t.Errorf("%d left beside another of its key", n)
+				return
+			}
+			defer inFlight[key].Unlock()
+			if n < next[key] {
+				t.Errorf("%d came after %d", n, next[key]-1)
+			}
+			next[key] = n + 1
+		}
+		if n >= 1 && n <= 4 {
+			together.Done()
+			together.Wait()
+		}
+		slowOK(nil, nil)
+	})
+	s.Edit(s.scope, s.endpoint, endpoint.Fields{OrderBy: new("key")})
+	s.SetStatus(s.scope, s.endpoint, endpoint.Disabled)
+	for n := range keys {
+		s.PublishEvent("acme", publish.Event{Type: "a", Payload: fmt.Append(nil, n), OrderingKey: strings.Trim(keys[n:n+1], "-")})
+	}
+	s.SetStatus(s.scope, s.endpoint, endpoint.Active)
+	s.StartWorker()
+	s.StartWorker()
+	s.await(s.start(resend.RecoveryRequest{}), "finished: 14 delivered, 0 failed, 0 passed, 0 remaining of 14")
 }

@@ -42,11 +42,11 @@ type Recovery struct {
 	EventTypes       []string
 	IncludeDelivered bool
 	PerSecond        int
-	// OneAtATime is true if the endpoint is ordered.
-	OneAtATime  bool
-	RequestedBy string
-	CreatedAt   time.Time
-	EndedAt     *time.Time
+	// Ordered and ByKey are the endpoint's.
+	Ordered, ByKey bool
+	RequestedBy    string
+	CreatedAt      time.Time
+	EndedAt        *time.Time
 
 	Total, Delivered, Failed int64
 	// Rejected counts those of Failed that the endpoint refused for their own sake,
@@ -81,7 +81,7 @@ func listed(row store.ListRecoveriesRow) (Recovery, keyset.Key) {
 			Status: endpoint.Status(row.EndpointStatus), Callback: row.CallbackHost != nil,
 		},
 		Since: *cmp.Or(a.Since, &a.Until), Until: a.Until, EventTypes: a.EventTypes, IncludeDelivered: a.IncludeDelivered,
-		PerSecond: int(a.PerSecond), OneAtATime: row.Ordered, RequestedBy: a.Actor, CreatedAt: run.CreatedAt, EndedAt: run.EndedAt,
+		PerSecond: int(a.PerSecond), Ordered: row.Ordered, ByKey: row.ByKey, RequestedBy: a.Actor, CreatedAt: run.CreatedAt, EndedAt: run.EndedAt,
 		Total: run.Total, Delivered: row.Delivered, Failed: row.Failed, Passed: row.Passed, Rejected: row.Rejected, RejectedWith: row.RejectedWith,
 		RestID: row.RestID, owner: *cmp.Or(a.AccountID, new("")),
 	}

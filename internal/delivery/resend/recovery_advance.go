@@ -84,11 +84,11 @@ type step struct {
 // newStep lets a run queue at most half of the endpoint's cap on requests in
 // flight, which leaves the rest to live events. It also queues at most a second's
 // worth, which bounds the burst after a pause. For an ordered endpoint it queues one,
-// so that an interrupted send is repeated before the next leaves.
+// or one for each key, so that an interrupted send is repeated before the next leaves.
 func newStep(pace store.ListRecoveryPacesRow) step {
 	r := pace.Recovery
 	window := max(1, min(pace.MaxInFlight/2, pace.PerSecond))
-	if pace.Ordered {
+	if pace.Ordered && !pace.ByKey {
 		window = 1
 	}
 	free := window - int32(pace.Owed)
@@ -112,7 +112,7 @@ func nextItems(ctx context.Context, q *store.Queries, steps []step) (map[string]
 		asked.RecoveryIDs, asked.ActionIDs = append(asked.RecoveryIDs, r.ID), append(asked.ActionIDs, r.ActionID)
 		asked.EndpointIDs, asked.Triggers = append(asked.EndpointIDs, r.EndpointID), append(asked.Triggers, string(s.trigger()))
 		asked.First, asked.Stop = append(asked.First, r.Total-r.Taken), append(asked.Stop, r.Total-s.through)
-		asked.RowLimits = append(asked.RowLimits, s.free)
+		asked.RowLimits, asked.ByKey = append(asked.RowLimits, s.free), append(asked.ByKey, s.ByKey)
 	}
 	rows, err := q.ListNextRecoveryItems(ctx, asked)
 	if err != nil {
@@ -136,11 +136,16 @@ func (s step) take(ctx context.Context, q *store.Queries, items []store.ListNext
 		move.NextAt = s.Now
 	}
 	var sends []sendqueue.NewSend
+	busyKeys := s.OwedKeys
 	for _, item := range items {
+		if item.OrderingKey != "" && slices.Contains(busyKeys, item.OrderingKey) {
+			move.Taken = r.Total - item.Place // it goes on from here when that key's result comes
+			break
+		}
 		if queued[item.DeliveryID] {
 			continue
 		}
-		queued[item.DeliveryID] = true
+		queued[item.DeliveryID], busyKeys = true, append(busyKeys, item.OrderingKey)
 		sends = append(sends, sendqueue.NewSend{
 			DeliveryID: item.DeliveryID, Trigger: s.trigger(), RequestedBy: &s.Actor, RecoveryID: &r.ID, DueAt: move.NextAt, KnownSuccessAt: item.KnownSuccessAt,
 		})

@@ -11,9 +11,11 @@ SELECT unnest(@ids::text[]), @action_id::text, unnest(@account_ids::text[]), unn
 -- "failures" looks at this recovery's latest attempts since the endpoint's latest
 -- success, up to a limit, and counts those that were not rejections. A transform
 -- that fails is about one event too.
-SELECT sqlc.embed(r), t.kind, t.state, t.per_second, t.actor, e.max_in_flight, e.ordered, (e.status IN ('disabled', 'deleted'))::boolean AS off,
+SELECT sqlc.embed(r), t.kind, t.state, t.per_second, t.actor, e.max_in_flight, e.ordered, e.by_key, (e.status IN ('disabled', 'deleted'))::boolean AS off,
        statement_timestamp()::timestamptz AS now,
        (SELECT count(*) FROM owed_sends o WHERE o.recovery_id = r.id) AS owed,
+       ARRAY(SELECT coalesce((SELECT v.ordering_key FROM events v WHERE v.id = o.event_id), '')
+             FROM owed_sends o WHERE e.by_key AND o.recovery_id = r.id)::text[] AS owed_keys,
        (SELECT count(*) FROM (
            SELECT a.status, a.failure_kind, a.refusal FROM attempts a
            WHERE a.recovery_id = r.id AND a.next_attempt_at IS NULL AND a.sent_at > (
@@ -27,9 +29,11 @@ WHERE r.id = ANY(@ids::text[]);
 
 -- name: ListNextRecoveryItems :many
 -- For each recovery, the first members in a range of places that still need a send. The caller holds their endpoints' locks.
-SELECT asked.id::text AS recovery_id, next.place::bigint AS place, next.delivery_id::text AS delivery_id, next.event_id::text AS event_id, next.known_success_at
+SELECT asked.id::text AS recovery_id, next.place::bigint AS place, next.delivery_id::text AS delivery_id, next.event_id::text AS event_id, next.known_success_at,
+       coalesce((SELECT v.ordering_key FROM events v WHERE asked.by_key AND v.id = next.event_id), '')::text AS ordering_key
 FROM (SELECT unnest(@recovery_ids::text[]) AS id, unnest(@action_ids::text[]) AS action_id, unnest(@endpoint_ids::text[]) AS endpoint_id,
-             unnest(@triggers::text[]) AS trigger, unnest(@first::bigint[]) AS first, unnest(@stop::bigint[]) AS stop, unnest(@row_limits::int[]) AS row_limit) asked
+             unnest(@triggers::text[]) AS trigger, unnest(@first::bigint[]) AS first, unnest(@stop::bigint[]) AS stop, unnest(@row_limits::int[]) AS row_limit,
+             unnest(@by_key::boolean[]) AS by_key) asked
 CROSS JOIN LATERAL (
     SELECT m.place, d.id AS delivery_id, d.event_id, m.known_success_at FROM action_members m
     CROSS JOIN LATERAL (SELECT id, event_id, stale_at FROM deliveries WHERE id = m.member_id LIMIT 1) d
@@ -55,7 +59,7 @@ SELECT r.id, r.endpoint_id FROM recoveries r WHERE r.action_id = @action_id AND 
 -- name: ListRecoveries :many
 -- Those of one action, or one by its id, or else all that are not part of a replay.
 SELECT sqlc.embed(r), sqlc.embed(t), e.url AS endpoint_url, e.description AS endpoint_description, e.status AS endpoint_status, e.callback_host,
-       e.ordered, tally.delivered::bigint AS delivered, tally.failed::bigint AS failed, tally.passed::bigint AS passed, tally.open::boolean AS open,
+       e.ordered, e.by_key, tally.delivered::bigint AS delivered, tally.failed::bigint AS failed, tally.passed::bigint AS passed, tally.open::boolean AS open,
        refused.rejected::bigint AS rejected, coalesce(refused.rejected_with, '{}')::int[] AS rejected_with,
        coalesce((SELECT min(n.id) FROM actions x JOIN recoveries n ON n.action_id = x.id AND n.endpoint_id = r.endpoint_id
                  WHERE x.rest_of IN (r.id, r.action_id)), '')::text AS rest_id
