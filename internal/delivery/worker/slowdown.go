@@ -16,6 +16,7 @@ import (
 const leastRaise = 0.1
 
 // adjustSlowdowns slows an endpoint down after a 429 or a Retry-After, and speeds it up as requests succeed.
+// A 429 without Retry-After halves its requests in flight, down to one, so that the receiver's limit is soon found.
 func (g *group) adjustSlowdowns(ctx context.Context, results []*result) error {
 	changed := map[string]bool{}
 	for _, r := range results {

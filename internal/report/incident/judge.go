@@ -11,7 +11,8 @@ import (
 	"github.com/waybill-project/waybill/internal/store"
 )
 
-// The thresholds. docs/incidents.md explains them.
+// The thresholds. An incident puts failures down to us and stops all disabling, so it takes many
+// accounts on several hosts: one provider's outage must not pass for ours. docs/incidents.md quotes them.
 const (
 	// window is how close together failures must begin.
 	window        = 10 * time.Minute
