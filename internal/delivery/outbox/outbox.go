@@ -46,6 +46,7 @@ func Open(url string, waybill *store.DB) (*Outbox, error) {
 	}
 	// Unnamed statements work through a pooler, and are planned for the table's size of the moment.
 	config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+	// Postgres converts from the database's own encoding. From SQL_ASCII it only checks that the bytes are UTF-8.
 	config.ConnConfig.RuntimeParams["client_encoding"] = "UTF8"
 	pool, err := pgxpool.NewWithConfig(context.Background(), config)
 	if err != nil {
