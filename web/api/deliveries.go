@@ -138,7 +138,7 @@ func (a *api) deliveries() {
 			EndpointID string `query:"endpoint_id"`
 			EventID    string `query:"event_id" doc:"The event's id, or its webhook_id"`
 			EventType  string `query:"event_type" doc:"A type, or a family such as order.*"`
-			State      string `query:"state" doc:"delivered, held, pending, retrying, failed, expired or skipped"`
+			State      string `query:"state" doc:"delivered, withdrawn, stale, held, pending, retrying, failed, expired or skipped"`
 			Cause      string `query:"cause" doc:"A status other than 2xx, a failure kind, or refused, that some attempt met"`
 		}) (*reply[List[Delivery]], error) {
 			page, err := history.ListDeliveries(ctx, a.DB, scope, history.DeliveryFilter{
