@@ -1,4 +1,4 @@
-// Package timetext writes lengths of time for people to read.
+// Package timetext writes times, and lengths of time, for people to read.
 package timetext
 
 import (
@@ -57,3 +57,6 @@ func Exact(d time.Duration) string {
 	}
 	return strings.Join(parts, " ")
 }
+
+// Minute words a moment for a reader whose time zone is not known.
+func Minute(t time.Time) string { return t.UTC().Format("15:04 UTC on 2 Jan 2006") }

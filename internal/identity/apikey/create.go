@@ -12,6 +12,7 @@ import (
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/base/id"
 	"github.com/waybill-project/waybill/internal/base/input"
+	"github.com/waybill-project/waybill/internal/base/timetext"
 	"github.com/waybill-project/waybill/internal/identity/audit"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/store"
@@ -86,7 +87,7 @@ func (s Set) setTerms(ctx context.Context, q *store.Queries, row *store.CreateKe
 	if row.IntegrationID != nil {
 		row.CutOffAt = row.ExpiresAt
 	}
-	return strings.TrimPrefix(detail+". It expires at "+inWords(*row.ExpiresAt), ". "), nil
+	return strings.TrimPrefix(detail+". It expires at "+timetext.Minute(*row.ExpiresAt), ". "), nil
 }
 
 func setRole(ctx context.Context, q *store.Queries, row *store.CreateKeyParams, terms Terms) (detail string, err error) {

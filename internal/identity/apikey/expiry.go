@@ -10,6 +10,7 @@ import (
 	"github.com/waybill-project/waybill/internal/base/each"
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/base/input"
+	"github.com/waybill-project/waybill/internal/base/timetext"
 	"github.com/waybill-project/waybill/internal/store"
 )
 
@@ -35,7 +36,7 @@ func parseExpiry(typed string, now time.Time) (*time.Time, error) {
 	case err != nil:
 		return nil, err
 	case !at.After(now):
-		return nil, fault.Invalid("expires_at", "must be in the future; %s has passed", inWords(*at))
+		return nil, fault.Invalid("expires_at", "must be in the future; %s has passed", timetext.Minute(*at))
 	case at.Sub(now) > longestLife:
 		return nil, fault.Invalid("expires_at", "must be within 100 years; leave it out for a key that never expires")
 	}
@@ -60,8 +61,6 @@ func readExpiry(typed string, now time.Time) (*time.Time, error) {
 	}
 	return new(now.Add(life)), nil
 }
-
-func inWords(t time.Time) string { return t.UTC().Format("15:04 UTC on 2 Jan 2006") }
 
 // warningTime is nil for a key that never expires, and for one that was made to last a day or less.
 func warningTime(made time.Time, expires *time.Time) *time.Time {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/base/input"
+	"github.com/waybill-project/waybill/internal/base/timetext"
 	"github.com/waybill-project/waybill/internal/identity/access"
 	"github.com/waybill-project/waybill/internal/identity/audit"
 	"github.com/waybill-project/waybill/internal/identity/auth"
@@ -32,10 +33,10 @@ func (d Desk) Approve(ctx context.Context, scope auth.Scope, requestID, typedLen
 		if err := a.save(ctx, &r, length); err != nil {
 			return err
 		}
-		if err := a.recordAnswer(ctx, scope, r, audit.ApprovedAccess, "To "+r.Allows()+", until "+inUTC(r.ExpiresAt)); err != nil {
+		if err := a.recordAnswer(ctx, scope, r, audit.ApprovedAccess, "To "+r.Allows()+", until "+timetext.Minute(r.ExpiresAt)); err != nil {
 			return err
 		}
-		return d.mailStaff(ctx, a, r, "approved", "You may enter until "+inUTC(r.ExpiresAt)+".")
+		return d.mailStaff(ctx, a, r, "approved", "You may enter until "+timetext.Minute(r.ExpiresAt)+".")
 	})
 }
 

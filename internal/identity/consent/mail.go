@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/waybill-project/waybill/internal/base/each"
+	"github.com/waybill-project/waybill/internal/base/timetext"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/store"
 )
@@ -14,13 +15,13 @@ type message struct{ subject, text string }
 func askedMail(account string, r Request) message {
 	return message{"Support asks for access to " + account, fmt.Sprintf(
 		"%s, of our support staff, asks to %s.\n\nTheir reason: %s\n\nAn owner can approve that for a time, or refuse it. Until then they see no payload. The request expires at %s.",
-		r.StaffName, r.Allows(), r.Reason, inUTC(r.ExpiresAt))}
+		r.StaffName, r.Allows(), r.Reason, timetext.Minute(r.ExpiresAt))}
 }
 
 func emergencyMail(account string, r Request) message {
 	return message{"Support took emergency access to " + account, fmt.Sprintf(
 		"%s, of our support staff, took emergency access without waiting for an owner. Until %s they may %s.\n\nTheir reason: %s\n\nAn owner can end that at once. Activity lists every page that they view.",
-		r.StaffName, inUTC(r.ExpiresAt), r.Allows(), r.Reason)}
+		r.StaffName, timetext.Minute(r.ExpiresAt), r.Allows(), r.Reason)}
 }
 
 func openedMail(account string, by auth.Actor) message {

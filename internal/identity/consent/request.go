@@ -8,6 +8,7 @@ import (
 
 	"github.com/waybill-project/waybill/internal/base/each"
 	"github.com/waybill-project/waybill/internal/base/fault"
+	"github.com/waybill-project/waybill/internal/base/timetext"
 	"github.com/waybill-project/waybill/internal/identity/audit"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/store"
@@ -133,7 +134,7 @@ func (a lockedAccount) closeExpired(ctx context.Context) error {
 		if State(r.State) != Waiting {
 			continue
 		}
-		note := audit.Note{Action: audit.RequestExpired, SubjectID: r.ID, SubjectName: r.StaffName, Detail: "It expired at " + inUTC(r.ExpiresAt)}
+		note := audit.Note{Action: audit.RequestExpired, SubjectID: r.ID, SubjectName: r.StaffName, Detail: "It expired at " + timetext.Minute(r.ExpiresAt)}
 		if err := audit.RecordAs(ctx, a.q, audit.System, a.id, note); err != nil {
 			return err
 		}
@@ -156,5 +157,3 @@ func CloseExpired(ctx context.Context, db *store.DB) error {
 	}
 	return nil
 }
-
-func inUTC(t time.Time) string { return t.UTC().Format("15:04 UTC on 2 Jan 2006") }

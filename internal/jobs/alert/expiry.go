@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/waybill-project/waybill/internal/base/timetext"
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/delivery/hold"
 	"github.com/waybill-project/waybill/internal/delivery/publish"
@@ -129,7 +130,7 @@ func (a Alerter) warnOfHolds(ctx context.Context, q *store.Queries) error {
 		paragraphs = append(paragraphs[:mostListed], fmt.Sprintf("The same holds for %d more.", len(paragraphs)-mostListed))
 	}
 	if a.Mailer != nil && len(paragraphs) > 0 {
-		body := fmt.Sprintf("%s\n\n%s\n\nThis was written at %s, to every admin of %s.\n", strings.Join(paragraphs, "\n\n"), a.URLs.Fleet(), mailTime(now), a.Product)
+		body := fmt.Sprintf("%s\n\n%s\n\nThis was written at %s, to every admin of %s.\n", strings.Join(paragraphs, "\n\n"), a.URLs.Fleet(), timetext.Minute(now), a.Product)
 		if err := q.QueueMailToAdmins(ctx, store.QueueMailToAdminsParams{Subject: "Held events are about to be deleted unsent", Body: body}); err != nil {
 			return fmt.Errorf("queueing the warning's mail: %w", err)
 		}

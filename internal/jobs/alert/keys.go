@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/waybill-project/waybill/internal/base/timetext"
 	"github.com/waybill-project/waybill/internal/delivery/publish"
 	"github.com/waybill-project/waybill/internal/identity/apikey"
 	"github.com/waybill-project/waybill/internal/identity/audit"
@@ -41,7 +42,7 @@ func (a Alerter) Keys(ctx context.Context) error {
 }
 
 func (a Alerter) warnOfKey(ctx context.Context, q *store.Queries, key apikey.Key) (publish.Event, error) {
-	when := "expires at " + mailTime(*key.ExpiresAt)
+	when := "expires at " + timetext.Minute(*key.ExpiresAt)
 	body := keyAlert{
 		Type: KeyExpiring, KeyID: key.ID, ExpiresAt: *key.ExpiresAt, PortalURL: a.URLs.Keys(key.AccountID),
 		Message: fmt.Sprintf("The API key %s, which ends in %s, %s.", key.Name, key.Ending, when),
@@ -66,7 +67,7 @@ func (a Alerter) mailOfKey(ctx context.Context, q *store.Queries, key apikey.Key
 	}
 	use := "No use of it has been recorded."
 	if key.LastUsedAt != nil {
-		use = "It was last used at " + mailTime(*key.LastUsedAt) + "."
+		use = "It was last used at " + timetext.Minute(*key.LastUsedAt) + "."
 	}
 	step := "If it is still needed, make a new key and put that in its place."
 	if key.Role == auth.IntegrationKey {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/waybill-project/waybill/internal/base/timetext"
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/delivery/publish"
 	"github.com/waybill-project/waybill/internal/report/diagnosis"
@@ -25,8 +26,6 @@ var titles = map[Kind]string{
 	PauseExpiring: "A paused webhook endpoint is about to lose events",
 }
 
-func mailTime(t time.Time) string { return t.UTC().Format("15:04 UTC on 2 Jan 2006") }
-
 // describe writes what the endpoint's page says at this moment, in paragraphs.
 func (a Alerter) describe(ctx context.Context, q *store.Queries, s subject, kind Kind, e store.Endpoint) (paragraphs []string, err error) {
 	diagnosed, err := diagnosis.ReadEndpoints(ctx, q, s.accountID, endpoint.Endpoint{
@@ -36,7 +35,7 @@ func (a Alerter) describe(ctx context.Context, q *store.Queries, s subject, kind
 		return nil, err
 	}
 	if kind == Recovered {
-		paragraphs = append(paragraphs, worksAgain+" Its outage began at "+mailTime(s.told.FailingSince)+".")
+		paragraphs = append(paragraphs, worksAgain+" Its outage began at "+timetext.Minute(s.told.FailingSince)+".")
 	}
 	for _, f := range diagnosed[0].Findings {
 		if f.Kind.IsNews() {
@@ -50,7 +49,7 @@ func (a Alerter) describe(ctx context.Context, q *store.Queries, s subject, kind
 		paragraphs = append(paragraphs, a.Sources.AddTo(f).String())
 	}
 	if kind == FailingDays {
-		paragraphs = append(paragraphs, fmt.Sprintf("If deliveries keep failing it will be disabled, at %s at the earliest.", mailTime(s.EarliestDisabling(s.now))))
+		paragraphs = append(paragraphs, fmt.Sprintf("If deliveries keep failing it will be disabled, at %s at the earliest.", timetext.Minute(s.EarliestDisabling(s.now))))
 	}
 	return paragraphs, nil
 }
@@ -75,5 +74,5 @@ func title(kind Kind, description, url string) string {
 
 func (a Alerter) mailBody(paragraphs []string, link string, now time.Time) string {
 	return fmt.Sprintf("%s\n\nIts page shows each attempt:\n%s\n\nThis was written at %s. An owner can change who gets these alerts under Settings in %s.\n",
-		strings.Join(paragraphs, "\n\n"), link, mailTime(now), a.Product)
+		strings.Join(paragraphs, "\n\n"), link, timetext.Minute(now), a.Product)
 }

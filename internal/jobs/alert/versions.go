@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/waybill-project/waybill/internal/base/timetext"
 	"github.com/waybill-project/waybill/internal/delivery/publish"
 	"github.com/waybill-project/waybill/internal/identity/audit"
 	"github.com/waybill-project/waybill/internal/report/diagnosis"
@@ -91,7 +92,7 @@ func (a Alerter) warnOfSunset(ctx context.Context, q *store.Queries, accountID s
 		return err
 	}
 	first := slices.MinFunc(sunsets, func(a, b diagnosis.Sunset) int { return a.At.Compare(b.At) }).At
-	note := audit.Note{Action: audit.WarnedOfSunset, Detail: "It ends at " + mailTime(first)}
+	note := audit.Note{Action: audit.WarnedOfSunset, Detail: "It ends at " + timetext.Minute(first)}
 	if err := audit.RecordAs(ctx, q.Later(), audit.System, accountID, note); err != nil || a.Mailer == nil {
 		return err
 	}

@@ -119,7 +119,7 @@ func second(t time.Time) Part {
 }
 
 func minute(t time.Time) Part {
-	return Part{Style: Minute, Words: t.UTC().Format("15:04 UTC on 2 Jan 2006"), Time: t}
+	return Part{Style: Minute, Words: timetext.Minute(t), Time: t}
 }
 
 func countdown(due time.Time) Part {
