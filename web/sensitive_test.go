@@ -217,3 +217,26 @@ func TestAMarkIsNeitherMisspeltNorRemovedInSilence(t *testing.T) {
 	put("").Want(200)
 	s.WantCount(1, "audit_log WHERE action = $1 AND detail = 'iban'", audit.UnmarkedFields)
 }
+
+func TestDeletingATypeOrAVersionBaresNoStoredEvent(t *testing.T) {
+	s := site.NewScene(t)
+	const marked = `{"properties": {"iban": {"x-sensitive": true}}}`
+	for _, name := range []string{"stored", "unused"} {
+		s.API.Do("PUT", "/api/v1/event-types/"+name, `{"schema": `+marked+`}`).Want(201)
+	}
+	s.API.Do("PUT", "/api/v1/event-types/later", `{"schema": {"properties": {"iban": {}}}}`).Want(201)
+	s.API.Do("PUT", "/api/v1/versions/2027-03-01", `{"draft": true, "changes": {"later": {"schema": `+marked+`, "downgrade": "payload"}}}`).Want(201)
+	s.Publish(s.Scope, "Stored", `{"iban": "hunter2"}`)
+	s.Publish(s.Scope, "later", `{"iban": "hunter2"}`)
+
+	for _, path := range []string{"/api/v1/event-types/stored", "/svix/api/v1/event-type/stored", "/api/v1/versions/2027-03-01"} {
+		s.API.Do("DELETE", path, "").WantBody("would then see iban")
+	}
+	s.API.Do("PUT", "/svix/api/v1/event-type/stored", `{"description": "Mended"}`).Want(200)
+	if page := s.Member(s.Scope, "viewer@example.com", auth.Viewer).Get("/a/acme/events").Want(200); strings.Contains(page.Body, "hunter2") {
+		t.Errorf("a viewer reads %s", page.Text("main"))
+	}
+	s.WantCount(0, "audit_log WHERE action = $1", audit.UnmarkedFields)
+	s.API.Do("DELETE", "/api/v1/event-types/unused", "").Want(204)
+	s.WantCount(1, "audit_log WHERE action = $1 AND subject_name = 'unused' AND detail = 'iban'", audit.UnmarkedFields)
+}

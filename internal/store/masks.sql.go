@@ -9,6 +9,19 @@ import (
 	"context"
 )
 
+const hasStoredEventsOfType = `-- name: HasStoredEventsOfType :one
+SELECT EXISTS (SELECT FROM accounts a CROSS JOIN LATERAL (
+    SELECT FROM events e WHERE e.account_id = a.id AND lower(e.type) = lower($1::text) AND NOT e.test LIMIT 1) stored)
+`
+
+// One probe of events_by_type_time for each account.
+func (q *Queries) HasStoredEventsOfType(ctx context.Context, eventType string) (bool, error) {
+	row := q.db.QueryRow(ctx, hasStoredEventsOfType, eventType)
+	var exists bool
+	err := row.Scan(&exists)
+	return exists, err
+}
+
 const listShapesThatMayMark = `-- name: ListShapesThatMayMark :many
 WITH shapes AS (
     SELECT lower(t.name) AS name, '' AS since, t.schema_digest, t.may_mark FROM event_types t WHERE lower(t.name) = ANY($1::text[])

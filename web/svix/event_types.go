@@ -74,7 +74,18 @@ func (s *server) createEventType(c *call, in newEventTypeIn) (reply, error) {
 }
 
 func (s *server) putEventType(c *call, in eventTypeIn) (reply, error) {
-	return s.editEventType(c, c.param("name"), func(was *eventtype.Entry) (eventtype.Spec, error) { return in.spec(was, true) })
+	return s.editEventType(c, c.param("name"), func(was *eventtype.Entry) (eventtype.Spec, error) {
+		spec, err := in.spec(was, true)
+		if err != nil || was == nil || in.Schemas.change(false) != nil {
+			return spec, err
+		}
+		// A PUT that says nothing of the schema drops it, but must not thereby bare stored events.
+		marked, err := was.Sensitive(c.ctx)
+		if len(marked) > 0 {
+			spec.Schema, spec.Example = nil, nil
+		}
+		return spec, err
+	})
 }
 
 func (s *server) patchEventType(c *call, in eventTypeIn) (reply, error) {

@@ -12,6 +12,7 @@ import (
 	"github.com/waybill-project/waybill/internal/identity/audit"
 	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/store"
+	"github.com/waybill-project/waybill/internal/webhook/shape"
 )
 
 // Delete removes an entry that no endpoint uses. Events of its type can still be published.
@@ -49,6 +50,9 @@ func remove(ctx context.Context, db *store.DB, op auth.Operator, name string, ch
 		if len(e.Changes) > 0 {
 			return fault.Conflict("%s is changed by %s; remove it from those first, starting with %s", e.Name, numtext.Count(len(e.Changes), "version", "versions"), e.Changes[len(e.Changes)-1].Version)
 		}
+		if err := (TypePlan{Before: &e}).keepStoredMasked(ctx, q, op); err != nil {
+			return err
+		}
 		if err := q.DeleteEventType(ctx, e.Name); err != nil {
 			return fmt.Errorf("deleting event type %q: %w", e.Name, err)
 		}
@@ -79,6 +83,9 @@ func DeleteVersion(ctx context.Context, db *store.DB, op auth.Operator, typed st
 		if err != nil || uses != (store.CountUsesOfVersionsRow{}) {
 			return cmp.Or(err, fault.Conflict("version %s is in use by %s, which have it or a version that steps down through it", v, describeUses(uses)))
 		}
+		if err := keepMaskedWithout(ctx, q, op, v, changed); err != nil {
+			return err
+		}
 		if err := q.DeleteVersion(ctx, v); err != nil {
 			return fmt.Errorf("deleting version %s: %w", v, err)
 		}
@@ -86,6 +93,19 @@ func DeleteVersion(ctx context.Context, db *store.DB, op auth.Operator, typed st
 	})
 	if store.Violates(err, "endpoints_version_fkey") || store.Violates(err, "accounts_version_fkey") {
 		return fault.Conflict("version %s has just come into use", v)
+	}
+	return err
+}
+
+// keepMaskedWithout is keepStoredMasked for the types that a version changes, whose marks cover the earlier versions' events too.
+func keepMaskedWithout(ctx context.Context, q *store.Queries, op auth.Operator, v shape.Version, changed []string) error {
+	entries, err := Named(ctx, q, changed...)
+	for _, e := range entries {
+		without := e
+		without.Changes = slices.DeleteFunc(slices.Clone(e.Changes), func(c Change) bool { return c.Version == v })
+		if err := (TypePlan{Before: &e, After: without}).keepStoredMasked(ctx, q, op); err != nil {
+			return err
+		}
 	}
 	return err
 }

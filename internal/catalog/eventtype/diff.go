@@ -37,7 +37,10 @@ func (p Plan) Diff(ctx context.Context, db *store.DB) (d Diff, err error) {
 		if p.Before.Find(r.Version) == nil {
 			verb = "add"
 		}
-		d.Changes = append(d.Changes, fmt.Sprintf("%s version %s (%s)", verb, r.Version, strings.ToLower(describeRelease(r))))
+		d.Changes = append(d.Changes, fmt.Sprintf("%s version %s (%s)", verb, r.Version, strings.ToLower(p.describeRelease(r))))
+	}
+	if ended := p.Before.Oldest(); p.After.Oldest() < ended {
+		d.Problems = append(d.Problems, fmt.Sprintf("version %s: its sunset has passed, and this takes it back, so customers can go back to %s", ended, p.After.Oldest().InWords()))
 	}
 	for _, t := range p.Types {
 		planned[strings.ToLower(t.After.Name)] = true
@@ -68,14 +71,18 @@ func (p Plan) Diff(ctx context.Context, db *store.DB) (d Diff, err error) {
 	return d, nil
 }
 
-func describeRelease(r shape.Release) string {
-	switch {
-	case r.Draft:
-		return "A draft"
-	case r.SunsetAt != nil:
-		return "Earlier versions end on " + r.SunsetAt.UTC().Format(time.DateOnly)
+func (p Plan) describeRelease(r shape.Release) string {
+	standing := "Released"
+	if r.Draft {
+		standing = "A draft"
 	}
-	return "No sunset"
+	if r.SunsetAt != nil {
+		return standing + ", and earlier versions end on " + r.SunsetAt.UTC().Format(time.DateOnly)
+	}
+	if was := p.Before.Find(r.Version); was != nil && was.SunsetAt != nil {
+		return standing + ", and its sunset is taken back"
+	}
+	return standing
 }
 
 func (t TypePlan) describeChange(v shape.Version) string {

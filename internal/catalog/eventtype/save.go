@@ -71,7 +71,7 @@ func (r Request) save(ctx context.Context, q *store.Queries, op auth.Operator, p
 		if err := p.saveRelease(ctx, q, release); err != nil {
 			return err
 		}
-		saved[release.Version] = []string{describeRelease(release)}
+		saved[release.Version] = []string{p.describeRelease(release)}
 	}
 	for i, t := range p.Types {
 		if err := t.saveEntry(ctx, q, op); err != nil {
@@ -110,10 +110,7 @@ func (p Plan) saveRelease(ctx context.Context, q *store.Queries, r shape.Release
 }
 
 func (t TypePlan) saveEntry(ctx context.Context, q *store.Queries, op auth.Operator) error {
-	unmasked, err := t.unmasked(ctx)
-	if err == nil && len(unmasked) > 0 {
-		err = audit.RecordAs(ctx, q, op.Who(), "", audit.Note{Action: audit.UnmarkedFields, SubjectName: t.After.Name, Detail: strings.Join(unmasked, ", ")})
-	}
+	_, err := t.noteUnmasked(ctx, q, op)
 	if err != nil || !t.changed() {
 		return err
 	}

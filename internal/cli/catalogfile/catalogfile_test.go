@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/waybill-project/waybill/internal/cli/catalogfile"
 	"github.com/waybill-project/waybill/internal/testenv"
@@ -153,5 +154,23 @@ func TestBadFileNamesItsLineOrFieldAndChangesNothing(t *testing.T) {
 			_, err := s.run(apply, c[0], c[1])
 			testenv.WantIn(t, "the error", fmt.Sprint(err), c[0], c[2])
 		})
+	}
+}
+
+func TestDiffNamesASunsetThatAnOlderFileWouldTakeBack(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	s.API.Do("PUT", "/api/v1/versions/2027-03-01", "{}").Want(201)
+	older := s.export()
+	for _, c := range []struct {
+		in    time.Duration
+		fails bool
+	}{{time.Hour, false}, {-time.Minute, true}} {
+		s.API.Do("PUT", "/api/v1/versions/2027-03-01", `{"sunset_at": "`+time.Now().Add(c.in).Format(time.RFC3339)+`"}`).Want(200)
+		out, err := s.run(diff, "a.json", older)
+		testenv.WantIn(t, "diff", out, "its sunset is taken back")
+		if (err != nil) != c.fails || strings.Contains(out, "can go back to the original version") != c.fails {
+			t.Errorf("with a sunset in %s it prints %s, and fails with %v", c.in, out, err)
+		}
 	}
 }

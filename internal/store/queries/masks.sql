@@ -10,3 +10,8 @@ WHERE s.name IN (SELECT o.name FROM shapes o WHERE o.may_mark) ORDER BY s.since 
 
 -- name: RevealEvent :execrows
 UPDATE impersonations SET revealed_event_id = @event_id WHERE id = @id AND expires_at > now();
+
+-- name: HasStoredEventsOfType :one
+-- One probe of events_by_type_time for each account.
+SELECT EXISTS (SELECT FROM accounts a CROSS JOIN LATERAL (
+    SELECT FROM events e WHERE e.account_id = a.id AND lower(e.type) = lower(@event_type::text) AND NOT e.test LIMIT 1) stored);
