@@ -45,6 +45,9 @@ func (p *Publisher) Alert(ctx context.Context, q *store.Queries, events ...Event
 
 func (e Event) isAlertToAccount() bool { return e.AlertTo != "" }
 
+// isAlert is true for Waybill's own events, which the catalogue's schemas and times to live do not describe.
+func (r *request) isAlert() bool { return r.account == account.OperatorID || r.isAlertToAccount() }
+
 // TestAlert is the payload of a test of an endpoint for alerts.
 func TestAlert(accountID string) []byte {
 	return transform.Alert{

@@ -1,6 +1,7 @@
 package publish
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -218,7 +219,7 @@ func (g *group) hasRoomFor(r *request) bool {
 // staleAt is zero for an event that never goes stale.
 func (g *group) staleAt(r *request) time.Time {
 	ttl := r.ttl
-	if ttl == 0 && len(g.schemas.ttls) > 0 {
+	if ttl == 0 && len(g.schemas.ttls) > 0 && !r.isAlert() {
 		ttl = g.schemas.ttls[strings.ToLower(r.Type)]
 	}
 	switch {
@@ -266,6 +267,9 @@ func (g *group) addDelivery(r *request, receipt *Receipt, staleAt time.Time, to 
 		masked, sealed = netpolicy.Mask(callbackURL), g.Endpoints.Box.Seal(to.ID, callbackURL)
 	}
 	receipt.Deliveries = append(receipt.Deliveries, delivery)
+	if r.isAlertToAccount() { // and so takes no policy from a type of the operator's that has its name
+		to.RetryPolicy = cmp.Or(to.RetryPolicy, g.DefaultPolicy)
+	}
 	status := endpoint.Status(to.Status)
 	rows := &g.rows
 	rows.DeliveryIDs = append(rows.DeliveryIDs, delivery.ID)

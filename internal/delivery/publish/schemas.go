@@ -15,7 +15,6 @@ import (
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/catalog/eventtype"
 	"github.com/waybill-project/waybill/internal/catalog/schema"
-	"github.com/waybill-project/waybill/internal/identity/account"
 	"github.com/waybill-project/waybill/internal/store"
 	"github.com/waybill-project/waybill/internal/webhook/shape"
 )
@@ -46,7 +45,7 @@ type schemaCheck struct {
 
 // of returns nil for a request that is not checked.
 func (rules *schemaRules) of(r *request) *schemaRule {
-	if len(rules.byType) == 0 || r.account == account.OperatorID || r.isAlertToAccount() {
+	if len(rules.byType) == 0 || r.isAlert() {
 		return nil
 	}
 	shapes := rules.byType[strings.ToLower(r.Type)]

@@ -125,3 +125,13 @@ func TestWarningOfAPauseGoesToTheEndpointForAlertsAndIsNeverAboutOne(t *testing.
 	testenv.WantIn(t, "the alert", string(onCall.Wait(1)[0].Body), `"type":"endpoint.events_expiring"`, `"expires_at":"`, s.endpoint)
 	s.WantCount(1, "events WHERE alert")
 }
+
+func TestAlertTakesNothingFromATypeThatHasItsName(t *testing.T) {
+	s := newScene(t)
+	s.Exec("INSERT INTO event_types (name, description, ttl_seconds, retry_policy) VALUES ('endpoint.failing', '', 1, 'twice')")
+	id := s.Endpoint(s.scope, rig.NewReceiver(t).URL, endpoint.Fields{Alerts: new(true)}).ID
+	s.answered(500, 2*time.Hour, time.Minute)
+	s.wantAlerts("is failing", "endpoint.failing")
+	s.WantCount(0, "events WHERE stale_at IS NOT NULL")
+	s.WantCount(1, "deliveries d JOIN retry_policy_versions v ON v.id = d.policy_version_id WHERE d.endpoint_id = $1 AND v.name <> 'twice'", id)
+}
