@@ -27,10 +27,24 @@ type feedEvent struct {
 	Version   string          `json:"version"`
 	CreatedAt time.Time       `json:"created_at"`
 	WebhookID string          `json:"webhook_id"`
+	StaleAt   *time.Time      `json:"stale_at"`
+	Masked    bool            `json:"masked"`
+	Withheld  bool            `json:"withheld"`
 }
 
 // sentID is the event's webhook-id header.
 func (e feedEvent) sentID() string { return cmp.Or(e.WebhookID, e.ID) }
+
+// whyNotSent is empty for an event that an endpoint would get now, and whose payload we have.
+func (e feedEvent) whyNotSent(now time.Time) string {
+	switch {
+	case e.Withheld:
+		return "its payload is withheld from a viewer's key"
+	case e.StaleAt != nil && !now.Before(*e.StaleAt):
+		return "it has gone stale"
+	}
+	return ""
+}
 
 type feedPage struct {
 	Data       []feedEvent `json:"data"`

@@ -90,6 +90,10 @@ func (f *Forwarder) Run(ctx context.Context) error {
 func (f *Forwarder) forward(ctx context.Context, client *http.Client, e feedEvent) {
 	for told := false; ; told = true {
 		began := time.Now()
+		if why := e.whyNotSent(began); why != "" {
+			f.print(began, e, "not sent: "+why, nil)
+			return
+		}
 		status, answer, err := f.post(ctx, client, e)
 		if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Op == "dial" {
 			if !told {
@@ -106,9 +110,18 @@ func (f *Forwarder) forward(ctx context.Context, client *http.Client, e feedEven
 		if err != nil {
 			result = "no response: " + escape(withoutURL(err).Error())
 		}
-		fmt.Fprintf(f.Out, "%s  %s  %s  %s\n%s", began.Format(time.TimeOnly), escape(e.Type), escape(e.sentID()), result, indented(answer))
+		if e.Masked {
+			result += "  (with its sensitive values masked, for a viewer's key)"
+		}
+		f.print(began, e, result, answer)
 		return
 	}
+}
+
+// print names the event's version, so that a sunset does not change the shape unseen.
+func (f *Forwarder) print(at time.Time, e feedEvent, result string, answer []byte) {
+	what := strings.TrimSpace(e.Type + " " + e.Version)
+	fmt.Fprintf(f.Out, "%s  %s  %s  %s\n%s", at.Format(time.TimeOnly), escape(what), escape(e.sentID()), result, indented(answer))
 }
 
 func (f *Forwarder) post(ctx context.Context, client *http.Client, e feedEvent) (status int, answer []byte, err error) {
