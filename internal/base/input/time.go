@@ -11,7 +11,7 @@ import (
 
 // The date and the time may be separated by a space, and an offset's "+" turns
 // into a space when it is not escaped in a query string.
-var looseTime = regexp.MustCompile(`^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d)(:\d\d(?:[.,]\d+)?)? ?(?:(Z|UTC)|([-+ ])(\d\d):?(\d\d))?$`)
+var looseTime = regexp.MustCompile(`^(\d{4}-\d\d?-\d\d?)[T ](\d\d:\d\d)(:\d\d(?:[.,]\d+)?)? ?(?:(Z|UTC)|([-+ ])(\d\d):?(\d\d))?$`)
 
 // Time reads an optional RFC 3339 time. A date alone is its midnight in UTC.
 func Time(field, typed string) (*time.Time, error) { return TimeIn(field, typed, nil) }
@@ -22,16 +22,17 @@ func TimeIn(field, typed string, userZone *time.Location) (*time.Time, error) {
 	if s == "" {
 		return nil, nil
 	}
-	layout := time.DateOnly
+	const date, clock, zoned = "2006-1-2", "2006-1-2T15:04:05", "2006-1-2T15:04:05Z07:00"
+	layout := date
 	if part := looseTime.FindStringSubmatch(s); part != nil {
-		layout, s = time.RFC3339, part[1]+"T"+part[2]+cmp.Or(part[3], ":00")
+		layout, s = zoned, part[1]+"T"+part[2]+cmp.Or(part[3], ":00")
 		switch {
 		case part[4] != "":
 			s += "Z"
 		case part[5] != "":
 			s += strings.Replace(part[5], " ", "+", 1) + part[6] + ":" + part[7]
 		case userZone != nil:
-			layout = "2006-01-02T15:04:05"
+			layout = clock
 		default:
 			return nil, fault.Invalid(field, "%q has no time zone; add Z for UTC, or an offset such as +02:00", typed)
 		}
@@ -40,7 +41,7 @@ func TimeIn(field, typed string, userZone *time.Location) (*time.Time, error) {
 	if err != nil {
 		return nil, fault.Invalid(field, "%.60q is not a time; write it as 2027-01-04T10:00:00Z, or as 2027-01-04", typed)
 	}
-	if layout != time.RFC3339 && userZone != nil {
+	if layout != zoned && userZone != nil {
 		t = WhenClocksReach(t, userZone)
 	}
 	return new(t.UTC()), nil
