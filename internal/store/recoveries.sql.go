@@ -476,3 +476,25 @@ func (q *Queries) MoveRecovery(ctx context.Context, arg MoveRecoveryParams) erro
 	)
 	return err
 }
+
+const wentStaleDuringRecovery = `-- name: WentStaleDuringRecovery :one
+SELECT EXISTS (
+    SELECT FROM recoveries r JOIN actions t ON t.id = r.action_id CROSS JOIN LATERAL (
+        SELECT u.delivery_id FROM undelivered u WHERE u.endpoint_id = r.endpoint_id AND u.kind = 'stale' AND u.created_at <= t.created_at
+        ORDER BY u.created_at DESC LIMIT $1) latest
+    WHERE r.id = $2 AND (SELECT d.stale_at FROM deliveries d WHERE d.id = latest.delivery_id) BETWEEN t.created_at AND r.ended_at
+      AND NOT EXISTS (SELECT FROM attempts a WHERE a.delivery_id = latest.delivery_id AND a.recovery_id = r.id OFFSET 0))
+`
+
+type WentStaleDuringRecoveryParams struct {
+	RowLimit int32
+	ID       string
+}
+
+// Whether one of the endpoint's latest stale deliveries went so between the count and the end, untried. The list of members is gone by then.
+func (q *Queries) WentStaleDuringRecovery(ctx context.Context, arg WentStaleDuringRecoveryParams) (bool, error) {
+	row := q.db.QueryRow(ctx, wentStaleDuringRecovery, arg.RowLimit, arg.ID)
+	var exists bool
+	err := row.Scan(&exists)
+	return exists, err
+}

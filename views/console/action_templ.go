@@ -248,7 +248,7 @@ func ActionPage(p ui.Page, a Action) templ.Component {
 	})
 }
 
-var notNeededBecause = map[action.Kind]string{
+var passedOverBecause = map[action.Kind]string{
 	action.Withdraw:  "already withdrawn, or no longer kept",
 	action.Erase:     "already erased, or no longer kept",
 	action.Recover:   "delivered or being sent by another request, withdrawn, or no longer kept",
@@ -274,14 +274,14 @@ func actionNotes(a action.Action) templ.Component {
 		ctx = templ.ClearChildren(ctx)
 		stops := a.Kind == action.Withdraw || a.Kind == action.Erase
 		if a.Passed > 0 {
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 12, "<p class=\"muted\">Not needed: ")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 12, "<p class=\"muted\">Passed over: ")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var8 string
-			templ_7745c5c3_Var8, templ_7745c5c3_Err = templ.JoinStringErrs(notNeededBecause[a.Kind])
+			templ_7745c5c3_Var8, templ_7745c5c3_Err = templ.JoinStringErrs(passedOverBecause[a.Kind])
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/console/action.templ`, Line: 122, Col: 57}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/console/action.templ`, Line: 122, Col: 59}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var8))
 			if templ_7745c5c3_Err != nil {

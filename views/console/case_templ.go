@@ -46,7 +46,7 @@ type Case struct {
 
 var verdictLooks = map[diagnosis.Verdict]ui.Look{
 	diagnosis.Ours:             {Name: "Ours: the delay or the fault is on our side", Tone: ui.Bad, Shape: ui.IconAlert},
-	diagnosis.Theirs:           {Name: "Theirs: their endpoint did not accept what we sent", Tone: ui.Warn, Shape: ui.IconAlert},
+	diagnosis.Theirs:           {Name: "Theirs: the fault is in their endpoint or its settings", Tone: ui.Warn, Shape: ui.IconAlert},
 	diagnosis.SwitchedOff:      {Name: "Paused, disabled, skipped or suspended", Tone: ui.Warn, Shape: ui.IconPause},
 	diagnosis.NotSubscribed:    {Name: "Not subscribed, or filtered out", Tone: ui.Neutral, Shape: ui.IconInfo},
 	diagnosis.NothingPublished: {Name: "Nothing was published", Tone: ui.Neutral, Shape: ui.IconInfo},

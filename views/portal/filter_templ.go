@@ -47,7 +47,7 @@ func searchBox(p ui.Page) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 2, "\"><div class=\"field\"><label class=\"unseen\" for=\"search\">Search by id, or by text in the payload</label> <input id=\"search\" type=\"search\" name=\"q\" placeholder=\"An order number, or any id\" autocapitalize=\"none\" required></div><button class=\"button\">Search</button></form>")
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 2, "\"><div class=\"field\"><label class=\"unseen\" for=\"search\">Search by id, or by text in the payload</label> <input id=\"search\" type=\"search\" name=\"q\" placeholder=\"Order number, or id\" autocapitalize=\"none\" required></div><button class=\"button\">Search</button></form>")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -412,7 +412,7 @@ func ReplayPage(p ui.Page, r Replay) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = notNeeded(r.Passed).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = passedOver(r.Passed).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

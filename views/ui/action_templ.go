@@ -95,7 +95,7 @@ func Progress(t action.Tally, worked string, rejected int64) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		if t.Passed > 0 {
-			templ_7745c5c3_Err = tallied("Not needed", t.Passed).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = tallied("Passed over", t.Passed).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

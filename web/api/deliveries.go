@@ -70,7 +70,7 @@ type Attempt struct {
 	SentAt         timestamp            `json:"sent_at"`
 	DurationMs     *int64               `json:"duration_ms" doc:"Null for an interrupted attempt"`
 	Status         *int32               `json:"status" doc:"Null when there was no response; never 0"`
-	Refusal        *string              `json:"refusal" doc:"The error code with which a format's service refused the event inside a 2xx. Such an attempt has failed"`
+	Refusal        *string              `json:"refusal" doc:"The service's own error code: a chat service's inside a 2xx, or a queue's or a bucket's with any status. Such an attempt has failed"`
 	FailureKind    *attempt.FailureKind `json:"failure_kind" doc:"dns, connect, connect_timeout, tls, read_timeout, connection_closed, invalid_response, blocked, interrupted, auth, transform or proxy"`
 	Error          *string              `json:"error" doc:"The transport's own words"`
 	Location       *string              `json:"location" doc:"Where a redirect pointed"`

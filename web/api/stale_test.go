@@ -2,6 +2,7 @@ package api_test
 
 import (
 	"fmt"
+	"net/url"
 	"testing"
 	"time"
 
@@ -150,4 +151,40 @@ func TestAStaleDeliverySaysWhatItWaitedBehind(t *testing.T) {
 	s.Must(sendqueue.DropStale(t.Context(), s.DB))
 	s.API.Get(site.AcmeAPI + "/deliveries/" + behindTheirs).WantBody("an earlier event, which had failed")
 	s.API.Get(site.AcmeAPI + "/deliveries/" + behindOurs).WantBody("That is our fault")
+}
+
+func TestNoPageSendsAStaleEventWithoutAWarning(t *testing.T) {
+	s := site.NewScene(t)
+	id := s.Endpoint(s.Scope, s.Receiver.URL).ID
+	s.SetStatus(s.Scope, id, endpoint.Disabled)
+	event := publishTimed(s, `"ttl_seconds": 60`)
+	s.SetStatus(s.Scope, id, endpoint.Active)
+	s.Endpoint(s.Scope, s.Receiver.URL)
+	replay := s.Owner.Get("/a/acme/deliveries/" + event.Deliveries[0].ID).Form("form:has(#replay)")
+	send := s.Owner.Get("/a/acme/events/" + event.ID).Form("form[action$=send]")
+	outlive(s)
+
+	site.WantText(t, replay.Submit().Follow(), "main", "has gone stale in the meantime")
+	again := send.Submit().Follow()
+	site.WantText(t, again, "main", "has gone stale in the meantime")
+	site.WantText(t, s.Owner.Post("/a/acme/deliveries/replay", url.Values{"delivery": {event.Deliveries[0].ID}}).Follow(), "main", "stale, and sent only by")
+	s.WantCount(0, "owed_sends")
+	again.Form("form[action$=send][data-confirm]").Submit().Want(303)
+	s.WantCount(1, "owed_sends")
+}
+
+func TestRecoverySaysWhatWentStaleBeforeItsTurn(t *testing.T) {
+	s := site.NewScene(t)
+	id := s.Endpoint(s.Scope, s.Receiver.URL).ID
+	s.SetStatus(s.Scope, id, endpoint.Disabled)
+	s.PublishOne(s.Scope)
+	publishTimed(s, `"ttl_seconds": 60`)
+	publishTimed(s, `"ttl_seconds": 60`)
+	s.SetStatus(s.Scope, id, endpoint.Active)
+	run := site.JSON[struct{ ID string }](s.API.Do("POST", site.AcmeAPI+"/endpoints/"+id+"/recover", `{"since": "2020-01-01"}`).Want(202))
+	outlive(s)
+	s.StartWorker()
+	s.WaitIdle()
+	s.Must(s.Jobs().Once(t.Context()))
+	site.WantText(t, s.Owner.Get("/a/acme/recoveries/"+run.ID), "main", "Finished, but undelivered events went stale")
 }

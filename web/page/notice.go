@@ -19,6 +19,7 @@ const (
 	Dismissed           Notice = "dismissed"
 	Replayed            Notice = "replayed"
 	DeliveredSince      Notice = "delivered"
+	WentStale           Notice = "went-stale"
 	NoneTicked          Notice = "unticked"
 	RoleSaved           Notice = "role"
 	MemberRemoved       Notice = "removed"
@@ -52,6 +53,7 @@ var notices = map[Notice]string{
 	EndpointDeleted:     "The endpoint was deleted.",
 	Dismissed:           "Those events are no longer offered. You can still recover them by range.",
 	Replayed:            "The replay is queued. Its result appears here.",
+	WentStale:           "It has gone stale in the meantime, so it was not sent. You can still send it from here.",
 	DeliveredSince:      "It was delivered in the meantime, so it was not sent again.",
 	RoleSaved:           "The role was saved.",
 	MemberRemoved:       "They were removed, and their access ended at once.",

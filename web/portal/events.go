@@ -1,10 +1,12 @@
 package portal
 
 import (
+	"cmp"
 	"net/http"
 	"net/url"
 	"strings"
 
+	"github.com/waybill-project/waybill/internal/identity/auth"
 	"github.com/waybill-project/waybill/internal/report/diagnosis"
 	"github.com/waybill-project/waybill/internal/report/history"
 	views "github.com/waybill-project/waybill/views/portal"
@@ -61,6 +63,13 @@ func (p *Pages) showEvent(req page.Request) error {
 }
 
 func (p *Pages) sendEvent(req page.Request) error {
+	event, err := history.GetEvent(req.Ctx, p.DB, req.Scope, req.Param("id"))
+	if err := cmp.Or(err, req.Scope.Require(auth.Replay)); err != nil {
+		return err
+	}
+	if event.StaleBy(req.Now) && req.FormValue(views.WarnedOfStale) == "" {
+		return req.Done(page.WentStale, req.Link("events", event.ID))
+	}
 	deliveryID, err := p.Publisher.Send(req.Ctx, req.Scope, req.Param("id"), req.FormValue("endpoint_id"))
 	if err != nil {
 		return err

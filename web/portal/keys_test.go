@@ -15,7 +15,7 @@ func TestOwnerReplacesALeakedIntegrationKeyInSettings(t *testing.T) {
 	}
 	leaked := create("name", "Automation", "role", "integration", "expires_at", "90 days")
 	made := site.JSON[struct{ ID string }](leaked.Do("POST", site.AcmeAPI+"/endpoints", `{"url": "`+s.Receiver.URL+`"}`).Want(201))
-	site.WantText(t, s.Owner.Get(settings), "[data-api-key]", "Integration", "works until", "by owner@example.com")
+	site.WantText(t, s.Owner.Get(settings), "[data-api-key]", "Integration", "Works until", "by owner@example.com")
 
 	after := s.Owner.Get(settings).Form("[data-api-key] form").Submit().Follow()
 	testenv.WantIn(t, "the page", after.Body, "the endpoints that it made are disabled")
@@ -42,11 +42,11 @@ func TestSettingsSayWhenAKeyWasUsedAndThatItExpires(t *testing.T) {
 			t.Errorf("the key is marked %q, want %q", got, pill)
 		}
 	}
-	shows("", "Member", "no use recorded", "works until")
+	shows("", "Member", "no use recorded", "Works until")
 	s.Exec("UPDATE api_keys SET created_at = now() - interval '24 days', expires_at = now() + interval '6 days', last_used_at = now()")
 	shows("Expires soon", "last used", "Revoke")
 	s.Exec("UPDATE api_keys SET expires_at = now()")
-	shows("Expired", "worked until", "Remove")
+	shows("Expired", "Worked until", "Remove")
 }
 
 func TestCallbackSecretIsNotRotatedFromAnOldPage(t *testing.T) {

@@ -79,7 +79,7 @@ func TestReplayOfAllTakesWhatItCountedAndIsLoggedOnce(t *testing.T) {
 	s.AddPast(mended, site.PassedAt(0))
 	fail(s.Scope, orders, "a", 0)
 	progress := confirm.Form("#replay-all").Submit().Follow()
-	site.WantText(t, progress, "#replay", "Replaying 3 deliveries", "Not needed1", "Remaining2")
+	site.WantText(t, progress, "#replay", "Replaying 3 deliveries", "Passed over1", "Remaining2")
 	site.WantText(t, s.Owner.Get(progress.Find(".back").AttrOr("href", "")), "#state [selected]", "Failed")
 	site.WantText(t, s.Owner.Get("/a/acme/activity"), "#activity", "replayed 3 deliveries", "state failed, event type a")
 	if queued, logged := s.Count("owed_sends"), s.Count("audit_log WHERE action = 'replayed'"); queued != 2 || logged != 1 {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/waybill-project/waybill/internal/base/keyset"
+	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/report/diagnosis"
 	"github.com/waybill-project/waybill/internal/report/health"
 	"github.com/waybill-project/waybill/internal/report/history"
@@ -39,8 +40,14 @@ func (p *Pages) overview(req page.Request) (err error) {
 	if err != nil {
 		return err
 	}
-	if o.Sent = len(latest.Items) > 0; len(own) == 1 && o.Totals == (health.Totals{}) {
-		recent, _, err := p.recentHistory(req, own[0])
+	o.Sent = len(latest.Items) > 0
+	receivers := slices.DeleteFunc(slices.Clone(own), func(e endpoint.Endpoint) bool { return e.Alerts })
+	switch {
+	case o.Totals != (health.Totals{}):
+	case len(receivers) == 0 && (!o.Sent || len(own) > 0):
+		o.Steps = &views.FirstSteps{}
+	case len(receivers) == 1:
+		recent, _, err := p.recentHistory(req, receivers[0])
 		if err != nil {
 			return err
 		}

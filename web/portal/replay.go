@@ -1,6 +1,7 @@
 package portal
 
 import (
+	"cmp"
 	"errors"
 	"net/http"
 	"net/url"
@@ -15,8 +16,17 @@ import (
 	"github.com/waybill-project/waybill/web/page"
 )
 
-// replayOne sends no copy of a delivery that the form's page showed as undelivered.
+var errUnwarned = fault.Conflict("it has gone stale, so it was not sent")
+
+// replayOne sends no copy of a delivery that the form's page showed as undelivered, and no stale one that it did not warn of.
 func (p *Pages) replayOne(req page.Request, deliveryID string) error {
+	d, err := history.GetDelivery(req.Ctx, p.DB, req.Scope, deliveryID)
+	if err := cmp.Or(err, req.Scope.Require(auth.Replay)); err != nil {
+		return err
+	}
+	if d.StaleBy(req.Now) && req.FormValue(views.WarnedOfStale) == "" {
+		return errUnwarned
+	}
 	if slices.Contains(req.Request().PostForm[views.SeenUndelivered], deliveryID) {
 		return resend.ReplayUndelivered(req.Ctx, p.DB, p.Waker.Probe, req.Scope, deliveryID)
 	}
@@ -30,6 +40,9 @@ func (p *Pages) replay(req page.Request) error {
 		}
 	}
 	err := p.replayOne(req, req.Param("id"))
+	if errors.Is(err, errUnwarned) {
+		return req.Done(page.WentStale, req.Link("deliveries", req.Param("id")))
+	}
 	if errors.Is(err, resend.ErrDeliveredSince) {
 		return req.Done(page.DeliveredSince, req.Link("deliveries", req.Param("id")))
 	}

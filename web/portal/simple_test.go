@@ -154,3 +154,42 @@ func TestOverviewTellsARefusedEventOnceBesideAnEndpointThatIsDown(t *testing.T) 
 		t.Errorf("it reads %s", page.Text("#overview"))
 	}
 }
+
+func TestOverviewKeepsTheFirstStepsUntilAnEventComesWhateverIsForAlerts(t *testing.T) {
+	s := site.NewScene(t)
+	want := func(done int, button string) {
+		t.Helper()
+		page := s.Owner.Get("/a/acme")
+		site.WantText(t, page, "#first-steps .button", button)
+		if page.Find("#first-steps [data-done]").Length() != done || page.Find("[data-health]").Length() > 0 {
+			t.Errorf("with %d steps done, it reads %s", done, page.Text("#overview"))
+		}
+	}
+	s.Endpoint(s.Scope, s.Receiver.URL, endpoint.Fields{Alerts: new(true)})
+	want(0, "Add endpoint")
+	id := s.Endpoint(s.Scope, s.Receiver.URL).ID
+	want(1, "Open the endpoint")
+	s.StartWorker()
+	s.API.Do("POST", site.AcmeAPI+"/endpoints/"+id+"/test", "{}").Want(202)
+	s.WaitIdle()
+	want(2, "Open the endpoint")
+	s.WaitState(s.Scope, s.PublishOne(s.Scope), history.Delivered)
+	site.WantText(t, s.Owner.Get("/a/acme"), "#overview", "No endpoint needs your attention")
+}
+
+func TestFindingThatNeedsAHiddenPartLeadsToSupportOnce(t *testing.T) {
+	s := site.NewScene(t)
+	s.Endpoint(s.Scope, s.Receiver.URL, endpoint.Fields{Filter: new("payload.total > 0")})
+	s.Endpoint(s.Scope, s.Receiver.URL, endpoint.Fields{Transform: new("payload.total")})
+	s.API.Do("PUT", site.AcmeAPI, `{"hide": ["filters", "transforms"]}`).Want(200)
+	s.StartWorker()
+	s.WaitState(s.Scope, s.Publish(s.Scope, "a", `{"total": 1}`).Deliveries[1].ID, history.Delivered)
+	failed := s.Publish(s.Scope, "a", "{}").Deliveries[0].ID
+	s.WaitAttempts(s.Scope, failed, 1)
+	page := s.Owner.Get("/a/acme")
+	site.WantText(t, page, "#overview", "Only our support can change the filter", "Only our support can change the transform")
+	if page.Find("#act, [href$=edit]").Length() > 0 {
+		t.Errorf("it reads %s", page.Text("#overview"))
+	}
+	site.WantText(t, s.Owner.Get("/a/acme/deliveries/"+failed), "#verdict", "Only our support can change the transform")
+}

@@ -13,6 +13,7 @@ import (
 	"github.com/waybill-project/waybill/internal/base/fault"
 	"github.com/waybill-project/waybill/internal/base/id"
 	"github.com/waybill-project/waybill/internal/base/input"
+	"github.com/waybill-project/waybill/internal/base/numtext"
 	"github.com/waybill-project/waybill/internal/catalog/retrypolicy"
 	"github.com/waybill-project/waybill/internal/identity/audit"
 	"github.com/waybill-project/waybill/internal/identity/auth"
@@ -146,7 +147,7 @@ func (r Registry) insert(ctx context.Context, q *store.Queries, scope auth.Scope
 		return row, fmt.Errorf("reading the account's limits: %w", err)
 	}
 	if limit := cmp.Or(int(account.MaxEndpoints), r.MaxPerAccount); count >= int64(limit) {
-		return row, fault.Conflict("this account is at its limit of %d endpoints; delete one first", limit)
+		return row, fault.Conflict("this account is at its limit of %s; delete one first", numtext.Count(limit, "endpoint", "endpoints"))
 	}
 	if err := cmp.Or(withinPlan(account, store.Endpoint{MaxInFlight: DefaultMaxInFlight}, row), r.refuseHidden(scope, account, store.Endpoint{}, row)); err != nil {
 		return row, err

@@ -131,8 +131,8 @@ func (e Endpoint) settings() []setting {
 	aws := cmp.Or(e.Credentials.AWS, &credential.AWS{})
 	return []setting{
 		{"URL", e.URL},
-		{"Event types", cmp.Or(strings.Join(e.EventTypes, ", "), "every type")},
-		{"Channels", cmp.Or(strings.Join(e.Channels, ", "), "every channel")},
+		{"Event types", cmp.Or(strings.Join(slices.Sorted(slices.Values(e.EventTypes)), ", "), "every type")},
+		{"Channels", cmp.Or(strings.Join(slices.Sorted(slices.Values(e.Channels)), ", "), "every channel")},
 		{"Version", e.Version.Name()},
 		{"Filter", cmp.Or(e.Filter, "none")},
 		{"Retries", *cmp.Or(e.RetryPolicy, new("the default"))},

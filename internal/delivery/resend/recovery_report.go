@@ -20,6 +20,8 @@ type RecoveryReport struct {
 	// the run's range or not. It is counted only once the run has ended.
 	Undelivered      int64
 	UndeliveredSince time.Time
+	// WentStale is true of an ended run that passed some over, if undelivered events went stale meanwhile.
+	WentStale bool
 	// Held is true while a hold keeps its sends back, and AskedToWaitUntil is set while the endpoint's Retry-After does.
 	Held             bool
 	AskedToWaitUntil *time.Time
@@ -41,6 +43,11 @@ func ReportRecovery(ctx context.Context, db *store.DB, scope auth.Scope, id stri
 		return report, fmt.Errorf("counting what is still undelivered: %w", err)
 	}
 	report.Undelivered, report.UndeliveredSince = left.Events, left.Since
+	if report.Passed > 0 {
+		if report.WentStale, err = db.WentStaleDuringRecovery(ctx, store.WentStaleDuringRecoveryParams{ID: report.ID, RowLimit: UndeliveredCap}); err != nil {
+			return report, fmt.Errorf("looking for what went stale: %w", err)
+		}
+	}
 	return report, nil
 }
 
@@ -73,6 +80,7 @@ const (
 	SomeRejected
 	SomeFailed
 	OthersUndelivered
+	SomeStale
 	NoneNeeded
 	// NoneLeft is of a run with events that it did not deliver itself, and that retention may have removed.
 	NoneLeft
@@ -105,6 +113,8 @@ func (r RecoveryReport) Finding() Finding {
 		return SomeRejected
 	case r.Undelivered > 0:
 		return OthersUndelivered
+	case r.WentStale:
+		return SomeStale
 	case r.Delivered == 0:
 		return NoneNeeded
 	case r.Delivered < r.Total:

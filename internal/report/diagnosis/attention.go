@@ -46,7 +46,7 @@ func (e Endpoint) urgency(f Finding) urgency {
 		return slow
 	case e.State == health.Paused:
 		return paused
-	case e.State == health.NoTraffic && e.LastSuccessAt == nil:
+	case e.State == health.NoTraffic && e.LastSuccessAt == nil && !e.Endpoint.Alerts:
 		return unused
 	}
 	return fine

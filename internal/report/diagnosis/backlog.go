@@ -6,6 +6,7 @@ import (
 
 	"github.com/waybill-project/waybill/internal/base/numtext"
 	"github.com/waybill-project/waybill/internal/delivery/hold"
+	"github.com/waybill-project/waybill/internal/platform/hide"
 	"github.com/waybill-project/waybill/internal/report/health"
 	"github.com/waybill-project/waybill/internal/webhook/attempt"
 	"github.com/waybill-project/waybill/internal/webhook/cloud"
@@ -95,6 +96,9 @@ func (e Endpoint) addHowToRecover(f *Finding) {
 		f.add(General, "Recover has to wait, because {}. Events with no attempts left are not sent when that ends, so use Recover then.", whyHeld(*n))
 	case needsFix:
 		f.add(General, "This needs a fix from you. After that, use Recover.")
+		if slices.ContainsFunc(b.Reasons, unmade) {
+			f.Mends = hide.Transforms
+		}
 	case b.Deliveries() == 0:
 		f.add(General, "Recover sends those that its present filter takes.")
 	case b.Retrying == b.Events && slices.ContainsFunc(b.Reasons, rejected):

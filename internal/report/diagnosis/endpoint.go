@@ -7,6 +7,7 @@ import (
 	"github.com/waybill-project/waybill/internal/base/id"
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/catalog/eventtype"
+	"github.com/waybill-project/waybill/internal/platform/hide"
 	"github.com/waybill-project/waybill/internal/report/health"
 	"github.com/waybill-project/waybill/internal/report/history"
 	"github.com/waybill-project/waybill/internal/webhook/channel"
@@ -115,6 +116,7 @@ func (e Endpoint) askedToWait() Finding {
 
 func (e Endpoint) failingFilter() Finding {
 	f := e.finding(FilterFailing, NotSubscribed, Edit, say("This endpoint's filter is failing, and dropping events."))
+	f.Mends = hide.Filters
 	f.add(General, "It has failed on {} since {}, and {} not sent.",
 		cappedEvents(e.Dropped.Events, health.FilterErrorSample), minute(e.Dropped.Since), agree(e.Dropped.Events, "that was", "those were"))
 	f.add(QuotesPayload, "On {}, the error was: {}", link(Subject{Kind: id.Event, ID: e.Dropped.EventID}, "the latest"), code(e.Dropped.Error))

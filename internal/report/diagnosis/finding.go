@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/waybill-project/waybill/internal/base/id"
+	"github.com/waybill-project/waybill/internal/platform/hide"
 	"github.com/waybill-project/waybill/internal/webhook/attempt"
 	"github.com/waybill-project/waybill/internal/webhook/cloud"
 )
@@ -22,6 +23,8 @@ type Finding struct {
 	Headline Text
 	// Lines give the evidence, and then the step.
 	Lines []Line
+	// Mends is the part of the endpoint's settings that its step changes, if an operator can hide that.
+	Mends hide.Part
 	// mayBeFirewall is true if a firewall could be the cause, so that Sources should list our addresses.
 	mayBeFirewall bool
 	// to is where its endpoint's events go, in whose language it gives advice.
@@ -171,6 +174,9 @@ func (f *Finding) addAdvice(topic Topic, lead string, o attempt.Outcome) {
 	f.add(topic, "{}", plain(lead+Advice(f.to.Kind, o)))
 	f.addPolicy(o)
 	f.mayBeFirewall = mayBeFirewall(o)
+	if o.FailedWith(attempt.Transform) {
+		f.Mends = hide.Transforms
+	}
 }
 
 // Says reports whether the finding has a line on the topic.

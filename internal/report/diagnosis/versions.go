@@ -9,6 +9,7 @@ import (
 	"github.com/waybill-project/waybill/internal/base/id"
 	"github.com/waybill-project/waybill/internal/catalog/endpoint"
 	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/platform/hide"
 	"github.com/waybill-project/waybill/internal/report/history"
 	"github.com/waybill-project/waybill/internal/store"
 	"github.com/waybill-project/waybill/internal/webhook/filter"
@@ -135,7 +136,9 @@ func (e Endpoint) unconverted() Finding {
 	n := e.Queue.Unconverted
 	f := e.finding(Unconverted, Ours, Wait, say("We could not convert {} to this endpoint's version.", cappedEvents(n, history.BlockedCap)))
 	f.add(General, untilMended, agree(n, "it is", "they are"))
-	if e.Endpoint.Ordered {
+	if e.Endpoint.OrderBy == endpoint.ByKey {
+		f.add(General, "Later events with the same ordering key wait too.")
+	} else if e.Endpoint.Ordered {
 		f.add(General, "The endpoint takes its events in order, so later ones wait too.")
 	}
 	return f
@@ -187,19 +190,19 @@ func OfComparison(c history.Comparison) (found []Finding) {
 	if c.Tried == 1 {
 		of = func(int) Part { return plain("the event that we tried") }
 	}
-	warn := func(headline string) *Finding {
-		found = append(found, Finding{Kind: WouldBreak, Step: Edit, Headline: say(headline, plain(c.To.InWords()))})
+	warn := func(mends hide.Part, headline string) *Finding {
+		found = append(found, Finding{Kind: WouldBreak, Step: Edit, Mends: mends, Headline: say(headline, plain(c.To.InWords()))})
 		return &found[len(found)-1]
 	}
 	if c.FilterFails > 0 {
-		warn("Your filter would fail in {}, and drop events.").add(QuotesPayload, "It fails on {}: {}", of(c.FilterFails), code(c.FilterError))
+		warn(hide.Filters, "Your filter would fail in {}, and drop events.").add(QuotesPayload, "It fails on {}: {}", of(c.FilterFails), code(c.FilterError))
 	} else if c.FilterDiffers > 0 {
-		warn("Your filter would take other events in {}.").add(General, "It gives the opposite answer for {}.", of(c.FilterDiffers))
+		warn(hide.Filters, "Your filter would take other events in {}.").add(General, "It gives the opposite answer for {}.", of(c.FilterDiffers))
 	}
 	if c.TransformFails > 0 {
-		warn("Your transform would fail in {}.").add(QuotesPayload, "It fails on {}: {}", of(c.TransformFails), code(c.TransformError))
+		warn(hide.Transforms, "Your transform would fail in {}.").add(QuotesPayload, "It fails on {}: {}", of(c.TransformFails), code(c.TransformError))
 	} else if c.BodyDiffers > 0 {
-		warn("Your transform would make another body in {}.").add(General, "It does for {}.", of(c.BodyDiffers))
+		warn(hide.Transforms, "Your transform would make another body in {}.").add(General, "It does for {}.", of(c.BodyDiffers))
 	}
 	return found
 }

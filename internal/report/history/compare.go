@@ -25,6 +25,8 @@ type Comparison struct {
 	// Releases are those between the two, oldest first.
 	Releases []ReleaseChanges
 	Pairs    []Pair
+	// Unconverted counts the events that a downgrade failed on.
+	Unconverted int
 	// Tried counts the events and examples that its filter and its transform were run on, in both shapes.
 	Tried int
 	// FilterFails and TransformFails count those that only the other shape fails on. Each error is the first.
@@ -73,7 +75,11 @@ func CompareVersions(ctx context.Context, db *store.DB, scope auth.Scope, e endp
 			if err := cmp.Or(wasErr, err); err != nil {
 				return c, err
 			}
-			if wasFailure != nil || failure != nil || was.Withheld || now.Withheld {
+			if wasFailure != nil || failure != nil {
+				c.Unconverted++
+				continue
+			}
+			if was.Withheld || now.Withheld {
 				continue
 			}
 			if i < max(1, shownPairs/len(changed)) {
@@ -84,6 +90,7 @@ func CompareVersions(ctx context.Context, db *store.DB, scope auth.Scope, e endp
 			}
 		}
 	}
+	slices.SortStableFunc(c.Pairs, func(a, b Pair) int { return cmp.Compare(b.Other.ID, a.Other.ID) }) // the newest first, and examples last
 	return c, nil
 }
 

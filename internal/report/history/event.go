@@ -98,6 +98,9 @@ func (e *Event) setMasked(payload []byte) {
 	}
 }
 
+// StaleBy reports whether its time will have run out.
+func (e Event) StaleBy(t time.Time) bool { return e.StaleAt != nil && !t.Before(*e.StaleAt) }
+
 // setPayload lets an event that does not open be listed, so that it hides none of the others.
 func (e *Event) setPayload(payload []byte, err error) {
 	e.Payload, e.Unreadable = payload, err != nil

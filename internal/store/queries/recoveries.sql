@@ -91,3 +91,12 @@ SELECT count(*) AS events, coalesce(min(oldest.created_at), 'epoch')::timestampt
     WHERE r.account_id = @account_id AND r.endpoint_id = @endpoint_id AND r.kind <> 'delivered'
     ORDER BY r.created_at LIMIT @row_limit
 ) oldest;
+
+-- name: WentStaleDuringRecovery :one
+-- Whether one of the endpoint's latest stale deliveries went so between the count and the end, untried. The list of members is gone by then.
+SELECT EXISTS (
+    SELECT FROM recoveries r JOIN actions t ON t.id = r.action_id CROSS JOIN LATERAL (
+        SELECT u.delivery_id FROM undelivered u WHERE u.endpoint_id = r.endpoint_id AND u.kind = 'stale' AND u.created_at <= t.created_at
+        ORDER BY u.created_at DESC LIMIT @row_limit) latest
+    WHERE r.id = @id AND (SELECT d.stale_at FROM deliveries d WHERE d.id = latest.delivery_id) BETWEEN t.created_at AND r.ended_at
+      AND NOT EXISTS (SELECT FROM attempts a WHERE a.delivery_id = latest.delivery_id AND a.recovery_id = r.id OFFSET 0));
