@@ -157,7 +157,8 @@ func TestIntegrationCannotRaceTheEndOfItsKeys(t *testing.T) {
 		var racing sync.WaitGroup
 		for range 4 {
 			racing.Go(func() {
-				for client.Do("PATCH", path, `{"status": "active"}`).Status == 200 {
+				for status := 200; status == 200; {
+					status = client.Do("PATCH", path, `{"status": "active"}`).Status
 				}
 			})
 		}

@@ -45,7 +45,7 @@ func (p *Page) FrameHeight() int {
 }
 
 // clickInFrame clicks through the host page, as a mouse does. The browser finds the frame under a
-// point by what it last drew, so this first moves the mouse until the element feels it.
+// point by what it last drew, so this first moves the mouse until the element feels it, and clicks again after a miss.
 func (p *Page) clickInFrame(sel string) {
 	p.t.Helper()
 	for deadline := time.Now().Add(waitTimeout); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
@@ -59,8 +59,22 @@ func (p *Page) clickInFrame(sel string) {
 			return [box.x + x, box.y + y];
 		})()`, portalFrame, inside[0], inside[1]))
 		run(p.host, "pointing at "+sel, chromedp.MouseEvent("mouseMoved", at[0], at[1]))
-		if run(p, "finding "+sel, onVisible[bool](sel, `return el.matches(":hover")`)) {
-			run(p.host, "clicking "+sel, chromedp.MouseClickXY(at[0], at[1]))
+		// A click that misses the element is stopped before the page hears of it.
+		hovered := run(p, "finding "+sel, onVisible[bool](sel, `
+			window.aim?.abort();
+			if (!el.matches(":hover")) return false;
+			[window.aim, window.hit] = [new AbortController(), false];
+			addEventListener("click", (event) => {
+				if (event.target.closest(`+quote(sel)+`)) return (window.hit = true), aim.abort();
+				event.preventDefault();
+				event.stopImmediatePropagation();
+			}, {capture: true, signal: aim.signal});
+			return true`))
+		if !hovered {
+			continue
+		}
+		run(p.host, "clicking "+sel, chromedp.MouseClickXY(at[0], at[1]))
+		if Eval[bool](p, "hit") {
 			return
 		}
 	}
