@@ -110,7 +110,7 @@ func TestEndpointPastTheOperatorsRulesIsRefused(t *testing.T) {
 		{"loopback", create, `{"url": "` + strings.Replace(s.receiver.URL, "http", "https", 1) + `"}`, 422, "WAYBILL_ALLOW_NETWORKS"},
 	})
 	s.addEndpoint(object{"url": "https://example.com/1"})
-	s.refusesAll([]refusal{{"one too many", create, `{"url": "https://example.com/2"}`, 409, "limit of 1 endpoints"}})
+	s.refusesAll([]refusal{{"one too many", create, `{"url": "https://example.com/2"}`, 409, "limit of 1 endpoint;"}})
 }
 
 func TestOtherBadRequestsNameTheirCauseAndStoreNothing(t *testing.T) {
