@@ -49,8 +49,7 @@ func (p *process) deliver(ctx context.Context) error {
 		Keep: retention.Periods{Attempts: s.AttemptRetention, Events: s.EventRetention},
 		Alerter: alert.Alerter{
 			DB: p.db, Wake: p.waker.Wake, Mailer: mailer, Product: s.BrandName, Log: p.log, Sources: s.SourceIPs.Strings(),
-			URLs:      ui.URLs{Base: s.BaseURL},
-			Publisher: publisher,
+			URLs: ui.URLs{Base: s.BaseURL}, Publisher: publisher, Hide: s.PortalHide,
 		},
 	}
 	p.log.Info("delivering webhooks")

@@ -224,7 +224,8 @@ func (q *Queries) ListSubscribersOfType(ctx context.Context, arg ListSubscribers
 const listVersionNews = `-- name: ListVersionNews :many
 SELECT u.way::text AS way, u.endpoint_id::text AS endpoint_id, u.pinned::text AS pinned, newest.version::text AS newest,
        changed_types(u.account_id, u.event_types, u.pinned, newest.version)::text[] AS changed_types,
-       coalesce(sunset.version, '')::text AS moves_to, sunset.sunset_at, coalesce(e.url, '')::text AS url, coalesce(e.description, '')::text AS description
+       coalesce(sunset.version, '')::text AS moves_to, sunset.sunset_at, coalesce(e.url, '')::text AS url, coalesce(e.description, '')::text AS description,
+       coalesce(e.filter <> '', false)::boolean AS has_filter, coalesce(e.transform <> '', false)::boolean AS has_transform
 FROM (SELECT max(v.version) AS version FROM event_versions v WHERE NOT v.draft) newest
 JOIN version_users u ON u.account_id = $1::text AND u.pinned < newest.version
 LEFT JOIN endpoints e ON e.id = u.endpoint_id
@@ -253,6 +254,8 @@ type ListVersionNewsRow struct {
 	SunsetAt     *time.Time
 	URL          string
 	Description  string
+	HasFilter    bool
+	HasTransform bool
 }
 
 // Those of an account whose payloads the newest version changes, or a coming sunset. The sunset is the first that concerns them.
@@ -280,6 +283,8 @@ func (q *Queries) ListVersionNews(ctx context.Context, arg ListVersionNewsParams
 			&i.SunsetAt,
 			&i.URL,
 			&i.Description,
+			&i.HasFilter,
+			&i.HasTransform,
 		); err != nil {
 			return nil, err
 		}

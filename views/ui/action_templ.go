@@ -262,7 +262,7 @@ var leftOutBecause = []struct {
 	{action.Suspended, "in a suspended account"},
 	{action.OnHold, "under a hold on sending"},
 	{action.FilterRefuses, "an earlier filter failed, and the present one does not take the event"},
-	{action.FilterStillFails, "the endpoint's filter still fails on the event; correct it first"},
+	{action.FilterStillFails, "the endpoint's filter still fails on the event, and must be corrected first"},
 	{action.FilterNotTried, "an earlier filter failed, and the present one has not been tried yet; recover again afterwards"},
 }
 

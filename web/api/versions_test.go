@@ -277,7 +277,7 @@ func TestSunsetWarnsThoseConcernedTwiceAndThenMovesEverybodyUp(t *testing.T) {
 	for _, id := range []string{"acme", "poller", "unconcerned"} {
 		s.API.Do("PUT", base+"/accounts/"+id, `{"alert_emails": ["`+id+`@example.com"]}`).Want(200)
 	}
-	old := s.Endpoint(s.scope, s.receiver.URL).ID
+	old := s.Endpoint(s.scope, s.receiver.URL, endpoint.Fields{Filter: new("has(payload.total)")}).ID
 	s.Endpoint(unconcerned, s.receiver.URL, endpoint.Fields{EventTypes: &[]string{"order.*"}})
 	s.AddVersions()
 	s.API.Get(base + "/accounts/poller/feed").Want(200)
@@ -302,7 +302,7 @@ func TestSunsetWarnsThoseConcernedTwiceAndThenMovesEverybodyUp(t *testing.T) {
 		testenv.WantIn(t, "the mail", m.Text, map[string]string{"acme@example.com": old, "poller@example.com": "version=" + autumn}[m.To[0]], "invoice.paid")
 	}
 	site.WantText(t, s.Member(poller, "p@example.com", auth.Viewer).Get("/a/poller"), "[data-finding=version_ending]", "Your feed is read in the original version")
-	site.WantText(t, s.Member(s.scope, "a@example.com", auth.Viewer).Get("/a/acme"), "[data-finding=version_ending]", "moved up to version "+spring)
+	site.WantText(t, s.Member(s.scope, "a@example.com", auth.Viewer).Get("/a/acme"), "[data-finding=version_ending]", "moved up to version "+spring, "Its filter then sees the new shape")
 	staff := s.Staff("Sam", "sam@example.com", auth.Support)
 	site.WantText(t, staff.Get("/staff/event-types"), "[data-version=original]", "3 accounts: 2 endpoints, 1 poller")
 	site.WantText(t, staff.Get("/staff/event-types/subscribers?version=original"), "[data-subscriber=poller]", "Its feed")

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 
 	"github.com/waybill-project/waybill/internal/delivery/publish"
+	"github.com/waybill-project/waybill/internal/platform/hide"
 	"github.com/waybill-project/waybill/internal/platform/mail"
 	"github.com/waybill-project/waybill/internal/report/diagnosis"
 	"github.com/waybill-project/waybill/internal/store"
@@ -51,5 +52,7 @@ type Alerter struct {
 	URLs    URLs
 	Product string
 	Sources diagnosis.Sources
-	Log     *slog.Logger
+	// Hide is what no account is offered.
+	Hide hide.Parts
+	Log  *slog.Logger
 }

@@ -204,3 +204,15 @@ func TestAccountWithoutAlertAddressesIsToldThroughItsOwners(t *testing.T) {
 	s.answered(500, 2*time.Hour, time.Minute)
 	s.wantAlerts("is failing", "endpoint.failing")
 }
+
+func TestMailAboutAHiddenFilterLeadsToSupport(t *testing.T) {
+	s := newScene(t)
+	s.Exec("UPDATE endpoints SET filter = 'payload.total > 0' WHERE id = $1", s.endpoint)
+	s.Exec("UPDATE accounts SET hide = '{filters}' WHERE id = 'acme'")
+	s.answered(500, 2*time.Hour, time.Minute)
+	s.Publish(s.scope, "a", "{}")
+	s.wantAlerts("is failing", "endpoint.failing")
+	if text := s.box.Messages()[0].Text; !strings.Contains(text, "Only our support can change the filter") {
+		t.Errorf("the mail reads %s", text)
+	}
+}

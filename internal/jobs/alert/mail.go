@@ -34,6 +34,10 @@ func (a Alerter) describe(ctx context.Context, q *store.Queries, s subject, kind
 	if err != nil {
 		return nil, err
 	}
+	account, err := q.GetAccount(ctx, s.accountID)
+	if err != nil {
+		return nil, fmt.Errorf("reading what the account is offered: %w", err)
+	}
 	if kind == Recovered {
 		paragraphs = append(paragraphs, worksAgain+" Its outage began at "+timetext.Minute(s.told.FailingSince)+".")
 	}
@@ -46,7 +50,7 @@ func (a Alerter) describe(ctx context.Context, q *store.Queries, s subject, kind
 		f.Lines = slices.DeleteFunc(f.Lines, func(l diagnosis.Line) bool {
 			return l.Topic == diagnosis.DisableWarning || l.Topic == diagnosis.QuotesPayload
 		})
-		paragraphs = append(paragraphs, a.Sources.AddTo(f).String())
+		paragraphs = append(paragraphs, a.Sources.AddTo(f).Hiding(slices.Concat(a.Hide, account.Hide)).String())
 	}
 	if kind == FailingDays {
 		paragraphs = append(paragraphs, fmt.Sprintf("If deliveries keep failing it will be disabled, at %s at the earliest.", timetext.Minute(s.EarliestDisabling(s.now))))

@@ -160,6 +160,15 @@ const (
 	PolicyToPaste
 )
 
+// Hiding returns the finding for a customer who is not offered these parts.
+func (f Finding) Hiding(parts hide.Parts) Finding {
+	if parts.Has(f.Mends) {
+		f.Lines = slices.Clip(f.Lines)
+		f.add(General, "Only our support can change the {}, so ask them.", plain(strings.TrimSuffix(string(f.Mends), "s")))
+	}
+	return f
+}
+
 func (f *Finding) add(topic Topic, sentence string, parts ...Part) {
 	f.Lines = append(f.Lines, Line{topic, say(sentence, parts...)})
 }

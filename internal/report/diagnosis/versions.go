@@ -113,6 +113,12 @@ func ofVersion(row store.ListVersionNewsRow) Finding {
 	default:
 		f.Headline = say("This endpoint gets {} of our events, which ends at {}.", pinned, minute(*row.SunsetAt))
 		f.add(General, "It is then moved up to version {}. Test your receiver, and upgrade before that.", plain(row.MovesTo))
+		if row.HasFilter {
+			f.add(General, "Its filter then sees the new shape, and may drop events that it takes now. Comparing the versions tries it.")
+		}
+		if row.HasTransform {
+			f.add(General, "Its transform then gets the new shape, and may fail. Comparing the versions tries it.")
+		}
 	}
 	f.add(General, "The newest version changes {}.", names(row.ChangedTypes))
 	return f

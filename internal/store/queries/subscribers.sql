@@ -17,7 +17,8 @@ WHERE e.account_id = @account_id AND e.id = @id AND r.version IS DISTINCT FROM e
 -- Those of an account whose payloads the newest version changes, or a coming sunset. The sunset is the first that concerns them.
 SELECT u.way::text AS way, u.endpoint_id::text AS endpoint_id, u.pinned::text AS pinned, newest.version::text AS newest,
        changed_types(u.account_id, u.event_types, u.pinned, newest.version)::text[] AS changed_types,
-       coalesce(sunset.version, '')::text AS moves_to, sunset.sunset_at, coalesce(e.url, '')::text AS url, coalesce(e.description, '')::text AS description
+       coalesce(sunset.version, '')::text AS moves_to, sunset.sunset_at, coalesce(e.url, '')::text AS url, coalesce(e.description, '')::text AS description,
+       coalesce(e.filter <> '', false)::boolean AS has_filter, coalesce(e.transform <> '', false)::boolean AS has_transform
 FROM (SELECT max(v.version) AS version FROM event_versions v WHERE NOT v.draft) newest
 JOIN version_users u ON u.account_id = @account_id::text AND u.pinned < newest.version
 LEFT JOIN endpoints e ON e.id = u.endpoint_id
