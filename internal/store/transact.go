@@ -10,15 +10,16 @@ import (
 // connection to another client afterwards.
 type mode struct{ begin, settings string }
 
-// A process that freezes inside a transaction must not keep its locks.
+// A process that freezes inside a transaction must not keep its locks. No mode compiles
+// its statements, for that takes longer than any of them runs.
 var writeMode = mode{"BEGIN", `SELECT set_config('idle_in_transaction_session_timeout', '5s', true),
-	set_config('application_name', 'waybill writing', true), ` + durableCommit}
+	set_config('application_name', 'waybill writing', true), set_config('jit', 'off', true), ` + durableCommit}
 
 // The queue swings between empty and huge faster than its statistics follow, and
 // planning each statement afresh costs a third of the throughput. So the
 // pipeline's statements are planned once, with sequential scans ruled out.
 var pipelineMode = mode{"BEGIN", writeMode.settings + `, set_config('plan_cache_mode', 'force_generic_plan', true),
-	set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true), set_config('jit', 'off', true)`}
+	set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true)`}
 
 // A list's best plan depends on which of its optional filters are set.
 var readMode = mode{"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
