@@ -14,6 +14,9 @@ const listExpiringHolds = `-- name: ListExpiringHolds :many
 SELECT w.subject_id, w.expires_at, h.name, false AS suspension FROM expiry_warnings w JOIN holds h ON h.id = w.subject_id
 UNION ALL
 SELECT w.subject_id, w.expires_at, a.id, true FROM expiry_warnings w JOIN accounts a ON a.suspended AND 'suspension ' || a.id = w.subject_id
+UNION ALL
+SELECT w.subject_id, w.expires_at, '', false FROM expiry_warnings w
+WHERE w.subject_id = 'downgrades' AND EXISTS (SELECT FROM owed_sends o WHERE o.held_by >= 'downgrade ' AND o.held_by < 'downgrade!')
 ORDER BY suspension, expires_at
 `
 
@@ -24,7 +27,7 @@ type ListExpiringHoldsRow struct {
 	Suspension bool
 }
 
-// name is the hold's or, for a suspension, the account's id.
+// name is the hold's, the account's id for a suspension, or empty for the downgrades that fail.
 func (q *Queries) ListExpiringHolds(ctx context.Context) ([]ListExpiringHoldsRow, error) {
 	rows, err := q.db.Query(ctx, listExpiringHolds)
 	if err != nil {
@@ -66,12 +69,13 @@ func (q *Queries) QueueMailToAdmins(ctx context.Context, arg QueueMailToAdminsPa
 
 const renewExpiryWarnings = `-- name: RenewExpiryWarnings :exec
 WITH oldest_sends AS (
-    SELECT o.account_id, o.endpoint_id, d.event_type, min(d.created_at) AS published_at
+    SELECT o.account_id, o.endpoint_id, d.event_type, starts_with(o.held_by, 'downgrade ') AS unconverted,
+           o.number > 1 AND o.held_by IS NULL AS retrying, min(d.created_at) AS published_at
     FROM owed_sends o CROSS JOIN LATERAL (SELECT created_at, event_type FROM deliveries WHERE id = o.delivery_id LIMIT 1) d
     WHERE NOT o.test AND o.account_id <> '_operator' AND o.endpoint_id NOT IN (SELECT n.id FROM endpoints n WHERE n.alerts)
-    GROUP BY 1, 2, 3
+    GROUP BY 1, 2, 3, 4, 5
 ), old_sends AS MATERIALIZED (
-    SELECT s.account_id, s.endpoint_id, s.event_type, least(
+    SELECT s.account_id, s.endpoint_id, s.event_type, s.unconverted, s.retrying, least(
         s.published_at + make_interval(secs => $1::float8), greatest(s.published_at + own.period, a.waiting_kept_until)) AS expires_at
     FROM oldest_sends s JOIN accounts a ON a.id = s.account_id CROSS JOIN LATERAL (
         SELECT least(make_interval(secs => $1::float8), nullif(a.event_retention_days, 0) * interval '24 hours') AS period) own
@@ -80,6 +84,10 @@ WITH oldest_sends AS (
     SELECT behind.id, min(s.expires_at) AS expires_at
     FROM old_sends s CROSS JOIN LATERAL (
         SELECT e.id FROM endpoints e WHERE e.id = s.endpoint_id AND e.status = 'paused'
+        UNION ALL
+        SELECT 'retries ' || e.id FROM endpoints e WHERE s.retrying AND e.id = s.endpoint_id AND e.status = 'active' AND e.callback_host IS NULL
+        UNION ALL
+        SELECT 'downgrades' WHERE s.unconverted
         UNION ALL
         SELECT f.hold_id FROM holds_in_force f
         WHERE f.account_id IN ('', s.account_id) AND (f.patterns = '{}' OR s.event_type ILIKE ANY(f.patterns))
@@ -98,17 +106,68 @@ type RenewExpiryWarningsParams struct {
 	LongestNoticeSeconds float64
 }
 
-// Reads the whole queue. A send that is both paused and held counts for both. A warning is
+// Reads the whole queue. A send that is both paused and held counts for both, and a retry only if nothing else
+// keeps it. What is blocked in an ordered queue is younger than its head, which stands for it. A warning is
 // given again if its time has come over a day nearer, as when an account's retention is shortened.
 func (q *Queries) RenewExpiryWarnings(ctx context.Context, arg RenewExpiryWarningsParams) error {
 	_, err := q.db.Exec(ctx, renewExpiryWarnings, arg.KeptSeconds, arg.LongestNoticeSeconds)
 	return err
 }
 
+const takeEndpointWarnings = `-- name: TakeEndpointWarnings :many
+WITH taken AS (
+    UPDATE expiry_warnings SET told = true WHERE subject_id IN (
+        SELECT w.subject_id FROM expiry_warnings w JOIN endpoints e ON e.id = replace(w.subject_id, 'retries ', '')
+        AND e.status = CASE WHEN e.id = w.subject_id THEN 'paused' ELSE 'active' END
+        WHERE NOT w.told LIMIT $1 FOR UPDATE OF w SKIP LOCKED)
+    RETURNING subject_id, expires_at
+)
+SELECT e.id, e.account_id, e.url, e.description, (e.id = taken.subject_id)::boolean AS paused, taken.expires_at, now()::timestamptz AS now
+FROM taken JOIN endpoints e ON e.id = replace(taken.subject_id, 'retries ', '')
+`
+
+type TakeEndpointWarningsRow struct {
+	ID          string
+	AccountID   string
+	URL         string
+	Description string
+	Paused      bool
+	ExpiresAt   time.Time
+	Now         time.Time
+}
+
+func (q *Queries) TakeEndpointWarnings(ctx context.Context, rowLimit int32) ([]TakeEndpointWarningsRow, error) {
+	rows, err := q.db.Query(ctx, takeEndpointWarnings, rowLimit)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []TakeEndpointWarningsRow
+	for rows.Next() {
+		var i TakeEndpointWarningsRow
+		if err := rows.Scan(
+			&i.ID,
+			&i.AccountID,
+			&i.URL,
+			&i.Description,
+			&i.Paused,
+			&i.ExpiresAt,
+			&i.Now,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const takeHoldWarnings = `-- name: TakeHoldWarnings :many
 UPDATE expiry_warnings SET told = true WHERE subject_id IN (
     SELECT w.subject_id FROM expiry_warnings w
-    WHERE NOT w.told AND w.subject_id IN (SELECT hold_id FROM holds_in_force) FOR UPDATE OF w SKIP LOCKED)
+    WHERE NOT w.told AND w.subject_id IN (SELECT hold_id FROM holds_in_force UNION ALL SELECT 'downgrades') FOR UPDATE OF w SKIP LOCKED)
 RETURNING subject_id
 `
 
@@ -125,52 +184,6 @@ func (q *Queries) TakeHoldWarnings(ctx context.Context) ([]string, error) {
 			return nil, err
 		}
 		items = append(items, subject_id)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
-const takePauseWarnings = `-- name: TakePauseWarnings :many
-WITH taken AS (
-    UPDATE expiry_warnings SET told = true WHERE subject_id IN (
-        SELECT w.subject_id FROM expiry_warnings w JOIN endpoints e ON e.id = w.subject_id AND e.status = 'paused'
-        WHERE NOT w.told LIMIT $1 FOR UPDATE OF w SKIP LOCKED)
-    RETURNING subject_id, expires_at
-)
-SELECT e.id, e.account_id, e.url, e.description, taken.expires_at, now()::timestamptz AS now FROM taken JOIN endpoints e ON e.id = taken.subject_id
-`
-
-type TakePauseWarningsRow struct {
-	ID          string
-	AccountID   string
-	URL         string
-	Description string
-	ExpiresAt   time.Time
-	Now         time.Time
-}
-
-func (q *Queries) TakePauseWarnings(ctx context.Context, rowLimit int32) ([]TakePauseWarningsRow, error) {
-	rows, err := q.db.Query(ctx, takePauseWarnings, rowLimit)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []TakePauseWarningsRow
-	for rows.Next() {
-		var i TakePauseWarningsRow
-		if err := rows.Scan(
-			&i.ID,
-			&i.AccountID,
-			&i.URL,
-			&i.Description,
-			&i.ExpiresAt,
-			&i.Now,
-		); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err

@@ -37,16 +37,19 @@ func (q *Queries) GetReplacedKey(ctx context.Context, arg GetReplacedKeyParams) 
 
 const integrationHasKey = `-- name: IntegrationHasKey :one
 SELECT EXISTS (
-    SELECT FROM api_keys k WHERE k.account_id = $1::text AND k.integration_id = $2::text AND (k.expires_at <= clock_timestamp()) IS NOT TRUE)
+    SELECT FROM api_keys k WHERE k.account_id = $1::text AND k.integration_id = $2::text
+      AND (k.expires_at <= coalesce($3::timestamptz, clock_timestamp())) IS NOT TRUE)
 `
 
 type IntegrationHasKeyParams struct {
 	AccountID     string
 	IntegrationID string
+	After         *time.Time
 }
 
+// One that works after a time, or else now.
 func (q *Queries) IntegrationHasKey(ctx context.Context, arg IntegrationHasKeyParams) (bool, error) {
-	row := q.db.QueryRow(ctx, integrationHasKey, arg.AccountID, arg.IntegrationID)
+	row := q.db.QueryRow(ctx, integrationHasKey, arg.AccountID, arg.IntegrationID, arg.After)
 	var exists bool
 	err := row.Scan(&exists)
 	return exists, err

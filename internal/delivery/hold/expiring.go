@@ -8,11 +8,11 @@ import (
 	"github.com/waybill-project/waybill/internal/store"
 )
 
-// Expiring is a hold or a suspension whose oldest sends retention will soon delete.
+// Expiring is a hold, a suspension or the failing downgrades, whose oldest sends retention will soon delete.
 type Expiring struct {
 	ID        string
 	ExpiresAt time.Time
-	// Name is the hold's, or the id of the suspended account.
+	// Name is the hold's, or the id of the suspended account. It is empty for the downgrades.
 	Name       string
 	Suspension bool
 }

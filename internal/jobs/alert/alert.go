@@ -29,7 +29,7 @@ const (
 	FleetFailing   Kind = "fleet.failing"
 	FleetRecovered Kind = "fleet.recovered"
 	SwitchedOff    Kind = "endpoint.switched_off"
-	PauseExpiring  Kind = "endpoint.events_expiring"
+	EventsExpiring Kind = "endpoint.events_expiring"
 	KeyExpiring    Kind = "key.expiring"
 )
 

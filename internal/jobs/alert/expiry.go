@@ -25,8 +25,8 @@ const (
 	mostListed = 50
 )
 
-// ExpiryWatch warns before retention deletes sends that wait behind a pause or a hold: the
-// customer of a pause, and the operator of a hold. It is not safe for concurrent use.
+// ExpiryWatch warns before retention deletes sends that still wait: the customer of a pause or of retries,
+// and the operator of a hold or a failing downgrade. It is not safe for concurrent use.
 type ExpiryWatch struct {
 	Alerter
 	// Keep is how long events are kept, unless an account has a shorter retention.
@@ -46,14 +46,14 @@ func (w *ExpiryWatch) Round(ctx context.Context) error {
 		// That reads the whole queue, so a long one is read seldom.
 		w.nextLook = began.Add(min(500*time.Since(began), notice/100))
 	}
-	if err := store.Repeat(ctx, w.DB.Write, func(q *store.Queries) (bool, error) { return w.warnOfPauses(ctx, q) }); err != nil {
+	if err := store.Repeat(ctx, w.DB.Write, func(q *store.Queries) (bool, error) { return w.warnOfEndpoints(ctx, q) }); err != nil {
 		return err
 	}
 	return w.DB.Write(ctx, func(q *store.Queries) error { return w.warnOfHolds(ctx, q) })
 }
 
-// pauseAlert is the payload of PauseExpiring.
-type pauseAlert struct {
+// expiryAlert is the payload of EventsExpiring.
+type expiryAlert struct {
 	Type       Kind      `json:"type"`
 	AccountID  string    `json:"account_id"`
 	EndpointID string    `json:"endpoint_id"`
@@ -63,36 +63,39 @@ type pauseAlert struct {
 	PortalURL  string    `json:"portal_url"`
 }
 
-func (a Alerter) warnOfPauses(ctx context.Context, q *store.Queries) (more bool, err error) {
-	paused, err := q.TakePauseWarnings(ctx, checkBatch)
+func (a Alerter) warnOfEndpoints(ctx context.Context, q *store.Queries) (more bool, err error) {
+	expiring, err := q.TakeEndpointWarnings(ctx, checkBatch)
 	if err != nil {
-		return false, fmt.Errorf("taking the warnings about paused endpoints: %w", err)
+		return false, fmt.Errorf("taking the warnings about endpoints: %w", err)
 	}
 	var events []publish.Event
-	for _, e := range paused {
+	for _, e := range expiring {
 		name, link := endpoint.Name(e.Description, e.URL), a.URLs.Endpoint(e.AccountID, e.ID)
 		holds, err := hold.On(ctx, q, e.AccountID)
 		if err != nil {
 			return false, err
 		}
-		warning := diagnosis.OfExpiringPause(e.ID, holds, e.ExpiresAt, e.Now)
+		warning := diagnosis.OfExpiringRetries(e.ID, e.ExpiresAt, e.Now)
+		if e.Paused {
+			warning = diagnosis.OfExpiringPause(e.ID, holds, e.ExpiresAt, e.Now)
+		}
 		note := audit.Note{Action: audit.WarnedOfExpiry, SubjectID: e.ID, SubjectName: name, Detail: warning.Headline.String()}
 		if err := audit.RecordAs(ctx, q.Later(), audit.System, e.AccountID, note); err != nil {
 			return false, err
 		}
 		own, err := a.tellAccount(ctx, q, transform.Alert{
-			Type: string(PauseExpiring), AccountID: e.AccountID, EndpointID: e.ID, URL: e.URL,
-			Title: title(PauseExpiring, e.Description, e.URL), Message: warning.String(), ExpiresAt: e.ExpiresAt, PortalURL: link,
+			Type: string(EventsExpiring), AccountID: e.AccountID, EndpointID: e.ID, URL: e.URL,
+			Title: title(EventsExpiring, e.Description, e.URL), Message: warning.String(), ExpiresAt: e.ExpiresAt, PortalURL: link,
 		}, e.Now)
 		if err != nil {
 			return false, err
 		}
-		events = append(events, own, event(PauseExpiring, pauseAlert{PauseExpiring, e.AccountID, e.ID, e.URL, warning.String(), e.ExpiresAt, link}))
+		events = append(events, own, event(EventsExpiring, expiryAlert{EventsExpiring, e.AccountID, e.ID, e.URL, warning.String(), e.ExpiresAt, link}))
 	}
-	return len(paused) == checkBatch, a.Publisher.Alert(ctx, q, events...)
+	return len(expiring) == checkBatch, a.Publisher.Alert(ctx, q, events...)
 }
 
-// holdAlert is the payload of HoldExpiring. It has either the hold's name or the suspended account.
+// holdAlert is the payload of HoldExpiring. It has the hold's name, the suspended account or, for downgrades, neither.
 type holdAlert struct {
 	Type      Kind      `json:"type"`
 	Hold      *string   `json:"hold"`
@@ -120,9 +123,11 @@ func (a Alerter) warnOfHolds(ctx context.Context, q *store.Queries) error {
 		if _, isNew := slices.BinarySearch(untold, h.ID); !isNew {
 			continue
 		}
-		body := holdAlert{HoldExpiring, &h.Name, nil, diagnosis.OfExpiringHold(h, now).String(), h.ExpiresAt, a.URLs.Fleet()}
+		body := holdAlert{HoldExpiring, nil, nil, diagnosis.OfExpiringHold(h, now).String(), h.ExpiresAt, a.URLs.Fleet()}
 		if h.Suspension {
-			body.Hold, body.AccountID = nil, &h.Name
+			body.AccountID = &h.Name
+		} else if h.Name != "" {
+			body.Hold = &h.Name
 		}
 		events, paragraphs = append(events, event(HoldExpiring, body)), append(paragraphs, body.Message)
 	}

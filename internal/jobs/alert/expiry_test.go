@@ -126,3 +126,34 @@ func TestWarningsFollowAnAccountsOwnRetentionAsItIsChanged(t *testing.T) {
 		}
 	}
 }
+
+func TestCustomerIsWarnedOnceBeforeRetentionDeletesWhatIsStillRetried(t *testing.T) {
+	s := newScene(t)
+	s.waitFor("not tried yet", 85*day)
+	s.Owe(s.PublishPast(s.scope, s.endpoint, "a", "1", 82*day), 2)
+	if mails, alerts := s.runJobsAndCount(); mails+alerts != 0 {
+		t.Fatalf("with eight days left there are %d mails and %d alerts", mails, alerts)
+	}
+	s.Owe(s.PublishPast(s.scope, s.endpoint, "a", "1", 84*day), 2)
+	if mails, _ := s.runJobsAndCount(); mails != 1 {
+		t.Fatalf("with six days left there are %d mails", mails)
+	}
+	testenv.WantIn(t, "the mail", s.box.Messages()[0].Text, "has yet to accept will be deleted unsent", time.Now().UTC().Add(6*day).Format("2 Jan 2006"), "about the account")
+}
+
+func TestOperatorIsWarnedBeforeRetentionDeletesWhatAFailingDowngradeHolds(t *testing.T) {
+	s := newScene(t)
+	s.Exec("INSERT INTO staff (id, email, name, role, password_hash) VALUES ('1', 'admin@example.com', '', 'admin', '')")
+	s.Owe(s.PublishPast(s.scope, s.endpoint, "a", "1", 85*day), 2)
+	s.Exec("UPDATE owed_sends SET state = 'held', held_by = downgrade_hold(''), due_at = 'infinity'")
+	if mails, alerts := s.runJobsAndCount(); mails != 1 || alerts != 1 {
+		t.Fatalf("there are %d mails and %d alerts", mails, alerts)
+	}
+	testenv.WantIn(t, "the mail", s.box.Messages()[0].Text, "Events that a failing downgrade holds will be deleted unsent", "every admin")
+	testenv.WantIn(t, "the alert", string(s.operator.Wait(1)[0].Body), `"hold":null,"account_id":null`)
+
+	s.Exec("DELETE FROM owed_sends")
+	if left, err := hold.ListExpiring(t.Context(), s.DB.Queries); err != nil || len(left) != 0 {
+		t.Errorf("with nothing held, the console lists %v: %v", left, err)
+	}
+}

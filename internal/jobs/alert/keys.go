@@ -3,7 +3,6 @@ package alert
 import (
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/waybill-project/waybill/internal/base/timetext"
@@ -11,6 +10,7 @@ import (
 	"github.com/waybill-project/waybill/internal/identity/apikey"
 	"github.com/waybill-project/waybill/internal/identity/audit"
 	"github.com/waybill-project/waybill/internal/identity/auth"
+	"github.com/waybill-project/waybill/internal/platform/hide"
 	"github.com/waybill-project/waybill/internal/store"
 )
 
@@ -33,7 +33,7 @@ func (a Alerter) Keys(ctx context.Context) error {
 		}
 		events := make([]publish.Event, len(keys))
 		for i, key := range keys {
-			if events[i], err = a.warnOfKey(ctx, q.Later(), key); err != nil {
+			if events[i], err = a.warnOfKey(ctx, q, key); err != nil {
 				return false, err
 			}
 		}
@@ -51,7 +51,7 @@ func (a Alerter) warnOfKey(ctx context.Context, q *store.Queries, key apikey.Key
 		body.AccountID = &key.AccountID
 	}
 	note := audit.Note{Action: audit.WarnedOfKeyExpiry, SubjectID: key.ID, SubjectName: key.Name, Detail: "It " + when}
-	if err := audit.RecordAs(ctx, q, audit.System, key.AccountID, note); err != nil {
+	if err := audit.RecordAs(ctx, q.Later(), audit.System, key.AccountID, note); err != nil {
 		return publish.Event{}, err
 	}
 	if err := a.mailOfKey(ctx, q, key, body); err != nil {
@@ -69,15 +69,34 @@ func (a Alerter) mailOfKey(ctx context.Context, q *store.Queries, key apikey.Key
 	if key.LastUsedAt != nil {
 		use = "It was last used at " + timetext.Minute(*key.LastUsedAt) + "."
 	}
-	step := "If it is still needed, make a new key and put that in its place."
+	subject := fmt.Sprintf("An API key is about to expire: %.80s", key.Name)
+	body := warning.Message + " From then on its requests are refused. " + use + "\n\n"
+	if key.AccountID == "" {
+		body += fmt.Sprintf("%s\n\n%s\n\nThis was sent to every admin of %s.\n", makeAnother, warning.PortalURL, a.Product)
+		return q.Later().QueueMailToAdmins(ctx, store.QueueMailToAdminsParams{Subject: subject, Body: body})
+	}
+	step, err := a.stepForKey(ctx, q, key)
+	if err != nil {
+		return err
+	}
+	return a.mailAccount(ctx, q, store.QueueAlertMailParams{AccountID: key.AccountID, Subject: subject, Body: body + step})
+}
+
+const makeAnother = "If it is still needed, make a new key and put that in its place."
+
+// stepForKey says what to do about an account's key that will expire.
+func (a Alerter) stepForKey(ctx context.Context, q *store.Queries, key apikey.Key) (string, error) {
+	step := makeAnother
 	if key.Role == auth.IntegrationKey {
+		replaced, err := q.IntegrationHasKey(ctx, store.IntegrationHasKeyParams{AccountID: key.AccountID, IntegrationID: key.Integration, After: key.ExpiresAt})
+		if err != nil || replaced {
+			return "A key that lasts longer has replaced it, so its endpoints stay on. Put that one wherever this one is still used.", err
+		}
 		step = "If it is still needed, make a key that replaces it, and so inherits its endpoints. Without one, they are disabled when it expires."
 	}
-	subject := fmt.Sprintf("An API key is about to expire: %.80s", key.Name)
-	body := strings.Join([]string{warning.Message + " From then on its requests are refused. " + use, step, warning.PortalURL}, "\n\n")
-	if key.AccountID == "" {
-		return q.QueueMailToAdmins(ctx, store.QueueMailToAdminsParams{Subject: subject, Body: body + "\n\nThis was sent to every admin of " + a.Product + ".\n"})
+	hidden, err := a.hidden(ctx, q, key.AccountID)
+	if hidden.Has(hide.Keys) {
+		return step + " Only our support can make keys, so ask them.", nil
 	}
-	body += "\n\nAn owner can make keys, and change who gets these alerts, under Settings in " + a.Product + ".\n"
-	return q.QueueAlertMail(ctx, store.QueueAlertMailParams{AccountID: key.AccountID, Subject: subject, Body: body})
+	return step + " An owner can do that here:\n" + a.URLs.Keys(key.AccountID), err
 }

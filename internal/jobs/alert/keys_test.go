@@ -45,3 +45,22 @@ func TestEachKeyIsWarnedOfOnceBeforeItExpires(t *testing.T) {
 	s.WantCount(2, "deliveries WHERE account_id = '_operator'")
 	s.WantCount(1, "audit_log WHERE account_id = 'acme' AND action LIKE 'warned of the expiry%'")
 }
+
+func TestKeyWarningAdvisesOnlyWhatIsNeededAndOffered(t *testing.T) {
+	s := newScene(t)
+	keys, role := apikey.OfAccount(s.DB, s.scope), new("integration")
+	warning := func(name string, replace bool) string {
+		key, _, err := keys.Create(t.Context(), name, apikey.Terms{Expires: new("30 days"), Role: role})
+		s.Must(err)
+		if replace {
+			_, _, err = keys.Create(t.Context(), name+" again", apikey.Terms{Role: role, Replaces: &key.ID})
+			s.Must(err)
+		}
+		s.Exec("UPDATE api_keys SET warn_at = now() WHERE id = $1", key.ID)
+		s.runJobsInPairs()
+		return s.box.Messages()[len(s.box.Messages())-1].Text
+	}
+	testenv.WantIn(t, "the mail", warning("Replaced", true), "key Replaced", "its endpoints stay on")
+	s.Exec("UPDATE accounts SET hide = '{keys}' WHERE id = 'acme'")
+	testenv.WantIn(t, "the mail", warning("Alone", false), "key Alone", "they are disabled", "Only our support can make keys")
+}

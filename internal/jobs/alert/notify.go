@@ -14,9 +14,9 @@ import (
 )
 
 // event is an alert as the operator's endpoints get it.
-func event[T endpointAlert | deliveryAlert | fleetAlert | switchAlert | pauseAlert | holdAlert | keyAlert | downgradeAlert](kind Kind, body T) publish.Event {
+func event[T endpointAlert | deliveryAlert | fleetAlert | switchAlert | expiryAlert | holdAlert | keyAlert | downgradeAlert](kind Kind, body T) publish.Event {
 	payload, _ := json.Marshal(body) // texts, numbers and times of this era always marshal
-	optIn := kind == FleetFailing || kind == FleetRecovered || kind == SwitchedOff || kind == PauseExpiring || kind == KeyExpiring
+	optIn := kind == FleetFailing || kind == FleetRecovered || kind == SwitchedOff || kind == EventsExpiring || kind == KeyExpiring
 	return publish.Event{Type: string(kind), Payload: payload, OptIn: optIn}
 }
 

@@ -104,7 +104,6 @@ func (a Alerter) warnOfSunset(ctx context.Context, q *store.Queries, accountID s
 			paragraphs = append(paragraphs, fmt.Sprintf("%.80s\n%s\n%s", s.Name, s.String(), a.URLs.Endpoint(accountID, s.Subject.ID)))
 		}
 	}
-	body := fmt.Sprintf("%s\n\nThe portal shows what changes:\n%s\n\nAn owner can change who gets these alerts under Settings in %s.\n",
-		strings.Join(paragraphs, "\n\n"), a.URLs.Overview(accountID), a.Product)
-	return q.Later().QueueAlertMail(ctx, store.QueueAlertMailParams{AccountID: accountID, Subject: "Your webhooks change their shape on " + first.UTC().Format("2 Jan 2006"), Body: body})
+	body := fmt.Sprintf("%s\n\nThe portal shows what changes:\n%s", strings.Join(paragraphs, "\n\n"), a.URLs.Overview(accountID))
+	return a.mailAccount(ctx, q, store.QueueAlertMailParams{AccountID: accountID, Subject: "Your webhooks change their shape on " + first.UTC().Format("2 Jan 2006"), Body: body})
 }

@@ -15,6 +15,14 @@ func OfExpiringPause(endpointID string, holds hold.Notices, expiresAt, now time.
 	return f
 }
 
+// OfExpiringRetries is OfExpiringPause for an endpoint whose retries outlast the retention.
+func OfExpiringRetries(endpointID string, expiresAt, now time.Time) Finding {
+	f := Finding{Kind: EventsExpiring, Verdict: Theirs, Step: Fix, Subject: Subject{Kind: id.Endpoint, ID: endpointID}}
+	f.Headline = expiring(say("Events that this endpoint has yet to accept "), expiresAt, now)
+	f.add(General, "We keep events for a limited time, so each goes when it reaches that age, even with retries left. Repair the endpoint, and use Recover.")
+	return f
+}
+
 // unlessHeld ends a promise that resuming sends an endpoint's events.
 func unlessHeld(holds hold.Notices) Part {
 	if len(holds) == 0 {
@@ -23,12 +31,14 @@ func unlessHeld(holds hold.Notices) Part {
 	return plain(", but for any that we are holding too")
 }
 
-// OfExpiringHold is OfExpiringPause for a hold or a suspension. It is for the operator.
+// OfExpiringHold is OfExpiringPause for a hold, a suspension or failing downgrades. It is for the operator.
 func OfExpiringHold(h hold.Expiring, now time.Time) Finding {
 	f := Finding{Kind: EventsExpiring, Verdict: Ours, Step: Resume}
 	subject, cure := say("Events behind the hold {} ", code(h.Name)), "Release the hold"
 	if h.Suspension {
 		subject, cure = say("Events of the suspended account {} ", code(h.Name)), "End the suspension"
+	} else if h.Name == "" {
+		subject, cure = say("Events that a failing downgrade holds "), "Mend the downgrade"
 	}
 	f.Headline = expiring(subject, h.ExpiresAt, now)
 	f.add(General, cure+" to send them, withdraw them if they are not to be sent, or keep them for longer: raise {}, and any shorter {} of their accounts.",

@@ -40,8 +40,10 @@ ORDER BY newest.created_at DESC, newest.id DESC
 LIMIT @row_limit;
 
 -- name: IntegrationHasKey :one
+-- One that works after a time, or else now.
 SELECT EXISTS (
-    SELECT FROM api_keys k WHERE k.account_id = @account_id::text AND k.integration_id = @integration_id::text AND (k.expires_at <= clock_timestamp()) IS NOT TRUE);
+    SELECT FROM api_keys k WHERE k.account_id = @account_id::text AND k.integration_id = @integration_id::text
+      AND (k.expires_at <= coalesce(sqlc.narg(after)::timestamptz, clock_timestamp())) IS NOT TRUE);
 
 -- name: LockEndpointsOfIntegration :many
 SELECT id, status FROM endpoints WHERE integration_id = @integration_id::text AND status <> 'deleted' ORDER BY id FOR NO KEY UPDATE;
