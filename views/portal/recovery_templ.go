@@ -50,7 +50,7 @@ func recoveryWords(r resend.RecoveryReport) (l ui.Look, headline, next string) {
 		return ui.Look{Tone: ui.Neutral, Shape: ui.IconInfo}, "Finished. No event matched, so it sent none.", ""
 	case resend.SomeRejected:
 		return ui.Look{Tone: ui.Warn, Shape: ui.IconAlert}, "Finished, but the endpoint rejected " + ui.Count(r.Rejected, "event", "events") + ".",
-			"Change your handler to accept what it rejected, and recover again."
+			"Each one's page says why. Correct that, and recover again."
 	case resend.SomeFailed:
 		return ui.Look{Tone: ui.Bad, Shape: ui.IconAlert}, "Finished, but " + ui.Count(r.Failed, "event was", "events were") + " not accepted.", "Each one's page says why."
 	case resend.OthersUndelivered:

@@ -188,3 +188,13 @@ func TestRecoverySaysWhatWentStaleBeforeItsTurn(t *testing.T) {
 	s.Must(s.Jobs().Once(t.Context()))
 	site.WantText(t, s.Owner.Get("/a/acme/recoveries/"+run.ID), "main", "Finished, but undelivered events went stale")
 }
+
+func TestExpiredHistoryOfAStaleEventAdvisesNoReplay(t *testing.T) {
+	s := site.NewScene(t)
+	s.Endpoint(s.Scope, s.Receiver.URL)
+	delivery := publishTimed(s, `"ttl_seconds": 60`).Deliveries[0].ID
+	outlive(s)
+	s.Must(sendqueue.DropStale(t.Context(), s.DB))
+	s.Exec("DELETE FROM undelivered; UPDATE installation SET history_pruned_before = now()")
+	s.API.Get(site.AcmeAPI + "/deliveries/" + delivery).WantBody("whether it arrived. The event went stale at")
+}

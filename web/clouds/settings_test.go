@@ -150,3 +150,9 @@ func TestSvixClientCannotTurnABucketIntoAPlainURL(t *testing.T) {
 	s.API.Do("PATCH", path, `{"url": "https://example.com/hooks"}`).Want(422).WantBody("S3 bucket")
 	s.WantCount(1, "endpoints WHERE kind = 's3' AND description = 'Renamed' AND aws_sealed IS NOT NULL AND url = $1", e.URL)
 }
+
+func TestFirstStepsOfABusSayWhatATestCannotShow(t *testing.T) {
+	s := withoutRoles(t)
+	e := s.add(request{URL: "arn:aws:events:eu-west-1:123456789012:event-bus/shop", AWS: someKey})
+	site.WantText(t, s.owner.Get("/a/acme/endpoints/"+e.ID), "#first-steps", "with a key or a role", "a bus that does not exist")
+}

@@ -338,6 +338,9 @@ func (d deliveryEvidence) addHowToResend(f *Finding) {
 	case d.withdrawing:
 		f.Step = Nothing
 		f.add(Repair, "We are withdrawing this event, so it cannot be sent again.")
+	case d.StaleBy(d.now) && status != endpoint.Deleted:
+		f.Step = Nothing
+		f.add(Repair, "The event went stale at {}. Only a replay sends it, if it is still of use.", second(*d.StaleAt))
 	case status == endpoint.Deleted:
 		f.Step = SendElsewhere
 		f.add(Repair, "The endpoint was deleted, so it cannot be replayed. You can send it to another endpoint from {}.",

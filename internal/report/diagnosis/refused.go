@@ -6,9 +6,9 @@ import (
 
 	"github.com/waybill-project/waybill/internal/base/keyset"
 	"github.com/waybill-project/waybill/internal/identity/auth"
-	"github.com/waybill-project/waybill/internal/platform/hide"
 	"github.com/waybill-project/waybill/internal/report/history"
 	"github.com/waybill-project/waybill/internal/store"
+	"github.com/waybill-project/waybill/internal/webhook/attempt"
 )
 
 // Refused looks at so many endpoints, and at so many of the latest retries of each.
@@ -31,7 +31,7 @@ func Refused(ctx context.Context, db *store.DB, scope auth.Scope, endpoints []En
 	diagnosed, err := OfDeliveries(ctx, db, scope, retrying...)
 	listed := map[string]int64{}
 	for _, d := range diagnosed {
-		if d.Finding.Step == Fix && !d.Dismissed && d.Finding.Mends != hide.Transforms { // the endpoint never saw that one
+		if d.Finding.Step == Fix && !d.Dismissed && !d.Latest().FailedWith(attempt.Transform) { // the endpoint never saw that one
 			refused = append(refused, d.Delivery)
 			listed[d.Destination.ID]++
 		}

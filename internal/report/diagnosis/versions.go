@@ -106,7 +106,7 @@ func ofVersion(row store.ListVersionNewsRow) Finding {
 	switch row.Way {
 	case "feed":
 		f.Step, f.Headline = Fix, say("Your feed is read in {}, which ends at {}.", pinned, minute(*row.SunsetAt))
-		f.add(General, "From then it gives version {}. Change your poller before that, and have it ask for {}. This warning goes a day after it has.", plain(row.MovesTo), code("version="+row.Newest))
+		f.add(General, "From then it gives version {}. Change your poller before that, and have it ask for {}. The portal stops warning a day after that.", plain(row.MovesTo), code("version="+row.Newest))
 	case "callbacks":
 		f.Step, f.Headline = Fix, say("Your callback URLs get {}, which ends at {}.", pinned, minute(*row.SunsetAt))
 		f.add(General, "From then they get version {}. Have your receivers take both, by the header {}, or ask us to move your account sooner.", plain(row.MovesTo), code(message.VersionHeader))
