@@ -47,7 +47,7 @@ COMMENT ON TABLE alert_checks IS 'When to look whether an endpoint needs an aler
 COMMENT ON TABLE alert_mails IS 'Mail that the server has not accepted yet, one row for each recipient.';
 COMMENT ON TABLE exhausted_deliveries IS 'Deliveries whose last attempt has failed, until the operator is told.';
 COMMENT ON TABLE switched_off_endpoints IS 'Endpoints that a customer has switched off, until the operator is told.';
-COMMENT ON TABLE expiry_warnings IS 'The paused endpoints and the holds whose waiting sends retention is about to delete.';
+COMMENT ON TABLE expiry_warnings IS 'What keeps sends waiting that retention is about to delete: a paused endpoint, its retries, a hold or the downgrades.';
 COMMENT ON TABLE count_log IS 'Triggers append counts in the transaction that they count. fold_counts moves them into the tables that are read.';
 COMMENT ON TABLE usage_days IS 'What each account has used, by the day in UTC. Retention leaves it alone.';
 COMMENT ON TABLE fleet_hours IS 'The events and attempts of all accounts, by the hour.';

@@ -1595,7 +1595,7 @@ CREATE TABLE expiry_warnings (
     expires_at timestamptz NOT NULL,
     told boolean DEFAULT false NOT NULL
 );
-COMMENT ON TABLE expiry_warnings IS 'The paused endpoints and the holds whose waiting sends retention is about to delete.';
+COMMENT ON TABLE expiry_warnings IS 'What keeps sends waiting that retention is about to delete: a paused endpoint, its retries, a hold or the downgrades.';
 ALTER TABLE ONLY expiry_warnings ADD CONSTRAINT expiry_warnings_pkey PRIMARY KEY (subject_id);
 
 CREATE TABLE failing_endpoints (
