@@ -21,7 +21,7 @@ func (q *Queries) DeleteEventType(ctx context.Context, name string) error {
 }
 
 const listEventTypeNames = `-- name: ListEventTypeNames :many
-SELECT name, description, retry_policy, deprecated FROM event_types
+SELECT name, description, retry_policy, deprecated, ttl_seconds FROM event_types
 WHERE $1::boolean OR features = '{}' OR NOT is_hidden(name, $2::text) ORDER BY lower(name)
 `
 
@@ -35,6 +35,7 @@ type ListEventTypeNamesRow struct {
 	Description string
 	RetryPolicy *string
 	Deprecated  bool
+	TTLSeconds  *int32
 }
 
 // Those that an account may see, or all of them.
@@ -52,6 +53,7 @@ func (q *Queries) ListEventTypeNames(ctx context.Context, arg ListEventTypeNames
 			&i.Description,
 			&i.RetryPolicy,
 			&i.Deprecated,
+			&i.TTLSeconds,
 		); err != nil {
 			return nil, err
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/waybill-project/waybill/internal/base/input"
 	"github.com/waybill-project/waybill/internal/base/keyset"
+	"github.com/waybill-project/waybill/internal/catalog/eventtype"
 	"github.com/waybill-project/waybill/internal/catalog/retrypolicy"
 	"github.com/waybill-project/waybill/internal/identity/account"
 	"github.com/waybill-project/waybill/internal/report/diagnosis"
@@ -34,6 +35,9 @@ func (p *Pages) showSchedule(req page.Request) error {
 		}
 		hosts, err := p.Endpoints.CallbackHosts(req.Ctx, req.Scope, keyset.Request{Limit: 1})
 		if err != nil {
+			return err
+		}
+		if s.Catalog, err = eventtype.Customer(req.Scope).Index(req.Ctx, p.DB); err != nil {
 			return err
 		}
 		s.Outage, s.Callbacks = &outage, len(hosts.Items) > 0

@@ -44,6 +44,25 @@ func TestCalculatorSaysWhetherAnEventOutlastsAnOutage(t *testing.T) {
 	}
 }
 
+func TestCalculatorAndCatalogueNameTheTypesThatGoStale(t *testing.T) {
+	s := newScene(t)
+	for name, settings := range map[string]string{
+		"code.sent": `{"ttl_seconds": 300}`, "quote.made": `{"ttl_seconds": 3000}`, "offer.made": `{"ttl_seconds": 86400}`,
+		"code.fixed": `{"ttl_seconds": 300, "retry_policy": "fixed"}`, "code.beta": `{"ttl_seconds": 300, "features": ["beta"]}`, "unwanted": `{"ttl_seconds": 300}`,
+	} {
+		s.API.Do("PUT", "/api/v1/event-types/"+name, settings).Want(201)
+	}
+	s.API.Do("POST", "/api/v1/accounts/acme/endpoints", `{"url": "https://example.com", "event_types": ["code.*", "quote.*", "offer.*"]}`).Want(201)
+	ask := func(down string) site.Response { return s.Owner.Get("/a/acme/schedule?down=" + url.QueryEscape(down)) }
+
+	wantNoText(t, ask("1 min"), "#calculator", "stale")
+	// The first attempt after 45 minutes comes at 63, and quote.made lasts for 50.
+	site.WantText(t, ask("45 min"), "[data-chance=arrives]", "The exception is code.sent, quote.made events")
+	site.WantText(t, ask("45 min"), "[data-chance=fails]", "The exception is code.fixed events")
+	site.WantText(t, ask("2 days"), "#calculator", "The exception is code.sent, offer.made, quote.made events")
+	site.WantText(t, s.Owner.Get("/a/acme/event-types?name=code.sent"), "[data-ttl]", "stale after 5 min")
+}
+
 func TestOperatorsPolicyIsPrivateUnlessItIsPublic(t *testing.T) {
 	t.Parallel()
 	s := site.New(t)

@@ -32,7 +32,7 @@ func (r Reader) Index(ctx context.Context, db *store.DB) ([]Entry, error) {
 		return nil, fmt.Errorf("listing event types: %w", err)
 	}
 	return each.Map(rows, func(row store.ListEventTypeNamesRow) Entry {
-		return Entry{Name: row.Name, Description: row.Description, RetryPolicy: row.RetryPolicy, Deprecated: row.Deprecated}
+		return Entry{Name: row.Name, Description: row.Description, RetryPolicy: row.RetryPolicy, Deprecated: row.Deprecated, TTLSeconds: row.TTLSeconds}
 	}), nil
 }
 

@@ -144,7 +144,7 @@ func (e Endpoint) condition() Finding {
 		}
 	case e.State == health.Paused:
 		f.Verdict, f.Step = SwitchedOff, Resume
-		f.add(General, "Events are held for as long as we keep them. They are sent when you resume{}.", unlessHeld(e.Queue.Holds))
+		f.add(General, "Events are held for as long as we keep them, unless they go stale. They are sent when you resume{}.", unlessHeld(e.Queue.Holds))
 	case e.Failures != nil:
 		e.addFailures(&f)
 	case e.State == health.NoTraffic && e.LastSuccessAt == nil && !e.Endpoint.Callback:

@@ -1,6 +1,7 @@
 package diagnosis
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -32,33 +33,63 @@ type Outlook struct {
 	Finding
 }
 
-// OfOutages gives an Outlook for each policy that one of the account's endpoints, or its callback
+// Setup is what decides whether an account's events outlast an outage.
+type Setup struct {
+	Policies  []retrypolicy.Use
+	Endpoints []endpoint.Endpoint
+	// Callbacks is true if the account has been sent to callback URLs.
+	Callbacks bool
+	Catalog   []eventtype.Entry
+	Retention Retention
+}
+
+// Through gives an Outlook for each policy that one of the account's endpoints, or its callback
 // URLs, would get, and names those. An account with neither is told of the default.
-func OfOutages(uses []retrypolicy.Use, endpoints []endpoint.Endpoint, callbacks bool, outage time.Duration, keep Retention) (all []Outlook) {
-	for _, use := range uses {
+func (s Setup) Through(outage time.Duration) (all []Outlook) {
+	for _, use := range s.Policies {
 		var whom []Text
-		for _, e := range endpoints {
+		var takers []endpoint.Endpoint
+		for _, e := range s.Endpoints {
 			if e.Alerts {
 				continue
 			}
+			takers = append(takers, e)
 			name := link(Subject{Kind: id.Endpoint, ID: e.ID}, endpoint.Name(e.Description, e.URL))
 			if e.RetryPolicy == nil {
-				whom = append(whom, byType(name, e.EventTypes, use, uses)...)
+				whom = append(whom, byType(name, e.EventTypes, use, s.Policies)...)
 			} else if *e.RetryPolicy == use.Name {
 				whom = append(whom, Text{name})
 			}
 		}
-		if callbacks {
-			whom = append(whom, byType(plain("callback URLs"), nil, use, uses)...)
+		if s.Callbacks {
+			whom, takers = append(whom, byType(plain("callback URLs"), nil, use, s.Policies)...), append(takers, endpoint.Endpoint{})
+		} else if len(takers) == 0 && use.Default {
+			whom, takers = []Text{say("a new endpoint")}, []endpoint.Endpoint{{}}
 		}
-		if len(endpoints) == 0 && !callbacks && use.Default {
-			whom = []Text{say("a new endpoint")}
+		if len(whom) == 0 {
+			continue
 		}
-		if len(whom) > 0 {
-			all = append(all, outlook(use.Version, list(whom), outage, keep))
+		o := outlook(use.Version, list(whom), outage, s.Retention)
+		if stale := s.staleWithin(max(outage, use.Through(outage).At), use, takers); len(stale) > 0 {
+			o.add(General, "The exception is {} events, which go stale sooner. No retry, recovery or resume sends those.", names(stale))
 		}
+		all = append(all, o)
 	}
 	return all
+}
+
+// staleWithin lists the types that go stale within a wait, and that one of the endpoints gets under the policy.
+func (s Setup) staleWithin(wait time.Duration, use retrypolicy.Use, endpoints []endpoint.Endpoint) (types []string) {
+	for _, t := range s.Catalog {
+		gets := func(e endpoint.Endpoint) bool {
+			policy := cmp.Or(e.RetryPolicy, t.RetryPolicy)
+			return eventtype.Matches(e.EventTypes, t.Name) && (policy == nil && use.Default || policy != nil && *policy == use.Name)
+		}
+		if t.TTLSeconds != nil && time.Duration(*t.TTLSeconds)*time.Second <= wait && slices.ContainsFunc(endpoints, gets) {
+			types = append(types, t.Name)
+		}
+	}
+	return types
 }
 
 // byType names a destination that has no policy of its own, if any type that it takes gets the given one.

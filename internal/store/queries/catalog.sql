@@ -14,7 +14,7 @@ LIMIT @row_limit;
 
 -- name: ListEventTypeNames :many
 -- Those that an account may see, or all of them.
-SELECT name, description, retry_policy, deprecated FROM event_types
+SELECT name, description, retry_policy, deprecated, ttl_seconds FROM event_types
 WHERE @everything::boolean OR features = '{}' OR NOT is_hidden(name, @account_id::text) ORDER BY lower(name);
 
 -- name: ListNamedEventTypes :many
