@@ -364,7 +364,7 @@ func CasePage(p ui.Page, c Case) templ.Component {
 	})
 }
 
-const noMailServer = "No mail server is set up, so no customer gets an alert or can reset a password. Set WAYBILL_SMTP_URL and WAYBILL_MAIL_FROM."
+const noMailServer = "No mail server is set up, so no customer is mailed an alert or can reset a password. Set WAYBILL_SMTP_URL and WAYBILL_MAIL_FROM."
 
 func caseAlerts(p ui.Page, r account.Recipients) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {

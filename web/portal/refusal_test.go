@@ -45,7 +45,7 @@ func TestRefusalInsideA200IsRetriedAndIsAFailureEverywhere(t *testing.T) {
 
 	test := site.JSON[struct{ Deliveries []struct{ ID string } }](s.API.Do("POST", api+"/endpoints/"+e.ID+"/test", "").Want(202))
 	s.WaitAttempts(scope, test.Deliveries[0].ID, 1)
-	site.WantText(t, owner.Get("/a/acme/endpoints/"+e.ID), `[data-health="never_succeeded"]`, "All 2 attempts got "+label)
+	site.WantText(t, owner.Get("/a/acme/endpoints/"+e.ID), `[data-health="never_succeeded"]`, "Both attempts got "+label)
 
 	teams.Script(says("1"))
 	s.API.Do("POST", api+"/deliveries/"+delivery+"/replay", "").Want(202)

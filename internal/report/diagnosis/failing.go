@@ -97,6 +97,8 @@ func causeShare(s health.FailureSummary) string {
 		return fmt.Sprintf("The latest %s attempts all", all)
 	case s.Attempts == health.CauseSample:
 		return fmt.Sprintf("%s of the latest %s attempts", some, all)
+	case s.CauseAttempts == 2 && s.Attempts == 2:
+		return "Both attempts"
 	case s.CauseAttempts == s.Attempts:
 		return fmt.Sprintf("All %s attempts", all)
 	}
