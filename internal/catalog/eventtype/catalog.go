@@ -45,6 +45,14 @@ type Entry struct {
 	Changes []Change
 }
 
+// TTL is zero for a type that never goes stale.
+func (e Entry) TTL() time.Duration {
+	if e.TTLSeconds == nil {
+		return 0
+	}
+	return time.Duration(*e.TTLSeconds) * time.Second
+}
+
 // Shape is what a type's payloads look like in some versions. Either part may be nil.
 type Shape struct{ Schema, Example []byte }
 

@@ -71,12 +71,12 @@ func (a Alerter) warnOfEndpoints(ctx context.Context, q *store.Queries) (more bo
 	var events []publish.Event
 	for _, e := range expiring {
 		name, link := endpoint.Name(e.Description, e.URL), a.URLs.Endpoint(e.AccountID, e.ID)
-		holds, err := hold.On(ctx, q, e.AccountID)
-		if err != nil {
-			return false, err
-		}
 		warning := diagnosis.OfExpiringRetries(e.ID, e.ExpiresAt, e.Now)
 		if e.Paused {
+			holds, err := hold.On(ctx, q, e.AccountID)
+			if err != nil {
+				return false, err
+			}
 			warning = diagnosis.OfExpiringPause(e.ID, holds, e.ExpiresAt, e.Now)
 		}
 		note := audit.Note{Action: audit.WarnedOfExpiry, SubjectID: e.ID, SubjectName: name, Detail: warning.Headline.String()}

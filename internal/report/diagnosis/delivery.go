@@ -233,10 +233,10 @@ func (d deliveryEvidence) weighRetry(f *Finding, last history.Attempt) {
 	case mayBeCredentials(last.Outcome) && d.record.CredentialsChanged(since):
 		f.add(Cause, "The endpoint's secret, headers or credentials have changed since the last attempt.")
 		return
-	case (last.FailedWith(attempt.Transform) || aboutOneEvent(last.Outcome)) && d.transformChanged(last):
+	case mayBeTransform(last.Outcome) && d.transformChanged(last):
 		f.add(Cause, "The endpoint's transform has changed since the last attempt.")
 		return
-	case last.HasStatus(http.StatusRequestEntityTooLarge), last.FailedWith(attempt.Transform), aboutOneEvent(last.Outcome):
+	case last.HasStatus(http.StatusRequestEntityTooLarge), mayBeTransform(last.Outcome):
 		// A success proves nothing here, for that event may have been smaller, or of another shape.
 	case d.othersAccepted:
 		why = "The endpoint accepted other events between these attempts, and refused this one each time. "

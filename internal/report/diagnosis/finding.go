@@ -183,7 +183,7 @@ func (f *Finding) addAdvice(topic Topic, lead string, o attempt.Outcome) {
 	f.add(topic, "{}", plain(lead+Advice(f.to.Kind, o)))
 	f.addPolicy(o)
 	f.mayBeFirewall = mayBeFirewall(o)
-	if o.FailedWith(attempt.Transform) || aboutOneEvent(o) {
+	if mayBeTransform(o) {
 		f.Mends = hide.Transforms
 	}
 }

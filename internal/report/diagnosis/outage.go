@@ -46,31 +46,18 @@ type Setup struct {
 // Through gives an Outlook for each policy that one of the account's endpoints, or its callback
 // URLs, would get, and names those. An account with neither is told of the default.
 func (s Setup) Through(outage time.Duration) (all []Outlook) {
+	destinations := s.destinations()
 	for _, use := range s.Policies {
 		var whom []Text
-		var takers []endpoint.Endpoint
-		for _, e := range s.Endpoints {
-			if e.Alerts {
-				continue
-			}
-			takers = append(takers, e)
-			name := link(Subject{Kind: id.Endpoint, ID: e.ID}, endpoint.Name(e.Description, e.URL))
-			if e.RetryPolicy == nil {
-				whom = append(whom, byType(name, e.EventTypes, use, s.Policies)...)
-			} else if *e.RetryPolicy == use.Name {
-				whom = append(whom, Text{name})
-			}
-		}
-		if s.Callbacks {
-			whom, takers = append(whom, byType(plain("callback URLs"), nil, use, s.Policies)...), append(takers, endpoint.Endpoint{})
-		} else if len(takers) == 0 && use.Default {
-			whom, takers = []Text{say("a new endpoint")}, []endpoint.Endpoint{{}}
+		for _, d := range destinations {
+			whom = append(whom, d.under(use, s.Policies)...)
 		}
 		if len(whom) == 0 {
 			continue
 		}
-		o := outlook(use.Version, list(whom), outage, s.Retention)
-		if stale := s.staleWithin(max(outage, use.Through(outage).At), use, takers); len(stale) > 0 {
+		retries := use.Through(outage)
+		o := outlook(use.Version, retries, list(whom), outage, s.Retention)
+		if stale := s.staleWithin(max(outage, retries.At), use, destinations); len(stale) > 0 {
 			o.add(General, "The exception is {} events, which go stale sooner. No retry, recovery or resume sends those.", names(stale))
 		}
 		all = append(all, o)
@@ -78,14 +65,57 @@ func (s Setup) Through(outage time.Duration) (all []Outlook) {
 	return all
 }
 
-// staleWithin lists the types that go stale within a wait, and that one of the endpoints gets under the policy.
-func (s Setup) staleWithin(wait time.Duration, use retrypolicy.Use, endpoints []endpoint.Endpoint) (types []string) {
-	for _, t := range s.Catalog {
-		gets := func(e endpoint.Endpoint) bool {
-			policy := cmp.Or(e.RetryPolicy, t.RetryPolicy)
-			return eventtype.Matches(e.EventTypes, t.Name) && (policy == nil && use.Default || policy != nil && *policy == use.Name)
+// destination is what an Outlook is for. Its policy is nil unless it has one of its own.
+type destination struct {
+	name          Part
+	subscriptions []string
+	policy        *string
+	// imagined stands in for the endpoint that an account has yet to add.
+	imagined bool
+}
+
+func (s Setup) destinations() (all []destination) {
+	for _, e := range s.Endpoints {
+		if !e.Alerts {
+			name := link(Subject{Kind: id.Endpoint, ID: e.ID}, endpoint.Name(e.Description, e.URL))
+			all = append(all, destination{name: name, subscriptions: e.EventTypes, policy: e.RetryPolicy})
 		}
-		if t.TTLSeconds != nil && time.Duration(*t.TTLSeconds)*time.Second <= wait && slices.ContainsFunc(endpoints, gets) {
+	}
+	if s.Callbacks {
+		all = append(all, destination{name: plain("callback URLs")})
+	}
+	if len(all) == 0 {
+		return []destination{{name: plain("a new endpoint"), imagined: true}}
+	}
+	return all
+}
+
+// under names it, if anything that it takes gets the policy.
+func (d destination) under(use retrypolicy.Use, all []retrypolicy.Use) []Text {
+	switch {
+	case d.policy == nil && !d.imagined:
+		return byType(d.name, d.subscriptions, use, all)
+	case isPolicy(d.policy, use):
+		return []Text{{d.name}}
+	}
+	return nil
+}
+
+// isPolicy takes nil for the default.
+func isPolicy(name *string, use retrypolicy.Use) bool {
+	if name == nil {
+		return use.Default
+	}
+	return *name == use.Name
+}
+
+// staleWithin lists the types that go stale within a wait, and that one of the destinations gets under the policy.
+func (s Setup) staleWithin(wait time.Duration, use retrypolicy.Use, destinations []destination) (types []string) {
+	for _, t := range s.Catalog {
+		gets := func(d destination) bool {
+			return eventtype.Matches(d.subscriptions, t.Name) && isPolicy(cmp.Or(d.policy, t.RetryPolicy), use)
+		}
+		if ttl := t.TTL(); ttl > 0 && ttl <= wait && slices.ContainsFunc(destinations, gets) {
 			types = append(types, t.Name)
 		}
 	}
@@ -119,8 +149,7 @@ func byType(name Part, subscriptions []string, use retrypolicy.Use, all []retryp
 }
 
 // outlook is for an outage that has yet to happen.
-func outlook(v retrypolicy.Version, whom Text, outage time.Duration, keep Retention) Outlook {
-	o := v.Through(outage)
+func outlook(v retrypolicy.Version, o retry.Outlook, whom Text, outage time.Duration, keep Retention) Outlook {
 	disabled, deleted := outage >= health.DisableAfter, max(outage, o.At) > keep.Events
 	out := Outlook{Chance: o.Chance}
 	switch {

@@ -61,6 +61,11 @@ func mayBeCredentials(o attempt.Outcome) bool {
 		cloud.TroubleOf(o.Refusal) == cloud.Denied
 }
 
+// mayBeTransform reports whether another transform could mend a failure.
+func mayBeTransform(o attempt.Outcome) bool {
+	return o.FailedWith(attempt.Transform) || aboutOneEvent(o)
+}
+
 // ourFault completes "It was", for an outcome that is Ours.
 func ourFault(o attempt.Outcome) string {
 	if o.StoppedAtSTS() {
